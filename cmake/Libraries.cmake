@@ -1,0 +1,80 @@
+# How each of lull's libraries is built and installed.
+
+file(RELATIVE_PATH LULL_PC_TO_PREFIX ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH LULL_PREFIX_TO_LIB ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH LULL_PREFIX_TO_INCLUDE ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+string(REGEX REPLACE "/$" "" LULL_PC_TO_PREFIX ${LULL_PC_TO_PREFIX})
+
+# lull_add_library(<part> DESCRIPTION <text> SOURCES <file>... HEADERS <name in include/lull>...
+#                  [LINK <target>...] [REQUIRES <pkg-config name>...] [MAP <version script>])
+#
+# Makes lull::<part> (shared) and lull::<part>-static from one set of objects, with a pkg-config
+# file. Every part but "lull" is called lull-<part> and links liblull.
+function(lull_add_library part)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION;MAP" "SOURCES;HEADERS;LINK;REQUIRES")
+  if(part STREQUAL "lull")
+    set(name lull)
+  else()
+    set(name lull-${part})
+    list(PREPEND arg_REQUIRES "lull = ${PROJECT_VERSION}")
+  endif()
+  if(NOT arg_MAP)
+    set(arg_MAP ${PROJECT_SOURCE_DIR}/cmake/public.map)
+  endif()
+
+  add_library(${name}-objects OBJECT ${arg_SOURCES})
+  set_target_properties(${name}-objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                   C_VISIBILITY_PRESET hidden)
+  target_include_directories(${name}-objects PRIVATE ${PROJECT_SOURCE_DIR}/include
+                                                     ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${name}-objects PRIVATE -fno-plt -fno-semantic-interposition)
+  target_link_libraries(${name}-objects PRIVATE ${arg_LINK})
+
+  add_library(${name} SHARED $<TARGET_OBJECTS:${name}-objects>)
+  add_library(${name}-static STATIC $<TARGET_OBJECTS:${name}-objects>)
+  add_library(lull::${part} ALIAS ${name})
+  add_library(lull::${part}-static ALIAS ${name}-static)
+  set_target_properties(${name}-static PROPERTIES OUTPUT_NAME ${name})
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION}
+                                           SOVERSION ${PROJECT_VERSION_MAJOR}
+                                           INSTALL_RPATH $ORIGIN LINK_DEPENDS ${arg_MAP})
+  # Binding at load time keeps the dynamic linker out of signal handlers.
+  target_link_options(${name} PRIVATE LINKER:--version-script=${arg_MAP} LINKER:-z,now
+                                      LINKER:-Bsymbolic-functions)
+  foreach(suffix "" -static)
+    target_include_directories(${name}${suffix} PUBLIC
+                               $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(${name}${suffix} PUBLIC ${arg_LINK})
+    if(NOT part STREQUAL "lull")
+      target_link_libraries(${name}${suffix} PUBLIC lull${suffix})
+    endif()
+  endforeach()
+
+  list(JOIN arg_REQUIRES ", " requires)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in ${name}.pc @ONLY)
+  list(TRANSFORM arg_HEADERS PREPEND ${PROJECT_SOURCE_DIR}/include/lull/)
+  install(TARGETS ${name} ${name}-static)
+  install(FILES ${arg_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lull)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc
+          DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+# lull_optional_part(<OPTION> <description> <pkg-config module>...)
+#
+# Declares an ON, OFF or AUTO option and sets <OPTION>_FOUND. The modules become the target
+# PkgConfig::<OPTION>. ON fails without them.
+macro(lull_optional_part option description)
+  set(${option} AUTO CACHE STRING "${description}: ON, OFF or AUTO")
+  set_property(CACHE ${option} PROPERTY STRINGS ON OFF AUTO)
+  string(TOUPPER "${${option}}" lull_choice)
+  set(${option}_FOUND FALSE)
+  if(lull_choice AND PKG_CONFIG_FOUND)
+    pkg_check_modules(${option} QUIET IMPORTED_TARGET GLOBAL ${ARGN})
+  endif()
+  if(lull_choice AND NOT ${option}_FOUND)
+    if(NOT lull_choice STREQUAL "AUTO")
+      message(FATAL_ERROR "${option} is ON, but pkg-config does not find: ${ARGN}")
+    endif()
+    message(STATUS "Leaving out ${description}: pkg-config does not find: ${ARGN}")
+  endif()
+endmacro()

@@ -1,0 +1,12 @@
+/* All of liblull. Jobs and adapters are libraries of their own, with headers of their own. */
+#ifndef LULL_LULL_H
+#define LULL_LULL_H
+
+#include <lull/barrier.h>
+#include <lull/base.h>
+#include <lull/clock.h>
+#include <lull/counters.h>
+#include <lull/engine.h>
+#include <lull/wait.h>
+
+#endif

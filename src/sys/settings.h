@@ -1,0 +1,58 @@
+/* The LULL_* environment variables: one table for the parser, `lull info` and the manual. */
+#ifndef LULL_SYS_SETTINGS_H
+#define LULL_SYS_SETTINGS_H
+
+#include "sys/private.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum lull_setting_id {
+    LULL_SETTING_CLOCK,
+    LULL_SETTING_WAIT,
+    LULL_SETTING_POLL_MODE,
+    LULL_SETTING_QUEUE_SIZE,
+    LULL_SETTING_BACKLOG_SIZE,
+    LULL_SETTING_SYSROOT,
+    LULL_SETTING_JOB,
+    LULL_SETTING_RANK,
+    LULL_SETTING_SIZE,
+    LULL_SETTING_COUNT
+};
+
+enum lull_setting_kind {
+    LULL_SETTING_WORD,   /* its value is the word's place in `takes` */
+    LULL_SETTING_BYTES,  /* a number with an optional unit */
+    LULL_SETTING_NUMBER, /* a whole number */
+    LULL_SETTING_TEXT    /* its value is its length */
+};
+
+struct lull_setting {
+    const char *name;
+    const char *fallback; /* the default, as a user would type it; "" for none */
+    const char *takes;    /* a phrase; for a word, the choices as "a|b|c" */
+    const char *meaning;  /* a sentence */
+    enum lull_setting_kind kind;
+    uint64_t least;
+    uint64_t most;
+};
+
+/* The table's row, or NULL past its end. */
+LULL_PRIVATE const struct lull_setting *lull_setting_describe(enum lull_setting_id id);
+
+/* The variable as it is set, or NULL if it is unset or blank. Async-signal-safe. */
+LULL_PRIVATE const char *lull_setting_text(enum lull_setting_id id);
+
+/* Its value now, or the default if it is unset or bad. Async-signal-safe. */
+LULL_PRIVATE uint64_t lull_setting_value(enum lull_setting_id id);
+
+/* Returns -EINVAL, with a sentence, if the variable has a bad value. */
+LULL_PRIVATE int lull_setting_check(enum lull_setting_id id);
+
+/* Checks them all. */
+LULL_PRIVATE int lull_settings_check(void);
+
+/* Parses `text` as that row would. Async-signal-safe. */
+bool lull_setting_parse(const struct lull_setting *setting, const char *text, uint64_t *value);
+
+#endif
