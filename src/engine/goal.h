@@ -1,0 +1,22 @@
+/* lull_progress_until() with the two extra hooks that the job layer needs. */
+#ifndef LULL_ENGINE_GOAL_H
+#define LULL_ENGINE_GOAL_H
+
+#include "sys/private.h"
+#include "wait/policy.h"
+
+#include <lull/engine.h>
+
+struct lull_goal {
+    lull_ready_fn ready;
+    void *arg;
+    /* Optional: asks another process for a wake-up. Runs before the last look before a sleep. */
+    void (*prepare)(void *arg);
+    /* Optional: where whoever will make `ready` true is, seen from `cpu`. */
+    enum lull_peer (*locate)(void *arg, int cpu);
+};
+
+LULL_PRIVATE int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal,
+                                      uint64_t deadline);
+
+#endif

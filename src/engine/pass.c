@@ -1,0 +1,176 @@
+#include "engine/pass.h"
+
+#include "clock/clock.h"
+
+#include <string.h>
+
+enum {
+    PASSES_PER_LOOK = 8,
+    /* A counter that has stopped delays timers and descriptors by this many looks, and no more. */
+    MOST_UNCHECKED_LOOKS = 256,
+    /* Past this many, arming on the watcher's behalf costs more than waking it to stand aside. */
+    MOST_REARMS = 16
+};
+
+/* Ticks are trusted for this long, so that an error in their rate never adds up. */
+#define MOST_QUIET_NS LULL_MS
+
+uint64_t lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry)
+{
+    return lull_pass_visit(seat, entry);
+}
+
+void lull_pass_note_failure(struct lull_seat *seat, const char *callback, int error,
+                            unsigned sentences_before)
+{
+    if (lull_sentences_set == sentences_before) {
+        const lull_source *source = atomic_load_explicit(&seat->using, memory_order_relaxed);
+        lull_set_error(error, "`%s` of source \"%s\" failed: %s", callback, source->name,
+                       strerror(error > INT_MIN ? -error : 0));
+    }
+    lull_seat_note_failure(seat, error);
+}
+
+/* Returns whether the source is armed, or another thread has taken on that duty with the lock. */
+static bool rearm(lull_source *source)
+{
+    bool held = !source->unserialized;
+    if (held && !lull_source_take(source)) {
+        return true;
+    }
+    int armed = source->options.arm(source->options.arg);
+    return lull_source_give(source, held) != LULL_WANTED && armed == 0;
+}
+
+void lull_pass_serve_watcher(struct lull_seat *seat, lull_source *source, int polled)
+{
+    if (atomic_load_explicit(&source->watch, memory_order_relaxed) == LULL_ARMED) {
+        if (!lull_source_has(source, LULL_SOURCE_ARM_LAST)) {
+            return;
+        }
+        /* Were every idle poll to wake the watcher, idle waiters would wake each other for ever. */
+        if (polled == 0 && lull_seat_use(seat, source) &&
+            atomic_fetch_add_explicit(&source->rearms, 1, memory_order_relaxed) < MOST_REARMS &&
+            rearm(source)) {
+            return;
+        }
+    }
+    lull_source_disturb(source);
+}
+
+uint64_t lull_pass_attend(struct lull_seat *seat)
+{
+    uint64_t stamp = atomic_load(&seat->engine->stamp);
+    uint64_t handled = 0;
+    if ((stamp & LULL_STAMP_FAULT) != 0 && !lull_seat_is_progress_thread(seat)) {
+        lull_engine_collect_fault(seat->engine, &seat->failure);
+    }
+    if (stamp - seat->stamp >= LULL_STAMP_STEP) {
+        lull_seat_refresh(seat);
+    }
+    if ((stamp & LULL_STAMP_POSTS) != 0) {
+        handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_POSTS]);
+    }
+    if ((stamp & LULL_STAMP_HOT) != 0) {
+        handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
+    }
+    return handled;
+}
+
+/*
+ * Decides how many passes go by before the next look. One slow stretch may have been a preemption,
+ * so a single quick call undoes it; after two, it takes a whole run of quick calls, so that a
+ * caller who comes in short bursts still sees everything.
+ */
+static void keep_pace(struct lull_seat *seat, uint64_t ticks)
+{
+    uint64_t passes = seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK;
+    /* Unsigned, so a counter that has gone back reads as a long gap. */
+    bool sparse = ticks - seat->look_ticks >= passes * seat->engine->sparse_ticks;
+    if (sparse) {
+        seat->sparse_credit = seat->sparse_credit > 0 || seat->was_sparse ? PASSES_PER_LOOK : 1;
+    } else if (seat->sparse_credit > 0) {
+        seat->sparse_credit--;
+    }
+    if (passes > 1) {
+        seat->was_sparse = sparse;
+    }
+    seat->look_ticks = ticks;
+    seat->countdown = seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK;
+}
+
+/* Timers are judged by the monotonic clock; ticks only say when it is worth reading. */
+static uint64_t check_time(struct lull_seat *seat, uint64_t now, bool everything)
+{
+    lull_engine *engine = seat->engine;
+    uint64_t handled = 0;
+    if (atomic_load_explicit(&engine->next_timer, memory_order_relaxed) <= now) {
+        handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_TIMERS]);
+    }
+    seat->seen_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
+    uint64_t due = lull_min(seat->seen_timer, now + MOST_QUIET_NS);
+    if (everything || now >= seat->descriptors_due) {
+        if (atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0) {
+            handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
+        }
+        seat->descriptors_due = lull_add_time(now, engine->descriptor_interval);
+    }
+    due = lull_min(due, seat->descriptors_due);
+    seat->quiet_ticks = due > now ? lull_ns_to_ticks(due - now) : 0;
+    seat->unchecked_looks = 0;
+    return handled;
+}
+
+uint64_t lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
+{
+    lull_engine *engine = seat->engine;
+    uint64_t next_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
+    bool timed = next_timer != LULL_FOREVER ||
+                 atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0;
+    bool everything = kind == LULL_PASS_THOROUGH || seat->sparse_credit > 0;
+    if (kind == LULL_PASS_WAITING && !everything && !timed && seat->usual_end == seat->end) {
+        seat->countdown = PASSES_PER_LOOK;
+        return 0;
+    }
+    uint64_t ticks = lull_ticks();
+    if (kind != LULL_PASS_THOROUGH) {
+        keep_pace(seat, ticks);
+    }
+    uint64_t handled = 0;
+    for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
+        handled += lull_pass_visit_rarely(seat, entry);
+    }
+    if (timed &&
+        (everything || ticks - seat->check_ticks >= seat->quiet_ticks ||
+         next_timer != seat->seen_timer || ++seat->unchecked_looks >= MOST_UNCHECKED_LOOKS)) {
+        seat->check_ticks = ticks;
+        handled += check_time(seat, engine->ticks_are_ns ? ticks : lull_now(), everything);
+    }
+    return handled;
+}
+
+int lull_pass_thorough(struct lull_seat *seat)
+{
+    return lull_pass(seat, LULL_PASS_THOROUGH);
+}
+
+static LULL_OUT_OF_LINE int progress_with_new_seat(lull_engine *engine)
+{
+    struct lull_seat *seat = NULL;
+    int result = lull_seat_take(engine, &seat);
+    if (result < 0) {
+        return result;
+    }
+    lull_seat_count(&seat->calls);
+    return lull_pass(seat, LULL_PASS_CALLED);
+}
+
+int lull_progress(lull_engine *engine)
+{
+    struct lull_seat *seat = lull_seat_find(engine);
+    if (LULL_UNLIKELY(seat == NULL)) {
+        return progress_with_new_seat(engine);
+    }
+    lull_seat_count(&seat->calls);
+    return lull_pass(seat, LULL_PASS_CALLED);
+}

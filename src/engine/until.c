@@ -1,0 +1,275 @@
+/* Waiting on an engine. engine/watch.h says why no wake-up is lost. */
+#include "clock/clock.h"
+#include "engine/arm.h"
+#include "engine/goal.h"
+#include "engine/pass.h"
+#include "trace/counters.h"
+
+/*
+ * A long waiter stands aside while other threads call the engine at least this often. They handle
+ * the events anyway, and would otherwise have to wake it after each one, or lose events to it.
+ */
+#define DENSE_CALL_NS (50 * LULL_US)
+#define LONG_WAIT_NS LULL_MS
+#define MOST_ASIDE_NS LULL_MS
+enum {
+    LEAST_DENSE_CALLS = 4,
+    HITS_PER_CENSUS = 16
+};
+
+struct wait {
+    struct lull_waiter waiter;
+    struct lull_seat *seat;
+    const struct lull_goal *goal;
+    bool done;
+    unsigned hits;        /* passes that handled events since the last census */
+    uint64_t census_time; /* when other threads' calls were last counted; 0 if never */
+    uint64_t census_calls;
+    uint64_t first_census_time;
+};
+
+static enum lull_peer locate_peer(void *arg, int cpu)
+{
+    struct wait *wait = arg;
+    if (wait->goal->locate != NULL) {
+        return wait->goal->locate(wait->goal->arg, cpu);
+    }
+    struct lull_seat *seat = wait->seat;
+    enum lull_peer peer = LULL_PEER_UNKNOWN;
+    if (!seat->has_locators) {
+        return peer;
+    }
+    lull_seat_open(seat);
+    for (struct lull_entry *entry = seat->entries; entry != seat->end && peer != LULL_PEER_HERE;
+         entry++) {
+        const lull_source_options *options = &entry->source->options;
+        if (options->peer_cpu != NULL && lull_seat_use(seat, entry->source)) {
+            int peer_cpu = options->peer_cpu(options->arg);
+            peer = peer_cpu >= 0 ? lull_peer_on(peer_cpu, cpu) : peer;
+        }
+    }
+    lull_seat_close(seat);
+    return peer;
+}
+
+static bool is_ready(struct wait *wait)
+{
+    wait->done = wait->goal->ready(wait->goal->arg);
+    return wait->done;
+}
+
+static bool is_ready_at_last_look(struct wait *wait)
+{
+    if (wait->goal->prepare != NULL) {
+        wait->goal->prepare(wait->goal->arg);
+    }
+    return is_ready(wait);
+}
+
+static uint64_t count_others_calls(const struct lull_seat *self)
+{
+    struct lull_seat_table *table = lull_seat_table(self->engine);
+    uint64_t calls = 0;
+    for (size_t number = 0; number < table->count; number++) {
+        struct lull_seat *seat = lull_seat_at(table, number);
+        if (seat != NULL && seat != self) {
+            calls += atomic_load_explicit(&seat->calls, memory_order_relaxed);
+        }
+    }
+    return calls;
+}
+
+static bool should_stand_aside(struct wait *wait, uint64_t now)
+{
+    struct lull_seat *seat = wait->seat;
+    bool is_thread = lull_seat_is_progress_thread(seat);
+    wait->hits = 0;
+    if (!atomic_load(&seat->engine->shared) ||
+        (is_thread && atomic_load(&seat->engine->thread_watches))) {
+        return false;
+    }
+    uint64_t calls = count_others_calls(seat);
+    uint64_t new_calls = calls - wait->census_calls;
+    bool dense = wait->census_time != 0 && new_calls >= (now - wait->census_time) / DENSE_CALL_NS;
+    if (dense && new_calls < LEAST_DENSE_CALLS) {
+        /* Too soon to tell, so the count goes on. */
+        return false;
+    }
+    if (wait->census_time == 0) {
+        wait->first_census_time = now;
+    }
+    wait->census_time = now;
+    wait->census_calls = calls;
+    return dense && (is_thread || now - wait->first_census_time >= LONG_WAIT_NS);
+}
+
+/* Naps for as long as the others stay busy, and polls nothing meanwhile. */
+static void stand_aside(struct wait *wait)
+{
+    struct lull_waiter *waiter = &wait->waiter;
+    struct lull_sleepers *nappers = &wait->seat->engine->nappers;
+    do {
+        uint64_t nap = lull_policy_nap(waiter->now - wait->first_census_time);
+        nap = lull_min(lull_max(nap, LEAST_DENSE_CALLS * DENSE_CALL_NS), MOST_ASIDE_NS);
+        uint32_t ticket = lull_sleepers_enter(nappers);
+        if (!is_ready(wait)) {
+            lull_sleepers_sleep(nappers, ticket, waiter,
+                                lull_min(waiter->deadline, waiter->now + nap));
+        }
+        lull_sleepers_leave(nappers);
+    } while (!wait->done && waiter->now < waiter->deadline &&
+             should_stand_aside(wait, waiter->now));
+}
+
+static void follow(struct wait *wait)
+{
+    lull_engine *engine = wait->seat->engine;
+    uint32_t ticket = lull_sleepers_enter(&engine->followers);
+    bool covered =
+        (atomic_load(&engine->watch) & LULL_WATCH_HELD) != 0 || !lull_watch_is_allowed(wait->seat);
+    bool fault = (atomic_load(&engine->stamp) & LULL_STAMP_FAULT) != 0 &&
+                 !lull_seat_is_progress_thread(wait->seat);
+    if (covered && !fault && !is_ready_at_last_look(wait)) {
+        lull_sleepers_sleep(&engine->followers, ticket, &wait->waiter, wait->waiter.deadline);
+    }
+    lull_sleepers_leave(&engine->followers);
+}
+
+/* Returns as a pass does. */
+static int watch(struct wait *wait)
+{
+    struct lull_seat *seat = wait->seat;
+    struct lull_waiter *waiter = &wait->waiter;
+    uint64_t start = waiter->now;
+    uint64_t until = waiter->deadline;
+    int result = 0;
+    /* A progress thread may have claimed the watch since this thread found that it was allowed. */
+    if (!is_ready_at_last_look(wait) && lull_watch_is_allowed(seat)) {
+        result = lull_arm_sources(seat, start, lull_waiter_nap_end(waiter), &until);
+        if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
+            start = waiter->now = lull_now();
+            lull_watch_set_alarm(seat->engine, start, until);
+            lull_count(LULL_COUNTER_SLEEPS, 1);
+            lull_arm_collect(seat, true);
+            lull_waiter_woke(waiter);
+            lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
+        }
+    }
+    lull_arm_finish(seat, waiter->now - start);
+    return result;
+}
+
+/* Sleeps in one of the three ways, then looks at everything; returns as a pass does. */
+static LULL_OUT_OF_LINE int park(struct wait *wait)
+{
+    int result = 0;
+    if (should_stand_aside(wait, wait->waiter.now)) {
+        stand_aside(wait);
+    } else if (lull_watch_take(wait->seat)) {
+        result = watch(wait);
+    } else {
+        follow(wait);
+    }
+    return result != 0 || wait->done ? result : lull_pass_thorough(wait->seat);
+}
+
+/* A waiter that keeps winning events never parks, so it asks here whether it is in the way. */
+static LULL_OUT_OF_LINE void reconsider(struct wait *wait)
+{
+    wait->hits = 0;
+    if (!atomic_load(&wait->seat->engine->shared) || wait->waiter.stage != LULL_STAGE_FRESH) {
+        return;
+    }
+    wait->waiter.now = lull_now();
+    if (should_stand_aside(wait, wait->waiter.now)) {
+        stand_aside(wait);
+    }
+}
+
+static int try_once(struct lull_seat *seat, const struct lull_goal *goal)
+{
+    int result = lull_pass_thorough(seat);
+    if (result < 0) {
+        return result;
+    }
+    return goal->ready(goal->arg) ? 0 : lull_waiter_timeout();
+}
+
+/* One pass, or a park and a pass; then `ready`. Returns 0 or a negative errno. */
+LULL_INLINE int take_turn(struct wait *wait, bool parking)
+{
+    int result = parking ? park(wait) : lull_pass(wait->seat, LULL_PASS_WAITING);
+    if (result > 0) {
+        /* More is likely to follow, so the policy starts again. */
+        lull_waiter_succeed(&wait->waiter);
+        wait->hits++;
+    }
+    if (result >= 0 && !wait->done) {
+        is_ready(wait);
+    }
+    return result;
+}
+
+static int keep_waiting(struct wait *wait)
+{
+    bool parking = false;
+    for (;;) {
+        int result = take_turn(wait, parking);
+        parking = false;
+        if (result == 0 && !wait->done && LULL_UNLIKELY(wait->hits >= HITS_PER_CENSUS)) {
+            reconsider(wait);
+        }
+        if (result < 0 || wait->done) {
+            return result < 0 ? result : 0;
+        }
+        if (result > 0) {
+            if (wait->waiter.deadline != LULL_FOREVER && lull_now() >= wait->waiter.deadline) {
+                return is_ready(wait) ? 0 : lull_waiter_timeout();
+            }
+            continue;
+        }
+        enum lull_step step = lull_waiter_step(&wait->waiter);
+        if (step == LULL_STEP_TIMEOUT) {
+            return try_once(wait->seat, wait->goal);
+        }
+        parking = step == LULL_STEP_PARK;
+    }
+}
+
+int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint64_t deadline)
+{
+    struct lull_seat *seat = lull_seat_find(engine);
+    if (LULL_UNLIKELY(seat == NULL)) {
+        int result =
+            lull_would_deadlock(deadline) ? lull_fail_in_callback() : lull_seat_take(engine, &seat);
+        if (result < 0) {
+            return result;
+        }
+    }
+    struct wait wait;
+    lull_waiter_init(&wait.waiter, deadline, locate_peer, &wait);
+    if (goal->ready(goal->arg)) {
+        return 0;
+    }
+    lull_seat_count(&seat->calls);
+    if (deadline == 0) {
+        return try_once(seat, goal);
+    }
+    wait.seat = seat;
+    wait.goal = goal;
+    wait.done = false;
+    wait.hits = 0;
+    wait.census_time = 0;
+    wait.census_calls = 0;
+    int result = keep_waiting(&wait);
+    if (result == 0) {
+        lull_waiter_succeed(&wait.waiter);
+    }
+    return result;
+}
+
+int lull_progress_until(lull_engine *engine, lull_ready_fn ready, void *arg, uint64_t deadline)
+{
+    const struct lull_goal goal = {.ready = ready, .arg = arg};
+    return lull_progress_toward(engine, &goal, deadline);
+}

@@ -1,0 +1,86 @@
+#include "sys/file.h"
+
+#include "sys/settings.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static int open_below_root(const char *path)
+{
+    const char *root = lull_setting_text(LULL_SETTING_SYSROOT);
+    if (root == NULL) {
+        return open(path, O_RDONLY | O_CLOEXEC);
+    }
+    int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) {
+        return -1;
+    }
+    int fd = openat(folder, path + strspn(path, "/"), O_RDONLY | O_CLOEXEC);
+    close(folder);
+    return fd;
+}
+
+/* Returns how many bytes came, which is fewer than `size` only at the end or on an error. */
+static size_t fill(int fd, char *buffer, size_t size)
+{
+    size_t filled = 0;
+    while (filled < size) {
+        ssize_t got = read(fd, buffer + filled, size - filled);
+        if (got > 0) {
+            filled += (size_t)got;
+        } else if (got == 0 || errno != EINTR) {
+            break;
+        }
+    }
+    return filled;
+}
+
+int lull_file_read(const char *path, char *text, size_t size)
+{
+    int fd = open_below_root(path);
+    if (fd < 0) {
+        return -errno;
+    }
+    text[fill(fd, text, size - 1)] = '\0';
+    close(fd);
+    return 0;
+}
+
+bool lull_file_find_line(const char *path, char *buffer, size_t size,
+                         bool (*visit)(char *line, void *arg), void *arg)
+{
+    int fd = open_below_root(path);
+    if (fd < 0) {
+        return false;
+    }
+    bool found = false;
+    bool overlong = false;
+    bool ended = false;
+    size_t held = 0;
+    while (!found && !ended) {
+        held += fill(fd, buffer + held, size - 1 - held);
+        ended = held < size - 1;
+        buffer[held] = '\0';
+        char *line = buffer;
+        char *end = NULL;
+        while (!found && (end = strchr(line, '\n')) != NULL) {
+            *end = '\0';
+            found = !overlong && visit(line, arg);
+            overlong = false;
+            line = end + 1;
+        }
+        if (ended) {
+            found = found || (!overlong && *line != '\0' && visit(line, arg));
+        } else if (line == buffer) {
+            overlong = true;
+            held = 0;
+        } else {
+            held -= (size_t)(line - buffer);
+            memmove(buffer, line, held);
+        }
+    }
+    close(fd);
+    return found;
+}

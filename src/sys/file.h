@@ -1,0 +1,18 @@
+/* Reads the kernel's text files, below LULL_SYSROOT if that is set. Async-signal-safe. */
+#ifndef LULL_SYS_FILE_H
+#define LULL_SYS_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Reads as much of the file as fits in `text`, and ends it with a NUL. Returns 0 or -errno. */
+int lull_file_read(const char *path, char *text, size_t size);
+
+/*
+ * Hands each line, without its newline, to `visit` until that returns true, and says whether it
+ * did. Lines that do not fit in `buffer` are passed over.
+ */
+bool lull_file_find_line(const char *path, char *buffer, size_t size,
+                         bool (*visit)(char *line, void *arg), void *arg);
+
+#endif

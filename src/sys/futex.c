@@ -1,0 +1,39 @@
+#include "sys/futex.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int operation(int command, bool shared)
+{
+    return shared ? command : command | FUTEX_PRIVATE_FLAG;
+}
+
+void lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+                     bool punctual)
+{
+    int saved_errno = errno;
+    /* glibc's prctl returns an int, which would cut a slack of seconds short. */
+    long slack = punctual ? syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L) : 0;
+    if (slack > 1) {
+        prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
+    }
+    /* Unlike FUTEX_WAIT, this form takes an absolute time on CLOCK_MONOTONIC. */
+    struct timespec until = lull_timespec(deadline);
+    syscall(SYS_futex, word, operation(FUTEX_WAIT_BITSET, shared), expected,
+            deadline == UINT64_MAX ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+    if (slack > 1) {
+        prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
+    }
+    errno = saved_errno;
+}
+
+bool lull_futex_wake(_Atomic uint32_t *word, int count, bool shared)
+{
+    int saved_errno = errno;
+    long woken = syscall(SYS_futex, word, operation(FUTEX_WAKE, shared), count, NULL, NULL, 0);
+    errno = saved_errno;
+    return woken > 0;
+}

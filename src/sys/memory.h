@@ -1,0 +1,23 @@
+/* Memory for structs that keep to their own cache lines. */
+#ifndef LULL_SYS_MEMORY_H
+#define LULL_SYS_MEMORY_H
+
+#include "sys/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static inline size_t lull_round_to_lines(size_t bytes)
+{
+    return (bytes + LULL_LINE_BYTES - 1) / LULL_LINE_BYTES * LULL_LINE_BYTES;
+}
+
+/* Whole lines, zeroed, to be given to free(); or NULL. */
+static inline void *lull_allocate_lines(size_t bytes)
+{
+    size_t rounded = lull_round_to_lines(bytes);
+    void *memory = aligned_alloc(LULL_LINE_BYTES, rounded);
+    return memory != NULL ? memset(memory, 0, rounded) : NULL;
+}
+
+#endif

@@ -1,0 +1,209 @@
+/* The clock and the waits read settings from signal handlers, so parsing uses no locale or stdio.
+ */
+#include "sys/settings.h"
+
+#include <lull/job.h>
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define KIB UINT64_C(1024)
+
+/* The order of each word's choices is that of the enum in the part that reads it. */
+static const struct lull_setting table[LULL_SETTING_COUNT] = {
+    [LULL_SETTING_CLOCK] = {"LULL_CLOCK", "auto", "auto|monotonic|counter|tsc|cntvct",
+                            "Where ticks come from; read once a process.", LULL_SETTING_WORD, 0, 0},
+    [LULL_SETTING_WAIT] = {"LULL_WAIT", "auto", "auto|spin|yield|sleep", "How threads wait.",
+                           LULL_SETTING_WORD, 0, 0},
+    [LULL_SETTING_POLL_MODE] = {"LULL_POLL_MODE", "serialized", "serialized|exclusive|unserialized",
+                                "Who polls a source that does not choose for itself.",
+                                LULL_SETTING_WORD, 0, 0},
+    [LULL_SETTING_QUEUE_SIZE] = {"LULL_QUEUE_SIZE", "4M", "a size from 1K to 1G",
+                                 "The bytes in each rank's incoming queue.", LULL_SETTING_BYTES,
+                                 KIB, UINT64_C(1) << 30},
+    [LULL_SETTING_BACKLOG_SIZE] = {"LULL_BACKLOG_SIZE", "256M", "a size from 1 to 1T",
+                                   "The cap on what a rank's handlers have sent and no queue has "
+                                   "taken yet.",
+                                   LULL_SETTING_BYTES, 1, UINT64_C(1) << 40},
+    [LULL_SETTING_SYSROOT] = {"LULL_SYSROOT", "", "a directory",
+                              "Where /proc and /sys are found, if not in /.", LULL_SETTING_TEXT, 1,
+                              4095},
+    [LULL_SETTING_JOB] = {"LULL_JOB", "", "a name of at most 64 bytes",
+                          "The name by which ranks meet; set by the launcher.", LULL_SETTING_TEXT,
+                          1, 64},
+    [LULL_SETTING_RANK] = {"LULL_RANK", "0", "a number from 0 to 4095",
+                           "This process's rank; set by the launcher.", LULL_SETTING_NUMBER, 0,
+                           LULL_MAX_HOST_RANKS - 1},
+    [LULL_SETTING_SIZE] = {"LULL_SIZE", "1", "a number from 1 to 4096",
+                           "The number of ranks; set by the launcher.", LULL_SETTING_NUMBER, 1,
+                           LULL_MAX_HOST_RANKS},
+};
+
+static const char blanks[] = " \t\r\n";
+
+struct span {
+    const char *start;
+    const char *end;
+};
+
+/* Files of variables leave a carriage return or the quotes in the value. */
+static struct span trim(const char *text)
+{
+    struct span span = {text + strspn(text, blanks), text + strlen(text)};
+    while (span.end > span.start && strchr(blanks, span.end[-1]) != NULL) {
+        span.end--;
+    }
+    if (span.end - span.start >= 2 && strchr("\"'", *span.start) != NULL &&
+        span.end[-1] == *span.start) {
+        span.start++;
+        span.end--;
+    }
+    return span;
+}
+
+static int lower(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+/* Finds the span's place in `choices`, which is "a|b|c". */
+static bool parse_word(struct span span, const char *choices, uint64_t *place)
+{
+    size_t length = (size_t)(span.end - span.start);
+    for (*place = 0;; ++*place) {
+        size_t choice_length = strcspn(choices, "|");
+        size_t same = 0;
+        while (same < length && same < choice_length && lower(span.start[same]) == choices[same]) {
+            same++;
+        }
+        if (same == length && same == choice_length) {
+            return true;
+        }
+        if (choices[choice_length] == '\0') {
+            return false;
+        }
+        choices += choice_length + 1;
+    }
+}
+
+/* Takes digits off the front of the span, and returns how many; 0 if the number is too large. */
+static unsigned take_digits(struct span *span, uint64_t *value)
+{
+    unsigned count = 0;
+    for (*value = 0; span->start < span->end && *span->start >= '0' && *span->start <= '9';
+         span->start++, count++) {
+        if (*value > UINT64_MAX / 100) {
+            return 0;
+        }
+        *value = *value * 10 + (uint64_t)(*span->start - '0');
+    }
+    return count;
+}
+
+/* "4096", "64k", "1.5 MiB". Every unit is a power of 1024. */
+static bool parse_bytes(struct span span, uint64_t *bytes)
+{
+    static const char units[] = "|b|bytes|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib";
+    const unsigned spellings = 3;
+    const unsigned max_decimals = 6;
+    uint64_t whole = 0;
+    uint64_t fraction = 0;
+    unsigned decimals = 0;
+    if (take_digits(&span, &whole) == 0) {
+        return false;
+    }
+    if (span.start < span.end && *span.start == '.') {
+        span.start++;
+        decimals = take_digits(&span, &fraction);
+        if (decimals == 0 || decimals > max_decimals) {
+            return false;
+        }
+    }
+    while (span.start < span.end && *span.start == ' ') {
+        span.start++;
+    }
+    uint64_t place = 0;
+    if (!parse_word(span, units, &place)) {
+        return false;
+    }
+    unsigned shift = 10 * (unsigned)(place / spellings);
+    /* With no unit, "1.024" may have been meant as a thousand and twenty-four. */
+    if ((shift == 0 && decimals > 0) || whole > UINT64_MAX >> (shift + 1)) {
+        return false;
+    }
+    fraction <<= shift;
+    for (; decimals > 0; decimals--) {
+        fraction /= 10;
+    }
+    *bytes = (whole << shift) + fraction;
+    return true;
+}
+
+bool lull_setting_parse(const struct lull_setting *setting, const char *text, uint64_t *value)
+{
+    struct span span = trim(text);
+    bool parsed = true;
+    switch (setting->kind) {
+    case LULL_SETTING_WORD:
+        return parse_word(span, setting->takes, value);
+    case LULL_SETTING_BYTES:
+        parsed = parse_bytes(span, value);
+        break;
+    case LULL_SETTING_NUMBER:
+        parsed = take_digits(&span, value) > 0 && span.start == span.end;
+        break;
+    case LULL_SETTING_TEXT:
+        *value = strlen(text);
+        break;
+    }
+    return parsed && *value >= setting->least && *value <= setting->most;
+}
+
+const struct lull_setting *lull_setting_describe(enum lull_setting_id id)
+{
+    return (unsigned)id < LULL_SETTING_COUNT ? &table[id] : NULL;
+}
+
+const char *lull_setting_text(enum lull_setting_id id)
+{
+    const char *text = secure_getenv(table[id].name);
+    if (text == NULL) {
+        return NULL;
+    }
+    struct span span = trim(text);
+    return span.start < span.end ? text : NULL;
+}
+
+uint64_t lull_setting_value(enum lull_setting_id id)
+{
+    const char *text = lull_setting_text(id);
+    uint64_t value = 0;
+    bool parsed = (text != NULL && lull_setting_parse(&table[id], text, &value)) ||
+                  lull_setting_parse(&table[id], table[id].fallback, &value);
+    return parsed ? value : 0;
+}
+
+int lull_setting_check(enum lull_setting_id id)
+{
+    const char *text = lull_setting_text(id);
+    uint64_t value = 0;
+    struct stat status;
+    if (text == NULL ||
+        (lull_setting_parse(&table[id], text, &value) &&
+         (id != LULL_SETTING_SYSROOT || (stat(text, &status) == 0 && S_ISDIR(status.st_mode))))) {
+        return 0;
+    }
+    return lull_set_error(-EINVAL, "%s is \"%.100s\", but takes %s", table[id].name, text,
+                          table[id].takes);
+}
+
+int lull_settings_check(void)
+{
+    int result = 0;
+    for (unsigned id = 0; id < LULL_SETTING_COUNT && result == 0; id++) {
+        result = lull_setting_check((enum lull_setting_id)id);
+    }
+    return result;
+}

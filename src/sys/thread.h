@@ -1,0 +1,24 @@
+/* Thread-local storage, and whether the thread is inside a callback. */
+#ifndef LULL_SYS_THREAD_H
+#define LULL_SYS_THREAD_H
+
+#include "sys/private.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/*
+ * The default model calls into the dynamic linker, which may allocate on a thread's first use. This
+ * one draws on a small reserve under dlopen, so keep these variables few and small.
+ */
+#define LULL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* The thread's seat in the innermost engine whose callbacks it is running, or NULL. */
+LULL_PRIVATE extern LULL_THREAD_LOCAL struct lull_seat *lull_current_seat;
+
+static inline bool lull_in_callback(void)
+{
+    return lull_current_seat != NULL;
+}
+
+#endif

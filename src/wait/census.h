@@ -1,0 +1,55 @@
+/*
+ * How many of a barrier's parties last ran on each CPU, and how many of those have arrived. A party
+ * that finds one missing on its own CPU must step aside for it; the last on each CPU can spin.
+ *
+ * It holds no pointer, and all zeroes is its first state. It steers only the speed of waits, so it
+ * may be wrong for a phase, as it is after a party has moved.
+ */
+#ifndef LULL_WAIT_CENSUS_H
+#define LULL_WAIT_CENSUS_H
+
+#include "wait/policy.h"
+
+#include "sys/cpu.h"
+
+/* Only parties on one CPU write a row, so its line stays there. */
+struct lull_census_row {
+    LULL_OWN_LINE _Atomic uint32_t residents;
+    _Atomic uint32_t arrived;
+    _Atomic uint64_t phase; /* that `arrived` belongs to */
+};
+
+/* A party's `home` is its row's number plus one, or 0 before it has one. */
+static inline void lull_census_move(struct lull_census_row *rows, unsigned *home, unsigned row)
+{
+    if (LULL_UNLIKELY(*home != row + 1)) {
+        if (*home != 0) {
+            atomic_fetch_sub_explicit(&rows[*home - 1].residents, 1, memory_order_relaxed);
+        }
+        atomic_fetch_add_explicit(&rows[row].residents, 1, memory_order_relaxed);
+        *home = row + 1;
+    }
+}
+
+static inline uint32_t lull_census_arrived(const struct lull_census_row *row, uint64_t phase)
+{
+    return atomic_load_explicit(&row->phase, memory_order_relaxed) == phase
+               ? atomic_load_explicit(&row->arrived, memory_order_relaxed)
+               : 0;
+}
+
+static inline void lull_census_arrive(struct lull_census_row *row, uint64_t phase)
+{
+    atomic_store_explicit(&row->arrived, lull_census_arrived(row, phase) + 1, memory_order_relaxed);
+    atomic_store_explicit(&row->phase, phase, memory_order_relaxed);
+}
+
+static inline enum lull_peer lull_census_locate(const struct lull_census_row *row, uint64_t phase)
+{
+    return lull_census_arrived(row, phase) <
+                   atomic_load_explicit(&row->residents, memory_order_relaxed)
+               ? LULL_PEER_HERE
+               : LULL_PEER_ELSEWHERE;
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* What all of a process's waits know of the machine. Async-signal-safe unless it says otherwise. */
+#ifndef LULL_WAIT_MACHINE_H
+#define LULL_WAIT_MACHINE_H
+
+#include "sys/private.h"
+#include "wait/policy.h"
+
+/*
+ * Checks every LULL_* variable and reads LULL_WAIT anew, as each create and join does. Returns
+ * -EINVAL with a sentence. Not async-signal-safe.
+ */
+LULL_PRIVATE int lull_settings_load(void);
+
+/* The same, unless the last load went well. */
+int lull_settings_load_once(void);
+
+enum lull_wait_mode lull_machine_mode(void);
+
+uint64_t lull_machine_wake_cost(void);
+
+/* What a waker leaves for the sleeper, so that the cost of a wake-up can be measured. */
+struct lull_wake_note {
+    _Atomic uint64_t time;
+    atomic_int cpu;
+};
+
+/* Before the waking system call, which it also counts. */
+LULL_PRIVATE void lull_wake_note_begin(struct lull_wake_note *note);
+
+/* After a sleep from `start` to `end`. */
+LULL_PRIVATE void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start,
+                                     uint64_t end);
+
+/* Whether a yield on this CPU is likely to give a whole time slice away. */
+bool lull_machine_has_stranger(int cpu, uint64_t now);
+
+void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end);
+
+#endif

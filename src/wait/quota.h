@@ -1,0 +1,11 @@
+/* Keeps spinning within what the CPU quota has to spare. Async-signal-safe; errno is kept. */
+#ifndef LULL_WAIT_QUOTA_H
+#define LULL_WAIT_QUOTA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether a wait may spin for `spin_ns`. Now and then it reads the cgroup's files. */
+bool lull_quota_grants(uint64_t now, uint64_t spin_ns);
+
+#endif

@@ -1,0 +1,175 @@
+/* Budgets are kept on lull_now()'s scale, so a counter that jumps cannot hang a wait. */
+#include "wait/waiter.h"
+
+#include "clock/clock.h"
+#include "trace/counters.h"
+#include "wait/machine.h"
+#include "wait/quota.h"
+
+#include <sched.h>
+
+/* A spin reads the clock once a slice, and a slice is as many looks as take about this long. */
+#define SLICE_NS LULL_US
+enum {
+    FIRST_LOOKS = 16,
+    MOST_LOOKS = 256
+};
+
+/* A yield that lets another thread run takes two context switches, and one that does not, none. */
+#define SWITCHED_NS (1200 * LULL_US / 1000)
+
+/* What a yield costs the thread itself, however long the others then run. */
+#define YIELD_COST_NS LULL_US
+
+/* The default timer slack, 50 us, is over a twentieth of any sleep shorter than this. */
+#define PUNCTUAL_BELOW_NS LULL_MS
+
+LULL_THREAD_LOCAL struct lull_habits lull_habits;
+
+void lull_wait_hint(int cpu)
+{
+    lull_habits.hint = cpu >= 0 ? (unsigned)cpu + 1 : 0;
+}
+
+static void begin(struct lull_waiter *waiter, uint64_t now)
+{
+    waiter->action = LULL_PARK;
+    waiter->looks = FIRST_LOOKS;
+    waiter->quota_asked = false;
+    waiter->start = now;
+    waiter->seen = (struct lull_observations){
+        .mode = lull_machine_mode(),
+        .wake_cost_ns = lull_machine_wake_cost(),
+        .brief_pays = lull_record_pays(&lull_habits.brief),
+        .patience_pays = lull_record_pays(&lull_habits.patience),
+    };
+}
+
+static void end_slice(struct lull_waiter *waiter, uint64_t elapsed)
+{
+    lull_count(LULL_COUNTER_SPIN_NS, elapsed);
+    waiter->seen.spent_ns += elapsed;
+    waiter->seen.unyielded_ns += elapsed;
+    uint64_t fitting = waiter->looks * SLICE_NS / lull_max(elapsed, 1);
+    waiter->looks = (unsigned)lull_min(lull_max(fitting, 1), MOST_LOOKS);
+}
+
+static void observe(struct lull_waiter *waiter, int cpu)
+{
+    struct lull_observations *seen = &waiter->seen;
+    seen->peer = lull_peer_on(waiter->hint, cpu);
+    if (seen->peer == LULL_PEER_UNKNOWN && waiter->locate != NULL) {
+        seen->peer = waiter->locate(waiter->locate_arg, cpu);
+    }
+    seen->crowded = lull_habits.crowded;
+    seen->stranger = lull_machine_has_stranger(cpu, waiter->now);
+    if (!waiter->quota_asked && seen->spent_ns >= LULL_BRIEF_NS && seen->mode == LULL_WAIT_AUTO) {
+        waiter->quota_asked = true;
+        seen->quota_tight = !lull_quota_grants(waiter->now, lull_policy_budget(seen->wake_cost_ns));
+        waiter->now = lull_now();
+    }
+}
+
+/* Moves to the stage that the action belongs to, and records what the stage that ends has missed.
+ */
+static void advance(struct lull_waiter *waiter, enum lull_action action)
+{
+    enum lull_stage next = LULL_STAGE_PATIENT;
+    if (action == LULL_PARK) {
+        next = LULL_STAGE_PARKED;
+    } else if (action == LULL_SPIN && waiter->stage <= LULL_STAGE_BRIEF &&
+               waiter->seen.spent_ns < LULL_BRIEF_NS) {
+        next = LULL_STAGE_BRIEF;
+    }
+    if (waiter->stage == LULL_STAGE_BRIEF && next != LULL_STAGE_BRIEF && waiter->seen.brief_pays) {
+        lull_record_miss(&lull_habits.brief);
+    }
+    if (next == LULL_STAGE_PARKED && waiter->stage != LULL_STAGE_FRESH &&
+        waiter->stage != LULL_STAGE_PARKED) {
+        lull_record_miss(&lull_habits.patience);
+    }
+    waiter->stage = next;
+}
+
+static void yield(struct lull_waiter *waiter, int cpu)
+{
+    uint64_t start = waiter->now;
+    sched_yield();
+    waiter->now = lull_now();
+    uint64_t elapsed = waiter->now - start;
+    lull_count(LULL_COUNTER_YIELDS, 1);
+    lull_count(LULL_COUNTER_YIELD_NS, elapsed);
+    lull_machine_note_yield(cpu, start, waiter->now);
+    lull_habits.crowded = elapsed >= SWITCHED_NS;
+    waiter->seen.spent_ns += lull_min(elapsed, YIELD_COST_NS);
+    waiter->seen.unyielded_ns = 0;
+}
+
+enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
+{
+    if (waiter->expired) {
+        if (waiter->stage != LULL_STAGE_FRESH) {
+            advance(waiter, LULL_PARK);
+        }
+        return LULL_STEP_TIMEOUT;
+    }
+    uint64_t now = lull_now();
+    if (waiter->stage == LULL_STAGE_FRESH) {
+        begin(waiter, now);
+    } else if (waiter->action == LULL_SPIN) {
+        end_slice(waiter, now - waiter->now);
+    }
+    waiter->now = now;
+    if (now >= waiter->deadline) {
+        waiter->expired = true;
+        return LULL_STEP_LOOK;
+    }
+
+    int cpu = sched_getcpu();
+    observe(waiter, cpu);
+    enum lull_action action =
+        waiter->stage == LULL_STAGE_PARKED ? LULL_PARK : lull_policy_decide(&waiter->seen);
+    advance(waiter, action);
+    if (action == LULL_SPIN) {
+        if (waiter->action != LULL_SPIN) {
+            lull_count(LULL_COUNTER_SPINS, 1);
+        }
+        waiter->looks_left = waiter->looks - 1;
+    } else if (action == LULL_YIELD) {
+        yield(waiter, cpu);
+    }
+    waiter->action = action;
+    return action == LULL_PARK ? LULL_STEP_PARK : LULL_STEP_LOOK;
+}
+
+uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter)
+{
+    return lull_min(waiter->deadline, waiter->now + lull_policy_nap(waiter->now - waiter->start));
+}
+
+void lull_waiter_sleep(struct lull_waiter *waiter, _Atomic uint32_t *word, uint32_t expected,
+                       bool shared, uint64_t until)
+{
+    lull_count(LULL_COUNTER_SLEEPS, 1);
+    lull_futex_wait(word, expected, shared, until, until < waiter->now + PUNCTUAL_BELOW_NS);
+    lull_waiter_woke(waiter);
+}
+
+void lull_waiter_woke(struct lull_waiter *waiter)
+{
+    uint64_t now = lull_now();
+    lull_count(LULL_COUNTER_SLEEP_NS, now - waiter->now);
+    waiter->now = now;
+}
+
+void lull_waiter_review_park(const struct lull_waiter *waiter)
+{
+    /*
+     * A wait that was short even with a sleep in it shows that the long waits are over. Beside a
+     * stranger it shows nothing, since the sleep may be what let the peer run.
+     */
+    if (!waiter->seen.stranger && !waiter->seen.patience_pays &&
+        waiter->now - waiter->start < 2 * lull_policy_budget(waiter->seen.wake_cost_ns)) {
+        lull_habits.patience.skips = 0;
+    }
+}
