@@ -102,9 +102,8 @@ static bool arrive(lull_barrier *barrier, struct party *self)
     if (last && lull_sleepers_any(&barrier->sleepers)) {
         lull_sleepers_wake_all(&barrier->sleepers);
     }
-    unsigned row = (unsigned)sched_getcpu() & barrier->row_mask;
-    lull_census_move(barrier->rows, &self->home, row);
-    lull_census_arrive(&barrier->rows[row], self->phase);
+    lull_census_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
+                       self->phase);
     return last;
 }
 

@@ -38,8 +38,11 @@ static inline uint32_t lull_census_arrived(const struct lull_census_row *row, ui
                : 0;
 }
 
-static inline void lull_census_arrive(struct lull_census_row *row, uint64_t phase)
+static inline void lull_census_arrive(struct lull_census_row *rows, unsigned *home, unsigned number,
+                                      uint64_t phase)
 {
+    lull_census_move(rows, home, number);
+    struct lull_census_row *row = &rows[number];
     atomic_store_explicit(&row->arrived, lull_census_arrived(row, phase) + 1, memory_order_relaxed);
     atomic_store_explicit(&row->phase, phase, memory_order_relaxed);
 }

@@ -1,0 +1,322 @@
+/*
+ * How members meet. Member 0, the hub, listens on the job's name:
+ *
+ *   1. Each of the others connects, and sends its number and its bell.
+ *   2. The hub sends each the memory and all the bells, and waits for a receipt before it turns to
+ *      the next, since the kernel limits the descriptors that a user has in flight.
+ *   3. To confirm, each says that it is ready, and then the hub says that all are.
+ *
+ * The memory is a memfd, so it has no name, does not count against /dev/shm, and goes with the last
+ * member. Whatever makes the hub fail, it passes on to the others.
+ */
+#include "host/host.h"
+#include "host/link.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    HUB = 0
+};
+
+/* The largest page of any kernel, so that the layout does not depend on it. */
+#define AREA_ALIGNMENT ((size_t)65536)
+
+static const struct lull_letter blank_letter;
+
+static void close_fd(int *fd)
+{
+    if (*fd >= 0) {
+        close(*fd);
+        *fd = -1;
+    }
+}
+
+static void close_all(int *fds, int count)
+{
+    for (int index = 0; fds != NULL && index < count; index++) {
+        close_fd(&fds[index]);
+    }
+}
+
+static int *allocate_fds(int count)
+{
+    int *fds = malloc((size_t)count * sizeof *fds);
+    for (int index = 0; fds != NULL && index < count; index++) {
+        fds[index] = -1;
+    }
+    return fds;
+}
+
+static size_t area_offset(const struct lull_host *host)
+{
+    size_t table = (size_t)host->count * sizeof(struct lull_member);
+    return (table + AREA_ALIGNMENT - 1) / AREA_ALIGNMENT * AREA_ALIGNMENT;
+}
+
+static int map_memory(struct lull_host *host, int memory)
+{
+    char *base = mmap(NULL, host->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    if (base == MAP_FAILED) {
+        return lull_fail_errno("map the job's shared memory");
+    }
+    host->members = (struct lull_member *)(void *)base;
+    host->area = base + area_offset(host);
+    return 0;
+}
+
+/* For the hub: says which member an error of its link is about. */
+static int blame(int error, int member)
+{
+    if (error == -ECONNRESET) {
+        return lull_set_error(error, "rank %d went away while the job was joining", member);
+    }
+    return error;
+}
+
+/* Sends the error and the thread's sentence down the links that are open, and keeps both. */
+static int spread_failure(const int *links, int count, int error)
+{
+    struct lull_letter letter = {.error = error};
+    (void)snprintf(letter.sentence, sizeof letter.sentence, "%s", lull_last_error());
+    for (int index = 0; index < count; index++) {
+        if (links[index] >= 0) {
+            lull_link_send(links[index], &letter, NULL, 0);
+        }
+    }
+    return lull_set_error(error, "%s", letter.sentence);
+}
+
+/* A guest just leaves, so that it can try again. */
+static int fail_meeting(const struct lull_host *host, int error)
+{
+    return host->self == HUB ? spread_failure(host->links, host->count, error) : error;
+}
+
+/* The first member that the hub still waits for, or HUB. One that gave up may try again. */
+static int find_missing(struct lull_host *host, bool recheck)
+{
+    for (int member = HUB + 1; member < host->count; member++) {
+        if (recheck && host->links[member] >= 0 && lull_link_is_broken(host->links[member])) {
+            close_fd(&host->links[member]);
+        }
+        if (host->links[member] < 0) {
+            return member;
+        }
+    }
+    return HUB;
+}
+
+static int check_hello(struct lull_host *host, const struct lull_meeting *meeting,
+                       const struct lull_letter *hello)
+{
+    if (hello->version != meeting->version) {
+        return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank 0 has %u",
+                              hello->self, hello->version, meeting->version);
+    }
+    if (hello->count != host->count || hello->self <= HUB || hello->self >= host->count) {
+        return lull_set_error(-EINVAL, "rank %d expects %d ranks, and rank 0 expects %d",
+                              hello->self, hello->count, host->count);
+    }
+    if (host->links[hello->self] >= 0 && !lull_link_is_broken(host->links[hello->self])) {
+        return lull_set_error(-EEXIST, "two processes are rank %d of this job", hello->self);
+    }
+    return 0;
+}
+
+/* Takes one connection. `odd` keeps the greeting of a member with another shape. */
+static int admit(struct lull_host *host, const struct lull_meeting *meeting, int link,
+                 struct lull_letter *odd, uint64_t deadline)
+{
+    struct lull_letter hello;
+    int bell = -1;
+    int result = lull_link_receive(link, &hello, &bell, 1, deadline);
+    if (result == 0) {
+        result = check_hello(host, meeting, &hello);
+    }
+    if (result < 0) {
+        spread_failure(&link, 1, result);
+        close(link);
+        close_fd(&bell);
+        return result == -ECONNRESET ? 0 : result;
+    }
+    close_fd(&host->links[hello.self]);
+    close_fd(&host->bells[hello.self]);
+    host->links[hello.self] = link;
+    host->bells[hello.self] = bell;
+    if (hello.shape != meeting->shape) {
+        *odd = hello;
+    }
+    return 0;
+}
+
+static int gather(struct lull_host *host, const struct lull_meeting *meeting, uint64_t deadline)
+{
+    int listener = lull_link_listen(meeting->name);
+    if (listener < 0) {
+        return listener;
+    }
+    struct lull_letter odd = {.self = HUB};
+    int result = 0;
+    while (result == 0 && (find_missing(host, false) != HUB || find_missing(host, true) != HUB)) {
+        int link = lull_link_accept(listener, deadline);
+        result = link < 0 ? link : admit(host, meeting, link, &odd, deadline);
+    }
+    close(listener);
+    /* Reported only now, so that every member hears of it. */
+    if (odd.self != HUB) {
+        return lull_set_error(-EINVAL, "rank %d has a %s of %llu, and rank 0 of %llu", odd.self,
+                              meeting->shape_name, (unsigned long long)odd.shape,
+                              (unsigned long long)meeting->shape);
+    }
+    if (result == -ETIMEDOUT) {
+        return lull_set_error(result, "rank %d had not joined by the deadline",
+                              find_missing(host, false));
+    }
+    return result;
+}
+
+static size_t bells_in_letter(const struct lull_host *host, int first)
+{
+    return (size_t)(host->count - first < LULL_LINK_MAX_FDS ? host->count - first
+                                                            : LULL_LINK_MAX_FDS);
+}
+
+static int send_with_receipt(int link, const int *fds, size_t count, uint64_t deadline)
+{
+    struct lull_letter receipt;
+    int result = lull_link_send(link, &blank_letter, fds, count);
+    return result < 0 ? result : lull_link_receive(link, &receipt, NULL, 0, deadline);
+}
+
+static int welcome(const struct lull_host *host, int member, int memory, uint64_t deadline)
+{
+    int result = send_with_receipt(host->links[member], &memory, 1, deadline);
+    for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
+        result = send_with_receipt(host->links[member], host->bells + first,
+                                   bells_in_letter(host, first), deadline);
+    }
+    return blame(result, member);
+}
+
+static int meet_as_hub(struct lull_host *host, const struct lull_meeting *meeting,
+                       uint64_t deadline)
+{
+    int result = host->count > 1 ? gather(host, meeting, deadline) : 0;
+    if (result < 0) {
+        return result;
+    }
+    int memory = memfd_create("lull-job", MFD_CLOEXEC);
+    if (memory < 0 || fchmod(memory, S_IRUSR | S_IWUSR) < 0 ||
+        ftruncate(memory, (off_t)host->mapped_bytes) < 0) {
+        result = lull_fail_errno("create the job's shared memory");
+    } else {
+        result = map_memory(host, memory);
+    }
+    for (int member = HUB + 1; result == 0 && member < host->count; member++) {
+        result = welcome(host, member, memory, deadline);
+    }
+    close_fd(&memory);
+    return result;
+}
+
+static int receive_with_receipt(int link, int *fds, size_t count, uint64_t deadline)
+{
+    struct lull_letter letter;
+    int result = lull_link_receive(link, &letter, fds, count, deadline);
+    return result < 0 ? result : lull_link_send(link, &blank_letter, NULL, 0);
+}
+
+static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meeting,
+                         uint64_t deadline)
+{
+    int link = lull_link_connect(meeting->name, deadline);
+    if (link < 0) {
+        return link == -ETIMEDOUT ? lull_fail(link, "rank 0 had not joined by the deadline") : link;
+    }
+    host->links[HUB] = link;
+    const struct lull_letter hello = {.version = meeting->version,
+                                      .self = host->self,
+                                      .count = host->count,
+                                      .shape = meeting->shape};
+    int memory = -1;
+    int result = lull_link_send(link, &hello, &host->bells[host->self], 1);
+    /* It comes back among the others. */
+    close_fd(&host->bells[host->self]);
+    if (result == 0 || result == -ECONNRESET) {
+        result = receive_with_receipt(link, &memory, 1, deadline);
+    }
+    if (result == 0) {
+        result = map_memory(host, memory);
+    }
+    close_fd(&memory);
+    for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
+        result =
+            receive_with_receipt(link, host->bells + first, bells_in_letter(host, first), deadline);
+    }
+    if (result == -ETIMEDOUT && lull_now() >= deadline) {
+        return lull_fail(result, "rank 0 has joined, but another rank had not by the deadline");
+    }
+    return result;
+}
+
+int lull_host_meet(struct lull_host *host, const struct lull_meeting *meeting, uint64_t deadline)
+{
+    *host = (struct lull_host){.self = meeting->self,
+                               .count = meeting->count,
+                               .bells = allocate_fds(meeting->count),
+                               .links = allocate_fds(meeting->count)};
+    host->mapped_bytes = area_offset(host) + meeting->area_bytes;
+    if (host->bells == NULL || host->links == NULL) {
+        lull_host_close(host);
+        return lull_fail_memory();
+    }
+    int result = 0;
+    host->bells[host->self] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (host->bells[host->self] < 0) {
+        result = lull_fail_errno("create an eventfd");
+    } else {
+        result = (host->self == HUB ? meet_as_hub : meet_as_guest)(host, meeting, deadline);
+    }
+    if (result < 0) {
+        fail_meeting(host, result);
+        lull_host_close(host);
+    }
+    return result;
+}
+
+int lull_host_confirm(struct lull_host *host, uint64_t deadline)
+{
+    int result = 0;
+    if (host->self != HUB) {
+        result = send_with_receipt(host->links[HUB], NULL, 0, deadline);
+    }
+    for (int member = HUB + 1; host->self == HUB && result == 0 && member < host->count; member++) {
+        struct lull_letter ready;
+        result = blame(lull_link_receive(host->links[member], &ready, NULL, 0, deadline), member);
+    }
+    if (result < 0) {
+        return fail_meeting(host, result);
+    }
+    for (int member = HUB + 1; host->self == HUB && member < host->count; member++) {
+        lull_link_send(host->links[member], &blank_letter, NULL, 0);
+    }
+    close_all(host->links, host->count);
+    return 0;
+}
+
+void lull_host_close(struct lull_host *host)
+{
+    if (host->members != NULL) {
+        munmap(host->members, host->mapped_bytes);
+    }
+    close_all(host->bells, host->count);
+    close_all(host->links, host->count);
+    free(host->bells);
+    free(host->links);
+    *host = (struct lull_host){0};
+}

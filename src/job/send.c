@@ -1,0 +1,217 @@
+/* The sends: checking, the direct push, and waiting for room. */
+#include "engine/goal.h"
+#include "job/job.h"
+#include "job/receive.h"
+#include "sys/error.h"
+#include "wait/waiter.h"
+
+/*
+ * A thread that only sends still looks at its own queue this often. Otherwise the replies to a
+ * flood would pile up in the receiver's backlog.
+ */
+enum {
+    SENDS_PER_CHECK = 16
+};
+
+static LULL_THREAD_LOCAL unsigned sends;
+
+static bool has_handler(const lull_job *job, int rank, unsigned handler)
+{
+    return handler < LULL_MAX_HANDLERS &&
+           (job->handler_sets[rank].bits[handler / 64] >> handler % 64 & 1) != 0;
+}
+
+static LULL_OUT_OF_LINE int refuse(const lull_job *job, int rank, unsigned handler, size_t size,
+                                   unsigned flags)
+{
+    if (rank < 0 || rank >= job->size) {
+        return lull_set_error(-EINVAL, "there is no rank %d: the job's are 0 to %d", rank,
+                              job->size - 1);
+    }
+    if (!has_handler(job, rank, handler)) {
+        return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
+    }
+    if (size > LULL_MAX_MESSAGE_SIZE) {
+        return lull_set_error(-EMSGSIZE, "a message's size is %zu bytes, and the limit is %zu",
+                              size, LULL_MAX_MESSAGE_SIZE);
+    }
+    return lull_set_error(-EINVAL, "a send has no flag %#x", flags & ~LULL_ORDERED);
+}
+
+static int refuse_null_data(void)
+{
+    return lull_fail(-EINVAL, "a message's data is NULL, and its size is not 0");
+}
+
+/* Fills in all but the cursor. */
+LULL_INLINE int address(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
+                        size_t size, unsigned flags)
+{
+    if (LULL_UNLIKELY((unsigned)rank >= (unsigned)job->size || !has_handler(job, rank, handler) ||
+                      size > LULL_MAX_MESSAGE_SIZE || (flags & ~LULL_ORDERED) != 0)) {
+        return refuse(job, rank, handler, size, flags);
+    }
+    message->rank = rank;
+    message->left = size;
+    message->packet.header = (struct lull_header){.size = (uint32_t)size,
+                                                  .sender = job->rank,
+                                                  .handler = (uint16_t)handler,
+                                                  .flags = (uint16_t)flags};
+    if (LULL_UNLIKELY(size > job->transport->whole_limit)) {
+        lull_outgoing_split(message,
+                            atomic_fetch_add_explicit(&job->transfers, 1, memory_order_relaxed));
+    }
+    return 0;
+}
+
+static int address_pieces(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
+                          const struct iovec *pieces, size_t count, unsigned flags)
+{
+    if (count > LULL_MAX_PIECES) {
+        return lull_set_error(-EINVAL, "a message has %zu pieces, and the limit is %u", count,
+                              LULL_MAX_PIECES);
+    }
+    size_t size = 0;
+    for (size_t index = 0; index < count; index++) {
+        if (pieces == NULL || (pieces[index].iov_base == NULL && pieces[index].iov_len != 0)) {
+            return refuse_null_data();
+        }
+        size = pieces[index].iov_len < SIZE_MAX - size ? size + pieces[index].iov_len : SIZE_MAX;
+    }
+    message->packet.cursor = (struct lull_cursor){.next = pieces};
+    return address(job, message, rank, handler, size, flags);
+}
+
+struct attempt {
+    lull_job *job;
+    struct lull_outgoing *message;
+    bool finished;
+};
+
+static bool is_held_back(const lull_job *job, const struct lull_outgoing *message)
+{
+    return !lull_outgoing_has_begun(message) &&
+           (atomic_load(&job->backlog.copied_bytes) != 0 ||
+            lull_backlog_has_lane_for(&job->backlog, message->rank));
+}
+
+/* Ends a wait after any headway, so that each wait for room starts with a fresh policy. */
+static bool make_headway(void *arg)
+{
+    struct attempt *attempt = arg;
+    size_t left = attempt->message->left;
+    attempt->finished = !is_held_back(attempt->job, attempt->message) &&
+                        lull_outgoing_advance(attempt->message, attempt->job->transport);
+    return attempt->finished || attempt->message->left != left;
+}
+
+static void ask_for_room(void *arg)
+{
+    struct attempt *attempt = arg;
+    attempt->job->transport->ask_for_room(attempt->job->transport, attempt->message->rank);
+}
+
+static enum lull_peer locate_receiver(void *arg, int cpu)
+{
+    struct attempt *attempt = arg;
+    struct lull_transport *transport = attempt->job->transport;
+    return lull_peer_on(transport->cpu_of(transport, attempt->message->rank), cpu);
+}
+
+static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
+{
+    struct attempt attempt = {.job = job, .message = message};
+    const struct lull_goal goal = {
+        .ready = make_headway, .arg = &attempt, .prepare = ask_for_room, .locate = locate_receiver};
+    int result = 0;
+    while (result == 0 && !attempt.finished) {
+        result = lull_progress_toward(job->engine, &goal, deadline);
+    }
+    if (result < 0 && lull_outgoing_has_begun(message)) {
+        lull_backlog_add_cancellation(job, message);
+    }
+    if (result == -ETIMEDOUT && lull_now() >= deadline) {
+        return lull_set_error(result, "at the deadline, %s rank %d",
+                              is_held_back(job, message) ? "the backlog still held back a send to"
+                                                         : "there was no room in the queue of",
+                              message->rank);
+    }
+    return result;
+}
+
+static LULL_OUT_OF_LINE int send_slowly(lull_job *job, struct lull_outgoing *message,
+                                        uint64_t deadline)
+{
+    if (!lull_in_callback()) {
+        return wait_for_room(job, message, deadline);
+    }
+    if (!lull_outgoing_is_split(message) &&
+        !lull_backlog_has_lane_for(&job->backlog, message->rank) &&
+        lull_outgoing_advance(message, job->transport)) {
+        return 0;
+    }
+    return lull_backlog_add_copy(job, message);
+}
+
+/* It comes before the push, so that a send which reports an error has delivered nothing. */
+static LULL_OUT_OF_LINE int check_in(lull_job *job)
+{
+    bool has_input = job->transport->check_in(job->transport);
+    int result = has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
+    return result < 0 ? result : 0;
+}
+
+LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
+{
+    if (LULL_UNLIKELY(++sends % SENDS_PER_CHECK == 0)) {
+        int result = check_in(job);
+        if (result < 0) {
+            return result;
+        }
+    }
+    if (LULL_LIKELY(lull_backlog_is_empty(&job->backlog) && !lull_outgoing_is_split(message) &&
+                    job->transport->push(job->transport, message->rank, &message->packet))) {
+        return 0;
+    }
+    return send_slowly(job, message, deadline);
+}
+
+int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
+              unsigned flags, uint64_t deadline)
+{
+    if (LULL_UNLIKELY(data == NULL && size != 0)) {
+        return refuse_null_data();
+    }
+    struct lull_outgoing message;
+    message.packet.cursor = (struct lull_cursor){.bytes = data, .length = size};
+    int result = address(job, &message, rank, handler, size, flags);
+    return result != 0 ? result : send_message(job, &message, deadline);
+}
+
+int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pieces, size_t count,
+               unsigned flags, uint64_t deadline)
+{
+    struct lull_outgoing message = {0};
+    int result = address_pieces(job, &message, rank, handler, pieces, count, flags);
+    return result != 0 ? result : send_message(job, &message, deadline);
+}
+
+int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
+                    size_t count, unsigned flags, lull_sent_fn sent, void *arg)
+{
+    if (sent == NULL) {
+        return lull_fail(-EINVAL, "lull_send_async needs `sent`, to say when the data is free");
+    }
+    struct lull_outgoing message = {0};
+    int result = address_pieces(job, &message, rank, handler, pieces, count, flags);
+    return result != 0 ? result : lull_backlog_add_borrowed(job, &message, count, sent, arg);
+}
+
+int lull_reply(const lull_message *message, unsigned handler, const void *data, size_t size,
+               unsigned flags)
+{
+    if (LULL_UNLIKELY(!lull_in_callback())) {
+        return lull_fail(-EINVAL, "only a message's handler can reply to it");
+    }
+    return lull_send(lull_job_of(message), message->rank, handler, data, size, flags, 0);
+}

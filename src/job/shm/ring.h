@@ -1,0 +1,201 @@
+/*
+ * A rank's incoming queue: a ring in shared memory that any thread of any rank pushes to. There is
+ * one for each receiver and none for each pair, so neither memory nor an idle look grows with the
+ * ranks.
+ *
+ * A packet takes one slot, a cache line whose sequence number says that it is there, so a small one
+ * costs the receiver a single miss. Data that does not fit lies in a second ring of bytes. A
+ * position holds the count of both, so one compare-and-swap on the tail reserves both, and that is
+ * the only locked instruction in a send. The receiver leaves the tail's line alone unless it goes
+ * to sleep.
+ *
+ * Why no wake-up is lost: the receiver sets a bit in the tail, which works only while the tail is
+ * where its head is. The next reservation clears the bit, and that sender rings after it publishes.
+ *
+ * Packets are taken in order, under a lock, but handled outside it and so finished in any order.
+ * `freed` moves only past what is finished, and senders never reserve more than a lap beyond it.
+ */
+#ifndef LULL_JOB_SHM_RING_H
+#define LULL_JOB_SHM_RING_H
+
+#include "host/host.h"
+#include "job/transport.h"
+
+enum {
+    LULL_SLOT_BYTES = 48
+};
+
+struct lull_slot {
+    LULL_OWN_LINE _Atomic uint32_t sequence; /* its position's count of slots, plus one */
+    struct lull_header header;
+    union {
+        char bytes[LULL_SLOT_BYTES];
+        struct lull_part part;
+    };
+};
+
+_Static_assert(sizeof(struct lull_slot) == LULL_LINE_BYTES, "a slot is one line");
+
+/* The slots follow it, and then the bytes. All zeroes is an empty ring. */
+struct lull_ring {
+    /* The senders'. */
+    LULL_OWN_LINE _Atomic uint64_t tail;
+    _Atomic uint64_t freed_seen; /* a copy of `freed`, which may safely be old */
+    /* The receiver's. Intel's CPUs fetch lines in pairs, so it keeps out of the tail's pair. */
+    _Alignas(2 * LULL_LINE_BYTES) _Atomic uint64_t freed;
+    struct lull_ringers room_waiters;
+    struct lull_slot slots[];
+};
+
+/* Powers of two, and the same for every ring of a host. */
+struct lull_ring_shape {
+    uint32_t slots;
+    uint32_t bytes;
+};
+
+/*
+ * A position has the count of slots in its upper half and of bytes in its lower, and each wraps by
+ * itself. Bytes go in whole lines, which leaves the lowest bit for this mark.
+ */
+#define LULL_RING_MARK UINT64_C(1)
+
+static inline uint32_t lull_slots_in(uint64_t position)
+{
+    return (uint32_t)(position >> 32);
+}
+
+static inline size_t lull_ring_size(struct lull_ring_shape shape)
+{
+    return sizeof(struct lull_ring) + (size_t)shape.slots * sizeof(struct lull_slot) + shape.bytes;
+}
+
+static inline struct lull_slot *lull_ring_slot(struct lull_ring *ring, struct lull_ring_shape shape,
+                                               uint32_t count)
+{
+    return &ring->slots[count & (shape.slots - 1)];
+}
+
+/* How many of the ring's bytes a packet takes. At most half of them, or it might never fit. */
+static inline uint32_t lull_ring_span(const struct lull_header *header)
+{
+    if (LULL_LIKELY(header->size <= LULL_SLOT_BYTES && (header->flags & LULL_PACKET_PART) == 0)) {
+        return 0;
+    }
+    return (header->size + LULL_LINE_BYTES - 1) / LULL_LINE_BYTES * LULL_LINE_BYTES;
+}
+
+/* The position after a packet. Data is never split: what would cross the end starts a new lap. */
+static inline uint64_t lull_ring_after(struct lull_ring_shape shape, uint64_t position,
+                                       uint32_t span)
+{
+    uint32_t bytes = (uint32_t)(position & ~LULL_RING_MARK);
+    uint32_t to_end = shape.bytes - (bytes & (shape.bytes - 1));
+    bytes += span > to_end ? to_end + span : span;
+    return (uint64_t)(lull_slots_in(position) + 1) << 32 | bytes;
+}
+
+/* The data of the packet that ends at `end`. */
+static inline char *lull_ring_data(struct lull_ring *ring, struct lull_ring_shape shape,
+                                   struct lull_slot *slot, uint64_t end, uint32_t span)
+{
+    if (span == 0) {
+        return slot->bytes;
+    }
+    return (char *)&ring->slots[shape.slots] + (((uint32_t)end - span) & (shape.bytes - 1));
+}
+
+static inline bool lull_ring_fits(struct lull_ring_shape shape, uint64_t end, uint64_t freed)
+{
+    return lull_slots_in(end) - lull_slots_in(freed) <= shape.slots &&
+           (uint32_t)end - (uint32_t)freed <= shape.bytes;
+}
+
+/* Brings `freed_seen` up to date, and returns whether `seen`, its last value, was out of date. */
+static inline bool lull_ring_learn_of_room(struct lull_ring *ring, uint64_t seen)
+{
+    uint64_t freed = atomic_load(&ring->freed);
+    if (freed == seen) {
+        return false;
+    }
+    /* A plain store by a sender that was held up could set it back by more than a wrap. */
+    atomic_compare_exchange_strong(&ring->freed_seen, &seen, freed);
+    return true;
+}
+
+/*
+ * Reserves a slot and `span` bytes. Returns false if the ring is full; otherwise `start` has the
+ * mark if the receiver must be rung.
+ */
+LULL_INLINE bool lull_ring_reserve(struct lull_ring *ring, struct lull_ring_shape shape,
+                                   uint32_t span, uint64_t *start, uint64_t *end)
+{
+    for (;;) {
+        /* Orders the receiver's reads of the space before this sender's writes to it. */
+        uint64_t seen = atomic_load_explicit(&ring->freed_seen, memory_order_acquire);
+        *start = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+        *end = lull_ring_after(shape, *start, span);
+        if (LULL_LIKELY(lull_ring_fits(shape, *end, seen))) {
+            if (atomic_compare_exchange_weak_explicit(&ring->tail, start, *end,
+                                                      memory_order_acquire, memory_order_relaxed)) {
+                return true;
+            }
+        } else if (!lull_ring_learn_of_room(ring, seen)) {
+            return false;
+        }
+    }
+}
+
+static inline void lull_ring_publish(struct lull_slot *slot, uint64_t end)
+{
+    /* Orders the header and the data before the receiver's reads of them. */
+    atomic_store_explicit(&slot->sequence, lull_slots_in(end), memory_order_release);
+}
+
+/* The packet at `position`, or NULL if it has not been published. */
+static inline struct lull_slot *lull_ring_peek(struct lull_ring *ring, struct lull_ring_shape shape,
+                                               uint64_t position)
+{
+    struct lull_slot *slot = lull_ring_slot(ring, shape, lull_slots_in(position));
+    return atomic_load_explicit(&slot->sequence, memory_order_acquire) ==
+                   lull_slots_in(position) + 1
+               ? slot
+               : NULL;
+}
+
+/* Asks the next sender to ring. Returns false if something has been reserved beyond `head`. */
+static inline bool lull_ring_arm(struct lull_ring *ring, uint64_t head)
+{
+    uint64_t tail = head;
+    return atomic_compare_exchange_strong(&ring->tail, &tail, head | LULL_RING_MARK) ||
+           tail == (head | LULL_RING_MARK);
+}
+
+/*
+ * Gives back the packets from `start` to `end`. `finished` is the receiver's own, zeroed, with an
+ * entry a slot: a run that ends out of turn leaves its end there for whoever frees the run before
+ * it. Both sides store and then load with seq_cst, so one of them sees the other.
+ */
+static inline void lull_ring_free(struct lull_ring *ring, struct lull_ring_shape shape,
+                                  _Atomic uint64_t *finished, uint64_t start, uint64_t end)
+{
+    uint64_t freed = end;
+    if (LULL_LIKELY(atomic_load(&ring->freed) == start)) {
+        atomic_store(&ring->freed, end);
+    } else {
+        atomic_store(&finished[lull_slots_in(start) & (shape.slots - 1)], end | LULL_RING_MARK);
+        freed = atomic_load(&ring->freed);
+    }
+    for (;;) {
+        _Atomic uint64_t *entry = &finished[lull_slots_in(freed) & (shape.slots - 1)];
+        uint64_t next = atomic_load(entry);
+        /* If this thread was held up, the entry may belong to a later lap. */
+        if (LULL_LIKELY(next == 0) || lull_slots_in(next) - lull_slots_in(freed) > shape.slots ||
+            !atomic_compare_exchange_strong(entry, &next, 0)) {
+            return;
+        }
+        freed = next & ~LULL_RING_MARK;
+        atomic_store(&ring->freed, freed);
+    }
+}
+
+#endif

@@ -1,0 +1,261 @@
+#include "job/shm/shm.h"
+
+#include "job/receive.h"
+#include "job/shm/ring.h"
+#include "sys/error.h"
+#include "sys/memory.h"
+
+enum {
+    QUEUE_BYTES_PER_SLOT = 1024,
+    LEAST_SLOTS = 4,
+    /* A part is copied in and out while it is still in a cache. */
+    MOST_PART_BYTES = 128 * 1024,
+    /* A run is freed as a whole, so it is kept short enough for the sender to go on meanwhile. */
+    MOST_RUN_PACKETS = 64,
+    MOST_RUN_BYTES = 64 * 1024,
+    /* Far enough ahead for the line to have come by the time that it is needed. */
+    PREFETCH_SLOTS = 8
+};
+
+struct shm {
+    /* Never written. */
+    LULL_OWN_LINE struct lull_transport transport;
+    struct lull_ring_shape shape;
+    int first_rank;
+    char *rings;
+    size_t stride;
+    struct lull_ring *own;
+    lull_job *job;
+    _Atomic uint64_t *finished;
+    /* Written under the source's lock; the first two are read without it. */
+    LULL_OWN_LINE _Atomic uint64_t head;
+    atomic_int last_sender;
+    uint64_t armed_at; /* 0 once a poll has followed */
+    struct lull_transfer *transfers;
+};
+
+LULL_ASSERT_APART(struct shm, finished, head);
+
+static struct lull_ring_shape shape_for(size_t queue_size)
+{
+    uint32_t slots = (uint32_t)(queue_size / QUEUE_BYTES_PER_SLOT);
+    return (struct lull_ring_shape){slots > LEAST_SLOTS ? slots : LEAST_SLOTS,
+                                    (uint32_t)queue_size};
+}
+
+size_t lull_shm_bytes(int members, size_t queue_size)
+{
+    return (size_t)members * lull_ring_size(shape_for(queue_size));
+}
+
+static struct lull_ring *ring_of(const struct shm *shm, int rank)
+{
+    return (struct lull_ring *)(void *)(shm->rings +
+                                        (size_t)(rank - shm->first_rank) * shm->stride);
+}
+
+static bool push(struct lull_transport *transport, int rank, struct lull_packet *packet)
+{
+    const struct shm *shm = (struct shm *)transport;
+    struct lull_ring_shape shape = shm->shape;
+    struct lull_ring *ring = ring_of(shm, rank);
+    uint32_t size = packet->header.size;
+    uint32_t span = lull_ring_span(&packet->header);
+    uint64_t start = 0;
+    uint64_t end = 0;
+    if (!lull_ring_reserve(ring, shape, span, &start, &end)) {
+        return false;
+    }
+    /* The receiver keeps reading the slot, so it is written last, and all at once. */
+    struct lull_slot *slot = lull_ring_slot(ring, shape, lull_slots_in(start));
+    lull_cursor_take(&packet->cursor, lull_ring_data(ring, shape, slot, end, span), size);
+    if (LULL_UNLIKELY((packet->header.flags & LULL_PACKET_PART) != 0)) {
+        slot->part = packet->part;
+    }
+    slot->header = packet->header;
+    lull_ring_publish(slot, end);
+    lull_prefetch_to_write(lull_ring_slot(ring, shape, lull_slots_in(start) + PREFETCH_SLOTS));
+    if (LULL_UNLIKELY((start & LULL_RING_MARK) != 0)) {
+        lull_host_ring(&shm->job->host, rank - shm->first_rank);
+    }
+    return true;
+}
+
+static void ask_for_room(struct lull_transport *transport, int rank)
+{
+    const struct shm *shm = (struct shm *)transport;
+    lull_host_ask_for_ring(&shm->job->host, &ring_of(shm, rank)->room_waiters);
+}
+
+/* A rank that wonders where another is says where it is itself, off the path of any message. */
+static int cpu_of(struct lull_transport *transport, int rank)
+{
+    const struct shm *shm = (struct shm *)transport;
+    lull_host_publish_cpu(&shm->job->host);
+    return rank != shm->job->rank ? lull_host_cpu_of(&shm->job->host, rank - shm->first_rank) : -1;
+}
+
+static int cpu_of_last_sender(void *arg)
+{
+    struct shm *shm = arg;
+    return cpu_of(&shm->transport, atomic_load_explicit(&shm->last_sender, memory_order_relaxed));
+}
+
+static bool has_input(void *arg)
+{
+    struct shm *shm = arg;
+    return lull_ring_peek(shm->own, shm->shape,
+                          atomic_load_explicit(&shm->head, memory_order_relaxed)) != NULL;
+}
+
+static bool check_in(struct lull_transport *transport)
+{
+    struct shm *shm = (struct shm *)transport;
+    lull_host_publish_cpu(&shm->job->host);
+    return has_input(shm);
+}
+
+static bool is_idle(struct lull_transport *transport, uint64_t *arrivals)
+{
+    struct shm *shm = (struct shm *)transport;
+    uint64_t freed = atomic_load(&shm->own->freed);
+    *arrivals = lull_slots_in(freed);
+    return (atomic_load(&shm->own->tail) & ~LULL_RING_MARK) == freed;
+}
+
+static int arm(void *arg)
+{
+    struct shm *shm = arg;
+    shm->armed_at = lull_now();
+    return lull_ring_arm(shm->own, atomic_load_explicit(&shm->head, memory_order_relaxed))
+               ? 0
+               : -EAGAIN;
+}
+
+/* Takes the packets up to `end`. Ordered ones keep the lock, and so their order, while they run. */
+static void take(struct shm *shm, lull_source *source, uint64_t end, int sender, unsigned flags)
+{
+    atomic_store_explicit(&shm->head, end, memory_order_relaxed);
+    atomic_store_explicit(&shm->last_sender, sender, memory_order_relaxed);
+    if ((flags & LULL_ORDERED) == 0) {
+        lull_source_unlock(source);
+    }
+}
+
+static void give_back(struct shm *shm, uint64_t start, uint64_t end)
+{
+    lull_ring_free(shm->own, shm->shape, shm->finished, start, end);
+    lull_host_ring_if_asked(&shm->job->host, &shm->own->room_waiters);
+}
+
+static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
+                                         struct lull_slot *slot, uint64_t start)
+{
+    uint32_t span = lull_ring_span(&slot->header);
+    uint64_t end = lull_ring_after(shm->shape, start, span);
+    struct lull_transfer *complete = NULL;
+    int result =
+        lull_transfers_add(&shm->transfers, &slot->header, &slot->part,
+                           lull_ring_data(shm->own, shm->shape, slot, end, span), &complete);
+    if (result < 0) {
+        return result;
+    }
+    take(shm, source, end, slot->header.sender, slot->header.flags);
+    if (complete != NULL) {
+        lull_deliver(shm->job, &complete->header, complete->data, complete->received);
+        free(complete);
+    }
+    give_back(shm, start, end);
+    return 1;
+}
+
+static int receive(lull_source *source, void *arg)
+{
+    struct shm *shm = arg;
+    struct lull_ring *ring = shm->own;
+    struct lull_ring_shape shape = shm->shape;
+    if (LULL_UNLIKELY(shm->armed_at != 0)) {
+        const struct lull_host *host = &shm->job->host;
+        lull_wake_note_end(&host->members[host->self].wake_note, shm->armed_at, lull_now());
+        shm->armed_at = 0;
+    }
+
+    uint64_t start = atomic_load_explicit(&shm->head, memory_order_relaxed);
+    uint64_t end = start;
+    int count = 0;
+    int sender = 0;
+    unsigned flags = 0;
+    struct lull_slot *slot = NULL;
+    while (count < MOST_RUN_PACKETS && (uint32_t)end - (uint32_t)start < MOST_RUN_BYTES &&
+           (slot = lull_ring_peek(ring, shape, end)) != NULL &&
+           (slot->header.flags & LULL_PACKET_PART) == 0) {
+        flags |= slot->header.flags;
+        sender = slot->header.sender;
+        end = lull_ring_after(shape, end, lull_ring_span(&slot->header));
+        count++;
+    }
+    if (count == 0) {
+        return slot != NULL ? receive_part(shm, source, slot, start) : 0;
+    }
+    take(shm, source, end, sender, flags);
+
+    for (uint64_t position = start; position != end;) {
+        slot = lull_ring_slot(ring, shape, lull_slots_in(position));
+        uint32_t span = lull_ring_span(&slot->header);
+        position = lull_ring_after(shape, position, span);
+        lull_deliver(shm->job, &slot->header, lull_ring_data(ring, shape, slot, position, span),
+                     slot->header.size);
+    }
+    /* The next poll looks one slot past its packet, before it runs the handler. */
+    __builtin_prefetch(lull_ring_slot(ring, shape, lull_slots_in(end) + 1));
+    give_back(shm, start, end);
+    return count;
+}
+
+static void destroy(struct lull_transport *transport)
+{
+    struct shm *shm = (struct shm *)transport;
+    lull_transfers_free(shm->transfers);
+    free(shm->finished);
+    free(shm);
+}
+
+int lull_shm_open(lull_job *job, int first_rank, void *memory, size_t queue_size)
+{
+    struct shm *shm = lull_allocate_lines(sizeof *shm);
+    if (shm == NULL) {
+        return lull_fail_memory();
+    }
+    shm->transport = (struct lull_transport){
+        .whole_limit = queue_size / 2,
+        .part_size = queue_size / 4 < MOST_PART_BYTES ? queue_size / 4 : MOST_PART_BYTES,
+        .push = push,
+        .ask_for_room = ask_for_room,
+        .cpu_of = cpu_of,
+        .check_in = check_in,
+        .is_idle = is_idle,
+        .destroy = destroy,
+    };
+    job->transport = &shm->transport;
+    shm->shape = shape_for(queue_size);
+    shm->first_rank = first_rank;
+    shm->rings = memory;
+    shm->stride = lull_ring_size(shm->shape);
+    shm->own = ring_of(shm, job->rank);
+    shm->job = job;
+    atomic_init(&shm->last_sender, job->rank);
+    shm->finished = calloc(shm->shape.slots, sizeof *shm->finished);
+    if (shm->finished == NULL) {
+        return lull_fail_memory();
+    }
+    const lull_source_options options = {.size = sizeof options,
+                                         .name = "job queue",
+                                         .arg = shm,
+                                         .poll = receive,
+                                         .pending = has_input,
+                                         .arm = arm,
+                                         .fd = job->host.bells[job->host.self],
+                                         .flags = LULL_SOURCE_EDGE,
+                                         .peer_cpu = cpu_of_last_sender};
+    return lull_source_add(job->engine, &options, NULL);
+}

@@ -1,0 +1,13 @@
+/* The transport between the ranks of one host. job/shm/ring.h has its protocol. */
+#ifndef LULL_JOB_SHM_SHM_H
+#define LULL_JOB_SHM_SHM_H
+
+#include <lull/job.h>
+
+/* The shared memory that it needs. `queue_size` is a power of two. */
+size_t lull_shm_bytes(int members, size_t queue_size);
+
+/* Sets the job's transport, which the caller destroys even on failure, and adds its source. */
+int lull_shm_open(lull_job *job, int first_rank, void *memory, size_t queue_size);
+
+#endif

@@ -1,0 +1,81 @@
+/*
+ * A transport carries packets between ranks, each exactly once and in order between two ranks. It
+ * adds its own source to the job's engine, and hands what arrives to job/receive.h.
+ */
+#ifndef LULL_JOB_TRANSPORT_H
+#define LULL_JOB_TRANSPORT_H
+
+#include <lull/job.h>
+
+#include <string.h>
+
+/* A packet's flags: LULL_ORDERED, and these. */
+#define LULL_PACKET_PART 2U   /* of a message that is too large for one packet */
+#define LULL_PACKET_CANCEL 4U /* an empty part: the rest of the message will never come */
+
+struct lull_header {
+    uint32_t size; /* of this packet's data */
+    int32_t sender;
+    uint16_t handler;
+    uint16_t flags;
+};
+
+/* What a part has besides. */
+struct lull_part {
+    uint64_t transfer; /* unique among its sender's messages */
+    uint64_t total;
+};
+
+/* The bytes that a message has left to send: the rest of one piece, then the later pieces. */
+struct lull_cursor {
+    const char *bytes;
+    size_t length;
+    const struct iovec *next;
+};
+
+/* Copies `size` bytes out, and moves past them. */
+static inline void lull_cursor_take(struct lull_cursor *cursor, void *target, size_t size)
+{
+    char *to = target;
+    while (size > 0) {
+        while (cursor->length == 0) {
+            cursor->bytes = cursor->next->iov_base;
+            cursor->length = cursor->next->iov_len;
+            cursor->next++;
+        }
+        size_t step = size < cursor->length ? size : cursor->length;
+        memcpy(to, cursor->bytes, step);
+        cursor->bytes += step;
+        cursor->length -= step;
+        to += step;
+        size -= step;
+    }
+}
+
+struct lull_packet {
+    struct lull_header header;
+    struct lull_part part; /* with LULL_PACKET_PART */
+    struct lull_cursor cursor;
+};
+
+struct lull_transport {
+    size_t whole_limit; /* the largest message that goes as one packet */
+    size_t part_size;
+    /*
+     * From any thread. Takes header.size bytes from the cursor, or returns false, having done
+     * nothing, if the receiver has no room.
+     */
+    bool (*push)(struct lull_transport *self, int rank, struct lull_packet *packet);
+    /* Has the engine woken when `rank` makes room. Try the push once more afterwards. */
+    void (*ask_for_room)(struct lull_transport *self, int rank);
+    /* The CPU that `rank` last ran on, or -1. */
+    int (*cpu_of)(struct lull_transport *self, int rank);
+    /* Called now and then while the rank sends. Returns whether packets are waiting for it. */
+    bool (*check_in)(struct lull_transport *self);
+    /* Whether all that has come here has been handled; `arrivals` changes with each that comes. */
+    bool (*is_idle)(struct lull_transport *self, uint64_t *arrivals);
+    /* After the engine has gone. */
+    void (*destroy)(struct lull_transport *self);
+};
+
+#endif
