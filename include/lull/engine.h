@@ -273,6 +273,8 @@ LULL_API int lull_progress_thread_stop(lull_engine *engine);
  * One loop can host an engine, beside any number of threads that use it directly. Each turn, it
  * calls lull_engine_prepare(), waits until lull_engine_fd() is readable or the timeout has passed,
  * and calls lull_engine_dispatch(). One thread at a time; callbacks get -EDEADLK.
+ * Between the two calls, threads that sleep in the engine may be relying on the loop, so dispatch
+ * before anything long or blocking.
  */
 
 /* The same for the engine's life. Watch it for reading, level-triggered; never read or close it. */

@@ -83,10 +83,13 @@ static void enable_fd(struct round *round, lull_source *source)
         return;
     }
     judge_last_signal(source, round->now);
-    source->fd_enabled = lull_watch_enable_source(source) == 0;
+    /* Once it is removed, its descriptor may belong to another source. */
+    pthread_mutex_lock(&source->engine->mutex);
+    source->fd_enabled = (atomic_load(&source->bars) & LULL_BAR_REMOVED) != 0 ||
+                         lull_watch_enable_source(source) == 0;
     int error = errno;
-    /* A removal takes the descriptor out of the set without waiting for this thread. */
-    if (!source->fd_enabled && lull_seat_use(round->seat, source)) {
+    pthread_mutex_unlock(&source->engine->mutex);
+    if (!source->fd_enabled) {
         lull_seat_note_failure(round->seat,
                                lull_set_error(-error, "descriptor %d of source \"%s\" is gone: %s",
                                               source->options.fd, source->name, strerror(error)));
@@ -210,5 +213,6 @@ void lull_arm_finish(struct lull_seat *seat, uint64_t slept_ns)
     for (int builtin = 0; builtin < LULL_BUILTINS; builtin++) {
         finish_source(seat->builtins[builtin].source, slept_ns);
     }
-    lull_watch_give_up(seat);
+    atomic_fetch_add(&seat->engine->watches_ended, 1);
+    lull_watch_give_up(seat->engine);
 }

@@ -62,6 +62,7 @@ struct lull_engine {
 
     /* Written around every sleep. */
     LULL_OWN_LINE atomic_uint watch;
+    atomic_uint watches_ended;
     struct lull_wake_note bell_note;
     struct lull_sleepers followers;
     struct lull_sleepers nappers;
@@ -79,7 +80,7 @@ struct lull_engine {
     struct lull_heap timers;
     lull_timer *all_timers;
     size_t timer_count;
-    uint64_t timers_run_at;
+    uint64_t timers_run_at;        /* 0 unless they are running */
     lull_descriptor **descriptors; /* by fd */
     size_t descriptor_slots;
     uint32_t descriptor_serial;

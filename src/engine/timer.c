@@ -28,7 +28,8 @@ static bool schedule(lull_timer *timer, uint64_t deadline)
     timer->deadline = deadline;
     lull_heap_remove(&engine->timers, &timer->node);
     if (deadline != LULL_FOREVER) {
-        /* A timer that keeps setting itself to the past goes behind those that are already due. */
+        /* A callback that keeps setting its timer to the past must not starve those that are due.
+         */
         lull_heap_insert(&engine->timers, &timer->node, lull_max(deadline, engine->timers_run_at));
     }
     const struct lull_heap_node *first = lull_heap_first(&engine->timers);
@@ -169,6 +170,7 @@ int lull_timers_poll(lull_source *source, void *arg)
         run(timer_of(node), now);
         fired++;
     }
+    engine->timers_run_at = 0;
     pthread_mutex_unlock(&engine->mutex);
     return fired;
 }

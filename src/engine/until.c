@@ -17,6 +17,11 @@ enum {
     HITS_PER_CENSUS = 16
 };
 
+#define QUICK_HITS_NS (20 * LULL_US)
+enum {
+    QUICK_HITS = 8
+};
+
 struct wait {
     struct lull_waiter waiter;
     struct lull_seat *seat;
@@ -26,6 +31,8 @@ struct wait {
     uint64_t census_time; /* when other threads' calls were last counted; 0 if never */
     uint64_t census_calls;
     uint64_t first_census_time;
+    unsigned unclocked_hits; /* to go before the deadline is checked again */
+    uint64_t clocked_at;
 };
 
 static enum lull_peer locate_peer(void *arg, int cpu)
@@ -56,14 +63,6 @@ static bool is_ready(struct wait *wait)
 {
     wait->done = wait->goal->ready(wait->goal->arg);
     return wait->done;
-}
-
-static bool is_ready_at_last_look(struct wait *wait)
-{
-    if (wait->goal->prepare != NULL) {
-        wait->goal->prepare(wait->goal->arg);
-    }
-    return is_ready(wait);
 }
 
 static uint64_t count_others_calls(const struct lull_seat *self)
@@ -121,42 +120,57 @@ static void stand_aside(struct wait *wait)
              should_stand_aside(wait, waiter->now));
 }
 
-static void follow(struct wait *wait)
+static bool may_follow(const struct lull_seat *seat)
 {
-    lull_engine *engine = wait->seat->engine;
-    uint32_t ticket = lull_sleepers_enter(&engine->followers);
     bool covered =
-        (atomic_load(&engine->watch) & LULL_WATCH_HELD) != 0 || !lull_watch_is_allowed(wait->seat);
-    bool fault = (atomic_load(&engine->stamp) & LULL_STAMP_FAULT) != 0 &&
-                 !lull_seat_is_progress_thread(wait->seat);
-    if (covered && !fault && !is_ready_at_last_look(wait)) {
-        lull_sleepers_sleep(&engine->followers, ticket, &wait->waiter, wait->waiter.deadline);
-    }
-    lull_sleepers_leave(&engine->followers);
+        (atomic_load(&seat->engine->watch) & LULL_WATCH_HELD) != 0 || !lull_watch_is_allowed(seat);
+    bool fault = (atomic_load(&seat->engine->stamp) & LULL_STAMP_FAULT) != 0;
+    return covered && (!fault || lull_seat_is_progress_thread(seat));
 }
 
-/* Returns as a pass does. */
-static int watch(struct wait *wait)
+/* Sleeps as the holder of the watch, and gives it up. Returns as a pass does. */
+static int keep_watch(struct wait *wait)
 {
     struct lull_seat *seat = wait->seat;
     struct lull_waiter *waiter = &wait->waiter;
     uint64_t start = waiter->now;
     uint64_t until = waiter->deadline;
-    int result = 0;
-    /* A progress thread may have claimed the watch since this thread found that it was allowed. */
-    if (!is_ready_at_last_look(wait) && lull_watch_is_allowed(seat)) {
-        result = lull_arm_sources(seat, start, lull_waiter_nap_end(waiter), &until);
-        if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
-            start = waiter->now = lull_now();
-            lull_watch_set_alarm(seat->engine, start, until);
-            lull_count(LULL_COUNTER_SLEEPS, 1);
-            lull_arm_collect(seat, true);
-            lull_waiter_woke(waiter);
-            lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
-        }
+    int result = lull_arm_sources(seat, start, lull_waiter_nap_end(waiter), &until);
+    if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
+        start = waiter->now = lull_now();
+        lull_watch_set_alarm(seat->engine, start, until);
+        lull_count(LULL_COUNTER_SLEEPS, 1);
+        lull_arm_collect(seat, true);
+        lull_waiter_woke(waiter);
+        lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
     }
     lull_arm_finish(seat, waiter->now - start);
     return result;
+}
+
+/* The last look at `ready` is a follower's, since `ready` may block and the watcher must not. */
+static int follow_or_watch(struct wait *wait)
+{
+    struct lull_seat *seat = wait->seat;
+    lull_engine *engine = seat->engine;
+    uint32_t ticket = lull_sleepers_enter(&engine->followers);
+    unsigned watches = atomic_load(&engine->watches_ended);
+    if (wait->goal->prepare != NULL) {
+        wait->goal->prepare(wait->goal->arg);
+    }
+    bool watching = !is_ready(wait) && lull_watch_take(seat);
+    if (!watching && !wait->done && may_follow(seat)) {
+        lull_sleepers_sleep(&engine->followers, ticket, &wait->waiter, wait->waiter.deadline);
+    }
+    /* A wake may have come since the look, or a signal that an earlier watcher collected. */
+    bool outdated = atomic_load(&engine->followers.word) != ticket ||
+                    atomic_load(&engine->watches_ended) != watches;
+    lull_sleepers_leave(&engine->followers);
+    if (watching && (outdated || !lull_watch_is_allowed(seat))) {
+        lull_watch_give_up(engine);
+        return 0;
+    }
+    return watching ? keep_watch(wait) : 0;
 }
 
 /* Sleeps in one of the three ways, then looks at everything; returns as a pass does. */
@@ -165,10 +179,8 @@ static LULL_OUT_OF_LINE int park(struct wait *wait)
     int result = 0;
     if (should_stand_aside(wait, wait->waiter.now)) {
         stand_aside(wait);
-    } else if (lull_watch_take(wait->seat)) {
-        result = watch(wait);
     } else {
-        follow(wait);
+        result = follow_or_watch(wait);
     }
     return result != 0 || wait->done ? result : lull_pass_thorough(wait->seat);
 }
@@ -210,6 +222,19 @@ LULL_INLINE int take_turn(struct wait *wait, bool parking)
     return result;
 }
 
+/* While events keep coming. It reads the clock on every 8th pass if passes are quick. */
+static bool is_past_deadline(struct wait *wait)
+{
+    if (wait->unclocked_hits > 0) {
+        wait->unclocked_hits--;
+        return false;
+    }
+    uint64_t now = lull_now();
+    wait->unclocked_hits = now - wait->clocked_at < QUICK_HITS_NS ? QUICK_HITS - 1 : 0;
+    wait->clocked_at = now;
+    return now >= wait->waiter.deadline;
+}
+
 static int keep_waiting(struct wait *wait)
 {
     bool parking = false;
@@ -223,7 +248,7 @@ static int keep_waiting(struct wait *wait)
             return result < 0 ? result : 0;
         }
         if (result > 0) {
-            if (wait->waiter.deadline != LULL_FOREVER && lull_now() >= wait->waiter.deadline) {
+            if (wait->waiter.deadline != LULL_FOREVER && is_past_deadline(wait)) {
                 return is_ready(wait) ? 0 : lull_waiter_timeout();
             }
             continue;
@@ -261,6 +286,8 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
     wait.hits = 0;
     wait.census_time = 0;
     wait.census_calls = 0;
+    wait.unclocked_hits = 0;
+    wait.clocked_at = 0;
     int result = keep_waiting(&wait);
     if (result == 0) {
         lull_waiter_succeed(&wait.waiter);

@@ -56,6 +56,23 @@ int lull_watch_enable_source(lull_source *source)
     return control(source->engine, EPOLL_CTL_MOD, source->options.fd, EPOLLIN | EPOLLONESHOT);
 }
 
+/* The thread that makes the watch `woken` always rings, so clearing the bit loses nothing. */
+static void ring(lull_engine *engine, unsigned woken)
+{
+    int saved_errno = errno;
+    lull_wake_note_begin(&engine->bell_note);
+    eventfd_write(engine->bell, 1);
+    errno = saved_errno;
+    atomic_compare_exchange_strong(&engine->watch, &woken, woken & ~LULL_WATCH_ASLEEP);
+}
+
+static void wake_sleepers(struct lull_sleepers *sleepers)
+{
+    if (lull_sleepers_any(sleepers)) {
+        lull_sleepers_wake_all(sleepers);
+    }
+}
+
 bool lull_watch_take(struct lull_seat *seat)
 {
     lull_engine *engine = seat->engine;
@@ -87,21 +104,17 @@ bool lull_watch_settle(lull_engine *engine, unsigned more)
     return false;
 }
 
-void lull_watch_give_up(struct lull_seat *seat)
+void lull_watch_give_up(lull_engine *engine)
 {
-    lull_engine *engine = seat->engine;
     unsigned watch = atomic_load(&engine->watch);
     unsigned next = 0;
     do {
         next = (watch & LULL_WATCH_LOOP_WAITS) != 0 ? HANDED_TO_LOOP : 0;
     } while (!atomic_compare_exchange_weak(&engine->watch, &watch, next));
     if (next != 0) {
-        lull_watch_wake_watcher(engine);
+        ring(engine, next);
     }
-    bool stays_on_duty = lull_seat_is_progress_thread(seat) && atomic_load(&engine->thread_watches);
-    if (!stays_on_duty && lull_sleepers_any(&engine->followers)) {
-        lull_sleepers_wake_all(&engine->followers);
-    }
+    wake_sleepers(&engine->followers);
 }
 
 void lull_watch_set_alarm(lull_engine *engine, uint64_t now, uint64_t until)
@@ -127,34 +140,21 @@ void lull_watch_wake_watcher(lull_engine *engine)
     }
     /* A waker may be stopped just here, so the next one rings too until the bell has been rung. */
     if ((watch & LULL_WATCH_ASLEEP) != 0) {
-        int saved_errno = errno;
-        lull_wake_note_begin(&engine->bell_note);
-        eventfd_write(engine->bell, 1);
-        errno = saved_errno;
-        atomic_compare_exchange_strong(&engine->watch, &watch, watch & ~LULL_WATCH_ASLEEP);
+        ring(engine, watch);
     }
 }
 
 void lull_watch_wake_all(lull_engine *engine)
 {
+    wake_sleepers(&engine->followers);
     lull_watch_wake_watcher(engine);
-    if (lull_sleepers_any(&engine->followers)) {
-        lull_sleepers_wake_all(&engine->followers);
-    }
-}
-
-static void wake_nappers(lull_engine *engine)
-{
-    if (lull_sleepers_any(&engine->nappers)) {
-        lull_sleepers_wake_all(&engine->nappers);
-    }
 }
 
 void lull_engine_notify(lull_engine *engine)
 {
     lull_fence();
     lull_watch_wake_all(engine);
-    wake_nappers(engine);
+    wake_sleepers(&engine->nappers);
 }
 
 void lull_engine_notify_one(lull_engine *engine)
@@ -168,5 +168,5 @@ void lull_engine_notify_one(lull_engine *engine)
         return;
     }
     lull_watch_wake_watcher(engine);
-    wake_nappers(engine);
+    wake_sleepers(&engine->nappers);
 }

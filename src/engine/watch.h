@@ -5,9 +5,10 @@
  * descriptors, a bell (an eventfd) and an alarm (a timerfd). The others are followers, and sleep on
  * a futex. Three rules cover them:
  *
- * 1. A sleeper takes the watch or enters the followers, fences, and only then looks at its
- * condition and, as the watcher, at the sources. Whoever handles an event or notifies fences, and
- * then wakes the watcher and all followers. So one of the two sees the other.
+ * 1. A sleeper enters the followers, fences, and only then looks at its condition. A watcher takes
+ *    the watch before it leaves them, and then looks at the sources. Whoever handles an event or
+ *    notifies fences, and wakes the followers and then the watcher. So one of the two sees the
+ * other.
  * 2. A follower sleeps only if it saw the watch held after it entered, and whoever gives the watch
  * up wakes all followers. So while anyone sleeps, someone has the sources armed or is on the way
  * to. (A progress thread with exclusive sources takes on that duty for as long as it runs.)
@@ -48,7 +49,7 @@ bool lull_watch_take(struct lull_seat *seat);
 /* Sets `more` and LULL_WATCH_ASLEEP, unless the watcher has been woken since it took the watch. */
 bool lull_watch_settle(lull_engine *engine, unsigned more);
 
-void lull_watch_give_up(struct lull_seat *seat);
+void lull_watch_give_up(lull_engine *engine);
 
 /* Makes sure that the epoll set is readable by `until`. */
 void lull_watch_set_alarm(lull_engine *engine, uint64_t now, uint64_t until);
@@ -65,7 +66,7 @@ static inline void lull_watch_announce(lull_engine *engine)
     if (atomic_load_explicit(&engine->shared, memory_order_relaxed)) {
         lull_fence();
     }
-    if (atomic_load(&engine->watch) != 0 || atomic_load(&engine->followers.count) != 0) {
+    if (atomic_load(&engine->followers.count) != 0 || atomic_load(&engine->watch) != 0) {
         lull_watch_wake_all(engine);
     }
 }

@@ -11,7 +11,13 @@
  * The default model calls into the dynamic linker, which may allocate on a thread's first use. This
  * one draws on a small reserve under dlopen, so keep these variables few and small.
  */
+#if !defined(__SANITIZE_ADDRESS__)
 #define LULL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#else
+/* gcc's null check for that model reads the flags of an `add` that the linker turns into a `lea`.
+ */
+#define LULL_THREAD_LOCAL _Thread_local
+#endif
 
 /* The thread's seat in the innermost engine whose callbacks it is running, or NULL. */
 LULL_PRIVATE extern LULL_THREAD_LOCAL struct lull_seat *lull_current_seat;

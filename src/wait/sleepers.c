@@ -21,7 +21,8 @@ void lull_sleepers_sleep(struct lull_sleepers *sleepers, uint32_t ticket,
 
 void lull_sleepers_leave(struct lull_sleepers *sleepers)
 {
-    atomic_fetch_sub_explicit(&sleepers->count, 1, memory_order_relaxed);
+    /* Seq_cst, so that a waker who misses the thread here finds it where it went next. */
+    atomic_fetch_sub(&sleepers->count, 1);
 }
 
 static bool wake(struct lull_sleepers *sleepers, int count)

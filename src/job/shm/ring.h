@@ -132,8 +132,13 @@ LULL_INLINE bool lull_ring_reserve(struct lull_ring *ring, struct lull_ring_shap
     for (;;) {
         /* Orders the receiver's reads of the space before this sender's writes to it. */
         uint64_t seen = atomic_load_explicit(&ring->freed_seen, memory_order_acquire);
-        *start = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+        *start = atomic_load_explicit(&ring->tail, memory_order_acquire);
         *end = lull_ring_after(shape, *start, span);
+        if (span != 0 && atomic_load(&ring->freed_seen) != seen) {
+            /* The count of bytes may have wrapped while this thread was held up between the loads.
+             */
+            continue;
+        }
         if (LULL_LIKELY(lull_ring_fits(shape, *end, seen))) {
             if (atomic_compare_exchange_weak_explicit(&ring->tail, start, *end,
                                                       memory_order_acquire, memory_order_relaxed)) {
