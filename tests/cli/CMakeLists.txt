@@ -1,0 +1,5 @@
+if(TARGET lull-cli)
+  foreach(name main info run run_ending run_terminal)
+    lull_python_test(${name})
+  endforeach()
+endif()
