@@ -1,0 +1,8 @@
+if(TARGET lull::job)
+  add_executable(hello hello.c)
+  add_executable(wordcount wordcount/main.c wordcount/table.c wordcount/text.c)
+  target_link_libraries(hello PRIVATE lull::job)
+  target_link_libraries(wordcount PRIVATE lull::job Threads::Threads)
+  set_target_properties(hello wordcount PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                   ${CMAKE_CURRENT_BINARY_DIR})
+endif()
