@@ -1,0 +1,50 @@
+# Shortcuts that install what they need, build with CMake under build/, and run.
+
+FILES ?= $$(find include src examples -name '*.[ch]')
+ARGS ?=
+
+# $(call build,PRESET)
+build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
+
+.PHONY: all demo test test-rdma bench lint clean help
+.NOTPARALLEL:
+
+help:
+	@echo 'make all        build the libraries, the tool and the examples in build/release'
+	@echo 'make demo       count words on 4 ranks, then compare ways to wait  [FILES="a b"]'
+	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
+	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
+	@echo 'make bench      run the benchmarks beside their peers              [ARGS=pingpong]'
+	@echo 'make lint       run the formatter and the linters'
+	@echo 'make clean      remove build/'
+
+all:
+	@scripts/setup demo
+	@$(call build,release)
+
+demo: all
+	@printf '\nThe commonest words, counted by 4 ranks:\n'
+	@build/release/bin/lull run -n 4 build/release/examples/wordcount --top 10 -- $(FILES)
+	@echo
+	@build/release/bin/lull bench --quick pingpong
+
+test:
+	@scripts/setup test
+	@$(call build,test)
+	ctest --preset test --parallel $$(nproc) $(ARGS)
+
+test-rdma:
+	@scripts/setup test rdma
+	@$(call build,test)
+	tests/rdma/run build/test
+
+bench:
+	@scripts/setup bench
+	@$(call build,bench)
+	build/bench/bin/lull bench --peers build/bench/peers $(ARGS)
+
+lint:
+	@scripts/lint
+
+clean:
+	rm -rf build

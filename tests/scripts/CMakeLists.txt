@@ -1,0 +1,1 @@
+lull_python_test(setup)
