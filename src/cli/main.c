@@ -1,4 +1,5 @@
 /* The `lull` tool: finds the subcommand and runs it. */
+#include "cli/bench/bench.h"
 #include "cli/cli.h"
 
 #include <lull/base.h>
@@ -15,6 +16,7 @@ static const struct command {
 } commands[] = {
     {"run", run_main, "start a job's ranks on this host"},
     {"info", info_main, "show the clock, the usable CPUs and the settings"},
+    {"bench", bench_main, "measure lull on this machine, beside other ways to wait"},
 };
 
 enum {

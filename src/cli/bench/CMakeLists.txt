@@ -1,0 +1,17 @@
+# What every subject links, the peers too. It does not use lull.
+add_library(lull-bench-party STATIC party/basics.c party/lead.c party/link.c party/meet.c
+                                    party/party.c party/words.c)
+target_include_directories(lull-bench-party PUBLIC .)
+target_link_libraries(lull-bench-party PUBLIC Threads::Threads)
+
+# The arithmetic, which the tests link too.
+add_library(lull-bench-results STATIC metric.c results.c stats.c)
+target_link_libraries(lull-bench-results PUBLIC lull-bench-party PkgConfig::LULL_CLI m)
+
+target_sources(lull-cli PRIVATE
+  bench.c case.c cgroup.c compare.c host.c launch.c load.c regime.c run.c session.c table.c turn.c
+  subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
+  subjects/waits.c
+  suites/barrier.c suites/change.c suites/clock.c suites/job.c suites/messages.c suites/peers.c
+  suites/pingpong.c suites/poll.c suites/progress.c suites/quota.c suites/regret.c suites/suites.c)
+target_link_libraries(lull-cli PRIVATE lull-bench-results lull::job)

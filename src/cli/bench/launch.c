@@ -1,0 +1,139 @@
+#include "launch.h"
+
+#include "host.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    MOST_ARGUMENTS = 64
+};
+
+static char self[PATH_MAX];
+static char peers[PATH_MAX];
+
+void launch_set_peers(const char *folder)
+{
+    if (readlink("/proc/self/exe", self, sizeof self - 1) <= 0)
+        err(EXIT_FAILURE, "cannot read /proc/self/exe");
+    if (folder != NULL)
+        words_append(peers, sizeof peers, "%s", folder);
+    else
+        words_append(peers, sizeof peers, "%.*s/../peers", (int)(strrchr(self, '/') - self), self);
+}
+
+static char *peer_path(char path[PATH_MAX], const char *program)
+{
+    path[0] = '\0';
+    words_append(path, PATH_MAX, "%s/%s", peers, program);
+    return path;
+}
+
+bool launch_is_installed(const struct subject *subject)
+{
+    char path[PATH_MAX];
+    if (subject->launch == LAUNCH_MPIRUN && access(peer_path(path, "mpirun"), X_OK) != 0)
+        return false;
+    return subject->program == NULL || access(peer_path(path, subject->program), X_OK) == 0;
+}
+
+int launch_ending_signal(const struct subject *subject)
+{
+    /* mpirun has files to remove. */
+    return subject->launch == LAUNCH_MPIRUN ? SIGTERM : SIGKILL;
+}
+
+struct start {
+    const struct subject *subject;
+    const char *control;
+    unsigned parties;
+    unsigned rank;
+    int shared;
+};
+
+static void set_environment(const struct start *start)
+{
+    static char text[2 * WORDS_LINE_BYTES];
+    if (start->subject->environment != NULL)
+        words_append(text, sizeof text, "%s", start->subject->environment);
+    if (start->subject->launch == LAUNCH_RANKS)
+        words_append(text, sizeof text, " LULL_JOB=%s LULL_RANK=%u LULL_SIZE=%u", start->control,
+                     start->rank, start->parties);
+    for (char *word = strtok(text, " "); word != NULL; word = strtok(NULL, " "))
+        putenv(word);
+}
+
+static size_t add_words(char **argv, size_t count, char *text)
+{
+    for (char *word = strtok(text, " "); word != NULL; word = strtok(NULL, " ")) {
+        if (count >= MOST_ARGUMENTS - 2)
+            errx(EXIT_FAILURE, "a subject has over %d arguments", MOST_ARGUMENTS);
+        argv[count++] = word;
+    }
+    return count;
+}
+
+static _Noreturn void execute(const struct start *start)
+{
+    const struct subject *subject = start->subject;
+    char *argv[MOST_ARGUMENTS] = {0};
+    size_t count = 0;
+
+    char mpirun[PATH_MAX];
+    char mpirun_words[WORDS_LINE_BYTES] = "";
+    if (subject->launch == LAUNCH_MPIRUN) {
+        argv[count++] = peer_path(mpirun, "mpirun");
+        words_append(mpirun_words, sizeof mpirun_words,
+                     "--allow-run-as-root --oversubscribe --bind-to none -n %u", start->parties);
+        count = add_words(argv, count, mpirun_words);
+    }
+
+    char program[PATH_MAX];
+    char words[WORDS_LINE_BYTES] = "";
+    argv[count++] = subject->program != NULL ? peer_path(program, subject->program) : self;
+    words_append(words, sizeof words, "%s control=%s parties=%u shared=%d %s",
+                 subject->program != NULL ? "" : "bench --subject", start->control, start->parties,
+                 start->shared, subject->arguments != NULL ? subject->arguments : "");
+    if (subject->launch == LAUNCH_RANKS)
+        words_append(words, sizeof words, " rank=%u", start->rank);
+    add_words(argv, count, words);
+
+    set_environment(start);
+    execv(argv[0], argv);
+    warn("cannot run %s", argv[0]);
+    _exit(EXIT_FAILURE);
+}
+
+/* Keeps the terminal's signals and input, and the table, for the harness. */
+static void detach(void)
+{
+    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (setpgid(0, 0) != 0 || dup2(null, STDIN_FILENO) < 0 ||
+        dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+        err(EXIT_FAILURE, "cannot set up a subject's process");
+}
+
+unsigned launch_subject(const struct subject *subject, const struct regime *regime,
+                        unsigned parties, const char *control, pid_t *children)
+{
+    struct start start = {subject, control, parties, .shared = memfd_create("lull-bench", 0)};
+    if (start.shared < 0 || ftruncate(start.shared, (off_t)parties * BENCH_SHARED_BYTES) != 0)
+        err(EXIT_FAILURE, "cannot make shared memory");
+    unsigned count = subject->launch == LAUNCH_RANKS ? parties : 1;
+    for (; start.rank < count; start.rank++) {
+        children[start.rank] = host_fork(launch_ending_signal(subject));
+        if (children[start.rank] == 0) {
+            detach();
+            regime_confine(regime);
+            execute(&start);
+        }
+    }
+    close(start.shared);
+    return count;
+}

@@ -1,0 +1,44 @@
+/* The conditions that a case runs under. */
+#ifndef LULL_BENCH_REGIME_H
+#define LULL_BENCH_REGIME_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct regime {
+    const char *name;
+    enum {
+        CPU_EACH,
+        ONE_CPU,
+        ANY_CPU
+    } placement;
+    bool is_noisy;
+    bool is_idle;
+    /* Where the scheduler takes part, a turn must span many of its time slices. */
+    unsigned turn_ms;
+};
+
+extern const struct regime REGIME_FREE;
+extern const struct regime REGIME_SHARED;
+extern const struct regime REGIME_NOISY;
+extern const struct regime REGIME_CROWDED;
+extern const struct regime REGIME_CROWDED_NOISY;
+extern const struct regime REGIME_IDLE;
+extern const struct regime REGIME_QUOTA;
+
+/* Whether the machine has the CPUs for that many parties. */
+bool regime_fits(const struct regime *regime, unsigned parties);
+
+/* Confines the calling process to all the CPUs that the regime uses, as taskset would. */
+void regime_confine(const struct regime *regime);
+
+void regime_place(const struct regime *regime, unsigned party, pid_t thread);
+
+/* Starts or ends the neighbours: a busy process on every CPU. */
+void regime_set_noise(bool is_noisy);
+
+/* How many pieces of work the neighbours have done. */
+uint64_t regime_noise_work(void);
+
+#endif

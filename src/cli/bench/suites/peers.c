@@ -1,0 +1,50 @@
+#include "suites/peers.h"
+
+/* Open MPI 4 calls the shared-memory transport vader, and 5 takes that as another name for sm. */
+#define OPEN_MPI                                                                                   \
+    "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_oob_tcp_if_include=lo "   \
+    "PRTE_MCA_prte_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo "
+#define COPYING "OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma,xpmem,knem "
+#define SPINNING "OMPI_MCA_mpi_yield_when_idle=0"
+#define YIELDING "OMPI_MCA_mpi_yield_when_idle=1"
+
+struct subject peer_open_mpi(bool yields)
+{
+    return (struct subject){"Open MPI",
+                            "peer",
+                            "openmpi",
+                            LAUNCH_MPIRUN,
+                            .environment = yields ? OPEN_MPI YIELDING : OPEN_MPI SPINNING,
+                            .settings = yields ? "ob1 over shared memory, mpi_yield_when_idle"
+                                               : "ob1 over shared memory, spinning"};
+}
+
+struct subject peer_open_mpi_copying(bool yields)
+{
+    struct subject subject = peer_open_mpi(yields);
+    subject.name = "Open MPI, 2 copies";
+    subject.environment = yields ? OPEN_MPI COPYING YIELDING : OPEN_MPI COPYING SPINNING;
+    subject.settings = "as Open MPI, without its single-copy mechanism";
+    return subject;
+}
+
+struct subject peer_ucx(bool yields)
+{
+    return (struct subject){
+        "UCX",
+        "peer",
+        "ucx",
+        LAUNCH_RANKS,
+        .arguments = yields ? "yields=1" : NULL,
+        .environment = "UCX_TLS=posix",
+        .settings = yields ? "eager active messages over shared memory, single-threaded, yielding"
+                           : "eager active messages over shared memory, "
+                             "single-threaded, spinning"};
+}
+
+struct subject peer_gasnet(bool yields)
+{
+    return (struct subject){"GASNet-EX", "peer", "gasnet", .arguments = yields ? "yields=1" : NULL,
+                            .settings = yields ? "smp-seq, medium requests, GASNET_WAIT_BLOCK"
+                                               : "smp-seq, medium requests, spinning"};
+}

@@ -1,0 +1,10 @@
+if(NOT TARGET lull-cli)
+  return()
+endif()
+
+lull_test(arithmetic LINK lull-bench-results)
+lull_test(payloads LINK lull-bench-party)
+lull_python_test(compare)
+lull_python_test(harness)
+lull_python_test(suites)
+lull_python_test(chart)
