@@ -100,8 +100,12 @@ static void on_slice(lull_job *job, const lull_message *message, void *arg)
     (void)job;
     struct rank *rank = arg;
     const struct slice *slice = message->data;
-    rank->workers[slice->worker].slice = *slice;
-    atomic_store(&rank->workers[slice->worker].answered, true);
+    struct worker *worker = &rank->workers[slice->worker];
+    /* The flag hands `slice` over both ways: while it is false, the worker has finished with it. */
+    if (!atomic_load(&worker->answered)) {
+        worker->slice = *slice;
+        atomic_store(&worker->answered, true);
+    }
 }
 
 static void on_word(lull_job *job, const lull_message *message, void *arg)

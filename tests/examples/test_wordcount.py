@@ -24,7 +24,7 @@ def wordcount(size: int, *arguments: Word, **options: Any) -> Result:
 
 class WordCount(CommandTest):
     def assert_counts(self, result: Result, *texts: bytes) -> None:
-        self.assertEqual((result.returncode, result.stderr), (0, b""))
+        self.assertEqual((result.returncode, result.stderr), (0, b""), os.fsdecode(result.stderr))
         self.assertTrue(result.stdout == expected(*texts), result.stdout[:1000])
 
     def check(self, size: int, *texts: bytes, **options: Any) -> None:
