@@ -26,7 +26,6 @@ struct round {
     uint64_t now;
     uint64_t nap_end;
     uint64_t until;
-    uint64_t handled;
 };
 
 static void wake_by(struct round *round, uint64_t time)
@@ -138,7 +137,7 @@ static void arm_source(struct round *round, struct lull_entry *entry)
     }
     /* If this loses the lock, the winner polls after the arming, or posts and wakes the watcher. */
     if (look) {
-        round->handled += lull_pass_visit_rarely(round->seat, entry);
+        lull_pass_visit_rarely(round->seat, entry);
     }
 }
 
@@ -158,7 +157,7 @@ int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t nap_end, uin
 {
     struct round round = {.seat = seat, .now = now, .nap_end = nap_end, .until = *until};
     lull_seat_open(seat);
-    round.handled = lull_pass_attend(seat);
+    lull_pass_attend(seat);
     for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
         arm_source(&round, entry);
     }
@@ -168,7 +167,7 @@ int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t nap_end, uin
     }
     arm_timers(&round);
     *until = round.until;
-    return lull_pass_end(seat, round.handled);
+    return lull_pass_end(seat);
 }
 
 static void note_signal(lull_source *source, int fd)

@@ -107,8 +107,8 @@ bool lull_posts_pending(void *arg);
 bool lull_timers_remove_all(lull_engine *engine);
 bool lull_descriptors_remove_all(lull_engine *engine);
 
-/* Moves the progress thread's error, if it has left one, to `failure`. */
-void lull_engine_collect_fault(lull_engine *engine, struct lull_failure *failure);
+/* Moves the progress thread's error, if it has left one, to `failure`, and says so. */
+bool lull_engine_collect_fault(lull_engine *engine, struct lull_failure *failure);
 
 /* lull_progress_thread_stop(), inside another engine's callbacks too. */
 int lull_progress_thread_end(lull_engine *engine);

@@ -19,7 +19,7 @@ bool lull_source_trylock(lull_source *source)
     }
     struct lull_seat *seat = source->unserialized ? seat_inside(source) : NULL;
     if (seat != NULL) {
-        seat->borrowed = source;
+        seat->borrowed = true;
     }
     return true;
 }
@@ -46,23 +46,27 @@ void lull_source_disturb(lull_source *source)
     }
 }
 
+/* Posting may undo the arming of any source; polling, only of one that says so. */
+static inline void give_back(lull_source *source, bool held, bool early)
+{
+    enum lull_source_watch watch = lull_source_give(source, held);
+    if (LULL_UNLIKELY(watch != LULL_UNWATCHED) &&
+        (watch == LULL_WANTED || !early || lull_source_has(source, LULL_SOURCE_ARM_LAST))) {
+        lull_source_disturb(source);
+    }
+}
+
 void lull_source_unlock(lull_source *source)
 {
     struct lull_seat *seat = seat_inside(source);
-    bool early = false;
-    bool held = true;
-    if (seat != NULL && source->unserialized) {
-        held = seat->borrowed == source;
-        early = !held;
-        seat->borrowed = NULL;
-    } else if (seat != NULL) {
-        early = seat->polling == source;
-        seat->polling = NULL;
-    }
-    /* Posting may undo the arming of any source; polling, only of one that says so. */
-    enum lull_source_watch watch = lull_source_give(source, held);
-    if (watch == LULL_WANTED ||
-        (watch == LULL_ARMED && (!early || lull_source_has(source, LULL_SOURCE_ARM_LAST)))) {
-        lull_source_disturb(source);
+    if (LULL_LIKELY(seat != NULL && seat->holds_lock)) {
+        seat->holds_lock = false;
+        give_back(source, true, true);
+    } else if (seat != NULL && source->unserialized) {
+        bool held = seat->borrowed;
+        seat->borrowed = false;
+        give_back(source, held, !held);
+    } else {
+        give_back(source, true, false);
     }
 }

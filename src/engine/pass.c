@@ -15,9 +15,9 @@ enum {
 /* Ticks are trusted for this long, so that an error in their rate never adds up. */
 #define MOST_QUIET_NS LULL_MS
 
-uint64_t lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry)
+void lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry)
 {
-    return lull_pass_visit(seat, entry);
+    lull_pass_visit(seat, entry);
 }
 
 void lull_pass_note_failure(struct lull_seat *seat, const char *callback, int error,
@@ -58,23 +58,21 @@ void lull_pass_serve_watcher(struct lull_seat *seat, lull_source *source, int po
     lull_source_disturb(source);
 }
 
-uint64_t lull_pass_attend(struct lull_seat *seat)
+void lull_pass_attend(struct lull_seat *seat)
 {
     uint64_t stamp = atomic_load(&seat->engine->stamp);
-    uint64_t handled = 0;
     if ((stamp & LULL_STAMP_FAULT) != 0 && !lull_seat_is_progress_thread(seat)) {
-        lull_engine_collect_fault(seat->engine, &seat->failure);
+        seat->handled += lull_engine_collect_fault(seat->engine, &seat->failure);
     }
     if (stamp - seat->stamp >= LULL_STAMP_STEP) {
         lull_seat_refresh(seat);
     }
     if ((stamp & LULL_STAMP_POSTS) != 0) {
-        handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_POSTS]);
+        lull_pass_visit_rarely(seat, &seat->builtins[LULL_POSTS]);
     }
     if ((stamp & LULL_STAMP_HOT) != 0) {
-        handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
+        lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
     }
-    return handled;
 }
 
 /*
@@ -100,53 +98,81 @@ static void keep_pace(struct lull_seat *seat, uint64_t ticks)
 }
 
 /* Timers are judged by the monotonic clock; ticks only say when it is worth reading. */
-static uint64_t check_time(struct lull_seat *seat, uint64_t now, bool everything)
+static void check_time(struct lull_seat *seat, uint64_t now, bool everything)
 {
     lull_engine *engine = seat->engine;
-    uint64_t handled = 0;
     if (atomic_load_explicit(&engine->next_timer, memory_order_relaxed) <= now) {
-        handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_TIMERS]);
+        lull_pass_visit_rarely(seat, &seat->builtins[LULL_TIMERS]);
     }
     seat->seen_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
     uint64_t due = lull_min(seat->seen_timer, now + MOST_QUIET_NS);
     if (everything || now >= seat->descriptors_due) {
         if (atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0) {
-            handled += lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
+            lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
         }
         seat->descriptors_due = lull_add_time(now, engine->descriptor_interval);
     }
     due = lull_min(due, seat->descriptors_due);
     seat->quiet_ticks = due > now ? lull_ns_to_ticks(due - now) : 0;
     seat->unchecked_looks = 0;
-    return handled;
 }
 
-uint64_t lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
+static bool has_timed_work(lull_engine *engine)
+{
+    return atomic_load_explicit(&engine->next_timer, memory_order_relaxed) != LULL_FOREVER ||
+           atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0;
+}
+
+/* Whether a timer or the descriptors may be due. It counts the look. */
+static bool may_be_due(struct lull_seat *seat, uint64_t ticks)
+{
+    return ticks - seat->check_ticks >= seat->quiet_ticks ||
+           atomic_load_explicit(&seat->engine->next_timer, memory_order_relaxed) !=
+               seat->seen_timer ||
+           ++seat->unchecked_looks >= MOST_UNCHECKED_LOOKS;
+}
+
+static LULL_OUT_OF_LINE void look_around(struct lull_seat *seat, enum lull_pass_kind kind,
+                                         uint64_t ticks)
 {
     lull_engine *engine = seat->engine;
-    uint64_t next_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
-    bool timed = next_timer != LULL_FOREVER ||
-                 atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0;
     bool everything = kind == LULL_PASS_THOROUGH || seat->sparse_credit > 0;
-    if (kind == LULL_PASS_WAITING && !everything && !timed && seat->usual_end == seat->end) {
-        seat->countdown = PASSES_PER_LOOK;
-        return 0;
-    }
-    uint64_t ticks = lull_ticks();
     if (kind != LULL_PASS_THOROUGH) {
         keep_pace(seat, ticks);
     }
-    uint64_t handled = 0;
     for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
-        handled += lull_pass_visit_rarely(seat, entry);
+        lull_pass_visit_rarely(seat, entry);
     }
-    if (timed &&
-        (everything || ticks - seat->check_ticks >= seat->quiet_ticks ||
-         next_timer != seat->seen_timer || ++seat->unchecked_looks >= MOST_UNCHECKED_LOOKS)) {
+    if (!has_timed_work(engine)) {
+        return;
+    }
+    if (everything || may_be_due(seat, ticks)) {
         seat->check_ticks = ticks;
-        handled += check_time(seat, engine->ticks_are_ns ? ticks : lull_now(), everything);
+        check_time(seat, engine->ticks_are_ns ? ticks : lull_now(), everything);
     }
-    return handled;
+}
+
+void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
+{
+    bool usual =
+        kind != LULL_PASS_THOROUGH && seat->sparse_credit == 0 && seat->usual_end == seat->end;
+    if (kind == LULL_PASS_CALLED) {
+        lull_seat_count(&seat->calls, seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK);
+    }
+    if (usual && kind == LULL_PASS_WAITING && !has_timed_work(seat->engine)) {
+        seat->countdown = PASSES_PER_LOOK;
+        return;
+    }
+    uint64_t ticks = lull_ticks();
+    /* A busy loop with nothing due comes to what look_around() would, in a third of the time. */
+    if (LULL_LIKELY(usual && ticks - seat->look_ticks < seat->engine->sparse_ticks &&
+                    (!has_timed_work(seat->engine) || !may_be_due(seat, ticks)))) {
+        seat->was_sparse = false;
+        seat->look_ticks = ticks;
+        seat->countdown = PASSES_PER_LOOK;
+        return;
+    }
+    look_around(seat, kind, ticks);
 }
 
 int lull_pass_thorough(struct lull_seat *seat)
@@ -158,11 +184,7 @@ static LULL_OUT_OF_LINE int progress_with_new_seat(lull_engine *engine)
 {
     struct lull_seat *seat = NULL;
     int result = lull_seat_take(engine, &seat);
-    if (result < 0) {
-        return result;
-    }
-    lull_seat_count(&seat->calls);
-    return lull_pass(seat, LULL_PASS_CALLED);
+    return result < 0 ? result : lull_pass(seat, LULL_PASS_CALLED);
 }
 
 int lull_progress(lull_engine *engine)
@@ -171,6 +193,5 @@ int lull_progress(lull_engine *engine)
     if (LULL_UNLIKELY(seat == NULL)) {
         return progress_with_new_seat(engine);
     }
-    lull_seat_count(&seat->calls);
     return lull_pass(seat, LULL_PASS_CALLED);
 }

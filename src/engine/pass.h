@@ -13,43 +13,41 @@ enum lull_pass_kind {
     LULL_PASS_THOROUGH /* over everything, whether it is due or not */
 };
 
-/* The rare parts of a pass. Those that return a count return the events handled. */
-uint64_t lull_pass_attend(struct lull_seat *seat);
-uint64_t lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind);
+/* The parts of a pass that most passes skip. They add to the seat's count of events. */
+void lull_pass_attend(struct lull_seat *seat);
+void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind);
 void lull_pass_note_failure(struct lull_seat *seat, const char *callback, int error,
                             unsigned sentences_before);
 void lull_pass_serve_watcher(struct lull_seat *seat, lull_source *source, int polled);
 
 /* Polls a source that the seat is using, unless another thread is. */
-LULL_INLINE uint64_t lull_pass_poll(struct lull_seat *seat, struct lull_entry *entry)
+LULL_INLINE void lull_pass_poll(struct lull_seat *seat, struct lull_entry *entry)
 {
     lull_source *source = entry->source;
-    if (!source->unserialized) {
-        if (!lull_source_take(source)) {
-            lull_seat_count(&entry->counters[LULL_SOURCE_LOST_LOCKS]);
-            return 0;
+    if (LULL_LIKELY(!source->unserialized)) {
+        if (LULL_UNLIKELY(!lull_source_take(source))) {
+            lull_seat_count(&entry->counters[LULL_SOURCE_LOST_LOCKS], 1);
+            return;
         }
-        seat->polling = source;
+        seat->holds_lock = true;
     }
-    lull_seat_count(&entry->counters[LULL_SOURCE_POLLS]);
     unsigned sentences = lull_sentences_set;
     int polled = source->options.poll(source, source->options.arg);
-    bool held = seat->polling != NULL;
-    seat->polling = NULL;
-    if (LULL_UNLIKELY(lull_source_give(source, held) != LULL_UNWATCHED)) {
-        lull_pass_serve_watcher(seat, source, polled);
-    }
+    lull_seat_count(&entry->counters[LULL_SOURCE_POLLS], 1);
+    bool held = seat->holds_lock;
+    seat->holds_lock = false;
     if (polled > 0) {
-        lull_seat_count(&entry->counters[LULL_SOURCE_HITS]);
+        seat->handled += (unsigned)polled;
+        lull_seat_count(&entry->counters[LULL_SOURCE_HITS], 1);
         if (!atomic_load_explicit(&source->hit, memory_order_relaxed)) {
             atomic_store_explicit(&source->hit, true, memory_order_relaxed);
         }
-        return (uint64_t)polled;
-    }
-    if (LULL_UNLIKELY(polled < 0)) {
+    } else if (LULL_UNLIKELY(polled < 0)) {
         lull_pass_note_failure(seat, "poll", polled, sentences);
     }
-    return 0;
+    if (LULL_UNLIKELY(lull_source_give(source, held) != LULL_UNWATCHED)) {
+        lull_pass_serve_watcher(seat, source, polled);
+    }
 }
 
 static inline bool lull_source_may_have_work(const lull_source *source)
@@ -57,24 +55,26 @@ static inline bool lull_source_may_have_work(const lull_source *source)
     return source->options.pending == NULL || source->options.pending(source->options.arg);
 }
 
-LULL_INLINE uint64_t lull_pass_visit(struct lull_seat *seat, struct lull_entry *entry)
+LULL_INLINE void lull_pass_visit(struct lull_seat *seat, struct lull_entry *entry)
 {
-    if (lull_seat_use(seat, entry->source) && lull_source_may_have_work(entry->source)) {
-        return lull_pass_poll(seat, entry);
+    if (LULL_LIKELY(lull_seat_use(seat, entry->source)) &&
+        lull_source_may_have_work(entry->source)) {
+        lull_pass_poll(seat, entry);
     }
-    return 0;
 }
 
 /* The same, for where speed matters less than size. */
-uint64_t lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry);
+void lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry);
 
 /* Closes the seat, tells the sleepers if anything happened, and returns the pass's result. */
-LULL_INLINE int lull_pass_end(struct lull_seat *seat, uint64_t handled)
+LULL_INLINE int lull_pass_end(struct lull_seat *seat)
 {
     lull_seat_close(seat);
-    if (LULL_LIKELY((handled | (unsigned)seat->failure.error) == 0)) {
+    uint64_t handled = seat->handled;
+    if (handled == 0) {
         return 0;
     }
+    seat->handled = 0;
     lull_watch_announce(seat->engine);
     if (LULL_UNLIKELY(seat->failure.error != 0)) {
         return lull_seat_report_failure(seat);
@@ -85,18 +85,17 @@ LULL_INLINE int lull_pass_end(struct lull_seat *seat, uint64_t handled)
 LULL_INLINE int lull_pass(struct lull_seat *seat, enum lull_pass_kind kind)
 {
     lull_seat_open(seat);
-    uint64_t handled = 0;
     if (LULL_UNLIKELY(atomic_load_explicit(&seat->engine->stamp, memory_order_relaxed) !=
                       seat->stamp)) {
-        handled = lull_pass_attend(seat);
+        lull_pass_attend(seat);
     }
     for (struct lull_entry *entry = seat->entries; entry != seat->usual_end; entry++) {
-        handled += lull_pass_visit(seat, entry);
+        lull_pass_visit(seat, entry);
     }
     if (kind == LULL_PASS_THOROUGH || LULL_UNLIKELY(--seat->countdown == 0)) {
-        handled += lull_pass_periodic(seat, kind);
+        lull_pass_periodic(seat, kind);
     }
-    return lull_pass_end(seat, handled);
+    return lull_pass_end(seat);
 }
 
 int lull_pass_thorough(struct lull_seat *seat);

@@ -207,6 +207,7 @@ void lull_seat_note_failure(struct lull_seat *seat, int error)
 {
     if (seat->failure.error == 0) {
         seat->failure.error = error;
+        seat->handled++;
         (void)snprintf(seat->failure.sentence, sizeof seat->failure.sentence, "%s",
                        lull_last_error());
     }

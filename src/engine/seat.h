@@ -35,14 +35,15 @@ struct lull_seat {
     uint64_t stamp; /* the engine's when the copy was made, without the low bits */
     _Atomic(lull_source *) using;
     struct lull_seat *outer; /* lull_current_seat before the pass began */
-    _Atomic uint64_t calls;  /* into the engine; tells waiters that they can stand aside */
+    uint64_t handled;        /* events in this pass; a failure counts as one */
     unsigned countdown;      /* passes until the periodic look */
     unsigned bars;           /* those that apply to this thread */
     lull_engine *engine;
 
     struct lull_entry *end;
-    lull_source *polling;  /* whose lock the engine holds for the running `poll` */
-    lull_source *borrowed; /* an unserialized source that its own `poll` has locked */
+    _Atomic uint64_t calls; /* into the engine; tells waiters that they can stand aside */
+    bool holds_lock;        /* the one that the engine took for the running `poll` */
+    bool borrowed;          /* the lock of an unserialized source, by its own `poll` */
     bool has_locators;
 
     unsigned sparse_credit; /* quick calls in a row that would end sparse mode; 0 outside it */
@@ -106,9 +107,9 @@ void lull_seat_note_failure(struct lull_seat *seat, int error);
 /* Returns and forgets the seat's error, and makes its sentence the thread's. */
 int lull_seat_report_failure(struct lull_seat *seat);
 
-static inline void lull_seat_count(_Atomic uint64_t *counter)
+static inline void lull_seat_count(_Atomic uint64_t *counter, uint64_t amount)
 {
-    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
                           memory_order_relaxed);
 }
 

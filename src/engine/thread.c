@@ -44,15 +44,17 @@ static void hand_over_fault(lull_engine *engine, int error)
     lull_engine_notify(engine);
 }
 
-void lull_engine_collect_fault(lull_engine *engine, struct lull_failure *failure)
+bool lull_engine_collect_fault(lull_engine *engine, struct lull_failure *failure)
 {
     pthread_mutex_lock(&engine->mutex);
-    if (engine->fault.error != 0) {
+    bool any = engine->fault.error != 0;
+    if (any) {
         *failure = engine->fault;
         engine->fault.error = 0;
         atomic_fetch_and(&engine->stamp, ~(uint64_t)LULL_STAMP_FAULT);
     }
     pthread_mutex_unlock(&engine->mutex);
+    return any;
 }
 
 static void serve(struct lull_progress_thread *thread)
@@ -237,9 +239,10 @@ int lull_progress_thread_end(lull_engine *engine)
     pthread_join(claim.thread->id, NULL);
     replace(engine, claim.thread, NULL);
     free(claim.thread);
-    struct lull_failure fault = {0};
-    lull_engine_collect_fault(engine, &fault);
-    return fault.error != 0 ? lull_set_error(fault.error, "%s", fault.sentence) : 0;
+    struct lull_failure fault;
+    return lull_engine_collect_fault(engine, &fault)
+               ? lull_set_error(fault.error, "%s", fault.sentence)
+               : 0;
 }
 
 int lull_progress_thread_stop(lull_engine *engine)

@@ -276,7 +276,7 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
     if (goal->ready(goal->arg)) {
         return 0;
     }
-    lull_seat_count(&seat->calls);
+    lull_seat_count(&seat->calls, 1);
     if (deadline == 0) {
         return try_once(seat, goal);
     }

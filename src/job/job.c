@@ -99,6 +99,17 @@ static int connect_ranks(lull_job *job, const lull_job_options *options,
     return result < 0 ? result : lull_host_confirm(&job->host, deadline);
 }
 
+static void find_common_handlers(lull_job *job, size_t handler_count)
+{
+    for (unsigned handler = 0; handler < handler_count; handler++) {
+        int rank = 0;
+        while (rank < job->size && lull_job_has_handler(job, rank, handler)) {
+            rank++;
+        }
+        job->handled_everywhere[handler] = rank == job->size;
+    }
+}
+
 static void free_job(lull_job *job)
 {
     lull_engine_destroy(job->engine);
@@ -142,6 +153,7 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
         free_job(job);
         return result;
     }
+    find_common_handlers(job, chosen.handler_count);
     /* A job of one meets nobody, so it must not put this process out of step with others. */
     joins += job->size > 1;
     *out = job;

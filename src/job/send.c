@@ -10,16 +10,10 @@
  * flood would pile up in the receiver's backlog.
  */
 enum {
-    SENDS_PER_CHECK = 16
+    SENDS_PER_CHECK = 32
 };
 
-static LULL_THREAD_LOCAL unsigned sends;
-
-static bool has_handler(const lull_job *job, int rank, unsigned handler)
-{
-    return handler < LULL_MAX_HANDLERS &&
-           (job->handler_sets[rank].bits[handler / 64] >> handler % 64 & 1) != 0;
-}
+static LULL_THREAD_LOCAL unsigned sends_until_check;
 
 static LULL_OUT_OF_LINE int refuse(const lull_job *job, int rank, unsigned handler, size_t size,
                                    unsigned flags)
@@ -28,7 +22,7 @@ static LULL_OUT_OF_LINE int refuse(const lull_job *job, int rank, unsigned handl
         return lull_set_error(-EINVAL, "there is no rank %d: the job's are 0 to %d", rank,
                               job->size - 1);
     }
-    if (!has_handler(job, rank, handler)) {
+    if (!lull_job_has_handler(job, rank, handler)) {
         return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
     }
     if (size > LULL_MAX_MESSAGE_SIZE) {
@@ -43,20 +37,27 @@ static int refuse_null_data(void)
     return lull_fail(-EINVAL, "a message's data is NULL, and its size is not 0");
 }
 
+LULL_INLINE struct lull_header make_header(const lull_job *job, unsigned handler, size_t size,
+                                           unsigned flags)
+{
+    return (struct lull_header){.size = (uint32_t)size,
+                                .sender = job->rank,
+                                .handler = (uint16_t)handler,
+                                .flags = (uint16_t)flags};
+}
+
 /* Fills in all but the cursor. */
 LULL_INLINE int address(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
                         size_t size, unsigned flags)
 {
-    if (LULL_UNLIKELY((unsigned)rank >= (unsigned)job->size || !has_handler(job, rank, handler) ||
-                      size > LULL_MAX_MESSAGE_SIZE || (flags & ~LULL_ORDERED) != 0)) {
+    if (LULL_UNLIKELY((unsigned)rank >= (unsigned)job->size ||
+                      !lull_job_has_handler(job, rank, handler) || size > LULL_MAX_MESSAGE_SIZE ||
+                      (flags & ~LULL_ORDERED) != 0)) {
         return refuse(job, rank, handler, size, flags);
     }
     message->rank = rank;
     message->left = size;
-    message->packet.header = (struct lull_header){.size = (uint32_t)size,
-                                                  .sender = job->rank,
-                                                  .handler = (uint16_t)handler,
-                                                  .flags = (uint16_t)flags};
+    message->packet.header = make_header(job, handler, size, flags);
     if (LULL_UNLIKELY(size > job->transport->whole_limit)) {
         lull_outgoing_split(message,
                             atomic_fetch_add_explicit(&job->transfers, 1, memory_order_relaxed));
@@ -163,7 +164,8 @@ static LULL_OUT_OF_LINE int check_in(lull_job *job)
 
 LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
-    if (LULL_UNLIKELY(++sends % SENDS_PER_CHECK == 0)) {
+    if (LULL_UNLIKELY(sends_until_check-- == 0)) {
+        sends_until_check = SENDS_PER_CHECK - 1;
         int result = check_in(job);
         if (result < 0) {
             return result;
@@ -176,8 +178,8 @@ LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint6
     return send_slowly(job, message, deadline);
 }
 
-int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
-              unsigned flags, uint64_t deadline)
+static LULL_OUT_OF_LINE int send_whole(lull_job *job, int rank, unsigned handler, const void *data,
+                                       size_t size, unsigned flags, uint64_t deadline)
 {
     if (LULL_UNLIKELY(data == NULL && size != 0)) {
         return refuse_null_data();
@@ -186,6 +188,31 @@ int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_
     message.packet.cursor = (struct lull_cursor){.bytes = data, .length = size};
     int result = address(job, &message, rank, handler, size, flags);
     return result != 0 ? result : send_message(job, &message, deadline);
+}
+
+/* Anything out of the ordinary, errors included, is left to send_whole(). */
+LULL_INLINE bool send_quickly(lull_job *job, int rank, unsigned handler, const void *data,
+                              size_t size, unsigned flags)
+{
+    if (LULL_UNLIKELY(handler >= LULL_MAX_HANDLERS || !job->handled_everywhere[handler] ||
+                      flags > LULL_ORDERED || data == NULL || sends_until_check == 0 ||
+                      !lull_backlog_is_empty(&job->backlog))) {
+        return false;
+    }
+    const struct lull_header header = make_header(job, handler, size, flags);
+    if (LULL_UNLIKELY(!lull_rings_push_quickly(&job->rings, rank, header, data, size))) {
+        return false;
+    }
+    sends_until_check--;
+    return true;
+}
+
+int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
+              unsigned flags, uint64_t deadline)
+{
+    return send_quickly(job, rank, handler, data, size, flags)
+               ? 0
+               : send_whole(job, rank, handler, data, size, flags, deadline);
 }
 
 int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pieces, size_t count,
@@ -213,5 +240,8 @@ int lull_reply(const lull_message *message, unsigned handler, const void *data, 
     if (LULL_UNLIKELY(!lull_in_callback())) {
         return lull_fail(-EINVAL, "only a message's handler can reply to it");
     }
-    return lull_send(lull_job_of(message), message->rank, handler, data, size, flags, 0);
+    lull_job *job = lull_job_of(message);
+    return send_quickly(job, message->rank, handler, data, size, flags)
+               ? 0
+               : send_whole(job, message->rank, handler, data, size, flags, 0);
 }

@@ -25,12 +25,19 @@ enum {
     LULL_SLOT_BYTES = 48
 };
 
+/* Beside the packet's own flags: its data lies in the ring of bytes. */
+#define LULL_SLOT_OUTSIDE 0x8000U
+
 struct lull_slot {
     LULL_OWN_LINE _Atomic uint32_t sequence; /* its position's count of slots, plus one */
     struct lull_header header;
     union {
         char bytes[LULL_SLOT_BYTES];
-        struct lull_part part;
+        struct {
+            uint32_t offset; /* of the data in the ring of bytes */
+            uint32_t end;    /* the next position's count of bytes */
+            struct lull_part part;
+        } outside;
     };
 };
 
@@ -64,6 +71,11 @@ static inline uint32_t lull_slots_in(uint64_t position)
     return (uint32_t)(position >> 32);
 }
 
+static inline uint64_t lull_position(uint32_t slots, uint32_t bytes)
+{
+    return (uint64_t)slots << 32 | bytes;
+}
+
 static inline size_t lull_ring_size(struct lull_ring_shape shape)
 {
     return sizeof(struct lull_ring) + (size_t)shape.slots * sizeof(struct lull_slot) + shape.bytes;
@@ -75,33 +87,19 @@ static inline struct lull_slot *lull_ring_slot(struct lull_ring *ring, struct lu
     return &ring->slots[count & (shape.slots - 1)];
 }
 
-/* How many of the ring's bytes a packet takes. At most half of them, or it might never fit. */
-static inline uint32_t lull_ring_span(const struct lull_header *header)
+static inline char *lull_ring_bytes(struct lull_ring *ring, struct lull_ring_shape shape)
 {
-    if (LULL_LIKELY(header->size <= LULL_SLOT_BYTES && (header->flags & LULL_PACKET_PART) == 0)) {
-        return 0;
-    }
-    return (header->size + LULL_LINE_BYTES - 1) / LULL_LINE_BYTES * LULL_LINE_BYTES;
+    return (char *)&ring->slots[shape.slots];
 }
 
-/* The position after a packet. Data is never split: what would cross the end starts a new lap. */
+/* The position after a packet of `span` bytes. What would cross the end starts a new lap. */
 static inline uint64_t lull_ring_after(struct lull_ring_shape shape, uint64_t position,
                                        uint32_t span)
 {
     uint32_t bytes = (uint32_t)(position & ~LULL_RING_MARK);
     uint32_t to_end = shape.bytes - (bytes & (shape.bytes - 1));
     bytes += span > to_end ? to_end + span : span;
-    return (uint64_t)(lull_slots_in(position) + 1) << 32 | bytes;
-}
-
-/* The data of the packet that ends at `end`. */
-static inline char *lull_ring_data(struct lull_ring *ring, struct lull_ring_shape shape,
-                                   struct lull_slot *slot, uint64_t end, uint32_t span)
-{
-    if (span == 0) {
-        return slot->bytes;
-    }
-    return (char *)&ring->slots[shape.slots] + (((uint32_t)end - span) & (shape.bytes - 1));
+    return lull_position(lull_slots_in(position) + 1, bytes);
 }
 
 static inline bool lull_ring_fits(struct lull_ring_shape shape, uint64_t end, uint64_t freed)
@@ -123,8 +121,9 @@ static inline bool lull_ring_learn_of_room(struct lull_ring *ring, uint64_t seen
 }
 
 /*
- * Reserves a slot and `span` bytes. Returns false if the ring is full; otherwise `start` has the
- * mark if the receiver must be rung.
+ * Reserves a slot and `span` bytes: whole lines, and at most half of the ring, or they might never
+ * fit. Returns false if the ring is full; otherwise `start` has the mark if the receiver must be
+ * rung.
  */
 LULL_INLINE bool lull_ring_reserve(struct lull_ring *ring, struct lull_ring_shape shape,
                                    uint32_t span, uint64_t *start, uint64_t *end)
@@ -150,21 +149,36 @@ LULL_INLINE bool lull_ring_reserve(struct lull_ring *ring, struct lull_ring_shap
     }
 }
 
-static inline void lull_ring_publish(struct lull_slot *slot, uint64_t end)
+/* One try at reserving a slot alone, with no loop or call. */
+LULL_INLINE bool lull_ring_reserve_quickly(struct lull_ring *ring, struct lull_ring_shape shape,
+                                           uint32_t *count)
 {
-    /* Orders the header and the data before the receiver's reads of them. */
-    atomic_store_explicit(&slot->sequence, lull_slots_in(end), memory_order_release);
+    uint64_t seen = atomic_load_explicit(&ring->freed_seen, memory_order_acquire);
+    uint64_t start = atomic_load_explicit(&ring->tail, memory_order_relaxed) & ~LULL_RING_MARK;
+    *count = lull_slots_in(start);
+    return *count - lull_slots_in(seen) < shape.slots &&
+           atomic_compare_exchange_weak_explicit(&ring->tail, &start, start + lull_position(1, 0),
+                                                 memory_order_acquire, memory_order_relaxed);
 }
 
-/* The packet at `position`, or NULL if it has not been published. */
-static inline struct lull_slot *lull_ring_peek(struct lull_ring *ring, struct lull_ring_shape shape,
-                                               uint64_t position)
+/* Far enough ahead for the line to have come by the time that a stream of sends needs it. */
+#define LULL_PREFETCH_SLOTS 8
+
+static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_shape shape,
+                                     uint32_t count)
 {
-    struct lull_slot *slot = lull_ring_slot(ring, shape, lull_slots_in(position));
-    return atomic_load_explicit(&slot->sequence, memory_order_acquire) ==
-                   lull_slots_in(position) + 1
-               ? slot
-               : NULL;
+    /* Orders the header and the data before the receiver's reads of them. */
+    atomic_store_explicit(&lull_ring_slot(ring, shape, count)->sequence, count + 1,
+                          memory_order_release);
+    lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_PREFETCH_SLOTS));
+}
+
+/* The packet in the slot with this count, or NULL if it has not been published. */
+static inline struct lull_slot *lull_ring_peek(struct lull_ring *ring, struct lull_ring_shape shape,
+                                               uint32_t count)
+{
+    struct lull_slot *slot = lull_ring_slot(ring, shape, count);
+    return atomic_load_explicit(&slot->sequence, memory_order_acquire) == count + 1 ? slot : NULL;
 }
 
 /* Asks the next sender to ring. Returns false if something has been reserved beyond `head`. */

@@ -12,18 +12,13 @@ enum {
     MOST_PART_BYTES = 128 * 1024,
     /* A run is freed as a whole, so it is kept short enough for the sender to go on meanwhile. */
     MOST_RUN_PACKETS = 64,
-    MOST_RUN_BYTES = 64 * 1024,
-    /* Far enough ahead for the line to have come by the time that it is needed. */
-    PREFETCH_SLOTS = 8
+    MOST_RUN_BYTES = 64 * 1024
 };
 
 struct shm {
     /* Never written. */
     LULL_OWN_LINE struct lull_transport transport;
     struct lull_ring_shape shape;
-    int first_rank;
-    char *rings;
-    size_t stride;
     struct lull_ring *own;
     lull_job *job;
     _Atomic uint64_t *finished;
@@ -48,19 +43,19 @@ size_t lull_shm_bytes(int members, size_t queue_size)
     return (size_t)members * lull_ring_size(shape_for(queue_size));
 }
 
-static struct lull_ring *ring_of(const struct shm *shm, int rank)
+static int member_of(const struct shm *shm, int rank)
 {
-    return (struct lull_ring *)(void *)(shm->rings +
-                                        (size_t)(rank - shm->first_rank) * shm->stride);
+    return rank - shm->job->rings.first_rank;
 }
 
 static bool push(struct lull_transport *transport, int rank, struct lull_packet *packet)
 {
     const struct shm *shm = (struct shm *)transport;
     struct lull_ring_shape shape = shm->shape;
-    struct lull_ring *ring = ring_of(shm, rank);
+    struct lull_ring *ring = lull_ring_of(&shm->job->rings, rank);
     uint32_t size = packet->header.size;
-    uint32_t span = lull_ring_span(&packet->header);
+    bool outside = size > LULL_SLOT_BYTES || (packet->header.flags & LULL_PACKET_PART) != 0;
+    uint32_t span = outside ? (uint32_t)lull_round_to_lines(size) : 0;
     uint64_t start = 0;
     uint64_t end = 0;
     if (!lull_ring_reserve(ring, shape, span, &start, &end)) {
@@ -68,15 +63,21 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     }
     /* The receiver keeps reading the slot, so it is written last, and all at once. */
     struct lull_slot *slot = lull_ring_slot(ring, shape, lull_slots_in(start));
-    lull_cursor_take(&packet->cursor, lull_ring_data(ring, shape, slot, end, span), size);
-    if (LULL_UNLIKELY((packet->header.flags & LULL_PACKET_PART) != 0)) {
-        slot->part = packet->part;
-    }
+    uint32_t offset = ((uint32_t)end - span) & (shape.bytes - 1);
+    lull_cursor_take(&packet->cursor, outside ? lull_ring_bytes(ring, shape) + offset : slot->bytes,
+                     size);
     slot->header = packet->header;
-    lull_ring_publish(slot, end);
-    lull_prefetch_to_write(lull_ring_slot(ring, shape, lull_slots_in(start) + PREFETCH_SLOTS));
-    if (LULL_UNLIKELY((start & LULL_RING_MARK) != 0)) {
-        lull_host_ring(&shm->job->host, rank - shm->first_rank);
+    if (outside) {
+        slot->header.flags = packet->header.flags | LULL_SLOT_OUTSIDE;
+        slot->outside.offset = offset;
+        slot->outside.end = (uint32_t)end;
+    }
+    if ((packet->header.flags & LULL_PACKET_PART) != 0) {
+        slot->outside.part = packet->part;
+    }
+    lull_ring_publish(ring, shape, lull_slots_in(start));
+    if ((start & LULL_RING_MARK) != 0) {
+        lull_host_ring(&shm->job->host, member_of(shm, rank));
     }
     return true;
 }
@@ -84,7 +85,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
 static void ask_for_room(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
-    lull_host_ask_for_ring(&shm->job->host, &ring_of(shm, rank)->room_waiters);
+    lull_host_ask_for_ring(&shm->job->host, &lull_ring_of(&shm->job->rings, rank)->room_waiters);
 }
 
 /* A rank that wonders where another is says where it is itself, off the path of any message. */
@@ -92,7 +93,7 @@ static int cpu_of(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
     lull_host_publish_cpu(&shm->job->host);
-    return rank != shm->job->rank ? lull_host_cpu_of(&shm->job->host, rank - shm->first_rank) : -1;
+    return rank != shm->job->rank ? lull_host_cpu_of(&shm->job->host, member_of(shm, rank)) : -1;
 }
 
 static int cpu_of_last_sender(void *arg)
@@ -105,7 +106,8 @@ static bool has_input(void *arg)
 {
     struct shm *shm = arg;
     return lull_ring_peek(shm->own, shm->shape,
-                          atomic_load_explicit(&shm->head, memory_order_relaxed)) != NULL;
+                          lull_slots_in(atomic_load_explicit(&shm->head, memory_order_relaxed))) !=
+           NULL;
 }
 
 static bool check_in(struct lull_transport *transport)
@@ -148,18 +150,23 @@ static void give_back(struct shm *shm, uint64_t start, uint64_t end)
     lull_host_ring_if_asked(&shm->job->host, &shm->own->room_waiters);
 }
 
-static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
-                                         struct lull_slot *slot, uint64_t start)
+static const char *data_of(const struct shm *shm, const struct lull_slot *slot)
 {
-    uint32_t span = lull_ring_span(&slot->header);
-    uint64_t end = lull_ring_after(shm->shape, start, span);
+    return LULL_UNLIKELY((slot->header.flags & LULL_SLOT_OUTSIDE) != 0)
+               ? lull_ring_bytes(shm->own, shm->shape) + slot->outside.offset
+               : slot->bytes;
+}
+
+static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
+                                         const struct lull_slot *slot, uint64_t start)
+{
     struct lull_transfer *complete = NULL;
-    int result =
-        lull_transfers_add(&shm->transfers, &slot->header, &slot->part,
-                           lull_ring_data(shm->own, shm->shape, slot, end, span), &complete);
+    int result = lull_transfers_add(&shm->transfers, &slot->header, &slot->outside.part,
+                                    data_of(shm, slot), &complete);
     if (result < 0) {
         return result;
     }
+    uint64_t end = lull_position(lull_slots_in(start) + 1, slot->outside.end);
     take(shm, source, end, slot->header.sender, slot->header.flags);
     if (complete != NULL) {
         lull_deliver(shm->job, &complete->header, complete->data, complete->received);
@@ -169,47 +176,53 @@ static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
     return 1;
 }
 
+static LULL_OUT_OF_LINE void measure_wake(struct shm *shm)
+{
+    const struct lull_host *host = &shm->job->host;
+    lull_wake_note_end(&host->members[host->self].wake_note, shm->armed_at, lull_now());
+    shm->armed_at = 0;
+}
+
+/* Takes a run of whole messages, or one part. */
 static int receive(lull_source *source, void *arg)
 {
     struct shm *shm = arg;
+    if (LULL_UNLIKELY(shm->armed_at != 0)) {
+        measure_wake(shm);
+    }
     struct lull_ring *ring = shm->own;
     struct lull_ring_shape shape = shm->shape;
-    if (LULL_UNLIKELY(shm->armed_at != 0)) {
-        const struct lull_host *host = &shm->job->host;
-        lull_wake_note_end(&host->members[host->self].wake_note, shm->armed_at, lull_now());
-        shm->armed_at = 0;
-    }
-
     uint64_t start = atomic_load_explicit(&shm->head, memory_order_relaxed);
-    uint64_t end = start;
-    int count = 0;
-    int sender = 0;
+    uint32_t first = lull_slots_in(start);
+    uint32_t next = first;
+    uint32_t bytes = (uint32_t)start;
     unsigned flags = 0;
-    struct lull_slot *slot = NULL;
-    while (count < MOST_RUN_PACKETS && (uint32_t)end - (uint32_t)start < MOST_RUN_BYTES &&
-           (slot = lull_ring_peek(ring, shape, end)) != NULL &&
-           (slot->header.flags & LULL_PACKET_PART) == 0) {
+    const struct lull_slot *slot = NULL;
+    while (next - first < MOST_RUN_PACKETS && (slot = lull_ring_peek(ring, shape, next)) != NULL) {
+        if (LULL_UNLIKELY((slot->header.flags & LULL_SLOT_OUTSIDE) != 0)) {
+            if ((slot->header.flags & LULL_PACKET_PART) != 0 ||
+                bytes - (uint32_t)start >= MOST_RUN_BYTES) {
+                break;
+            }
+            bytes = slot->outside.end;
+            __builtin_prefetch(data_of(shm, slot));
+        }
         flags |= slot->header.flags;
-        sender = slot->header.sender;
-        end = lull_ring_after(shape, end, lull_ring_span(&slot->header));
-        count++;
+        next++;
     }
-    if (count == 0) {
+    if (LULL_UNLIKELY(next == first)) {
         return slot != NULL ? receive_part(shm, source, slot, start) : 0;
     }
-    take(shm, source, end, sender, flags);
-
-    for (uint64_t position = start; position != end;) {
-        slot = lull_ring_slot(ring, shape, lull_slots_in(position));
-        uint32_t span = lull_ring_span(&slot->header);
-        position = lull_ring_after(shape, position, span);
-        lull_deliver(shm->job, &slot->header, lull_ring_data(ring, shape, slot, position, span),
-                     slot->header.size);
+    uint64_t end = lull_position(next, bytes);
+    take(shm, source, end, lull_ring_slot(ring, shape, first)->header.sender, flags);
+    for (uint32_t count = first; count != next; count++) {
+        slot = lull_ring_slot(ring, shape, count);
+        lull_deliver(shm->job, &slot->header, data_of(shm, slot), slot->header.size);
     }
     /* The next poll looks one slot past its packet, before it runs the handler. */
-    __builtin_prefetch(lull_ring_slot(ring, shape, lull_slots_in(end) + 1));
+    __builtin_prefetch(lull_ring_slot(ring, shape, next + 1));
     give_back(shm, start, end);
-    return count;
+    return (int)(next - first);
 }
 
 static void destroy(struct lull_transport *transport)
@@ -238,10 +251,12 @@ int lull_shm_open(lull_job *job, int first_rank, void *memory, size_t queue_size
     };
     job->transport = &shm->transport;
     shm->shape = shape_for(queue_size);
-    shm->first_rank = first_rank;
-    shm->rings = memory;
-    shm->stride = lull_ring_size(shm->shape);
-    shm->own = ring_of(shm, job->rank);
+    job->rings = (struct lull_rings){.first = memory,
+                                     .stride = lull_ring_size(shm->shape),
+                                     .shape = shm->shape,
+                                     .first_rank = first_rank,
+                                     .count = (unsigned)job->host.count};
+    shm->own = lull_ring_of(&job->rings, job->rank);
     shm->job = job;
     atomic_init(&shm->last_sender, job->rank);
     shm->finished = calloc(shm->shape.slots, sizeof *shm->finished);
