@@ -1,6 +1,7 @@
 """`lull bench --compare`, on results that are made up here."""
 
 import json
+import os
 import statistics
 import unittest
 from typing import Any, Union
@@ -98,7 +99,10 @@ class Compare(CommandTest):
         ]
         for new, message in faults:
             self.assert_fails(self.compare(results(1), new), CANNOT, message)
-        for path, message in [(self.folder / "none", "No such file"), (self.folder, "directory")]:
+        huge = self.write("huge.json", "")
+        os.truncate(huge, 2**28 + 1)
+        for path, message in [(self.folder / "none", "No such file"), (self.folder, "directory"),
+                              (huge, "over the limit of 256 MiB")]:
             self.assert_fails(run(LULL, "bench", "--compare", path, path), CANNOT, message)
 
 

@@ -6,9 +6,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
-    /* A whole run with the most turns is a third of this. */
+    /* Well above a run of every suite with the most turns. */
     MOST_MIB = 256
 };
 
@@ -30,23 +31,34 @@ static json_t *parse_text(const char *path, const char *text, size_t size)
     return root;
 }
 
+static json_t *parse_stream(const char *path, FILE *file)
+{
+    struct stat status;
+    if (fstat(fileno(file), &status) == 0 && status.st_size > (off_t)MOST_MIB << 20) {
+        cli_error(0, "%s is over the limit of %d MiB", path, MOST_MIB);
+        return NULL;
+    }
+    /* Text has no zero byte, so this reads all of it. */
+    char *text = NULL;
+    ssize_t size = getdelim(&text, &(size_t){0}, '\0', file);
+    json_t *root = NULL;
+    if (size < 0 && !feof(file))
+        cli_error(0, "cannot read %s: %s", path, strerror(errno));
+    else
+        root = parse_text(path, size > 0 ? text : "", size > 0 ? (size_t)size : 0);
+    free(text);
+    return root;
+}
+
 static json_t *parse_file(const char *path)
 {
-    /* Only the pages that the file fills are ever touched. */
-    size_t most = (size_t)MOST_MIB << 20;
-    char *text = malloc(most + 1);
-    FILE *file = text != NULL ? fopen(path, "rbe") : NULL;
-    size_t size = file != NULL ? fread(text, 1, most + 1, file) : 0;
-    json_t *root = NULL;
-    if (file == NULL || ferror(file))
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
         cli_error(0, "cannot read %s: %s", path, strerror(errno));
-    else if (size > most)
-        cli_error(0, "%s is over the limit of %d MiB", path, MOST_MIB);
-    else
-        root = parse_text(path, text, size);
-    if (file != NULL)
-        (void)fclose(file);
-    free(text);
+        return NULL;
+    }
+    json_t *root = parse_stream(path, file);
+    (void)fclose(file);
     return root;
 }
 

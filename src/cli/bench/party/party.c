@@ -104,18 +104,34 @@ void party_gauge(const char *key, uint64_t (*read)(void))
     gauge.read = read;
 }
 
-/* A party may be spinning for a partner that has gone, so it cannot watch the harness itself. */
+/* A party may be spinning for a partner that has gone, so a thread watches the harness for it. */
+static struct {
+    pthread_t thread;
+    struct pollfd hang_up;
+    atomic_bool is_dismissed;
+} watch;
+
 static void *end_with_harness(void *arg)
 {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    while (poll(arg, 1, -1) < 1) {
+    while (poll(&watch.hang_up, 1, -1) < 1) {
     }
-    _exit(EXIT_FAILURE);
+    if (!atomic_load_explicit(&watch.is_dismissed, memory_order_relaxed))
+        _exit(EXIT_FAILURE);
+    return arg;
 }
 
-/* The connection stays open for the process's life: its end tells the harness that it is over. */
+/* ThreadSanitizer holds up the exit of a process that still has threads, by a second. */
+static void dismiss_watch(void)
+{
+    atomic_store_explicit(&watch.is_dismissed, true, memory_order_relaxed);
+    shutdown(watch.hang_up.fd, SHUT_RD);
+    pthread_join(watch.thread, NULL);
+}
+
+/* The connection stays open for the process's life, so that the watch outlasts the turns. */
 static int connect_to_harness(void)
 {
     struct sockaddr_un address;
@@ -125,10 +141,11 @@ static int connect_to_harness(void)
         party_die("cannot reach the harness: %s", strerror(errno));
 
     static atomic_flag is_watched = ATOMIC_FLAG_INIT;
-    static struct pollfd hang_up;
     if (!atomic_flag_test_and_set_explicit(&is_watched, memory_order_relaxed)) {
-        hang_up = (struct pollfd){.fd = fd, .events = POLLRDHUP};
-        pthread_detach(start_thread(end_with_harness, &hang_up));
+        watch.hang_up = (struct pollfd){.fd = fd, .events = POLLRDHUP};
+        watch.thread = start_thread(end_with_harness, NULL);
+        if (atexit(dismiss_watch) != 0)
+            party_die("cannot register a call at exit");
     }
     return fd;
 }
