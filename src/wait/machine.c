@@ -8,9 +8,10 @@
 
 #include <sched.h>
 
-/* Until it is measured. Machines range from 3 to 40 us; a larger sample met a busy CPU. */
+/* Until it is measured. Machines range from 3 to 40 us, and a busy hypervisor takes several times
+ * that. A larger sample waited for a time slice to end. */
 #define FIRST_WAKE_COST_NS (25 * LULL_US)
-#define MOST_WAKE_COST_NS (150 * LULL_US)
+#define MOST_WAKE_COST_NS (400 * LULL_US)
 
 /* Under the scheduler's shortest time slice, and far over a turn of threads that yield back. */
 #define SLOW_YIELD_NS (500 * LULL_US)

@@ -3,7 +3,7 @@
 #include "clock/clock.h"
 
 #define LEAST_BUDGET_NS (20 * LULL_US)
-#define MOST_BUDGET_NS (200 * LULL_US)
+#define MOST_BUDGET_NS (500 * LULL_US)
 
 /* How often a long spin checks, by yielding, that it keeps nobody from the CPU. */
 #define PROBE_NS (10 * LULL_US)

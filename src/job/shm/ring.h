@@ -6,8 +6,8 @@
  * A packet takes one slot, a cache line whose sequence number says that it is there, so a small one
  * costs the receiver a single miss. Data that does not fit lies in a second ring of bytes. A
  * position holds the count of both, so one compare-and-swap on the tail reserves both, and that is
- * the only locked instruction in a send. The receiver leaves the tail's line alone unless it goes
- * to sleep.
+ * the only locked instruction in a send. The receiver touches the tail's line only to rewind, or
+ * when it goes to sleep.
  *
  * Why no wake-up is lost: the receiver sets a bit in the tail, which works only while the tail is
  * where its head is. The next reservation clears the bit, and that sender rings after it publishes.
@@ -20,6 +20,7 @@
 
 #include "host/host.h"
 #include "job/transport.h"
+#include "sys/sanitizer.h"
 
 enum {
     LULL_SLOT_BYTES = 48
@@ -161,12 +162,21 @@ LULL_INLINE bool lull_ring_reserve_quickly(struct lull_ring *ring, struct lull_r
                                                  memory_order_acquire, memory_order_relaxed);
 }
 
+/* The slot that was reserved. Its last use ended in the receiver, which may be another process. */
+static inline struct lull_slot *lull_ring_begin(struct lull_ring *ring,
+                                                struct lull_ring_shape shape, uint32_t count)
+{
+    LULL_SHOW_ACQUIRE(&ring->slots->header);
+    return lull_ring_slot(ring, shape, count);
+}
+
 /* Far enough ahead for the line to have come by the time that a stream of sends needs it. */
 #define LULL_PREFETCH_SLOTS 8
 
 static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_shape shape,
                                      uint32_t count)
 {
+    LULL_SHOW_RELEASE(&ring->slots->header);
     /* Orders the header and the data before the receiver's reads of them. */
     atomic_store_explicit(&lull_ring_slot(ring, shape, count)->sequence, count + 1,
                           memory_order_release);
@@ -179,6 +189,19 @@ static inline struct lull_slot *lull_ring_peek(struct lull_ring *ring, struct lu
 {
     struct lull_slot *slot = lull_ring_slot(ring, shape, count);
     return atomic_load_explicit(&slot->sequence, memory_order_acquire) == count + 1 ? slot : NULL;
+}
+
+/*
+ * If nothing has been reserved beyond `head`, moves the tail on to the start of the bytes. Returns
+ * the new head. Traffic that leaves the ring nearly empty thus stays on a few warm pages.
+ */
+static inline uint64_t lull_ring_rewind(struct lull_ring *ring, struct lull_ring_shape shape,
+                                        uint64_t head)
+{
+    uint64_t rewound =
+        lull_position(lull_slots_in(head), ((uint32_t)head + shape.bytes - 1) & ~(shape.bytes - 1));
+    uint64_t tail = head;
+    return atomic_compare_exchange_strong(&ring->tail, &tail, rewound) ? rewound : head;
 }
 
 /* Asks the next sender to ring. Returns false if something has been reserved beyond `head`. */
@@ -197,6 +220,7 @@ static inline bool lull_ring_arm(struct lull_ring *ring, uint64_t head)
 static inline void lull_ring_free(struct lull_ring *ring, struct lull_ring_shape shape,
                                   _Atomic uint64_t *finished, uint64_t start, uint64_t end)
 {
+    LULL_SHOW_RELEASE(&ring->slots->header);
     uint64_t freed = end;
     if (LULL_LIKELY(atomic_load(&ring->freed) == start)) {
         atomic_store(&ring->freed, end);

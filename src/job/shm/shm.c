@@ -12,7 +12,9 @@ enum {
     MOST_PART_BYTES = 128 * 1024,
     /* A run is freed as a whole, so it is kept short enough for the sender to go on meanwhile. */
     MOST_RUN_PACKETS = 64,
-    MOST_RUN_BYTES = 64 * 1024
+    MOST_RUN_BYTES = 64 * 1024,
+    /* The receiver tries to rewind the ring each time that so many bytes have passed. */
+    REWIND_BYTES = 256 * 1024
 };
 
 struct shm {
@@ -62,7 +64,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
         return false;
     }
     /* The receiver keeps reading the slot, so it is written last, and all at once. */
-    struct lull_slot *slot = lull_ring_slot(ring, shape, lull_slots_in(start));
+    struct lull_slot *slot = lull_ring_begin(ring, shape, lull_slots_in(start));
     uint32_t offset = ((uint32_t)end - span) & (shape.bytes - 1);
     lull_cursor_take(&packet->cursor, outside ? lull_ring_bytes(ring, shape) + offset : slot->bytes,
                      size);
@@ -214,6 +216,11 @@ static int receive(lull_source *source, void *arg)
         return slot != NULL ? receive_part(shm, source, slot, start) : 0;
     }
     uint64_t end = lull_position(next, bytes);
+    /* Senders have only the bytes before the run until it is freed, so it has to be a short one. */
+    if (LULL_UNLIKELY(bytes / REWIND_BYTES != (uint32_t)start / REWIND_BYTES) &&
+        bytes - (uint32_t)start <= ((uint32_t)start & (shape.bytes - 1)) / 4) {
+        end = lull_ring_rewind(ring, shape, end);
+    }
     take(shm, source, end, lull_ring_slot(ring, shape, first)->header.sender, flags);
     for (uint32_t count = first; count != next; count++) {
         slot = lull_ring_slot(ring, shape, count);

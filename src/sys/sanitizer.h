@@ -1,0 +1,26 @@
+/*
+ * Tells ThreadSanitizer of an order that runs through another process, which it cannot see: what
+ * comes before a release of `token` comes before what follows a later acquire. Nothing in other
+ * builds.
+ */
+#ifndef LULL_SYS_SANITIZER_H
+#define LULL_SYS_SANITIZER_H
+
+#if defined(__SANITIZE_THREAD__)
+#define LULL_THREAD_SANITIZER 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define LULL_THREAD_SANITIZER 1
+#endif
+#endif
+
+#if defined(LULL_THREAD_SANITIZER)
+#include <sanitizer/tsan_interface.h>
+#define LULL_SHOW_ACQUIRE(token) __tsan_acquire(token)
+#define LULL_SHOW_RELEASE(token) __tsan_release(token)
+#else
+#define LULL_SHOW_ACQUIRE(token) ((void)(token))
+#define LULL_SHOW_RELEASE(token) ((void)(token))
+#endif
+
+#endif
