@@ -18,8 +18,7 @@ class Main(CommandTest):
         for command in commands:
             text = self.output(LULL, command, "--help")
             self.assertIn(f"lull {command}", text)
-            if command != "bench":
-                self.assertIn("Example", text)
+            self.assertIn("Example", text)
             self.assertEqual(self.output(LULL, "help", command), text)
 
     def test_usage_errors_name_the_cause(self) -> None:

@@ -59,6 +59,11 @@ static int print_help(void)
         RESULTS_MOST_TURNS, TURNS, COMPARE_CANNOT);
     for (const struct suite *suite = SUITES; suite->name != NULL; suite++)
         printf("  %-11s%s\n", suite->name, suite->summary);
+    puts("\n"
+         "Examples:\n"
+         "  lull bench --quick pingpong        the short table\n"
+         "  lull bench --only latency/8B       one case\n"
+         "  lull bench --json new.json wait    one suite, kept for --compare");
     return EXIT_SUCCESS;
 }
 

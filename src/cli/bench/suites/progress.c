@@ -21,6 +21,16 @@ static void add_engine(struct bench_case *description, const char *name, const c
                                       .environment = environment, .settings = environment});
 }
 
+static void add_peer(struct bench_case *description, struct subject peer, const char *name,
+                     const char *settings)
+{
+    peer.name = name;
+    peer.parties = 2;
+    peer.arguments = "passes=1";
+    peer.settings = settings;
+    case_add_subject(description, peer);
+}
+
 static void run_idle_pass(void)
 {
     static const char FALLBACK[] = "LULL_CLOCK=monotonic";
@@ -41,20 +51,10 @@ static void run_idle_pass(void)
     add_engine(&description, "no pending", "kind=engine-passes pending=0", NULL);
     add_engine(&description, "pending, fallback", "kind=engine-passes", FALLBACK);
     add_engine(&description, "no pending, fallback", "kind=engine-passes pending=0", FALLBACK);
-
-    struct subject opal = peer_open_mpi(false);
-    opal.name = "opal_progress";
-    opal.parties = 2;
-    opal.arguments = "passes=1";
-    opal.settings = "ob1 over shared memory, two ranks, after traffic";
-    case_add_subject(&description, opal);
-
-    struct subject ucp = peer_ucx(false);
-    ucp.name = "ucp_worker_progress";
-    ucp.parties = 2;
-    ucp.arguments = "passes=1";
-    ucp.settings = "shared memory, UCS_THREAD_MODE_MULTI";
-    case_add_subject(&description, ucp);
+    add_peer(&description, peer_open_mpi(false), "opal_progress",
+             "ob1 over shared memory, two ranks, after traffic");
+    add_peer(&description, peer_ucx(false), "ucp_worker_progress",
+             "shared memory, UCS_THREAD_MODE_MULTI");
     case_run(&description);
 }
 
