@@ -5,14 +5,37 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <cmocka.h>
 
 #define TEST_US UINT64_C(1000)
 #define TEST_MS UINT64_C(1000000)
+#define TEST_SECOND UINT64_C(1000000000)
+
+#define TEST_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+#if defined(__SANITIZE_THREAD__)
+#define TEST_UNDER_TSAN 1
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define TEST_UNDER_TSAN 1
+#endif
+#endif
+#ifndef TEST_UNDER_TSAN
+#define TEST_UNDER_TSAN 0
+#endif
+
+/* Starts the stand-in for a WRAP symbol. TEST_REAL(name) is the function that it stands in for. */
+#define TEST_WRAP(type, name, parameters)                                                          \
+    type __real_##name parameters;                                                                 \
+    type __wrap_##name parameters;                                                                 \
+    type __wrap_##name parameters
+#define TEST_REAL(name) __real_##name
 
 /* cmocka's assertions work on the main thread alone. This one ends the process from anywhere. */
 #define CHECK(condition) ((condition) ? (void)0 : test_die(__FILE__, __LINE__, #condition))
@@ -35,5 +58,97 @@ void test_random_pause(uint64_t *state);
 
 pthread_t test_thread_start(void *(*run)(void *arg), void *arg);
 void test_thread_join(pthread_t thread);
+
+/* Threads that each call run(arg, index). */
+struct test_crew;
+struct test_crew *test_crew_start(unsigned count, void (*run)(void *arg, unsigned index),
+                                  void *arg);
+void test_crew_join(struct test_crew *crew);
+void test_crew_run(unsigned count, void (*run)(void *arg, unsigned index), void *arg);
+
+/* Returns once the kernel has shown each member asleep, or gone, on several looks in a row. */
+void test_crew_await_sleep(struct test_crew *crew);
+
+/* Sends each member SIGUSR1. None of them may have been joined. */
+void test_crew_signal(struct test_crew *crew);
+
+/* Handles SIGUSR1 without SA_RESTART. NULL is a handler that does nothing. */
+void test_on_signal(void (*handler)(int signal));
+
+/* Waits, without lull's help, until *value is at least `least`. */
+void test_await(const atomic_uint *value, unsigned least);
+
+/* Sleeps without lull's help. */
+void test_sleep(uint64_t ns);
+
+/* Bounds a stream by time, so that a loaded machine makes it shorter instead of slower. */
+struct test_budget {
+    uint64_t end;
+    unsigned rounds;
+};
+struct test_budget test_budget(uint64_t ns);
+
+/* Whether another round may start. The first few always may. */
+bool test_budget_left(struct test_budget *budget);
+
+/* Conditions for lull's waits. The last two take an atomic_uint. */
+bool test_always(void *unused);
+bool test_never(void *unused);
+bool test_is_set(void *flag);
+bool test_take_one(void *tokens);
+
+struct test_goal {
+    const atomic_uint *value;
+    unsigned least;
+};
+bool test_goal_reached(void *goal);
+
+/* Checks that a call returned `expected`, and that the thread's sentence now holds `word`. */
+#define CHECK_ERROR(call, expected, word)                                                          \
+    (test_forget_error(), test_check_error((call), expected, word, __FILE__, __LINE__))
+
+void test_forget_error(void);
+void test_check_error(long result, int expected, const char *word, const char *file, int line);
+
+/* Sets LULL_WAIT, and has lull read it. */
+void test_use_policy(const char *policy);
+
+/* Runs the tests once for each of the space-separated values of LULL_WAIT. Returns the failures. */
+#define TEST_RUN_UNDER(policies, tests) test_run_under(policies, tests, TEST_COUNT(tests))
+
+int test_run_under(const char *policies, const struct CMUnitTest *tests, size_t count);
+
+/* Sets a variable, or unsets it if `value` is NULL. */
+void test_setenv(const char *name, const char *value);
+
+/* Calls run(arg) in a child that ends with its parent. Checks there must use CHECK. */
+pid_t test_fork(void (*run)(void *arg), void *arg);
+
+/* Waits for the child, or with -1 for any, and checks that it succeeded. */
+void test_reap(pid_t child);
+
+/* Both, for what a process decides only once. */
+void test_in_child(void (*run)(void *arg), void *arg);
+
+/* Zeroed memory that children share. */
+void *test_shared_create(size_t size);
+void test_shared_destroy(void *memory, size_t size);
+
+/* Zeroed memory for free(). */
+void *test_allocate(size_t size);
+
+/* How many entries a folder such as /proc/self/fd has. */
+unsigned test_count_entries(const char *folder);
+
+/* A test with a made-up tree, empty at first, as LULL_SYSROOT. */
+#define TEST_WITH_SYSROOT(test)                                                                    \
+    cmocka_unit_test_setup_teardown(test, test_sysroot_create, test_sysroot_destroy)
+
+int test_sysroot_create(void **state);
+int test_sysroot_destroy(void **state);
+
+/* Replaces the file at `path` in that tree, and makes its folders. */
+void test_sysroot_write(const char *path, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 #endif
