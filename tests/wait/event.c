@@ -1,0 +1,218 @@
+/* What each wait promises on its own: results, deadlines and how it treats its condition. */
+#include "support/support.h"
+
+#include <lull/lull.h>
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+static lull_event event;
+
+static int wait_on_event(lull_ready_fn ready, void *arg, uint64_t deadline)
+{
+    return lull_event_wait(&event, ready, arg, deadline);
+}
+
+typedef int (*wait_fn)(lull_ready_fn ready, void *arg, uint64_t deadline);
+static const wait_fn waits[] = {wait_on_event, lull_poll_until};
+
+static int init_event(void **state)
+{
+    (void)state;
+    return lull_event_init(&event, 0);
+}
+
+struct looks {
+    unsigned count;
+    unsigned true_at;
+    uint64_t last_time;
+    pthread_t thread;
+};
+
+static bool count_look(void *arg)
+{
+    struct looks *looks = arg;
+    looks->last_time = lull_now();
+    looks->thread = pthread_self();
+    return ++looks->count == looks->true_at;
+}
+
+static void the_layout_is_fixed(void **state)
+{
+    (void)state;
+    assert_int_equal(sizeof(lull_event), 128);
+    assert_int_equal(_Alignof(lull_event), 64);
+}
+
+static void init_refuses_bad_arguments(void **state)
+{
+    (void)state;
+    static lull_event room[2];
+    CHECK_ERROR(lull_event_init(room, 2), -EINVAL, "flag");
+    CHECK_ERROR(lull_event_init(room, LULL_SHARED | 1U << 31), -EINVAL, "flag");
+    void *misaligned = (char *)room + 8;
+    CHECK_ERROR(lull_event_init(misaligned, 0), -EINVAL, "align");
+}
+
+static void an_event_must_be_initialised(void **state)
+{
+    (void)state;
+    lull_event raw;
+    for (int fill = 0; fill <= UCHAR_MAX; fill += 0x55) {
+        memset(&raw, fill, sizeof raw);
+        CHECK_ERROR(lull_event_wait(&raw, test_never, NULL, LULL_FOREVER), -EINVAL, "init");
+        assert_int_equal(lull_event_init(&raw, 0), 0);
+        assert_int_equal(lull_event_wait(&raw, test_never, NULL, 1), -ETIMEDOUT);
+    }
+}
+
+static void a_true_condition_beats_any_deadline(void **state)
+{
+    (void)state;
+    const uint64_t deadlines[] = {0, 1, lull_now(), LULL_FOREVER - 1, LULL_FOREVER};
+    for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
+        for (size_t index = 0; index < TEST_COUNT(deadlines); index++) {
+            struct looks looks = {.true_at = 1};
+            assert_int_equal(waits[kind](count_look, &looks, deadlines[index]), 0);
+            assert_int_equal(looks.count, 1);
+            assert_true(pthread_equal(looks.thread, pthread_self()));
+        }
+    }
+}
+
+static void a_deadline_of_zero_tries_once(void **state)
+{
+    (void)state;
+    uint64_t yields = lull_counter_read(LULL_COUNTER_YIELDS);
+    uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
+    for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
+        struct looks looks = {0};
+        CHECK_ERROR(waits[kind](count_look, &looks, 0), -ETIMEDOUT, "");
+        assert_int_equal(looks.count, 1);
+    }
+    lull_sleep_until(0);
+    assert_int_equal(lull_counter_read(LULL_COUNTER_YIELDS), yields);
+    assert_int_equal(lull_counter_read(LULL_COUNTER_SLEEPS), sleeps);
+}
+
+static const uint64_t lengths[] = {1,           300,     5 * TEST_US, 80 * TEST_US,
+                                   TEST_MS - 1, TEST_MS, 12 * TEST_MS};
+
+static void a_timeout_looks_after_the_deadline(void **state)
+{
+    (void)state;
+    for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
+        for (size_t index = 0; index < TEST_COUNT(lengths); index++) {
+            struct looks looks = {0};
+            uint64_t deadline = lull_now() + lengths[index];
+            assert_int_equal(waits[kind](count_look, &looks, deadline), -ETIMEDOUT);
+            assert_true(looks.last_time >= deadline);
+        }
+    }
+}
+
+static void a_sleep_never_ends_early(void **state)
+{
+    (void)state;
+    for (size_t index = 0; index < TEST_COUNT(lengths); index++) {
+        uint64_t deadline = lull_now() + lengths[index];
+        lull_sleep_until(deadline);
+        assert_true(lull_now() >= deadline);
+    }
+}
+
+/* A condition that takes what it finds is true only once. */
+static void a_condition_is_not_asked_after_saying_yes(void **state)
+{
+    (void)state;
+    for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
+        for (unsigned true_at = 1; true_at < 40; true_at++) {
+            struct looks looks = {.true_at = true_at};
+            int result = waits[kind](count_look, &looks, lull_now() + 100 * TEST_US);
+            assert_true(looks.count <= true_at);
+            assert_int_equal(result, looks.count == true_at ? 0 : -ETIMEDOUT);
+        }
+    }
+}
+
+static bool notify_and_wait_inside(void *arg)
+{
+    lull_event_notify(&event);
+    CHECK(lull_event_wait(&event, test_never, NULL, lull_now() + 10 * TEST_US) == -ETIMEDOUT);
+    lull_event_notify(&event);
+    return count_look(arg);
+}
+
+static void a_condition_may_use_the_same_event(void **state)
+{
+    (void)state;
+    struct looks looks = {.true_at = 2};
+    assert_int_equal(wait_on_event(notify_and_wait_inside, &looks, LULL_FOREVER), 0);
+}
+
+static void waits_keep_errno_and_timer_slack(void **state)
+{
+    (void)state;
+    int slack = prctl(PR_GET_TIMERSLACK);
+    for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
+        errno = EDOM;
+        int result = waits[kind](test_never, NULL, lull_now() + 2 * TEST_MS);
+        lull_event_notify(&event);
+        lull_event_notify_one(&event);
+        lull_sleep_until(lull_now() + 100 * TEST_US);
+        assert_int_equal(errno, EDOM);
+        assert_int_equal(result, -ETIMEDOUT);
+    }
+    assert_int_equal(prctl(PR_GET_TIMERSLACK), slack);
+}
+
+struct far_wait {
+    wait_fn wait;
+    uint64_t deadline;
+    atomic_uint flag;
+};
+
+static void wait_far(void *arg, unsigned hint_index)
+{
+    static const int hints[] = {-1, 0, 1, 4096, INT_MAX, INT_MIN};
+    struct far_wait *far = arg;
+    lull_wait_hint(hints[hint_index % TEST_COUNT(hints)]);
+    CHECK(far->wait(test_is_set, &far->flag, far->deadline) == 0);
+}
+
+static void far_deadlines_and_wrong_hints_change_nothing(void **state)
+{
+    (void)state;
+    const uint64_t deadlines[] = {LULL_FOREVER - 1, INT64_MAX, (uint64_t)INT64_MAX + 1,
+                                  lull_now() + (TEST_SECOND << 32)};
+    for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
+        for (size_t index = 0; index < TEST_COUNT(deadlines); index++) {
+            struct far_wait far = {.wait = waits[kind], .deadline = deadlines[index]};
+            struct test_crew *crew = test_crew_start(6, wait_far, &far);
+            test_sleep(2 * TEST_MS);
+            atomic_store(&far.flag, 1);
+            lull_event_notify(&event);
+            test_crew_join(crew);
+        }
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_layout_is_fixed),
+        cmocka_unit_test(init_refuses_bad_arguments),
+        cmocka_unit_test(an_event_must_be_initialised),
+        cmocka_unit_test_setup(a_true_condition_beats_any_deadline, init_event),
+        cmocka_unit_test_setup(a_deadline_of_zero_tries_once, init_event),
+        cmocka_unit_test_setup(a_timeout_looks_after_the_deadline, init_event),
+        cmocka_unit_test_setup(a_sleep_never_ends_early, init_event),
+        cmocka_unit_test_setup(a_condition_is_not_asked_after_saying_yes, init_event),
+        cmocka_unit_test_setup(a_condition_may_use_the_same_event, init_event),
+        cmocka_unit_test_setup(waits_keep_errno_and_timer_slack, init_event),
+        cmocka_unit_test_setup(far_deadlines_and_wrong_hints_change_nothing, init_event),
+    };
+    return TEST_RUN_UNDER("auto sleep yield spin", tests);
+}

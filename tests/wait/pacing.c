@@ -1,0 +1,139 @@
+/* How long waits spin and nap, on a made-up clock that each look and each sleep moves on. */
+#include "support/support.h"
+
+#include <lull/lull.h>
+
+#include <errno.h>
+#include <time.h>
+
+static uint64_t now = 1000 * TEST_SECOND;
+static unsigned naps;
+
+TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
+{
+    uint64_t ns = clock == CLOCK_MONOTONIC ? now : 0;
+    *time = (struct timespec){(time_t)(ns / TEST_SECOND), (long)(ns % TEST_SECOND)};
+    return 0;
+}
+
+TEST_WRAP(int, sched_yield, (void))
+{
+    now += 300;
+    return 0;
+}
+
+TEST_WRAP(void, lull_futex_wait,
+          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+           bool punctual))
+{
+    (void)word;
+    (void)expected;
+    (void)shared;
+    const uint64_t default_slack = 50 * TEST_US;
+    CHECK(deadline != LULL_FOREVER);
+    now = (deadline > now ? deadline : now) + (punctual ? 0 : default_slack);
+    naps++;
+}
+
+static bool time_has_come(void *time)
+{
+    now += 200;
+    return now >= *(const uint64_t *)time;
+}
+
+/* Returns how late the wait was. */
+static uint64_t wait_for(uint64_t length)
+{
+    uint64_t time = now + length;
+    CHECK(lull_poll_until(time_has_come, &time, LULL_FOREVER) == 0);
+    return now - time;
+}
+
+static void lateness_stays_in_proportion(void **state)
+{
+    (void)state;
+    const uint64_t shortest_sleep = 11 * TEST_US;
+    for (uint64_t length = 100; length < 20 * TEST_SECOND; length += length / 9) {
+        uint64_t late = wait_for(length);
+        assert_true(late <= length / 10 + shortest_sleep);
+        assert_true(late <= 10 * TEST_MS + 5 * shortest_sleep);
+    }
+}
+
+static void a_long_wait_looks_about_a_hundred_times_a_second(void **state)
+{
+    (void)state;
+    naps = 0;
+    wait_for(10 * TEST_SECOND);
+    assert_in_range(naps, 900, 1200);
+}
+
+static void a_nap_ends_at_the_deadline(void **state)
+{
+    (void)state;
+    uint64_t never = LULL_FOREVER;
+    uint64_t deadline = now + TEST_SECOND;
+    assert_int_equal(lull_poll_until(time_has_come, &never, deadline), -ETIMEDOUT);
+    assert_in_range(now, deadline, deadline + 60 * TEST_US);
+}
+
+static uint64_t busy_ns(void)
+{
+    return lull_counter_read(LULL_COUNTER_SPIN_NS) + lull_counter_read(LULL_COUNTER_YIELD_NS);
+}
+
+static void long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again(void **state)
+{
+    (void)state;
+    uint64_t before = busy_ns();
+    for (int round = 0; round < 1000; round++) {
+        wait_for(5 * TEST_MS);
+    }
+    assert_true(busy_ns() - before < 1000 * 2 * TEST_US);
+    naps = 0;
+    for (int round = 0; round < 1000; round++) {
+        wait_for(5 * TEST_US);
+    }
+    assert_true(naps < 200);
+}
+
+/* Waits that a spin would end, under half a CPU. Returns the share of the time spun, in percent. */
+static uint64_t spin_share(bool throttled)
+{
+    static unsigned throttles;
+    uint64_t start = now;
+    uint64_t before = busy_ns();
+    for (int period = 0; period < 5; period++) {
+        throttles += throttled;
+        test_sysroot_write("cg/cpu.stat", "nr_periods 1\nnr_throttled %u\n", throttles);
+        for (uint64_t end = now + 100 * TEST_MS; now < end; now += 15 * TEST_US) {
+            wait_for(15 * TEST_US);
+        }
+    }
+    return (busy_ns() - before) * 100 / (now - start);
+}
+
+static void a_tight_quota_stops_the_spinning(void **state)
+{
+    (void)state;
+    test_sysroot_write("proc/self/cgroup", "0::/\n");
+    test_sysroot_write("proc/self/mountinfo", "1 1 0:1 / /cg rw - cgroup2 none rw\n");
+    test_sysroot_write("cg/cpu.max", "50000 100000\n");
+    assert_true(spin_share(false) > 40);
+    spin_share(true);
+    assert_true(spin_share(true) <= 5);
+    test_sysroot_write("cg/cpu.max", "max 100000\n");
+    assert_true(spin_share(false) > 30);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST_WITH_SYSROOT(lateness_stays_in_proportion),
+        TEST_WITH_SYSROOT(a_long_wait_looks_about_a_hundred_times_a_second),
+        TEST_WITH_SYSROOT(a_nap_ends_at_the_deadline),
+        TEST_WITH_SYSROOT(long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again),
+        TEST_WITH_SYSROOT(a_tight_quota_stops_the_spinning),
+    };
+    return TEST_RUN_UNDER("auto", tests);
+}
