@@ -1,0 +1,262 @@
+/* Descriptors: level-triggered, with poll(2)'s bits, one callback at a time. */
+#include "engine/fixture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void record_events(lull_descriptor *descriptor, unsigned events, void *last)
+{
+    (void)descriptor;
+    *(unsigned *)last = events;
+}
+
+static unsigned events_in_a_pass(unsigned *last)
+{
+    *last = 0;
+    full_pass();
+    return *last;
+}
+
+static void events_are_those_of_poll(void **state)
+{
+    (void)state;
+    int ends[2];
+    unsigned last = 0;
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
+    lull_descriptor *descriptor = add_descriptor(
+        (lull_descriptor_options){.ready = record_events, .arg = &last, .fd = ends[0]});
+    assert_int_equal(events_in_a_pass(&last), 0);
+    assert_int_equal(write(ends[1], "x", 1), 1);
+    assert_int_equal(events_in_a_pass(&last), POLLIN);
+    assert_int_equal(events_in_a_pass(&last), POLLIN);
+    assert_int_equal(lull_descriptor_set_events(descriptor, POLLOUT), 0);
+    assert_int_equal(events_in_a_pass(&last), POLLOUT);
+    assert_int_equal(lull_descriptor_set_events(descriptor, POLLIN | POLLOUT | POLLPRI | POLLRDHUP),
+                     0);
+    assert_int_equal(shutdown(ends[1], SHUT_WR), 0);
+    assert_int_equal(events_in_a_pass(&last), POLLIN | POLLOUT | POLLRDHUP);
+    assert_int_equal(lull_descriptor_set_events(descriptor, 0), 0);
+    assert_int_equal(events_in_a_pass(&last), 0);
+    close(ends[1]);
+    assert_int_equal(events_in_a_pass(&last), POLLHUP);
+    lull_descriptor_remove(descriptor);
+    assert_int_equal(events_in_a_pass(&last), 0);
+    assert_int_equal(close(ends[0]), 0);
+}
+
+static void errors_come_unasked(void **state)
+{
+    (void)state;
+    int ends[2];
+    unsigned last = 0;
+    assert_int_equal(pipe2(ends, O_CLOEXEC), 0);
+    lull_descriptor *descriptor = add_descriptor(
+        (lull_descriptor_options){.ready = record_events, .arg = &last, .fd = ends[1]});
+    close(ends[0]);
+    assert_int_equal(events_in_a_pass(&last), POLLERR);
+    lull_descriptor_remove(descriptor);
+    close(ends[1]);
+}
+
+static void check_refused(lull_descriptor_options options, int error, const char *word)
+{
+    atomic_uint calls = 0;
+    options.size = sizeof options;
+    options.arg = &calls;
+    options.release = count_call;
+    CHECK_ERROR(lull_descriptor_add(engine, &options, NULL), error, word);
+    full_pass();
+    assert_int_equal(calls, 0);
+}
+
+static void a_refused_descriptor_is_never_called(void **state)
+{
+    (void)state;
+    int bell = bell_create();
+    int file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    bell_ring(bell);
+    check_refused((lull_descriptor_options){.fd = bell}, -EINVAL, "ready");
+    check_refused(
+        (lull_descriptor_options){.ready = count_ready, .fd = bell, .flags = UINT64_C(1) << 40},
+        -EINVAL, "flag");
+    check_refused((lull_descriptor_options){.ready = count_ready, .fd = bell, .events = 1U << 31},
+                  -EINVAL, "event");
+    check_refused((lull_descriptor_options){.ready = count_ready, .fd = -1}, -EBADF, "-1");
+    check_refused((lull_descriptor_options){.ready = count_ready, .fd = file}, -EPERM, "");
+
+    atomic_uint calls = 0;
+    lull_descriptor *first =
+        add_descriptor((lull_descriptor_options){.ready = count_ready, .arg = &calls, .fd = bell});
+    check_refused((lull_descriptor_options){.ready = count_ready, .fd = bell}, -EEXIST, "");
+    CHECK_ERROR(lull_descriptor_set_events(first, 1U << 31), -EINVAL, "event");
+    full_pass();
+    assert_int_equal(calls, 2);
+    lull_descriptor_remove(first);
+    close(bell);
+    close(file);
+}
+
+enum {
+    MANY = 300
+};
+
+static void none_of_many_is_starved(void **state)
+{
+    (void)state;
+    static atomic_uint calls[MANY];
+    lull_descriptor *descriptors[MANY];
+    int bells[MANY];
+    for (unsigned index = 0; index < MANY; index++) {
+        bells[index] = bell_create();
+        bell_ring(bells[index]);
+        atomic_store(&calls[index], 0);
+        descriptors[index] = add_descriptor((lull_descriptor_options){
+            .ready = count_ready, .arg = &calls[index], .fd = bells[index]});
+    }
+    for (unsigned index = 0; index < MANY; index++) {
+        progress_to(&calls[index], 3);
+    }
+    for (unsigned index = 0; index < MANY; index++) {
+        lull_descriptor_remove(descriptors[index]);
+        close(bells[index]);
+    }
+}
+
+struct reopened {
+    int bell;
+    lull_descriptor *descriptor;
+    atomic_uint rounds;
+};
+
+static void reopen(lull_descriptor *descriptor, unsigned events, void *arg)
+{
+    (void)events;
+    struct reopened *reopened = arg;
+    CHECK(descriptor == reopened->descriptor && bell_drain(reopened->bell) == 1);
+    lull_descriptor_remove(descriptor);
+    CHECK(close(reopened->bell) == 0);
+    reopened->bell = bell_create();
+    reopened->descriptor = add_descriptor(
+        (lull_descriptor_options){.ready = reopen, .arg = arg, .fd = reopened->bell});
+    bell_ring(reopened->bell);
+    count_call(&reopened->rounds);
+}
+
+static void a_callback_may_close_its_descriptor_and_reuse_the_number(void **state)
+{
+    (void)state;
+    struct reopened reopened = {.bell = bell_create()};
+    reopened.descriptor = add_descriptor(
+        (lull_descriptor_options){.ready = reopen, .arg = &reopened, .fd = reopened.bell});
+    bell_ring(reopened.bell);
+    progress_to(&reopened.rounds, 50);
+    lull_descriptor_remove(reopened.descriptor);
+    close(reopened.bell);
+}
+
+static void changes_reach_a_sleeper(void **state)
+{
+    (void)state;
+    atomic_uint calls = 0;
+    int bell = bell_create();
+    struct test_crew *crew = start_waiters(3, &calls);
+    test_crew_await_sleep(crew);
+    lull_descriptor *descriptor = add_descriptor((lull_descriptor_options){
+        .ready = count_ready, .arg = &calls, .fd = bell, .flags = LULL_DESCRIPTOR_HOT});
+    test_crew_await_sleep(crew);
+    assert_int_equal(calls, 0);
+    assert_int_equal(lull_descriptor_set_events(descriptor, POLLOUT), 0);
+    test_crew_join(crew);
+    lull_descriptor_remove(descriptor);
+    close(bell);
+}
+
+struct line {
+    int bell;
+    atomic_uint rings;
+    atomic_uint seen;
+    atomic_uint closed;
+};
+
+/* Plain, so that TSan checks that callbacks on different threads are ordered. */
+static unsigned total_rings;
+
+static void drain_line(lull_descriptor *descriptor, unsigned events, void *arg)
+{
+    (void)descriptor;
+    struct line *line = arg;
+    unsigned rings = bell_drain(line->bell);
+    /* A readiness that another thread's callback has used up would block a blocking read. */
+    CHECK(events == POLLIN && rings > 0);
+    uint64_t random = total_rings;
+    test_random_pause(&random);
+    total_rings += rings;
+    atomic_fetch_add(&line->rings, rings);
+}
+
+static void wait_on_line(void *lines, unsigned index)
+{
+    struct line *line = (struct line *)lines + index;
+    while (!test_is_set(&line->closed)) {
+        progress_to(&line->rings, atomic_load(&line->seen) + 1);
+        count_call(&line->seen);
+    }
+}
+
+static void each_waiter_hears_of_its_own_descriptor(void **state)
+{
+    enum {
+        LINES = 3
+    };
+    (void)state;
+    struct line lines[LINES] = {0};
+    lull_descriptor *descriptors[LINES];
+    for (unsigned index = 0; index < LINES; index++) {
+        lines[index].bell = bell_create();
+        descriptors[index] = add_descriptor((lull_descriptor_options){
+            .ready = drain_line, .arg = &lines[index], .fd = lines[index].bell});
+    }
+    struct test_crew *crew = test_crew_start(LINES, wait_on_line, lines);
+    uint64_t random = test_seed(0);
+    unsigned rounds = 0;
+    total_rings = 0;
+    for (struct test_budget budget = test_budget(150 * TEST_MS); test_budget_left(&budget);
+         rounds++) {
+        lull_descriptor_set_hot(descriptors[0], test_below(&random, 4) == 0);
+        for (unsigned index = 0; index < LINES; index++) {
+            test_random_pause(&random);
+            bell_ring(lines[index].bell);
+        }
+        for (unsigned index = 0; index < LINES; index++) {
+            test_await(&lines[index].seen, rounds + 1);
+        }
+    }
+    for (unsigned index = 0; index < LINES; index++) {
+        atomic_store(&lines[index].closed, 1);
+        bell_ring(lines[index].bell);
+    }
+    test_crew_join(crew);
+    full_pass();
+    assert_int_equal(total_rings, (rounds + 1) * LINES);
+    for (unsigned index = 0; index < LINES; index++) {
+        lull_descriptor_remove(descriptors[index]);
+        close(lines[index].bell);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ENGINE_TEST(events_are_those_of_poll),
+        ENGINE_TEST(errors_come_unasked),
+        ENGINE_TEST(a_refused_descriptor_is_never_called),
+        ENGINE_TEST(none_of_many_is_starved),
+        ENGINE_TEST(a_callback_may_close_its_descriptor_and_reuse_the_number),
+        ENGINE_TEST(changes_reach_a_sleeper),
+        ENGINE_TEST(each_waiter_hears_of_its_own_descriptor),
+    };
+    return TEST_RUN_UNDER("auto sleep", tests);
+}

@@ -1,0 +1,184 @@
+/* An engine inside another event loop, which here is plain poll(2). */
+#include "engine/stream.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+/* Returns the number of turns. */
+static unsigned loop_until(lull_ready_fn ready, void *arg)
+{
+    struct pollfd watched = {.fd = lull_engine_fd(engine), .events = POLLIN};
+    unsigned turns = 0;
+    for (; !ready(arg); turns++) {
+        int timeout_ms = 0;
+        CHECK(lull_engine_prepare(engine, &timeout_ms) == 0 && timeout_ms >= -1);
+        CHECK(poll(&watched, 1, ready(arg) ? 0 : timeout_ms) >= 0);
+        CHECK(lull_engine_dispatch(engine) >= 0);
+        CHECK(lull_engine_fd(engine) == watched.fd);
+    }
+    return turns;
+}
+
+static void run_loop(void *stop, unsigned index)
+{
+    (void)index;
+    loop_until(test_is_set, stop);
+}
+
+static void the_loop_serves_every_kind(void **state)
+{
+    (void)state;
+    atomic_uint stop = 0;
+    struct test_crew *loop = test_crew_start(1, run_loop, &stop);
+    for (unsigned kind = 0; kind < QUEUE_KINDS; kind++) {
+        struct stream stream = {.queues = {{.kind = (enum queue_kind)kind}},
+                                .queue_count = 1,
+                                .length_ns = 30 * TEST_MS};
+        stream_run(&stream);
+    }
+    stop_waiters(loop, &stop);
+}
+
+static void the_loop_works_beside_other_threads(void **state)
+{
+    (void)state;
+    atomic_uint stop = 0;
+    struct test_crew *loop = test_crew_start(1, run_loop, &stop);
+    for (unsigned round = 0; round < 4; round++) {
+        if (round == 3) {
+            assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
+        }
+        struct stream stream = {
+            .waiters = round, .length_ns = 80 * TEST_MS, .disturb = stream_wait_in_passing};
+        stream_use_signalling_kinds(&stream, round == 3 ? LULL_SOURCE_EXCLUSIVE : 0);
+        stream_run(&stream);
+    }
+    stop_waiters(loop, &stop);
+}
+
+struct own_condition {
+    atomic_uint handled;
+    atomic_uint seen;
+    atomic_uint stop;
+};
+
+static void loop_for_each_event(void *arg, unsigned index)
+{
+    (void)index;
+    struct own_condition *own = arg;
+    while (!test_is_set(&own->stop)) {
+        loop_until(test_goal_reached,
+                   &(struct test_goal){&own->handled, atomic_load(&own->seen) + 1});
+        count_call(&own->seen);
+    }
+}
+
+static void the_loop_hears_of_events_that_other_threads_handle(void **state)
+{
+    (void)state;
+    struct own_condition own = {0};
+    atomic_uint stop = 0;
+    struct test_crew *waiters = start_waiters(2, &stop);
+    struct test_crew *loop = test_crew_start(1, loop_for_each_event, &own);
+    uint64_t random = test_seed(0);
+    for (struct test_budget budget = test_budget(100 * TEST_MS); test_budget_left(&budget);) {
+        test_random_pause(&random);
+        assert_int_equal(lull_engine_post(engine, count_call, &own.handled), 0);
+        assert_true(test_below(&random, 2) == 0 || lull_progress(engine) >= 0);
+        test_await(&own.seen, budget.rounds);
+    }
+    atomic_store(&own.stop, 1);
+    count_call(&own.handled);
+    stop_waiters(waiters, &stop);
+    test_crew_join(loop);
+}
+
+static bool would_wake(int timeout_ms)
+{
+    struct pollfd watched = {.fd = lull_engine_fd(engine), .events = POLLIN};
+    return timeout_ms == 0 || poll(&watched, 1, 0) == 1;
+}
+
+static void check_idle(void)
+{
+    int timeout_ms = 0;
+    for (int turn = 0; would_wake(timeout_ms); turn++) {
+        assert_true(turn < 4);
+        assert_true(turn == 0 || lull_engine_dispatch(engine) == 0);
+        assert_int_equal(lull_engine_prepare(engine, &timeout_ms), 0);
+    }
+    assert_int_equal(timeout_ms, -1);
+}
+
+static void the_descriptor_is_quiet_until_something_happens(void **state)
+{
+    (void)state;
+    for (unsigned kind = 0; kind <= QUEUE_NOTIFIED; kind++) {
+        struct queue queue = {.kind = (enum queue_kind)kind};
+        queue_add(&queue);
+        for (int round = 0; round < 3; round++) {
+            check_idle();
+            queue_push(&queue);
+            assert_true(would_wake(-1));
+            assert_true(would_wake(-1));
+            assert_int_equal(lull_engine_dispatch(engine), 1);
+        }
+        lull_source_remove(queue.source);
+    }
+}
+
+static void calls_descriptors_and_timers_end_the_wait(void **state)
+{
+    (void)state;
+    atomic_uint calls = 0;
+    int bell = bell_create();
+    lull_descriptor *descriptor =
+        add_descriptor((lull_descriptor_options){.ready = count_ready, .arg = &calls, .fd = bell});
+    check_idle();
+    bell_ring(bell);
+    assert_true(would_wake(-1));
+    assert_int_equal(lull_engine_dispatch(engine), 1);
+    lull_descriptor_remove(descriptor);
+    close(bell);
+
+    check_idle();
+    assert_int_equal(lull_engine_post(engine, count_call, &calls), 0);
+    assert_true(would_wake(-1));
+    assert_int_equal(lull_engine_dispatch(engine), 1);
+
+    check_idle();
+    add_timer((lull_timer_options){
+        .fire = count_fire, .arg = &calls, .deadline = lull_now() + 20 * TEST_MS});
+    assert_int_equal(poll(&(struct pollfd){.fd = lull_engine_fd(engine), .events = POLLIN}, 1, -1),
+                     1);
+    assert_true(lull_engine_dispatch(engine) >= 0);
+    assert_in_range(loop_until(test_goal_reached, &(struct test_goal){&calls, 3}), 0, 5);
+}
+
+static void a_source_that_cannot_signal_gets_a_timeout(void **state)
+{
+    (void)state;
+    atomic_uint polls = 0;
+    add_source((lull_source_options){.poll = count_poll, .arg = &polls});
+    atomic_uint fires = 0;
+    add_timer((lull_timer_options){
+        .fire = count_fire, .arg = &fires, .deadline = lull_now() + 100 * TEST_MS});
+    assert_in_range(loop_until(test_is_set, &fires), 0, 1000);
+    int timeout_ms = -1;
+    assert_int_equal(lull_engine_prepare(engine, &timeout_ms), 0);
+    assert_in_range(timeout_ms, 0, 10);
+    assert_int_equal(lull_engine_dispatch(engine), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ENGINE_TEST(the_loop_serves_every_kind),
+        ENGINE_TEST(the_loop_works_beside_other_threads),
+        ENGINE_TEST(the_loop_hears_of_events_that_other_threads_handle),
+        ENGINE_TEST(the_descriptor_is_quiet_until_something_happens),
+        ENGINE_TEST(calls_descriptors_and_timers_end_the_wait),
+        ENGINE_TEST(a_source_that_cannot_signal_gets_a_timeout),
+    };
+    return TEST_RUN_UNDER("auto sleep", tests);
+}
