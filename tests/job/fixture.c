@@ -1,0 +1,133 @@
+#include "job/fixture.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+lull_job *job;
+int my_rank;
+int job_size;
+atomic_uint received;
+atomic_uint *steps;
+
+static struct plan current_plan;
+
+void join(lull_job_options options)
+{
+    options.size = sizeof options;
+    CHECK(lull_job_join(&options, LULL_FOREVER, &job) == 0);
+    my_rank = lull_job_rank(job);
+    job_size = lull_job_size(job);
+}
+
+void leave(void)
+{
+    CHECK(lull_job_leave(job, LULL_FOREVER) == 0);
+    job = NULL;
+}
+
+void quiesce(void)
+{
+    CHECK(lull_job_quiesce(job, LULL_FOREVER) == 0);
+}
+
+void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsigned flags)
+{
+    CHECK(lull_send(job, rank, handler, data, size, flags, LULL_FOREVER) == 0);
+}
+
+void progress_to(const atomic_uint *value, unsigned least)
+{
+    struct test_goal goal = {value, least};
+    CHECK(lull_progress_until(lull_job_engine(job), test_goal_reached, &goal, LULL_FOREVER) == 0);
+}
+
+int next_rank(void)
+{
+    return (my_rank + 1) % job_size;
+}
+
+void run_ranks(int ranks, void (*run)(int rank))
+{
+    steps = test_shared_create(STEPS * sizeof *steps);
+    launch(ranks, run);
+    test_shared_destroy(steps, STEPS * sizeof *steps);
+}
+
+static void follow_plan(int rank)
+{
+    join((lull_job_options){
+        .handlers = current_plan.handlers,
+        .handler_count = TEST_COUNT(current_plan.handlers),
+        .arg = &received,
+        .queue_size = current_plan.queue_size,
+        .backlog_size = current_plan.backlog_size,
+    });
+    CHECK(my_rank == rank && job_size == current_plan.ranks);
+    current_plan.run();
+    leave();
+}
+
+void run_plan(struct plan plan)
+{
+    current_plan = plan;
+    run_ranks(plan.ranks, follow_plan);
+}
+
+/* The pattern repeats with a prime period, so that long ones are quick and no shift goes unseen. */
+enum {
+    PERIOD = 4093
+};
+
+static void fill_period(unsigned char *period, size_t size, uint64_t key)
+{
+    uint64_t random = key << 32 ^ size;
+    for (size_t offset = 0; offset < size && offset < PERIOD; offset += sizeof(uint64_t)) {
+        uint64_t word = test_random(&random);
+        memcpy(period + offset, &word, sizeof word);
+    }
+}
+
+void pattern_fill(void *data, size_t size, uint64_t key)
+{
+    unsigned char period[PERIOD + sizeof(uint64_t)];
+    fill_period(period, size, key);
+    for (size_t offset = 0; offset < size; offset += PERIOD) {
+        memcpy((char *)data + offset, period, size - offset < PERIOD ? size - offset : PERIOD);
+    }
+}
+
+bool pattern_holds(const void *data, size_t size, uint64_t key)
+{
+    unsigned char period[PERIOD + sizeof(uint64_t)];
+    fill_period(period, size, key);
+    for (size_t offset = 0; offset < size; offset += PERIOD) {
+        size_t length = size - offset < PERIOD ? size - offset : PERIOD;
+        if (memcmp((const char *)data + offset, period, length) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void *pattern_create(size_t size, uint64_t key)
+{
+    void *data = test_allocate(size);
+    pattern_fill(data, size, key);
+    return data;
+}
+
+void check_pattern(lull_job *from, const lull_message *message, void *arg)
+{
+    CHECK(from == job && arg == &received && (uintptr_t)message->data % 8 == 0);
+    CHECK(pattern_holds(message->data, message->size, (uint64_t)message->rank));
+    atomic_fetch_add(&received, 1);
+}
+
+int send_pattern(int rank, unsigned handler, size_t size, unsigned flags, uint64_t deadline)
+{
+    void *data = pattern_create(size, (uint64_t)my_rank);
+    int result = lull_send(job, rank, handler, data, size, flags, deadline);
+    explicit_bzero(data, size);
+    free(data);
+    return result;
+}

@@ -1,0 +1,57 @@
+/* What the job's tests share: a joined rank, and messages that can be checked. */
+#ifndef LULL_TESTS_JOB_FIXTURE_H
+#define LULL_TESTS_JOB_FIXTURE_H
+
+#include "job/launch.h"
+
+#define TINY_QUEUE ((size_t)1024)
+
+/* Each rank's own. */
+extern lull_job *job;
+extern int my_rank;
+extern int job_size;
+extern atomic_uint received; /* for handlers to count in */
+
+/* Shared by all ranks and zero at first, to take turns without lull. */
+extern atomic_uint *steps;
+enum {
+    STEPS = 8
+};
+
+struct plan {
+    int ranks;
+    void (*run)(void);
+    lull_handler_fn handlers[4];
+    size_t queue_size;
+    size_t backlog_size;
+};
+
+/* Each rank joins, calls `run` and leaves. */
+void run_plan(struct plan plan);
+
+/* As launch(), with `steps`. */
+void run_ranks(int ranks, void (*run)(int rank));
+
+/* These check that the call succeeds, with no deadline. */
+void join(lull_job_options options);
+void leave(void);
+void quiesce(void);
+void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsigned flags);
+void progress_to(const atomic_uint *value, unsigned least);
+
+int next_rank(void);
+
+/* Bytes that depend on the key, the size and their place. */
+void pattern_fill(void *data, size_t size, uint64_t key);
+bool pattern_holds(const void *data, size_t size, uint64_t key);
+
+/* Memory for free(). */
+void *pattern_create(size_t size, uint64_t key);
+
+/* A handler for messages whose key is their sender. It adds one to `received`. */
+void check_pattern(lull_job *from, const lull_message *message, void *arg);
+
+/* Sends such a message, from a buffer that is spoilt as soon as the call returns. */
+int send_pattern(int rank, unsigned handler, size_t size, unsigned flags, uint64_t deadline);
+
+#endif
