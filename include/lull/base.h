@@ -13,7 +13,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A call that skips the PLT is a jump shorter, and is bound before any signal handler makes it. */
+#if __has_attribute(noplt)
+#define LULL_API __attribute__((visibility("default"), noplt))
+#else
 #define LULL_API __attribute__((visibility("default")))
+#endif
 
 #ifdef __cplusplus
 extern "C" {

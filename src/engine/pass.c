@@ -6,6 +6,8 @@
 
 enum {
     PASSES_PER_LOOK = 8,
+    /* While all that could come due is a distant timer, so many looks in a row skip the clock. */
+    BLIND_LOOKS = 3,
     /* A counter that has stopped delays timers and descriptors by this many looks, and no more. */
     MOST_UNCHECKED_LOOKS = 256,
     /* Past this many, arming on the watcher's behalf costs more than waking it to stand aside. */
@@ -14,6 +16,7 @@ enum {
 
 /* Ticks are trusted for this long, so that an error in their rate never adds up. */
 #define MOST_QUIET_NS LULL_MS
+#define DISTANT_NS LULL_SECOND
 
 void lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry)
 {
@@ -105,6 +108,7 @@ static void check_time(struct lull_seat *seat, uint64_t now, bool everything)
         lull_pass_visit_rarely(seat, &seat->builtins[LULL_TIMERS]);
     }
     seat->seen_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
+    seat->distant_timer = seat->seen_timer > now + DISTANT_NS ? seat->seen_timer : LULL_FOREVER;
     uint64_t due = lull_min(seat->seen_timer, now + MOST_QUIET_NS);
     if (everything || now >= seat->descriptors_due) {
         if (atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0) {
@@ -152,17 +156,9 @@ static LULL_OUT_OF_LINE void look_around(struct lull_seat *seat, enum lull_pass_
     }
 }
 
-void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
+static LULL_OUT_OF_LINE void read_clock(struct lull_seat *seat, enum lull_pass_kind kind,
+                                        bool usual)
 {
-    bool usual =
-        kind != LULL_PASS_THOROUGH && seat->sparse_credit == 0 && seat->usual_end == seat->end;
-    if (kind == LULL_PASS_CALLED) {
-        lull_seat_count(&seat->calls, seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK);
-    }
-    if (usual && kind == LULL_PASS_WAITING && !has_timed_work(seat->engine)) {
-        seat->countdown = PASSES_PER_LOOK;
-        return;
-    }
     uint64_t ticks = lull_ticks();
     /* A busy loop with nothing due comes to what look_around() would, in a third of the time. */
     if (LULL_LIKELY(usual && ticks - seat->look_ticks < seat->engine->sparse_ticks &&
@@ -170,9 +166,30 @@ void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
         seat->was_sparse = false;
         seat->look_ticks = ticks;
         seat->countdown = PASSES_PER_LOOK;
+        seat->blind_looks = BLIND_LOOKS;
         return;
     }
+    seat->blind_looks = 0;
     look_around(seat, kind, ticks);
+}
+
+void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
+{
+    lull_engine *engine = seat->engine;
+    if (kind == LULL_PASS_CALLED) {
+        lull_seat_count(&seat->calls, seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK);
+    }
+    bool usual =
+        kind != LULL_PASS_THOROUGH && seat->sparse_credit == 0 && seat->usual_end == seat->end;
+    uint64_t next_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
+    if (usual && atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) == 0 &&
+        (next_timer == LULL_FOREVER || next_timer == seat->distant_timer) &&
+        (seat->blind_looks > 0 || (kind == LULL_PASS_WAITING && next_timer == LULL_FOREVER))) {
+        seat->blind_looks -= seat->blind_looks > 0;
+        seat->countdown = PASSES_PER_LOOK;
+        return;
+    }
+    read_clock(seat, kind, usual);
 }
 
 int lull_pass_thorough(struct lull_seat *seat)
@@ -180,18 +197,54 @@ int lull_pass_thorough(struct lull_seat *seat)
     return lull_pass(seat, LULL_PASS_THOROUGH);
 }
 
-static LULL_OUT_OF_LINE int progress_with_new_seat(lull_engine *engine)
+static LULL_OUT_OF_LINE int progress_in_any_case(lull_engine *engine)
 {
     struct lull_seat *seat = NULL;
     int result = lull_seat_take(engine, &seat);
     return result < 0 ? result : lull_pass(seat, LULL_PASS_CALLED);
 }
 
+static LULL_OUT_OF_LINE int progress_with_polls(struct lull_seat *seat)
+{
+    lull_seat_open(seat);
+    return lull_pass_from(seat, seat->entries, LULL_PASS_CALLED);
+}
+
+static LULL_OUT_OF_LINE int poll_and_go_on(struct lull_seat *seat, struct lull_entry *entry)
+{
+    lull_pass_poll(seat, entry);
+    return lull_pass_from(seat, entry + 1, LULL_PASS_CALLED);
+}
+
+static LULL_OUT_OF_LINE int look_and_end(struct lull_seat *seat)
+{
+    lull_pass_periodic(seat, LULL_PASS_CALLED);
+    return lull_pass_end(seat);
+}
+
+/* lull_pass(), cut so that a pass which finds nothing to do has few registers to save. */
 int lull_progress(lull_engine *engine)
 {
     struct lull_seat *seat = lull_seat_find(engine);
-    if (LULL_UNLIKELY(seat == NULL)) {
-        return progress_with_new_seat(engine);
+    if (LULL_UNLIKELY(seat == NULL || !lull_pass_is_ordinary(seat))) {
+        return progress_in_any_case(engine);
     }
-    return lull_pass(seat, LULL_PASS_CALLED);
+    if (LULL_UNLIKELY(seat->polls_blindly)) {
+        return progress_with_polls(seat);
+    }
+    lull_seat_open(seat);
+    for (struct lull_entry *entry = seat->entries; entry != seat->usual_end; entry++) {
+        if (LULL_UNLIKELY(!lull_seat_use(seat, entry->source))) {
+            continue;
+        }
+        const lull_source_options *options = &entry->source->options;
+        if (LULL_UNLIKELY(options->pending(options->arg))) {
+            return poll_and_go_on(seat, entry);
+        }
+    }
+    if (LULL_UNLIKELY(--seat->countdown == 0)) {
+        return look_and_end(seat);
+    }
+    lull_seat_close(seat);
+    return 0;
 }

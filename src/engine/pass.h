@@ -36,7 +36,7 @@ LULL_INLINE void lull_pass_poll(struct lull_seat *seat, struct lull_entry *entry
     lull_seat_count(&entry->counters[LULL_SOURCE_POLLS], 1);
     bool held = seat->holds_lock;
     seat->holds_lock = false;
-    if (polled > 0) {
+    if (LULL_UNLIKELY(polled > 0)) {
         seat->handled += (unsigned)polled;
         lull_seat_count(&entry->counters[LULL_SOURCE_HITS], 1);
         if (!atomic_load_explicit(&source->hit, memory_order_relaxed)) {
@@ -71,7 +71,7 @@ LULL_INLINE int lull_pass_end(struct lull_seat *seat)
 {
     lull_seat_close(seat);
     uint64_t handled = seat->handled;
-    if (handled == 0) {
+    if (LULL_LIKELY(handled == 0)) {
         return 0;
     }
     seat->handled = 0;
@@ -82,20 +82,31 @@ LULL_INLINE int lull_pass_end(struct lull_seat *seat)
     return handled < INT_MAX ? (int)handled : INT_MAX;
 }
 
-LULL_INLINE int lull_pass(struct lull_seat *seat, enum lull_pass_kind kind)
+/* The rest of a pass, from `entry` on. */
+LULL_INLINE int lull_pass_from(struct lull_seat *seat, struct lull_entry *entry,
+                               enum lull_pass_kind kind)
 {
-    lull_seat_open(seat);
-    if (LULL_UNLIKELY(atomic_load_explicit(&seat->engine->stamp, memory_order_relaxed) !=
-                      seat->stamp)) {
-        lull_pass_attend(seat);
-    }
-    for (struct lull_entry *entry = seat->entries; entry != seat->usual_end; entry++) {
+    for (; entry != seat->usual_end; entry++) {
         lull_pass_visit(seat, entry);
     }
     if (kind == LULL_PASS_THOROUGH || LULL_UNLIKELY(--seat->countdown == 0)) {
         lull_pass_periodic(seat, kind);
     }
     return lull_pass_end(seat);
+}
+
+static inline bool lull_pass_is_ordinary(const struct lull_seat *seat)
+{
+    return atomic_load_explicit(&seat->engine->stamp, memory_order_relaxed) == seat->stamp;
+}
+
+LULL_INLINE int lull_pass(struct lull_seat *seat, enum lull_pass_kind kind)
+{
+    lull_seat_open(seat);
+    if (LULL_UNLIKELY(!lull_pass_is_ordinary(seat))) {
+        lull_pass_attend(seat);
+    }
+    return lull_pass_from(seat, seat->entries, kind);
 }
 
 int lull_pass_thorough(struct lull_seat *seat);

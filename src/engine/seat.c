@@ -100,6 +100,7 @@ static int add_seat(lull_engine *engine, struct lull_seat **out)
     seat->bars = LULL_BAR_REMOVED | LULL_BAR_EXCLUSIVE;
     /* Nothing is known of the thread's pace yet, so its first call looks at everything. */
     seat->countdown = 1;
+    seat->distant_timer = LULL_FOREVER;
     seat->sparse_credit = 1;
     seat->look_ticks = lull_ticks();
     for (int builtin = 0; builtin < LULL_BUILTINS; builtin++) {
@@ -156,6 +157,7 @@ static void append_entries(struct lull_seat *seat, bool low_priority)
         if (lull_source_has(source, LULL_SOURCE_LOW_PRIORITY) == low_priority) {
             source->references++;
             seat->has_locators |= source->options.peer_cpu != NULL;
+            seat->polls_blindly |= !low_priority && source->options.pending == NULL;
             seat->end->source = source;
             seat->end++;
         }
@@ -178,6 +180,7 @@ void lull_seat_refresh(struct lull_seat *seat)
         seat->entries = entries;
         seat->end = entries;
         seat->has_locators = false;
+        seat->polls_blindly = false;
         append_entries(seat, false);
         seat->usual_end = seat->end;
         append_entries(seat, true);

@@ -45,14 +45,17 @@ struct lull_seat {
     bool holds_lock;        /* the one that the engine took for the running `poll` */
     bool borrowed;          /* the lock of an unserialized source, by its own `poll` */
     bool has_locators;
+    bool polls_blindly; /* a usual source has no `pending` */
 
     unsigned sparse_credit; /* quick calls in a row that would end sparse mode; 0 outside it */
     bool was_sparse;        /* at the last look but one */
+    unsigned blind_looks;   /* that may still skip the clock */
     unsigned unchecked_looks;
     uint64_t look_ticks;
     uint64_t check_ticks;
     uint64_t quiet_ticks; /* after check_ticks, for which nothing is due */
     uint64_t seen_timer;
+    uint64_t distant_timer; /* seen_timer, if that was far off; or LULL_FOREVER */
     uint64_t descriptors_due;
 
     struct lull_entry builtins[LULL_BUILTINS];

@@ -67,14 +67,14 @@ static inline bool lull_source_has_fd(const lull_source *source)
 static inline bool lull_source_take(lull_source *source)
 {
     /* A thread that is going to lose finds out without taking the line from the holder. */
-    return !atomic_load_explicit(&source->locked, memory_order_relaxed) &&
-           !atomic_exchange_explicit(&source->locked, true, memory_order_acquire);
+    return LULL_LIKELY(!atomic_load_explicit(&source->locked, memory_order_relaxed)) &&
+           LULL_LIKELY(!atomic_exchange_explicit(&source->locked, true, memory_order_acquire));
 }
 
 /* Unlocks, if `held`, and returns what the watcher needs. */
 static inline enum lull_source_watch lull_source_give(lull_source *source, bool held)
 {
-    if (held) {
+    if (LULL_LIKELY(held)) {
         atomic_store_explicit(&source->locked, false, memory_order_release);
     }
     /* A watcher that finds the lock taken stores LULL_WANTED, fences heavily, and tries again. */

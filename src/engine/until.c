@@ -22,6 +22,11 @@ enum {
     QUICK_HITS = 8
 };
 
+/* A pass that handles this many is behind its stream, and has no need to let more gather. */
+enum {
+    AMPLE_EVENTS = 32
+};
+
 struct wait {
     struct lull_waiter waiter;
     struct lull_seat *seat;
@@ -250,6 +255,9 @@ static int keep_waiting(struct wait *wait)
         if (result > 0) {
             if (wait->waiter.deadline != LULL_FOREVER && is_past_deadline(wait)) {
                 return is_ready(wait) ? 0 : lull_waiter_timeout();
+            }
+            if (result > 1 && result < AMPLE_EVENTS) {
+                lull_waiter_let_gather();
             }
             continue;
         }

@@ -24,6 +24,9 @@ enum {
 /* The default timer slack, 50 us, is over a twentieth of any sleep shorter than this. */
 #define PUNCTUAL_BELOW_NS LULL_MS
 
+/* About what a cache line takes to cross between distant CPUs and back. */
+#define GATHER_NS 200
+
 LULL_THREAD_LOCAL struct lull_habits lull_habits;
 
 void lull_wait_hint(int cpu)
@@ -140,6 +143,14 @@ enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
     }
     waiter->action = action;
     return action == LULL_PARK ? LULL_STEP_PARK : LULL_STEP_LOOK;
+}
+
+void lull_waiter_let_gather(void)
+{
+    uint64_t end = lull_now() + GATHER_NS;
+    while (lull_now() < end) {
+        lull_cpu_relax();
+    }
 }
 
 uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter)

@@ -99,6 +99,12 @@ static inline enum lull_step lull_waiter_step(struct lull_waiter *waiter)
     return LULL_STEP_LOOK;
 }
 
+/*
+ * Pauses between two looks at a stream of events. A consumer on its producer's heels takes each
+ * cache line just before the producer writes it, and both then run at a fraction of their speed.
+ */
+void lull_waiter_let_gather(void);
+
 /* When a park must end, if nobody will notify. */
 uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter);
 

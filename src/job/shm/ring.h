@@ -21,6 +21,7 @@
 #include "host/host.h"
 #include "job/transport.h"
 #include "sys/sanitizer.h"
+#include "sys/thread.h"
 
 enum {
     LULL_SLOT_BYTES = 48
@@ -173,6 +174,11 @@ static inline struct lull_slot *lull_ring_begin(struct lull_ring *ring,
 /* Far enough ahead for the line to have come by the time that a stream of sends needs it. */
 #define LULL_PREFETCH_SLOTS 8
 
+/* The slot after the last that this thread sent to. It is only ever prefetched, so it may dangle.
+ */
+extern __attribute__((visibility("hidden")))
+LULL_THREAD_LOCAL const struct lull_slot *lull_likely_slot;
+
 static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_shape shape,
                                      uint32_t count)
 {
@@ -181,6 +187,7 @@ static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_sh
     atomic_store_explicit(&lull_ring_slot(ring, shape, count)->sequence, count + 1,
                           memory_order_release);
     lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_PREFETCH_SLOTS));
+    lull_likely_slot = lull_ring_slot(ring, shape, count + 1);
 }
 
 /* The packet in the slot with this count, or NULL if it has not been published. */

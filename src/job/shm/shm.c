@@ -17,6 +17,8 @@ enum {
     REWIND_BYTES = 256 * 1024
 };
 
+LULL_THREAD_LOCAL const struct lull_slot *lull_likely_slot;
+
 struct shm {
     /* Never written. */
     LULL_OWN_LINE struct lull_transport transport;
@@ -185,10 +187,23 @@ static LULL_OUT_OF_LINE void measure_wake(struct shm *shm)
     shm->armed_at = 0;
 }
 
+/*
+ * A thread that has sent since its last message is likely to answer this one. Taking the line from
+ * the rank that watches it is half of the answer's delay, and can overlap the handling.
+ */
+static void expect_answer(void)
+{
+    if (lull_likely_slot != NULL) {
+        lull_prefetch_to_write(lull_likely_slot);
+        lull_likely_slot = NULL;
+    }
+}
+
 /* Takes a run of whole messages, or one part. */
 static int receive(lull_source *source, void *arg)
 {
     struct shm *shm = arg;
+    expect_answer();
     if (LULL_UNLIKELY(shm->armed_at != 0)) {
         measure_wake(shm);
     }
