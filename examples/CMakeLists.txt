@@ -6,3 +6,5 @@ if(TARGET lull::job)
   set_target_properties(hello wordcount PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                    ${CMAKE_CURRENT_BINARY_DIR})
 endif()
+
+add_subdirectory(adapters)

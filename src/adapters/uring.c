@@ -1,0 +1,242 @@
+/*
+ * The ring's own descriptor is readable for as long as it has completions, overflowed ones too, so
+ * it needs no arming and leaves the ring's one eventfd to the caller. Deferred work is the
+ * exception: only an eventfd announces it. That is a hint which may be stale or stand for many
+ * completions, so `arm` empties it and the engine polls once more.
+ *
+ * liburing's helpers read the head without atomics, so they cannot serve `pending` or several
+ * pollers. A poller copies entries and then claims them by moving the head. The kernel reuses a
+ * slot only after the head has passed it, so a copy whose claim succeeds is whole.
+ */
+#include <lull/uring.h>
+
+#include "adapters/adapter.h"
+
+#include <errno.h>
+#include <liburing.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+/* Newer than the oldest liburing that this builds with. */
+#ifndef IORING_SETUP_CQE_MIXED
+#define IORING_SETUP_CQE_MIXED (1U << 18)
+#endif
+
+enum {
+    SLOT_WORDS = sizeof(struct io_uring_cqe) / sizeof(uint64_t),
+    MOST_SLOTS = 2 /* of an entry, with IORING_SETUP_CQE32 */
+};
+
+/* What polling needs of the ring is copied, since submitters write the lines that it lies in. */
+struct uring {
+    struct lull_adapter adapter;
+    unsigned *head;
+    const unsigned *tail;
+    const unsigned *kernel_flags;
+    const struct io_uring_cqe *slots;
+    unsigned mask;
+    unsigned entry_slots;
+    /* Completions can be waiting in the kernel with no flag to say so. */
+    bool always_enter;
+    int ring_fd;
+    int event_fd;
+    struct io_uring *ring;
+    void (*complete)(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
+                     void *arg);
+};
+
+struct batch {
+    const struct io_uring_cqe *cqes[LULL_MAX_BATCH];
+    uint64_t words[LULL_MAX_BATCH][MOST_SLOTS * SLOT_WORDS];
+};
+
+static bool kernel_holds_some(const struct uring *uring)
+{
+    return (__atomic_load_n(uring->kernel_flags, __ATOMIC_RELAXED) &
+            (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) != 0;
+}
+
+static bool ring_pending(void *state)
+{
+    const struct uring *uring = state;
+    return __atomic_load_n(uring->tail, __ATOMIC_RELAXED) !=
+               __atomic_load_n(uring->head, __ATOMIC_RELAXED) ||
+           kernel_holds_some(uring);
+}
+
+static void copy_entries(const struct uring *uring, unsigned head, unsigned count,
+                         struct batch *batch)
+{
+    for (unsigned i = 0; i < count; i++) {
+        const struct io_uring_cqe *entry =
+            uring->slots + (size_t)((head + i) & uring->mask) * uring->entry_slots;
+        memcpy(batch->words[i], entry, sizeof *entry);
+        if (uring->entry_slots == MOST_SLOTS)
+            memcpy(batch->words[i] + SLOT_WORDS, entry + 1, sizeof *entry);
+        batch->cqes[i] = (const struct io_uring_cqe *)batch->words[i];
+    }
+}
+
+static unsigned take_entries(const struct uring *uring, struct batch *batch)
+{
+    for (;;) {
+        /* Acquire, with another poller's claim: the tail below is then no older than this head. */
+        unsigned head = __atomic_load_n(uring->head, __ATOMIC_ACQUIRE);
+        /* Acquire, with the kernel's store of the tail, or the entries could be stale. */
+        unsigned ready = __atomic_load_n(uring->tail, __ATOMIC_ACQUIRE) - head;
+        if (ready == 0)
+            return 0;
+        unsigned count = ready < uring->adapter.batch ? ready : uring->adapter.batch;
+        copy_entries(uring, head, count, batch);
+        /* Release, with the kernel's load of the head, or it could overwrite what is being read. */
+        if (__atomic_compare_exchange_n(uring->head, &head, head + count, false, __ATOMIC_RELEASE,
+                                        __ATOMIC_RELAXED))
+            return count;
+    }
+}
+
+/* Not io_uring_get_events(), which may use a registered descriptor that only one thread has. */
+static int flush_kernel(const struct uring *uring)
+{
+    int status = io_uring_enter((unsigned)uring->ring_fd, 0, 0, IORING_ENTER_GETEVENTS, NULL);
+    if (status >= 0 || status == -EINTR || status == -EAGAIN || status == -EBUSY)
+        return 0;
+    return lull_adapter_fail(&uring->adapter, "io_uring_enter", -status);
+}
+
+static int poll_ring(lull_source *source, void *state)
+{
+    const struct uring *uring = state;
+    int status = lull_adapter_check_thread(&uring->adapter);
+    if (status < 0)
+        return status;
+    struct batch batch;
+    unsigned count = take_entries(uring, &batch);
+    if (count == 0 && (uring->always_enter || kernel_holds_some(uring))) {
+        status = flush_kernel(uring);
+        if (status < 0)
+            return status;
+        count = take_entries(uring, &batch);
+    }
+    if (count > 0)
+        uring->complete(source, batch.cqes, count, uring->adapter.arg);
+    return (int)count;
+}
+
+static int arm_ring(void *state)
+{
+    (void)state;
+    return 0;
+}
+
+static int arm_eventfd(void *state)
+{
+    const struct uring *uring = state;
+    int status = lull_adapter_check_thread(&uring->adapter);
+    eventfd_t signals = 0;
+    if (status == 0 && eventfd_read(uring->event_fd, &signals) < 0 && errno != EAGAIN)
+        return lull_adapter_fail(&uring->adapter, "reading the eventfd", errno);
+    return status;
+}
+
+static void detach_eventfd(struct lull_adapter *adapter)
+{
+    const struct uring *uring = (const struct uring *)adapter;
+    (void)io_uring_unregister_eventfd(uring->ring);
+    close(uring->event_fd);
+}
+
+static int refuse_eventfd(const struct uring *uring, int status)
+{
+    const char *name = uring->adapter.name;
+    if (status == -EBUSY)
+        return lull_set_error(status,
+                              "%s: the ring already has an eventfd, and with "
+                              "IORING_SETUP_DEFER_TASKRUN the source needs its own",
+                              name);
+    if (status == -EEXIST)
+        return lull_set_error(-EPERM, "%s: %s, so only the thread that submits to it may add it",
+                              name, uring->adapter.confinement);
+    return lull_adapter_fail(&uring->adapter, "io_uring_register_eventfd", -status);
+}
+
+static int attach_eventfd(struct uring *uring, lull_source_options *source)
+{
+    uring->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (uring->event_fd < 0)
+        return lull_adapter_fail(&uring->adapter, "eventfd", errno);
+    int status = io_uring_register_eventfd(uring->ring, uring->event_fd);
+    if (status < 0) {
+        close(uring->event_fd);
+        return refuse_eventfd(uring, status);
+    }
+    uring->adapter.detach = detach_eventfd;
+    source->arm = arm_eventfd;
+    source->fd = uring->event_fd;
+    return io_uring_cq_eventfd_toggle(uring->ring, true);
+}
+
+static bool hides_completions(unsigned setup)
+{
+    if (setup & IORING_SETUP_IOPOLL)
+        return !(setup & IORING_SETUP_SQPOLL);
+    return (setup & (IORING_SETUP_COOP_TASKRUN | IORING_SETUP_DEFER_TASKRUN)) &&
+           !(setup & IORING_SETUP_TASKRUN_FLAG);
+}
+
+static int attach_ring(struct uring *uring, struct io_uring *ring, lull_source_options *source)
+{
+    if (ring->flags & IORING_SETUP_CQE_MIXED)
+        return lull_set_error(-ENOTSUP, "%s: the source cannot read an IORING_SETUP_CQE_MIXED ring",
+                              uring->adapter.name);
+    if (ring->cq.khead == NULL || ring->ring_fd < 0)
+        return lull_set_error(-EBADF, "%s: the ring is not set up, or its descriptor is closed",
+                              uring->adapter.name);
+    uring->head = ring->cq.khead;
+    uring->tail = ring->cq.ktail;
+    uring->kernel_flags = ring->sq.kflags;
+    uring->slots = ring->cq.cqes;
+    uring->mask = ring->cq.ring_mask;
+    uring->entry_slots = ring->flags & IORING_SETUP_CQE32 ? MOST_SLOTS : 1;
+    uring->always_enter = hides_completions(ring->flags);
+    uring->ring_fd = ring->ring_fd;
+    uring->ring = ring;
+    source->pending = uring->always_enter ? NULL : ring_pending;
+
+    bool deferred = (ring->flags & IORING_SETUP_DEFER_TASKRUN) != 0;
+    int status = 0;
+    if (deferred)
+        status = lull_adapter_confine(&uring->adapter, "the ring has IORING_SETUP_DEFER_TASKRUN");
+    if (status < 0 || (ring->flags & IORING_SETUP_IOPOLL))
+        return status;
+    if (deferred)
+        return attach_eventfd(uring, source);
+    source->arm = arm_ring;
+    source->fd = ring->ring_fd;
+    return 0;
+}
+
+int lull_uring_add(lull_engine *engine, struct io_uring *ring, const lull_uring_options *options,
+                   lull_source **out)
+{
+    lull_uring_options given;
+    int status = lull_options_copy(&given, sizeof given, options, "lull_uring_options");
+    if (status < 0)
+        return status;
+    if (ring == NULL || given.complete == NULL)
+        return lull_set_error(-EINVAL, "lull_uring_add needs a ring and the option `complete`");
+
+    struct lull_adapter_options common = {given.name, given.arg, given.release, given.flags,
+                                          given.batch};
+    void *state = NULL;
+    status = lull_adapter_create("uring", &common, sizeof(struct uring), &state);
+    if (status < 0)
+        return status;
+    struct uring *uring = state;
+    uring->complete = given.complete;
+
+    lull_source_options source = {.poll = poll_ring};
+    status = attach_ring(uring, ring, &source);
+    return lull_adapter_finish(&uring->adapter, status, engine, &source, out);
+}

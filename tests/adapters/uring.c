@@ -1,0 +1,302 @@
+/* The io_uring adapter. */
+#include "stream.h"
+
+#include "loopback/uring_end.h"
+
+#include <lull/uring.h>
+
+#include <errno.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define DOOMED UINT64_MAX
+
+enum {
+    DEFERRED = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN,
+    CQE_MIXED = 1U << 18,
+    READS = 100
+};
+
+static struct io_uring sender;
+static struct io_uring receiver;
+static unsigned next_setup;
+static unsigned next_entries = RIG_WINDOW;
+
+void rig_open(bool thread_safe)
+{
+    (void)thread_safe;
+    CHECK(io_uring_queue_init(4, &sender, 0) == 0);
+    CHECK(io_uring_queue_init(next_entries, &receiver, next_setup) == 0);
+    next_setup = 0;
+    next_entries = RIG_WINDOW;
+}
+
+void rig_close(void)
+{
+    io_uring_queue_exit(&sender);
+    io_uring_queue_exit(&receiver);
+}
+
+static void on_complete(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
+                        void *arg)
+{
+    CHECK(arg == &stream);
+    uint64_t ids[LULL_MAX_BATCH];
+    size_t succeeded = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (receiver.flags & IORING_SETUP_CQE32)
+            CHECK(cqes[i]->big_cqe[0] == 0 && cqes[i]->big_cqe[1] == 0);
+        if (cqes[i]->res >= 0) {
+            ids[succeeded++] = cqes[i]->user_data;
+        } else {
+            CHECK(cqes[i]->res == -EBADF && cqes[i]->user_data == DOOMED);
+            stream_handle_failure();
+        }
+    }
+    stream_handle(source, ids, succeeded);
+}
+
+int rig_add(lull_engine *engine, const struct rig_options *options, lull_source **out)
+{
+    lull_uring_options uring = {sizeof uring,     "rig",          options->arg,  on_complete,
+                                options->release, options->flags, options->batch};
+    return lull_uring_add(engine, &receiver, &uring, out);
+}
+
+bool rig_send(uint64_t id)
+{
+    uring_end_send(&sender, receiver.ring_fd, id);
+    return true;
+}
+
+bool rig_send_doomed(void)
+{
+    return true;
+}
+
+void rig_advance(void)
+{
+    CHECK(io_uring_cq_ready(&sender) == 0);
+}
+
+/* With a descriptor it reads a byte, and with none it does nothing. */
+static void submit(const int *fd, uint64_t id)
+{
+    static char byte;
+    struct io_uring_sqe *sqe = io_uring_get_sqe(&receiver);
+    CHECK(sqe != NULL);
+    if (fd != NULL)
+        io_uring_prep_read(sqe, *fd, &byte, 1, 0);
+    else
+        io_uring_prep_nop(sqe);
+    io_uring_sqe_set_data64(sqe, id);
+    CHECK(io_uring_submit(&receiver) >= 0);
+}
+
+void rig_receive_doomed(void)
+{
+    submit(&(int){-1}, DOOMED);
+}
+
+static bool kernel_takes(unsigned setup)
+{
+    struct io_uring ring;
+    bool taken = io_uring_queue_init(1, &ring, setup) == 0;
+    if (taken)
+        io_uring_queue_exit(&ring);
+    return taken;
+}
+
+static void open_with(unsigned setup)
+{
+    if (!kernel_takes(setup))
+        skip();
+    next_setup = setup;
+    stream_open(false);
+    stream.ordered = true;
+}
+
+static bool all_handled(void *arg)
+{
+    (void)arg;
+    return atomic_load(&stream.handled) == stream.sent;
+}
+
+static void handle_all(void)
+{
+    assert_int_equal(lull_progress_until(stream.engine, all_handled, NULL, LULL_FOREVER), 0);
+}
+
+static bool is_handled(void *count)
+{
+    return atomic_load(&stream.handled) == *(const uint64_t *)count;
+}
+
+static void *write_bytes(void *fd)
+{
+    uint64_t seed = test_seed(10);
+    for (uint64_t written = 0; written < READS; written++) {
+        CHECK(lull_poll_until(is_handled, &written, LULL_FOREVER) == 0);
+        if (written == READS / 2)
+            CHECK(stream_comes_to_rest());
+        test_random_pause(&seed);
+        CHECK(write(*(const int *)fd, "x", 1) == 1);
+    }
+    return NULL;
+}
+
+/* A read that has to wait ends as task work of its submitter, which each set-up runs its own way.
+ */
+static void wakes_the_submitter(void **state)
+{
+    open_with(*(const unsigned *)*state);
+    stream_add(0, 0);
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    pthread_t writer = test_thread_start(write_bytes, &ends[1]);
+    while (stream.sent < READS) {
+        submit(&ends[0], stream.sent++);
+        handle_all();
+    }
+    test_thread_join(writer);
+    close(ends[0]);
+    close(ends[1]);
+    stream_close();
+}
+
+/* Only submitting belongs to one thread. */
+static void others_reap_for_a_single_issuer(void **state)
+{
+    (void)state;
+    open_with(IORING_SETUP_SINGLE_ISSUER);
+    stream_add(0, 0);
+    stream_start_waiters(STREAM_WAITERS);
+    while (stream.sent < 1000)
+        submit(NULL, stream.sent++);
+    stream_await_handled(stream.sent);
+    stream_close();
+}
+
+static void flushes_what_overflowed(void **state)
+{
+    next_entries = 2;
+    open_with(*(const unsigned *)*state);
+    assert_int_equal(io_uring_register_ring_fd(&receiver), 1);
+    while (stream.sent < 100)
+        submit(NULL, stream.sent++);
+    assert_true(io_uring_cq_has_overflow(&receiver));
+    stream_add(0, 0);
+    stream_start_waiters(STREAM_WAITERS);
+    stream_await_handled(stream.sent);
+    assert_false(io_uring_cq_has_overflow(&receiver));
+    stream_close();
+}
+
+static void an_iopoll_ring_is_polled(void **state)
+{
+    (void)state;
+    open_with(IORING_SETUP_IOPOLL);
+    stream_add(0, 0);
+    assert_false(lull_source_signals(stream.source));
+    stream_start_waiters(2);
+    uint64_t seed = test_seed(11);
+    while (stream.sent < 100) {
+        test_random_pause(&seed);
+        submit(NULL, stream.sent++);
+        stream_await_handled(stream.sent);
+    }
+    stream_close();
+}
+
+static void *intrude(void *expected)
+{
+    int status = atomic_load(&stream.added) ? lull_progress(stream.engine)
+                                            : rig_add(stream.engine, expected, NULL);
+    CHECK(status == -EPERM);
+    CHECK(strstr(lull_last_error(), "IORING_SETUP_DEFER_TASKRUN") != NULL);
+    return NULL;
+}
+
+static void a_deferred_ring_keeps_to_its_thread(void **state)
+{
+    (void)state;
+    open_with(DEFERRED);
+    struct rig_options options = {.flags = LULL_SOURCE_THREAD_SAFE};
+    assert_refused(rig_add(stream.engine, &options, NULL), -EINVAL, "belongs to one thread");
+    options.flags = 0;
+    test_thread_join(test_thread_start(intrude, &options));
+    stream_add(0, 0);
+    submit(NULL, stream.sent++);
+    test_thread_join(test_thread_start(intrude, &options));
+    handle_all();
+    stream_close();
+}
+
+static void only_a_deferred_ring_needs_the_eventfd(void **state)
+{
+    unsigned setup = *(const unsigned *)*state;
+    open_with(setup);
+    stream_add(0, 0);
+    lull_source_remove(stream.source);
+    int own = eventfd(0, EFD_CLOEXEC);
+    assert_int_equal(io_uring_register_eventfd(&receiver, own), 0);
+    int status = rig_add(stream.engine, &(struct rig_options){0}, NULL);
+    if (setup == DEFERRED)
+        assert_refused(status, -EBUSY, "already has an eventfd");
+    else
+        assert_int_equal(status, 0);
+    stream_close();
+    close(own);
+}
+
+static void refuses_what_cannot_work(void **state)
+{
+    (void)state;
+    stream_open(false);
+    lull_uring_options options = {.size = sizeof options, .complete = on_complete};
+    struct io_uring other = {0};
+    assert_refused(lull_uring_add(stream.engine, NULL, &options, NULL), -EINVAL, "a ring");
+    assert_refused(lull_uring_add(stream.engine, &receiver, NULL, NULL), -EINVAL, "`complete`");
+    assert_refused(lull_uring_add(stream.engine, &other, &options, NULL), -EBADF, "not set up");
+    if (io_uring_queue_init(4, &other, CQE_MIXED) == 0) {
+        assert_refused(lull_uring_add(stream.engine, &other, &options, NULL), -ENOTSUP, "MIXED");
+        io_uring_queue_exit(&other);
+    }
+    stream_close();
+}
+
+#define WITH_SETUP(test, setup)                                                                    \
+    {                                                                                              \
+        .name = #test ", " #setup, .test_func = (test), .initial_state = &(unsigned)               \
+        {                                                                                          \
+            setup                                                                                  \
+        }                                                                                          \
+    }
+
+int main(void)
+{
+    if (!kernel_takes(IORING_SETUP_SUBMIT_ALL)) {
+        puts("io_uring is forbidden here, or too old to send messages between rings.");
+        return 77;
+    }
+    const struct CMUnitTest tests[] = {
+        WITH_SETUP(wakes_the_submitter, 0),
+        WITH_SETUP(wakes_the_submitter, IORING_SETUP_CQE32),
+        WITH_SETUP(wakes_the_submitter, IORING_SETUP_SQPOLL),
+        WITH_SETUP(wakes_the_submitter, IORING_SETUP_COOP_TASKRUN),
+        WITH_SETUP(wakes_the_submitter, IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG),
+        WITH_SETUP(wakes_the_submitter, DEFERRED),
+        WITH_SETUP(wakes_the_submitter, DEFERRED | IORING_SETUP_TASKRUN_FLAG),
+        WITH_SETUP(flushes_what_overflowed, 0),
+        WITH_SETUP(flushes_what_overflowed, IORING_SETUP_CQE32),
+        WITH_SETUP(only_a_deferred_ring_needs_the_eventfd, 0),
+        WITH_SETUP(only_a_deferred_ring_needs_the_eventfd, DEFERRED),
+        cmocka_unit_test(others_reap_for_a_single_issuer),
+        cmocka_unit_test(an_iopoll_ring_is_polled),
+        cmocka_unit_test(a_deferred_ring_keeps_to_its_thread),
+        cmocka_unit_test(refuses_what_cannot_work),
+    };
+    int failed = rig_run_tests((struct rig_traits){.signals = true, .takes_batch = true});
+    return failed + cmocka_run_group_tests_name("io_uring", tests, NULL, NULL);
+}
