@@ -1,0 +1,27 @@
+# The libraries' own sources, built again with the compiler's calls before every load and store.
+# Those are ThreadSanitizer's calls, so they cannot be had together with a sanitizer.
+if(LULL_SANITIZE OR NOT TARGET lull::job)
+  return()
+endif()
+
+add_library(lull-instrumented OBJECT)
+foreach(objects lull-objects lull-job-objects)
+  get_target_property(folder ${objects} SOURCE_DIR)
+  get_target_property(sources ${objects} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder} NORMALIZE)
+    target_sources(lull-instrumented PRIVATE ${source})
+    get_property(definitions SOURCE ${source} DIRECTORY ${folder} PROPERTY COMPILE_DEFINITIONS)
+    set_property(SOURCE ${source} PROPERTY COMPILE_DEFINITIONS ${definitions})
+  endforeach()
+  target_include_directories(lull-instrumented PRIVATE
+                             $<TARGET_PROPERTY:${objects},INCLUDE_DIRECTORIES>)
+  target_compile_definitions(lull-instrumented PRIVATE
+                             $<TARGET_PROPERTY:${objects},COMPILE_DEFINITIONS>)
+endforeach()
+# Without builtins every memcpy and memset stays a call, which the linker then wraps.
+target_compile_options(lull-instrumented PRIVATE -fsanitize=thread -fno-builtin -U_FORTIFY_SOURCE
+                       $<$<C_COMPILER_ID:GNU>:-Wno-tsan -U__SANITIZE_THREAD__>)
+
+lull_test(count SOURCES ledger.c hooks.c $<TARGET_OBJECTS:lull-instrumented>
+          WRAP memcpy memmove memset)
