@@ -11,7 +11,8 @@ target_link_libraries(lull-bench-results PUBLIC lull-bench-party PkgConfig::LULL
 target_sources(lull-cli PRIVATE
   bench.c case.c cgroup.c compare.c host.c launch.c load.c regime.c run.c session.c table.c turn.c
   subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
-  subjects/waits.c
+  subjects/requests.c subjects/waits.c
+  suites/adapters.c suites/contend.c
   suites/barrier.c suites/change.c suites/clock.c suites/job.c suites/messages.c suites/peers.c
   suites/pingpong.c suites/poll.c suites/progress.c suites/quota.c suites/regret.c suites/suites.c)
 target_link_libraries(lull-cli PRIVATE lull-bench-results lull::job)

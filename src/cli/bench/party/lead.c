@@ -43,6 +43,14 @@ static int by_size(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+void party_report_quantiles(struct party_turn *turn, uint64_t *samples, size_t count,
+                            unsigned operations)
+{
+    qsort(samples, count, sizeof *samples, by_size);
+    party_report(turn, "p50", samples[count / 2] / operations);
+    party_report(turn, "p99", samples[count * 99 / 100] / operations);
+}
+
 static void lead_tail(struct party_turn *turn, party_round_fn round, void *arg, unsigned operations)
 {
     uint64_t *samples = bench_allocate(MOST_TAIL_SAMPLES, sizeof *samples);
@@ -56,9 +64,7 @@ static void lead_tail(struct party_turn *turn, party_round_fn round, void *arg, 
         now = bench_now();
         samples[count++] = now - before;
     }
-    qsort(samples, count, sizeof *samples, by_size);
-    party_report(turn, "p50", samples[count / 2] / operations);
-    party_report(turn, "p99", samples[count * 99 / 100] / operations);
+    party_report_quantiles(turn, samples, count, operations);
     free(samples);
 }
 

@@ -51,6 +51,10 @@ bool party_turn_is(const struct party_turn *turn, const char *verb);
 
 void party_report(struct party_turn *turn, const char *key, uint64_t value);
 
+/* Sorts the times of `count` rounds, and reports p50 and p99 of one of their operations. */
+void party_report_quantiles(struct party_turn *turn, uint64_t *samples, size_t count,
+                            unsigned operations);
+
 /* Leads the rounds of a "mean", "tail" or "idle" turn, and reports on them. */
 void party_lead(struct party_turn *turn, party_round_fn round, void *arg, unsigned operations);
 

@@ -41,6 +41,8 @@ static lull_job *join(void)
                                 .arg = &link};
     lull_job *job = NULL;
     subjects_check(lull_job_join(&options, LULL_FOREVER, &job));
+    if (party_option("thread", 0))
+        subjects_check(lull_progress_thread_start(lull_job_engine(job), NULL));
     return job;
 }
 

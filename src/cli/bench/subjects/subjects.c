@@ -19,6 +19,8 @@ static const struct {
     {"job-messages", serve_job_messages},
     {"job-passes", serve_job_passes},
     {"job-at-rest", serve_job_at_rest},
+    {"job-requests", serve_job_requests},
+    {"futex-requests", serve_futex_requests},
     {"engine-passes", serve_engine_passes},
     {"clock", serve_clock},
 };

@@ -24,6 +24,8 @@ void serve_barrier(void);
 void serve_job_messages(void);
 void serve_job_passes(void);
 void serve_job_at_rest(void);
+void serve_job_requests(void);
+void serve_futex_requests(void);
 void serve_engine_passes(void);
 void serve_clock(void);
 

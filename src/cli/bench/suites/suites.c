@@ -15,5 +15,7 @@ const struct suite SUITES[] = {
     {"rate", "messages a second in windows of 64, from one pair and several", suite_rate,
      .grid = "rate"},
     {"bandwidth", "bytes a second in windows of 64, by size", suite_bandwidth, .grid = "bandwidth"},
+    {.name = "adapters", "each adapter beside a bare loop, and at rest", suite_adapters},
+    {"contend", "threads that share a queue; the progress thread", suite_contend, .grid = "time"},
     {0},
 };

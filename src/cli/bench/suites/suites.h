@@ -28,5 +28,7 @@ void suite_progress(void);
 void suite_latency(void);
 void suite_rate(void);
 void suite_bandwidth(void);
+void suite_adapters(void);
+void suite_contend(void);
 
 #endif
