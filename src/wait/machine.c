@@ -103,6 +103,13 @@ bool lull_machine_has_stranger(int cpu, uint64_t now)
     return now < atomic_load_explicit(&bans[(unsigned)cpu % CPU_NOTES].until, memory_order_relaxed);
 }
 
+static void impose(struct ban *ban, uint64_t now, uint64_t length)
+{
+    length = lull_min(length, MOST_BAN_NS);
+    atomic_store_explicit(&ban->length, length, memory_order_relaxed);
+    atomic_store_explicit(&ban->until, now + length, memory_order_relaxed);
+}
+
 void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
 {
     if (end - start < SLOW_YIELD_NS) {
@@ -115,8 +122,21 @@ void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
         /* Another thread lost the same time slice, and has said so. */
         return;
     }
-    length = start - until < length ? length * BAN_GROWTH : (end - start) * FIRST_BAN_FACTOR;
-    length = lull_min(length, MOST_BAN_NS);
-    atomic_store_explicit(&ban->length, length, memory_order_relaxed);
-    atomic_store_explicit(&ban->until, end + length, memory_order_relaxed);
+    impose(ban, end,
+           start - until < length ? length * BAN_GROWTH : (end - start) * FIRST_BAN_FACTOR);
+}
+
+void lull_machine_note_spin(int cpu, uint64_t start, uint64_t end)
+{
+    if (end - start < SLOW_YIELD_NS) {
+        return;
+    }
+    struct ban *ban = &bans[(unsigned)cpu % CPU_NOTES];
+    uint64_t length = atomic_load_explicit(&ban->length, memory_order_relaxed);
+    if (start < atomic_load_explicit(&ban->until, memory_order_relaxed)) {
+        /* The stranger is still there, so the ban goes on without a yield to find that out. */
+        impose(ban, end, 2 * length);
+    } else {
+        lull_machine_note_yield(cpu, start, end);
+    }
 }

@@ -34,6 +34,8 @@ LULL_PRIVATE void lull_wake_note_end(const struct lull_wake_note *note, uint64_t
 /* Whether a yield on this CPU is likely to give a whole time slice away. */
 bool lull_machine_has_stranger(int cpu, uint64_t now);
 
+/* Either, if it took a time slice, shows a stranger; a spin shows it at no cost. */
 void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end);
+void lull_machine_note_spin(int cpu, uint64_t start, uint64_t end);
 
 #endif

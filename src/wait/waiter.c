@@ -11,6 +11,8 @@
 /* A spin reads the clock once a slice, and a slice is as many looks as take about this long. */
 #define SLICE_NS LULL_US
 enum {
+    EAGER_STREAK = 4,
+    EAGER_LOOKS = 12,
     FIRST_LOOKS = 16,
     MOST_LOOKS = 256
 };
@@ -25,7 +27,7 @@ enum {
 #define PUNCTUAL_BELOW_NS LULL_MS
 
 /* About what a cache line takes to cross between distant CPUs and back. */
-#define GATHER_NS 200
+#define GATHER_NS 250
 
 LULL_THREAD_LOCAL struct lull_habits lull_habits;
 
@@ -48,8 +50,10 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
     };
 }
 
-static void end_slice(struct lull_waiter *waiter, uint64_t elapsed)
+static void end_slice(struct lull_waiter *waiter, uint64_t now)
 {
+    uint64_t elapsed = now - waiter->now;
+    lull_machine_note_spin(sched_getcpu(), waiter->now, now);
     lull_count(LULL_COUNTER_SPIN_NS, elapsed);
     waiter->seen.spent_ns += elapsed;
     waiter->seen.unyielded_ns += elapsed;
@@ -91,6 +95,9 @@ static void advance(struct lull_waiter *waiter, enum lull_action action)
         waiter->stage != LULL_STAGE_PARKED) {
         lull_record_miss(&lull_habits.patience);
     }
+    if (next != LULL_STAGE_BRIEF) {
+        lull_habits.brief_streak = 0;
+    }
     waiter->stage = next;
 }
 
@@ -108,7 +115,7 @@ static void yield(struct lull_waiter *waiter, int cpu)
     waiter->seen.unyielded_ns = 0;
 }
 
-enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
+static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_waiter *waiter)
 {
     if (waiter->expired) {
         if (waiter->stage != LULL_STAGE_FRESH) {
@@ -120,7 +127,7 @@ enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
     if (waiter->stage == LULL_STAGE_FRESH) {
         begin(waiter, now);
     } else if (waiter->action == LULL_SPIN) {
-        end_slice(waiter, now - waiter->now);
+        end_slice(waiter, now);
     }
     waiter->now = now;
     if (now >= waiter->deadline) {
@@ -143,6 +150,22 @@ enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
     }
     waiter->action = action;
     return action == LULL_PARK ? LULL_STEP_PARK : LULL_STEP_LOOK;
+}
+
+enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
+{
+    /* Observing takes longer than an answer from a nearby CPU, so a quick exchange goes without. */
+    if (waiter->stage == LULL_STAGE_FRESH && lull_habits.brief_streak >= EAGER_STREAK &&
+        !waiter->expired && waiter->hint < 0 && lull_machine_mode() == LULL_WAIT_AUTO) {
+        lull_count(LULL_COUNTER_SPINS, 1);
+        waiter->stage = LULL_STAGE_EAGER;
+        waiter->looks_left = EAGER_LOOKS;
+        return LULL_STEP_LOOK;
+    }
+    if (waiter->stage == LULL_STAGE_EAGER) {
+        waiter->stage = LULL_STAGE_FRESH;
+    }
+    return observe_and_act(waiter);
 }
 
 void lull_waiter_let_gather(void)

@@ -40,6 +40,7 @@ enum lull_step {
 /* How far a wait has come. */
 enum lull_stage {
     LULL_STAGE_FRESH,
+    LULL_STAGE_EAGER,   /* spinning out of habit, before it has observed anything */
     LULL_STAGE_BRIEF,   /* in its first, brief spin */
     LULL_STAGE_PATIENT, /* spinning or yielding after that */
     LULL_STAGE_PARKED
@@ -67,7 +68,8 @@ struct lull_habits {
     struct lull_record brief;
     struct lull_record patience;
     bool crowded;
-    unsigned hint; /* the CPU plus one */
+    unsigned brief_streak; /* waits in a row that a brief spin has ended */
+    unsigned hint;         /* the CPU plus one */
 };
 
 extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL struct lull_habits lull_habits;
@@ -120,13 +122,13 @@ void lull_waiter_review_park(const struct lull_waiter *waiter);
 /* The look found something. The waiter may be used again, and then starts afresh. */
 static inline void lull_waiter_succeed(struct lull_waiter *waiter)
 {
-    if (waiter->stage == LULL_STAGE_BRIEF) {
+    if (waiter->stage == LULL_STAGE_EAGER || waiter->stage == LULL_STAGE_BRIEF) {
         lull_record_hit(&lull_habits.brief);
-    }
-    if (waiter->stage == LULL_STAGE_BRIEF || waiter->stage == LULL_STAGE_PATIENT) {
         lull_record_hit(&lull_habits.patience);
-    }
-    if (waiter->stage == LULL_STAGE_PARKED) {
+        lull_habits.brief_streak++;
+    } else if (waiter->stage == LULL_STAGE_PATIENT) {
+        lull_record_hit(&lull_habits.patience);
+    } else if (waiter->stage == LULL_STAGE_PARKED) {
         lull_waiter_review_park(waiter);
     }
     waiter->looks_left = 0;

@@ -187,6 +187,12 @@ static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_sh
     atomic_store_explicit(&lull_ring_slot(ring, shape, count)->sequence, count + 1,
                           memory_order_release);
     lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_PREFETCH_SLOTS));
+    if (lull_likely_slot == lull_ring_slot(ring, shape, count)) {
+        /* A stream. The receiver's CPU reads ahead, so the next lines are taken back together. */
+        lull_prefetch_to_write(lull_ring_slot(ring, shape, count + 1));
+        lull_prefetch_to_write(lull_ring_slot(ring, shape, count + 2));
+        lull_prefetch_to_write(lull_ring_slot(ring, shape, count + 4));
+    }
     lull_likely_slot = lull_ring_slot(ring, shape, count + 1);
 }
 
