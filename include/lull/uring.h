@@ -30,10 +30,10 @@ typedef struct lull_uring_options {
 /*
  * The source never submits. Threads that do must take turns, for which its lock will serve.
  *
- * An IORING_SETUP_IOPOLL ring cannot signal. An IORING_SETUP_DEFER_TASKRUN ring belongs to the
- * thread that submits to it, which must add and remove it; progress on any other returns -EPERM,
- * and the source needs the ring's one eventfd (-EBUSY). IORING_SETUP_CQE_MIXED gets -ENOTSUP. Any
- * thread; callbacks may.
+ * It takes the ring's one eventfd until `release`, if that is free. An IORING_SETUP_IOPOLL ring
+ * cannot signal. An IORING_SETUP_DEFER_TASKRUN ring needs the eventfd (-EBUSY), and belongs to the
+ * thread that submits to it, which must add and remove it; progress on any other returns -EPERM.
+ * IORING_SETUP_CQE_MIXED gets -ENOTSUP. Any thread; callbacks may.
  */
 LULL_API int lull_uring_add(lull_engine *engine, struct io_uring *ring,
                             const lull_uring_options *options, lull_source **out);

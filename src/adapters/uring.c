@@ -1,8 +1,10 @@
 /*
- * The ring's own descriptor is readable for as long as it has completions, overflowed ones too, so
- * it needs no arming and leaves the ring's one eventfd to the caller. Deferred work is the
- * exception: only an eventfd announces it. That is a hint which may be stale or stand for many
- * completions, so `arm` empties it and the engine polls once more.
+ * Sleepers wait on an eventfd, which is switched off while completions flow and then costs their
+ * producer next to nothing. Its count is only a hint, so `arm` empties it, switches it on and looks
+ * at the ring itself. A poll that finds work switches it off, hence LULL_SOURCE_ARM_LAST.
+ *
+ * Where the eventfd cannot be had, the ring's own descriptor serves. It is readable for as long as
+ * there are completions and needs no arming, but the kernel calls into epoll for every one.
  *
  * liburing's helpers read the head without atomics, so they cannot serve `pending` or several
  * pollers. A poller copies entries and then claims them by moving the head. The kernel reuses a
@@ -34,6 +36,7 @@ struct uring {
     unsigned *head;
     const unsigned *tail;
     const unsigned *kernel_flags;
+    unsigned *eventfd_flags; /* NULL unless the eventfd is the source's */
     const struct io_uring_cqe *slots;
     unsigned mask;
     unsigned entry_slots;
@@ -41,7 +44,6 @@ struct uring {
     bool always_enter;
     int ring_fd;
     int event_fd;
-    struct io_uring *ring;
     void (*complete)(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
                      void *arg);
 };
@@ -57,12 +59,22 @@ static bool kernel_holds_some(const struct uring *uring)
             (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) != 0;
 }
 
+static bool ring_holds_some(const struct uring *uring)
+{
+    return __atomic_load_n(uring->tail, __ATOMIC_RELAXED) !=
+           __atomic_load_n(uring->head, __ATOMIC_RELAXED);
+}
+
 static bool ring_pending(void *state)
 {
-    const struct uring *uring = state;
-    return __atomic_load_n(uring->tail, __ATOMIC_RELAXED) !=
-               __atomic_load_n(uring->head, __ATOMIC_RELAXED) ||
-           kernel_holds_some(uring);
+    return ring_holds_some(state) || kernel_holds_some(state);
+}
+
+static void silence_eventfd(const struct uring *uring)
+{
+    unsigned *flags = uring->eventfd_flags;
+    if (flags != NULL && !(__atomic_load_n(flags, __ATOMIC_RELAXED) & IORING_CQ_EVENTFD_DISABLED))
+        __atomic_fetch_or(flags, IORING_CQ_EVENTFD_DISABLED, __ATOMIC_RELAXED);
 }
 
 static void copy_entries(const struct uring *uring, unsigned head, unsigned count,
@@ -119,8 +131,10 @@ static int poll_ring(lull_source *source, void *state)
             return status;
         count = take_entries(uring, &batch);
     }
-    if (count > 0)
-        uring->complete(source, batch.cqes, count, uring->adapter.arg);
+    if (count == 0)
+        return 0;
+    silence_eventfd(uring);
+    uring->complete(source, batch.cqes, count, uring->adapter.arg);
     return (int)count;
 }
 
@@ -134,20 +148,53 @@ static int arm_eventfd(void *state)
 {
     const struct uring *uring = state;
     int status = lull_adapter_check_thread(&uring->adapter);
+    if (status < 0)
+        return status;
     eventfd_t signals = 0;
-    if (status == 0 && eventfd_read(uring->event_fd, &signals) < 0 && errno != EAGAIN)
+    if (eventfd_read(uring->event_fd, &signals) < 0 && errno != EAGAIN)
         return lull_adapter_fail(&uring->adapter, "reading the eventfd", errno);
-    return status;
+    /*
+     * The kernel stores the tail and then loads these flags. Unless this store and the load of the
+     * tail below keep their order too, each side could miss the other.
+     */
+    __atomic_fetch_and(uring->eventfd_flags, ~IORING_CQ_EVENTFD_DISABLED, __ATOMIC_SEQ_CST);
+    if (uring->always_enter || kernel_holds_some(uring))
+        status = flush_kernel(uring);
+    if (status < 0)
+        return status;
+    unsigned tail = __atomic_load_n(uring->tail, __ATOMIC_SEQ_CST);
+    return tail != __atomic_load_n(uring->head, __ATOMIC_RELAXED) ? -EAGAIN : 0;
 }
 
 static void detach_eventfd(struct lull_adapter *adapter)
 {
     const struct uring *uring = (const struct uring *)adapter;
-    (void)io_uring_unregister_eventfd(uring->ring);
+    (void)io_uring_register((unsigned)uring->ring_fd, IORING_UNREGISTER_EVENTFD, NULL, 0);
+    __atomic_fetch_and(uring->eventfd_flags, ~IORING_CQ_EVENTFD_DISABLED, __ATOMIC_RELAXED);
     close(uring->event_fd);
 }
 
-static int refuse_eventfd(const struct uring *uring, int status)
+/* Returns a negative errno with no sentence, since most rings can do without. */
+static int attach_eventfd(struct uring *uring, unsigned *flags, lull_source_options *source)
+{
+    uring->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (uring->event_fd < 0)
+        return -errno;
+    int status =
+        io_uring_register((unsigned)uring->ring_fd, IORING_REGISTER_EVENTFD, &uring->event_fd, 1);
+    if (status < 0) {
+        close(uring->event_fd);
+        return status;
+    }
+    uring->eventfd_flags = flags;
+    uring->adapter.detach = detach_eventfd;
+    source->arm = arm_eventfd;
+    source->fd = uring->event_fd;
+    source->flags = LULL_SOURCE_ARM_LAST;
+    return 0;
+}
+
+static int refuse_deferred(const struct uring *uring, int status)
 {
     const char *name = uring->adapter.name;
     if (status == -EBUSY)
@@ -158,23 +205,24 @@ static int refuse_eventfd(const struct uring *uring, int status)
     if (status == -EEXIST)
         return lull_set_error(-EPERM, "%s: %s, so only the thread that submits to it may add it",
                               name, uring->adapter.confinement);
-    return lull_adapter_fail(&uring->adapter, "io_uring_register_eventfd", -status);
+    return lull_adapter_fail(&uring->adapter, "giving the ring an eventfd", -status);
 }
 
-static int attach_eventfd(struct uring *uring, lull_source_options *source)
+static int attach_descriptor(struct uring *uring, const struct io_uring *ring,
+                             lull_source_options *source)
 {
-    uring->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (uring->event_fd < 0)
-        return lull_adapter_fail(&uring->adapter, "eventfd", errno);
-    int status = io_uring_register_eventfd(uring->ring, uring->event_fd);
-    if (status < 0) {
-        close(uring->event_fd);
-        return refuse_eventfd(uring, status);
+    /* Only an eventfd announces deferred work. */
+    if (ring->flags & IORING_SETUP_DEFER_TASKRUN) {
+        int status = attach_eventfd(uring, ring->cq.kflags, source);
+        return status < 0 ? refuse_deferred(uring, status) : 0;
     }
-    uring->adapter.detach = detach_eventfd;
-    source->arm = arm_eventfd;
-    source->fd = uring->event_fd;
-    return io_uring_cq_eventfd_toggle(uring->ring, true);
+    /* Only a single issuer could take the eventfd off again, and any thread may run the release. */
+    if ((ring->flags & IORING_SETUP_SINGLE_ISSUER) || ring->cq.kflags == NULL ||
+        attach_eventfd(uring, ring->cq.kflags, source) < 0) {
+        source->arm = arm_ring;
+        source->fd = ring->ring_fd;
+    }
+    return 0;
 }
 
 static bool hides_completions(unsigned setup)
@@ -185,7 +233,8 @@ static bool hides_completions(unsigned setup)
            !(setup & IORING_SETUP_TASKRUN_FLAG);
 }
 
-static int attach_ring(struct uring *uring, struct io_uring *ring, lull_source_options *source)
+static int attach_ring(struct uring *uring, const struct io_uring *ring,
+                       lull_source_options *source)
 {
     if (ring->flags & IORING_SETUP_CQE_MIXED)
         return lull_set_error(-ENOTSUP, "%s: the source cannot read an IORING_SETUP_CQE_MIXED ring",
@@ -201,20 +250,14 @@ static int attach_ring(struct uring *uring, struct io_uring *ring, lull_source_o
     uring->entry_slots = ring->flags & IORING_SETUP_CQE32 ? MOST_SLOTS : 1;
     uring->always_enter = hides_completions(ring->flags);
     uring->ring_fd = ring->ring_fd;
-    uring->ring = ring;
     source->pending = uring->always_enter ? NULL : ring_pending;
 
-    bool deferred = (ring->flags & IORING_SETUP_DEFER_TASKRUN) != 0;
     int status = 0;
-    if (deferred)
+    if (ring->flags & IORING_SETUP_DEFER_TASKRUN)
         status = lull_adapter_confine(&uring->adapter, "the ring has IORING_SETUP_DEFER_TASKRUN");
     if (status < 0 || (ring->flags & IORING_SETUP_IOPOLL))
         return status;
-    if (deferred)
-        return attach_eventfd(uring, source);
-    source->arm = arm_ring;
-    source->fd = ring->ring_fd;
-    return 0;
+    return attach_descriptor(uring, ring, source);
 }
 
 int lull_uring_add(lull_engine *engine, struct io_uring *ring, const lull_uring_options *options,

@@ -238,14 +238,22 @@ static void only_a_deferred_ring_needs_the_eventfd(void **state)
     unsigned setup = *(const unsigned *)*state;
     open_with(setup);
     stream_add(0, 0);
+    submit(NULL, stream.sent++);
+    handle_all();
     lull_source_remove(stream.source);
-    int own = eventfd(0, EFD_CLOEXEC);
+    int own = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     assert_int_equal(io_uring_register_eventfd(&receiver, own), 0);
-    int status = rig_add(stream.engine, &(struct rig_options){0}, NULL);
-    if (setup == DEFERRED)
-        assert_refused(status, -EBUSY, "already has an eventfd");
-    else
-        assert_int_equal(status, 0);
+    if (setup == DEFERRED) {
+        assert_refused(rig_add(stream.engine, &(struct rig_options){0}, NULL), -EBUSY,
+                       "already has an eventfd");
+    } else {
+        stream_add(0, 0);
+        stream_start_waiters(STREAM_WAITERS);
+        stream_send_paced(STREAM_MESSAGES, test_seed(12));
+        assert_true(stream_comes_to_rest());
+        stream_send_paced(1, 0);
+        assert_int_equal(eventfd_read(own, &(eventfd_t){0}), 0);
+    }
     stream_close();
     close(own);
 }
