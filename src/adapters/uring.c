@@ -70,11 +70,12 @@ static bool ring_pending(void *state)
     return ring_holds_some(state) || kernel_holds_some(state);
 }
 
+/* Acquire, with `arm`: an unserialized poll that undoes an arming must then see the sleeper. */
 static void silence_eventfd(const struct uring *uring)
 {
     unsigned *flags = uring->eventfd_flags;
     if (flags != NULL && !(__atomic_load_n(flags, __ATOMIC_RELAXED) & IORING_CQ_EVENTFD_DISABLED))
-        __atomic_fetch_or(flags, IORING_CQ_EVENTFD_DISABLED, __ATOMIC_RELAXED);
+        __atomic_fetch_or(flags, IORING_CQ_EVENTFD_DISABLED, __ATOMIC_ACQUIRE);
 }
 
 static void copy_entries(const struct uring *uring, unsigned head, unsigned count,

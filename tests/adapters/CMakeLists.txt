@@ -36,6 +36,10 @@ endif()
 
 lull_test_example(libuv)
 
+if(TARGET peer-lull-ofi AND TARGET peer-lull-ucx AND TARGET peer-lull-uring)
+  lull_python_test(suites)
+endif()
+
 set(environment
     # Debian's libfabric loads a library that would leave a file behind for every failed test.
     IPATH_NO_BACKTRACE=1
