@@ -248,9 +248,10 @@ static void shared_writes_stay_within_their_limits(void **state)
            "2 threads", "64 threads");
     expect((struct scene){{"idle pass, 4 sources with `pending`"}, with_pending, idle_passes}, 0,
            0);
-    expect(
-        (struct scene){{"the same, beside a progress thread"}, with_progress_thread, idle_passes},
-        0, 1);
+    expect((struct scene){{"the same, beside a sleeping progress thread"},
+                          with_progress_thread,
+                          idle_passes},
+           0, 1);
     expect((struct scene){{"idle pass, a job"}, in_job, idle_passes}, 0, 0);
     expect((struct scene){{"idle pass, a source without `pending`"}, without_pending, idle_passes},
            1, 1);
