@@ -129,10 +129,16 @@ HOOK(void, __tsan_init(void))
 {
 }
 
-HOOK(void, __tsan_func_entry(const void *caller))
-{
-    (void)caller;
-}
+/* These touch no memory. The last two are the library's own hints to ThreadSanitizer. */
+#define IGNORED(name)                                                                              \
+    HOOK(void, __tsan_##name(const void *address))                                                 \
+    {                                                                                              \
+        (void)address;                                                                             \
+    }
+
+IGNORED(func_entry)
+IGNORED(acquire)
+IGNORED(release)
 
 HOOK(void, __tsan_func_exit(void))
 {
