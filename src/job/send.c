@@ -184,8 +184,7 @@ static LULL_OUT_OF_LINE int send_whole(lull_job *job, int rank, unsigned handler
     if (LULL_UNLIKELY(data == NULL && size != 0)) {
         return refuse_null_data();
     }
-    struct lull_outgoing message;
-    message.packet.cursor = (struct lull_cursor){.bytes = data, .length = size};
+    struct lull_outgoing message = {.packet.cursor = {.bytes = data, .length = size}};
     int result = address(job, &message, rank, handler, size, flags);
     return result != 0 ? result : send_message(job, &message, deadline);
 }

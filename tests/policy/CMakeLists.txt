@@ -1,0 +1,2 @@
+lull_test(decide)
+lull_test(stranger)

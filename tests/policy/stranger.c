@@ -1,0 +1,59 @@
+/* When yields are banned, on a made-up time line. Each test has a CPU of its own. */
+#include "support/support.h"
+#include "wait/machine.h"
+
+#define START (1000 * TEST_MS)
+#define SLICE (3 * TEST_MS)
+
+static void quick_yields_ban_nothing(void **state)
+{
+    (void)state;
+    lull_machine_note_yield(1, START, START + 20 * TEST_US);
+    assert_false(lull_machine_has_stranger(1, START + 21 * TEST_US));
+}
+
+static void one_slow_yield_bans_briefly_and_on_its_cpu_alone(void **state)
+{
+    (void)state;
+    lull_machine_note_yield(255, START, START + SLICE);
+    assert_true(lull_machine_has_stranger(255, START + SLICE));
+    assert_false(lull_machine_has_stranger(254, START + SLICE));
+    assert_false(lull_machine_has_stranger(255, START + 20 * TEST_MS));
+}
+
+static void a_stranger_that_stays_costs_little_and_one_that_goes_is_soon_forgotten(void **state)
+{
+    (void)state;
+    uint64_t now = START;
+    uint64_t lost = 0;
+    while (now < 11 * START) {
+        if (!lull_machine_has_stranger(2, now)) {
+            lull_machine_note_yield(2, now, now + SLICE);
+            lost += SLICE;
+        }
+        now += SLICE;
+    }
+    assert_in_range(lost, SLICE, 10 * START / 40);
+    assert_false(lull_machine_has_stranger(2, now + 160 * TEST_MS));
+}
+
+static void spins_that_lose_time_slices_keep_the_ban_up(void **state)
+{
+    (void)state;
+    for (uint64_t now = START; now < 2 * START; now += 2 * SLICE) {
+        lull_machine_note_spin(3, now, now + SLICE);
+        assert_true(lull_machine_has_stranger(3, now + 2 * SLICE));
+    }
+    assert_false(lull_machine_has_stranger(3, 2 * START + 160 * TEST_MS));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(quick_yields_ban_nothing),
+        cmocka_unit_test(one_slow_yield_bans_briefly_and_on_its_cpu_alone),
+        cmocka_unit_test(a_stranger_that_stays_costs_little_and_one_that_goes_is_soon_forgotten),
+        cmocka_unit_test(spins_that_lose_time_slices_keep_the_ban_up),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,1 @@
+lull_test(ring)
