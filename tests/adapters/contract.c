@@ -35,6 +35,8 @@ static void start(const struct plan *plan)
     stream.ordered = !plan->unlocks && !(plan->flags & LULL_SOURCE_UNSERIALIZED);
     stream.before_handling = plan->unlocks ? unlock_some : NULL;
     stream_add(plan->flags, 0);
+    /* Later it may be false, since making a connection wakes the engine with no completion. */
+    assert_int_equal(lull_source_signals(stream.source), rig.signals);
     if (plan->progress_thread)
         assert_int_equal(lull_progress_thread_start(stream.engine, NULL), 0);
     stream_start_waiters(plan->waiters);
@@ -68,8 +70,6 @@ static void rests_after_traffic(void **state)
         assert_true(stream_comes_to_rest());
     else
         assert_backs_off();
-    if (!rig.may_signal_for_nothing)
-        assert_int_equal(lull_source_signals(stream.source), rig.signals);
     stream_send_paced(1, 0);
     stream_close();
 }
