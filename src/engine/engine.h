@@ -63,6 +63,7 @@ struct lull_engine {
     /* Written around every sleep. */
     LULL_OWN_LINE atomic_uint watch;
     atomic_uint watches_ended;
+    atomic_uint long_waiters;
     struct lull_wake_note bell_note;
     struct lull_sleepers followers;
     struct lull_sleepers nappers;

@@ -6,8 +6,9 @@
 #include "trace/counters.h"
 
 /*
- * A long waiter stands aside while other threads call the engine at least this often. They handle
- * the events anyway, and would otherwise have to wake it after each one, or lose events to it.
+ * A long waiter stands aside while other threads call the engine at least this often, times the
+ * number of long waiters, since waking those is what slows the calls. The others handle the events
+ * anyway, and would otherwise have to wake it after each one, or lose events to it.
  */
 #define DENSE_CALL_NS (50 * LULL_US)
 #define LONG_WAIT_NS LULL_MS
@@ -94,13 +95,15 @@ static bool should_stand_aside(struct wait *wait, uint64_t now)
     }
     uint64_t calls = count_others_calls(seat);
     uint64_t new_calls = calls - wait->census_calls;
-    bool dense = wait->census_time != 0 && new_calls >= (now - wait->census_time) / DENSE_CALL_NS;
+    uint64_t dense_ns = DENSE_CALL_NS * lull_max(atomic_load(&seat->engine->long_waiters), 1);
+    bool dense = wait->census_time != 0 && new_calls >= (now - wait->census_time) / dense_ns;
     if (dense && new_calls < LEAST_DENSE_CALLS) {
         /* Too soon to tell, so the count goes on. */
         return false;
     }
     if (wait->census_time == 0) {
         wait->first_census_time = now;
+        atomic_fetch_add(&seat->engine->long_waiters, 1);
     }
     wait->census_time = now;
     wait->census_calls = calls;
@@ -297,6 +300,9 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
     wait.unclocked_hits = 0;
     wait.clocked_at = 0;
     int result = keep_waiting(&wait);
+    if (LULL_UNLIKELY(wait.census_time != 0)) {
+        atomic_fetch_sub(&engine->long_waiters, 1);
+    }
     if (result == 0) {
         lull_waiter_succeed(&wait.waiter);
     }

@@ -49,10 +49,11 @@ static inline void lull_census_arrive(struct lull_census_row *rows, unsigned *ho
 
 static inline enum lull_peer lull_census_locate(const struct lull_census_row *row, uint64_t phase)
 {
-    return lull_census_arrived(row, phase) <
-                   atomic_load_explicit(&row->residents, memory_order_relaxed)
-               ? LULL_PEER_HERE
-               : LULL_PEER_ELSEWHERE;
+    uint32_t residents = atomic_load_explicit(&row->residents, memory_order_relaxed);
+    if (lull_census_arrived(row, phase) < residents) {
+        return LULL_PEER_HERE;
+    }
+    return residents > 1 ? LULL_PEER_ELSEWHERE_IN_CROWD : LULL_PEER_ELSEWHERE;
 }
 
 #endif

@@ -18,12 +18,16 @@
 
 /*
  * A slow yield bans yielding on that CPU: briefly, since it may have been chance, and for longer if
- * the next one is slow too. The longest ban bounds how late a departed stranger is noticed.
+ * few good ones have come since the last. The longest ban bounds how late a departed stranger is
+ * noticed. A ban is served only while threads wait there, or each burst of waits would lose a
+ * slice.
  */
 #define MOST_BAN_NS (150 * LULL_MS)
+#define MOST_SERVED_AT_ONCE_NS (10 * LULL_MS)
 enum {
     FIRST_BAN_FACTOR = 2,
     BAN_GROWTH = 8,
+    ACQUITTING_YIELDS = 256,
     CPU_NOTES = 512
 };
 
@@ -35,10 +39,22 @@ static LULL_OWN_LINE atomic_int mode = MODE_UNREAD;
 static atomic_bool settings_good;
 static LULL_OWN_LINE _Atomic uint64_t wake_cost_ns = FIRST_WAKE_COST_NS;
 
-static LULL_OWN_LINE struct ban {
-    _Atomic uint64_t until;
-    _Atomic uint64_t length;
+static struct ban {
+    LULL_OWN_LINE _Atomic uint64_t left_ns;
+    _Atomic uint64_t served_until;
+    _Atomic uint64_t length_ns;
+    _Atomic uint64_t probation; /* good yields still needed for the next ban to be a first one */
 } bans[CPU_NOTES];
+
+static uint64_t get(const _Atomic uint64_t *value)
+{
+    return atomic_load_explicit(value, memory_order_relaxed);
+}
+
+static void set(_Atomic uint64_t *value, uint64_t to)
+{
+    atomic_store_explicit(value, to, memory_order_relaxed);
+}
 
 static int read_mode(void)
 {
@@ -71,7 +87,7 @@ enum lull_wait_mode lull_machine_mode(void)
 
 uint64_t lull_machine_wake_cost(void)
 {
-    return atomic_load_explicit(&wake_cost_ns, memory_order_relaxed);
+    return get(&wake_cost_ns);
 }
 
 void lull_wake_note_begin(struct lull_wake_note *note)
@@ -94,49 +110,51 @@ void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start, uint6
     uint64_t updated = (7 * old + delay_ns) / 8;
     /* Every waiter reads this line, so a change too small to matter is not written. */
     if (delay_ns <= MOST_WAKE_COST_NS && (delay_ns > old + old / 4 || delay_ns < old - old / 4)) {
-        atomic_store_explicit(&wake_cost_ns, updated, memory_order_relaxed);
+        set(&wake_cost_ns, updated);
     }
 }
 
 bool lull_machine_has_stranger(int cpu, uint64_t now)
 {
-    return now < atomic_load_explicit(&bans[(unsigned)cpu % CPU_NOTES].until, memory_order_relaxed);
+    struct ban *ban = &bans[(unsigned)cpu % CPU_NOTES];
+    uint64_t left = get(&ban->left_ns);
+    uint64_t since = get(&ban->served_until);
+    if (left != 0 && now > since) {
+        left -= lull_min(lull_min(now - since, MOST_SERVED_AT_ONCE_NS), left);
+        set(&ban->left_ns, left);
+        set(&ban->served_until, now);
+    }
+    return left != 0;
 }
 
 static void impose(struct ban *ban, uint64_t now, uint64_t length)
 {
     length = lull_min(length, MOST_BAN_NS);
-    atomic_store_explicit(&ban->length, length, memory_order_relaxed);
-    atomic_store_explicit(&ban->until, now + length, memory_order_relaxed);
+    set(&ban->length_ns, length);
+    set(&ban->left_ns, length);
+    set(&ban->served_until, now);
+    set(&ban->probation, ACQUITTING_YIELDS);
 }
 
 void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
 {
-    if (end - start < SLOW_YIELD_NS) {
-        return;
-    }
     struct ban *ban = &bans[(unsigned)cpu % CPU_NOTES];
-    uint64_t until = atomic_load_explicit(&ban->until, memory_order_relaxed);
-    uint64_t length = atomic_load_explicit(&ban->length, memory_order_relaxed);
-    if (start < until) {
-        /* Another thread lost the same time slice, and has said so. */
-        return;
+    uint64_t probation = get(&ban->probation);
+    if (end - start < SLOW_YIELD_NS) {
+        if (probation != 0) {
+            set(&ban->probation, probation - 1);
+        }
+    } else if (start >= get(&ban->served_until)) {
+        /* Otherwise another thread lost the same time slice, and has said so. */
+        impose(ban, end,
+               probation != 0 ? get(&ban->length_ns) * BAN_GROWTH
+                              : (end - start) * FIRST_BAN_FACTOR);
     }
-    impose(ban, end,
-           start - until < length ? length * BAN_GROWTH : (end - start) * FIRST_BAN_FACTOR);
 }
 
 void lull_machine_note_spin(int cpu, uint64_t start, uint64_t end)
 {
-    if (end - start < SLOW_YIELD_NS) {
-        return;
-    }
-    struct ban *ban = &bans[(unsigned)cpu % CPU_NOTES];
-    uint64_t length = atomic_load_explicit(&ban->length, memory_order_relaxed);
-    if (start < atomic_load_explicit(&ban->until, memory_order_relaxed)) {
-        /* The stranger is still there, so the ban goes on without a yield to find that out. */
-        impose(ban, end, 2 * length);
-    } else {
+    if (end - start >= SLOW_YIELD_NS) {
         lull_machine_note_yield(cpu, start, end);
     }
 }

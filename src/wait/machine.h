@@ -31,7 +31,7 @@ LULL_PRIVATE void lull_wake_note_begin(struct lull_wake_note *note);
 LULL_PRIVATE void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start,
                                      uint64_t end);
 
-/* Whether a yield on this CPU is likely to give a whole time slice away. */
+/* Whether a yield on this CPU is likely to give a whole time slice away. Ask as time passes. */
 bool lull_machine_has_stranger(int cpu, uint64_t now);
 
 /* Either, if it took a time slice, shows a stranger; a spin shows it at no cost. */

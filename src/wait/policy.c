@@ -40,6 +40,10 @@ static enum lull_action decide_freely(const struct lull_observations *seen)
         /* The peer cannot run until this thread stops, so any spin is wasted. */
         return seen->stranger ? LULL_PARK : LULL_YIELD;
     }
+    if (seen->peer == LULL_PEER_ELSEWHERE_IN_CROWD && seen->stranger) {
+        /* A spin uses up the share of the CPU that lets a woken party displace the stranger. */
+        return LULL_PARK;
+    }
     if (seen->stranger || (brief && seen->brief_pays)) {
         return LULL_SPIN;
     }

@@ -19,7 +19,8 @@ enum lull_wait_mode {
 enum lull_peer {
     LULL_PEER_UNKNOWN,
     LULL_PEER_HERE,
-    LULL_PEER_ELSEWHERE
+    LULL_PEER_ELSEWHERE,
+    LULL_PEER_ELSEWHERE_IN_CROWD /* and other parties to the same wait share this CPU */
 };
 
 /* A spin this long costs about what a context switch does, so it risks little anywhere. */

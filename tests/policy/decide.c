@@ -16,7 +16,7 @@ static struct lull_observations make_up(uint64_t *random)
 {
     uint64_t spent = test_below(random, UINT64_C(1) << test_below(random, 24));
     return (struct lull_observations){
-        .peer = (enum lull_peer)test_below(random, 3),
+        .peer = (enum lull_peer)test_below(random, 4),
         .spent_ns = spent,
         .unyielded_ns = test_below(random, spent + 1),
         .wake_cost_ns = test_below(random, UINT64_C(1) << test_below(random, 24)),
@@ -74,6 +74,11 @@ static void each_regime_starts_with_its_best_policy(void **state)
     seen = hopeful;
     seen.peer = LULL_PEER_HERE;
     assert_int_equal(lull_policy_decide(&seen), LULL_YIELD);
+    seen.stranger = true;
+    assert_int_equal(lull_policy_decide(&seen), LULL_PARK);
+
+    seen = hopeful;
+    seen.peer = LULL_PEER_ELSEWHERE_IN_CROWD;
     seen.stranger = true;
     assert_int_equal(lull_policy_decide(&seen), LULL_PARK);
 
