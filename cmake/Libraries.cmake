@@ -27,7 +27,8 @@ function(lull_add_library part)
                                                    C_VISIBILITY_PRESET hidden)
   target_include_directories(${name}-objects PRIVATE ${PROJECT_SOURCE_DIR}/include
                                                      ${PROJECT_SOURCE_DIR}/src)
-  target_compile_options(${name}-objects PRIVATE -fno-plt -fno-semantic-interposition)
+  target_compile_options(${name}-objects PRIVATE -fno-plt -fno-semantic-interposition
+                                                 -falign-functions=64)
   target_link_libraries(${name}-objects PRIVATE ${arg_LINK})
 
   add_library(${name} SHARED $<TARGET_OBJECTS:${name}-objects>)

@@ -45,8 +45,9 @@ LULL_API void lull_engine_destroy(lull_engine *engine);
 /*
  * Makes one pass and never blocks. Returns the number of events handled, or the first negative
  * result of a `poll` that it ran; the pass goes on after one. In a busy loop, low-priority sources,
- * timers and descriptors get a look on every 8th pass; a thread whose calls are 10 us or more apart
- * soon looks at everything on every call. The engine's own callbacks get -EDEADLK.
+ * timers and descriptors get a look on every 8th pass (distant timers, every 32nd); a thread whose
+ * calls are 10 us or more apart soon looks at everything on every call. The engine's own callbacks
+ * get -EDEADLK.
  */
 LULL_API int lull_progress(lull_engine *engine);
 

@@ -223,15 +223,8 @@ static LULL_OUT_OF_LINE int look_and_end(struct lull_seat *seat)
 }
 
 /* lull_pass(), cut so that a pass which finds nothing to do has few registers to save. */
-int lull_progress(lull_engine *engine)
+static LULL_OUT_OF_LINE int progress_with_looks(struct lull_seat *seat)
 {
-    struct lull_seat *seat = lull_seat_find(engine);
-    if (LULL_UNLIKELY(seat == NULL || !lull_pass_is_ordinary(seat))) {
-        return progress_in_any_case(engine);
-    }
-    if (LULL_UNLIKELY(seat->polls_blindly)) {
-        return progress_with_polls(seat);
-    }
     lull_seat_open(seat);
     for (struct lull_entry *entry = seat->entries; entry != seat->usual_end; entry++) {
         if (LULL_UNLIKELY(!lull_seat_use(seat, entry->source))) {
@@ -247,4 +240,14 @@ int lull_progress(lull_engine *engine)
     }
     lull_seat_close(seat);
     return 0;
+}
+
+int lull_progress(lull_engine *engine)
+{
+    struct lull_seat *seat = lull_seat_find(engine);
+    if (LULL_UNLIKELY(seat == NULL ||
+                      atomic_load_explicit(&engine->stamp, memory_order_relaxed) != seat->stamp)) {
+        return progress_in_any_case(engine);
+    }
+    return seat->polls_blindly ? progress_with_polls(seat) : progress_with_looks(seat);
 }
