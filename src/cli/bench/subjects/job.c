@@ -41,8 +41,6 @@ static lull_job *join(void)
                                 .arg = &link};
     lull_job *job = NULL;
     subjects_check(lull_job_join(&options, LULL_FOREVER, &job));
-    if (party_option("thread", 0))
-        subjects_check(lull_progress_thread_start(lull_job_engine(job), NULL));
     return job;
 }
 
@@ -95,6 +93,8 @@ void serve_job_passes(void)
 {
     lull_job *job = join();
     greet_everybody(job);
+    if (party_option("thread", 0))
+        subjects_check(lull_progress_thread_start(lull_job_engine(job), NULL));
     party_serve_batches((unsigned)lull_job_rank(job), subjects_idle_passes, lull_job_engine(job));
     subjects_check(lull_job_leave(job, LULL_FOREVER));
 }

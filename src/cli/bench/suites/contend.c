@@ -104,7 +104,7 @@ void suite_contend(void)
         for (unsigned active = 1; active <= most_active; active++)
             for (unsigned passive = 1; passive <= MOST_PASSIVE; passive = 2 * passive + 1)
                 run_crowd(MANNERS[i], active, passive);
-    run_beside("messages", 2, "kind=job-messages thread=1", "kind=job-messages");
+    run_beside("messages", 2, "kind=job-requests busy=1", "kind=job-requests busy=1 thread=0");
     run_beside("passes", 1, "kind=job-passes thread=1", "kind=job-passes");
     run_requests();
 }
