@@ -9,9 +9,10 @@ lull_add_library(lull
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/settings.c sys/thread.c sys/version.c
     clock/clock.c clock/rate.c
-    trace/counters.c
+    trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
+    trace/ring.c trace/text.c trace/usage.c
     wait/barrier.c wait/event.c wait/machine.c wait/policy.c wait/poll.c wait/quota.c
-    wait/sleepers.c wait/waiter.c
+    wait/scribe.c wait/sleepers.c wait/waiter.c
     engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
     engine/timer.c engine/until.c engine/watch.c)

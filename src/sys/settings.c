@@ -27,6 +27,12 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                                    "The cap on what a rank's handlers have sent and no queue has "
                                    "taken yet.",
                                    LULL_SETTING_BYTES, 1, UINT64_C(1) << 40},
+    [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory",
+                            "Where each process writes a trace; made if it is missing.",
+                            LULL_SETTING_TEXT, 1, 4095},
+    [LULL_SETTING_TRACE_BUFFER] = {"LULL_TRACE_BUFFER", "8M", "a size from 16K to 1G",
+                                   "The memory for events that have not been written yet.",
+                                   LULL_SETTING_BYTES, 16 * KIB, UINT64_C(1) << 30},
     [LULL_SETTING_SYSROOT] = {"LULL_SYSROOT", "", "a directory",
                               "Where /proc and /sys are found, if not in /.", LULL_SETTING_TEXT, 1,
                               4095},
@@ -174,6 +180,16 @@ const char *lull_setting_text(enum lull_setting_id id)
     }
     struct span span = trim(text);
     return span.start < span.end ? text : NULL;
+}
+
+void lull_setting_copy(enum lull_setting_id id, char *text, size_t size)
+{
+    const char *value = lull_setting_text(id);
+    struct span span = trim(value != NULL ? value : "");
+    size_t length = strnlen(span.start, size - 1);
+    length = span.start + length < span.end ? length : (size_t)(span.end - span.start);
+    memcpy(text, span.start, length);
+    text[length] = '\0';
 }
 
 uint64_t lull_setting_value(enum lull_setting_id id)

@@ -5,6 +5,7 @@
 #include "sys/private.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum lull_setting_id {
@@ -13,6 +14,8 @@ enum lull_setting_id {
     LULL_SETTING_POLL_MODE,
     LULL_SETTING_QUEUE_SIZE,
     LULL_SETTING_BACKLOG_SIZE,
+    LULL_SETTING_TRACE,
+    LULL_SETTING_TRACE_BUFFER,
     LULL_SETTING_SYSROOT,
     LULL_SETTING_JOB,
     LULL_SETTING_RANK,
@@ -42,6 +45,9 @@ LULL_PRIVATE const struct lull_setting *lull_setting_describe(enum lull_setting_
 
 /* The variable as it is set, or NULL if it is unset or blank. Async-signal-safe. */
 LULL_PRIVATE const char *lull_setting_text(enum lull_setting_id id);
+
+/* The same without the blanks or quotes around it, cut to fit; "" if it is unset. */
+void lull_setting_copy(enum lull_setting_id id, char *text, size_t size);
 
 /* Its value now, or the default if it is unset or bad. Async-signal-safe. */
 LULL_PRIVATE uint64_t lull_setting_value(enum lull_setting_id id);

@@ -13,12 +13,13 @@ static const char *const names[] = {"spins",   "yields",   "sleeps",  "wakeups",
 
 enum {
     COUNTERS = sizeof names / sizeof *names,
+    WAITING_CPU = COUNTERS,
     SHARDS = 512
 };
 _Static_assert(COUNTERS == LULL_COUNTER_SLEEP_NS + 1, "every counter has a name");
 
 static struct {
-    LULL_OWN_LINE _Atomic uint64_t values[COUNTERS];
+    LULL_OWN_LINE _Atomic uint64_t values[COUNTERS + 1];
 } shards[SHARDS];
 
 void lull_count(lull_counter counter, uint64_t amount)
@@ -27,13 +28,28 @@ void lull_count(lull_counter counter, uint64_t amount)
                               memory_order_relaxed);
 }
 
-uint64_t lull_counter_read(lull_counter counter)
+void lull_count_waiting_cpu(uint64_t ns)
+{
+    lull_count((lull_counter)WAITING_CPU, ns);
+}
+
+static uint64_t add_up(unsigned counter)
 {
     uint64_t sum = 0;
-    for (unsigned shard = 0; shard < SHARDS && (unsigned)counter < COUNTERS; shard++) {
+    for (unsigned shard = 0; shard < SHARDS; shard++) {
         sum += atomic_load_explicit(&shards[shard].values[counter], memory_order_relaxed);
     }
     return sum;
+}
+
+uint64_t lull_counter_read(lull_counter counter)
+{
+    return (unsigned)counter < COUNTERS ? add_up(counter) : 0;
+}
+
+uint64_t lull_waiting_cpu(void)
+{
+    return add_up(WAITING_CPU);
 }
 
 const char *lull_counter_name(lull_counter counter)

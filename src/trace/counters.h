@@ -6,4 +6,8 @@
 
 void lull_count(lull_counter counter, uint64_t amount);
 
+/* One more, for the event log alone: the CPU time that waits have used while it was on. */
+void lull_count_waiting_cpu(uint64_t ns);
+uint64_t lull_waiting_cpu(void);
+
 #endif

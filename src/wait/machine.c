@@ -5,6 +5,7 @@
 #include "sys/cpu.h"
 #include "sys/settings.h"
 #include "trace/counters.h"
+#include "wait/scribe.h"
 
 #include <sched.h>
 
@@ -69,6 +70,9 @@ int lull_settings_load(void)
     if (result == 0) {
         result = lull_clock_check_setting();
     }
+    if (result == 0) {
+        result = lull_scribe_start();
+    }
     read_mode();
     atomic_store_explicit(&settings_good, result == 0, memory_order_relaxed);
     return result;
@@ -77,6 +81,11 @@ int lull_settings_load(void)
 int lull_settings_load_once(void)
 {
     return atomic_load_explicit(&settings_good, memory_order_relaxed) ? 0 : lull_settings_load();
+}
+
+void lull_settings_forget(void)
+{
+    atomic_store_explicit(&settings_good, false, memory_order_relaxed);
 }
 
 enum lull_wait_mode lull_machine_mode(void)

@@ -6,13 +6,16 @@
 #include "wait/policy.h"
 
 /*
- * Checks every LULL_* variable and reads LULL_WAIT anew, as each create and join does. Returns
- * -EINVAL with a sentence. Not async-signal-safe.
+ * Checks every LULL_* variable, reads LULL_WAIT anew and starts the trace, as each create and join
+ * does. Returns -errno with a sentence. Not async-signal-safe.
  */
 LULL_PRIVATE int lull_settings_load(void);
 
 /* The same, unless the last load went well. */
 int lull_settings_load_once(void);
+
+/* Makes the next of those a real load. */
+void lull_settings_forget(void);
 
 enum lull_wait_mode lull_machine_mode(void);
 

@@ -1,0 +1,155 @@
+/* Copies events to the queue. The log's thread turns them into text. */
+#include "trace/events.h"
+
+#include "sys/thread.h"
+#include "trace/ring.h"
+#include "trace/text.h"
+
+#include <lull/clock.h>
+
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+LULL_OWN_LINE atomic_bool lull_trace_is_on;
+
+static LULL_THREAD_LOCAL pid_t own_id;
+
+void lull_events_forget_thread(void)
+{
+    own_id = 0;
+}
+
+/* A thread may end before the log's thread has seen it in /proc, so it gives its own name. */
+static void introduce_thread(void)
+{
+    own_id = gettid();
+    struct lull_slot *slot = lull_ring_claim(LULL_EVENT_THREAD);
+    if (slot != NULL) {
+        slot->thread = own_id;
+        slot->name[0] = '\0';
+        prctl(PR_GET_NAME, slot->name);
+        lull_ring_publish(slot);
+    }
+}
+
+static struct lull_slot *claim(enum lull_event_type type, uint64_t time)
+{
+    /* Pairs with the store that starts the log, which follows the making of the queue. */
+    if (!atomic_load_explicit(&lull_trace_is_on, memory_order_acquire)) {
+        return NULL;
+    }
+    if (own_id == 0) {
+        introduce_thread();
+    }
+    struct lull_slot *slot = lull_ring_claim(type);
+    if (slot != NULL) {
+        slot->thread = own_id;
+        slot->time = time;
+    }
+    return slot;
+}
+
+void lull_trace_task(const struct lull_trace_task *task)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_TASK, task->start);
+    if (slot != NULL) {
+        slot->task = *task;
+        lull_text_copy(slot->kind, sizeof slot->kind, task->kind);
+        lull_text_copy(slot->name, sizeof slot->name, task->name);
+        lull_ring_publish(slot);
+    }
+}
+
+void lull_trace_pause(uint64_t start, uint64_t end)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_PAUSE, start);
+    if (slot != NULL) {
+        slot->span.end = end;
+        lull_ring_publish(slot);
+    }
+}
+
+void lull_trace_stop(const struct lull_trace_stop *stop)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_STOP, stop->start);
+    if (slot != NULL) {
+        slot->stop = *stop;
+        lull_text_copy(slot->name, sizeof slot->name, stop->last_name);
+        lull_ring_publish(slot);
+    }
+}
+
+void lull_trace_wait(uint64_t start, uint64_t end, uint64_t sleep_ns, bool timed_out)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_WAIT, start);
+    if (slot != NULL) {
+        slot->span.end = end;
+        slot->span.sleep_ns = sleep_ns;
+        slot->span.timed_out = timed_out;
+        lull_ring_publish(slot);
+    }
+}
+
+void lull_trace_regime(uint64_t time, const char *regime, const char *reason)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_REGIME, time);
+    if (slot != NULL) {
+        lull_text_copy(slot->kind, sizeof slot->kind, regime);
+        lull_text_copy(slot->name, sizeof slot->name, reason);
+        lull_ring_publish(slot);
+    }
+}
+
+void lull_trace_rank(int rank, int size)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_RANK, 0);
+    if (slot != NULL) {
+        slot->job.rank = rank;
+        slot->job.size = size;
+        lull_ring_publish(slot);
+    }
+}
+
+void lull_trace_throttle(const struct lull_trace_probe *pool, uint64_t time, bool throttled)
+{
+    struct lull_slot *slot = claim(LULL_EVENT_THROTTLE, time);
+    if (slot != NULL) {
+        slot->probe.id = pool->id;
+        slot->probe.ends = !throttled;
+        lull_ring_publish(slot);
+    }
+}
+
+/* Returns how many fit, which is at least one. */
+static unsigned pack_counts(struct lull_slot *slot, const struct lull_trace_count *counts,
+                            size_t count)
+{
+    size_t used = 0;
+    unsigned packed = 0;
+    do {
+        used +=
+            lull_text_copy(slot->name + used, sizeof slot->name - used, counts[packed].name) + 1;
+        slot->probe.totals[packed] = counts[packed].total;
+        packed++;
+    } while (packed < count && packed < LULL_SLOT_COUNTS &&
+             used + strlen(counts[packed].name) < sizeof slot->name);
+    return packed;
+}
+
+void lull_trace_counters(const struct lull_trace_probe *probe,
+                         const struct lull_trace_count *counts, size_t count)
+{
+    for (size_t done = 0; done < count;) {
+        struct lull_slot *slot = claim(LULL_EVENT_COUNTERS, lull_now());
+        if (slot == NULL) {
+            return;
+        }
+        slot->probe.count = pack_counts(slot, counts + done, count - done);
+        done += slot->probe.count;
+        slot->probe.id = probe->id;
+        slot->probe.ends = probe->leaving && done == count;
+        lull_text_copy(slot->kind, sizeof slot->kind, probe->part);
+        lull_ring_publish(slot);
+    }
+}

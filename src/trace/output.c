@@ -1,0 +1,240 @@
+#include "trace/output.h"
+
+#include "sys/futex.h"
+#include "trace/text.h"
+#include "trace/trace.h"
+
+#include <lull/base.h>
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static const char separator[] = ",\n";
+static const char closing[] = "\n]\n";
+
+enum {
+    CLOSING_BYTES = sizeof closing - 1,
+    BATCH_BYTES = 64 * 1024,
+    STATE_BYTES = sizeof "\"ended\":false,\"dropped\":9223372036854775807}}" - 1,
+    /* An exec keeps the process's id, and each container starts its ids afresh. */
+    MOST_NAMESAKES = 100000
+};
+
+static struct {
+    int fd;
+    struct stat identity;
+    off_t end;     /* where the closing bracket's line starts; 0 before the header is written */
+    uint64_t lost; /* events that the file did not take */
+    char header[LULL_OUTPUT_EVENT_BYTES];
+    size_t state_offset;
+    bool state_is_stale;
+    size_t batched;
+    char batch[BATCH_BYTES];
+} output = {.fd = -1};
+
+/* A program may close descriptors that are not its own, and get the number again for its data. */
+static bool is_still_ours(void)
+{
+    struct stat status;
+    return fstat(output.fd, &status) == 0 && status.st_dev == output.identity.st_dev &&
+           status.st_ino == output.identity.st_ino;
+}
+
+/* Returns how much was written. It stays under the file size limit, past which comes SIGXFSZ. */
+static size_t write_at(const char *bytes, size_t size, off_t offset)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < (rlim_t)offset + size) {
+        size = limit.rlim_cur > (rlim_t)offset ? limit.rlim_cur - (rlim_t)offset : 0;
+    }
+    size_t done = 0;
+    while (done < size && is_still_ours()) {
+        ssize_t wrote = pwrite(output.fd, bytes + done, size - done, offset + (off_t)done);
+        if (wrote > 0) {
+            done += (size_t)wrote;
+        } else if (wrote == 0 || errno != EINTR) {
+            break;
+        }
+    }
+    return done;
+}
+
+static void cut_at(off_t size)
+{
+    while (is_still_ours() && ftruncate(output.fd, size) < 0 && errno == EINTR) {
+    }
+}
+
+static void set_state(uint64_t dropped, bool ended)
+{
+    char state[STATE_BYTES];
+    memset(state, ' ', sizeof state);
+    char *at = lull_put(state, ended ? "\"ended\":true" : "\"ended\":false");
+    lull_put(lull_put_number(lull_put(at, ",\"dropped\":"), dropped), "}}");
+    output.state_is_stale |= memcmp(output.header + output.state_offset, state, sizeof state) != 0;
+    memcpy(output.header + output.state_offset, state, sizeof state);
+}
+
+static void compose_header(const char *host)
+{
+    char program[LULL_TRACE_NAME_BYTES];
+    lull_text_copy(program, sizeof program, program_invocation_short_name);
+    char *at = lull_put(output.header, "[\n{\"ph\":\"M\",\"name\":\"lull_trace\",\"pid\":");
+    at = lull_put_signed(at, getpid());
+    at = lull_put_signed(lull_put(at, ",\"args\":{\"version\":"), LULL_TRACE_VERSION);
+    at = lull_put_text(lull_put(at, ",\"lull\":\""), lull_version());
+    at = lull_put_text(lull_put(at, "\",\"program\":\""), program);
+    at = lull_put_text(lull_put(at, "\",\"host\":\""), host);
+    at = lull_put_number(lull_put(at, "\",\"cpus\":"), lull_usable_cpus());
+    at = lull_put_time(lull_put(at, ",\"unix_time_us\":"), lull_read_clock(CLOCK_REALTIME));
+    at = lull_put(at, ",");
+    output.state_offset = (size_t)(at - output.header);
+    lull_put(at + STATE_BYTES, closing);
+    set_state(0, false);
+}
+
+static void write_header(void)
+{
+    size_t size = output.state_offset + STATE_BYTES;
+    if (write_at(output.header, size + CLOSING_BYTES, 0) == size + CLOSING_BYTES) {
+        output.end = (off_t)size;
+        output.state_is_stale = false;
+    } else {
+        cut_at(0);
+    }
+}
+
+static int make_folders(char *path)
+{
+    /* What goes wrong on the way shows at the last step. */
+    for (char *slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, ACCESSPERMS);
+        *slash = '/';
+    }
+    return mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST ? 0 : -errno;
+}
+
+static int create_file(const char *folder, const char *host)
+{
+    for (int number = 1; number <= MOST_NAMESAKES; number++) {
+        char suffix[sizeof "-2147483647"] = "";
+        char path[PATH_MAX];
+        if (number > 1) {
+            (void)snprintf(suffix, sizeof suffix, "-%d", number);
+        }
+        if (snprintf(path, sizeof path, "%s/lull-%.*s-%d%s.json", folder, (int)strcspn(host, "./"),
+                     host, getpid(), suffix) >= (int)sizeof path) {
+            return -ENAMETOOLONG;
+        }
+        int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+        if (fd >= 0 || errno != EEXIST) {
+            return fd >= 0 ? fd : -errno;
+        }
+    }
+    return -EEXIST;
+}
+
+/* A program whose standard output is closed would print into the trace. */
+static int move_past_standard_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO) {
+        return fd;
+    }
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int result = moved >= 0 ? moved : -errno;
+    close(fd);
+    return result;
+}
+
+int lull_output_open(char *folder)
+{
+    struct utsname system = {0};
+    uname(&system);
+    int result = make_folders(folder);
+    if (result == 0) {
+        result = move_past_standard_streams(create_file(folder, system.nodename));
+    }
+    if (result < 0) {
+        return result;
+    }
+    output.fd = result;
+    fstat(output.fd, &output.identity);
+    output.end = 0;
+    output.lost = 0;
+    output.batched = 0;
+    compose_header(system.nodename);
+    write_header();
+    return 0;
+}
+
+/* Of a batch that was written in part: the whole events that leave room for the closing bracket. */
+static size_t whole_events_within(size_t written)
+{
+    size_t kept = written > CLOSING_BYTES ? written - CLOSING_BYTES : 0;
+    while (kept > 0 && output.batch[kept + 1] != '\n') {
+        kept--;
+    }
+    return kept;
+}
+
+static void write_batch(void)
+{
+    if (output.end == 0) {
+        write_header();
+    }
+    if (output.batched == 0) {
+        return;
+    }
+    lull_put(output.batch + output.batched, closing);
+    size_t size = output.batched + CLOSING_BYTES;
+    size_t written = output.end != 0 ? write_at(output.batch, size, output.end) : 0;
+    size_t kept = written == size ? output.batched : whole_events_within(written);
+    output.end += (off_t)kept;
+    if (written != size && written != 0) {
+        write_at(closing, CLOSING_BYTES, output.end);
+        cut_at(output.end + CLOSING_BYTES);
+    }
+    for (size_t index = kept; index < output.batched; index++) {
+        output.lost += output.batch[index] == '\n';
+    }
+    output.batched = 0;
+}
+
+char *lull_output_begin(void)
+{
+    if (output.batched + sizeof separator + LULL_OUTPUT_EVENT_BYTES + sizeof closing >
+        BATCH_BYTES) {
+        write_batch();
+    }
+    return lull_put(output.batch + output.batched, separator);
+}
+
+void lull_output_commit(const char *end)
+{
+    output.batched = (size_t)(end - output.batch);
+}
+
+void lull_output_flush(uint64_t dropped, bool ended)
+{
+    write_batch();
+    set_state(dropped + output.lost, ended);
+    if (output.state_is_stale && output.end != 0) {
+        output.state_is_stale = write_at(output.header + output.state_offset, STATE_BYTES,
+                                         (off_t)output.state_offset) != STATE_BYTES;
+    }
+}
+
+void lull_output_close(void)
+{
+    if (output.fd >= 0 && is_still_ours()) {
+        close(output.fd);
+    }
+    output.fd = -1;
+}
