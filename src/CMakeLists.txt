@@ -3,22 +3,29 @@ configure_file(lull.map.in lull.map @ONLY)
 lull_add_library(lull
   DESCRIPTION "Adaptive waiting and a progress engine"
   MAP ${CMAKE_CURRENT_BINARY_DIR}/lull.map
-  HEADERS barrier.h base.h clock.h counters.h engine.h lull.h wait.h
+  HEADERS barrier.h base.h clock.h counters.h engine.h lull.h safepoint.h wait.h
   LINK Threads::Threads
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/settings.c sys/thread.c sys/version.c
+    sys/code.c sys/frame.c
     clock/clock.c clock/rate.c
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
     trace/ring.c trace/text.c trace/usage.c
     wait/barrier.c wait/event.c wait/machine.c wait/policy.c wait/poll.c wait/quota.c
     wait/scribe.c wait/sleepers.c wait/waiter.c
+    safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
+    safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
+    safepoint/view.c safepoint/world.c
     engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
     engine/timer.c engine/until.c engine/watch.c)
 
 set_source_files_properties(sys/version.c PROPERTIES
                             COMPILE_DEFINITIONS LULL_VERSION_TEXT="${PROJECT_VERSION}")
+
+# Link-time optimisation sees neither what the file's assembly defines nor what it calls.
+set_source_files_properties(safepoint/entries.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 # Threads that have used an engine call into the library when they exit, so dlclose must leave it.
 target_link_options(lull PRIVATE LINKER:-z,nodelete)

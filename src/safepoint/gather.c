@@ -1,0 +1,335 @@
+#include "safepoint/gather.h"
+
+#include "clock/clock.h"
+#include "safepoint/gate.h"
+#include "safepoint/signal.h"
+#include "sys/membarrier.h"
+
+#include <sched.h>
+
+/* Several wake-ups long, so that a polling thread that must first be scheduled is not signalled. */
+#define DEFAULT_GRACE_NS (200 * LULL_US)
+
+/* A thread that has refused a signal needs time to get somewhere else. Each retry waits double. */
+#define FIRST_RETRY_NS (50 * LULL_US)
+#define LONGEST_RETRY_NS (2 * LULL_MS)
+
+/* A requester that has not slept by then looks for threads that went native as it asked them. */
+#define CLAIM_AFTER_NS (500 * LULL_US)
+
+/* Longer than a timer tick, so that setting the deputy's timer seldom reprograms the hardware. */
+#define DEPUTY_PERIOD_NS (5 * LULL_MS)
+
+/*
+ * A thread that has not run since the last stop is stopped already, and need not be scheduled. But
+ * after so many stops in a row it is waited for, or stops with no gaps would starve it.
+ */
+enum {
+    MOST_CARRIED = 4
+};
+
+/* What a pass over the mutators has found. */
+struct survey {
+    int asked;
+    bool has_native;
+    bool has_deaf; /* a thread that has not polled since its last signal */
+    bool has_joiner;
+    uint64_t seen_cpus[LULL_CPU_SET_WORDS];
+    uint64_t contested_cpus[LULL_CPU_SET_WORDS];
+};
+
+struct request {
+    lull_world *world;
+    lull_mutator *only;
+    bool has_claimed;
+    uint64_t signal_at;
+    uint64_t retry_ns;  /* 0 while the grace lasts */
+    int missing_before; /* when the last stretch of the grace began */
+};
+
+static void add_missing(lull_world *world, int change)
+{
+    /* Seq_cst: the fence that wait/sleepers.h asks for, and it pairs with all_have_answered(). */
+    if (atomic_fetch_add(&world->missing, change) + change <= 0 &&
+        lull_sleepers_any(&world->requester_sleep)) {
+        lull_sleepers_wake_all(&world->requester_sleep);
+    }
+}
+
+void lull_gather_answer(lull_mutator *self)
+{
+    LULL_SET(&self->world->last_thread, LULL_GET(&self->thread));
+    add_missing(self->world, -1);
+}
+
+static void note_asked(struct survey *survey, lull_mutator *mutator, uint32_t word)
+{
+    survey->asked++;
+    survey->has_joiner |= (word & LULL_JOINING) != 0;
+    survey->has_deaf |= (word & LULL_SENT) != 0;
+    if (LULL_GET(&mutator->is_native)) {
+        survey->has_native = true;
+        return;
+    }
+    int cpu = LULL_GET(&mutator->cpu);
+    size_t index = lull_cpu_set_word(cpu);
+    survey->contested_cpus[index] |= survey->seen_cpus[index] & lull_cpu_set_bit(cpu);
+    survey->seen_cpus[index] |= lull_cpu_set_bit(cpu);
+}
+
+static void ask(struct survey *survey, lull_mutator *mutator, bool admits_joiners)
+{
+    lull_prefetch_to_write(mutator);
+    uint32_t word = atomic_load(&mutator->word);
+    uint32_t next = 0;
+    do {
+        bool joins = admits_joiners && (word & LULL_JOINING) != 0;
+        if (!joins && (word & (LULL_ASKED | LULL_HELD | LULL_VACANT)) != 0) {
+            return;
+        }
+        unsigned carried = LULL_GET(&mutator->carried);
+        bool carries = (word & LULL_PARKED) != 0 && carried < MOST_CARRIED;
+        next = (joins ? 0 : word) | (carries ? LULL_HELD : LULL_ASKED);
+        /* Before the ask, since afterwards the thread takes the line back. */
+        LULL_SET(&mutator->carried, carries ? carried + 1 : 0);
+        LULL_SET(&mutator->refused_at, NULL);
+    } while (!atomic_compare_exchange_weak(&mutator->word, &word, next));
+    if ((next & LULL_ASKED) != 0) {
+        note_asked(survey, mutator, word);
+    }
+}
+
+static void ask_all(struct survey *survey, lull_world *world, lull_mutator *only)
+{
+    const lull_mutator *requester = LULL_GET(&world->requester);
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        if (mutator != requester) {
+            ask(survey, mutator, only == NULL);
+        }
+    }
+    add_missing(world, survey->asked);
+    if (survey->has_joiner) {
+        lull_gates_send_herald(world, lull_gates_owe(world));
+    }
+}
+
+/* Changes the word to `word | set` without `clear`, if its bits in `mask` are those of `wanted`. */
+static bool change_if(lull_mutator *mutator, uint32_t mask, uint32_t wanted, uint32_t clear,
+                      uint32_t set)
+{
+    uint32_t word = atomic_load(&mutator->word);
+    while ((word & mask) == wanted) {
+        if (atomic_compare_exchange_weak(&mutator->word, &word, (word & ~clear) | set)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void claim_all(lull_world *world, lull_mutator *only)
+{
+    lull_fence_heavy();
+    int claimed = 0;
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        /* The word first, in case the mutator has changed hands. The next pairs with an entry. */
+        claimed += (atomic_load(&mutator->word) & LULL_ASKED) != 0 &&
+                   atomic_load_explicit(&mutator->is_native, memory_order_acquire) &&
+                   change_if(mutator, LULL_ASKED, LULL_ASKED, LULL_ASKED, LULL_HELD);
+    }
+    add_missing(world, -claimed);
+}
+
+/* Signals those that are asked and have the bits `also`: LULL_SENT, or none after a claim. */
+static void signal_all(lull_world *world, lull_mutator *only, uint32_t also)
+{
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        if (LULL_GET(&mutator->is_signal_pending) ||
+            !change_if(mutator, LULL_ASKED | LULL_PARKED | LULL_SENDING | also, LULL_ASKED | also,
+                       0, LULL_SENDING)) {
+            continue;
+        }
+        /* One at a time, since real-time signals queue up. If the queue is full, it is retried. */
+        if (!atomic_exchange(&mutator->is_signal_pending, true)) {
+            if (lull_signal_send(world, LULL_GET(&mutator->thread))) {
+                lull_world_count(world, LULL_WORLD_SIGNALS, 1);
+            } else {
+                LULL_SET(&mutator->is_signal_pending, false);
+            }
+        }
+        change_if(mutator, 0, 0, LULL_SENDING, LULL_SENT);
+    }
+}
+
+uint64_t lull_gather_enlist(lull_mutator *self, uint64_t now)
+{
+    lull_world *world = self->world;
+    if (LULL_GET(&world->help) == LULL_HELP_CLOSED || LULL_GET(&self->is_modest)) {
+        return LULL_FOREVER;
+    }
+    lull_mutator *deputy = LULL_GET(&world->deputy);
+    if (deputy == self ||
+        (deputy == NULL && atomic_compare_exchange_strong(&world->deputy, &deputy, self))) {
+        return now + DEPUTY_PERIOD_NS;
+    }
+    return LULL_FOREVER;
+}
+
+void lull_gather_help(lull_world *world)
+{
+    /* Pairs with the store that opens it, and the store below with the requester's closing. */
+    enum lull_help open = LULL_HELP_OPEN;
+    if (!atomic_compare_exchange_strong(&world->help, &open, LULL_HELP_BUSY)) {
+        return;
+    }
+    int saved_errno = errno;
+    ask_all(&(struct survey){0}, world, NULL);
+    claim_all(world, NULL);
+    uint64_t grace = lull_max(world->options.grace_ns, DEPUTY_PERIOD_NS);
+    if (world->options.signal != 0 && lull_now() - LULL_GET(&world->asked_at) >= grace) {
+        signal_all(world, NULL, 0);
+    }
+    errno = saved_errno;
+    atomic_store(&world->help, LULL_HELP_OPEN);
+}
+
+static bool close_help(void *world)
+{
+    enum lull_help help = LULL_HELP_OPEN;
+    return atomic_compare_exchange_strong(&((lull_world *)world)->help, &help, LULL_HELP_CLOSED) ||
+           help == LULL_HELP_CLOSED;
+}
+
+static void dismiss_deputy(lull_world *world)
+{
+    if (!close_help(world)) {
+        struct lull_waiter waiter;
+        lull_waiter_init(&waiter, LULL_FOREVER, NULL, NULL);
+        lull_sleepers_wait(NULL, &waiter, close_help, world);
+    }
+}
+
+static bool all_have_answered(lull_world *world)
+{
+    return atomic_load(&world->missing) <= 0;
+}
+
+static enum lull_peer locate_missing(void *arg, int cpu)
+{
+    const struct request *request = arg;
+    LULL_EACH_MUTATOR(mutator, request->world, request->only) {
+        if ((LULL_GET(&mutator->word) & LULL_ASKED) != 0 && LULL_GET(&mutator->cpu) == cpu) {
+            return LULL_PEER_HERE;
+        }
+    }
+    return LULL_PEER_ELSEWHERE;
+}
+
+static void claim_once(struct request *request)
+{
+    if (!request->has_claimed) {
+        request->has_claimed = true;
+        claim_all(request->world, request->only);
+    }
+}
+
+static void signal_in_time(struct request *request, uint64_t now)
+{
+    lull_world *world = request->world;
+    int missing = LULL_GET(&world->missing);
+    if (request->retry_ns == 0 && world->options.grace_ns == 0 &&
+        missing < request->missing_before) {
+        /* Threads are still stopping, and the rest may be queued behind them. */
+        request->missing_before = missing;
+        request->signal_at = now + DEFAULT_GRACE_NS;
+        return;
+    }
+    claim_once(request);
+    signal_all(world, request->only, 0);
+    request->retry_ns = lull_min(lull_max(2 * request->retry_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
+    request->signal_at = lull_now() + request->retry_ns;
+}
+
+static void sleep_for_answers(struct request *request, struct lull_waiter *waiter)
+{
+    struct lull_sleepers *sleepers = &request->world->requester_sleep;
+    uint32_t ticket = lull_sleepers_enter(sleepers);
+    if (!all_have_answered(request->world)) {
+        lull_sleepers_sleep(sleepers, ticket, waiter,
+                            lull_min(waiter->deadline, request->signal_at));
+    }
+    lull_sleepers_leave(sleepers);
+}
+
+static bool await_answers(struct request *request, uint64_t deadline)
+{
+    lull_world *world = request->world;
+    uint64_t asked_at = LULL_GET(&world->asked_at);
+    struct lull_waiter waiter;
+    lull_waiter_init(&waiter, deadline, locate_missing, request);
+    waiter.now = asked_at;
+    while (!all_have_answered(world)) {
+        enum lull_step step = lull_waiter_step(&waiter);
+        if (step != LULL_STEP_LOOK || waiter.now - asked_at >= CLAIM_AFTER_NS) {
+            claim_once(request);
+        }
+        if (step == LULL_STEP_TIMEOUT) {
+            return false;
+        }
+        if (waiter.now >= request->signal_at) {
+            signal_in_time(request, waiter.now);
+        } else if (step == LULL_STEP_PARK) {
+            sleep_for_answers(request, &waiter);
+        }
+    }
+    lull_waiter_succeed(&waiter);
+    return true;
+}
+
+static void begin(struct request *request)
+{
+    lull_world *world = request->world;
+    struct survey survey = {0};
+    LULL_SET(&world->requester_cpu, sched_getcpu());
+    LULL_SET(&world->last_thread, 0);
+    ask_all(&survey, world, request->only);
+    for (size_t i = 0; i < LULL_CPU_SET_WORDS; i++) {
+        if (LULL_GET(&world->contested_cpus[i]) != survey.contested_cpus[i]) {
+            LULL_SET(&world->contested_cpus[i], survey.contested_cpus[i]);
+        }
+    }
+    request->signal_at = LULL_FOREVER;
+    if (world->options.signal != 0) {
+        uint64_t grace = world->options.grace_ns != 0 ? world->options.grace_ns : DEFAULT_GRACE_NS;
+        uint64_t asked_at = LULL_GET(&world->asked_at);
+        request->signal_at = asked_at + lull_min(grace, LULL_FOREVER - asked_at);
+        if (survey.has_deaf && world->options.grace_ns == 0) {
+            signal_all(world, request->only, LULL_SENT);
+        }
+    }
+    if (survey.has_native) {
+        claim_once(request);
+    }
+    request->missing_before = LULL_GET(&world->missing);
+}
+
+bool lull_gather(lull_world *world, lull_mutator *only, uint64_t deadline)
+{
+    struct request request = {.world = world, .only = only};
+    enum lull_help help = only == NULL ? LULL_HELP_OPEN : LULL_HELP_CLOSED;
+    LULL_SET(&world->deputy, NULL);
+    /* Pairs with a deputy's taking it, who then knows the requester and that it is stopping. */
+    atomic_store_explicit(&world->help, help, memory_order_release);
+    begin(&request);
+    for (;;) {
+        bool in_time = await_answers(&request, deadline);
+        dismiss_deputy(world);
+        if (all_have_answered(world)) {
+            return true;
+        }
+        if (!in_time) {
+            return false;
+        }
+        /* The deputy had asked threads that it had not yet counted. */
+        atomic_store_explicit(&world->help, help, memory_order_release);
+    }
+}

@@ -1,0 +1,11 @@
+/* The requester's public functions of the same names, with their callers' frames. */
+#ifndef LULL_SAFEPOINT_STOP_H
+#define LULL_SAFEPOINT_STOP_H
+
+#include "safepoint/world.h"
+
+int lull_world_stop_at(const struct lull_frame *frame, lull_world *world, uint64_t deadline);
+int lull_mutator_handshake_at(const struct lull_frame *frame, lull_mutator *mutator,
+                              lull_visit_fn visit, void *arg, uint64_t deadline);
+
+#endif

@@ -1,0 +1,135 @@
+#include "sys/frame.h"
+
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+
+/* NOLINTBEGIN(performance-no-int-to-ptr): a register holds an address as an integer */
+
+static void begin(struct lull_registers *registers, const void *address, const void *stack_pointer)
+{
+    *registers = (struct lull_registers){.address = address,
+                                         .stack_pointer = stack_pointer,
+                                         .general = registers->room,
+                                         .general_count = LULL_REGISTER_COUNT};
+}
+
+#if defined(LULL_CPU_X86)
+
+enum {
+    DWARF_RSP = 7,
+    RED_ZONE_BYTES = 128,
+    /* In the XSAVE image: where the kernel says how large it is, if it is more than FXSAVE's. */
+    SOFTWARE_BYTES_OFFSET = 464
+};
+
+void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame)
+{
+    static const unsigned char numbers[LULL_FRAME_WORDS] = {3, 6, 12, 13, 14, 15};
+    begin(registers, frame->address, frame->stack_pointer);
+    for (size_t i = 0; i < LULL_FRAME_WORDS; i++) {
+        registers->room[numbers[i]] = frame->saved[i];
+    }
+    registers->room[DWARF_RSP] = (uintptr_t)frame->stack_pointer;
+}
+
+/* ThreadSanitizer runs handlers late, with a copy of the context that points into a dead frame. */
+__attribute__((no_sanitize("thread"))) static size_t image_bytes(const char *image)
+{
+    const struct _fpx_sw_bytes *note = (const void *)(image + SOFTWARE_BYTES_OFFSET);
+    return note->magic1 == FP_XSTATE_MAGIC1 ? note->xstate_size : sizeof(struct _libc_fpstate);
+}
+
+void lull_registers_from_context(struct lull_registers *registers, const void *context)
+{
+    static const unsigned char places[LULL_REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
+        REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    begin(registers, (const void *)machine->gregs[REG_RIP], (const void *)machine->gregs[REG_RSP]);
+    registers->red_zone = RED_ZONE_BYTES;
+    for (size_t i = 0; i < LULL_REGISTER_COUNT; i++) {
+        registers->room[i] = (uintptr_t)machine->gregs[places[i]];
+    }
+    if (machine->fpregs != NULL) {
+        registers->vector_words = (const void *)machine->fpregs;
+        registers->vector_word_count =
+            image_bytes((const char *)machine->fpregs) / sizeof(uintptr_t);
+    }
+}
+
+#elif defined(LULL_CPU_ARM)
+
+enum {
+    FIRST_PRESERVED = 19,
+    GENERAL_PRESERVED = 12,
+    DWARF_SP = 31
+};
+
+void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame)
+{
+    begin(registers, frame->address, frame->stack_pointer);
+    memcpy(&registers->room[FIRST_PRESERVED], frame->saved, GENERAL_PRESERVED * sizeof(uintptr_t));
+    registers->room[DWARF_SP] = (uintptr_t)frame->stack_pointer;
+    registers->vector_words = &frame->saved[GENERAL_PRESERVED];
+    registers->vector_word_count = LULL_FRAME_WORDS - GENERAL_PRESERVED;
+}
+
+/* A chain of records ends with an empty one. Those that do not fit follow that one directly. */
+static size_t record_bytes(const unsigned char *records)
+{
+    const struct _aarch64_ctx *record = (const void *)records;
+    while (record->magic != 0) {
+        if (record->magic == EXTRA_MAGIC) {
+            const struct extra_context *extra = (const void *)record;
+            return extra->datap + extra->size - (uintptr_t)records;
+        }
+        record = (const void *)((const unsigned char *)record + record->size);
+    }
+    return (uintptr_t)record - (uintptr_t)records;
+}
+
+void lull_registers_from_context(struct lull_registers *registers, const void *context)
+{
+    const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
+    begin(registers, (const void *)machine->pc, (const void *)machine->sp);
+    memcpy(registers->room, machine->regs, sizeof machine->regs);
+    registers->room[DWARF_SP] = machine->sp;
+    registers->vector_words = (const void *)machine->__reserved;
+    registers->vector_word_count = record_bytes(machine->__reserved) / sizeof(uintptr_t);
+}
+
+#else
+
+__attribute__((no_sanitize("address", "thread"))) struct lull_frame *
+lull_frame_copy(const void *top, const void *address, struct lull_frame *frame)
+{
+    /* Compilers spill registers at the top of a stack frame, and alloca takes from the bottom. */
+    const volatile uintptr_t *word = top;
+    for (size_t i = 0; i < LULL_FRAME_WORDS; i++) {
+        frame->saved[i] = (uintptr_t)word > (uintptr_t)(frame + 1) ? *--word : 0;
+    }
+    frame->address = address;
+    frame->stack_pointer = top;
+    return frame;
+}
+
+void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame)
+{
+    begin(registers, frame->address, frame->stack_pointer);
+    registers->general = frame->saved;
+    registers->general_count = LULL_FRAME_WORDS;
+}
+
+void lull_registers_from_context(struct lull_registers *registers, const void *context)
+{
+    /* The kernel has put the context, and any further registers, just below the stack in use. */
+    const ucontext_t *whole = context;
+    begin(registers, NULL, whole);
+    registers->general = (const void *)&whole->uc_mcontext;
+    registers->general_count = sizeof whole->uc_mcontext / sizeof(uintptr_t);
+}
+
+#endif
+
+/* NOLINTEND(performance-no-int-to-ptr) */
