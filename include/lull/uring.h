@@ -28,7 +28,8 @@ typedef struct lull_uring_options {
 } lull_uring_options;
 
 /*
- * The source never submits. Threads that do must take turns, for which its lock will serve.
+ * The source never submits. Threads that do must take turns, for which its lock will serve. The
+ * ring must not be resized until `release`.
  *
  * It takes the ring's one eventfd until `release`, if that is free. An IORING_SETUP_IOPOLL ring
  * cannot signal. An IORING_SETUP_DEFER_TASKRUN ring needs the eventfd (-EBUSY), and belongs to the

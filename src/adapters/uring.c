@@ -42,6 +42,7 @@ struct uring {
     unsigned entry_slots;
     /* Completions can be waiting in the kernel with no flag to say so. */
     bool always_enter;
+    bool defers; /* IORING_SETUP_DEFER_TASKRUN */
     int ring_fd;
     int event_fd;
     void (*complete)(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
@@ -118,6 +119,25 @@ static int flush_kernel(const struct uring *uring)
     return lull_adapter_fail(&uring->adapter, "io_uring_enter", -status);
 }
 
+/*
+ * Since Linux 6.13 a flush runs only 20 items of deferred work, which need not complete anything,
+ * and what it leaves does not signal. A wait for one completion goes on until there is one or no
+ * work is left, even if it has no time to sleep. Returns as `arm` does.
+ */
+static int finish_deferred_work(const struct uring *uring)
+{
+    struct __kernel_timespec no_time = {0};
+    struct io_uring_getevents_arg limit = {.ts = (uintptr_t)&no_time};
+    int status = io_uring_enter2((unsigned)uring->ring_fd, 0, 1,
+                                 IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, (void *)&limit,
+                                 sizeof limit);
+    if (status >= 0 || status == -ETIME)
+        return 0;
+    if (status == -EINTR || status == -EAGAIN || status == -EBUSY)
+        return -EAGAIN;
+    return lull_adapter_fail(&uring->adapter, "io_uring_enter", -status);
+}
+
 static int poll_ring(lull_source *source, void *state)
 {
     const struct uring *uring = state;
@@ -160,7 +180,7 @@ static int arm_eventfd(void *state)
      */
     __atomic_fetch_and(uring->eventfd_flags, ~IORING_CQ_EVENTFD_DISABLED, __ATOMIC_SEQ_CST);
     if (uring->always_enter || kernel_holds_some(uring))
-        status = flush_kernel(uring);
+        status = uring->defers ? finish_deferred_work(uring) : flush_kernel(uring);
     if (status < 0)
         return status;
     unsigned tail = __atomic_load_n(uring->tail, __ATOMIC_SEQ_CST);
@@ -250,6 +270,7 @@ static int attach_ring(struct uring *uring, const struct io_uring *ring,
     uring->mask = ring->cq.ring_mask;
     uring->entry_slots = ring->flags & IORING_SETUP_CQE32 ? MOST_SLOTS : 1;
     uring->always_enter = hides_completions(ring->flags);
+    uring->defers = (ring->flags & IORING_SETUP_DEFER_TASKRUN) != 0;
     uring->ring_fd = ring->ring_fd;
     source->pending = uring->always_enter ? NULL : ring_pending;
 

@@ -6,6 +6,7 @@
 #include <lull/uring.h>
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -15,7 +16,8 @@
 enum {
     DEFERRED = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN,
     CQE_MIXED = 1U << 18,
-    READS = 100
+    READS = 100,
+    SILENT_POLLS = 500
 };
 
 static struct io_uring sender;
@@ -146,8 +148,7 @@ static void *write_bytes(void *fd)
     return NULL;
 }
 
-/* A read that has to wait ends as task work of its submitter, which each set-up runs its own way.
- */
+/* A read that waits ends as task work of its submitter, which each set-up runs its own way. */
 static void wakes_the_submitter(void **state)
 {
     open_with(*(const unsigned *)*state);
@@ -162,6 +163,34 @@ static void wakes_the_submitter(void **state)
     test_thread_join(writer);
     close(ends[0]);
     close(ends[1]);
+    stream_close();
+}
+
+/* Since Linux 6.13 one entry into the kernel runs 20 deferred items, and the rest do not signal. */
+static void finds_a_completion_behind_silent_work(void **state)
+{
+    open_with(*(const unsigned *)*state);
+    stream_add(0, 0);
+    int bells[2] = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC)};
+    for (unsigned i = 0; i <= SILENT_POLLS; i++) {
+        struct io_uring_sqe *sqe = io_uring_get_sqe(&receiver);
+        io_uring_prep_poll_add(sqe, bells[i == SILENT_POLLS], POLLIN);
+        io_uring_sqe_set_data64(sqe, 0);
+        io_uring_sqe_set_flags(sqe, i < SILENT_POLLS ? IOSQE_CQE_SKIP_SUCCESS : 0);
+        assert_int_equal(io_uring_submit(&receiver), 1);
+    }
+    stream.sent = 1;
+    assert_int_equal(eventfd_write(bells[0], 1), 0);
+    assert_int_equal(eventfd_write(bells[1], 1), 0);
+    while (!all_handled(NULL)) {
+        int timeout_ms = 0;
+        assert_int_equal(lull_engine_prepare(stream.engine, &timeout_ms), 0);
+        struct pollfd watched = {.fd = lull_engine_fd(stream.engine), .events = POLLIN};
+        assert_true(timeout_ms >= 0 || poll(&watched, 1, 0) == 1);
+        assert_true(lull_engine_dispatch(stream.engine) >= 0);
+    }
+    close(bells[0]);
+    close(bells[1]);
     stream_close();
 }
 
@@ -296,6 +325,8 @@ int main(void)
         WITH_SETUP(wakes_the_submitter, IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG),
         WITH_SETUP(wakes_the_submitter, DEFERRED),
         WITH_SETUP(wakes_the_submitter, DEFERRED | IORING_SETUP_TASKRUN_FLAG),
+        WITH_SETUP(finds_a_completion_behind_silent_work, DEFERRED),
+        WITH_SETUP(finds_a_completion_behind_silent_work, DEFERRED | IORING_SETUP_TASKRUN_FLAG),
         WITH_SETUP(flushes_what_overflowed, 0),
         WITH_SETUP(flushes_what_overflowed, IORING_SETUP_CQE32),
         WITH_SETUP(only_a_deferred_ring_needs_the_eventfd, 0),
