@@ -1,1 +1,2 @@
 lull_test(ring)
+lull_test(rewind LINK lull::job-static)

@@ -1,0 +1,156 @@
+/*
+ * Several threads send messages of mixed sizes through one real ring, and handle them out of turn.
+ * Each keeps few in flight, so the ring is often empty, and its rewinds race with reservations.
+ */
+#include "support/support.h"
+
+#include <lull/job.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SENDERS = 4,
+    LEAST_REWINDS = 8,
+    FIRST_BYTES = 1000
+};
+
+struct label {
+    uint32_t sender;
+    uint32_t number;
+    uint32_t size;
+    uint32_t ordered_number; /* from 1; 0 if it is not ordered */
+};
+
+static struct run {
+    lull_job *job;
+    size_t queue_size;
+    const void *first_byte; /* of the ring */
+    atomic_uint laps;
+    _Atomic uint64_t bytes;
+    struct sender {
+        atomic_uint handled;
+        _Atomic uint64_t sum; /* of the numbers handled */
+        uint32_t last_ordered;
+    } senders[SENDERS];
+} run;
+
+static unsigned char filling(const struct label *label)
+{
+    return (unsigned char)(label->number * SENDERS + label->sender);
+}
+
+static void note_first_byte(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    (void)arg;
+    run.first_byte = message->data;
+}
+
+static void check(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    (void)arg;
+    const struct label label = *(const struct label *)message->data;
+    CHECK(label.sender < SENDERS && label.size == message->size);
+    /* Space that was given back too soon is written over meanwhile. */
+    uint64_t random = test_seed(label.number);
+    if (label.number % 8 == 0) {
+        test_random_pause(&random);
+    }
+    const unsigned char *rest = (const unsigned char *)message->data + sizeof label;
+    size_t length = label.size - sizeof label;
+    CHECK(memcmp(message->data, &label, sizeof label) == 0);
+    CHECK(length == 0 || (rest[0] == filling(&label) && memcmp(rest, rest + 1, length - 1) == 0));
+    struct sender *sender = &run.senders[label.sender];
+    CHECK(label.ordered_number == 0 || label.ordered_number == ++sender->last_ordered);
+    atomic_fetch_add(&run.laps, message->data == run.first_byte);
+    atomic_fetch_add(&sender->sum, label.number);
+    atomic_fetch_add(&sender->handled, 1);
+}
+
+/* In the slot, a few lines, many, the most that goes whole, and in parts. */
+static uint32_t choose_size(uint64_t *random)
+{
+    uint64_t kind = test_below(random, 1000);
+    size_t most = kind < 300 ? 64 : kind < 600 ? 1024 : run.queue_size / 64;
+    if (kind >= 996) {
+        return (uint32_t)(run.queue_size / 2 + kind % 2);
+    }
+    return (uint32_t)(sizeof(struct label) + test_below(random, most));
+}
+
+/* Without rewinds, a lap would take at least half of the ring's bytes. */
+static bool has_rewound_enough(void)
+{
+    return atomic_load(&run.laps) >= LEAST_REWINDS + atomic_load(&run.bytes) * 2 / run.queue_size;
+}
+
+static void await_handled(unsigned index, unsigned least)
+{
+    struct test_goal goal = {&run.senders[index].handled, least};
+    CHECK(lull_progress_until(lull_job_engine(run.job), test_goal_reached, &goal, LULL_FOREVER) ==
+          0);
+}
+
+static void send_mixed_sizes(void *must_rewind, unsigned index)
+{
+    uint64_t random = test_seed(index);
+    struct label *label = test_allocate(run.queue_size);
+    uint32_t count = 0;
+    uint32_t ordered = 0;
+    struct test_budget budget = test_budget(300 * TEST_MS);
+    while (test_budget_left(&budget) || (*(bool *)must_rewind && !has_rewound_enough())) {
+        bool in_order = test_below(&random, 8) == 0;
+        *label = (struct label){index, ++count, choose_size(&random), in_order ? ++ordered : 0};
+        memset(label + 1, filling(label), label->size - sizeof *label);
+        atomic_fetch_add(&run.bytes, label->size);
+        CHECK(lull_send(run.job, 0, 0, label, label->size, in_order ? LULL_ORDERED : 0,
+                        LULL_FOREVER) == 0);
+        if (test_below(&random, 4) != 0) {
+            await_handled(index, count);
+        }
+    }
+    await_handled(index, count);
+    CHECK(atomic_load(&run.senders[index].handled) == count);
+    CHECK(atomic_load(&run.senders[index].sum) == (uint64_t)count * (count + 1) / 2);
+    free(label);
+}
+
+static void stream_through(size_t queue_size, bool must_rewind)
+{
+    static const lull_handler_fn handlers[] = {check, note_first_byte};
+    static const char first[FIRST_BYTES];
+    run = (struct run){.queue_size = queue_size};
+    const lull_job_options options = {.size = sizeof options,
+                                      .handlers = handlers,
+                                      .handler_count = TEST_COUNT(handlers),
+                                      .queue_size = queue_size};
+    assert_int_equal(lull_job_join(&options, LULL_FOREVER, &run.job), 0);
+    assert_int_equal(lull_send(run.job, 0, 1, first, sizeof first, 0, LULL_FOREVER), 0);
+    assert_int_equal(lull_job_quiesce(run.job, LULL_FOREVER), 0);
+    test_crew_run(SENDERS, send_mixed_sizes, &must_rewind);
+    assert_int_equal(lull_job_leave(run.job, LULL_FOREVER), 0);
+}
+
+static void rewinds_lose_and_spoil_nothing(void **state)
+{
+    (void)state;
+    stream_through((size_t)4 << 20, true);
+}
+
+/* There a rewind skips most of a lap, and the senders have to ask for room. */
+static void nor_in_a_ring_shorter_than_their_period(void **state)
+{
+    (void)state;
+    stream_through((size_t)64 << 10, false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rewinds_lose_and_spoil_nothing),
+        cmocka_unit_test(nor_in_a_ring_shorter_than_their_period),
+    };
+    return TEST_RUN_UNDER("auto sleep", tests);
+}
