@@ -23,8 +23,7 @@ extern "C" {
  */
 typedef bool (*lull_ready_fn)(void *arg);
 
-/* A place where waiters sleep and notifiers find them. It holds no condition and needs no destroy.
- */
+/* Where waiters sleep and notifiers find them. It holds no condition and needs no destroy. */
 typedef struct lull_event {
     uint64_t private_words[16];
 } __attribute__((aligned(64))) lull_event;

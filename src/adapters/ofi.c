@@ -12,8 +12,7 @@
 
 enum {
     ERROR_DATA_BYTES = 1024,
-    /* The provider writes the entry of the release that the caller asked for, which can be newer.
-     */
+    /* The provider writes the entry of the caller's release, which can be newer than this one. */
     ERROR_ENTRY_BYTES = 2 * sizeof(struct fi_cq_err_entry)
 };
 

@@ -184,8 +184,7 @@ bool lull_descriptors_remove_all(lull_engine *engine)
     return any;
 }
 
-/* An earlier callback may have removed the descriptor or changed its events. Returns 1 if it ran.
- */
+/* Returns 1 if it ran: an earlier callback may have removed it, or changed its events. */
 static int dispatch(lull_engine *engine, const struct epoll_event *event)
 {
     uint32_t fd = (uint32_t)event->data.u64;

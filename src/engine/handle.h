@@ -1,5 +1,4 @@
-/* The life that timers and descriptors share: a callback that may be running when they are removed.
- */
+/* What timers and descriptors share: a callback that may be running when they are removed. */
 #ifndef LULL_ENGINE_HANDLE_H
 #define LULL_ENGINE_HANDLE_H
 

@@ -103,8 +103,7 @@ void lull_seats_free(lull_engine *engine);
 /* Brings the copy of the list up to date. On failure it keeps the old one and notes the error. */
 void lull_seat_refresh(struct lull_seat *seat);
 
-/* Keeps the error and the thread's sentence for the end of the pass, unless it has an earlier one.
- */
+/* Keeps the error and the thread's sentence for the end of the pass, if it is the first. */
 void lull_seat_note_failure(struct lull_seat *seat, int error);
 
 /* Returns and forgets the seat's error, and makes its sentence the thread's. */

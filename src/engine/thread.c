@@ -1,5 +1,4 @@
-/* The progress thread: one long wait, which stands aside for other threads as any long wait does.
- */
+/* The progress thread: one long wait, which stands aside for other threads as any does. */
 #include "engine/watch.h"
 #include "sys/affinity.h"
 #include "wait/poll.h"

@@ -28,8 +28,7 @@ static bool schedule(lull_timer *timer, uint64_t deadline)
     timer->deadline = deadline;
     lull_heap_remove(&engine->timers, &timer->node);
     if (deadline != LULL_FOREVER) {
-        /* A callback that keeps setting its timer to the past must not starve those that are due.
-         */
+        /* A callback that keeps setting its timer to the past must not starve the others. */
         lull_heap_insert(&engine->timers, &timer->node, lull_max(deadline, engine->timers_run_at));
     }
     const struct lull_heap_node *first = lull_heap_first(&engine->timers);

@@ -1,5 +1,4 @@
-/* The clock and the waits read settings from signal handlers, so parsing uses no locale or stdio.
- */
+/* The clock and the waits read settings in signal handlers, so parsing uses no locale or stdio. */
 #include "sys/settings.h"
 
 #include <lull/job.h>

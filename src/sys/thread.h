@@ -14,8 +14,7 @@
 #if !defined(__SANITIZE_ADDRESS__)
 #define LULL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #else
-/* gcc's null check for that model reads the flags of an `add` that the linker turns into a `lea`.
- */
+/* gcc's null check for that model reads the flags of an `add` that the linker makes a `lea`. */
 #define LULL_THREAD_LOCAL _Thread_local
 #endif
 

@@ -9,8 +9,10 @@
 
 #include <sched.h>
 
-/* Until it is measured. Machines range from 3 to 40 us, and a busy hypervisor takes several times
- * that. A larger sample waited for a time slice to end. */
+/*
+ * Until it is measured. Machines range from 3 to 40 us, and a busy hypervisor takes several times
+ * that. A larger sample waited for a time slice to end.
+ */
 #define FIRST_WAKE_COST_NS (25 * LULL_US)
 #define MOST_WAKE_COST_NS (400 * LULL_US)
 
@@ -20,8 +22,7 @@
 /*
  * A slow yield bans yielding on that CPU: briefly, since it may have been chance, and for longer if
  * few good ones have come since the last. The longest ban bounds how late a departed stranger is
- * noticed. A ban is served only while threads wait there, or each burst of waits would lose a
- * slice.
+ * noticed. It is served only while threads wait there, or each burst of waits would lose a slice.
  */
 #define MOST_BAN_NS (150 * LULL_MS)
 #define MOST_SERVED_AT_ONCE_NS (10 * LULL_MS)

@@ -77,8 +77,7 @@ static void observe(struct lull_waiter *waiter, int cpu)
     }
 }
 
-/* Moves to the stage that the action belongs to, and records what the stage that ends has missed.
- */
+/* Moves to the stage that the action belongs to, and records what the last one has missed. */
 static void advance(struct lull_waiter *waiter, enum lull_action action)
 {
     enum lull_stage next = LULL_STAGE_PATIENT;

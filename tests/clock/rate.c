@@ -1,5 +1,4 @@
-/* Measuring the counter's rate, on made-up machines. A process measures once, so each is a child.
- */
+/* Measuring the counter's rate on made-up machines. A process measures once, so each is a child. */
 #include "support/support.h"
 
 #include <lull/clock.h>
