@@ -88,8 +88,7 @@ LULL_API int lull_engine_post(lull_engine *engine, void (*call)(void *arg), void
  * polls while another sleeps arms the source again.
  */
 #define LULL_SOURCE_ARM_LAST (1U << 2)
-/* Each write to `fd` is one signal, as with an eventfd that nobody reads; it need not be drained.
- */
+/* Each write to `fd` is one signal, as with an eventfd that nobody reads: nothing drains it. */
 #define LULL_SOURCE_EDGE (1U << 3)
 /* `poll` and `arm` may run on several threads at once, if the poll mode asks for that. */
 #define LULL_SOURCE_THREAD_SAFE (1U << 4)
@@ -165,7 +164,7 @@ LULL_API void lull_source_unlock(lull_source *source);
 
 /*
  * Whether the source can wake a sleeper. If not, it is polled at a backed-off rate: it cannot be
- * armed, or of late its descriptor has kept waking the engine for nothing.
+ * armed, or its descriptor stays readable with nothing to handle.
  */
 LULL_API bool lull_source_signals(const lull_source *source);
 

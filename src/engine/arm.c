@@ -3,29 +3,24 @@
 #include "clock/clock.h"
 #include "engine/pass.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/epoll.h>
 
 enum {
     /* `arm` often refuses once or twice while a queue settles; only then is it worth a nap. */
     FREE_REFUSALS = 3,
-    /* A descriptor that signals this often in a row with no event and no real sleep is stuck. */
+    /* A descriptor that signals this often in a row with no event is checked for being stuck. */
     MOST_FALSE_ALARMS = 32,
-    RETRIAL_ALARMS = 4,
     EVENTS_PER_WAKE = 32
 };
-
-#define REAL_SLEEP_NS (200 * LULL_US)
-
-/* A stuck descriptor is ignored for a spell, and for a longer one each time it still is. */
-#define FIRST_DISTRUST_NS LULL_MS
-#define MOST_DISTRUST_NS LULL_SECOND
 
 struct round {
     struct lull_seat *seat;
     uint64_t now;
-    uint64_t nap_end;
     uint64_t until;
+    bool naps;           /* some source will not signal */
+    uint64_t idle_since; /* what the nap is a fraction of the time since */
 };
 
 static void wake_by(struct round *round, uint64_t time)
@@ -33,23 +28,43 @@ static void wake_by(struct round *round, uint64_t time)
     round->until = lull_min(round->until, time);
 }
 
-static void judge_last_signal(lull_source *source, uint64_t now)
+static void nap_since(struct round *round, uint64_t time)
 {
-    bool hit = atomic_exchange_explicit(&source->hit, false, memory_order_relaxed);
-    source->false_alarms = hit ? 0 : source->false_alarms + 1;
-    if (source->false_alarms >= MOST_FALSE_ALARMS) {
-        uint64_t spell = 4 * atomic_load_explicit(&source->distrust_ns, memory_order_relaxed);
-        spell = lull_min(lull_max(spell, FIRST_DISTRUST_NS), MOST_DISTRUST_NS);
-        atomic_store_explicit(&source->distrust_ns, spell, memory_order_relaxed);
-        source->distrusted_until = now + spell;
-        source->false_alarms = MOST_FALSE_ALARMS - RETRIAL_ALARMS;
+    round->naps = true;
+    round->idle_since = lull_max(round->idle_since, time);
+}
+
+/* After an event, what was held against the source says nothing of the next one. */
+static void forgive_if_hit(lull_source *source)
+{
+    if (atomic_exchange_explicit(&source->hit, false, memory_order_relaxed)) {
+        source->false_alarms = 0;
+        source->refusals = 0;
     }
 }
 
-static bool can_signal(const lull_source *source, uint64_t now)
+/*
+ * Whether the descriptor is still readable just after an arming. Signals with no event prove
+ * nothing by themselves: the target of remote writes has work to do for each, and completes none.
+ */
+static bool is_stuck(lull_source *source)
 {
-    return lull_source_has(source, LULL_SOURCE_NOTIFIED) ||
-           (source->options.arm != NULL && now >= source->distrusted_until);
+    if (!lull_source_has_fd(source) || source->fd_enabled ||
+        (!atomic_load_explicit(&source->distrusted, memory_order_relaxed) &&
+         ++source->false_alarms < MOST_FALSE_ALARMS)) {
+        return false;
+    }
+    struct pollfd watched = {.fd = source->options.fd, .events = POLLIN};
+    /* One that has been closed is left for enable_fd() to report. */
+    if (poll(&watched, 1, 0) <= 0 || (watched.revents & POLLNVAL) != 0) {
+        source->false_alarms = 0;
+        atomic_store_explicit(&source->distrusted, false, memory_order_relaxed);
+        return false;
+    }
+    if (source->refusals >= FREE_REFUSALS) {
+        atomic_store_explicit(&source->distrusted, true, memory_order_relaxed);
+    }
+    return true;
 }
 
 /* Returns false if another thread has the lock; that thread then wakes the watcher. */
@@ -72,7 +87,7 @@ static void note_refusal(struct round *round, lull_source *source)
         source->refusals++;
         wake_by(round, round->now);
     } else {
-        wake_by(round, round->now + lull_policy_nap(round->now - source->refused_at));
+        nap_since(round, source->refused_at);
     }
 }
 
@@ -81,7 +96,6 @@ static void enable_fd(struct round *round, lull_source *source)
     if (!lull_source_has_fd(source) || source->fd_enabled) {
         return;
     }
-    judge_last_signal(source, round->now);
     /* Once it is removed, its descriptor may belong to another source. */
     pthread_mutex_lock(&source->engine->mutex);
     source->fd_enabled = (atomic_load(&source->bars) & LULL_BAR_REMOVED) != 0 ||
@@ -103,8 +117,12 @@ static bool arm_locked(struct round *round, lull_source *source)
     if (source->options.arm == NULL) {
         return true;
     }
+    forgive_if_hit(source);
     unsigned sentences = lull_sentences_set;
     int armed = source->options.arm(source->options.arg);
+    if (armed >= 0 && is_stuck(source)) {
+        armed = -EAGAIN;
+    }
     if (armed >= 0) {
         source->refusals = 0;
         enable_fd(round, source);
@@ -126,8 +144,8 @@ static void arm_source(struct round *round, struct lull_entry *entry)
         return;
     }
     bool look = true;
-    if (!can_signal(source, round->now)) {
-        wake_by(round, round->nap_end);
+    if (source->options.arm == NULL && !lull_source_has(source, LULL_SOURCE_NOTIFIED)) {
+        round->naps = true;
     } else if ((source->options.arm != NULL || lull_source_may_have_work(source)) &&
                take_or_be_woken(source)) {
         look = arm_locked(round, source);
@@ -153,9 +171,23 @@ static void arm_timers(struct round *round)
     wake_by(round, atomic_load(&engine->next_timer));
 }
 
-int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t nap_end, uint64_t *until)
+/* The followers depend on the watcher's naps, so the newest of all the waits sets their length. */
+static void plan_nap(struct round *round)
 {
-    struct round round = {.seat = seat, .now = now, .nap_end = nap_end, .until = *until};
+    lull_engine *engine = round->seat->engine;
+    /* Seq_cst, as lull_watch_follow() is: this sees the new wait, or its thread wakes this one. */
+    if (atomic_load(&engine->watcher_naps) != round->naps) {
+        atomic_store(&engine->watcher_naps, round->naps);
+    }
+    if (round->naps) {
+        uint64_t since = lull_max(round->idle_since, atomic_load(&engine->newest_wait));
+        wake_by(round, round->now + lull_policy_nap(round->now - lull_min(since, round->now)));
+    }
+}
+
+int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t idle_since, uint64_t *until)
+{
+    struct round round = {.seat = seat, .now = now, .until = *until, .idle_since = idle_since};
     lull_seat_open(seat);
     lull_pass_attend(seat);
     for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
@@ -166,6 +198,7 @@ int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t nap_end, uin
         arm_source(&round, &seat->builtins[LULL_DESCRIPTORS]);
     }
     arm_timers(&round);
+    plan_nap(&round);
     *until = round.until;
     return lull_pass_end(seat);
 }
@@ -190,27 +223,20 @@ void lull_arm_collect(struct lull_seat *seat, bool wait)
     }
 }
 
-static void finish_source(lull_source *source, uint64_t slept_ns)
+static void finish_source(lull_source *source)
 {
-    if (atomic_load_explicit(&source->watch, memory_order_relaxed) == LULL_UNWATCHED) {
-        return;
-    }
-    bool armed = atomic_exchange(&source->watch, LULL_UNWATCHED) == LULL_ARMED;
-    if (armed && slept_ns >= REAL_SLEEP_NS && source->fd_enabled) {
-        atomic_store_explicit(&source->distrust_ns, 0, memory_order_relaxed);
-    }
-    if (armed && slept_ns >= REAL_SLEEP_NS) {
-        source->false_alarms = 0;
+    if (atomic_load_explicit(&source->watch, memory_order_relaxed) != LULL_UNWATCHED) {
+        atomic_store_explicit(&source->watch, LULL_UNWATCHED, memory_order_relaxed);
     }
 }
 
-void lull_arm_finish(struct lull_seat *seat, uint64_t slept_ns)
+void lull_arm_finish(struct lull_seat *seat)
 {
     for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
-        finish_source(entry->source, slept_ns);
+        finish_source(entry->source);
     }
     for (int builtin = 0; builtin < LULL_BUILTINS; builtin++) {
-        finish_source(seat->builtins[builtin].source, slept_ns);
+        finish_source(seat->builtins[builtin].source);
     }
     atomic_fetch_add(&seat->engine->watches_ended, 1);
     lull_watch_give_up(seat->engine);

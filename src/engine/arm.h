@@ -6,14 +6,15 @@
 
 /*
  * Arms every source and takes a last look at it; returns as a pass does. `until` is lowered to when
- * the sleep must end: a timer's deadline, or `nap_end` if a source cannot signal.
+ * the sleep must end: a timer's deadline, or, if a source cannot signal, the end of a nap that
+ * suits a wait which began at `idle_since`.
  */
-int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t nap_end, uint64_t *until);
+int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t idle_since, uint64_t *until);
 
 /* Waits in epoll, for ever or not at all, and notes which sources' descriptors have signalled. */
 void lull_arm_collect(struct lull_seat *seat, bool wait);
 
-/* Ends the watch over the sources, after a sleep of so long, and gives the watch up. */
-void lull_arm_finish(struct lull_seat *seat, uint64_t slept_ns);
+/* Ends the watch over the sources, and gives the watch up. */
+void lull_arm_finish(struct lull_seat *seat);
 
 #endif

@@ -1,12 +1,12 @@
 /*
  * The engine's shared state. The files beside this one each have one job:
  *
- *   seat        each thread's own view of the engine
- *   source, lock    adding and removing sources, and their lock
- *   pass        one look at everything that is due
- *   watch       who sleeps on the descriptors, and how sleepers are woken
- *   arm         getting the sources ready for a sleep
- *   until       lull_progress_until
+ *   seat                       each thread's own view of the engine
+ *   source, lock               adding and removing sources, and their lock
+ *   pass                       one look at everything that is due
+ *   watch                      who sleeps on the descriptors, and how sleepers are woken
+ *   arm                        getting the sources ready for a sleep
+ *   until                      lull_progress_until
  *   timer, descriptor, post    three built-in sources
  *   thread, loop               the progress thread, and living in another event loop
  */
@@ -26,7 +26,7 @@
 #define LULL_STAMP_POSTS 1U /* calls have been posted */
 #define LULL_STAMP_HOT 2U   /* a descriptor is hot */
 #define LULL_STAMP_FAULT 4U /* the progress thread has an error to hand over */
-#define LULL_STAMP_STEP 8U  /* the bits from here up count the changes to the list of sources */
+#define LULL_STAMP_STEP 8U  /* the bits from here up count changes to the sources or their bars */
 
 enum lull_builtin {
     LULL_TIMERS,
@@ -64,6 +64,8 @@ struct lull_engine {
     LULL_OWN_LINE atomic_uint watch;
     atomic_uint watches_ended;
     atomic_uint long_waiters;
+    atomic_bool watcher_naps;     /* the last to arm the sources could not rely on them all */
+    _Atomic uint64_t newest_wait; /* the latest start of a follower's */
     struct lull_wake_note bell_note;
     struct lull_sleepers followers;
     struct lull_sleepers nappers;
@@ -72,7 +74,6 @@ struct lull_engine {
     /* The hosting loop's own. */
     _Atomic(struct lull_seat *) loop_seat;
     uint64_t loop_active_at;
-    uint64_t loop_prepared_at;
 
     LULL_OWN_LINE pthread_mutex_t mutex;
     /* Under the mutex, which is never held across a callback. */

@@ -29,7 +29,7 @@ static void end_wait(struct lull_seat *seat)
         if (seat->failure.error == 0) {
             lull_arm_collect(seat, false);
         }
-        lull_arm_finish(seat, lull_now() - engine->loop_prepared_at);
+        lull_arm_finish(seat);
     }
 }
 
@@ -61,25 +61,26 @@ int lull_engine_prepare(lull_engine *engine, int *timeout_ms)
     }
     end_wait(seat);
     uint64_t now = lull_now();
-    engine->loop_prepared_at = now;
     if (engine->loop_active_at == 0) {
         engine->loop_active_at = now;
     }
     atomic_store(&engine->loop_seat, seat);
     if (!lull_watch_take(seat)) {
+        lull_watch_follow(engine, engine->loop_active_at);
         *timeout_ms = follow(seat) ? -1 : 0;
         return 0;
     }
     uint64_t until = lull_watch_is_allowed(seat) ? LULL_FOREVER : now;
-    result =
-        lull_arm_sources(seat, now, now + lull_policy_nap(now - engine->loop_active_at), &until);
+    result = lull_arm_sources(seat, now, engine->loop_active_at, &until);
+    /* The arming took time, and before it another watcher may have heard the alarm go off. */
+    now = lull_now();
     if (result == 0 && until > now && lull_watch_settle(engine, LULL_WATCH_LOOP_HOLDS)) {
         /* The alarm makes the descriptor readable on time, which a timeout in ms cannot. */
         lull_watch_set_alarm(engine, now, until);
         *timeout_ms = to_timeout_ms(now, until);
         return 0;
     }
-    lull_arm_finish(seat, 0);
+    lull_arm_finish(seat);
     if (result > 0) {
         engine->loop_active_at = 0;
     }

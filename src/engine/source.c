@@ -221,29 +221,51 @@ void lull_source_remove(lull_source *source)
     lull_sources_reap(engine);
 }
 
-static bool exclusion_holds(void *arg)
+struct exclusion {
+    lull_engine *engine;
+    uint64_t stamp; /* a seat that has this one, or a later, has seen the bars */
+};
+
+/* Under the mutex, which keeps the sources that the seat lists from being freed. */
+static bool may_be_in_exclusive_source(const struct lull_seat *seat)
 {
-    lull_engine *engine = arg;
-    pthread_mutex_lock(&engine->mutex);
-    lull_source *source = engine->sources;
-    while (source != NULL && (!source->exclusive || is_unused(source))) {
-        source = source->next;
-    }
-    pthread_mutex_unlock(&engine->mutex);
-    return source == NULL;
+    /* Pairs with lull_seat_use(), so that the seat's polls come before the progress thread's. */
+    const lull_source *using = atomic_load_explicit(&seat->using, memory_order_acquire);
+    return using != NULL && using->exclusive;
 }
 
+static bool exclusion_holds(void *arg)
+{
+    const struct exclusion *exclusion = arg;
+    bool holds = true;
+    pthread_mutex_lock(&exclusion->engine->mutex);
+    struct lull_seat_table *table = lull_seat_table(exclusion->engine);
+    for (size_t number = 0; holds && number < table->count; number++) {
+        const struct lull_seat *seat = lull_seat_at(table, number);
+        holds =
+            seat == NULL || seat->stamp >= exclusion->stamp || !may_be_in_exclusive_source(seat);
+    }
+    pthread_mutex_unlock(&exclusion->engine->mutex);
+    return holds;
+}
+
+/*
+ * A pass points at a barred source too, so among many pollers the hazard pointers might never all
+ * be elsewhere at once. A new stamp lets each of them say, once, that it has seen the bars.
+ */
 void lull_sources_await_exclusion(lull_engine *engine)
 {
+    uint64_t stamp = atomic_fetch_add(&engine->stamp, LULL_STAMP_STEP) + LULL_STAMP_STEP;
+    struct exclusion exclusion = {engine, stamp / LULL_STAMP_STEP * LULL_STAMP_STEP};
     lull_fence_heavy();
-    lull_poll_forever(exclusion_holds, engine);
+    lull_poll_forever(exclusion_holds, &exclusion);
 }
 
 bool lull_source_signals(const lull_source *source)
 {
     return lull_source_has(source, LULL_SOURCE_NOTIFIED) ||
            (source->options.arm != NULL &&
-            atomic_load_explicit(&source->distrust_ns, memory_order_relaxed) == 0);
+            !atomic_load_explicit(&source->distrusted, memory_order_relaxed));
 }
 
 uint64_t lull_source_counter_read(lull_source *source, lull_source_counter counter)

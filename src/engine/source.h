@@ -34,7 +34,7 @@ struct lull_source {
     /* Written by whoever polls. */
     LULL_OWN_LINE atomic_bool locked;
     _Atomic(enum lull_source_watch) watch;
-    atomic_bool hit;    /* since the watcher last looked */
+    atomic_bool hit;    /* since the watcher last armed it */
     atomic_uint rearms; /* by pollers, during this watch */
 
     /* The watcher's own. */
@@ -42,8 +42,7 @@ struct lull_source {
     unsigned false_alarms;
     unsigned refusals;
     uint64_t refused_at;
-    uint64_t distrusted_until;
-    _Atomic uint64_t distrust_ns; /* the length of the last spell; 0 while `fd` is believed */
+    atomic_bool distrusted; /* `fd` stays readable; anyone may read this */
 
     /* Under the engine's mutex. */
     LULL_OWN_LINE lull_source *next;

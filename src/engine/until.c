@@ -143,7 +143,7 @@ static int keep_watch(struct wait *wait)
     struct lull_waiter *waiter = &wait->waiter;
     uint64_t start = waiter->now;
     uint64_t until = waiter->deadline;
-    int result = lull_arm_sources(seat, start, lull_waiter_nap_end(waiter), &until);
+    int result = lull_arm_sources(seat, start, waiter->start, &until);
     if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
         start = waiter->now = lull_now();
         lull_watch_set_alarm(seat->engine, start, until);
@@ -152,7 +152,7 @@ static int keep_watch(struct wait *wait)
         lull_waiter_woke(waiter);
         lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
     }
-    lull_arm_finish(seat, waiter->now - start);
+    lull_arm_finish(seat);
     return result;
 }
 
@@ -168,6 +168,7 @@ static int follow_or_watch(struct wait *wait)
     }
     bool watching = !is_ready(wait) && lull_watch_take(seat);
     if (!watching && !wait->done && may_follow(seat)) {
+        lull_watch_follow(engine, wait->waiter.start);
         lull_sleepers_sleep(&engine->followers, ticket, &wait->waiter, wait->waiter.deadline);
     }
     /* A wake may have come since the look, or a signal that an earlier watcher collected. */

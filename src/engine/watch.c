@@ -117,10 +117,20 @@ void lull_watch_give_up(lull_engine *engine)
     wake_sleepers(&engine->followers);
 }
 
+void lull_watch_follow(lull_engine *engine, uint64_t start)
+{
+    /* A later start that this overwrites is stored again, since the wake reaches all followers. */
+    if (start > atomic_load(&engine->newest_wait)) {
+        atomic_store(&engine->newest_wait, start);
+        if (atomic_load(&engine->watcher_naps)) {
+            lull_watch_wake_watcher(engine);
+        }
+    }
+}
+
 void lull_watch_set_alarm(lull_engine *engine, uint64_t now, uint64_t until)
 {
-    /* An alarm that is set too early costs one needless wake; setting it costs a call each sleep.
-     */
+    /* An alarm that is too early costs one needless wake; setting it costs a call each sleep. */
     if (until == LULL_FOREVER || (engine->alarm_time > now && engine->alarm_time <= until)) {
         return;
     }

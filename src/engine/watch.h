@@ -7,11 +7,10 @@
  *
  * 1. A sleeper enters the followers, fences, and only then looks at its condition. A watcher takes
  *    the watch before it leaves them, and then looks at the sources. Whoever handles an event or
- *    notifies fences, and wakes the followers and then the watcher. So one of the two sees the
- * other.
+ *    notifies fences, and wakes the followers and then the watcher. So one sees the other.
  * 2. A follower sleeps only if it saw the watch held after it entered, and whoever gives the watch
- * up wakes all followers. So while anyone sleeps, someone has the sources armed or is on the way
- * to. (A progress thread with exclusive sources takes on that duty for as long as it runs.)
+ *    up wakes all followers. So while anyone sleeps, someone has the sources armed or is on the way
+ *    to. (A progress thread with exclusive sources takes on that duty for as long as it runs.)
  * 3. A source's lock keeps the watcher from arming only if its holder then wakes the watcher.
  *
  * A waiter that stands aside for busier threads is a napper instead: it sleeps for a bounded time,
@@ -23,11 +22,9 @@
 #include "engine/seat.h"
 
 #define LULL_WATCH_HELD 1U
-#define LULL_WATCH_ASLEEP 2U /* and the bell has not been rung */
-#define LULL_WATCH_WOKEN 4U  /* so it will look again before it sleeps */
-#define LULL_WATCH_LOOP_HOLDS                                                                      \
-    8U                            /* the holder is the hosting loop, between prepare and dispatch  \
-                                   */
+#define LULL_WATCH_ASLEEP 2U      /* and the bell has not been rung */
+#define LULL_WATCH_WOKEN 4U       /* so it will look again before it sleeps */
+#define LULL_WATCH_LOOP_HOLDS 8U  /* by the hosting loop, between prepare and dispatch */
 #define LULL_WATCH_LOOP_WAITS 16U /* the loop follows, and is woken by being handed the watch */
 
 int lull_watch_open(lull_engine *engine);
@@ -50,6 +47,9 @@ bool lull_watch_take(struct lull_seat *seat);
 bool lull_watch_settle(lull_engine *engine, unsigned more);
 
 void lull_watch_give_up(lull_engine *engine);
+
+/* Before a follower sleeps: makes the watcher's naps short enough for a wait since `start`. */
+void lull_watch_follow(lull_engine *engine, uint64_t start);
 
 /* Makes sure that the epoll set is readable by `until`. */
 void lull_watch_set_alarm(lull_engine *engine, uint64_t now, uint64_t until);
