@@ -234,6 +234,9 @@ LULL_INLINE int take_turn(struct wait *wait, bool parking)
 /* While events keep coming. It reads the clock on every 8th pass if passes are quick. */
 static bool is_past_deadline(struct wait *wait)
 {
+    if (wait->waiter.deadline == LULL_FOREVER) {
+        return false;
+    }
     if (wait->unclocked_hits > 0) {
         wait->unclocked_hits--;
         return false;
@@ -257,7 +260,7 @@ static int keep_waiting(struct wait *wait)
             return result < 0 ? result : 0;
         }
         if (result > 0) {
-            if (wait->waiter.deadline != LULL_FOREVER && is_past_deadline(wait)) {
+            if (is_past_deadline(wait)) {
                 return is_ready(wait) ? 0 : lull_waiter_timeout();
             }
             if (result > 1 && result < AMPLE_EVENTS) {
