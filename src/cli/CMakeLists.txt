@@ -8,6 +8,7 @@ add_executable(lull-cli main.c cli.c info.c run/binding.c run/children.c run/kee
 target_include_directories(lull-cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lull-cli PRIVATE lull::lull PkgConfig::LULL_CLI)
 add_subdirectory(bench)
+add_subdirectory(report)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(lull-cli PROPERTIES OUTPUT_NAME lull INSTALL_RPATH $ORIGIN/${bin_to_lib})

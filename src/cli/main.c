@@ -17,6 +17,7 @@ static const struct command {
     {"run", run_main, "start a job's ranks on this host"},
     {"info", info_main, "show the clock, the usable CPUs and the settings"},
     {"bench", bench_main, "measure lull on this machine, beside other ways to wait"},
+    {"report", report_main, "say where the time went, from the traces of LULL_TRACE"},
 };
 
 enum {

@@ -1,0 +1,8 @@
+if(NOT LULL_CLI_FOUND)
+  return()
+endif()
+
+lull_test(reader LINK lull-report-reading)
+lull_test(spread LINK lull-report-reading)
+lull_python_test(inputs)
+lull_python_test(content)

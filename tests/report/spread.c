@@ -1,0 +1,76 @@
+/* The statistics of a stream of values, against sorting them. */
+#include "support/support.h"
+
+#include "cli/report/spread.h"
+#include "cli/report/values.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static int compare(const void *first, const void *second)
+{
+    double one = *(const double *)first;
+    double other = *(const double *)second;
+    return (one > other) - (one < other);
+}
+
+static void it_agrees_with_sorting(void **state)
+{
+    (void)state;
+    static double values[3000];
+    static struct spread spread;
+    uint64_t random = test_seed(1);
+    for (unsigned turn = 0; turn < 300; turn++) {
+        size_t count = 1 + test_below(&random, turn % 2 == 0 ? 200 : TEST_COUNT(values));
+        uint64_t octaves = 1 + test_below(&random, 40);
+        double total = 0;
+        for (size_t index = 0; index < count; index++) {
+            values[index] =
+                (double)test_below(&random, UINT64_C(2) << test_below(&random, octaves));
+            total += values[index];
+            spread_add(&spread, values[index]);
+        }
+        qsort(values, count, sizeof *values, compare);
+        size_t rank = (99 * count + 99) / 100;
+        json_t *result = spread_finish(&spread);
+        double p99 = number_at(result, "p99");
+        assert_true(p99 >= values[rank - 1] && p99 <= values[rank - 1] * 65 / 64);
+        assert_non_null(bsearch(&p99, values, count, sizeof *values, compare));
+        assert_true(number_at(result, "count") == (double)count);
+        assert_true(number_at(result, "total") == total);
+        assert_true(number_at(result, "mean") == round(total / (double)count));
+        assert_true(number_at(result, "max") == values[count - 1]);
+        json_decref(result);
+    }
+    assert_true(json_is_null(spread_finish(&spread)));
+}
+
+static void past_its_memory_it_is_right_to_an_octave(void **state)
+{
+    (void)state;
+    const size_t count = 600;
+    struct spread *spreads = test_allocate(count * sizeof *spreads);
+    for (size_t index = 0; index < count * SPREAD_OCTAVES; index++) {
+        spread_add(&spreads[index / SPREAD_OCTAVES], ldexp(1, (int)(index % SPREAD_OCTAVES)));
+    }
+    assert_null(spreads[count - 1].octaves[0].bins);
+    for (size_t index = 0; index < count; index++) {
+        for (unsigned more = 0; more < 36; more++) {
+            spread_add(&spreads[index], 0);
+        }
+        json_t *result = spread_finish(&spreads[index]);
+        assert_true(number_at(result, "p99") == ldexp(1, 62));
+        assert_true(json_integer_value(value_at(result, "max")) == INT64_MAX);
+        json_decref(result);
+    }
+    free(spreads);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_agrees_with_sorting),
+        cmocka_unit_test(past_its_memory_it_is_right_to_an_octave),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,199 @@
+"""What `lull report` says: figures, findings, comparisons and the page."""
+
+import unittest
+from html.parser import HTMLParser
+from typing import Any, Optional
+
+from commands import LULL, run
+from made_up import MadeUpTest, event, stop, task, thread, throttle, usage
+from traces import Event
+
+HOSTILE = "</td><script>alert('&\"')</script>\x1b[2J\u009b\u202e"
+
+
+class Page(HTMLParser):
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.elements: list[tuple[str, dict[str, Optional[str]]]] = []
+        self.texts: list[str] = []
+        self.feed(text)
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, Optional[str]]]) -> None:
+        self.elements.append((tag, dict(attrs)))
+
+    def handle_data(self, data: str) -> None:
+        self.texts.append(data)
+
+    def widths(self, name: str) -> list[Optional[str]]:
+        return [attributes["style"] for tag, attributes in self.elements
+                if tag == "span" and attributes.get("class") == name]
+
+
+class Figures(MadeUpTest):
+    def test_tasks_are_summed_by_kind_over_all_files(self) -> None:
+        for name, first in [("traces/a.json", 1), ("traces/b.json", 101)]:
+            self.trace(name, task("tidy", 1), *(
+                task("compile", ms, f"method {ms}", cpu_ns=ms, memory_bytes=1024 * (201 - ms))
+                for ms in range(first, first + 100)))
+        tidy, compile = self.report()["tasks"]
+        self.assertEqual((tidy["count"], tidy["memory_bytes"], tidy["largest"]), (2, None, None))
+        self.assertEqual(compile["wall_ns"], {"count": 200, "total": 20100e6, "mean": 100.5e6,
+                                              "p99": 199e6, "max": 200e6})
+        self.assertEqual(compile["memory_bytes"]["max"], 200 * 1024)
+        self.assertEqual((compile["slowest"], compile["largest"]), ("method 200", "method 1"))
+        text = self.output(LULL, "report", self.traces)
+        self.assertRegex(text, r"compile +wall +200 +20.1 s +100 ms +199 ms +200 ms +method 200\n")
+        self.assertRegex(text, r"memory +200 +19.6 MiB +100 KiB +199 KiB +200 KiB +method 1\n")
+
+    def test_the_split_of_cpu_time(self) -> None:
+        text = self.output(LULL, "report", self.trace("a", *usage(1000, 700, 250, 50, runnable=40)))
+        self.assertRegex(text, r"application +700 ms +70% +40.0 ms\n +workers +250 ms +25% +0\n"
+                               r" +waiting +50.0 ms +5.0%\n")
+
+    def test_each_objects_last_counters_are_added_up(self) -> None:
+        def counters(category: str, id: str, total: int) -> Event:
+            return {**event("C", category, "pool", 0, run=total), "id": id}
+
+        path = self.trace("a", counters("counters", "1", 5), counters("counters", "2", 10),
+                          counters("counters,last", "1", 7), counters("counters", "2", 100))
+        self.assertEqual(self.report(path)["counters"], {"pool": {"run": 107}})
+
+    def test_past_a_thousand_kinds_the_rest_are_one(self) -> None:
+        report = self.report(self.trace("a", *(task(f"kind {n}", 1) for n in range(1200))))
+        self.assertEqual(len(report["tasks"]), 1001)
+        self.assertEqual((report["tasks"][0]["kind"], report["tasks"][0]["count"]),
+                         ("(other kinds)", 200))
+        self.assertEqual(report["warnings"], ["only the first 1000 kinds of task are told apart"])
+
+    def test_a_terminal_is_given_nothing_to_obey(self) -> None:
+        path = self.trace("a", task(HOSTILE, 1, HOSTILE), program=HOSTILE, host=HOSTILE)
+        text = self.output(LULL, "report", path)
+        self.assertEqual(text.count("</script>\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xae"), 4)
+        self.assertEqual(self.report(path)["tasks"][0]["kind"], HOSTILE)
+
+
+class Findings(MadeUpTest):
+    def findings(self, *events: Event, **changes: Any) -> Any:
+        return self.report(self.trace("a", *events, **changes))["findings"]
+
+    def test_a_calm_run_has_none(self) -> None:
+        self.assertEqual(self.findings(
+            *usage(1000, 900, 50, 50, runnable=10), task("a", 20), task("b", 20), throttle("b", 0),
+            throttle("e", 10), *(stop(tid % 3, 0.2) for tid in range(9))), [])
+
+    def test_throttling_counts_once_for_two_pools_and_until_a_kill(self) -> None:
+        self.assertEqual(self.findings(
+            *usage(1000, 900), throttle("b", 100), throttle("b", 200, pool=2), throttle("e", 300),
+            throttle("e", 400, pool=2), throttle("b", 500)),
+            ["workers were throttled 80% of the time"])
+
+    def test_the_thread_that_delays_stops(self) -> None:
+        stops = [stop(9, 1), *[stop(8, 3)] * 9]
+        self.assertEqual(self.findings(*usage(1000, 9), *stops, thread(8, "X")),
+                         ["thread X delayed 9 of 10 stops, by 3.00 ms on average (thread id 8)"])
+        self.assertEqual(
+            self.findings(*usage(100, 9), *[stop(8, 10, last_name="Y", timed_out=True)] * 3),
+            ["3 of 3 stops timed out",
+             "thread Y delayed 3 of 3 stops, by 10.0 ms on average (thread id 8)",
+             "stops of the world took 30% of the time, and 100% of that was waiting for threads "
+             "to stop"])
+
+    def test_starvation_and_costly_waits(self) -> None:
+        self.assertEqual(self.findings(*usage(1000, 250, 750, runnable=750)), [
+            "application threads had no CPU for 75% of the time that they could have run",
+            "workers used 75% of the CPU time"])
+        self.assertEqual(self.findings(*usage(1000, 100, waiting=900)),
+                         ["waiting used 90% of the CPU time"])
+
+    def test_tasks_that_stand_out(self) -> None:
+        self.assertEqual(self.findings(
+            *[task("compile", 2)] * 10, task("compile", 70, "huge"),
+            task("tidy", 10, queued_ns=2e9, queue_length=1234)), [
+            '"compile" tasks used 90% of all tasks\' CPU time',
+            'task "huge" took 70.0 ms, 35 times the mean of the other "compile" tasks',
+            '"tidy" tasks were queued for 2.00 s on average, to run for 10.0 ms; the queue reached '
+            '1,234'])
+
+    def test_files_from_two_runs(self) -> None:
+        self.trace("traces/a.json", *usage(1000, 1))
+        self.trace("traces/b.json", *usage(1000, 1), unix_time_us=1e15 + 61e6)
+        self.assertEqual(self.report()["findings"], [
+            "one process started 60.0 s after another had ended, so these may be several runs"])
+
+
+class Comparison(MadeUpTest):
+    def changes(self, before: list[Event], after: list[Event]) -> list[str]:
+        report = self.report("--compare", self.trace("before", *before), self.trace("after", *after))
+        return [change["what"] for change in report["changes"]]
+
+    def test_a_dearer_kind_leads_when_the_workers_share_is_fixed(self) -> None:
+        before = [*usage(1000, 750, 240), *[task("compile", 1)] * 120, *[task("tidy", 1)] * 120]
+        after = [*usage(1000, 750, 240), *[task("compile", 20)] * 11, *[task("tidy", 1)] * 11]
+        expected = ['"compile" tasks: mean CPU time', '"tidy" tasks: total CPU time']
+        self.assertEqual(self.changes(before, after), expected)
+        self.assertRegex(self.output(LULL, "report", "--compare", "before", "after", cwd=self.folder),
+                         r'1  "compile" tasks: mean CPU time +1.00 ms +20.0 ms +20x more\n')
+        self.assertEqual(self.changes(after, before), expected)
+
+    def test_the_cause_comes_before_larger_symptoms(self) -> None:
+        changes = self.changes([*usage(1000, 990, 10), *[task("compile", 1)] * 10],
+                               [*usage(9000, 990, 200, runnable=80000), *[task("compile", 20)] * 10])
+        self.assertEqual(changes[:2], ['"compile" tasks: mean CPU time',
+                                       "application runnable but not running"])
+
+    def test_kinds_that_come_go_block_or_grow(self) -> None:
+        self.assertEqual(self.changes(
+            [*usage(1000, 9), task("old", 50), task("read", 10), task("map", 9, memory_bytes=10)],
+            [*usage(1000, 9), task("new", 90), task("read", 40, cpu_ns=1e7),
+             task("map", 9, memory_bytes=99)]),
+            ['"new" tasks: total CPU time', '"old" tasks: total CPU time',
+             '"read" tasks: mean wall time', '"map" tasks: mean memory'])
+
+    def test_noise_is_no_change(self) -> None:
+        self.assertEqual(self.changes([*usage(1000, 800), task("a", 100), task("tiny", 0.001)],
+                                      [*usage(1100, 850), task("a", 110), task("tiny", 0.05)]), [])
+
+
+class Html(MadeUpTest):
+    def page(self, *arguments: str) -> Page:
+        self.output(LULL, "report", "--html", "page.html", *arguments, cwd=self.folder)
+        text = (self.folder / "page.html").read_text(encoding="utf-8")
+        self.assertNotRegex(text, r"url\(|@import|\b(src|href)=")
+        return Page(text)
+
+    def test_it_charts_the_split_and_the_comparison(self) -> None:
+        self.trace("before", *usage(1000, 750, 250), task("compile", 5))
+        self.trace("after", *usage(1000, 100, 400), task("compile", 20))
+        page = self.page("before")
+        self.assertEqual(page.widths("application") + page.widths("workers"),
+                         ["width:75.00%", "width:25.00%"])
+        page = self.page("--compare", "before", "after")
+        self.assertEqual(page.widths("workers"), ["width:25.00%", "width:40.00%"])
+        self.assertEqual((page.widths("before")[0], page.widths("after")[0]),
+                         ("width:25.00%", "width:100.00%"))
+        self.assertIn("4.0x more", page.texts)
+
+    def test_names_stay_text(self) -> None:
+        def pages(name: str) -> list[Page]:
+            for file, ms in [("traces/a.json", 1), ("traces/b.json", 99)]:
+                self.trace(file, *usage(1000, 9), task(name, ms, name), thread(8, name),
+                           *[stop(8, 1)] * 3, event("i", "regime", name, 0, reason=name),
+                           event("C", "counters", name, 0, **{name: 1}), program=name, host=name)
+            return [self.page("traces"), self.page("--compare", "traces/a.json", "traces/b.json")]
+
+        for plain, hostile in zip(pages("plain"), pages(HOSTILE)):
+            self.assertEqual(hostile.elements, plain.elements)
+            self.assertEqual("".join(hostile.texts).count(HOSTILE.split("\x1b")[0]),
+                             "".join(plain.texts).count("plain"))
+
+    def test_a_trace_is_not_taken_for_the_pages_name(self) -> None:
+        first, second = self.trace("a.json"), self.trace("b.json")
+        for names in [(first, second), (self.folder,)]:
+            self.assert_fails(run(LULL, "report", "--html", *names), 2, "takes the page's name")
+        self.assertEqual(first.read_bytes(), second.read_bytes())
+        self.assert_fails(run(LULL, "report", "--html", "/dev/full", first), 1, "No space left")
+        self.assertRegex(self.output(LULL, "report", "--html", "-", first), r"(?s)^<!DOC.*</html>$")
+
+
+if __name__ == "__main__":
+    unittest.main()

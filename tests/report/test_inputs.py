@@ -1,0 +1,91 @@
+"""What `lull report` reads: a stored trace, as it was written and as people save it again."""
+
+import gzip
+import json
+import unittest
+from pathlib import Path
+from typing import Union
+
+from commands import LULL, run
+from made_up import MadeUpTest, event, header, lines, task
+
+# Written by the first release. Every later one must read it, so it is never changed.
+STORED = Path(__file__).parent / "version-1.json"
+
+
+class Inputs(MadeUpTest):
+    def test_a_trace_saved_again_gives_the_same_report(self) -> None:
+        text = STORED.read_text(encoding="utf-8")
+        events = json.loads(text)
+        forms = [text.replace("\n", "\r\n"), text.replace("\n", "\r"), "\ufeff" + text,
+                 text.rstrip(), f"\n\n{text}\n\n", json.dumps(events, separators=(",", ":")),
+                 json.dumps(events, indent="\t", sort_keys=True),
+                 "\ufeff" + json.dumps(events, indent=4, ensure_ascii=False).replace("\n", "\r\n")]
+        for options in [(), ("--json",)]:
+            expected = self.output(LULL, "report", *options, STORED)
+            for form in forms:
+                result = run(LULL, "report", *options, self.write("saved", form))
+                self.assertEqual((result.stdout.decode(), result.stderr), (expected, b""))
+        self.assertEqual(self.output(LULL, "report", "--json", "-", input=text.encode()), expected)
+
+    def test_a_file_cut_short_is_read_up_to_the_cut(self) -> None:
+        path = self.write("cut", lines(header(), *[task("a", 1)] * 3)[:-20])
+        self.assert_fails(run(LULL, "report", path), 0, f"warning: {path}:5: the file is cut short")
+        report = self.report(path)
+        self.assertEqual((report["tasks"][0]["count"], report["processes"][0]["cut"]), (2, True))
+
+    def test_what_is_not_a_trace_is_named_with_its_line(self) -> None:
+        good = lines(header(), task("a", 1), task("b", 1))
+        cases: list[tuple[Union[str, bytes], str]] = [
+            ("\n\nrank,time\n", ":3: not a lull trace: it does not start with '['"),
+            ('{"traceEvents": []}', ":1: not a lull trace"),
+            ("[\n1, 2]", ":2: not a lull trace: an event should start here"),
+            ("[]", ":1: not a lull trace: it has no event"),
+            ("[section]\nkey=1", ":1: not a lull trace"),
+            (b"\x7fELF\x02\0\0\0", ":1: not a lull trace"),
+            (lines(task("a", 1)), ":2: not a lull trace: its first event"),
+            (good.encode("utf-16"), ":1: not a lull trace: it is in UTF-16"),
+            (gzip.compress(good.encode()), ":1: not a lull trace: it is compressed"),
+            (lines(header(version=2)), ":2: the trace has format version 2"),
+            (good.replace('"a"', '"a'), ":3: damaged trace"),
+            (good.replace('"b"', "5"), ':4: damaged trace: this event\'s "kind"'),
+            (lines(header(), task("a", -1)), ':3: damaged trace: this event\'s "dur"'),
+            (good + good, ":6: damaged trace: text follows the closing ']'"),
+            (lines(header(), header()), ":3: a second trace starts here"),
+            ("", ":1: the file is cut short; it has no whole event")]
+        for content, message in cases:
+            with self.subTest(message):
+                path = self.write("file", content)
+                result = run(LULL, "report", path)
+                self.assert_fails(result, 1, f"{path}{message}")
+                self.assertEqual(result.stdout, b"")
+
+    def test_events_of_a_later_release_are_passed_over(self) -> None:
+        self.assertEqual(
+            self.report(self.trace("new", task("a", 1, more=[1]), event("X", "future", "x", 99))),
+            self.report(self.trace("old", task("a", 1))))
+
+    def test_a_folder_stands_for_its_json_files_and_each_is_read_once(self) -> None:
+        first = self.trace("traces/a.json", task("a", 1))
+        self.trace("traces/B.JSON", task("a", 1))
+        for name in ["notes.txt", "._a.json", "old.json/a.json"]:
+            self.write(f"traces/{name}", "no trace")
+        self.assertEqual(self.report(first, self.traces, first)["tasks"][0]["count"], 2)
+
+    def test_mistakes_in_the_command(self) -> None:
+        self.assert_fails(run(LULL, "report"), 2, "name a trace")
+        self.assert_fails(run(LULL, "report", "--compare", STORED), 2, "BEFORE and AFTER")
+        self.assert_fails(run(LULL, "report", self.folder), 1, "holds no .json file")
+        self.assert_fails(run(LULL, "report", b"no\xff"), 1, "cannot read no\\xff: No such file")
+
+    def test_much_input_shows_progress(self) -> None:
+        padded = json.dumps({**task("a", 1), "padding": 0}).replace(": 0}", " " * 60000 + ": 0}", 1)
+        text = lines(header())[:-3] + f",\n{padded}" * 600 + "]"
+        result = run(LULL, "report", self.write("large", text))
+        self.assertEqual(result.stderr.decode().splitlines(),
+                         [f"lull report: read {percent}% of 34.4 MiB"
+                          for percent in range(10, 101, 10)])
+
+
+if __name__ == "__main__":
+    unittest.main()

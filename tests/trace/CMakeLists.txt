@@ -1,0 +1,6 @@
+lull_test(ring)
+lull_test_program(traced WRAP pwrite)
+if(LULL_CLI_FOUND)
+  lull_test(text LINK PkgConfig::LULL_CLI)
+  lull_python_test(file)
+endif()

@@ -1,0 +1,167 @@
+/* The queue of events: each is taken once and in its producer's order, or counted as dropped. */
+#include "support/support.h"
+
+#include "trace/ring.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum {
+    PRODUCERS = 4,
+    /* Signal handlers count as one more, which has no order. */
+    HANDLERS = PRODUCERS,
+    CAPACITY = 32,
+    USUAL_ROOM = CAPACITY - CAPACITY / 8
+};
+
+static atomic_ulong offered;
+static atomic_ulong refused;
+static atomic_bool done;
+static uint64_t taken;
+static uint64_t last_number[PRODUCERS + 1];
+
+static int start(void **state)
+{
+    (void)state;
+    offered = 0;
+    refused = 0;
+    taken = 0;
+    memset(last_number, 0, sizeof last_number);
+    return lull_ring_create(CAPACITY * sizeof(struct lull_slot));
+}
+
+static void fill(struct lull_slot *slot, unsigned producer, uint64_t number)
+{
+    slot->thread = (pid_t)producer;
+    slot->time = number;
+    for (size_t index = 0; index < LULL_SLOT_COUNTS; index++) {
+        slot->probe.totals[index] = number * (producer + 1) + index;
+    }
+    lull_ring_publish(slot);
+}
+
+static bool offer(enum lull_event_type type, unsigned producer, uint64_t number)
+{
+    struct lull_slot *slot = lull_ring_claim(type);
+    offered++;
+    refused += slot == NULL;
+    if (slot != NULL) {
+        fill(slot, producer, number);
+    }
+    return slot != NULL;
+}
+
+static void take(const struct lull_slot *slot)
+{
+    unsigned producer = (unsigned)slot->thread;
+    CHECK(producer == HANDLERS || slot->time > last_number[producer]);
+    last_number[producer] = slot->time;
+    for (size_t index = 0; index < LULL_SLOT_COUNTS; index++) {
+        CHECK(slot->probe.totals[index] == slot->time * (producer + 1) + index);
+    }
+    taken++;
+}
+
+static void it_agrees_with_a_model(void **state)
+{
+    (void)state;
+    uint64_t random = test_seed(1);
+    uint64_t queued = 0;
+    for (uint64_t number = 1; number < 20000; number++) {
+        if (test_below(&random, CAPACITY) == 0) {
+            uint64_t before = taken;
+            lull_ring_drain(take, false);
+            assert_int_equal(taken - before, queued);
+            queued = 0;
+            continue;
+        }
+        bool is_vital = test_below(&random, 4) == 0;
+        bool fits = queued < (is_vital ? CAPACITY : USUAL_ROOM);
+        assert_int_equal(offer(is_vital ? LULL_EVENT_THROTTLE : LULL_EVENT_TASK, 0, number), fits);
+        queued += fits;
+    }
+    assert_true(refused > 0);
+    assert_int_equal(lull_ring_dropped(), refused);
+}
+
+static void a_stopped_producer_holds_up_no_other(void **state)
+{
+    (void)state;
+    struct lull_slot *unfinished = lull_ring_claim(LULL_EVENT_TASK);
+    for (uint64_t number = 1; number <= CAPACITY; number++) {
+        assert_int_equal(offer(LULL_EVENT_TASK, 1, number), number < USUAL_ROOM);
+    }
+    lull_ring_drain(take, false);
+    assert_int_equal(taken, 0);
+    fill(unfinished, 0, 1);
+    lull_ring_drain(take, false);
+    assert_int_equal(taken, USUAL_ROOM);
+}
+
+static void the_last_drain_counts_what_is_unfinished(void **state)
+{
+    (void)state;
+    offer(LULL_EVENT_TASK, 0, 1);
+    lull_ring_claim(LULL_EVENT_TASK);
+    offer(LULL_EVENT_TASK, 0, 2);
+    lull_ring_drain(take, true);
+    assert_int_equal(taken, 2);
+    assert_int_equal(lull_ring_dropped(), 1);
+}
+
+static void the_consumer_is_alerted_long_before_it_is_full(void **state)
+{
+    (void)state;
+    for (uint64_t number = 1; number < 4 * CAPACITY;) {
+        uint32_t ticket = *lull_ring_bell();
+        for (unsigned count = 0; count < CAPACITY / 4; count++) {
+            offer(LULL_EVENT_TASK, 0, number++);
+        }
+        assert_int_not_equal(*lull_ring_bell(), ticket);
+        lull_ring_drain(take, false);
+    }
+}
+
+static void produce(void *unused, unsigned index)
+{
+    (void)unused;
+    uint64_t random = test_seed(index);
+    for (uint64_t number = 1; !done; number++) {
+        offer(LULL_EVENT_TASK, index, number);
+        test_random_pause(&random);
+    }
+}
+
+static void produce_in_handler(int signal)
+{
+    offer(LULL_EVENT_WAIT, HANDLERS, (uint64_t)signal);
+}
+
+static void threads_and_signal_handlers_lose_nothing_uncounted(void **state)
+{
+    (void)state;
+    test_on_signal(produce_in_handler);
+    struct test_crew *crew = test_crew_start(PRODUCERS, produce, NULL);
+    struct test_budget budget = test_budget(400 * TEST_MS);
+    while (test_budget_left(&budget) || taken < 10 * CAPACITY) {
+        test_crew_signal(crew);
+        lull_ring_drain(take, false);
+    }
+    done = true;
+    test_crew_join(crew);
+    lull_ring_drain(take, true);
+    assert_int_equal(taken + refused, offered);
+    assert_int_equal(lull_ring_dropped(), refused);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(it_agrees_with_a_model, start),
+        cmocka_unit_test_setup(a_stopped_producer_holds_up_no_other, start),
+        cmocka_unit_test_setup(the_last_drain_counts_what_is_unfinished, start),
+        cmocka_unit_test_setup(the_consumer_is_alerted_long_before_it_is_full, start),
+        cmocka_unit_test_setup(threads_and_signal_handlers_lose_nothing_uncounted, start),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
