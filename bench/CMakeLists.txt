@@ -28,6 +28,8 @@ if(LULL_SANITIZE)
   return()
 endif()
 
+add_subdirectory(safepoint)
+
 pkg_check_modules(PEER_CK QUIET IMPORTED_TARGET ck)
 if(PEER_CK_FOUND)
   lull_peer(ck SOURCES ck.c LINK PkgConfig::PEER_CK)

@@ -1,6 +1,6 @@
 # What every subject links, the peers too. It does not use lull.
 add_library(lull-bench-party STATIC party/basics.c party/lead.c party/link.c party/meet.c
-                                    party/party.c party/words.c)
+                                    party/party.c party/stops.c party/words.c)
 target_include_directories(lull-bench-party PUBLIC .)
 target_link_libraries(lull-bench-party PUBLIC Threads::Threads)
 
@@ -13,6 +13,7 @@ target_sources(lull-cli PRIVATE
   subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
   subjects/requests.c subjects/waits.c
   suites/adapters.c suites/contend.c
+  subjects/world.c suites/safepoint.c
   suites/barrier.c suites/change.c suites/clock.c suites/job.c suites/messages.c suites/peers.c
   suites/pingpong.c suites/poll.c suites/progress.c suites/quota.c suites/regret.c suites/suites.c)
 target_link_libraries(lull-cli PRIVATE lull-bench-results lull::job)

@@ -28,5 +28,7 @@ void serve_job_requests(void);
 void serve_futex_requests(void);
 void serve_engine_passes(void);
 void serve_clock(void);
+void serve_world_stops(void);
+void serve_mutator_loop(void);
 
 #endif

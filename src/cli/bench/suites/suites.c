@@ -17,5 +17,6 @@ const struct suite SUITES[] = {
     {"bandwidth", "bytes a second in windows of 64, by size", suite_bandwidth, .grid = "bandwidth"},
     {.name = "adapters", "each adapter beside a bare loop, and at rest", suite_adapters},
     {"contend", "threads that share a queue; the progress thread", suite_contend, .grid = "time"},
+    {.name = "safepoint", "stopping the world, beside Boehm GC", suite_safepoint},
     {0},
 };

@@ -30,5 +30,6 @@ void suite_rate(void);
 void suite_bandwidth(void);
 void suite_adapters(void);
 void suite_contend(void);
+void suite_safepoint(void);
 
 #endif
