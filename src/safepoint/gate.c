@@ -1,5 +1,6 @@
 #include "safepoint/gate.h"
 
+#include "clock/clock.h"
 #include "safepoint/gather.h"
 
 #include <sched.h>
@@ -8,17 +9,38 @@
 /* A thread's priority seldom changes, and reading it takes two system calls. */
 #define PRIORITY_KEEPS_NS (100 * LULL_MS)
 
-static unsigned gate_of(int cpu)
+enum {
+    MODEST_GATE = 0
+};
+
+static uint64_t mark_of(unsigned gate)
 {
-    return (unsigned)cpu % LULL_CPU_GATES;
+    return UINT64_C(1) << gate;
 }
 
-uint32_t lull_gates_owe(lull_world *world)
+static unsigned highest(uint64_t gates)
 {
-    uint32_t gates = 0;
+    return LULL_GATES - 1 - (unsigned)__builtin_clzll(gates);
+}
+
+/* The later a thread sleeps, the higher its gate. */
+static unsigned choose_gate(lull_mutator *self)
+{
+    lull_world *world = self->world;
+    if (LULL_GET(&self->is_modest)) {
+        return MODEST_GATE;
+    }
+    unsigned earlier = atomic_fetch_add_explicit(&world->sleeps, 1, memory_order_relaxed);
+    unsigned threads_a_gate = LULL_GET(&world->attached) / (LULL_GATES - 1) + 1;
+    return (unsigned)lull_min(MODEST_GATE + 1 + earlier / threads_a_gate, LULL_GATES - 1);
+}
+
+uint64_t lull_gates_owe(lull_world *world)
+{
+    uint64_t gates = 0;
     for (unsigned gate = 0; gate < LULL_GATES; gate++) {
         if (lull_sleepers_any(&world->gates[gate].sleepers)) {
-            gates |= 1U << gate;
+            gates |= mark_of(gate);
         }
     }
     if (gates != 0) {
@@ -28,29 +50,38 @@ uint32_t lull_gates_owe(lull_world *world)
     return gates;
 }
 
-void lull_gates_send_herald(lull_world *world, uint32_t gates)
+/* The highest of those gates whose sleeper was on another CPU, or failing that, of them all. */
+static unsigned choose_herald(lull_world *world, uint64_t gates)
 {
-    if (gates == 0) {
-        return;
+    int cpu = sched_getcpu();
+    for (uint64_t rest = gates & ~mark_of(MODEST_GATE); rest != 0; rest ^= mark_of(highest(rest))) {
+        if (LULL_GET(&world->gates[highest(rest)].cpu) != cpu) {
+            return highest(rest);
+        }
     }
-    /* The other CPUs' gates come first, then this one's, and then the modest threads'. */
-    unsigned own = gate_of(sched_getcpu());
-    for (unsigned step = 1; step <= LULL_GATES; step++) {
-        unsigned gate = step == LULL_GATES ? LULL_MODEST_GATE : (own + step) % LULL_CPU_GATES;
-        /* A wake that finds nobody in the kernel has kept that gate's threads from sleeping. */
-        if ((gates & (1U << gate)) != 0 && lull_sleepers_wake_one(&world->gates[gate].sleepers)) {
+    return highest(gates);
+}
+
+void lull_gates_send_herald(lull_world *world, uint64_t gates)
+{
+    while (gates != 0) {
+        unsigned gate = choose_herald(world, gates);
+        if (lull_sleepers_wake_one(&world->gates[gate].sleepers)) {
             return;
         }
+        /* A wake that finds nobody in the kernel has kept that gate's threads from sleeping. */
+        gates ^= mark_of(gate);
     }
 }
 
 static void pay_wakeups(lull_world *world)
 {
-    uint32_t owed = 0;
+    uint64_t owed = 0;
     while ((owed = atomic_load(&world->owed_gates)) != 0) {
-        unsigned gate = (unsigned)__builtin_ctz(owed);
+        unsigned gate = highest(owed);
         /* Whoever clears a mark wakes that gate afterwards, so no later mark is lost. */
-        if ((atomic_fetch_and(&world->owed_gates, ~(1U << gate)) & (1U << gate)) != 0) {
+        if ((atomic_fetch_and(&world->owed_gates, ~mark_of(gate)) & mark_of(gate)) != 0 &&
+            lull_sleepers_any(&world->gates[gate].sleepers)) {
             lull_sleepers_wake_all(&world->gates[gate].sleepers);
         }
     }
@@ -112,7 +143,8 @@ static bool sleep_at_gate(lull_mutator *self, bool (*is_over)(lull_mutator *self
     lull_world *world = self->world;
     pay_wakeups(world);
     uint64_t until = lull_gather_enlist(self, waiter->now);
-    unsigned gate = LULL_GET(&self->is_modest) ? LULL_MODEST_GATE : gate_of(sched_getcpu());
+    unsigned gate = choose_gate(self);
+    LULL_SET(&world->gates[gate].cpu, sched_getcpu());
     struct lull_sleepers *sleepers = &world->gates[gate].sleepers;
     uint32_t ticket = lull_sleepers_enter(sleepers);
     bool done = is_over(self);

@@ -19,10 +19,10 @@
 void lull_gate_wait(lull_mutator *self, bool (*is_over)(lull_mutator *self), bool may_spin);
 
 /* Marks the gates, after seq_cst changes that may end their sleepers' waits. Returns the marks. */
-uint32_t lull_gates_owe(lull_world *world);
+uint64_t lull_gates_owe(lull_world *world);
 
 /* Finds a herald among the sleepers at those gates. */
-void lull_gates_send_herald(lull_world *world, uint32_t gates);
+void lull_gates_send_herald(lull_world *world, uint64_t gates);
 
 /* A CPU's place in `contested_cpus`. */
 static inline size_t lull_cpu_set_word(int cpu)

@@ -291,6 +291,7 @@ static void begin(struct request *request)
     struct survey survey = {0};
     LULL_SET(&world->requester_cpu, sched_getcpu());
     LULL_SET(&world->last_thread, 0);
+    LULL_SET(&world->sleeps, 0);
     ask_all(&survey, world, request->only);
     for (size_t i = 0; i < LULL_CPU_SET_WORDS; i++) {
         if (LULL_GET(&world->contested_cpus[i]) != survey.contested_cpus[i]) {

@@ -75,7 +75,7 @@ static bool can_herald(lull_mutator *mutator, int cpu)
 }
 
 /* Lets them all go. Returns the gates that still need a herald. */
-static uint32_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
+static uint64_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
 {
     int cpu = sched_getcpu();
     int withdrawn = 0;
@@ -92,7 +92,7 @@ static uint32_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
     if (withdrawn != 0) {
         atomic_fetch_sub(&world->missing, withdrawn);
     }
-    uint32_t gates = lull_gates_owe(world);
+    uint64_t gates = lull_gates_owe(world);
     /* It looks at the marks after it has next changed its word, whether to leave or to sleep. */
     return herald != NULL && (release(herald, set) & LULL_AWAKE) != 0 ? 0 : gates;
 }
@@ -110,7 +110,7 @@ static int finish(lull_world *world, lull_mutator *only, uint32_t set, unsigned 
     }
     LULL_SET(&world->resumed_at, record.resuming);
     LULL_SET(&world->resume_counted_until, is_resume ? record.resuming : 0);
-    uint32_t gates = release_all(world, only, set);
+    uint64_t gates = release_all(world, only, set);
     int result = 0;
     if (late == 0) {
         lull_world_count_resume(world);

@@ -103,9 +103,7 @@ _Static_assert(offsetof(struct lull_mutator, word) == 0, "lull_safepoint() reads
 LULL_ASSERT_APART(struct lull_mutator, word, native_depth);
 
 enum {
-    LULL_CPU_GATES = 16,
-    LULL_MODEST_GATE = LULL_CPU_GATES,
-    LULL_GATES,
+    LULL_GATES = 64,
     LULL_CPU_SET_WORDS = 4,
     LULL_WORLD_COUNTERS = LULL_WORLD_LONGEST_RESUME_NS + 1
 };
@@ -137,13 +135,14 @@ struct lull_world {
 
     /* Written by each thread that answers. */
     LULL_OWN_LINE atomic_int missing; /* asks less answers, each counted after it is made */
+    atomic_uint sleeps; /* at the gates, since the request began */
     _Atomic pid_t last_thread;
     struct lull_sleepers requester_sleep;
     _Atomic(enum lull_help) help;
     _Atomic(lull_mutator *) deputy;
 
     /* Written around a resume. */
-    LULL_OWN_LINE _Atomic uint32_t owed_gates;
+    LULL_OWN_LINE _Atomic uint64_t owed_gates;
     _Atomic uint64_t resumed_at;
     _Atomic uint64_t resume_counted_until; /* 0 if the last release was not a resume */
 
@@ -156,6 +155,7 @@ struct lull_world {
 
     struct {
         LULL_OWN_LINE struct lull_sleepers sleepers;
+        atomic_int cpu; /* of the last thread to sleep here */
     } gates[LULL_GATES];
 };
 
