@@ -71,7 +71,11 @@ static bool is_ready(struct wait *wait)
     return wait->done;
 }
 
-static uint64_t count_others_calls(const struct lull_seat *self)
+/*
+ * To the progress thread, a wait that keeps handling events is as good as a stream of calls. Other
+ * waiters have conditions of their own that those events may be for, so they do not count it.
+ */
+static uint64_t count_others_calls(const struct lull_seat *self, bool with_hits)
 {
     struct lull_seat_table *table = lull_seat_table(self->engine);
     uint64_t calls = 0;
@@ -79,6 +83,7 @@ static uint64_t count_others_calls(const struct lull_seat *self)
         struct lull_seat *seat = lull_seat_at(table, number);
         if (seat != NULL && seat != self) {
             calls += atomic_load_explicit(&seat->calls, memory_order_relaxed);
+            calls += with_hits ? atomic_load_explicit(&seat->waited_hits, memory_order_relaxed) : 0;
         }
     }
     return calls;
@@ -93,7 +98,7 @@ static bool should_stand_aside(struct wait *wait, uint64_t now)
         (is_thread && atomic_load(&seat->engine->thread_watches))) {
         return false;
     }
-    uint64_t calls = count_others_calls(seat);
+    uint64_t calls = count_others_calls(seat, is_thread);
     uint64_t new_calls = calls - wait->census_calls;
     uint64_t dense_ns = DENSE_CALL_NS * lull_max(atomic_load(&seat->engine->long_waiters), 1);
     bool dense = wait->census_time != 0 && new_calls >= (now - wait->census_time) / dense_ns;
@@ -224,6 +229,7 @@ LULL_INLINE int take_turn(struct wait *wait, bool parking)
         /* More is likely to follow, so the policy starts again. */
         lull_waiter_succeed(&wait->waiter);
         wait->hits++;
+        lull_seat_count(&wait->seat->waited_hits, 1);
     }
     if (result >= 0 && !wait->done) {
         is_ready(wait);
