@@ -6,7 +6,7 @@ ARGS ?=
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo test test-rdma bench lint clean help
+.PHONY: all demo test test-rdma bench deb lint clean help
 .NOTPARALLEL:
 
 help:
@@ -15,6 +15,7 @@ help:
 	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
 	@echo 'make bench      run the benchmarks beside their peers              [ARGS=pingpong]'
+	@echo 'make deb        build a Debian package in build/release'
 	@echo 'make lint       run the formatter and the linters'
 	@echo 'make clean      remove build/'
 
@@ -42,6 +43,11 @@ bench:
 	@scripts/setup bench
 	@$(call build,bench)
 	build/bench/bin/lull bench --peers build/bench/peers $(ARGS)
+
+deb:
+	@scripts/setup deb
+	@$(call build,release)
+	cd build/release && cpack
 
 lint:
 	@scripts/lint

@@ -5,6 +5,8 @@ file(RELATIVE_PATH LULL_PREFIX_TO_LIB ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FU
 file(RELATIVE_PATH LULL_PREFIX_TO_INCLUDE ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 string(REGEX REPLACE "/$" "" LULL_PC_TO_PREFIX ${LULL_PC_TO_PREFIX})
 
+set(LULL_CMAKE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/lull)
+
 # lull_add_library(<part> DESCRIPTION <text> SOURCES <file>... HEADERS <name in include/lull>...
 #                  [LINK <target>...] [REQUIRES <pkg-config name>...] [MAP <version script>])
 #
@@ -43,6 +45,7 @@ function(lull_add_library part)
   target_link_options(${name} PRIVATE LINKER:--version-script=${arg_MAP} LINKER:-z,now
                                       LINKER:-Bsymbolic-functions)
   foreach(suffix "" -static)
+    set_target_properties(${name}${suffix} PROPERTIES EXPORT_NAME ${part}${suffix})
     target_include_directories(${name}${suffix} PUBLIC
                                $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(${name}${suffix} PUBLIC ${arg_LINK})
@@ -54,28 +57,46 @@ function(lull_add_library part)
   list(JOIN arg_REQUIRES ", " requires)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in ${name}.pc @ONLY)
   list(TRANSFORM arg_HEADERS PREPEND ${PROJECT_SOURCE_DIR}/include/lull/)
-  install(TARGETS ${name} ${name}-static)
+  set_property(GLOBAL APPEND PROPERTY LULL_HEADERS ${arg_HEADERS})
+  install(TARGETS ${name} ${name}-static EXPORT ${name}
+          INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(EXPORT ${name} NAMESPACE lull:: FILE ${part}.targets.cmake DESTINATION ${LULL_CMAKE_DIR})
   install(FILES ${arg_HEADERS} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lull)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}.pc
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-# lull_optional_part(<OPTION> <description> <pkg-config module>...)
-#
-# Declares an ON, OFF or AUTO option and sets <OPTION>_FOUND. The modules become the target
-# PkgConfig::<OPTION>. ON fails without them.
-macro(lull_optional_part option description)
+# lull_choose(<OPTION> <description>): declares an ON, OFF or AUTO option. Sets <OPTION>_WANTED.
+macro(lull_choose option description)
   set(${option} AUTO CACHE STRING "${description}: ON, OFF or AUTO")
   set_property(CACHE ${option} PROPERTY STRINGS ON OFF AUTO)
-  string(TOUPPER "${${option}}" lull_choice)
   set(${option}_FOUND FALSE)
-  if(lull_choice AND PKG_CONFIG_FOUND)
-    pkg_check_modules(${option} QUIET IMPORTED_TARGET GLOBAL ${ARGN})
+  set(${option}_WANTED ${${option}})
+endmacro()
+
+# lull_settle(<OPTION> <description> <whether its needs are met> <what is missing otherwise>)
+#
+# For a part that is wanted. Sets <OPTION>_FOUND; ON fails if that is false.
+macro(lull_settle option description met missing)
+  set(${option}_FOUND ${met})
+  string(TOUPPER "${${option}}" lull_choice)
+  if(NOT ${option}_FOUND AND NOT lull_choice STREQUAL "AUTO")
+    message(FATAL_ERROR "${option} is ON, but ${missing}")
+  elseif(NOT ${option}_FOUND)
+    message(STATUS "Leaving out ${description}: ${missing}")
   endif()
-  if(lull_choice AND NOT ${option}_FOUND)
-    if(NOT lull_choice STREQUAL "AUTO")
-      message(FATAL_ERROR "${option} is ON, but pkg-config does not find: ${ARGN}")
+endmacro()
+
+# lull_optional_part(<OPTION> <description> <pkg-config module>...)
+#
+# Both, for a part that needs those modules. They become the target PkgConfig::<OPTION>.
+macro(lull_optional_part option description)
+  lull_choose(${option} "${description}")
+  if(${option}_WANTED)
+    unset(${option}_FOUND)
+    if(PKG_CONFIG_FOUND)
+      pkg_check_modules(${option} QUIET IMPORTED_TARGET GLOBAL ${ARGN})
     endif()
-    message(STATUS "Leaving out ${description}: pkg-config does not find: ${ARGN}")
+    lull_settle(${option} "${description}" "${${option}_FOUND}" "pkg-config does not find: ${ARGN}")
   endif()
 endmacro()

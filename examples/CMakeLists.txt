@@ -1,3 +1,7 @@
+add_executable(inbox inbox.c)
+target_link_libraries(inbox PRIVATE lull::lull Threads::Threads)
+set_target_properties(inbox PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 if(TARGET lull::job)
   add_executable(hello hello.c)
   add_executable(wordcount wordcount/main.c wordcount/table.c wordcount/text.c)

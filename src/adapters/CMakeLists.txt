@@ -5,6 +5,7 @@ macro(lull_adapter part module queue)
   if(${lull_switch}_FOUND)
     lull_add_library(${part} DESCRIPTION "A lull source for ${queue}" SOURCES ${part}.c adapter.c
                      HEADERS ${part}.h adapter.h LINK PkgConfig::${lull_switch} REQUIRES ${module})
+    set_property(GLOBAL APPEND PROPERTY LULL_ADAPTERS ${part} ${module})
   endif()
 endmacro()
 
