@@ -6,7 +6,7 @@ ARGS ?=
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo test test-rdma bench deb lint clean help
+.PHONY: all demo test test-rdma test-arm bench deb lint clean help
 .NOTPARALLEL:
 
 help:
@@ -14,6 +14,7 @@ help:
 	@echo 'make demo       count words on 4 ranks, then compare ways to wait  [FILES="a b"]'
 	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
+	@echo 'make test-arm   cross-build for aarch64, and test under qemu-user'
 	@echo 'make bench      run the benchmarks beside their peers              [ARGS=pingpong]'
 	@echo 'make deb        build a Debian package in build/release'
 	@echo 'make lint       run the formatter and the linters'
@@ -38,6 +39,12 @@ test-rdma:
 	@scripts/setup test rdma
 	@$(call build,test)
 	tests/rdma/run build/test
+
+test-arm:
+	@scripts/setup arm
+	@scripts/arm-cmocka build/arm/cmocka
+	@$(call build,arm)
+	ctest --preset arm --parallel $$(nproc) $(ARGS)
 
 bench:
 	@scripts/setup bench

@@ -55,6 +55,8 @@ function(lull_add_library part)
   endforeach()
 
   list(JOIN arg_REQUIRES ", " requires)
+  # In a .pc file, a comparison without spaces is a part of the name.
+  string(REPLACE ">=" " >= " requires "${requires}")
   configure_file(${PROJECT_SOURCE_DIR}/cmake/library.pc.in ${name}.pc @ONLY)
   list(TRANSFORM arg_HEADERS PREPEND ${PROJECT_SOURCE_DIR}/include/lull/)
   set_property(GLOBAL APPEND PROPERTY LULL_HEADERS ${arg_HEADERS})
