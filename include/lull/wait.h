@@ -2,7 +2,8 @@
  * Waiting for a condition: lull spins, yields or sleeps, whichever is cheapest at the moment.
  *
  * A deadline is a time on lull_now()'s scale, or LULL_FOREVER. A deadline of 0 tries once and never
- * yields or sleeps. Inside an engine's callback, a wait with any other deadline returns -EDEADLK.
+ * yields or sleeps. Inside an engine's callback, or a signal handler that has interrupted one, a
+ * wait with any other deadline returns -EDEADLK.
  *
  * Any thread may call everything here. All but lull_event_init() are async-signal-safe, allocate
  * nothing and keep errno.

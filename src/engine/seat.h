@@ -41,10 +41,10 @@ struct lull_seat {
     lull_engine *engine;
 
     struct lull_entry *end;
-    _Atomic uint64_t calls; /* into the engine; tells waiters that they can stand aside */
+    _Atomic uint64_t calls;       /* into the engine; tells waiters that they can stand aside */
     _Atomic uint64_t waited_hits; /* passes of its waits that handled events; tells the thread so */
-    bool holds_lock;        /* the one that the engine took for the running `poll` */
-    bool borrowed;          /* the lock of an unserialized source, by its own `poll` */
+    bool holds_lock;              /* the one that the engine took for the running `poll` */
+    bool borrowed;                /* the lock of an unserialized source, by its own `poll` */
     bool has_locators;
     bool polls_blindly; /* a usual source has no `pending` */
 

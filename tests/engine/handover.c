@@ -88,6 +88,31 @@ static void the_progress_thread_stands_aside_and_takes_over(void **state)
     hand_over_and_back(1);
 }
 
+static bool the_thread_naps(void *asked)
+{
+    if (++*(unsigned *)asked % BUSY_CALLS != 0) {
+        return false;
+    }
+    for (int look = 0; look < 100 && still_nappers() == 0; look++) {
+        test_sleep(100 * TEST_US);
+    }
+    bool naps = still_nappers() == 1;
+    still_advance(TEST_MS);
+    return naps;
+}
+
+static void it_also_stands_aside_for_one_wait_that_keeps_handling_events(void **state)
+{
+    (void)state;
+    unsigned asked = 0;
+    is_active = true;
+    add_source((lull_source_options){.poll = feed_the_active_thread,
+                                     .flags = LULL_SOURCE_NOTIFIED | LULL_SOURCE_THREAD_SAFE |
+                                              LULL_SOURCE_UNSERIALIZED});
+    assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
+    assert_int_equal(lull_progress_until(engine, the_thread_naps, &asked, LULL_FOREVER), 0);
+}
+
 static void so_do_long_waiters(void **state)
 {
     (void)state;
@@ -171,6 +196,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(the_progress_thread_stands_aside_and_takes_over),
+        ENGINE_TEST(it_also_stands_aside_for_one_wait_that_keeps_handling_events),
         ENGINE_TEST(so_do_long_waiters),
         ENGINE_TEST(a_notify_reaches_those_that_stand_aside),
         ENGINE_TEST(an_exclusive_source_keeps_the_progress_thread_at_work),
