@@ -28,6 +28,7 @@ if(LULL_SANITIZE)
   return()
 endif()
 
+add_subdirectory(hookless)
 add_subdirectory(safepoint)
 
 pkg_check_modules(PEER_CK QUIET IMPORTED_TARGET ck)

@@ -96,6 +96,24 @@ static lull_source **find_link(lull_engine *engine, const lull_source *source)
     return link;
 }
 
+static void read_counters(const struct lull_trace_probe *probe, void *source)
+{
+    const struct lull_trace_count counts[LULL_SOURCE_COUNTERS] = {
+        {"polls", lull_source_counter_read(source, LULL_SOURCE_POLLS)},
+        {"hits", lull_source_counter_read(source, LULL_SOURCE_HITS)},
+        {"lost_locks", lull_source_counter_read(source, LULL_SOURCE_LOST_LOCKS)},
+    };
+    lull_trace_counters(probe, counts, LULL_SOURCE_COUNTERS);
+}
+
+static void add_probe(lull_source *source)
+{
+    stpcpy(stpcpy(source->part, "source "), source->name);
+    source->probe =
+        (struct lull_trace_probe){.part = source->part, .read = read_counters, .arg = source};
+    lull_trace_probe_add(&source->probe);
+}
+
 int lull_source_add(lull_engine *engine, const lull_source_options *options, lull_source **out)
 {
     lull_source *source = lull_allocate_lines(sizeof *source);
@@ -109,6 +127,7 @@ int lull_source_add(lull_engine *engine, const lull_source_options *options, lul
         free(source);
         return result;
     }
+    add_probe(source);
     if (out != NULL) {
         *out = source;
     }
@@ -145,6 +164,7 @@ static bool is_unused(void *arg)
 static void release(lull_source *source)
 {
     lull_engine *engine = source->engine;
+    lull_trace_probe_remove(&source->probe);
     if (source->options.release != NULL) {
         source->options.release(source->options.arg);
     }

@@ -3,6 +3,7 @@
 #define LULL_ENGINE_SOURCE_H
 
 #include "sys/membarrier.h"
+#include "trace/trace.h"
 
 #include <lull/engine.h>
 
@@ -48,6 +49,10 @@ struct lull_source {
     LULL_OWN_LINE lull_source *next;
     unsigned references; /* each seat that lists it, and one until it is released */
     uint64_t totals[LULL_SOURCE_COUNTERS];
+
+    /* The event log's. */
+    struct lull_trace_probe probe;
+    char part[sizeof "source " + LULL_SOURCE_NAME_BYTES];
 };
 
 LULL_ASSERT_APART(struct lull_source, name, locked);

@@ -22,12 +22,20 @@ enum {
     LULL_TRACE_NAME_BYTES = 256
 };
 
+/* 0 makes a library that records nothing, against which the hooks' cost is measured. */
+#ifndef LULL_TRACE_HOOKS
+#define LULL_TRACE_HOOKS 1
+#endif
+
+/* The condition of a hook. */
+#define LULL_HOOK(condition) (LULL_TRACE_HOOKS && LULL_UNLIKELY(condition))
+
 extern __attribute__((visibility("hidden"))) atomic_bool lull_trace_is_on;
 
 /* Inside liblull alone. */
 static inline bool lull_tracing(void)
 {
-    return LULL_UNLIKELY(atomic_load_explicit(&lull_trace_is_on, memory_order_relaxed));
+    return LULL_HOOK(atomic_load_explicit(&lull_trace_is_on, memory_order_relaxed));
 }
 
 /*

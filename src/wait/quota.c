@@ -103,3 +103,8 @@ bool lull_quota_grants(uint64_t now, uint64_t spin_ns)
            atomic_compare_exchange_strong(&watch.next_grant, &due,
                                           now + spin_ns * ALLOWANCE_FACTOR * 1000 / millicpus);
 }
+
+bool lull_quota_is_tight(void)
+{
+    return atomic_load_explicit(&watch.tight_millicpus, memory_order_relaxed) != 0;
+}

@@ -8,4 +8,7 @@
 /* Whether a wait may spin for `spin_ns`. Now and then it reads the cgroup's files. */
 bool lull_quota_grants(uint64_t now, uint64_t spin_ns);
 
+/* As it was when it was last read. */
+bool lull_quota_is_tight(void);
+
 #endif

@@ -4,6 +4,7 @@
 #include "clock/clock.h"
 #include "trace/counters.h"
 #include "wait/machine.h"
+#include "wait/notes.h"
 #include "wait/quota.h"
 
 #include <sched.h>
@@ -55,6 +56,9 @@ static void end_slice(struct lull_waiter *waiter, uint64_t now)
     uint64_t elapsed = now - waiter->now;
     lull_machine_note_spin(sched_getcpu(), waiter->now, now);
     lull_count(LULL_COUNTER_SPIN_NS, elapsed);
+    if (LULL_HOOK(waiter->traced)) {
+        lull_note_slice(elapsed);
+    }
     waiter->seen.spent_ns += elapsed;
     waiter->seen.unyielded_ns += elapsed;
     uint64_t fitting = waiter->looks * SLICE_NS / lull_max(elapsed, 1);
@@ -108,6 +112,9 @@ static void yield(struct lull_waiter *waiter, int cpu)
     uint64_t elapsed = waiter->now - start;
     lull_count(LULL_COUNTER_YIELDS, 1);
     lull_count(LULL_COUNTER_YIELD_NS, elapsed);
+    if (LULL_HOOK(waiter->noted)) {
+        lull_note_return(waiter, elapsed);
+    }
     lull_machine_note_yield(cpu, start, waiter->now);
     lull_habits.crowded = elapsed >= SWITCHED_NS;
     waiter->seen.spent_ns += lull_min(elapsed, YIELD_COST_NS);
@@ -117,6 +124,9 @@ static void yield(struct lull_waiter *waiter, int cpu)
 static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_waiter *waiter)
 {
     if (waiter->expired) {
+        if (LULL_HOOK(waiter->noted)) {
+            lull_waiter_note_end(waiter, true);
+        }
         if (waiter->stage != LULL_STAGE_FRESH) {
             advance(waiter, LULL_PARK);
         }
@@ -139,20 +149,26 @@ static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_waiter *waite
     enum lull_action action =
         waiter->stage == LULL_STAGE_PARKED ? LULL_PARK : lull_policy_decide(&waiter->seen);
     advance(waiter, action);
+    if (action == LULL_SPIN && waiter->action != LULL_SPIN) {
+        lull_count(LULL_COUNTER_SPINS, 1);
+    }
+    waiter->action = action;
+    if (LULL_HOOK(waiter->traced)) {
+        lull_note_action(waiter);
+    }
     if (action == LULL_SPIN) {
-        if (waiter->action != LULL_SPIN) {
-            lull_count(LULL_COUNTER_SPINS, 1);
-        }
         waiter->looks_left = waiter->looks - 1;
     } else if (action == LULL_YIELD) {
         yield(waiter, cpu);
     }
-    waiter->action = action;
     return action == LULL_PARK ? LULL_STEP_PARK : LULL_STEP_LOOK;
 }
 
 enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
 {
+    if (lull_tracing() && waiter->stage == LULL_STAGE_FRESH && !waiter->expired) {
+        lull_note_start(waiter);
+    }
     /* Observing takes longer than an answer from a nearby CPU, so a quick exchange goes without. */
     if (waiter->stage == LULL_STAGE_FRESH && lull_habits.brief_streak >= EAGER_STREAK &&
         !waiter->expired && waiter->hint < 0 && lull_machine_mode() == LULL_WAIT_AUTO) {
@@ -162,6 +178,9 @@ enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
         return LULL_STEP_LOOK;
     }
     if (waiter->stage == LULL_STAGE_EAGER) {
+        if (LULL_HOOK(waiter->noted)) {
+            lull_note_eager_end(waiter);
+        }
         waiter->stage = LULL_STAGE_FRESH;
     }
     return observe_and_act(waiter);
@@ -192,6 +211,9 @@ void lull_waiter_woke(struct lull_waiter *waiter)
 {
     uint64_t now = lull_now();
     lull_count(LULL_COUNTER_SLEEP_NS, now - waiter->now);
+    if (LULL_HOOK(waiter->noted)) {
+        lull_note_return(waiter, now - waiter->now);
+    }
     waiter->now = now;
 }
 

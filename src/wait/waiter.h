@@ -16,6 +16,7 @@
 #include "sys/cpu.h"
 #include "sys/error.h"
 #include "sys/thread.h"
+#include "trace/trace.h"
 #include "wait/policy.h"
 
 #include <lull/wait.h>
@@ -53,6 +54,8 @@ struct lull_waiter {
     lull_locate_fn locate;
     void *locate_arg;
     bool expired;
+    bool traced; /* the event log was on at its first step */
+    bool noted;  /* the event log wants to hear of its end */
     int hint;
     /* The rest is set by the first step. */
     enum lull_action action; /* the last one */
@@ -61,6 +64,10 @@ struct lull_waiter {
     uint64_t start;
     uint64_t now; /* at the last step */
     struct lull_observations seen;
+    /* Set only if it is traced; see wait/notes.c. */
+    bool sampled;
+    uint64_t sleep_ns;
+    uint64_t cpu_at_leaving;
 };
 
 /* What a thread has learnt from its own waits. */
@@ -84,6 +91,8 @@ static inline void lull_waiter_init(struct lull_waiter *waiter, uint64_t deadlin
     waiter->locate = locate;
     waiter->locate_arg = locate_arg;
     waiter->expired = deadline == 0;
+    waiter->traced = false;
+    waiter->noted = false;
     waiter->hint = (int)(lull_habits.hint - 1);
     lull_habits.hint = 0;
 }
@@ -119,9 +128,14 @@ void lull_waiter_woke(struct lull_waiter *waiter);
 
 void lull_waiter_review_park(const struct lull_waiter *waiter);
 
+LULL_PRIVATE void lull_waiter_note_end(struct lull_waiter *waiter, bool timed_out);
+
 /* The look found something. The waiter may be used again, and then starts afresh. */
 static inline void lull_waiter_succeed(struct lull_waiter *waiter)
 {
+    if (LULL_HOOK(waiter->noted)) {
+        lull_waiter_note_end(waiter, false);
+    }
     if (waiter->stage == LULL_STAGE_EAGER || waiter->stage == LULL_STAGE_BRIEF) {
         lull_record_hit(&lull_habits.brief);
         lull_record_hit(&lull_habits.patience);

@@ -1,6 +1,8 @@
 lull_test(ring)
 lull_test_program(traced WRAP pwrite)
+lull_test_program(waiting)
 if(LULL_CLI_FOUND)
   lull_test(text LINK PkgConfig::LULL_CLI)
   lull_python_test(file)
+  lull_python_test(waits)
 endif()

@@ -13,6 +13,7 @@ target_sources(lull-cli PRIVATE
   subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
   subjects/requests.c subjects/waits.c
   suites/adapters.c suites/contend.c
+  subjects/traced.c suites/trace.c
   subjects/world.c suites/safepoint.c
   suites/barrier.c suites/change.c suites/clock.c suites/job.c suites/messages.c suites/peers.c
   suites/pingpong.c suites/poll.c suites/progress.c suites/quota.c suites/regret.c suites/suites.c)

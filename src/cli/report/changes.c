@@ -120,7 +120,7 @@ static json_t *index_kinds(const json_t *summary, double *cpu_ns)
     json_t *kinds = json_object();
     size_t index = 0;
     json_t *kind = NULL;
-    json_array_foreach (value_at(summary, "tasks"), index, kind) {
+    json_array_foreach(value_at(summary, "tasks"), index, kind) {
         json_object_set(kinds, text_at(kind, "kind"), kind);
         *cpu_ns += number_at(kind, "cpu_ns.total");
     }
@@ -137,7 +137,7 @@ static void compare_tasks(struct ranking *ranking)
     json_object_update_missing(all, before);
     const char *name = NULL;
     json_t *kind = NULL;
-    json_object_foreach (all, name, kind) {
+    json_object_foreach(all, name, kind) {
         compare_kind(ranking, name, json_object_get(before, name), json_object_get(after, name),
                      fmin(before_ns, after_ns));
     }

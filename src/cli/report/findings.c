@@ -43,7 +43,7 @@ static void find_gaps(json_t *findings, const json_t *summary)
     double last_start = 0;
     size_t index = 0;
     const json_t *process = NULL;
-    json_array_foreach (value_at(summary, "processes"), index, process) {
+    json_array_foreach(value_at(summary, "processes"), index, process) {
         double start = 1000 * number_at(process, "unix_time_us");
         first_end = fmin(first_end, start + number_at(process, "duration_ns"));
         last_start = fmax(last_start, start);
@@ -110,7 +110,7 @@ static void find_in_stops(json_t *findings, const json_t *summary)
     unsigned said = 0;
     size_t index = 0;
     const json_t *process = NULL;
-    json_array_foreach (processes, index, process) {
+    json_array_foreach(processes, index, process) {
         duration += number_at(process, "stops") > 0 ? number_at(process, "duration_ns") : 0;
         said += said < MOST_ALIKE &&
                 find_late_thread(findings, process, json_array_size(processes) > 1);
@@ -158,7 +158,7 @@ static void find_in_tasks(json_t *findings, const json_t *summary)
     double total = 0;
     size_t index = 0;
     const json_t *kind = NULL;
-    json_array_foreach (kinds, index, kind) {
+    json_array_foreach(kinds, index, kind) {
         total += number_at(kind, "cpu_ns.total");
     }
     const json_t *first = json_array_get(kinds, 0);
@@ -169,7 +169,7 @@ static void find_in_tasks(json_t *findings, const json_t *summary)
     }
     unsigned outliers = 0;
     unsigned queues = 0;
-    json_array_foreach (kinds, index, kind) {
+    json_array_foreach(kinds, index, kind) {
         outliers += outliers < MOST_ALIKE && find_outlier(findings, kind);
         queues += queues < MOST_ALIKE && find_queueing(findings, kind);
     }
@@ -179,7 +179,7 @@ static void find_in_regimes(json_t *findings, const json_t *summary)
 {
     size_t index = 0;
     const json_t *regime = NULL;
-    json_array_foreach (value_at(summary, "regimes"), index, regime) {
+    json_array_foreach(value_at(summary, "regimes"), index, regime) {
         if (strcmp(text_at(regime, "reason"), "tight quota") == 0) {
             say(findings, "the CPU quota was tight, so waits gave up spinning");
             return;

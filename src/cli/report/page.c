@@ -56,7 +56,7 @@ static void put_table(FILE *file, const json_t *table)
     fputs("<div class=\"scroll\"><table>\n", file);
     size_t index = 0;
     const json_t *row = NULL;
-    json_array_foreach (value_at(table, "rows"), index, row) {
+    json_array_foreach(value_at(table, "rows"), index, row) {
         bool continues = json_string_length(json_array_get(row, 0)) == 0;
         fputs(continues ? "<tr class=\"continued\">" : "<tr>", file);
         for (size_t column = 0; sides[column] != '\0'; column++) {
@@ -74,7 +74,7 @@ static void put_list(FILE *file, const char *tag, const json_t *sentences)
 {
     size_t index = 0;
     const json_t *sentence = NULL;
-    json_array_foreach (sentences, index, sentence) {
+    json_array_foreach(sentences, index, sentence) {
         put_element(file, tag, json_string_value(sentence));
     }
 }
@@ -163,7 +163,7 @@ static void put_details(FILE *file, const json_t *summary)
     json_t *tables = tables_details(summary);
     size_t index = 0;
     const json_t *table = NULL;
-    json_array_foreach (tables, index, table) {
+    json_array_foreach(tables, index, table) {
         open_section(file, text_at(table, "title"), NULL);
         put_table(file, table);
         fputs("</section>\n", file);
@@ -226,7 +226,7 @@ static void put_comparison(FILE *file, const json_t *comparison)
     fputs("<ol class=\"changes\">\n", file);
     size_t index = 0;
     const json_t *change = NULL;
-    json_array_foreach (changes, index, change) {
+    json_array_foreach(changes, index, change) {
         put_change(file, change);
     }
     fputs("</ol></section>\n", file);

@@ -39,7 +39,7 @@ static void print_table(const json_t *table)
     int widths[MOST_COLUMNS] = {0};
     size_t index = 0;
     const json_t *row = NULL;
-    json_array_foreach (rows, index, row) {
+    json_array_foreach(rows, index, row) {
         for (size_t column = 0; sides[column] != '\0'; column++) {
             int width = show(cell_at(row, column)).columns;
             if (width > widths[column] && width <= WIDEST_COLUMN) {
@@ -48,7 +48,7 @@ static void print_table(const json_t *table)
         }
     }
     printf("\n%s\n", text_at(table, "title"));
-    json_array_foreach (rows, index, row) {
+    json_array_foreach(rows, index, row) {
         print_row(row, sides, widths);
     }
 }
@@ -59,7 +59,7 @@ static void print_findings(const char *title, const json_t *summary)
     printf("\n%s\n", title);
     size_t index = 0;
     const json_t *finding = NULL;
-    json_array_foreach (findings, index, finding) {
+    json_array_foreach(findings, index, finding) {
         printf("  - %s\n", json_string_value(finding));
     }
     if (json_array_size(findings) == 0) {
@@ -77,7 +77,7 @@ static void print_summary(const json_t *summary)
     }
     size_t index = 0;
     const json_t *table = NULL;
-    json_array_foreach (tables, index, table) {
+    json_array_foreach(tables, index, table) {
         print_table(table);
     }
     json_decref(tables);

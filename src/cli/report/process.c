@@ -147,7 +147,7 @@ static void retire(struct process *process, const char *part, json_t *totals)
 {
     const char *name = NULL;
     json_t *total = NULL;
-    json_object_foreach (totals, name, total) {
+    json_object_foreach(totals, name, total) {
         tally_counter(process->tally, part, name, json_number_value(total));
     }
     process->entries -= json_object_size(totals);
@@ -165,7 +165,7 @@ static void take_counters(struct process *process, struct event *event)
     process->entries -= json_object_size(totals);
     const char *name = NULL;
     json_t *total = NULL;
-    json_object_foreach (json_object_get(event->all, "args"), name, total) {
+    json_object_foreach(json_object_get(event->all, "args"), name, total) {
         if (strlen(name) <= MOST_KEY_BYTES) {
             json_object_set_new(totals, name, whole(event_number(event, event->arguments, name)));
         }
@@ -259,7 +259,7 @@ static json_t *finish_late_threads(const struct process *process)
     json_t *list = json_array();
     const char *id = NULL;
     json_t *thread = NULL;
-    json_object_foreach (process->late_threads, id, thread) {
+    json_object_foreach(process->late_threads, id, thread) {
         if (json_object_get(thread, "name") == NULL) {
             json_object_set_new(thread, "name", json_string(text_at(process->thread_names, id)));
         }
@@ -277,10 +277,10 @@ static void finish_counters(struct process *process)
 {
     const char *part = NULL;
     json_t *objects = NULL;
-    json_object_foreach (process->objects, part, objects) {
+    json_object_foreach(process->objects, part, objects) {
         const char *id = NULL;
         json_t *totals = NULL;
-        json_object_foreach (objects, id, totals) {
+        json_object_foreach(objects, id, totals) {
             retire(process, part, totals);
         }
     }

@@ -109,10 +109,10 @@ static json_t *add_up(json_t *processes, const char *key)
     json_t *sum = json_object();
     size_t index = 0;
     json_t *process = NULL;
-    json_array_foreach (processes, index, process) {
+    json_array_foreach(processes, index, process) {
         const char *name = NULL;
         json_t *amount = NULL;
-        json_object_foreach (json_object_get(process, key), name, amount) {
+        json_object_foreach(json_object_get(process, key), name, amount) {
             add_to(sum, name, json_number_value(amount));
         }
         if (json_object_get(process, key) == NULL) {
@@ -131,7 +131,7 @@ static void add_totals(json_t *summary, json_t *processes)
     static const char *const keys[] = {"duration_ns", "throttled_ns", "dropped"};
     size_t index = 0;
     json_t *process = NULL;
-    json_array_foreach (processes, index, process) {
+    json_array_foreach(processes, index, process) {
         for (size_t key = 0; key < sizeof keys / sizeof *keys; key++) {
             add_to(summary, keys[key], number_at(process, keys[key]));
         }
@@ -191,7 +191,7 @@ double summary_total(json_t *parts)
     double total = 0;
     const char *name = NULL;
     json_t *amount = NULL;
-    json_object_foreach (parts, name, amount) {
+    json_object_foreach(parts, name, amount) {
         total += json_number_value(amount);
     }
     return total;

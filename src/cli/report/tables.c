@@ -45,7 +45,7 @@ struct shown tables_overview(const json_t *summary)
     json_t *hosts = json_object();
     size_t index = 0;
     const json_t *process = NULL;
-    json_array_foreach (processes, index, process) {
+    json_array_foreach(processes, index, process) {
         json_object_set_new(hosts, text_at(process, "host"), json_true());
     }
     struct phrase mean = say_time(number_at(summary, "duration_ns") / (double)count);
@@ -94,7 +94,7 @@ static json_t *list_tasks(const json_t *summary)
     ROW(table, "kind", "measure", "count", "total", "mean", "p99", "max", "slowest or largest");
     size_t index = 0;
     const json_t *kind = NULL;
-    json_array_foreach (value_at(summary, "tasks"), index, kind) {
+    json_array_foreach(value_at(summary, "tasks"), index, kind) {
         add_spread(table, text_at(kind, "kind"), "wall", value_at(kind, "wall_ns"), say_time,
                    text_at(kind, "slowest"));
         add_spread(table, "", "CPU", value_at(kind, "cpu_ns"), say_time, "");
@@ -134,7 +134,7 @@ static json_t *list_late_threads(const json_t *summary)
     ROW(table, "thread", "id", "process", "stops", "of", "mean time to stop");
     size_t index = 0;
     const json_t *process = NULL;
-    json_array_foreach (value_at(summary, "processes"), index, process) {
+    json_array_foreach(value_at(summary, "processes"), index, process) {
         const json_t *threads = value_at(process, "late_threads");
         for (size_t at = 0; at < json_array_size(threads) && count_rows(table) < MOST_ROWS; at++) {
             const json_t *thread = json_array_get(threads, at);
@@ -155,7 +155,7 @@ static json_t *list_regimes(const json_t *summary)
     ROW(table, "to", "because of", "count");
     size_t index = 0;
     const json_t *regime = NULL;
-    json_array_foreach (value_at(summary, "regimes"), index, regime) {
+    json_array_foreach(value_at(summary, "regimes"), index, regime) {
         ROW(table, text_at(regime, "regime"), text_at(regime, "reason"),
             say_count(number_at(regime, "count")).text);
     }
@@ -203,11 +203,11 @@ static json_t *list_counters(const json_t *summary)
     ROW(table, "part", "counter", "total");
     const char *part = NULL;
     json_t *totals = NULL;
-    json_object_foreach (value_at(summary, "counters"), part, totals) {
+    json_object_foreach(value_at(summary, "counters"), part, totals) {
         size_t earlier_rows = count_rows(table);
         const char *name = NULL;
         json_t *total = NULL;
-        json_object_foreach (totals, name, total) {
+        json_object_foreach(totals, name, total) {
             if (json_number_value(total) > 0) {
                 ROW(table, count_rows(table) == earlier_rows ? part : "", name,
                     say_counter(name, json_number_value(total)).text);
@@ -252,7 +252,7 @@ json_t *tables_changes(const json_t *changes)
     ROW(table, "", "what", "before", "after", "change");
     size_t index = 0;
     const json_t *change = NULL;
-    json_array_foreach (changes, index, change) {
+    json_array_foreach(changes, index, change) {
         ROW(table, say_count((double)index + 1).text, text_at(change, "what"),
             changes_say(change, "before").text, changes_say(change, "after").text,
             tables_say_change(change).text);

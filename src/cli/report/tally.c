@@ -185,10 +185,10 @@ static json_t *finish_regimes(json_t *regimes)
     json_t *list = json_array();
     const char *regime = NULL;
     json_t *reasons = NULL;
-    json_object_foreach (regimes, regime, reasons) {
+    json_object_foreach(regimes, regime, reasons) {
         const char *reason = NULL;
         json_t *count = NULL;
-        json_object_foreach (reasons, reason, count) {
+        json_object_foreach(reasons, reason, count) {
             json_array_append_new(
                 list, json_pack("{ss ss sO}", "regime", regime, "reason", reason, "count", count));
         }

@@ -23,6 +23,8 @@ static const struct {
     {"futex-requests", serve_futex_requests},
     {"engine-passes", serve_engine_passes},
     {"clock", serve_clock},
+    {"traced-events", serve_traced_events},
+    {"traced-job-messages", serve_traced_job_messages},
     {"world-stops", serve_world_stops},
     {"mutator-loop", serve_mutator_loop},
 };

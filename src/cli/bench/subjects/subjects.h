@@ -28,6 +28,8 @@ void serve_job_requests(void);
 void serve_futex_requests(void);
 void serve_engine_passes(void);
 void serve_clock(void);
+void serve_traced_events(void);
+void serve_traced_job_messages(void);
 void serve_world_stops(void);
 void serve_mutator_loop(void);
 

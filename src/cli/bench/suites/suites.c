@@ -18,5 +18,6 @@ const struct suite SUITES[] = {
     {.name = "adapters", "each adapter beside a bare loop, and at rest", suite_adapters},
     {"contend", "threads that share a queue; the progress thread", suite_contend, .grid = "time"},
     {.name = "safepoint", "stopping the world, beside Boehm GC", suite_safepoint},
+    {.name = "trace", "what the event log costs a ping-pong, off and on", suite_trace},
     {0},
 };

@@ -31,5 +31,6 @@ void suite_bandwidth(void);
 void suite_adapters(void);
 void suite_contend(void);
 void suite_safepoint(void);
+void suite_trace(void);
 
 #endif
