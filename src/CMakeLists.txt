@@ -3,11 +3,11 @@ configure_file(lull.map.in lull.map @ONLY)
 lull_add_library(lull
   DESCRIPTION "Adaptive waiting and a progress engine"
   MAP ${CMAKE_CURRENT_BINARY_DIR}/lull.map
-  HEADERS barrier.h base.h clock.h counters.h engine.h lull.h safepoint.h wait.h
+  HEADERS barrier.h base.h clock.h counters.h engine.h lull.h pool.h safepoint.h wait.h
   LINK Threads::Threads
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
-    sys/options.c sys/settings.c sys/thread.c sys/version.c
+    sys/options.c sys/scheduler.c sys/settings.c sys/thread.c sys/version.c
     sys/code.c sys/frame.c
     clock/clock.c clock/rate.c
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
@@ -17,6 +17,8 @@ lull_add_library(lull
     safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
     safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
     safepoint/view.c safepoint/world.c
+    pool/budget.c pool/gate.c pool/intake.c pool/meter.c pool/options.c pool/pool.c pool/queue.c
+    pool/record.c pool/sampler.c pool/supervisor.c pool/task.c pool/worker.c
     engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
     engine/timer.c engine/until.c engine/watch.c)

@@ -1,0 +1,127 @@
+/* Checks a pool's options, and fills in the defaults. */
+#include "pool/pool.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_WORKERS = 4096,
+    MOST_CAPACITY = 1 << 24,
+    DEFAULT_CAPACITY = 1 << 16,
+    DEFAULT_SHARE_PERCENT = 25,
+    MOST_STACK_BYTES = 1 << 30,
+    NICE_RANGE = 39
+};
+
+static int check_ranges(const lull_pool_options *options)
+{
+    if (options->max_workers > MOST_WORKERS) {
+        return lull_set_error(-EINVAL, "a pool's `max_workers` is at most %d, not %u", MOST_WORKERS,
+                              options->max_workers);
+    }
+    if (options->share_percent > 100) {
+        return lull_set_error(-EINVAL, "a pool's `share_percent` is at most 100, not %u",
+                              options->share_percent);
+    }
+    if (options->queue_capacity > MOST_CAPACITY) {
+        return lull_set_error(-EINVAL, "a pool's `queue_capacity` is at most %d, not %zu",
+                              MOST_CAPACITY, options->queue_capacity);
+    }
+    if ((options->flags & ~LULL_POOL_WORKERS_ONLY) != 0) {
+        return lull_set_error(-EINVAL, "a pool has no flag %#x",
+                              options->flags & ~LULL_POOL_WORKERS_ONLY);
+    }
+    if (options->nice < -NICE_RANGE || options->nice > NICE_RANGE) {
+        return lull_set_error(-EINVAL, "a pool's `nice` is from %d to %d, not %d", -NICE_RANGE,
+                              NICE_RANGE, options->nice);
+    }
+    size_t least_stack = (size_t)PTHREAD_STACK_MIN;
+    if (options->stack_size > MOST_STACK_BYTES ||
+        (options->stack_size != 0 && options->stack_size < least_stack)) {
+        return lull_set_error(-EINVAL, "a pool's `stack_size` is from %zu bytes to 1 GiB, not %zu",
+                              least_stack, options->stack_size);
+    }
+    return 0;
+}
+
+static int choose_cpus(const lull_pool_options *options, struct lull_cpu_mask *mask)
+{
+    if (options->cpu_count == 0) {
+        /* Not the caller's own, which may be the one CPU that it computes on. */
+        return sched_getaffinity(getpid(), sizeof *mask, mask->sets) == 0
+                   ? 0
+                   : lull_fail_errno("read the process's CPUs");
+    }
+    if (options->cpus == NULL) {
+        return lull_fail(-EINVAL, "the pool has a `cpu_count` and no `cpus`");
+    }
+    memset(mask, 0, sizeof *mask);
+    for (size_t index = 0; index < options->cpu_count; index++) {
+        int cpu = options->cpus[index];
+        if (cpu < 0 || cpu >= LULL_MAX_CPUS) {
+            return lull_set_error(-EINVAL, "a pool cannot run on CPU %d", cpu);
+        }
+        CPU_SET_S((size_t)cpu, sizeof *mask, mask->sets);
+    }
+    return 0;
+}
+
+static int choose_signals(const lull_pool_options *options, sigset_t *blocked, sigset_t *in_workers)
+{
+    /* The kernel kills a process whose thread faults with the signal blocked. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigfillset(blocked);
+    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
+        sigdelset(blocked, faults[index]);
+    }
+    *in_workers = *blocked;
+    if (options->signal_count != 0 && options->signals == NULL) {
+        return lull_fail(-EINVAL, "the pool has a `signal_count` and no `signals`");
+    }
+    for (size_t index = 0; index < options->signal_count; index++) {
+        if (sigdelset(in_workers, options->signals[index]) != 0) {
+            return lull_set_error(-EINVAL, "a pool cannot take signal %d", options->signals[index]);
+        }
+    }
+    return 0;
+}
+
+static void fill_in_defaults(lull_pool_options *options)
+{
+    if (options->share_percent == 0) {
+        options->share_percent = DEFAULT_SHARE_PERCENT;
+    }
+    if (options->queue_capacity == 0) {
+        options->queue_capacity = DEFAULT_CAPACITY;
+    }
+    if (options->worker_weight == 0) {
+        options->worker_weight = 1;
+    }
+    if (options->idle_ns == 0) {
+        options->idle_ns = LULL_SECOND;
+    }
+    if (options->on_start != NULL || options->stack_size != 0) {
+        options->flags |= LULL_POOL_WORKERS_ONLY;
+    }
+}
+
+int lull_pool_read_options(const lull_pool_options *given, lull_pool *pool,
+                           struct lull_thread_setup *setup)
+{
+    lull_pool_options *options = &pool->options;
+    int result = lull_options_copy(options, sizeof *options, given, "lull_pool_options");
+    if (result == 0) {
+        result = check_ranges(options);
+    }
+    if (result == 0) {
+        result = choose_cpus(options, &setup->cpus);
+    }
+    if (result == 0) {
+        result = choose_signals(options, &setup->blocked, &pool->blocked);
+    }
+    fill_in_defaults(options);
+    (void)snprintf(pool->name, sizeof pool->name, "%s",
+                   options->name != NULL ? options->name : "lull-pool");
+    return result;
+}

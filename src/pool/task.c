@@ -1,0 +1,233 @@
+/* A task's life once it is in the queue, and the calls on its handle. */
+#include "pool/pool.h"
+
+#include "pool/record.h"
+
+static enum lull_task_state state_of(const lull_task *task)
+{
+    /* Pairs with end(), so that a waiter who takes no lock sees what the task wrote. */
+    return atomic_load_explicit(&task->state, memory_order_acquire);
+}
+
+static bool has_ended(void *task)
+{
+    return state_of(task) >= LULL_TASK_COMPLETED;
+}
+
+static struct lull_sleepers *ending_of(const lull_task *task)
+{
+    return &task->pool->endings[task->entry.order % LULL_POOL_ENDINGS];
+}
+
+static void begin(lull_task *task, enum lull_task_state state)
+{
+    lull_pool *pool = task->pool;
+    atomic_store_explicit(&task->state, state, memory_order_relaxed);
+    atomic_store_explicit(&pool->departures,
+                          atomic_load_explicit(&pool->departures, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+    pool->running++;
+    if (pool->room_seekers != 0) {
+        lull_pool_note_progress(pool);
+    }
+}
+
+static void end(lull_task *task, enum lull_task_state state)
+{
+    lull_pool *pool = task->pool;
+    pool->running--;
+    /* Pairs with state_of(). */
+    atomic_store_explicit(&task->state, state, memory_order_release);
+    if (task->waiters != 0) {
+        lull_pool_wake_later(pool, ending_of(task));
+    } else if (!task->has_handle) {
+        lull_intake_recycle(pool, task);
+    }
+    if (pool->drainers != 0) {
+        lull_pool_note_progress(pool);
+    }
+}
+
+static void call(lull_task *task, lull_task_fn callback)
+{
+    const struct lull_pool_frame *outer = lull_pool_frame;
+    struct lull_pool_frame frame = {outer, task->pool, task, outer != NULL ? outer->worker : NULL};
+    lull_pool_frame = &frame;
+    callback(task, task->arg);
+    lull_pool_frame = outer;
+}
+
+void lull_task_run(lull_task *task, struct lull_worker *worker)
+{
+    lull_pool *pool = task->pool;
+    begin(task, LULL_TASK_RUNNING);
+    task->worker = worker;
+    if (worker != NULL) {
+        pool->running_weight += task->entry.weight;
+    }
+    if (task->exemptions != 0) {
+        lull_gate_exempt(task, true);
+    }
+    if (task->record != NULL) {
+        lull_record_leave_queue(task);
+    }
+    lull_pool_unlock(pool);
+    if (task->record != NULL) {
+        lull_record_start(task);
+    }
+    call(task, task->run);
+    if (task->record != NULL) {
+        lull_record_finish(task, true);
+    }
+    lull_pool_lock(pool);
+    if (task->exemptions != 0) {
+        lull_gate_exempt(task, false);
+    }
+    if (worker != NULL) {
+        pool->running_weight -= task->entry.weight;
+    }
+    task->worker = NULL;
+    pool->completed++;
+    end(task, LULL_TASK_COMPLETED);
+}
+
+void lull_task_drop(lull_task *task)
+{
+    lull_pool *pool = task->pool;
+    begin(task, LULL_TASK_CANCELLING);
+    atomic_store_explicit(&task->must_return, true, memory_order_relaxed);
+    lull_pool_unlock(pool);
+    if (task->cancelled != NULL) {
+        call(task, task->cancelled);
+    }
+    if (task->record != NULL) {
+        lull_record_finish(task, false);
+    }
+    lull_pool_lock(pool);
+    pool->cancelled++;
+    end(task, LULL_TASK_CANCELLED);
+}
+
+/* Takes the lock, and returns the task's state, which is then past LULL_TASK_ARRIVING. */
+static enum lull_task_state lock_task(lull_task *task)
+{
+    lull_pool_lock(task->pool);
+    if (state_of(task) == LULL_TASK_ARRIVING) {
+        lull_intake_collect(task->pool);
+    }
+    return state_of(task);
+}
+
+/* Unlocks while it waits. `self` is the worker whose task this is, or NULL. */
+static void sleep_until_ended(lull_task *task, struct lull_worker *self, uint64_t deadline)
+{
+    lull_pool *pool = task->pool;
+    task->waiters++;
+    lull_gate_await(task, self, true);
+    if (state_of(task) == LULL_TASK_QUEUED) {
+        lull_queue_set_rank(&pool->queue, &task->entry, LULL_RANK_URGENT);
+        lull_pool_dispatch(pool);
+    }
+    struct lull_sleepers *ending = ending_of(task);
+    lull_pool_unlock(pool);
+    struct lull_waiter waiter;
+    lull_waiter_init(&waiter, deadline, NULL, NULL);
+    lull_sleepers_wait(ending, &waiter, has_ended, task);
+    lull_pool_lock(pool);
+    lull_gate_await(task, self, false);
+    task->waiters--;
+}
+
+static int outcome(const lull_task *task)
+{
+    switch (state_of(task)) {
+    case LULL_TASK_COMPLETED:
+        return 0;
+    case LULL_TASK_CANCELLED:
+        return lull_fail(-ECANCELED, "the task was cancelled before it started");
+    default:
+        return lull_fail(-ETIMEDOUT, "the deadline passed before the task ended");
+    }
+}
+
+static int see_to_end(lull_task *task, uint64_t deadline)
+{
+    lull_pool *pool = task->pool;
+    bool is_queued = lock_task(task) == LULL_TASK_QUEUED;
+    struct lull_worker *self = lull_own_worker(pool);
+    /* A hook is no task, and waits as any other thread does. */
+    if (self != NULL && (!self->has_task || self->in_hook)) {
+        self = NULL;
+    }
+    if (is_queued && deadline == LULL_FOREVER && !lull_pool_is_closing(pool) &&
+        (self != NULL || (pool->options.flags & LULL_POOL_WORKERS_ONLY) == 0)) {
+        lull_queue_remove(&pool->queue, &task->entry);
+        lull_task_run(task, self);
+    } else if (!has_ended(task)) {
+        sleep_until_ended(task, self, deadline);
+    }
+    int result = outcome(task);
+    lull_pool_unlock(pool);
+    return result;
+}
+
+int lull_task_wait(lull_task *task, uint64_t deadline)
+{
+    if (lull_would_deadlock(deadline)) {
+        return lull_fail_in_callback();
+    }
+    if (deadline != 0 && lull_task_runs_here(task)) {
+        return lull_fail(-EDEADLK, "a task cannot wait for itself, or for one that waits for it");
+    }
+    return deadline != 0 && !has_ended(task) ? see_to_end(task, deadline) : outcome(task);
+}
+
+int lull_task_cancel(lull_task *task)
+{
+    lull_pool *pool = task->pool;
+    enum lull_task_state state = lock_task(task);
+    int result = 0;
+    if (state == LULL_TASK_QUEUED) {
+        /* Its `cancelled` may release the handle, and with it the last hold on the pool. */
+        pool->references++;
+        lull_queue_remove(&pool->queue, &task->entry);
+        lull_task_drop(task);
+        lull_pool_let_go(pool);
+        return 0;
+    }
+    if (state == LULL_TASK_RUNNING) {
+        atomic_store_explicit(&task->must_return, true, memory_order_relaxed);
+        if (task->worker != NULL) {
+            lull_gate_call_out(task->worker);
+        }
+        result = lull_fail(-EINPROGRESS, "the task is running, and has been asked to return");
+    } else {
+        result = lull_fail(-EALREADY, "the task has already ended or been cancelled");
+    }
+    lull_pool_unlock(pool);
+    return result;
+}
+
+int lull_task_set_priority(lull_task *task, int priority)
+{
+    bool is_queued = lock_task(task) == LULL_TASK_QUEUED;
+    if (is_queued && task->entry.rank != LULL_RANK_URGENT) {
+        lull_queue_set_rank(&task->pool->queue, &task->entry, priority);
+    }
+    lull_pool_unlock(task->pool);
+    return is_queued ? 0 : lull_fail(-EALREADY, "the task has already left the queue");
+}
+
+void lull_task_release(lull_task *task)
+{
+    if (task == NULL) {
+        return;
+    }
+    lull_pool *pool = task->pool;
+    lock_task(task);
+    task->has_handle = false;
+    if (has_ended(task)) {
+        lull_intake_recycle(pool, task);
+    }
+    lull_pool_let_go(pool);
+}
