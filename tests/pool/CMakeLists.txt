@@ -1,0 +1,10 @@
+add_library(test-pool-fixture STATIC fixture.c)
+target_link_libraries(test-pool-fixture PUBLIC lull-test-support)
+
+lull_test(queue)
+lull_test(budget)
+foreach(name tasks stress)
+  lull_test(${name} LINK test-pool-fixture)
+endforeach()
+lull_test(workers LINK test-pool-fixture WRAP aligned_alloc calloc malloc pthread_create reallocarray)
+lull_test(gate SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget_decide)

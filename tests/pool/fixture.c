@@ -1,0 +1,110 @@
+#include "fixture.h"
+
+#include <sched.h>
+#include <time.h>
+
+#define LOOK_INTERVAL_NS (200 * TEST_US)
+
+lull_pool *create_pool(lull_pool_options options)
+{
+    lull_pool *pool = NULL;
+    CHECK(lull_pool_create(&options, &pool) == 0);
+    return pool;
+}
+
+lull_task *submit_held(lull_pool *pool, const lull_task_options *options)
+{
+    lull_task *task = NULL;
+    CHECK(lull_pool_submit(pool, options, &task) == 0);
+    return task;
+}
+
+void run_count(lull_task *task, void *count)
+{
+    (void)task;
+    atomic_fetch_add((atomic_uint *)count, 1);
+}
+
+void run_latch(lull_task *task, void *latch)
+{
+    (void)task;
+    struct latch *self = latch;
+    atomic_fetch_add(&self->arrived, 1);
+    while (atomic_load(&self->open) == 0) {
+        test_sleep(TEST_MS);
+    }
+}
+
+void occupy(lull_pool *pool, struct latch *latch, unsigned count)
+{
+    unsigned before = atomic_load(&latch->arrived);
+    for (unsigned index = 0; index < count; index++) {
+        SUBMIT(pool, .run = run_latch, .arg = latch);
+    }
+    test_await(&latch->arrived, before + count);
+}
+
+void run_toil(lull_task *task, void *toil)
+{
+    struct toil *self = toil;
+    do {
+        atomic_fetch_add(&self->rounds, 1);
+        compute(100 * TEST_US);
+    } while (atomic_load(&self->done) == 0 && lull_task_checkpoint(task) == 0);
+}
+
+void await_rounds(struct toil *toil)
+{
+    test_await(&toil->rounds, atomic_load(&toil->rounds) + 3);
+}
+
+void await_counter(lull_pool *pool, lull_pool_counter counter, uint64_t least)
+{
+    while (lull_pool_counter_read(pool, counter) < least) {
+        test_sleep(LOOK_INTERVAL_NS);
+    }
+}
+
+void await_counter_falls(lull_pool *pool, lull_pool_counter counter, uint64_t most)
+{
+    while (lull_pool_counter_read(pool, counter) > most) {
+        test_sleep(LOOK_INTERVAL_NS);
+    }
+}
+
+void await_throttled(lull_pool *pool, bool throttled)
+{
+    while (lull_pool_is_throttled(pool) != throttled) {
+        test_sleep(5 * TEST_MS);
+    }
+}
+
+uint64_t thread_cpu_ns(void)
+{
+    struct timespec time;
+    CHECK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time) == 0);
+    return (uint64_t)time.tv_sec * TEST_SECOND + (uint64_t)time.tv_nsec;
+}
+
+void compute(uint64_t ns)
+{
+    for (uint64_t end = thread_cpu_ns() + ns; thread_cpu_ns() < end;) {
+        /* Each reading of the thread's clock gives the scheduler a chance that it would not have.
+         */
+        for (uint64_t lap = lull_now() + 20 * TEST_US; lull_now() < lap;) {
+        }
+    }
+}
+
+int pin_to_one_cpu(void)
+{
+    int cpu = sched_getcpu();
+    cpu_set_t *set = CPU_ALLOC((size_t)cpu + 1);
+    size_t size = CPU_ALLOC_SIZE((size_t)cpu + 1);
+    CHECK(set != NULL);
+    CPU_ZERO_S(size, set);
+    CPU_SET_S((size_t)cpu, size, set);
+    CHECK(sched_setaffinity(0, size, set) == 0);
+    CPU_FREE(set);
+    return cpu;
+}

@@ -1,0 +1,334 @@
+/* What becomes of tasks, with the budget out of the way. */
+#include "fixture.h"
+
+#include <limits.h>
+#include <string.h>
+
+#define UNTHROTTLED .share_percent = 100
+
+struct diary {
+    lull_pool *pool;
+    struct latch latch;
+    char order[16];
+    unsigned length;
+    atomic_uint ran;
+    atomic_uint cancelled;
+    pthread_t thread;
+    lull_task *handle;
+};
+
+static struct diary diary;
+
+/* A pool whose one worker is held up, so that what is submitted stays queued. */
+static lull_pool *create_held_pool(size_t capacity, unsigned flags)
+{
+    memset(&diary, 0, sizeof diary);
+    diary.pool =
+        CREATE_POOL(UNTHROTTLED, .max_workers = 1, .queue_capacity = capacity, .flags = flags);
+    occupy(diary.pool, &diary.latch, 1);
+    return diary.pool;
+}
+
+static void finish(void)
+{
+    atomic_store(&diary.latch.open, 1);
+    assert_int_equal(lull_pool_drain(diary.pool, LULL_FOREVER), 0);
+    assert_int_equal(lull_pool_destroy(diary.pool), 0);
+}
+
+static char letters[] = "abcdefgh";
+
+static void note(lull_task *task, void *letter)
+{
+    (void)task;
+    diary.order[diary.length++] = *(char *)letter;
+    diary.thread = pthread_self();
+    atomic_fetch_add(&diary.ran, 1);
+}
+
+static void note_cancelled(lull_task *task, void *arg)
+{
+    (void)arg;
+    CHECK(lull_task_checkpoint(task) == -ECANCELED);
+    atomic_fetch_add(&diary.cancelled, 1);
+}
+
+#define NOTE(letter) .run = note, .cancelled = note_cancelled, .arg = &letters[(letter) - 'a']
+
+/* Fewer than eight overtake the oldest, so the order does not depend on how long they wait. */
+static void higher_priorities_run_first_and_equal_ones_in_order(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    SUBMIT(pool, NOTE('a'), .priority = INT_MIN);
+    lull_task *lowered = SUBMIT_HELD(pool, NOTE('b'), .priority = 9);
+    SUBMIT(pool, NOTE('c'));
+    SUBMIT(pool, NOTE('d'), .priority = INT_MAX);
+    lull_task *raised = SUBMIT_HELD(pool, NOTE('e'));
+    SUBMIT(pool, NOTE('f'));
+    assert_int_equal(lull_task_set_priority(lowered, 0), 0);
+    assert_int_equal(lull_task_set_priority(raised, 5), 0);
+    /* This one is still in the intake when the worker chooses. */
+    SUBMIT(pool, NOTE('g'), .priority = 6);
+    atomic_store(&diary.latch.open, 1);
+    test_await(&diary.ran, 7);
+    finish();
+    assert_string_equal(diary.order, "dgebcfa");
+    CHECK_ERROR(lull_task_set_priority(raised, 1), -EALREADY, "left the queue");
+    lull_task_release(lowered);
+    lull_task_release(raised);
+}
+
+static void resubmit_until_noted(lull_task *task, void *arg)
+{
+    (void)task;
+    if (atomic_load(&diary.ran) == 0) {
+        SUBMIT(diary.pool, .run = resubmit_until_noted, .arg = arg, .priority = INT_MAX);
+    }
+}
+
+static void a_low_priority_does_not_starve(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    SUBMIT(pool, NOTE('a'), .priority = INT_MIN);
+    SUBMIT(pool, .run = resubmit_until_noted, .priority = INT_MAX);
+    finish();
+    assert_string_equal(diary.order, "a");
+}
+
+static void a_full_queue_says_so_and_never_calls_back(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(2, 0);
+    lull_task *first = SUBMIT_HELD(pool, NOTE('a'), .weight = UINT_MAX);
+    assert_int_equal(lull_pool_wait_for_room(pool, 0), 0);
+    SUBMIT(pool, NOTE('b'), .weight = 5);
+    lull_task *refused = NULL;
+    CHECK_ERROR(lull_pool_submit(pool, TASK(NOTE('c')), &refused), -EAGAIN, "full");
+    assert_null(refused);
+    CHECK_ERROR(lull_pool_wait_for_room(pool, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
+    assert_int_equal(lull_pool_counter_read(pool, LULL_POOL_QUEUED), 2);
+    assert_int_equal(lull_pool_counter_read(pool, LULL_POOL_QUEUED_WEIGHT), UINT_MAX + UINT64_C(5));
+    assert_int_equal(lull_pool_counter_read(pool, LULL_POOL_RUNNING), 1);
+    assert_int_equal(lull_pool_counter_read(pool, LULL_POOL_REFUSED), 1);
+
+    assert_int_equal(lull_task_cancel(first), 0);
+    lull_task_release(first);
+    SUBMIT(pool, NOTE('d'));
+    atomic_store(&diary.latch.open, 1);
+    assert_int_equal(lull_pool_wait_for_room(pool, LULL_FOREVER), 0);
+    SUBMIT(pool, NOTE('e'));
+    finish();
+    assert_string_equal(diary.order, "bde");
+    assert_int_equal(diary.cancelled, 1);
+}
+
+static void cancelling_says_how_far_the_task_had_come(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    lull_task *queued = SUBMIT_HELD(pool, NOTE('a'));
+    assert_int_equal(lull_task_cancel(queued), 0);
+    assert_int_equal(diary.cancelled, 1);
+    CHECK_ERROR(lull_task_cancel(queued), -EALREADY, "already");
+    CHECK_ERROR(lull_task_wait(queued, LULL_FOREVER), -ECANCELED, "cancelled");
+
+    struct toil toil = {0};
+    lull_task *running =
+        SUBMIT_HELD(pool, .run = run_toil, .arg = &toil, .cancelled = note_cancelled);
+    atomic_store(&diary.latch.open, 1);
+    await_rounds(&toil);
+    CHECK_ERROR(lull_task_cancel(running), -EINPROGRESS, "running");
+    assert_int_equal(lull_task_wait(running, LULL_FOREVER), 0);
+    CHECK_ERROR(lull_task_cancel(running), -EALREADY, "already");
+    lull_task_release(queued);
+    lull_task_release(running);
+    finish();
+    assert_true(diary.ran == 0 && diary.cancelled == 1);
+}
+
+static void a_queued_task_that_is_waited_for_runs_at_once(void **state)
+{
+    (void)state;
+    for (unsigned round = 0; round < 3; round++) {
+        lull_pool *pool = create_held_pool(0, round == 2 ? LULL_POOL_WORKERS_ONLY : 0);
+        SUBMIT(pool, NOTE('a'), .priority = INT_MAX);
+        lull_task *task = SUBMIT_HELD(pool, NOTE('b'), .priority = INT_MIN);
+        CHECK_ERROR(lull_task_wait(task, 0), -ETIMEDOUT, "deadline");
+        assert_int_equal(lull_task_wait(task, round == 1 ? DISTANT : LULL_FOREVER), 0);
+        assert_string_equal(diary.order, "b");
+        assert_int_equal(pthread_equal(diary.thread, pthread_self()) != 0, round == 0);
+        lull_task_release(task);
+        finish();
+    }
+}
+
+static void waits_time_out_and_leave_everything_usable(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    lull_task *task = SUBMIT_HELD(pool, .run = run_latch, .arg = &diary.latch);
+    CHECK_ERROR(lull_task_wait(task, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
+    CHECK_ERROR(lull_pool_drain(pool, 0), -ETIMEDOUT, "deadline");
+    CHECK_ERROR(lull_pool_drain(pool, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
+    finish();
+    assert_int_equal(lull_task_wait(task, 0), 0);
+    lull_task_release(task);
+}
+
+struct sum {
+    unsigned depth;
+    unsigned leaves;
+};
+
+static void fork_and_join(lull_task *task, void *arg)
+{
+    struct sum *sum = arg;
+    lull_task_checkpoint(task);
+    sum->leaves = sum->depth == 0;
+    struct sum halves[2] = {{sum->depth - 1, 0}, {sum->depth - 1, 0}};
+    lull_task *children[2];
+    for (unsigned index = 0; index < 2 && sum->depth != 0; index++) {
+        children[index] = SUBMIT_HELD(diary.pool, .run = fork_and_join, .arg = &halves[index]);
+    }
+    for (unsigned index = 0; index < 2 && sum->depth != 0; index++) {
+        CHECK(lull_task_wait(children[index], LULL_FOREVER) == 0);
+        lull_task_release(children[index]);
+        sum->leaves += halves[index].leaves;
+    }
+}
+
+static void tasks_submit_and_wait_for_tasks(void **state)
+{
+    (void)state;
+    for (unsigned workers = 1; workers <= 4; workers += 3) {
+        diary.pool = CREATE_POOL(.max_workers = workers, .flags = LULL_POOL_WORKERS_ONLY);
+        struct sum sum = {.depth = 10};
+        SUBMIT(diary.pool, .run = fork_and_join, .arg = &sum);
+        finish();
+        assert_int_equal(sum.leaves, 1024);
+    }
+}
+
+static void outlast_the_pool(lull_task *task, void *arg)
+{
+    run_toil(task, arg);
+    CHECK(lull_pool_submit(diary.pool, TASK(NOTE('h')), NULL) == -ESHUTDOWN);
+}
+
+static void *wait_for_handle(void *arg)
+{
+    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == 0);
+    lull_task_release(diary.handle);
+    return arg;
+}
+
+static void destroying_cancels_the_queue_and_waits_for_what_runs(void **state)
+{
+    (void)state;
+    memset(&diary, 0, sizeof diary);
+    diary.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
+    struct toil toils[2] = {0};
+    SUBMIT(diary.pool, .run = outlast_the_pool, .arg = &toils[0]);
+    diary.handle = SUBMIT_HELD(diary.pool, .run = outlast_the_pool, .arg = &toils[1]);
+    await_rounds(&toils[0]);
+    pthread_t runner = test_thread_start(wait_for_handle, NULL);
+    await_rounds(&toils[1]);
+    SUBMIT(diary.pool, NOTE('a'));
+    lull_task *held = SUBMIT_HELD(diary.pool, NOTE('b'));
+    assert_int_equal(lull_pool_destroy(diary.pool), 0);
+    assert_true(diary.ran == 0 && diary.cancelled == 2);
+    assert_int_equal(lull_task_wait(held, LULL_FOREVER), -ECANCELED);
+    assert_int_equal(lull_task_cancel(held), -EALREADY);
+    lull_task_release(held);
+    test_thread_join(runner);
+}
+
+static void try_to_deadlock(lull_task *task, void *arg)
+{
+    CHECK(lull_task_wait(task, LULL_FOREVER) == -EDEADLK);
+    CHECK(lull_pool_drain(diary.pool, LULL_FOREVER) == -EDEADLK);
+    CHECK(lull_pool_drain(diary.pool, 0) == -ETIMEDOUT);
+    CHECK(lull_pool_wait_for_room(diary.pool, DISTANT) == -EDEADLK);
+    CHECK(lull_pool_destroy(diary.pool) == -EDEADLK);
+    run_count(task, arg);
+}
+
+static int poll_and_wait(lull_source *source, void *arg)
+{
+    (void)source;
+    (void)arg;
+    diary.handle = SUBMIT_HELD(diary.pool, .run = try_to_deadlock, .arg = &diary.ran);
+    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == -EDEADLK);
+    CHECK(lull_task_wait(diary.handle, 0) == -ETIMEDOUT);
+    CHECK(lull_pool_drain(diary.pool, DISTANT) == -EDEADLK);
+    CHECK(lull_pool_destroy(diary.pool) == -EDEADLK);
+    return 1;
+}
+
+static void waits_that_could_never_end_are_refused(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    lull_engine *engine = NULL;
+    lull_source *source = NULL;
+    lull_source_options options = {.size = sizeof options, .poll = poll_and_wait};
+    assert_int_equal(lull_engine_create(NULL, &engine), 0);
+    assert_int_equal(lull_source_add(engine, &options, &source), 0);
+    assert_int_equal(lull_progress(engine), 1);
+    lull_engine_destroy(engine);
+    assert_int_equal(lull_task_wait(diary.handle, LULL_FOREVER), 0);
+    lull_task_release(diary.handle);
+
+    lull_task *task =
+        SUBMIT_HELD(pool, .run = note, .cancelled = try_to_deadlock, .arg = &diary.ran);
+    assert_int_equal(lull_task_cancel(task), 0);
+    lull_task_release(task);
+    SUBMIT(pool, .run = try_to_deadlock, .arg = &diary.ran);
+    finish();
+    assert_int_equal(diary.ran, 3);
+}
+
+static void options_from_other_releases_work_and_bad_ones_are_named(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    CHECK_ERROR(lull_pool_submit(pool, NULL, NULL), -EINVAL, "`run`");
+    CHECK_ERROR(lull_pool_submit(pool, &(lull_task_options){.run = note}, NULL), -EINVAL, "size");
+    lull_task_options older = {
+        .size = offsetof(lull_task_options, kind), NOTE('a'), .priority = -1};
+    assert_int_equal(lull_pool_submit(pool, &older, NULL), 0);
+    struct {
+        lull_task_options options;
+        size_t later;
+    } newer = {{.size = sizeof newer, NOTE('b')}, 0};
+    assert_int_equal(lull_pool_submit(pool, &newer.options, NULL), 0);
+    newer.later = 1;
+    CHECK_ERROR(lull_pool_submit(pool, &newer.options, NULL), -E2BIG, "lull_task_options");
+
+    assert_string_equal(lull_pool_counter_name(LULL_POOL_THROTTLED_NS), "throttled_ns");
+    assert_null(lull_pool_counter_name(LULL_POOL_SAMPLING_NS + 1));
+    assert_int_equal(lull_pool_counter_read(pool, LULL_POOL_SAMPLING_NS + 1), 0);
+    assert_int_equal(lull_pool_destroy(NULL), 0);
+    lull_task_release(NULL);
+    finish();
+    assert_string_equal(diary.order, "ab");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(higher_priorities_run_first_and_equal_ones_in_order),
+        cmocka_unit_test(a_low_priority_does_not_starve),
+        cmocka_unit_test(a_full_queue_says_so_and_never_calls_back),
+        cmocka_unit_test(cancelling_says_how_far_the_task_had_come),
+        cmocka_unit_test(a_queued_task_that_is_waited_for_runs_at_once),
+        cmocka_unit_test(waits_time_out_and_leave_everything_usable),
+        cmocka_unit_test(tasks_submit_and_wait_for_tasks),
+        cmocka_unit_test(destroying_cancels_the_queue_and_waits_for_what_runs),
+        cmocka_unit_test(waits_that_could_never_end_are_refused),
+        cmocka_unit_test(options_from_other_releases_work_and_bad_ones_are_named),
+    };
+    return TEST_RUN_UNDER("auto sleep", tests);
+}
