@@ -12,6 +12,7 @@ target_sources(lull-cli PRIVATE
   bench.c case.c cgroup.c compare.c host.c launch.c load.c regime.c run.c session.c table.c turn.c
   subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
   subjects/requests.c subjects/waits.c
+  subjects/pool.c suites/pool.c
   suites/adapters.c suites/contend.c
   subjects/traced.c suites/trace.c
   subjects/world.c suites/safepoint.c

@@ -27,6 +27,7 @@ static const struct {
     {"traced-job-messages", serve_traced_job_messages},
     {"world-stops", serve_world_stops},
     {"mutator-loop", serve_mutator_loop},
+    {"pool", serve_pool},
 };
 
 void subjects_check(int result)

@@ -32,5 +32,6 @@ void serve_traced_events(void);
 void serve_traced_job_messages(void);
 void serve_world_stops(void);
 void serve_mutator_loop(void);
+void serve_pool(void);
 
 #endif

@@ -19,5 +19,6 @@ const struct suite SUITES[] = {
     {"contend", "threads that share a queue; the progress thread", suite_contend, .grid = "time"},
     {.name = "safepoint", "stopping the world, beside Boehm GC", suite_safepoint},
     {.name = "trace", "what the event log costs a ping-pong, off and on", suite_trace},
+    {.name = "pool", "background work beside an application, and on plain threads", suite_pool},
     {0},
 };

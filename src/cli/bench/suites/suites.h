@@ -32,5 +32,6 @@ void suite_adapters(void);
 void suite_contend(void);
 void suite_safepoint(void);
 void suite_trace(void);
+void suite_pool(void);
 
 #endif
