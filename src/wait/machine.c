@@ -16,9 +16,6 @@
 #define FIRST_WAKE_COST_NS (25 * LULL_US)
 #define MOST_WAKE_COST_NS (400 * LULL_US)
 
-/* Under the scheduler's shortest time slice, and far over a turn of threads that yield back. */
-#define SLOW_YIELD_NS (500 * LULL_US)
-
 /*
  * A slow yield bans yielding on that CPU: briefly, since it may have been chance, and for longer if
  * few good ones have come since the last. The longest ban bounds how late a departed stranger is
@@ -150,7 +147,7 @@ void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
 {
     struct ban *ban = &bans[(unsigned)cpu % CPU_NOTES];
     uint64_t probation = get(&ban->probation);
-    if (end - start < SLOW_YIELD_NS) {
+    if (end - start < LULL_SLOW_YIELD_NS) {
         if (probation != 0) {
             set(&ban->probation, probation - 1);
         }
@@ -164,7 +161,7 @@ void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
 
 void lull_machine_note_spin(int cpu, uint64_t start, uint64_t end)
 {
-    if (end - start >= SLOW_YIELD_NS) {
+    if (end - start >= LULL_SLOW_YIELD_NS) {
         lull_machine_note_yield(cpu, start, end);
     }
 }

@@ -34,6 +34,9 @@ LULL_PRIVATE void lull_wake_note_begin(struct lull_wake_note *note);
 LULL_PRIVATE void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start,
                                      uint64_t end);
 
+/* Under the scheduler's shortest time slice, and far over a turn of threads that yield back. */
+#define LULL_SLOW_YIELD_NS (500 * LULL_US)
+
 /* Whether a yield on this CPU is likely to give a whole time slice away. Ask as time passes. */
 bool lull_machine_has_stranger(int cpu, uint64_t now);
 

@@ -24,6 +24,11 @@ uint64_t lull_policy_budget(uint64_t wake_cost_ns)
     return lull_min(lull_max(2 * wake_cost_ns, LEAST_BUDGET_NS), MOST_BUDGET_NS);
 }
 
+uint64_t lull_policy_budget_now(const struct lull_observations *seen)
+{
+    return lull_max(lull_policy_budget(seen->wake_cost_ns), seen->stranger ? 0 : seen->generous_ns);
+}
+
 uint64_t lull_policy_nap(uint64_t waited_ns)
 {
     return lull_min(lull_max(waited_ns / 12, LEAST_NAP_NS), MOST_NAP_NS);
@@ -32,7 +37,7 @@ uint64_t lull_policy_nap(uint64_t waited_ns)
 static enum lull_action decide_freely(const struct lull_observations *seen)
 {
     bool brief = seen->spent_ns < LULL_BRIEF_NS;
-    if (!seen->patience_pays || seen->spent_ns >= lull_policy_budget(seen->wake_cost_ns) ||
+    if (!seen->patience_pays || seen->spent_ns >= lull_policy_budget_now(seen) ||
         (seen->quota_tight && !brief)) {
         return LULL_PARK;
     }

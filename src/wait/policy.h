@@ -32,6 +32,7 @@ struct lull_observations {
     uint64_t spent_ns;     /* CPU time that this wait has used */
     uint64_t unyielded_ns; /* the part of it since the last yield */
     uint64_t wake_cost_ns; /* from a notify until a sleeper on another CPU runs */
+    uint64_t generous_ns;  /* a larger budget, for a CPU that no stranger wants; or 0 */
     bool crowded;          /* the thread's last yield let another thread run */
     bool stranger;         /* a yield on this CPU lately gave a whole time slice away */
     bool brief_pays;       /* of late, brief spins have ended this thread's waits */
@@ -49,6 +50,9 @@ enum lull_action lull_policy_decide(const struct lull_observations *seen);
 
 /* The CPU time that a wait may use before it parks. */
 uint64_t lull_policy_budget(uint64_t wake_cost_ns);
+
+/* The same, or the generous one where that applies. */
+uint64_t lull_policy_budget_now(const struct lull_observations *seen);
 
 /* How long to park, after waiting so long, when nobody will notify. */
 uint64_t lull_policy_nap(uint64_t waited_ns);

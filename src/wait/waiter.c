@@ -46,6 +46,7 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
     waiter->seen = (struct lull_observations){
         .mode = lull_machine_mode(),
         .wake_cost_ns = lull_machine_wake_cost(),
+        .generous_ns = lull_habits.generous_ns,
         .brief_pays = lull_record_pays(&lull_habits.brief),
         .patience_pays = lull_record_pays(&lull_habits.patience),
     };
@@ -54,7 +55,9 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
 static void end_slice(struct lull_waiter *waiter, uint64_t now)
 {
     uint64_t elapsed = now - waiter->now;
-    lull_machine_note_spin(sched_getcpu(), waiter->now, now);
+    if (!lull_habits.finds_strangers) {
+        lull_machine_note_spin(sched_getcpu(), waiter->now, now);
+    }
     lull_count(LULL_COUNTER_SPIN_NS, elapsed);
     if (LULL_HOOK(waiter->traced)) {
         lull_note_slice(elapsed);
@@ -76,7 +79,7 @@ static void observe(struct lull_waiter *waiter, int cpu)
     seen->stranger = lull_machine_has_stranger(cpu, waiter->now);
     if (!waiter->quota_asked && seen->spent_ns >= LULL_BRIEF_NS && seen->mode == LULL_WAIT_AUTO) {
         waiter->quota_asked = true;
-        seen->quota_tight = !lull_quota_grants(waiter->now, lull_policy_budget(seen->wake_cost_ns));
+        seen->quota_tight = !lull_quota_grants(waiter->now, lull_policy_budget_now(seen));
         waiter->now = lull_now();
     }
 }
@@ -115,7 +118,9 @@ static void yield(struct lull_waiter *waiter, int cpu)
     if (LULL_HOOK(waiter->noted)) {
         lull_note_return(waiter, elapsed);
     }
-    lull_machine_note_yield(cpu, start, waiter->now);
+    if (!lull_habits.finds_strangers) {
+        lull_machine_note_yield(cpu, start, waiter->now);
+    }
     lull_habits.crowded = elapsed >= SWITCHED_NS;
     waiter->seen.spent_ns += lull_min(elapsed, YIELD_COST_NS);
     waiter->seen.unyielded_ns = 0;
@@ -186,6 +191,17 @@ enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
     return observe_and_act(waiter);
 }
 
+void lull_waiter_retire(struct lull_waiter *waiter)
+{
+    waiter->now = lull_now();
+    if (waiter->stage <= LULL_STAGE_EAGER) {
+        begin(waiter, waiter->now);
+    }
+    waiter->looks_left = 0;
+    waiter->action = LULL_PARK;
+    waiter->stage = LULL_STAGE_PARKED;
+}
+
 void lull_waiter_let_gather(void)
 {
     uint64_t end = lull_now() + GATHER_NS;
@@ -224,7 +240,7 @@ void lull_waiter_review_park(const struct lull_waiter *waiter)
      * stranger it shows nothing, since the sleep may be what let the peer run.
      */
     if (!waiter->seen.stranger && !waiter->seen.patience_pays &&
-        waiter->now - waiter->start < 2 * lull_policy_budget(waiter->seen.wake_cost_ns)) {
+        waiter->now - waiter->start < 2 * lull_policy_budget_now(&waiter->seen)) {
         lull_habits.patience.skips = 0;
     }
 }

@@ -77,6 +77,9 @@ struct lull_habits {
     bool crowded;
     unsigned brief_streak; /* waits in a row that a brief spin has ended */
     unsigned hint;         /* the CPU plus one */
+    /* What the MPI preload asks for. */
+    bool finds_strangers; /* it reports slow yields and spins itself, knowing who ran meanwhile */
+    uint64_t generous_ns; /* as in the observations */
 };
 
 extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL struct lull_habits lull_habits;
@@ -109,6 +112,9 @@ static inline enum lull_step lull_waiter_step(struct lull_waiter *waiter)
     lull_cpu_relax();
     return LULL_STEP_LOOK;
 }
+
+/* In place of a step, for a thread with nothing to spin for: the wait parks from now on. */
+void lull_waiter_retire(struct lull_waiter *waiter);
 
 /*
  * Pauses between two looks at a stream of events. A consumer on its producer's heels takes each
