@@ -9,6 +9,7 @@ enum {
 };
 
 /* The subcommands. argv[0] is the subcommand's name, and the result is the exit status. */
+int exec_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int run_main(int argc, char **argv);

@@ -39,7 +39,8 @@ class Installed(TreeTest):
             self.assertEqual({Path(path).resolve().parent for path in found}, {self.lib}, file)
 
     def test_the_core_and_the_job_need_libc_alone(self) -> None:
-        for name, allowed in [("liblull.so", {"libc"}), ("liblull-job.so", {"libc", "liblull"})]:
+        for name, allowed in [("liblull.so", {"libc"}), ("liblull-job.so", {"libc", "liblull"}),
+                              ("liblull-mpi.so", {"libc"})]:
             dynamic = self.output("readelf", "--dynamic", self.lib / name)
             needed = re.findall(r"\(NEEDED\).*\[(.*)\.so", dynamic)
             # The dynamic linker is a part of libc.
@@ -52,6 +53,10 @@ class Installed(TreeTest):
         declared = re.findall(r"^(?!typedef)\w[^;(){}]*?(?:\(\(\w+\)\).*?)?\b(lull_\w+)\(", code, re.M)
         exported = [name for library in self.libraries() for name in self.exports(library)]
         self.assertCountEqual(exported, set(declared))
+
+    def test_lull_exec_finds_its_preload(self) -> None:
+        self.assertEqual(self.output(self.lull, "exec", "printenv", "LD_PRELOAD"),
+                         f"{self.lib}/liblull-mpi.so\n")
 
     def test_dlopen(self) -> None:
         program = self.build(C, HERE / "load.c", "-ldl")

@@ -1,0 +1,120 @@
+/*
+ * The thread is in one endless blocking call, so the hooks pace it as they do any wait. It sleeps
+ * on a bell of its own, which the program rings by starting an operation.
+ */
+#include "mpi/async.h"
+
+#include "mpi/idle.h"
+
+#include <lull/clock.h>
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Far longer than a pass, unless the thread that exits holds a lock that the pass needs. */
+#define EXIT_PATIENCE_NS LULL_SECOND
+
+atomic_bool lull_async_is_on;
+
+static struct {
+    LULL_OWN_LINE atomic_uint callers; /* the program's threads that are inside MPI */
+    LULL_OWN_LINE struct lull_sleepers bell;
+    const struct lull_mpi_flavour *flavour;
+    pthread_t thread;
+    pid_t process;
+} async;
+
+static void *run(void *arg)
+{
+    struct lull_mpi_thread *self = &lull_mpi_self;
+    self->own_bell = &async.bell;
+    enum lull_mpi_call outer = lull_mpi_enter();
+    while (lull_async_runs()) {
+        /* A caller makes progress itself, and would only have to fight for the library's locks. */
+        if (atomic_load_explicit(&async.callers, memory_order_relaxed) == 0) {
+            async.flavour->make_pass();
+        } else {
+            lull_mpi_stand_by();
+        }
+    }
+    lull_mpi_leave(outer);
+    return arg;
+}
+
+static void run_if_given(void (*step)(void))
+{
+    if (step != NULL) {
+        step();
+    }
+}
+
+static bool ask_to_end(void)
+{
+    /* Seq_cst, as lull_sleepers_wake_all() asks. */
+    bool was_on = atomic_exchange(&lull_async_is_on, false);
+    if (was_on) {
+        lull_sleepers_wake_all(&async.bell);
+    }
+    return was_on;
+}
+
+/* A program that exits without MPI_Finalize() must not take the library apart under a pass. */
+static void stop_at_exit(void)
+{
+    if (getpid() == async.process && ask_to_end()) {
+        struct timespec limit = lull_timespec(lull_read_clock(CLOCK_REALTIME) + EXIT_PATIENCE_NS);
+        pthread_timedjoin_np(async.thread, NULL, &limit);
+    }
+}
+
+int lull_async_start(const struct lull_mpi_flavour *flavour)
+{
+    if (atexit(stop_at_exit) != 0) {
+        return ENOMEM;
+    }
+    async.flavour = flavour;
+    run_if_given(flavour->begin_passes);
+    async.process = getpid();
+    atomic_store(&lull_async_is_on, true);
+    /* The program's signals are not for this thread, which inherits the mask. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&async.thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error != 0) {
+        atomic_store(&lull_async_is_on, false);
+        run_if_given(flavour->end_passes);
+        return error;
+    }
+    pthread_setname_np(async.thread, "lull-mpi");
+    return 0;
+}
+
+void lull_async_stop(void)
+{
+    if (ask_to_end()) {
+        pthread_join(async.thread, NULL);
+        run_if_given(async.flavour->end_passes);
+    }
+}
+
+void lull_async_enter(void)
+{
+    atomic_fetch_add_explicit(&async.callers, 1, memory_order_relaxed);
+}
+
+void lull_async_leave(bool has_started_something)
+{
+    /*
+     * The woken thread may take this CPU, and gives it back because the caller is still counted.
+     * Its sleeps are naps, so no fence is needed.
+     */
+    if (has_started_something && lull_sleepers_any(&async.bell)) {
+        lull_sleepers_wake_all(&async.bell);
+    }
+    atomic_fetch_sub_explicit(&async.callers, 1, memory_order_relaxed);
+}

@@ -1,0 +1,159 @@
+/*
+ * MPICH exports nothing of its progress engine, so it is watched through what it imports.
+ *
+ * - Each pass of the ch4 device polls the network: ucp_worker_progress(), or a libfabric queue.
+ * - That poll knows nothing of shared memory, but whatever goes through there is copied by
+ * memcpy().
+ * - With MPI_THREAD_MULTIPLE the poll runs under a mutex that every other thread needs, so the
+ *   step is put off until the thread has let go of it.
+ */
+#include "mpi/fabric.h"
+#include "mpi/farewell.h"
+#include "mpi/idle.h"
+#include "mpi/library.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+
+/* The size of an MPI_Status in MPICH's ABI, where a handle is an int. */
+enum {
+    STATUS_INTS = 5
+};
+
+static LULL_THREAD_LOCAL struct {
+    unsigned locks_held;
+    bool owes_step;
+    bool has_polled; /* since it last wanted to yield */
+} thread;
+
+static const struct link_map *mpich;
+static unsigned (*progress_worker)(void *worker);
+static _Atomic(void *) first_worker;
+
+static void step_unless_locked(void)
+{
+    bool waits = lull_mpi_self.call == LULL_MPI_BLOCKING;
+    thread.owes_step = waits && thread.locks_held > 0;
+    if (waits && thread.locks_held == 0) {
+        lull_mpi_idle_pass();
+    }
+}
+
+static void end_poll(bool found)
+{
+    thread.has_polled = true;
+    lull_mpi_self.moved |= found;
+    step_unless_locked();
+}
+
+static unsigned poll_worker(void *worker)
+{
+    if (LULL_UNLIKELY(atomic_load_explicit(&first_worker, memory_order_relaxed) == NULL)) {
+        atomic_store_explicit(&first_worker, worker, memory_order_relaxed);
+    }
+    unsigned events = progress_worker(worker);
+    end_poll(events != 0);
+    return events;
+}
+
+static void *copy(void *to, const void *from, size_t size)
+{
+    lull_mpi_self.moved = true;
+    return memcpy(to, from, size);
+}
+
+static int lock(pthread_mutex_t *mutex)
+{
+    int error = pthread_mutex_lock(mutex);
+    thread.locks_held += error == 0;
+    return error;
+}
+
+static int unlock(pthread_mutex_t *mutex)
+{
+    int error = pthread_mutex_unlock(mutex);
+    thread.locks_held -= thread.locks_held > 0;
+    if (thread.owes_step) {
+        step_unless_locked();
+    }
+    return error;
+}
+
+/* Some builds yield after a pass, and in loops that make none. */
+static int yield(void)
+{
+    const struct lull_mpi_thread *self = &lull_mpi_self;
+    bool has_polled = thread.has_polled;
+    thread.has_polled = false;
+    if (self->call == LULL_MPI_OUTSIDE || (self->call == LULL_MPI_TESTING && self->is_working) ||
+        (thread.locks_held > 0 && !has_polled)) {
+        return sched_yield();
+    }
+    if (!has_polled) {
+        step_unless_locked();
+    }
+    return 0;
+}
+
+static bool hook(const struct link_map *library)
+{
+    mpich = library;
+    progress_worker = (unsigned (*)(void *))lull_mpi_function("ucp_worker_progress");
+    bool has_ucx = progress_worker != NULL &&
+                   lull_slots_redirect(library, "ucp_worker_progress", (lull_function)poll_worker);
+    bool has_fabric = lull_fabric_hook(library, end_poll);
+    if (!has_ucx && !has_fabric) {
+        return false;
+    }
+    lull_slots_redirect(library, "memcpy", (lull_function)copy);
+    lull_slots_redirect(library, "pthread_mutex_unlock", (lull_function)unlock);
+    lull_slots_redirect(library, "pthread_mutex_lock", (lull_function)lock);
+    lull_slots_redirect(library, "sched_yield", (lull_function)yield);
+    return true;
+}
+
+static void ending(void)
+{
+    void *worker = atomic_load_explicit(&first_worker, memory_order_relaxed);
+    if (worker != NULL) {
+        lull_farewell_begin(mpich, worker);
+    }
+}
+
+/* A test of a request that is not complete makes a pass. This one belongs to no communicator. */
+static int request;
+static int (*test)(int *request, int *flag, void *status);
+
+static int do_nothing(void)
+{
+    return LULL_MPI_SUCCESS;
+}
+
+static void begin_passes(void)
+{
+    typedef int (*callback)(void);
+    test = (int (*)(int *, int *, void *))lull_mpi_function("PMPI_Test");
+    ((int (*)(callback, callback, callback, void *, int *))lull_mpi_function(
+        "PMPI_Grequest_start"))(do_nothing, do_nothing, do_nothing, NULL, &request);
+}
+
+static void make_pass(void)
+{
+    int flag = 0;
+    int status[STATUS_INTS];
+    test(&request, &flag, status);
+}
+
+static void end_passes(void)
+{
+    ((int (*)(int))lull_mpi_function("PMPI_Grequest_complete"))(request);
+    ((int (*)(int *))lull_mpi_function("PMPI_Request_free"))(&request);
+}
+
+const struct lull_mpi_flavour lull_mpich = {.banner = "MPICH Version:",
+                                            .hook = hook,
+                                            .ending = ending,
+                                            .begin_passes = begin_passes,
+                                            .make_pass = make_pass,
+                                            .end_passes = end_passes};
