@@ -1,0 +1,96 @@
+"""Runs the programs of one MPI library, held to shared memory and loopback."""
+
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple, Optional
+
+from commands import BUILD, LULL, PATIENCE_SECONDS, CommandTest, Result, Word, run
+
+LIBRARY = os.environ["TEST_LIBRARY"]
+IS_MPICH = LIBRARY == "mpich"
+PROGRAMS = BUILD / "tests" / "mpi" / LIBRARY
+PRELOAD = BUILD / "lib" / "liblull-mpi.so"
+EXEC = [LULL, "exec", "--require", "--stats"]
+
+MPIRUN = [os.environ["TEST_MPIRUN"]]
+if IS_MPICH:
+    LOCALLY = ["-launcher", "fork", "-iface", "lo"]
+else:
+    MPIRUN += ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+    LOCALLY = []
+
+# The libraries keep memory to the end, and a sanitizer cannot see how they synchronise.
+SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=0",
+              "TSAN_OPTIONS": "ignore_noninstrumented_modules=1", "UCX_MEM_EVENTS": "no"}
+
+
+def network(interface: str) -> dict[str, str]:
+    """Settings that keep every transport and launcher to one interface."""
+    # The launcher then ends a job that hangs, and the test shows how far it came.
+    return {"MPIEXEC_TIMEOUT": str(PATIENCE_SECONDS - 5),
+            **SANITIZERS, "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader,tcp",
+            "OMPI_MCA_osc": "^ucx", "OMPI_MCA_btl_tcp_if_include": interface,
+            "OMPI_MCA_oob_tcp_if_include": interface, "PRTE_MCA_prte_if_include": interface,
+            "PMIX_MCA_ptl_tcp_if_include": "lo", "UCX_TLS": "self,sm,tcp",
+            "UCX_NET_DEVICES": interface, "FI_PROVIDER": "tcp", "FI_TCP_IFACE": interface,
+            # Probing the machine's devices is most of the time that a start takes.
+            "HWLOC_COMPONENTS": "-gl,-opencl,-pci,-linuxio,-x86", "HWLOC_PLUGINS_PATH": "/none"}
+
+
+MEMORY = {**network("lo"), "OMPI_MCA_btl": "self,vader", "UCX_TLS": "self,sm"}
+TCP = {**network("lo"), "OMPI_MCA_btl": "self,tcp", "UCX_TLS": "self,tcp", "MPIR_CVAR_NOLOCAL": "1"}
+
+
+class Stats(NamedTuple):
+    rank: int
+    spinning: int
+    yielding: int
+    asleep: int
+    total: int
+    yields: int
+    sleeps: int
+    wakeups: int
+    neighbours: int
+
+
+STATS = re.compile(r"^lull: rank (\d+): spinning (\d+) ms, yielding (\d+) ms, asleep (\d+) ms, "
+                   r"of (\d+) ms; (\d+) yields, (\d+) sleeps, (\d+) wake-ups sent; "
+                   r"(\d+) on this host; " + ("MPICH" if IS_MPICH else "Open MPI"), re.MULTILINE)
+
+
+def mpirun(ranks: int) -> list[str]:
+    return [*MPIRUN, *LOCALLY, "-n", str(ranks)]
+
+
+def lines(result: Result) -> list[str]:
+    return sorted(result.stdout.decode().splitlines())
+
+
+def stats(result: Result) -> list[Stats]:
+    return sorted(Stats(*map(int, found)) for found in STATS.findall(result.stderr.decode()))
+
+
+class MpiTest(CommandTest):
+    def launch(self, *command: Word, env: Optional[dict[str, str]] = None) -> Result:
+        result = run(*command, env={**MEMORY, "TMPDIR": str(self.folder), **(env or {})})
+        self.assertEqual(result.returncode, 0, (result.stdout + result.stderr).decode())
+        return result
+
+    def under_lull(self, ranks: int, *program: Word,
+                   env: Optional[dict[str, str]] = None) -> Result:
+        result = self.launch(*mpirun(ranks), *EXEC, *program, env=env)
+        self.assertEqual([line.rank for line in stats(result)], list(range(ranks)), result)
+        return result
+
+    def assert_unchanged(self, ranks: int, *program: Word,
+                         env: Optional[dict[str, str]] = None) -> list[str]:
+        """Under lull the program gets an argument, which makes most insist that waits sleep."""
+        stock = lines(self.launch(*mpirun(ranks), *program, env=env))
+        self.assertEqual(sum(line.endswith(" done") for line in stock), ranks)
+        self.assertEqual(lines(self.under_lull(ranks, *program, "sleep", env=env)), stock)
+        return stock
+
+
+def program(name: str) -> Path:
+    return PROGRAMS / name

@@ -1,0 +1,36 @@
+/* What the tests' MPI programs share. MPI's errors are fatal. */
+#ifndef LULL_TEST_MPI_COMMON_H
+#define LULL_TEST_MPI_COMMON_H
+
+#include <mpi.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define WORLD MPI_COMM_WORLD
+
+extern int rank;
+extern int size;
+
+/* MPI_Init(), or MPI_Init_thread() for a level above MPI_THREAD_SINGLE. */
+void start(int level);
+
+/* One line that starts with the rank, in one write. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+void require(bool condition, const char *what);
+
+uint64_t digest(const void *data, size_t bytes);
+
+/* Numbers of many sizes, whose sum depends on the order of the additions. */
+void fill(double *values, size_t count, uint64_t seed);
+
+/* Returns once the thread, of any process, has gone to sleep many more times. */
+void await_sleeps(pid_t thread);
+
+/* Called by all: the calling thread's number on that rank. */
+pid_t thread_of(int owner);
+
+#endif

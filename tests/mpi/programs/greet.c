@@ -1,0 +1,31 @@
+/* The least that waits: rank 1 receives from rank 0, with an argument only after it has slept. */
+#include "common.h"
+
+#include <unistd.h>
+
+/* Not main() itself, so that a module can have it too. */
+int greet(bool awaits_sleep);
+int greet(bool awaits_sleep)
+{
+    start(MPI_THREAD_SINGLE);
+    pid_t waiter = thread_of(1);
+    char host[64] = "";
+    if (rank == 0) {
+        if (awaits_sleep) {
+            await_sleeps(waiter);
+        }
+        gethostname(host, sizeof host - 1);
+        MPI_Send(host, sizeof host, MPI_CHAR, 1, 0, WORLD);
+    } else if (rank == 1) {
+        MPI_Recv(host, sizeof host, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        say("greeted by %s", host);
+    }
+    MPI_Finalize();
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    return greet(argc > 1);
+}

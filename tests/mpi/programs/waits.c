@@ -1,0 +1,195 @@
+/*
+ * Each way to wait, on two ranks. Rank 0 does its part only once it has seen rank 1 sleep, so a
+ * library that spins never gets to the end.
+ */
+#include "common.h"
+
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): requests pass between functions here. */
+
+enum {
+    LARGE = 1 << 17,
+    SEVERAL = 5
+};
+
+static double data[2 * LARGE];
+static MPI_Request requests[SEVERAL];
+static MPI_Status statuses[SEVERAL];
+static int indexes[SEVERAL];
+static int flag;
+static MPI_Win window;
+static MPI_Group partner;
+
+static void send_one(void)
+{
+    MPI_Send(data, 1, MPI_DOUBLE, 1, 0, WORLD);
+}
+
+static void send_several(void)
+{
+    for (int index = 0; index < SEVERAL; index++) {
+        send_one();
+    }
+}
+
+static void receive(void)
+{
+    MPI_Recv(data, LARGE, MPI_DOUBLE, 1 - rank, 0, WORLD, statuses);
+}
+
+static void post(int count)
+{
+    for (int index = 0; index < count; index++) {
+        MPI_Irecv(&data[index], 1, MPI_DOUBLE, 0, 0, WORLD, &requests[index]);
+    }
+}
+
+static void post_fence(void)
+{
+    MPI_Win_fence(0, window);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+}
+
+static void put(void)
+{
+    MPI_Put(data, 1, MPI_DOUBLE, 1 - rank, 0, 1, MPI_DOUBLE, window);
+}
+
+static void access_window(void)
+{
+    MPI_Win_start(partner, 0, window);
+    put();
+    MPI_Win_complete(window);
+}
+
+static void expose_window(void)
+{
+    MPI_Win_post(partner, 0, window);
+    MPI_Win_wait(window);
+}
+
+static void test_each(void)
+{
+    for (int left = SEVERAL; left > 0;) {
+        for (int index = 0; index < SEVERAL; index++) {
+            if (requests[index] != MPI_REQUEST_NULL) {
+                MPI_Test(&requests[index], &flag, statuses);
+                left -= flag;
+            }
+        }
+    }
+}
+
+static pid_t waiter;
+
+static bool begin(const char *name)
+{
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        say("%s", name);
+        await_sleeps(waiter);
+    }
+    flag = 0;
+    return rank == 0;
+}
+
+#define WAY(name, ending, waiting) (begin(name) ? (void)(ending) : (void)(waiting))
+#define BOTH(name, call) (begin(name), call)
+#define LOOP(name, ending, before, test, after)                                                    \
+    if (begin(name)) {                                                                             \
+        ending;                                                                                    \
+    } else {                                                                                       \
+        for (before; !flag;) {                                                                     \
+            test;                                                                                  \
+        }                                                                                          \
+        after;                                                                                     \
+    }
+#define NOTHING (void)0
+
+static void wait_for_messages(void)
+{
+    MPI_Message message;
+    WAY("Recv", send_one(), receive());
+    WAY("Ssend", receive(), MPI_Ssend(data, 1, MPI_DOUBLE, 0, 0, WORLD));
+    WAY("Send", receive(), MPI_Send(data, LARGE, MPI_DOUBLE, 0, 0, WORLD));
+    BOTH("Sendrecv",
+         MPI_Sendrecv_replace(data, 1, MPI_DOUBLE, 1 - rank, 0, 1 - rank, 0, WORLD, statuses));
+    WAY("Probe", send_one(), (MPI_Probe(0, 0, WORLD, statuses), receive()));
+    WAY("Mprobe", send_one(),
+        (MPI_Mprobe(0, 0, WORLD, &message, statuses),
+         MPI_Mrecv(data, 1, MPI_DOUBLE, &message, statuses)));
+    WAY("Wait", send_one(), (post(1), MPI_Wait(requests, statuses)));
+    WAY("Waitall", send_several(), (post(SEVERAL), MPI_Waitall(SEVERAL, requests, statuses)));
+    WAY("Waitany", send_one(), (post(1), MPI_Waitany(1, requests, indexes, statuses)));
+    WAY("Waitsome", send_one(), (post(1), MPI_Waitsome(1, requests, &flag, indexes, statuses)));
+#if MPI_VERSION >= 4
+    WAY("Recv_c", send_one(), MPI_Recv_c(data, 1, MPI_DOUBLE, 0, 0, WORLD, statuses));
+#endif
+}
+
+static void wait_for_all(void)
+{
+    double *in = data + LARGE;
+    MPI_Comm copy;
+    BOTH("Barrier", MPI_Barrier(WORLD));
+    BOTH("Bcast", MPI_Bcast(data, 1, MPI_DOUBLE, 0, WORLD));
+    BOTH("Reduce", MPI_Reduce(data, in, 1, MPI_DOUBLE, MPI_SUM, 1, WORLD));
+    BOTH("Allreduce", MPI_Allreduce(data, in, LARGE, MPI_DOUBLE, MPI_SUM, WORLD));
+    BOTH("Gather", MPI_Gather(data, 1, MPI_DOUBLE, in, 1, MPI_DOUBLE, 1, WORLD));
+    BOTH("Alltoall", MPI_Alltoall(data, 1, MPI_DOUBLE, in, 1, MPI_DOUBLE, WORLD));
+    BOTH("Ibarrier", (MPI_Ibarrier(WORLD, requests), MPI_Wait(requests, statuses)));
+    BOTH("Comm_dup", MPI_Comm_dup(WORLD, &copy));
+    MPI_Comm_free(&copy);
+}
+
+static void wait_for_windows(void)
+{
+    MPI_Group all;
+    MPI_Comm_group(WORLD, &all);
+    MPI_Group_incl(all, 1, (int[]){1 - rank}, &partner);
+    double *memory = NULL;
+    MPI_Win_allocate(sizeof *memory, sizeof *memory, MPI_INFO_NULL, WORLD, &memory, &window);
+    BOTH("Win_fence", post_fence());
+    WAY("Win_wait", access_window(), expose_window());
+    WAY("Win_start", expose_window(), access_window());
+    LOOP("Win_test", access_window(), MPI_Win_post(partner, 0, window), MPI_Win_test(window, &flag),
+         NOTHING)
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    }
+    WAY("Win_lock", MPI_Win_unlock(0, window),
+        (MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window), put(), MPI_Win_unlock(0, window)));
+    MPI_Win_free(&window);
+    MPI_Group_free(&partner);
+    MPI_Group_free(&all);
+}
+
+static void wait_in_loops(void)
+{
+    LOOP("Test", send_one(), post(1), MPI_Test(requests, &flag, statuses), NOTHING)
+    LOOP("Testall", send_several(), post(SEVERAL), MPI_Testall(SEVERAL, requests, &flag, statuses),
+         NOTHING)
+    LOOP("Testany", send_one(), post(1), MPI_Testany(1, requests, indexes, &flag, statuses),
+         NOTHING)
+    LOOP("Testsome", send_one(), post(1), MPI_Testsome(1, requests, &flag, indexes, statuses),
+         NOTHING)
+    LOOP("Iprobe", send_one(), NOTHING, MPI_Iprobe(0, 0, WORLD, &flag, statuses), receive())
+    LOOP("Request_get_status", send_one(), post(1),
+         MPI_Request_get_status(requests[0], &flag, statuses), MPI_Wait(requests, statuses))
+    WAY("Test of each", send_several(), (post(SEVERAL), test_each()));
+}
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    start(argc > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+    waiter = thread_of(1);
+    wait_for_messages();
+    wait_for_all();
+    wait_for_windows();
+    wait_in_loops();
+    MPI_Finalize();
+    say("done");
+    return 0;
+}

@@ -1,0 +1,51 @@
+/* Tests a request that cannot end yet, between pieces of work of argv[1] nanoseconds. */
+#include "common.h"
+
+#include <lull/counters.h>
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    PIECES = 30000
+};
+
+static int64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static uint64_t count_steps(void)
+{
+    uint64_t (*read)(lull_counter counter) = NULL;
+    *(void **)&read = dlsym(RTLD_DEFAULT, "lull_private_mpi_counter");
+    require(read != NULL, "it needs the preload");
+    return read(LULL_COUNTER_SPINS) + read(LULL_COUNTER_YIELDS) + read(LULL_COUNTER_SLEEPS);
+}
+
+int main(int argc, char **argv)
+{
+    require(argc == 2, "it takes the length of a piece of work");
+    int64_t piece_ns = strtol(argv[1], NULL, 10);
+    start(MPI_THREAD_SINGLE);
+    int word = 0;
+    int done = 0;
+    MPI_Request request;
+    MPI_Irecv(&word, 1, MPI_INT, rank, 0, WORLD, &request);
+    uint64_t steps = count_steps();
+    for (int piece = 0; piece < PIECES; piece++) {
+        for (int64_t end = now() + piece_ns; now() < end;) {
+        }
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    }
+    steps = count_steps() - steps;
+    MPI_Send(&(int){5}, 1, MPI_INT, rank, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    say("got %d after %" PRIu64 " steps", word, steps);
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,82 @@
+"""C programs under one MPI library: the same results as without lull, and waits that sleep."""
+
+import os
+import unittest
+
+from commands import LULL, run
+from launching import EXEC, MEMORY, TCP, MpiTest, lines, mpirun, program, stats
+
+
+class Results(MpiTest):
+    def test_bits_statuses_and_errors_are_the_same(self) -> None:
+        stock = self.assert_unchanged(3, program("results"))
+        self.assertGreater(len(stock), 90)
+        for mode in "sleep", "yield":
+            with self.subTest(mode):
+                result = self.under_lull(3, program("results"), env={"LULL_WAIT": mode})
+                self.assertEqual(lines(result), stock)
+        with self.subTest("async"):
+            self.assertEqual(lines(self.under_lull(3, "--async", program("results"))), stock)
+
+    def test_threads(self) -> None:
+        self.assert_unchanged(2, program("threads"))
+
+
+class Waits(MpiTest):
+    def check_all_ways(self, *arguments: str, env: dict[str, str]) -> None:
+        result = self.under_lull(2, program("waits"), *arguments, env=env)
+        self.assertLessEqual({"0 Recv", "0 Win_lock", "0 Test of each", "1 done"},
+                             set(lines(result)))
+        ending, waiting = stats(result)
+        self.assertEqual((ending.neighbours, waiting.neighbours), (2, 2))
+        self.assertGreater(ending.wakeups, 0)
+        self.assertGreater(waiting.sleeps, 20 * 25)
+        self.assertGreater(waiting.asleep, 0)
+        # Each of the four is rounded.
+        self.assertLessEqual(waiting.spinning + waiting.yielding + waiting.asleep,
+                             waiting.total + 2)
+
+    def test_every_way_to_wait_sleeps(self) -> None:
+        self.check_all_ways(env=MEMORY)
+
+    def test_the_same_with_mpi_thread_multiple(self) -> None:
+        self.check_all_ways("multiple", env=MEMORY)
+
+    def test_a_wait_for_the_network_sleeps(self) -> None:
+        self.assertEqual(len(lines(self.under_lull(2, program("greet"), "sleep", env=TCP))), 1)
+
+    def test_tests_between_pieces_of_work_never_spin_yield_or_sleep(self) -> None:
+        piece_ns = "5000" if os.environ["TEST_SANITIZE"] else "1000"
+        self.assertEqual(lines(self.under_lull(1, program("work"), piece_ns)),
+                         ["0 got 5 after 0 steps"])
+
+    def test_a_rank_without_lull_is_not_waited_for(self) -> None:
+        result = self.launch(*mpirun(1), program("greet"), "sleep",
+                             ":", "-n", "1", *EXEC, program("greet"), "sleep")
+        self.assertEqual([(line.rank, line.neighbours) for line in stats(result)], [(1, 1)])
+
+    def test_it_is_silent_unless_asked(self) -> None:
+        self.assertEqual(self.launch(*mpirun(2), LULL, "exec", program("greet"), "sleep").stderr,
+                         b"")
+
+
+class Async(MpiTest):
+    def test_operations_advance_while_the_program_does_not_call_mpi(self) -> None:
+        for name, env in ("memory", MEMORY), ("tcp", TCP):
+            with self.subTest(name):
+                self.assertEqual(lines(self.under_lull(2, "--async", program("overlap"), env=env)),
+                                 [f"{rank} {what}" for rank in (0, 1)
+                                  for what in ("iallreduce", "multiple 1", "transfer")])
+
+    def test_the_level_is_raised_only_for_it_and_a_program_may_exit_at_any_time(self) -> None:
+        env = {**MEMORY, "OMPI_MCA_orte_allowed_exit_without_sync": "1",
+               "PRTE_MCA_prte_allowed_exit_without_sync": "1"}
+        for options, level in ([], 0), (["--async"], 1):
+            result = run(*mpirun(1), *EXEC, *options, program("overlap"), "exit", env=env)
+            self.assertIn(f"0 multiple {level}", lines(result))
+            self.assertEqual(len(stats(result)), 1, result)
+            self.assertNotIn(b"ignal", result.stdout + result.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
