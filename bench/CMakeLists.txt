@@ -52,9 +52,11 @@ if(PEER_OPENMPI_FOUND)
   find_library(PEER_OPAL open-pal HINTS ${PEER_OPENMPI_LIBRARY_DIRS})
 endif()
 if(PEER_OPENMPI_FOUND AND PEER_MPIRUN AND PEER_OPAL)
-  lull_peer(openmpi SOURCES openmpi.c LINK PkgConfig::PEER_OPENMPI ${PEER_OPAL})
+  lull_peer(openmpi SOURCES openmpi.c mpi/messages.c LINK PkgConfig::PEER_OPENMPI ${PEER_OPAL})
   file(CREATE_LINK ${PEER_MPIRUN} ${LULL_PEERS_DIR}/mpirun SYMBOLIC)
 endif()
+
+add_subdirectory(mpi)
 
 pkg_check_modules(PEER_UCX QUIET IMPORTED_TARGET ucx>=1.10)
 if(PEER_UCX_FOUND)

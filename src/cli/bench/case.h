@@ -29,6 +29,9 @@ struct subject {
     const char *arguments;   /* key=value words, or NULL */
     const char *environment; /* NAME=value words, or NULL */
     const char *settings;    /* how it is set up, for the reader, or NULL */
+    /* For LAUNCH_MPIRUN: */
+    bool is_mpich;    /* through `mpirun.mpich` instead */
+    const char *exec; /* the options of a `lull exec` around each rank, or NULL for none */
 };
 
 /* A number that is followed from run to run: a subject's metric, or its ratio to a rival's. */

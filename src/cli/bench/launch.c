@@ -35,10 +35,15 @@ static char *peer_path(char path[PATH_MAX], const char *program)
     return path;
 }
 
+static char *mpirun_path(char path[PATH_MAX], const struct subject *subject)
+{
+    return peer_path(path, subject->is_mpich ? "mpirun.mpich" : "mpirun");
+}
+
 bool launch_is_installed(const struct subject *subject)
 {
     char path[PATH_MAX];
-    if (subject->launch == LAUNCH_MPIRUN && access(peer_path(path, "mpirun"), X_OK) != 0)
+    if (subject->launch == LAUNCH_MPIRUN && access(mpirun_path(path, subject), X_OK) != 0)
         return false;
     return subject->program == NULL || access(peer_path(path, subject->program), X_OK) == 0;
 }
@@ -88,10 +93,18 @@ static _Noreturn void execute(const struct start *start)
     char mpirun[PATH_MAX];
     char mpirun_words[WORDS_LINE_BYTES] = "";
     if (subject->launch == LAUNCH_MPIRUN) {
-        argv[count++] = peer_path(mpirun, "mpirun");
-        words_append(mpirun_words, sizeof mpirun_words,
-                     "--allow-run-as-root --oversubscribe --bind-to none -n %u", start->parties);
+        argv[count++] = mpirun_path(mpirun, subject);
+        words_append(mpirun_words, sizeof mpirun_words, "%s -n %u",
+                     subject->is_mpich ? "-launcher fork -iface lo"
+                                       : "--allow-run-as-root --oversubscribe --bind-to none",
+                     start->parties);
         count = add_words(argv, count, mpirun_words);
+    }
+    char exec_words[WORDS_LINE_BYTES] = "";
+    if (subject->exec != NULL) {
+        argv[count++] = self;
+        words_append(exec_words, sizeof exec_words, "exec --require %s", subject->exec);
+        count = add_words(argv, count, exec_words);
     }
 
     char program[PATH_MAX];

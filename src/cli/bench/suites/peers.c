@@ -4,6 +4,7 @@
 #define OPEN_MPI                                                                                   \
     "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_oob_tcp_if_include=lo "   \
     "PRTE_MCA_prte_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo "
+#define MPICH "FI_PROVIDER=tcp FI_TCP_IFACE=lo "
 #define COPYING "OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma,xpmem,knem "
 #define SPINNING "OMPI_MCA_mpi_yield_when_idle=0"
 #define YIELDING "OMPI_MCA_mpi_yield_when_idle=1"
@@ -26,6 +27,36 @@ struct subject peer_open_mpi_copying(bool yields)
     subject.environment = yields ? OPEN_MPI COPYING YIELDING : OPEN_MPI COPYING SPINNING;
     subject.settings = "as Open MPI, without its single-copy mechanism";
     return subject;
+}
+
+struct subject peer_open_mpi_tcp(void)
+{
+    struct subject subject = peer_open_mpi(false);
+    subject.environment = OPEN_MPI SPINNING " OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo";
+    subject.settings = "ob1 over TCP on loopback, spinning";
+    return subject;
+}
+
+struct subject peer_mpich(bool uses_tcp)
+{
+    return (struct subject){
+        "MPICH",
+        "peer",
+        "mpi-mpich",
+        LAUNCH_MPIRUN,
+        .environment = uses_tcp ? MPICH "UCX_TLS=self,tcp UCX_NET_DEVICES=lo MPIR_CVAR_NOLOCAL=1"
+                                : MPICH "UCX_TLS=self,sm",
+        .settings = uses_tcp ? "ch4 over TCP on loopback" : "ch4 over shared memory",
+        .is_mpich = true};
+}
+
+struct subject peer_under_lull(struct subject stock, const char *options)
+{
+    stock.name = stock.is_mpich ? "MPICH, lull" : "Open MPI, lull";
+    stock.group = "lull";
+    stock.settings = NULL;
+    stock.exec = options;
+    return stock;
 }
 
 struct subject peer_ucx(bool yields)

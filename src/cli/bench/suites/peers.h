@@ -7,7 +7,12 @@
 /* `yields` is for more ranks than CPUs. */
 struct subject peer_open_mpi(bool yields);
 struct subject peer_open_mpi_copying(bool yields);
+struct subject peer_open_mpi_tcp(void);
+struct subject peer_mpich(bool uses_tcp);
 struct subject peer_ucx(bool yields);
 struct subject peer_gasnet(bool yields);
+
+/* One of the MPI libraries under `lull exec` with those options. */
+struct subject peer_under_lull(struct subject stock, const char *options);
 
 #endif

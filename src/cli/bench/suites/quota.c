@@ -2,6 +2,8 @@
  * Uneven work under a CPU quota of half the CPUs in use. Inside a real quota that is timed against
  * the fixed policies. Elsewhere lull is shown a made-up one, and only its spinning is counted.
  */
+#include "suites/quota.h"
+
 #include "cgroup.h"
 #include "host.h"
 #include "suites/regret.h"
@@ -19,12 +21,21 @@ enum {
     WORK_STEPS = 150000
 };
 
+static void admit(const struct session *session)
+{
+    /* Under mpirun the ranks are no children of the harness; each party is a rank's main thread. */
+    if (session->subject.launch == LAUNCH_MPIRUN)
+        cgroup_admit((pid_t[]){session->parties[0].thread, session->parties[1].thread}, 2);
+    else
+        cgroup_admit(session->children, session->child_count);
+}
+
 static bool play(const struct bench_case *owner, struct session *session, json_t *metrics)
 {
     bool is_real = host_quota() > 0;
     bool is_lull = strcmp(session->subject.group, "lull") == 0;
     if (!is_real && owner->number == 0)
-        cgroup_admit(session->children, session->child_count);
+        admit(session);
     /* Between the turns of a subject that runs alone, the quota stays tight. */
     if (is_lull && (is_real || owner->number == 0) &&
         !session_play(session, owner, "mean", SETTLING_NS))
@@ -58,21 +69,27 @@ static void use_made_up_quota(struct bench_case *description)
     description->tear_down = cgroup_remove;
 }
 
+void quota_run(struct bench_case *description)
+{
+    description->load[0] = '\0';
+    words_append(description->load, sizeof description->load, "work=%d uneven=1", WORK_STEPS);
+    description->has_tail = false;
+    description->turn = play;
+    if (host_quota() > 0)
+        use_real_quota(description);
+    else
+        use_made_up_quota(description);
+    case_add_figure(description, (struct figure){"quota spent spinning", "spinning",
+                                                 description->subjects[0].name,
+                                                 .target = MOST_PERCENT_SPINNING});
+    case_run(description);
+}
+
 void suite_quota(void)
 {
     for (enum waiting waiting = 0; waiting < WAITING_COUNT; waiting++) {
         struct bench_case description = regret_case(waiting, &REGIME_QUOTA);
         case_name(&description, "quota/%s", regret_name(waiting));
-        description.load[0] = '\0';
-        words_append(description.load, sizeof description.load, "work=%d uneven=1", WORK_STEPS);
-        description.has_tail = false;
-        description.turn = play;
-        if (host_quota() > 0)
-            use_real_quota(&description);
-        else
-            use_made_up_quota(&description);
-        case_add_figure(&description, (struct figure){"quota spent spinning", "spinning", "lull",
-                                                      .target = MOST_PERCENT_SPINNING});
-        case_run(&description);
+        quota_run(&description);
     }
 }

@@ -20,5 +20,6 @@ const struct suite SUITES[] = {
     {.name = "safepoint", "stopping the world, beside Boehm GC", suite_safepoint},
     {.name = "trace", "what the event log costs a ping-pong, off and on", suite_trace},
     {.name = "pool", "background work beside an application, and on plain threads", suite_pool},
+    {.name = "mpi", "Open MPI and MPICH with and without lull exec; LAMMPS", suite_mpi},
     {0},
 };

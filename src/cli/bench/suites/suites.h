@@ -33,5 +33,6 @@ void suite_contend(void);
 void suite_safepoint(void);
 void suite_trace(void);
 void suite_pool(void);
+void suite_mpi(void);
 
 #endif

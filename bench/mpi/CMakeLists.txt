@@ -1,0 +1,30 @@
+# The subjects of the mpi suite: one program, built for each MPI, and LAMMPS as a library.
+
+include_directories(${PROJECT_SOURCE_DIR}/include)
+
+if(TARGET peer-openmpi)
+  lull_peer(mpi-openmpi SOURCES main.c messages.c LINK PkgConfig::PEER_OPENMPI ${CMAKE_DL_LIBS})
+
+  # Debian's is built with Open MPI.
+  find_library(PEER_LAMMPS liblammps.so.0)
+  find_file(PEER_LAMMPS_MELT in.melt PATHS /usr/share/lammps/examples/melt)
+  if(PEER_LAMMPS AND PEER_LAMMPS_MELT)
+    lull_peer(lammps SOURCES lammps.c LINK ${PEER_LAMMPS} PkgConfig::PEER_OPENMPI)
+    target_compile_definitions(peer-lammps PRIVATE MELT_INPUT="${PEER_LAMMPS_MELT}")
+  endif()
+endif()
+
+pkg_check_modules(PEER_MPICH QUIET IMPORTED_TARGET mpich)
+if(PEER_MPICH_FOUND)
+  find_program(PEER_HYDRA mpiexec.hydra HINTS ${PEER_MPICH_PREFIX}/bin)
+endif()
+if(PEER_MPICH_FOUND AND PEER_HYDRA)
+  lull_peer(mpi-mpich SOURCES main.c messages.c LINK PkgConfig::PEER_MPICH ${CMAKE_DL_LIBS})
+  # gcc takes MPICH's MPI_STATUSES_IGNORE, which is the address 1, for an array that is too short.
+  target_compile_options(peer-mpi-mpich PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
+  # Hydra looks for its proxy beside the path by which it was called, so a link will not do.
+  file(GENERATE OUTPUT ${LULL_PEERS_DIR}/mpirun.mpich
+       CONTENT "#!/bin/sh\nexec '${PEER_HYDRA}' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+                        WORLD_EXECUTE)
+endif()
