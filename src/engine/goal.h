@@ -1,4 +1,4 @@
-/* lull_progress_until() with the two extra hooks that the job layer needs. */
+/* What the job layer needs beyond the public calls: a flag, and a wait with two more hooks. */
 #ifndef LULL_ENGINE_GOAL_H
 #define LULL_ENGINE_GOAL_H
 
@@ -6,6 +6,12 @@
 #include "wait/policy.h"
 
 #include <lull/engine.h>
+
+/*
+ * With LULL_SOURCE_LOW_PRIORITY: the source is polled before each sleep, and otherwise about twenty
+ * times a second. For a descriptor that almost never signals; it costs a busy pass nothing.
+ */
+#define LULL_SOURCE_SELDOM (1U << 16)
 
 struct lull_goal {
     lull_ready_fn ready;

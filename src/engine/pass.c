@@ -11,7 +11,11 @@ enum {
     /* A counter that has stopped delays timers and descriptors by this many looks, and no more. */
     MOST_UNCHECKED_LOOKS = 256,
     /* Past this many, arming on the watcher's behalf costs more than waking it to stand aside. */
-    MOST_REARMS = 16
+    MOST_REARMS = 16,
+    /* A busy loop asks this often whether the seldom sources are due. */
+    LOOKS_PER_SELDOM_CHECK = 16,
+    /* They are due after so many times the gap of a sparse caller, which makes 50 ms. */
+    SPARSE_GAPS_PER_SELDOM_POLL = 5000
 };
 
 /* Ticks are trusted for this long, so that an error in their rate never adds up. */
@@ -136,6 +140,19 @@ static bool may_be_due(struct lull_seat *seat, uint64_t ticks)
            ++seat->unchecked_looks >= MOST_UNCHECKED_LOOKS;
 }
 
+static LULL_OUT_OF_LINE void visit_seldom_sources(struct lull_seat *seat, uint64_t ticks)
+{
+    if (ticks - seat->seldom_ticks < SPARSE_GAPS_PER_SELDOM_POLL * seat->engine->sparse_ticks) {
+        return;
+    }
+    seat->seldom_ticks = ticks;
+    for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
+        if (lull_source_has(entry->source, LULL_SOURCE_SELDOM)) {
+            lull_pass_visit_rarely(seat, entry);
+        }
+    }
+}
+
 static LULL_OUT_OF_LINE void look_around(struct lull_seat *seat, enum lull_pass_kind kind,
                                          uint64_t ticks)
 {
@@ -145,7 +162,11 @@ static LULL_OUT_OF_LINE void look_around(struct lull_seat *seat, enum lull_pass_
         keep_pace(seat, ticks);
     }
     for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
-        lull_pass_visit_rarely(seat, entry);
+        if (lull_source_has(entry->source, LULL_SOURCE_SELDOM)) {
+            visit_seldom_sources(seat, ticks);
+        } else {
+            lull_pass_visit_rarely(seat, entry);
+        }
     }
     if (!has_timed_work(engine)) {
         return;
@@ -179,8 +200,10 @@ void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
     if (kind == LULL_PASS_CALLED) {
         lull_seat_count(&seat->calls, seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK);
     }
-    bool usual =
-        kind != LULL_PASS_THOROUGH && seat->sparse_credit == 0 && seat->usual_end == seat->end;
+    if (seat->usual_end != seat->end && ++seat->looks % LOOKS_PER_SELDOM_CHECK == 0) {
+        visit_seldom_sources(seat, lull_ticks());
+    }
+    bool usual = kind != LULL_PASS_THOROUGH && seat->sparse_credit == 0 && !seat->has_low_priority;
     uint64_t next_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
     if (usual && atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) == 0 &&
         (next_timer == LULL_FOREVER || next_timer == seat->distant_timer) &&

@@ -158,6 +158,7 @@ static void append_entries(struct lull_seat *seat, bool low_priority)
             source->references++;
             seat->has_locators |= source->options.peer_cpu != NULL;
             seat->polls_blindly |= !low_priority && source->options.pending == NULL;
+            seat->has_low_priority |= low_priority && !lull_source_has(source, LULL_SOURCE_SELDOM);
             seat->end->source = source;
             seat->end++;
         }
@@ -181,6 +182,7 @@ void lull_seat_refresh(struct lull_seat *seat)
         seat->end = entries;
         seat->has_locators = false;
         seat->polls_blindly = false;
+        seat->has_low_priority = false;
         append_entries(seat, false);
         seat->usual_end = seat->end;
         append_entries(seat, true);

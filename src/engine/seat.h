@@ -46,7 +46,10 @@ struct lull_seat {
     bool holds_lock;              /* the one that the engine took for the running `poll` */
     bool borrowed;                /* the lock of an unserialized source, by its own `poll` */
     bool has_locators;
-    bool polls_blindly; /* a usual source has no `pending` */
+    bool polls_blindly;    /* a usual source has no `pending` */
+    bool has_low_priority; /* sources, other than seldom ones */
+    uint8_t looks;         /* periodic ones, counted round and round */
+    uint64_t seldom_ticks; /* when the seldom sources were last polled */
 
     unsigned sparse_credit; /* quick calls in a row that would end sparse mode; 0 outside it */
     bool was_sparse;        /* at the last look but one */

@@ -31,13 +31,26 @@ struct lull_host {
     void *area; /* the caller's part of the shared memory: zeroed, and aligned to a page */
     int *bells; /* each member's eventfd; never read, so watch it edge-triggered */
     int *links; /* sockets to other members, until the meeting is confirmed */
+    int memory; /* the memfd, until then too */
     size_t mapped_bytes;
+    const int *ranks; /* the meeting's */
+    void *annex;
+    size_t annex_bytes;
 };
+
+/* The largest page of any kernel, so that no layout depends on it. */
+#define LULL_HOST_PAGE ((size_t)65536)
+
+static inline size_t lull_round_to_pages(size_t bytes)
+{
+    return (bytes + LULL_HOST_PAGE - 1) / LULL_HOST_PAGE * LULL_HOST_PAGE;
+}
 
 struct lull_meeting {
     const char *name; /* at most 80 bytes */
     int self;
     int count;
+    const int *ranks; /* what sentences call the members, until the confirmation; or NULL */
     size_t area_bytes;
     /* The members must agree on the version of the area's layout, and on what sizes it. */
     uint32_t version;
@@ -49,7 +62,16 @@ struct lull_meeting {
 int lull_host_meet(struct lull_host *host, const struct lull_meeting *meeting, uint64_t deadline);
 
 /* Returns when every member has called it, and fails if one has closed or died instead. */
+int lull_host_sync(struct lull_host *host, uint64_t deadline);
+
+/* Maps `bytes` more of shared memory at `annex`. Each member calls it once, with the same size. */
+int lull_host_extend(struct lull_host *host, size_t bytes);
+
+/* The last lull_host_sync(). No member can extend the memory after it. */
 int lull_host_confirm(struct lull_host *host, uint64_t deadline);
+
+/* Makes the others' next lull_host_sync() fail. The memory stays. */
+void lull_host_hang_up(struct lull_host *host);
 
 void lull_host_close(struct lull_host *host);
 

@@ -103,7 +103,7 @@ int lull_link_connect(const char *name, uint64_t deadline)
     result = lull_poll_until(connect_has_ended, &endpoint, deadline);
     if (result == 0 && endpoint.error != 0) {
         errno = endpoint.error;
-        result = lull_fail_errno("connect to rank 0");
+        result = lull_fail_errno("connect to the host's first rank");
     } else if (result == 0 && !peer_is_same_user(endpoint.fd)) {
         result = lull_fail(-EACCES, "another user's process holds this job's name");
     }
@@ -116,7 +116,7 @@ int lull_link_connect(const char *name, uint64_t deadline)
 
 static int fail_as_gone(void)
 {
-    return lull_fail(-ECONNRESET, "rank 0 went away while the job was joining");
+    return lull_fail(-ECONNRESET, "the host's first rank went away while the job was joining");
 }
 
 /* A link never holds more than two letters, so there is always room. */

@@ -30,7 +30,7 @@ int lull_link_listen(const char *name);
 int lull_link_accept(int listener, uint64_t deadline);
 int lull_link_connect(const char *name, uint64_t deadline);
 
-/* These two return -ECONNRESET if the other end has gone, and take that to be rank 0. */
+/* These two return -ECONNRESET if the other end has gone, and take that to be the hub. */
 int lull_link_send(int link, const struct lull_letter *letter, const int *fds, size_t count);
 
 /* Takes exactly `count` descriptors with it, or returns the error that the letter reports. */

@@ -9,6 +9,7 @@
  * The memory is a memfd, so it has no name, does not count against /dev/shm, and goes with the last
  * member. Whatever makes the hub fail, it passes on to the others.
  */
+#include "clock/clock.h"
 #include "host/host.h"
 #include "host/link.h"
 
@@ -23,8 +24,8 @@ enum {
     HUB = 0
 };
 
-/* The largest page of any kernel, so that the layout does not depend on it. */
-#define AREA_ALIGNMENT ((size_t)65536)
+/* How long a hub that has failed stays to tell the members that have not connected yet. */
+#define LINGER_NS (2 * LULL_SECOND)
 
 static const struct lull_letter blank_letter;
 
@@ -54,13 +55,19 @@ static int *allocate_fds(int count)
 
 static size_t area_offset(const struct lull_host *host)
 {
-    size_t table = (size_t)host->count * sizeof(struct lull_member);
-    return (table + AREA_ALIGNMENT - 1) / AREA_ALIGNMENT * AREA_ALIGNMENT;
+    return lull_round_to_pages((size_t)host->count * sizeof(struct lull_member));
 }
 
-static int map_memory(struct lull_host *host, int memory)
+static int rank_of(const struct lull_host *host, int member)
 {
-    char *base = mmap(NULL, host->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+    return host->ranks != NULL && member >= 0 && member < host->count ? host->ranks[member]
+                                                                      : member;
+}
+
+static int map_memory(struct lull_host *host)
+{
+    char *base =
+        mmap(NULL, host->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory, 0);
     if (base == MAP_FAILED) {
         return lull_fail_errno("map the job's shared memory");
     }
@@ -69,11 +76,12 @@ static int map_memory(struct lull_host *host, int memory)
     return 0;
 }
 
-/* For the hub: says which member an error of its link is about. */
-static int blame(int error, int member)
+/* Says which member an error of its link is about. */
+static int blame(const struct lull_host *host, int error, int member)
 {
     if (error == -ECONNRESET) {
-        return lull_set_error(error, "rank %d went away while the job was joining", member);
+        return lull_set_error(error, "rank %d went away while the job was joining",
+                              rank_of(host, member));
     }
     return error;
 }
@@ -115,15 +123,18 @@ static int check_hello(struct lull_host *host, const struct lull_meeting *meetin
                        const struct lull_letter *hello)
 {
     if (hello->version != meeting->version) {
-        return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank 0 has %u",
-                              hello->self, hello->version, meeting->version);
+        return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank %d has %u",
+                              rank_of(host, hello->self), hello->version, rank_of(host, HUB),
+                              meeting->version);
     }
     if (hello->count != host->count || hello->self <= HUB || hello->self >= host->count) {
-        return lull_set_error(-EINVAL, "rank %d expects %d ranks, and rank 0 expects %d",
-                              hello->self, hello->count, host->count);
+        return lull_set_error(-EINVAL, "rank %d expects %d ranks, and rank %d expects %d",
+                              rank_of(host, hello->self), hello->count, rank_of(host, HUB),
+                              host->count);
     }
     if (host->links[hello->self] >= 0 && !lull_link_is_broken(host->links[hello->self])) {
-        return lull_set_error(-EEXIST, "two processes are rank %d of this job", hello->self);
+        return lull_set_error(-EEXIST, "two processes are rank %d of this job",
+                              rank_of(host, hello->self));
     }
     return 0;
 }
@@ -154,6 +165,28 @@ static int admit(struct lull_host *host, const struct lull_meeting *meeting, int
     return 0;
 }
 
+/* Passes the error on to those that are here, and for a while to those that are still to come. */
+static int turn_away(struct lull_host *host, int listener, int error, uint64_t deadline)
+{
+    char sentence[LULL_SENTENCE_BYTES];
+    (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
+    spread_failure(host->links, host->count, error);
+    int told = 2; /* the hub, and the member that was refused */
+    for (int member = HUB + 1; member < host->count; member++) {
+        told += host->links[member] >= 0;
+    }
+    close_all(host->links, host->count);
+    deadline = lull_min(deadline, lull_now() + LINGER_NS);
+    for (int link = 0; told < host->count && link >= 0; told++) {
+        link = lull_link_accept(listener, deadline);
+        spread_failure(&link, 1, lull_set_error(error, "%s", sentence));
+        if (link >= 0) {
+            close(link);
+        }
+    }
+    return lull_set_error(error, "%s", sentence);
+}
+
 static int gather(struct lull_host *host, const struct lull_meeting *meeting, uint64_t deadline)
 {
     int listener = lull_link_listen(meeting->name);
@@ -166,16 +199,20 @@ static int gather(struct lull_host *host, const struct lull_meeting *meeting, ui
         int link = lull_link_accept(listener, deadline);
         result = link < 0 ? link : admit(host, meeting, link, &odd, deadline);
     }
+    if (result < 0 && result != -ETIMEDOUT) {
+        turn_away(host, listener, result, deadline);
+    }
     close(listener);
     /* Reported only now, so that every member hears of it. */
     if (odd.self != HUB) {
-        return lull_set_error(-EINVAL, "rank %d has a %s of %llu, and rank 0 of %llu", odd.self,
-                              meeting->shape_name, (unsigned long long)odd.shape,
+        return lull_set_error(-EINVAL, "rank %d has a %s of %llu, and rank %d of %llu",
+                              rank_of(host, odd.self), meeting->shape_name,
+                              (unsigned long long)odd.shape, rank_of(host, HUB),
                               (unsigned long long)meeting->shape);
     }
     if (result == -ETIMEDOUT) {
         return lull_set_error(result, "rank %d had not joined by the deadline",
-                              find_missing(host, false));
+                              rank_of(host, find_missing(host, false)));
     }
     return result;
 }
@@ -193,14 +230,14 @@ static int send_with_receipt(int link, const int *fds, size_t count, uint64_t de
     return result < 0 ? result : lull_link_receive(link, &receipt, NULL, 0, deadline);
 }
 
-static int welcome(const struct lull_host *host, int member, int memory, uint64_t deadline)
+static int welcome(const struct lull_host *host, int member, uint64_t deadline)
 {
-    int result = send_with_receipt(host->links[member], &memory, 1, deadline);
+    int result = send_with_receipt(host->links[member], &host->memory, 1, deadline);
     for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
         result = send_with_receipt(host->links[member], host->bells + first,
                                    bells_in_letter(host, first), deadline);
     }
-    return blame(result, member);
+    return blame(host, result, member);
 }
 
 static int meet_as_hub(struct lull_host *host, const struct lull_meeting *meeting,
@@ -210,17 +247,16 @@ static int meet_as_hub(struct lull_host *host, const struct lull_meeting *meetin
     if (result < 0) {
         return result;
     }
-    int memory = memfd_create("lull-job", MFD_CLOEXEC);
-    if (memory < 0 || fchmod(memory, S_IRUSR | S_IWUSR) < 0 ||
-        ftruncate(memory, (off_t)host->mapped_bytes) < 0) {
+    host->memory = memfd_create("lull-job", MFD_CLOEXEC);
+    if (host->memory < 0 || fchmod(host->memory, S_IRUSR | S_IWUSR) < 0 ||
+        ftruncate(host->memory, (off_t)host->mapped_bytes) < 0) {
         result = lull_fail_errno("create the job's shared memory");
     } else {
-        result = map_memory(host, memory);
+        result = map_memory(host);
     }
     for (int member = HUB + 1; result == 0 && member < host->count; member++) {
-        result = welcome(host, member, memory, deadline);
+        result = welcome(host, member, deadline);
     }
-    close_fd(&memory);
     return result;
 }
 
@@ -236,30 +272,32 @@ static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meet
 {
     int link = lull_link_connect(meeting->name, deadline);
     if (link < 0) {
-        return link == -ETIMEDOUT ? lull_fail(link, "rank 0 had not joined by the deadline") : link;
+        return link == -ETIMEDOUT ? lull_set_error(link, "rank %d had not joined by the deadline",
+                                                   rank_of(host, HUB))
+                                  : link;
     }
     host->links[HUB] = link;
     const struct lull_letter hello = {.version = meeting->version,
                                       .self = host->self,
                                       .count = host->count,
                                       .shape = meeting->shape};
-    int memory = -1;
     int result = lull_link_send(link, &hello, &host->bells[host->self], 1);
     /* It comes back among the others. */
     close_fd(&host->bells[host->self]);
     if (result == 0 || result == -ECONNRESET) {
-        result = receive_with_receipt(link, &memory, 1, deadline);
+        result = receive_with_receipt(link, &host->memory, 1, deadline);
     }
     if (result == 0) {
-        result = map_memory(host, memory);
+        result = map_memory(host);
     }
-    close_fd(&memory);
     for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
         result =
             receive_with_receipt(link, host->bells + first, bells_in_letter(host, first), deadline);
     }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
-        return lull_fail(result, "rank 0 has joined, but another rank had not by the deadline");
+        return lull_set_error(result,
+                              "rank %d has joined, but another rank had not by the deadline",
+                              rank_of(host, HUB));
     }
     return result;
 }
@@ -269,8 +307,10 @@ int lull_host_meet(struct lull_host *host, const struct lull_meeting *meeting, u
     *host = (struct lull_host){.self = meeting->self,
                                .count = meeting->count,
                                .bells = allocate_fds(meeting->count),
-                               .links = allocate_fds(meeting->count)};
-    host->mapped_bytes = area_offset(host) + meeting->area_bytes;
+                               .links = allocate_fds(meeting->count),
+                               .memory = -1,
+                               .ranks = meeting->ranks};
+    host->mapped_bytes = area_offset(host) + lull_round_to_pages(meeting->area_bytes);
     if (host->bells == NULL || host->links == NULL) {
         lull_host_close(host);
         return lull_fail_memory();
@@ -289,7 +329,7 @@ int lull_host_meet(struct lull_host *host, const struct lull_meeting *meeting, u
     return result;
 }
 
-int lull_host_confirm(struct lull_host *host, uint64_t deadline)
+int lull_host_sync(struct lull_host *host, uint64_t deadline)
 {
     int result = 0;
     if (host->self != HUB) {
@@ -297,7 +337,8 @@ int lull_host_confirm(struct lull_host *host, uint64_t deadline)
     }
     for (int member = HUB + 1; host->self == HUB && result == 0 && member < host->count; member++) {
         struct lull_letter ready;
-        result = blame(lull_link_receive(host->links[member], &ready, NULL, 0, deadline), member);
+        result =
+            blame(host, lull_link_receive(host->links[member], &ready, NULL, 0, deadline), member);
     }
     if (result < 0) {
         return fail_meeting(host, result);
@@ -305,8 +346,36 @@ int lull_host_confirm(struct lull_host *host, uint64_t deadline)
     for (int member = HUB + 1; host->self == HUB && member < host->count; member++) {
         lull_link_send(host->links[member], &blank_letter, NULL, 0);
     }
-    close_all(host->links, host->count);
     return 0;
+}
+
+int lull_host_extend(struct lull_host *host, size_t bytes)
+{
+    void *annex = ftruncate(host->memory, (off_t)(host->mapped_bytes + bytes)) < 0
+                      ? MAP_FAILED
+                      : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory,
+                             (off_t)host->mapped_bytes);
+    if (annex == MAP_FAILED) {
+        return fail_meeting(host, lull_fail_errno("map the segments of this host's ranks"));
+    }
+    host->annex = annex;
+    host->annex_bytes = bytes;
+    return 0;
+}
+
+int lull_host_confirm(struct lull_host *host, uint64_t deadline)
+{
+    int result = lull_host_sync(host, deadline);
+    lull_host_hang_up(host);
+    return result;
+}
+
+void lull_host_hang_up(struct lull_host *host)
+{
+    if (host->count > 0) {
+        close_all(host->links, host->count);
+        close_fd(&host->memory);
+    }
 }
 
 void lull_host_close(struct lull_host *host)
@@ -314,8 +383,11 @@ void lull_host_close(struct lull_host *host)
     if (host->members != NULL) {
         munmap(host->members, host->mapped_bytes);
     }
+    if (host->annex != NULL) {
+        munmap(host->annex, host->annex_bytes);
+    }
+    lull_host_hang_up(host);
     close_all(host->bells, host->count);
-    close_all(host->links, host->count);
     free(host->bells);
     free(host->links);
     *host = (struct lull_host){0};

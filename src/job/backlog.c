@@ -10,12 +10,9 @@ enum {
     MESSAGES_PER_LANE = 256
 };
 
-struct lull_deferred {
-    struct lull_deferred *next;
+struct waiting {
+    struct lull_deferred deferred;
     struct lull_outgoing message;
-    size_t charge; /* against the cap */
-    lull_sent_fn sent;
-    void *arg;
     struct iovec storage[]; /* the caller's pieces, or a copy of the bytes */
 };
 
@@ -26,69 +23,75 @@ static void append(struct lull_deferred_list *list, struct lull_deferred *deferr
     list->last = deferred;
 }
 
-static struct lull_deferred *make_deferred(const struct lull_outgoing *message, size_t storage)
+static struct waiting *make_waiting(const struct lull_outgoing *message, size_t storage)
 {
-    struct lull_deferred *deferred = malloc(sizeof *deferred + storage);
-    if (deferred != NULL) {
-        *deferred = (struct lull_deferred){.message = *message};
+    struct waiting *waiting = malloc(sizeof *waiting + storage);
+    if (waiting != NULL) {
+        *waiting = (struct waiting){.message = *message};
     }
-    return deferred;
+    return waiting;
 }
 
 /* Ends a message's time in the backlog. */
-static void retire(lull_job *job, struct lull_deferred *deferred, int status)
+static void retire(lull_job *job, struct lull_deferred *deferred)
 {
-    if (deferred->sent != NULL) {
-        deferred->sent(job, status, deferred->arg);
+    if (deferred->done != NULL) {
+        deferred->done(job, deferred->status, deferred->arg);
     }
     atomic_fetch_sub(&job->backlog.copied_bytes, deferred->charge);
-    /* After `sent`, so that what it sends in turn is counted before this is not. */
+    /* After the callback, so that what it sends in turn is counted before this is not. */
     atomic_fetch_sub(&job->backlog.count, 1);
     free(deferred);
 }
 
-static int retire_all(lull_job *job, struct lull_deferred *deferred, int status)
+static int retire_all(lull_job *job, struct lull_deferred *deferred)
 {
     int count = 0;
     while (deferred != NULL) {
         struct lull_deferred *next = deferred->next;
-        retire(job, deferred, status);
+        retire(job, deferred);
         deferred = next;
         count += count < INT_MAX / 2;
     }
     return count;
 }
 
-/* Takes `deferred` over, even on failure. */
-static int add(lull_job *job, struct lull_deferred *deferred, bool try_first)
+static void add(lull_job *job, struct waiting *waiting, bool try_first)
 {
     struct lull_backlog *backlog = &job->backlog;
-    int rank = deferred->message.rank;
-    /* Only the thread that frees the job sets this, when no other is left. */
-    if (backlog->closed) {
-        atomic_fetch_sub(&backlog->copied_bytes, deferred->charge);
-        free(deferred);
-        return lull_fail(-ESHUTDOWN, "the rank is leaving the job");
-    }
+    int rank = waiting->message.rank;
     atomic_fetch_add(&backlog->count, 1);
     bool finished = try_first && !lull_backlog_has_lane_for(backlog, rank) &&
-                    lull_outgoing_advance(&deferred->message, job->transport);
+                    lull_outgoing_advance(&waiting->message, lull_job_transport(job, rank));
     pthread_mutex_lock(&backlog->mutex);
     struct lull_lane *lane = &backlog->lanes[rank];
     if (!finished && lane->messages.first == NULL) {
         backlog->occupied_ranks[backlog->occupied_count++] = rank;
         atomic_store_explicit(&lane->occupied, true, memory_order_relaxed);
     }
-    append(finished ? &backlog->finished : &lane->messages, deferred);
+    append(finished ? &backlog->finished : &lane->messages, &waiting->deferred);
     pthread_mutex_unlock(&backlog->mutex);
     lull_engine_notify(job->engine);
-    return 0;
+}
+
+void lull_backlog_add_finished(lull_job *job, struct lull_deferred *deferred)
+{
+    struct lull_backlog *backlog = &job->backlog;
+    atomic_fetch_add(&backlog->count, 1);
+    pthread_mutex_lock(&backlog->mutex);
+    append(&backlog->finished, deferred);
+    pthread_mutex_unlock(&backlog->mutex);
+    lull_engine_notify(job->engine);
 }
 
 int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
 {
     struct lull_backlog *backlog = &job->backlog;
-    size_t charge = sizeof(struct lull_deferred) + message->left;
+    int result = lull_job_admit(job);
+    if (result < 0) {
+        return result;
+    }
+    size_t charge = sizeof(struct waiting) + message->left;
     size_t held = atomic_load(&backlog->copied_bytes);
     do {
         if (held + charge > backlog->cap) {
@@ -98,44 +101,46 @@ int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
                                   message->rank, charge, backlog->cap);
         }
     } while (!atomic_compare_exchange_weak(&backlog->copied_bytes, &held, held + charge));
-    struct lull_deferred *deferred = make_deferred(message, message->left);
-    if (deferred == NULL) {
+    struct waiting *waiting = make_waiting(message, message->left);
+    if (waiting == NULL) {
         atomic_fetch_sub(&backlog->copied_bytes, charge);
         /* Sends may have been held back by the charge. */
         lull_engine_notify(job->engine);
         return lull_fail_memory();
     }
-    deferred->charge = charge;
-    lull_cursor_take(&message->packet.cursor, deferred->storage, message->left);
-    deferred->message.packet.cursor =
-        (struct lull_cursor){.bytes = (const char *)deferred->storage, .length = message->left};
-    return add(job, deferred, lull_outgoing_is_split(message));
+    waiting->deferred.charge = charge;
+    lull_cursor_take(&message->packet.cursor, waiting->storage, message->left);
+    waiting->message.packet.cursor =
+        (struct lull_cursor){.bytes = (const char *)waiting->storage, .length = message->left};
+    add(job, waiting, lull_outgoing_is_split(message));
+    return 0;
 }
 
 int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message, size_t count,
                               lull_sent_fn sent, void *arg)
 {
-    struct lull_deferred *deferred = make_deferred(message, count * sizeof(struct iovec));
-    if (deferred == NULL) {
+    struct waiting *waiting = make_waiting(message, count * sizeof(struct iovec));
+    if (waiting == NULL) {
         return lull_fail_memory();
     }
     for (size_t index = 0; index < count; index++) {
-        deferred->storage[index] = message->packet.cursor.next[index];
+        waiting->storage[index] = message->packet.cursor.next[index];
     }
-    deferred->message.packet.cursor.next = deferred->storage;
-    deferred->sent = sent;
-    deferred->arg = arg;
-    return add(job, deferred, true);
+    waiting->message.packet.cursor.next = waiting->storage;
+    waiting->deferred.done = sent;
+    waiting->deferred.arg = arg;
+    add(job, waiting, true);
+    return 0;
 }
 
 void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *message)
 {
     /* Without memory for this, the receiver merely keeps the parts until it leaves. */
-    struct lull_deferred *deferred = make_deferred(message, 0);
-    if (deferred != NULL) {
-        deferred->message.left = 0;
-        deferred->message.packet.header.flags |= LULL_PACKET_CANCEL;
-        add(job, deferred, true);
+    struct waiting *waiting = make_waiting(message, 0);
+    if (waiting != NULL) {
+        waiting->message.left = 0;
+        waiting->message.packet.header.flags |= LULL_PACKET_CANCEL;
+        add(job, waiting, true);
     }
 }
 
@@ -149,11 +154,12 @@ static int drain_lane(lull_job *job, struct lull_lane *lane)
     int moved = 0;
     for (int turn = 0; turn < MESSAGES_PER_LANE && lane->messages.first != NULL; turn++) {
         struct lull_deferred *deferred = lane->messages.first;
-        size_t left = deferred->message.left;
+        struct lull_outgoing *message = &((struct waiting *)deferred)->message;
+        size_t left = message->left;
         pthread_mutex_unlock(&backlog->mutex);
-        bool finished = lull_outgoing_advance(&deferred->message, job->transport);
+        bool finished = lull_outgoing_advance(message, lull_job_transport(job, message->rank));
         pthread_mutex_lock(&backlog->mutex);
-        moved |= finished || deferred->message.left != left;
+        moved |= finished || message->left != left;
         if (!finished) {
             break;
         }
@@ -163,14 +169,31 @@ static int drain_lane(lull_job *job, struct lull_lane *lane)
     return moved;
 }
 
+static void cancel_lane(struct lull_backlog *backlog, struct lull_lane *lane, int status)
+{
+    while (lane->messages.first != NULL) {
+        struct lull_deferred *deferred = lane->messages.first;
+        lane->messages.first = deferred->next;
+        deferred->status = status;
+        append(&backlog->finished, deferred);
+    }
+}
+
 static int poll_backlog(lull_source *source, void *arg)
 {
     lull_job *job = arg;
     struct lull_backlog *backlog = &job->backlog;
     int moved = 0;
+    int failure = lull_job_status(job, NULL);
+    if (failure < 0 && job->network != NULL) {
+        job->network->shut(job->network, failure);
+    }
     pthread_mutex_lock(&backlog->mutex);
     for (size_t index = 0; index < backlog->occupied_count;) {
         struct lull_lane *lane = &backlog->lanes[backlog->occupied_ranks[index]];
+        if (failure < 0) {
+            cancel_lane(backlog, lane, failure);
+        }
         moved |= drain_lane(job, lane);
         if (lane->messages.first == NULL) {
             /* Orders the pushes before those of a sender that sees the lane free. */
@@ -183,11 +206,12 @@ static int poll_backlog(lull_source *source, void *arg)
     struct lull_deferred *finished = backlog->finished.first;
     backlog->finished.first = NULL;
     pthread_mutex_unlock(&backlog->mutex);
-    if (finished == NULL) {
-        return moved;
+    if (finished != NULL) {
+        lull_source_unlock(source);
+        moved = retire_all(job, finished);
     }
-    lull_source_unlock(source);
-    return retire_all(job, finished, 0);
+    /* Asked again, since a callback may have replaced the sentence. */
+    return failure < 0 ? lull_job_status(job, NULL) : moved;
 }
 
 static bool backlog_is_pending(void *arg)
@@ -202,7 +226,9 @@ static int arm_backlog(void *arg)
     struct lull_backlog *backlog = &job->backlog;
     pthread_mutex_lock(&backlog->mutex);
     for (size_t index = 0; index < backlog->occupied_count; index++) {
-        job->transport->ask_for_room(job->transport, backlog->occupied_ranks[index]);
+        int rank = backlog->occupied_ranks[index];
+        struct lull_transport *transport = lull_job_transport(job, rank);
+        transport->ask_for_room(transport, rank);
     }
     pthread_mutex_unlock(&backlog->mutex);
     return 0;
@@ -213,10 +239,12 @@ static void close_backlog(void *arg)
     lull_job *job = arg;
     struct lull_backlog *backlog = &job->backlog;
     backlog->closed = true;
-    retire_all(job, backlog->finished.first, 0);
+    int failure = lull_job_status(job, NULL);
     for (size_t index = 0; index < backlog->occupied_count; index++) {
-        retire_all(job, backlog->lanes[backlog->occupied_ranks[index]].messages.first, -ECANCELED);
+        cancel_lane(backlog, &backlog->lanes[backlog->occupied_ranks[index]],
+                    failure < 0 ? failure : -ECANCELED);
     }
+    retire_all(job, backlog->finished.first);
 }
 
 int lull_backlog_open(lull_job *job, size_t cap)

@@ -2,6 +2,8 @@
  * Messages whose sender could not wait for room: a queue for each receiver, drained by a source of
  * the job's engine. A message leaves its queue only after the transport has all of it, so a sender
  * that finds a queue empty cannot overtake.
+ *
+ * The same source runs the callbacks of whatever has completed, and reports the job's failure.
  */
 #ifndef LULL_JOB_BACKLOG_H
 #define LULL_JOB_BACKLOG_H
@@ -10,6 +12,15 @@
 #include "sys/cpu.h"
 
 #include <pthread.h>
+
+/* What has a callback to run. The backlog frees it afterwards. */
+struct lull_deferred {
+    struct lull_deferred *next;
+    size_t charge; /* against the cap */
+    int status;
+    lull_done_fn done;
+    void *arg;
+};
 
 struct lull_deferred_list {
     struct lull_deferred *first;
@@ -23,18 +34,18 @@ struct lull_lane {
 
 struct lull_backlog {
     /* Read on every pass and every send, and written only while there is a backlog. */
-    LULL_OWN_LINE atomic_size_t
-        count;                  /* messages in the lanes, and `sent` callbacks not yet over */
+    /* The messages in the lanes and the callbacks not yet over, and one more after a failure. */
+    LULL_OWN_LINE atomic_size_t count;
     atomic_size_t copied_bytes; /* what the cap applies to */
     size_t cap;
+    bool closed;             /* only the thread that frees the job sets it, when no other is left */
     struct lull_lane *lanes; /* by rank */
 
     LULL_OWN_LINE pthread_mutex_t mutex;
     /* Under the mutex, as the lanes' lists are. */
     LULL_OWN_LINE int *occupied_ranks;
     size_t occupied_count;
-    struct lull_deferred_list finished; /* in the transport, with `sent` still to run */
-    bool closed;
+    struct lull_deferred_list finished; /* with the callback still to run */
 };
 
 int lull_backlog_open(lull_job *job, size_t cap);
@@ -62,5 +73,8 @@ int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message
 
 /* Tells the receiver, now or later, to drop the parts that it has of this message. */
 void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *message);
+
+/* Has a later pass run its callback. From any thread. */
+void lull_backlog_add_finished(lull_job *job, struct lull_deferred *deferred);
 
 #endif

@@ -1,41 +1,83 @@
-/* A rank's state. */
+/*
+ * A rank's state. The files beside this one each have one job:
+ *
+ *   join, startup, pmix     finding the other ranks
+ *   directory, paths        what each rank has told the others, and which rails lead to it
+ *   send, backlog, receive  messages
+ *   segment                 put, get and the atomics
+ *   collective, step, relay, reduce   the calls; meeting on a host; between hosts; arithmetic
+ *   fate, lifeline          the job's failure, and how the kernel reports a death
+ *   shm/, ofi/              the transports
+ */
 #ifndef LULL_JOB_JOB_H
 #define LULL_JOB_JOB_H
 
 #include "host/host.h"
 #include "job/backlog.h"
 #include "job/collective.h"
+#include "job/directory.h"
+#include "job/fate.h"
+#include "job/lifeline.h"
+#include "job/network.h"
+#include "job/relay.h"
 #include "job/shm/quick.h"
 #include "job/startup.h"
 #include "job/transport.h"
-
-/* In shared memory, so that a sender can refuse a handler that its receiver lacks. */
-struct lull_handler_set {
-    uint64_t bits[LULL_MAX_HANDLERS / 64];
-};
+#include "sys/error.h"
 
 struct lull_job {
-    /* Read on every send, and never written. */
+    /* Read on every send, and never written, but for the verdict once. */
     LULL_OWN_LINE int rank;
     int size;
     struct lull_rings rings;
-    struct lull_transport *transport;
-    const struct lull_handler_set *handler_sets; /* by rank */
     lull_handler_fn *handlers;
     void *arg;
     lull_engine *engine;
+    struct lull_transport *shm;
+    struct lull_network *network; /* NULL in a job on one host */
+    _Atomic uint64_t verdict;     /* 0 until the job fails */
+    char **segments;              /* by member */
+    struct lull_directory directory;
     struct lull_host host;
-    bool handled_everywhere[LULL_MAX_HANDLERS];
+    struct lull_placement placement;
+    bool handled_on_host[LULL_MAX_HANDLERS];
 
     struct lull_backlog backlog;
     struct lull_collectives collectives;
+    struct lull_relay relay;
     LULL_OWN_LINE _Atomic uint64_t transfers; /* messages sent in parts */
+    LULL_OWN_LINE atomic_size_t accesses;     /* in flight, or with `done` not yet over */
+    LULL_OWN_LINE struct lull_lifelines lifelines;
 };
 
-static inline bool lull_job_has_handler(const lull_job *job, int rank, unsigned handler)
+static inline bool lull_job_is_near(const lull_job *job, int rank)
 {
-    return handler < LULL_MAX_HANDLERS &&
-           (job->handler_sets[rank].bits[handler / 64] >> handler % 64 & 1) != 0;
+    return job->rings.by_rank[rank] != NULL;
 }
+
+static inline struct lull_transport *lull_job_transport(const lull_job *job, int rank)
+{
+    return lull_job_is_near(job, rank) ? job->shm : &job->network->transport;
+}
+
+static inline bool lull_job_has_failed(const lull_job *job)
+{
+    return LULL_UNLIKELY(atomic_load_explicit(&job->verdict, memory_order_relaxed) != 0);
+}
+
+/* Returns 0 if the rank can take on more work, or why it cannot. */
+static inline int lull_job_admit(const lull_job *job)
+{
+    if (lull_job_has_failed(job)) {
+        return lull_job_status(job, NULL);
+    }
+    return job->backlog.closed ? lull_fail(-ESHUTDOWN, "the rank is leaving the job") : 0;
+}
+
+/* Returns -EINVAL, with a sentence. */
+int lull_job_refuse_rank(const lull_job *job, int rank);
+
+/* Frees a job that has been built up to any point. It keeps the thread's sentence. */
+void lull_job_free(lull_job *job);
 
 #endif

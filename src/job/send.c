@@ -19,10 +19,9 @@ static LULL_OUT_OF_LINE int refuse(const lull_job *job, int rank, unsigned handl
                                    unsigned flags)
 {
     if (rank < 0 || rank >= job->size) {
-        return lull_set_error(-EINVAL, "there is no rank %d: the job's are 0 to %d", rank,
-                              job->size - 1);
+        return lull_job_refuse_rank(job, rank);
     }
-    if (!lull_job_has_handler(job, rank, handler)) {
+    if (!lull_directory_has_handler(&job->directory, rank, handler)) {
         return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
     }
     if (size > LULL_MAX_MESSAGE_SIZE) {
@@ -51,14 +50,14 @@ LULL_INLINE int address(lull_job *job, struct lull_outgoing *message, int rank, 
                         size_t size, unsigned flags)
 {
     if (LULL_UNLIKELY((unsigned)rank >= (unsigned)job->size ||
-                      !lull_job_has_handler(job, rank, handler) || size > LULL_MAX_MESSAGE_SIZE ||
-                      (flags & ~LULL_ORDERED) != 0)) {
+                      !lull_directory_has_handler(&job->directory, rank, handler) ||
+                      size > LULL_MAX_MESSAGE_SIZE || (flags & ~LULL_ORDERED) != 0)) {
         return refuse(job, rank, handler, size, flags);
     }
     message->rank = rank;
     message->left = size;
     message->packet.header = make_header(job, handler, size, flags);
-    if (LULL_UNLIKELY(size > job->transport->whole_limit)) {
+    if (LULL_UNLIKELY(size > lull_job_transport(job, rank)->whole_limit)) {
         lull_outgoing_split(message,
                             atomic_fetch_add_explicit(&job->transfers, 1, memory_order_relaxed));
     }
@@ -85,6 +84,7 @@ static int address_pieces(lull_job *job, struct lull_outgoing *message, int rank
 
 struct attempt {
     lull_job *job;
+    struct lull_transport *transport;
     struct lull_outgoing *message;
     bool finished;
 };
@@ -102,26 +102,27 @@ static bool make_headway(void *arg)
     struct attempt *attempt = arg;
     size_t left = attempt->message->left;
     attempt->finished = !is_held_back(attempt->job, attempt->message) &&
-                        lull_outgoing_advance(attempt->message, attempt->job->transport);
+                        lull_outgoing_advance(attempt->message, attempt->transport);
     return attempt->finished || attempt->message->left != left;
 }
 
 static void ask_for_room(void *arg)
 {
     struct attempt *attempt = arg;
-    attempt->job->transport->ask_for_room(attempt->job->transport, attempt->message->rank);
+    attempt->transport->ask_for_room(attempt->transport, attempt->message->rank);
 }
 
 static enum lull_peer locate_receiver(void *arg, int cpu)
 {
     struct attempt *attempt = arg;
-    struct lull_transport *transport = attempt->job->transport;
+    struct lull_transport *transport = attempt->transport;
     return lull_peer_on(transport->cpu_of(transport, attempt->message->rank), cpu);
 }
 
 static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
-    struct attempt attempt = {.job = job, .message = message};
+    struct attempt attempt = {
+        .job = job, .transport = lull_job_transport(job, message->rank), .message = message};
     const struct lull_goal goal = {
         .ready = make_headway, .arg = &attempt, .prepare = ask_for_room, .locate = locate_receiver};
     int result = 0;
@@ -143,36 +144,40 @@ static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t 
 static LULL_OUT_OF_LINE int send_slowly(lull_job *job, struct lull_outgoing *message,
                                         uint64_t deadline)
 {
+    if (lull_job_has_failed(job)) {
+        return lull_job_status(job, NULL);
+    }
     if (!lull_in_callback()) {
         return wait_for_room(job, message, deadline);
     }
     if (!lull_outgoing_is_split(message) &&
         !lull_backlog_has_lane_for(&job->backlog, message->rank) &&
-        lull_outgoing_advance(message, job->transport)) {
+        lull_outgoing_advance(message, lull_job_transport(job, message->rank))) {
         return 0;
     }
     return lull_backlog_add_copy(job, message);
 }
 
 /* It comes before the push, so that a send which reports an error has delivered nothing. */
-static LULL_OUT_OF_LINE int check_in(lull_job *job)
+static LULL_OUT_OF_LINE int check_in(lull_job *job, struct lull_transport *transport)
 {
-    bool has_input = job->transport->check_in(job->transport);
+    bool has_input = transport->check_in(transport);
     int result = has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
     return result < 0 ? result : 0;
 }
 
 LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
+    struct lull_transport *transport = lull_job_transport(job, message->rank);
     if (LULL_UNLIKELY(sends_until_check-- == 0)) {
         sends_until_check = SENDS_PER_CHECK - 1;
-        int result = check_in(job);
+        int result = check_in(job, transport);
         if (result < 0) {
             return result;
         }
     }
     if (LULL_LIKELY(lull_backlog_is_empty(&job->backlog) && !lull_outgoing_is_split(message) &&
-                    job->transport->push(job->transport, message->rank, &message->packet))) {
+                    transport->push(transport, message->rank, &message->packet))) {
         return 0;
     }
     return send_slowly(job, message, deadline);
@@ -193,7 +198,7 @@ static LULL_OUT_OF_LINE int send_whole(lull_job *job, int rank, unsigned handler
 LULL_INLINE bool send_quickly(lull_job *job, int rank, unsigned handler, const void *data,
                               size_t size, unsigned flags)
 {
-    if (LULL_UNLIKELY(handler >= LULL_MAX_HANDLERS || !job->handled_everywhere[handler] ||
+    if (LULL_UNLIKELY(handler >= LULL_MAX_HANDLERS || !job->handled_on_host[handler] ||
                       flags > LULL_ORDERED || data == NULL || sends_until_check == 0 ||
                       !lull_backlog_is_empty(&job->backlog))) {
         return false;
@@ -230,6 +235,9 @@ int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iove
     }
     struct lull_outgoing message = {0};
     int result = address_pieces(job, &message, rank, handler, pieces, count, flags);
+    if (result == 0) {
+        result = lull_job_admit(job);
+    }
     return result != 0 ? result : lull_backlog_add_borrowed(job, &message, count, sent, arg);
 }
 

@@ -70,10 +70,8 @@ struct lull_transport {
     void (*ask_for_room)(struct lull_transport *self, int rank);
     /* The CPU that `rank` last ran on, or -1. */
     int (*cpu_of)(struct lull_transport *self, int rank);
-    /* Called now and then while the rank sends. Returns whether packets are waiting for it. */
+    /* Called now and then while the rank sends. Returns whether packets may be waiting for it. */
     bool (*check_in)(struct lull_transport *self);
-    /* Whether all that has come here has been handled; `arrivals` changes with each that comes. */
-    bool (*is_idle)(struct lull_transport *self, uint64_t *arrivals);
     /* After the engine has gone. */
     void (*destroy)(struct lull_transport *self);
 };

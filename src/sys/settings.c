@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define KIB UINT64_C(1024)
+#define SECOND UINT64_C(1000000000)
 
 /* The order of each word's choices is that of the enum in the part that reads it. */
 static const struct lull_setting table[LULL_SETTING_COUNT] = {
@@ -26,6 +27,16 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                                    "The cap on what a rank's handlers have sent and no queue has "
                                    "taken yet.",
                                    LULL_SETTING_BYTES, 1, UINT64_C(1) << 40},
+    [LULL_SETTING_TRANSPORT] =
+        {"LULL_TRANSPORT", "auto", "auto|shm|ofi",
+         "Whether ranks use shared memory, libfabric, or each where it fits.", LULL_SETTING_WORD, 0,
+         0},
+    [LULL_SETTING_RAILS] = {"LULL_RAILS", "", "names of network devices, with commas between",
+                            "The devices that a job uses between hosts, if not all.",
+                            LULL_SETTING_TEXT, 1, 511},
+    [LULL_SETTING_SILENCE_TIMEOUT] = {"LULL_SILENCE_TIMEOUT", "", "a time from 2s to 24h",
+                                      "How long another host may be silent before the job fails.",
+                                      LULL_SETTING_TIME, 2 * SECOND, 86400 * SECOND},
     [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory",
                             "Where each process writes a trace; made if it is missing.",
                             LULL_SETTING_TEXT, 1, 4095},
@@ -116,11 +127,10 @@ static unsigned take_digits(struct span *span, uint64_t *value)
     return count;
 }
 
-/* "4096", "64k", "1.5 MiB". Every unit is a power of 1024. */
-static bool parse_bytes(struct span span, uint64_t *bytes)
+/* A number with up to six decimals, then one of `units`, which are worth their `factors`. */
+static bool parse_amount(struct span span, const char *units, const uint64_t *factors,
+                         uint64_t *amount)
 {
-    static const char units[] = "|b|bytes|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib";
-    const unsigned spellings = 3;
     const unsigned max_decimals = 6;
     uint64_t whole = 0;
     uint64_t fraction = 0;
@@ -142,17 +152,34 @@ static bool parse_bytes(struct span span, uint64_t *bytes)
     if (!parse_word(span, units, &place)) {
         return false;
     }
-    unsigned shift = 10 * (unsigned)(place / spellings);
+    uint64_t factor = factors[place];
     /* With no unit, "1.024" may have been meant as a thousand and twenty-four. */
-    if ((shift == 0 && decimals > 0) || whole > UINT64_MAX >> (shift + 1)) {
+    if ((factor == 1 && decimals > 0) || whole > UINT64_MAX / 2 / factor) {
         return false;
     }
-    fraction <<= shift;
+    fraction *= factor;
     for (; decimals > 0; decimals--) {
         fraction /= 10;
     }
-    *bytes = (whole << shift) + fraction;
+    *amount = whole * factor + fraction;
     return true;
+}
+
+/* "4096", "64k", "1.5 MiB". Every unit is a power of 1024. */
+static bool parse_bytes(struct span span, uint64_t *bytes)
+{
+    static const uint64_t factors[] = {1,         1,         1,         KIB,       KIB,
+                                       KIB,       KIB << 10, KIB << 10, KIB << 10, KIB << 20,
+                                       KIB << 20, KIB << 20, KIB << 30, KIB << 30, KIB << 30};
+    return parse_amount(span, "|b|bytes|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib", factors, bytes);
+}
+
+/* "30", "2500ms", "1.5 min". A bare number is seconds. */
+static bool parse_time(struct span span, uint64_t *ns)
+{
+    static const uint64_t factors[] = {SECOND,      SECOND / 1000, SECOND,       SECOND,
+                                       60 * SECOND, 60 * SECOND,   3600 * SECOND};
+    return parse_amount(span, "|ms|s|sec|m|min|h", factors, ns);
 }
 
 bool lull_setting_parse(const struct lull_setting *setting, const char *text, uint64_t *value)
@@ -164,6 +191,9 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
         return parse_word(span, setting->takes, value);
     case LULL_SETTING_BYTES:
         parsed = parse_bytes(span, value);
+        break;
+    case LULL_SETTING_TIME:
+        parsed = parse_time(span, value);
         break;
     case LULL_SETTING_NUMBER:
         parsed = take_digits(&span, value) > 0 && span.start == span.end;

@@ -14,6 +14,9 @@ enum lull_setting_id {
     LULL_SETTING_POLL_MODE,
     LULL_SETTING_QUEUE_SIZE,
     LULL_SETTING_BACKLOG_SIZE,
+    LULL_SETTING_TRANSPORT,
+    LULL_SETTING_RAILS,
+    LULL_SETTING_SILENCE_TIMEOUT,
     LULL_SETTING_TRACE,
     LULL_SETTING_TRACE_BUFFER,
     LULL_SETTING_SYSROOT,
@@ -29,6 +32,7 @@ enum lull_setting_id {
 enum lull_setting_kind {
     LULL_SETTING_WORD,   /* its value is the word's place in `takes` */
     LULL_SETTING_BYTES,  /* a number with an optional unit */
+    LULL_SETTING_TIME,   /* a number with an optional unit; its value is in ns */
     LULL_SETTING_NUMBER, /* a whole number */
     LULL_SETTING_TEXT    /* its value is its length */
 };

@@ -25,6 +25,11 @@ void leave(void)
     job = NULL;
 }
 
+void barrier(void)
+{
+    CHECK(lull_job_barrier(job, LULL_FOREVER) == 0);
+}
+
 void quiesce(void)
 {
     CHECK(lull_job_quiesce(job, LULL_FOREVER) == 0);
@@ -46,6 +51,16 @@ int next_rank(void)
     return (my_rank + 1) % job_size;
 }
 
+bool is_near(int rank)
+{
+    return lull_job_host_of(job, rank) == lull_job_host_of(job, my_rank);
+}
+
+bool test_is_slow(void)
+{
+    return TEST_UNDER_TSAN || getenv("TEST_SLOW") != NULL;
+}
+
 void run_ranks(int ranks, void (*run)(int rank))
 {
     steps = test_shared_create(STEPS * sizeof *steps);
@@ -61,6 +76,7 @@ static void follow_plan(int rank)
         .arg = &received,
         .queue_size = current_plan.queue_size,
         .backlog_size = current_plan.backlog_size,
+        .segment_size = current_plan.segment_size,
     });
     CHECK(my_rank == rank && job_size == current_plan.ranks);
     current_plan.run();

@@ -24,6 +24,7 @@ struct plan {
     lull_handler_fn handlers[4];
     size_t queue_size;
     size_t backlog_size;
+    size_t segment_size;
 };
 
 /* Each rank joins, calls `run` and leaves. */
@@ -35,11 +36,16 @@ void run_ranks(int ranks, void (*run)(int rank));
 /* These check that the call succeeds, with no deadline. */
 void join(lull_job_options options);
 void leave(void);
+void barrier(void);
 void quiesce(void);
 void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsigned flags);
 void progress_to(const atomic_uint *value, unsigned least);
 
 int next_rank(void);
+bool is_near(int rank);
+
+/* Under TSan, or in an emulator, where TEST_SLOW is set. */
+bool test_is_slow(void);
 
 /* Bytes that depend on the key, the size and their place. */
 void pattern_fill(void *data, size_t size, uint64_t key);

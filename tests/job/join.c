@@ -105,9 +105,8 @@ static void join_with_bad_options(void *arg)
     check_refused((lull_job_options){.queue_size = TINY_QUEUE - 1}, -EINVAL, "queue");
     check_refused((lull_job_options){.queue_size = ((size_t)1 << 30) + 1}, -EINVAL, "queue");
     check_refused((lull_job_options){.queue_size = SIZE_MAX}, -EINVAL, "queue");
-    lull_job_options segment = {.size = sizeof segment, .segment_size = 4096};
-    CHECK(lull_job_join(&segment, LULL_FOREVER, &job) < 0 &&
-          strstr(lull_last_error(), "segment") != NULL);
+    check_refused((lull_job_options){.segment_size = SIZE_MAX}, -EINVAL, "segment_size");
+    check_refused((lull_job_options){.silence_timeout = TEST_MS}, -EINVAL, "silence_timeout");
 
     struct {
         lull_job_options known;

@@ -6,18 +6,10 @@
 
 /* The rings of a host. */
 struct lull_rings {
-    char *first;
-    size_t stride;
+    struct lull_ring **by_rank; /* NULL for a rank on another host */
     struct lull_ring_shape shape;
-    int first_rank;
-    unsigned count;
+    unsigned ranks;
 };
-
-static inline struct lull_ring *lull_ring_of(const struct lull_rings *rings, int rank)
-{
-    return (struct lull_ring *)(void *)(rings->first +
-                                        (unsigned)(rank - rings->first_rank) * rings->stride);
-}
 
 /* Copies the first and the last `width` bytes, which may overlap. */
 LULL_INLINE void lull_copy_ends(char *to, const char *from, size_t size, size_t width)
@@ -48,13 +40,13 @@ LULL_INLINE void lull_copy_small(char *to, const char *from, size_t size)
 LULL_INLINE bool lull_rings_push_quickly(const struct lull_rings *rings, int rank,
                                          struct lull_header header, const void *data, size_t size)
 {
-    if ((unsigned)rank - (unsigned)rings->first_rank >= rings->count || size > LULL_SLOT_BYTES) {
+    if ((unsigned)rank >= rings->ranks || size > LULL_SLOT_BYTES) {
         return false;
     }
     struct lull_ring_shape shape = rings->shape;
-    struct lull_ring *ring = lull_ring_of(rings, rank);
+    struct lull_ring *ring = rings->by_rank[rank];
     uint32_t count = 0;
-    if (LULL_UNLIKELY(!lull_ring_reserve_quickly(ring, shape, &count))) {
+    if (LULL_UNLIKELY(ring == NULL || !lull_ring_reserve_quickly(ring, shape, &count))) {
         return false;
     }
     struct lull_slot *slot = lull_ring_begin(ring, shape, count);

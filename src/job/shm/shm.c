@@ -49,14 +49,14 @@ size_t lull_shm_bytes(int members, size_t queue_size)
 
 static int member_of(const struct shm *shm, int rank)
 {
-    return rank - shm->job->rings.first_rank;
+    return shm->job->directory.places[rank].member;
 }
 
 static bool push(struct lull_transport *transport, int rank, struct lull_packet *packet)
 {
     const struct shm *shm = (struct shm *)transport;
     struct lull_ring_shape shape = shm->shape;
-    struct lull_ring *ring = lull_ring_of(&shm->job->rings, rank);
+    struct lull_ring *ring = shm->job->rings.by_rank[rank];
     uint32_t size = packet->header.size;
     bool outside = size > LULL_SLOT_BYTES || (packet->header.flags & LULL_PACKET_PART) != 0;
     uint32_t span = outside ? (uint32_t)lull_round_to_lines(size) : 0;
@@ -89,7 +89,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
 static void ask_for_room(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
-    lull_host_ask_for_ring(&shm->job->host, &lull_ring_of(&shm->job->rings, rank)->room_waiters);
+    lull_host_ask_for_ring(&shm->job->host, &shm->job->rings.by_rank[rank]->room_waiters);
 }
 
 /* A rank that wonders where another is says where it is itself, off the path of any message. */
@@ -121,9 +121,9 @@ static bool check_in(struct lull_transport *transport)
     return has_input(shm);
 }
 
-static bool is_idle(struct lull_transport *transport, uint64_t *arrivals)
+bool lull_shm_is_idle(const lull_job *job, uint32_t *arrivals)
 {
-    struct shm *shm = (struct shm *)transport;
+    const struct shm *shm = (struct shm *)job->shm;
     uint64_t freed = atomic_load(&shm->own->freed);
     *arrivals = lull_slots_in(freed);
     return (atomic_load(&shm->own->tail) & ~LULL_RING_MARK) == freed;
@@ -252,10 +252,11 @@ static void destroy(struct lull_transport *transport)
     struct shm *shm = (struct shm *)transport;
     lull_transfers_free(shm->transfers);
     free(shm->finished);
+    free(shm->job->rings.by_rank);
     free(shm);
 }
 
-int lull_shm_open(lull_job *job, int first_rank, void *memory, size_t queue_size)
+int lull_shm_open(lull_job *job, void *memory, size_t queue_size)
 {
     struct shm *shm = lull_allocate_lines(sizeof *shm);
     if (shm == NULL) {
@@ -268,23 +269,25 @@ int lull_shm_open(lull_job *job, int first_rank, void *memory, size_t queue_size
         .ask_for_room = ask_for_room,
         .cpu_of = cpu_of,
         .check_in = check_in,
-        .is_idle = is_idle,
         .destroy = destroy,
     };
-    job->transport = &shm->transport;
+    job->shm = &shm->transport;
     shm->shape = shape_for(queue_size);
-    job->rings = (struct lull_rings){.first = memory,
-                                     .stride = lull_ring_size(shm->shape),
-                                     .shape = shm->shape,
-                                     .first_rank = first_rank,
-                                     .count = (unsigned)job->host.count};
-    shm->own = lull_ring_of(&job->rings, job->rank);
+    job->rings =
+        (struct lull_rings){.by_rank = calloc((size_t)job->size, sizeof(struct lull_ring *)),
+                            .shape = shm->shape,
+                            .ranks = (unsigned)job->size};
     shm->job = job;
     atomic_init(&shm->last_sender, job->rank);
     shm->finished = calloc(shm->shape.slots, sizeof *shm->finished);
-    if (shm->finished == NULL) {
+    if (shm->finished == NULL || job->rings.by_rank == NULL) {
         return lull_fail_memory();
     }
+    for (int member = 0; member < job->host.count; member++) {
+        job->rings.by_rank[job->host.ranks[member]] =
+            (void *)((char *)memory + (size_t)member * lull_ring_size(shm->shape));
+    }
+    shm->own = job->rings.by_rank[job->rank];
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job queue",
                                          .arg = shm,

@@ -1,0 +1,67 @@
+#include "job/job.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+void lull_fate_seal(lull_job *job, uint64_t verdict)
+{
+    uint64_t none = 0;
+    if (!atomic_compare_exchange_strong(&job->verdict, &none, verdict)) {
+        return;
+    }
+    /* Before the rails can close, or others would hear of that first and blame this rank. */
+    lull_lifelines_say(&job->lifelines, verdict);
+    /* This never drains, so each pass polls the source that reports it, and no send is quick. */
+    atomic_fetch_add(&job->backlog.count, 1);
+    lull_engine_notify(job->engine);
+}
+
+int lull_job_status(const lull_job *job, int *rank)
+{
+    uint64_t verdict = atomic_load_explicit(&job->verdict, memory_order_relaxed);
+    if (verdict == 0) {
+        return 0;
+    }
+    int culprit = (int)(verdict >> 32);
+    int detail = (uint16_t)(verdict >> 16);
+    if (rank != NULL) {
+        *rank = culprit;
+    }
+    switch (lull_verdict_cause(verdict)) {
+    case LULL_CAUSE_LAUNCHER:
+        return lull_set_error(-ECONNRESET, "rank %d has died, as the launcher reports", culprit);
+    case LULL_CAUSE_PROVIDER:
+        return lull_set_error(-ECONNRESET, "rank %d is gone, as the network reports: %s", culprit,
+                              strerror(detail));
+    case LULL_CAUSE_LEFT:
+        return lull_set_error(-ECONNRESET, "rank %d has left the job without the others", culprit);
+    case LULL_CAUSE_ABORTED:
+        return lull_set_error(-ECONNABORTED, "rank %d has aborted the job with status %d", culprit,
+                              detail);
+    case LULL_CAUSE_SILENT:
+        return lull_set_error(-EHOSTUNREACH, "rank %d is unreachable: its host does not answer",
+                              culprit);
+    case LULL_CAUSE_MALFORMED:
+        return lull_set_error(-EPROTO, "rank %d has sent a malformed packet", culprit);
+    case LULL_CAUSE_MISMATCH:
+        return lull_set_error(-EPROTO, "rank %d and another have made different collective calls",
+                              culprit);
+    case LULL_CAUSE_OWN_FAULT:
+        return lull_set_error(-EIO, "rank %d cannot use its network: %s", culprit,
+                              strerror(detail));
+    default:
+        return lull_set_error(-ECONNRESET, "rank %d has died, or exited without leaving the job",
+                              culprit);
+    }
+}
+
+void lull_job_abort(lull_job *job, int status)
+{
+    status = status >= 1 && status <= UINT8_MAX ? status : 1;
+    /* There is nobody to tell of a failure to flush. */
+    (void)!fflush(NULL);
+    /* The launcher hears first, or it would take the status of a rank that gives up in turn. */
+    job->placement.launcher->abort(&job->placement, status);
+    lull_lifelines_say(&job->lifelines, lull_verdict_make(LULL_CAUSE_ABORTED, job->rank, status));
+    _exit(status);
+}

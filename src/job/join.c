@@ -1,0 +1,303 @@
+/*
+ * Joining. Each rank:
+ *
+ *   1. meets the ranks of its host, and maps their queues and segments;
+ *   2. if there are other hosts, opens its rails and publishes its card through the launcher, and
+ *      fetches its share of the other hosts' cards for its host's directory;
+ *   3. connects its lifelines, and waits until every rank has.
+ *
+ * A rank that fails in the first step or with its rails still publishes a card, which says why, so
+ * that the other hosts fail with the same sentence and do not wait for it.
+ */
+#include "job/job.h"
+
+#include "job/shm/shm.h"
+#include "sys/memory.h"
+#include "sys/settings.h"
+#include "trace/trace.h"
+
+#include <stdio.h>
+#include <sys/random.h>
+
+/* In the order of LULL_TRANSPORT's choices. */
+enum transport {
+    TRANSPORT_AUTO,
+    TRANSPORT_SHM,
+    TRANSPORT_OFI
+};
+
+struct joining {
+    lull_job *job;
+    lull_job_options options;
+    struct lull_card card;
+    bool poses_as_host;
+    bool has_other_hosts;
+    uint64_t deadline;
+};
+
+static atomic_uint joins;
+
+static int choose_size(size_t *size, enum lull_setting_id id, const char *field)
+{
+    const struct lull_setting *setting = lull_setting_describe(id);
+    if (*size == 0) {
+        *size = (size_t)lull_setting_value(id);
+    } else if (*size < setting->least || *size > setting->most) {
+        return lull_set_error(-EINVAL, "%s is %zu, but takes %s", field, *size, setting->takes);
+    }
+    return 0;
+}
+
+static int choose_options(lull_job_options *chosen, const lull_job_options *given)
+{
+    int result = lull_options_copy(chosen, sizeof *chosen, given, "lull_job_options");
+    if (result < 0) {
+        return result;
+    }
+    if (chosen->handler_count > LULL_MAX_HANDLERS) {
+        return lull_set_error(-EINVAL, "handler_count is %zu, and the limit is %u",
+                              chosen->handler_count, LULL_MAX_HANDLERS);
+    }
+    if (chosen->handler_count > 0 && chosen->handlers == NULL) {
+        return lull_fail(-EINVAL, "the job has a handler_count and no handlers");
+    }
+    if (chosen->segment_size > LULL_MAX_SEGMENT_SIZE) {
+        return lull_set_error(-EINVAL, "segment_size is %zu, and the limit is 1 TiB",
+                              chosen->segment_size);
+    }
+    const struct lull_setting *silence = lull_setting_describe(LULL_SETTING_SILENCE_TIMEOUT);
+    if (chosen->silence_timeout == 0) {
+        chosen->silence_timeout = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
+    } else if (chosen->silence_timeout < silence->least ||
+               chosen->silence_timeout > silence->most) {
+        return lull_set_error(-EINVAL, "silence_timeout is %llu ns, but takes %s",
+                              (unsigned long long)chosen->silence_timeout, silence->takes);
+    }
+    result = choose_size(&chosen->queue_size, LULL_SETTING_QUEUE_SIZE, "queue_size");
+    if (result < 0) {
+        return result;
+    }
+    /* Adding the lowest bit that is set ends at the next power of two. */
+    while ((chosen->queue_size & (chosen->queue_size - 1)) != 0) {
+        chosen->queue_size += chosen->queue_size & -chosen->queue_size;
+    }
+    return choose_size(&chosen->backlog_size, LULL_SETTING_BACKLOG_SIZE, "backlog_size");
+}
+
+static int write_card(struct joining *joining)
+{
+    lull_job *job = joining->job;
+    const lull_job_options *options = &joining->options;
+    struct lull_card *card = &joining->card;
+    card->head = (struct lull_entry_head){
+        .version = LULL_WIRE_VERSION,
+        .leader = joining->poses_as_host ? job->rank : job->placement.neighbours[0],
+        .machine = job->placement.neighbours[0],
+        .queue_size = options->queue_size,
+        .segment_size = options->segment_size,
+    };
+    if (joining->has_other_hosts && getrandom(&card->head.token, sizeof card->head.token, 0) < 0) {
+        return lull_fail_errno("get random bytes");
+    }
+    job->arg = options->arg;
+    job->handlers = calloc(options->handler_count + 1, sizeof *job->handlers);
+    if (job->handlers == NULL) {
+        return lull_fail_memory();
+    }
+    for (size_t index = 0; index < options->handler_count; index++) {
+        job->handlers[index] = options->handlers[index];
+        card->handlers[index / 64] |= (uint64_t)(job->handlers[index] != NULL) << index % 64;
+    }
+    return 0;
+}
+
+static int meet_host(struct joining *joining)
+{
+    lull_job *job = joining->job;
+    const struct lull_placement *placement = &job->placement;
+    size_t queue_size = joining->options.queue_size;
+    int members = joining->poses_as_host ? 1 : placement->neighbour_count;
+    /* The shared area holds the directory, then the collectives' state, then the queues. */
+    size_t collectives_at = lull_directory_bytes(job->size);
+    size_t queues_at = collectives_at + lull_round_to_pages(lull_steps_bytes(members));
+    const struct lull_meeting meeting = {
+        .name = placement->name,
+        .self = joining->poses_as_host ? 0 : placement->self,
+        .count = members,
+        .ranks = joining->poses_as_host ? &job->rank : placement->neighbours,
+        .area_bytes = queues_at + lull_shm_bytes(members, queue_size),
+        .version = LULL_WIRE_VERSION,
+        .shape = queue_size,
+        .shape_name = "queue size",
+    };
+    int result = lull_host_meet(&job->host, &meeting, joining->deadline);
+    if (result < 0) {
+        return result;
+    }
+    char *area = job->host.area;
+    lull_directory_init(&job->directory, area, job->size);
+    lull_steps_init(&job->collectives.steps, area + collectives_at, members);
+    result = lull_shm_open(job, area + queues_at, queue_size);
+    if (result == 0) {
+        result = lull_backlog_open(job, joining->options.backlog_size);
+    }
+    if (result == 0 && members > 1) {
+        result = lull_lifelines_listen_on_host(&job->lifelines, &joining->card);
+    }
+    lull_directory_store(&job->directory, job->rank, &joining->card);
+    /* The kernel orders each rank's writes to the area before the others' return from this. */
+    if (result == 0) {
+        result = lull_host_sync(&job->host, joining->deadline);
+    }
+    return result < 0 ? result : lull_segments_map(job);
+}
+
+/* Every member checks every card, so that all fail alike; each stores its share. */
+static int fetch_cards(struct joining *joining)
+{
+    lull_job *job = joining->job;
+    int result = 0;
+    for (int rank = 0; result == 0 && rank < job->size; rank++) {
+        struct lull_card card = {0};
+        result = job->placement.launcher->look_up(&job->placement, rank, &card);
+        if (result >= 0) {
+            result = lull_card_check(&card, (size_t)result, rank, &joining->card, job->rank);
+        }
+        if (result == 0 && rank % job->host.count == job->host.self) {
+            lull_directory_store(&job->directory, rank, &card);
+        }
+    }
+    return result < 0 ? result : lull_host_sync(&job->host, joining->deadline);
+}
+
+/* `result` says how far the rank has come on its own host. */
+static int meet_other_hosts(struct joining *joining, int result)
+{
+    lull_job *job = joining->job;
+    struct lull_card *card = &joining->card;
+    if (result == 0) {
+        result = lull_network_open(job, card);
+    }
+    if (result == 0) {
+        result = lull_lifelines_listen_on_rails(&job->lifelines, card,
+                                                joining->options.silence_timeout != 0);
+    }
+    if (result < 0) {
+        card->head.error = result;
+        (void)snprintf(card->sentence, sizeof card->sentence, "%s", lull_last_error());
+    }
+    int published = job->placement.launcher->publish(&job->placement, card, joining->deadline);
+    if (result < 0) {
+        return lull_set_error(result, "%s", card->sentence);
+    }
+    return published < 0 ? published : fetch_cards(joining);
+}
+
+static int connect_ranks(struct joining *joining)
+{
+    lull_job *job = joining->job;
+    int result = lull_directory_index(&job->directory);
+    if (result == 0 && joining->has_other_hosts) {
+        result = job->network->start(job->network);
+    }
+    if (result == 0 && joining->has_other_hosts && job->host.self == 0) {
+        result = lull_relay_open(job);
+    }
+    if (result == 0) {
+        result = lull_lifelines_connect(job, joining->options.silence_timeout, joining->deadline);
+    }
+    return result < 0 ? result : lull_host_confirm(&job->host, joining->deadline);
+}
+
+/* A rank that has failed by itself takes part too, so that the others hear of it by a lifeline. */
+static int confirm_with_other_hosts(struct joining *joining, int result)
+{
+    lull_job *job = joining->job;
+    char sentence[LULL_SENTENCE_BYTES];
+    (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
+    if (result < 0) {
+        lull_host_hang_up(&job->host);
+    }
+    int confirmed = job->placement.launcher->confirm(&job->placement, result == 0 ? job : NULL,
+                                                     joining->deadline);
+    return result < 0 ? lull_set_error(result, "%s", sentence) : confirmed;
+}
+
+static void find_common_handlers(lull_job *job, size_t handler_count)
+{
+    for (unsigned handler = 0; handler < handler_count; handler++) {
+        int member = 0;
+        while (member < job->host.count &&
+               lull_directory_has_handler(&job->directory, job->host.ranks[member], handler)) {
+            member++;
+        }
+        job->handled_on_host[handler] = member == job->host.count;
+    }
+}
+
+static int join(struct joining *joining)
+{
+    lull_job *job = joining->job;
+    job->placement.join = atomic_load(&joins);
+    int result = lull_startup_place(&job->placement);
+    if (result < 0) {
+        return result;
+    }
+    job->rank = job->placement.rank;
+    job->size = job->placement.size;
+    uint64_t transport = lull_setting_value(LULL_SETTING_TRANSPORT);
+    joining->poses_as_host = transport == TRANSPORT_OFI && job->size > 1;
+    joining->has_other_hosts = joining->poses_as_host || job->placement.neighbour_count < job->size;
+    result = write_card(joining);
+    if (result == 0 && transport == TRANSPORT_SHM && joining->has_other_hosts) {
+        result = lull_set_error(-EINVAL,
+                                "LULL_TRANSPORT is shm, but only %d of the job's %d ranks "
+                                "are on this host",
+                                job->placement.neighbour_count, job->size);
+    }
+    if (result == 0) {
+        result = lull_engine_create(NULL, &job->engine);
+    }
+    if (result == 0) {
+        result = meet_host(joining);
+    }
+    if (!joining->has_other_hosts) {
+        return result < 0 ? result : connect_ranks(joining);
+    }
+    if (result < 0) {
+        lull_host_hang_up(&job->host);
+    }
+    result = meet_other_hosts(joining, result);
+    return result < 0 ? result : confirm_with_other_hosts(joining, connect_ranks(joining));
+}
+
+int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job **out)
+{
+    if (lull_in_callback()) {
+        return lull_fail_in_callback();
+    }
+    struct joining joining = {.deadline = deadline};
+    int result = out != NULL ? lull_settings_load() : lull_fail(-EINVAL, "`out` is NULL");
+    if (result == 0) {
+        result = choose_options(&joining.options, options);
+    }
+    if (result != 0) {
+        return result;
+    }
+    lull_job *job = lull_allocate_lines(sizeof *job);
+    if (job == NULL) {
+        return lull_fail_memory();
+    }
+    joining.job = job;
+    result = join(&joining);
+    if (result < 0) {
+        lull_job_free(job);
+        return result;
+    }
+    find_common_handlers(job, joining.options.handler_count);
+    /* A job of one meets nobody, so it must not put this process out of step with others. */
+    atomic_fetch_add(&joins, job->size > 1);
+    lull_trace_rank(job->rank, job->size);
+    *out = job;
+    return 0;
+}

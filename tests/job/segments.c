@@ -1,0 +1,285 @@
+/* Put, get and the atomics. */
+#include "job/fixture.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* More than a blocking access moves at a time. */
+#define LARGE_SEGMENT ((size_t)(test_is_slow() ? 300000 : 9000000))
+
+static void put(int rank, size_t offset, const void *data, size_t size)
+{
+    CHECK(lull_put(job, rank, offset, data, size, LULL_FOREVER) == 0);
+}
+
+static void get(int rank, size_t offset, void *data, size_t size)
+{
+    CHECK(lull_get(job, rank, offset, data, size, LULL_FOREVER) == 0);
+}
+
+static bool is_zero(const char *bytes, size_t size)
+{
+    return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+static void note_done(lull_job *from, int status, void *count)
+{
+    CHECK(from == job && status == 0);
+    CHECK(lull_job_flush(job, LULL_FOREVER) == -EDEADLK);
+    atomic_fetch_add((atomic_uint *)count, 1);
+}
+
+static void move_one_range(size_t offset, size_t size, unsigned round)
+{
+    char *data = pattern_create(size, (uint64_t)my_rank);
+    char *back = test_allocate(size);
+    atomic_uint done = 0;
+    if (round % 2 == 0) {
+        put(next_rank(), offset, data, size);
+        CHECK(lull_get_async(job, next_rank(), offset, back, size, note_done, &done) == 0);
+        CHECK(atomic_load(&done) == 0);
+        progress_to(&done, 1);
+    } else {
+        CHECK(lull_put_async(job, next_rank(), offset, data, size, NULL, NULL) == 0);
+        CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
+        get(next_rank(), offset, back, size);
+    }
+    CHECK(pattern_holds(back, size, (uint64_t)my_rank));
+    free(data);
+    free(back);
+}
+
+static void move_ranges(void)
+{
+    char *own = lull_job_segment(job);
+    CHECK((uintptr_t)own % 4096 == 0 && is_zero(own, LARGE_SEGMENT));
+    uint64_t random = test_seed(0);
+    for (unsigned round = 0; (LARGE_SEGMENT * 2) >> round / 2 > 0; round++) {
+        size_t size = LARGE_SEGMENT >> round / 2;
+        size_t offset = test_below(&random, LARGE_SEGMENT - size + 1);
+        barrier();
+        move_one_range(offset, size, round);
+        barrier();
+        CHECK(pattern_holds(own + offset, size, (uint64_t)((my_rank + job_size - 1) % job_size)));
+        CHECK(offset == 0 || own[offset - 1] == 0);
+        CHECK(offset + size == LARGE_SEGMENT || own[offset + size] == 0);
+        memset(own + offset, 0, size);
+    }
+    CHECK(is_zero(own, LARGE_SEGMENT));
+}
+
+static void ranges_of_every_size_go_both_ways(void **state)
+{
+    (void)state;
+    for (int ranks = 1; ranks <= 3; ranks++) {
+        run_plan((struct plan){.ranks = ranks, .run = move_ranges, .segment_size = LARGE_SEGMENT});
+    }
+}
+
+static void never_done(lull_job *from, int status, void *arg)
+{
+    (void)from;
+    (void)status;
+    CHECK(arg != NULL);
+}
+
+static void check_refused(int rank, size_t offset, size_t size, int error, const char *word)
+{
+    static char ones[4096];
+    memset(ones, 1, sizeof ones);
+    CHECK_ERROR(lull_put(job, rank, offset, ones, size, LULL_FOREVER), error, word);
+    CHECK_ERROR(lull_get(job, rank, offset, ones, size, LULL_FOREVER), error, word);
+    CHECK_ERROR(lull_put_async(job, rank, offset, ones, size, never_done, NULL), error, word);
+    CHECK_ERROR(lull_get_async(job, rank, offset, ones, size, never_done, NULL), error, word);
+    CHECK(ones[0] == 1);
+}
+
+static void check_atomics_refused(int rank, size_t offset, int error, const char *word)
+{
+    CHECK_ERROR(lull_fetch_add(job, rank, offset, 1, NULL, LULL_FOREVER), error, word);
+    CHECK_ERROR(lull_compare_swap(job, rank, offset, 0, 1, NULL, LULL_FOREVER), error, word);
+    CHECK_ERROR(lull_fetch_add_async(job, rank, offset, 1, NULL, never_done, NULL), error, word);
+    CHECK_ERROR(lull_compare_swap_async(job, rank, offset, 0, 1, NULL, never_done, NULL), error,
+                word);
+}
+
+static void reach_too_far(int rank)
+{
+    join((lull_job_options){.segment_size = (size_t)rank * 1001});
+    CHECK((lull_job_segment(job) == NULL) == (rank == 0));
+    CHECK(lull_job_segment_size(job, -1) == 0 && lull_job_segment_size(job, job_size) == 0);
+    for (int target = 0; target < job_size; target++) {
+        size_t limit = (size_t)target * 1001;
+        CHECK(lull_job_segment_size(job, target) == limit);
+        check_refused(target, 0, limit + 1, -ERANGE, "segment");
+        check_refused(target, limit, 1, -ERANGE, "segment");
+        check_refused(target, limit + 1, 0, -ERANGE, "segment");
+        check_refused(target, SIZE_MAX, 2, -ERANGE, "segment");
+        check_refused(target, 1, SIZE_MAX, -ERANGE, "segment");
+        check_atomics_refused(target, limit / 8 * 8, -ERANGE, "segment");
+        put(target, limit, NULL, 0);
+    }
+    check_refused(-1, 0, 0, -EINVAL, "rank");
+    check_refused(job_size, 0, 0, -EINVAL, "rank");
+    check_atomics_refused(1, 4, -EINVAL, "multiple of 8");
+    CHECK_ERROR(lull_put(job, 1, 0, NULL, 1, LULL_FOREVER), -EINVAL, "NULL");
+    quiesce();
+    CHECK(is_zero(lull_job_segment(job), (size_t)rank * 1001));
+    leave();
+}
+
+static void a_bad_access_is_refused_and_writes_nothing(void **state)
+{
+    (void)state;
+    run_ranks(3, reach_too_far);
+}
+
+enum {
+    THREADS = 2,
+    TICKETS = 0,
+    SWAPPED = 8,
+    TICKET_SUM = 16
+};
+
+#define ADDS (test_is_slow() ? 30U : 300U)
+
+static uint64_t add(size_t offset, uint64_t addend)
+{
+    uint64_t old = 0;
+    CHECK(lull_fetch_add(job, 0, offset, addend, &old, LULL_FOREVER) == 0);
+    return old;
+}
+
+static void draw_tickets(void *arg, unsigned thread)
+{
+    (void)arg;
+    _Atomic uint64_t *own = lull_job_segment(job);
+    uint64_t sum = 0;
+    uint64_t guess = 0;
+    for (unsigned round = 0; round < ADDS; round++) {
+        sum += my_rank == 0 && thread == 0 ? atomic_fetch_add(own, 1) : add(TICKETS, 1);
+        for (uint64_t old = 0;; guess = old) {
+            CHECK(lull_compare_swap(job, 0, SWAPPED, guess, guess + 1, &old, LULL_FOREVER) == 0);
+            if (old == guess) {
+                break;
+            }
+        }
+    }
+    CHECK(lull_fetch_add_async(job, 0, TICKET_SUM, sum, NULL, NULL, NULL) == 0);
+}
+
+static void count_together(void)
+{
+    CHECK(my_rank != 0 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
+    test_crew_run(THREADS, draw_tickets, NULL);
+    quiesce();
+    uint64_t total = (uint64_t)job_size * THREADS * ADDS;
+    CHECK(add(TICKETS, 0) == total && add(SWAPPED, 0) == total);
+    CHECK(add(TICKET_SUM, 0) == total * (total - 1) / 2);
+}
+
+static void atomics_from_everywhere_lose_no_update(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 3, .run = count_together, .segment_size = 24});
+}
+
+/* A token goes round: each rank finds the data that the last one put before it sent the message. */
+static void check_then_count(lull_job *from, const lull_message *message, void *arg)
+{
+    (void)arg;
+    const uint64_t *size = message->data;
+    CHECK(pattern_holds(lull_job_segment(from), *size, *size));
+    CHECK(lull_get(job, 0, 0, NULL, 0, 0) == -EDEADLK);
+    atomic_fetch_add(&received, 1);
+}
+
+static void put_then_send(void)
+{
+    for (unsigned round = 1; round <= 20; round++) {
+        uint64_t size = round * 9973;
+        progress_to(&received, my_rank == 0 ? round - 1 : round);
+        void *data = pattern_create(size, size);
+        put(next_rank(), 0, data, size);
+        free(data);
+        send_bytes(next_rank(), 0, &size, sizeof size, 0);
+    }
+}
+
+static void a_completed_put_comes_before_the_next_message(void **state)
+{
+    (void)state;
+    run_plan((struct plan){
+        .ranks = 3, .run = put_then_send, .handlers = {check_then_count}, .segment_size = 200000});
+}
+
+struct chain {
+    uint64_t old;
+    unsigned links;
+};
+
+static void extend_chain(lull_job *from, int status, void *arg)
+{
+    struct chain *chain = arg;
+    CHECK(status == 0 && chain->old == chain->links - 1);
+    uint64_t next = chain->links;
+    if (chain->links < 50) {
+        chain->links++;
+        CHECK(lull_compare_swap_async(from, next_rank(), 0, next, next + 1, &chain->old,
+                                      extend_chain, chain) == 0);
+    }
+}
+
+static void start_chain(void)
+{
+    struct chain chain = {.links = 1};
+    CHECK(lull_fetch_add_async(job, next_rank(), 0, 1, &chain.old, extend_chain, &chain) == 0);
+    quiesce();
+    CHECK(chain.links == 50 && atomic_load((_Atomic uint64_t *)lull_job_segment(job)) == 50);
+}
+
+static void quiesce_waits_for_what_callbacks_begin(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 3, .run = start_chain, .segment_size = 8});
+}
+
+/* Rank 1 stays out of lull, and the buffers go as soon as the calls have returned. */
+static void give_up_on_accesses(void)
+{
+    if (my_rank == 0) {
+        int expected = is_near(1) ? 0 : -ETIMEDOUT;
+        void *data = pattern_create(100000, 0);
+        CHECK(lull_put(job, 1, 0, data, 100000, lull_now() + TEST_MS) == expected);
+        CHECK(lull_get(job, 1, 0, data, 100000, 0) == expected);
+        CHECK(lull_fetch_add(job, 1, 100000, 1, data, 0) == expected);
+        CHECK(lull_job_flush(job, 0) == expected);
+        free(data);
+        atomic_store(&steps[0], 1);
+    }
+    test_await(&steps[0], 1);
+    quiesce();
+    CHECK(my_rank != 1 || pattern_holds(lull_job_segment(job), 100000, 0));
+}
+
+static void an_access_that_times_out_lets_go_of_its_memory(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2, .run = give_up_on_accesses, .segment_size = 100008});
+}
+
+int main(void)
+{
+    const struct CMUnitTest once[] = {
+        cmocka_unit_test(ranges_of_every_size_go_both_ways),
+        cmocka_unit_test(a_bad_access_is_refused_and_writes_nothing),
+        cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
+    };
+    const struct CMUnitTest with_sleepers[] = {
+        cmocka_unit_test(atomics_from_everywhere_lose_no_update),
+        cmocka_unit_test(a_completed_put_comes_before_the_next_message),
+        cmocka_unit_test(quiesce_waits_for_what_callbacks_begin),
+    };
+    return TEST_RUN_UNDER("auto", once) + TEST_RUN_UNDER("auto sleep", with_sleepers);
+}
