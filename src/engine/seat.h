@@ -15,6 +15,8 @@
  * So the thread sees the bar or the remover sees the thread. A remover outside callbacks waits for
  * those that it sees. One inside a callback leaves the source on the retired list, and each thread
  * that it saw finds the new stamp on its way out, so the last of them releases it.
+ *
+ * Checked by tests/models/spin/removal.pml and tests/models/relacy/removal.c.
  */
 #ifndef LULL_ENGINE_SEAT_H
 #define LULL_ENGINE_SEAT_H

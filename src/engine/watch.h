@@ -15,6 +15,8 @@
  *
  * A waiter that stands aside for busier threads is a napper instead: it sleeps for a bounded time,
  * and only a notify wakes it sooner.
+ *
+ * Checked by tests/models/spin/engine.pml and tests/models/relacy/engine.c.
  */
 #ifndef LULL_ENGINE_WATCH_H
 #define LULL_ENGINE_WATCH_H

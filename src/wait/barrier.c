@@ -4,6 +4,8 @@
  * One party may destroy it while the others are still on their way out. So each party's last access
  * in a call is to its own state, and destroy waits for those that are inside a call. A party that
  * is between calls, with a phase still to complete, inherits a share of the memory instead.
+ *
+ * Checked by tests/models/spin/barrier.pml and tests/models/relacy/barrier.c.
  */
 #include <lull/barrier.h>
 

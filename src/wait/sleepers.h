@@ -13,6 +13,8 @@
  * second one while they are on their way out, or dead. Either may safely be set for too long.
  * A waker may itself be stopped or killed before its system call, so until it has made the call a
  * second bit stands in for the flag, and no other waker relies on it.
+ *
+ * Checked by tests/models/spin/sleepers.inc and event.pml, and tests/models/relacy/event.c.
  */
 #ifndef LULL_WAIT_SLEEPERS_H
 #define LULL_WAIT_SLEEPERS_H

@@ -7,6 +7,8 @@
  * arrival that completes the root is itself the release: nobody owes a further step. A party
  * arrives at a phase only after it has seen the previous one complete, so no count runs a phase
  * ahead.
+ *
+ * Checked by tests/models/spin/barrier.pml and tests/models/relacy/barrier.c.
  */
 #ifndef LULL_WAIT_TREE_H
 #define LULL_WAIT_TREE_H

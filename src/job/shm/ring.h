@@ -14,6 +14,8 @@
  *
  * Packets are taken in order, under a lock, but handled outside it and so finished in any order.
  * `freed` moves only past what is finished, and senders never reserve more than a lap beyond it.
+ *
+ * Checked by tests/models/spin/queue.pml, and tests/models/relacy/queue.c and ring.c.
  */
 #ifndef LULL_JOB_SHM_RING_H
 #define LULL_JOB_SHM_RING_H

@@ -1,0 +1,37 @@
+/* A check is a small program over lull's real source, and the twins of it that must fail. */
+#ifndef LULL_TESTS_CHECK_H
+#define LULL_TESTS_CHECK_H
+
+#include "kernel.h"
+#include "machine.h"
+
+enum {
+    MOST_TWINS = 8
+};
+
+/*
+ * In `function`, each atomic operation whose object contains `text` becomes relaxed, and each call
+ * of a fence that does is dropped.
+ */
+struct twin {
+    const char *function;
+    const char *text;
+    enum machine_verdict verdict;
+};
+
+struct check {
+    const char *name; /* NULL ends a list */
+    struct machine_program program;
+    unsigned runs;
+    struct twin twins[MOST_TWINS];
+};
+
+extern const struct check barrier_checks[];
+extern const struct check engine_checks[];
+extern const struct check event_checks[];
+extern const struct check litmus_checks[];
+extern const struct check queue_checks[];
+extern const struct check removal_checks[];
+extern const struct check ring_checks[];
+
+#endif

@@ -1,0 +1,195 @@
+/*
+ * Several threads asleep on one engine: src/engine/watch.c, until.c, arm.c and lock.c. The source
+ * is a device that signals only while it is armed, as a network card's completion queue does.
+ */
+#include "check.h"
+
+#include <lull/engine.h>
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+enum {
+    EVENTS = 2
+};
+
+/* The device's own state is coherent, and orders none of the host's memory. */
+static struct device {
+    int fd;
+    unsigned flags;
+    bool armed;
+    int waiting;
+} device;
+
+static struct {
+    int polls; /* under the source's lock */
+    atomic_int handled;
+    atomic_bool told;
+} * shared;
+
+static lull_engine *engine;
+static lull_source *source;
+
+static bool has_events(void *arg)
+{
+    (void)arg;
+    machine_step();
+    return device.waiting > 0;
+}
+
+static bool arms_last(void)
+{
+    return (device.flags & LULL_SOURCE_ARM_LAST) != 0;
+}
+
+static int poll_device(lull_source *polled, void *arg)
+{
+    shared->polls++;
+    device.armed &= !arms_last();
+    if (!has_events(arg)) {
+        return 0;
+    }
+    int taken = device.waiting;
+    device.waiting = 0;
+    if (machine_random(2) == 0) {
+        lull_source_unlock(polled);
+    }
+    atomic_fetch_add_explicit(&shared->handled, taken, memory_order_release);
+    return taken;
+}
+
+static int arm_device(void *arg)
+{
+    shared->polls++;
+    kernel_drain(device.fd);
+    if (has_events(arg) && arms_last()) {
+        return -EAGAIN;
+    }
+    device.armed = true;
+    return 0;
+}
+
+static void begin_with(unsigned flags)
+{
+    shared = calloc(1, sizeof *shared);
+    device = (struct device){.fd = eventfd(0, 0), .flags = flags};
+    MACHINE_ASSERT(lull_engine_create(NULL, &engine) == 0);
+    const lull_source_options options = {.size = sizeof options,
+                                         .poll = poll_device,
+                                         .pending = machine_random(2) == 0 ? has_events : NULL,
+                                         .arm = arm_device,
+                                         .fd = device.fd,
+                                         .flags = flags};
+    MACHINE_ASSERT(lull_source_add(engine, &options, &source) == 0);
+}
+
+static void begin(void)
+{
+    begin_with(0);
+}
+
+static void begin_arming_last(void)
+{
+    begin_with(LULL_SOURCE_ARM_LAST);
+}
+
+static void end(void)
+{
+    lull_engine_destroy(engine);
+    free(shared);
+}
+
+static void dawdle(void)
+{
+    for (unsigned turn = machine_random(16); turn > 0; turn--) {
+        machine_yield();
+    }
+}
+
+static void complete(void)
+{
+    for (int event = 0; event < EVENTS; event++) {
+        dawdle();
+        device.waiting++;
+        if (device.armed) {
+            device.armed = false;
+            eventfd_write(device.fd, 1);
+        }
+    }
+}
+
+/* Posting on a queue may undo its arming. */
+static void post_and_complete(void)
+{
+    dawdle();
+    MACHINE_ASSERT(lull_source_lock(source, LULL_FOREVER) == 0);
+    shared->polls++;
+    machine_yield();
+    device.armed = false;
+    lull_source_unlock(source);
+    complete();
+}
+
+static bool has_handled(void *count)
+{
+    return atomic_load_explicit(&shared->handled, memory_order_acquire) >= *(int *)count;
+}
+
+static void wait_for(int count)
+{
+    MACHINE_ASSERT(lull_progress_until(engine, has_handled, &count, LULL_FOREVER) == 0);
+}
+
+static void wait_for_one(void)
+{
+    wait_for(1);
+}
+
+static void wait_for_all(void)
+{
+    wait_for(EVENTS);
+}
+
+static void pass_by(void)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        dawdle();
+        MACHINE_ASSERT(lull_progress(engine) >= 0);
+    }
+}
+
+static bool is_told(void *arg)
+{
+    (void)arg;
+    return atomic_load_explicit(&shared->told, memory_order_acquire);
+}
+
+static void wait_to_be_told(void)
+{
+    MACHINE_ASSERT(lull_progress_until(engine, is_told, NULL, LULL_FOREVER) == 0);
+}
+
+static void tell(void)
+{
+    dawdle();
+    atomic_store_explicit(&shared->told, true, memory_order_release);
+    lull_engine_notify(engine);
+}
+
+const struct check engine_checks[] = {
+    {"engine/arm then look",
+     {begin, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
+     10000,
+     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_DEADLOCK},
+      {"lull_watch_announce", "lull_fence()", MACHINE_DEADLOCK},
+      {"lull_source_give", "locked", MACHINE_RACE}}},
+    {"engine/arm last",
+     {begin_arming_last, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
+     10000,
+     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_DEADLOCK}}},
+    {"engine/notify",
+     {begin, {wait_to_be_told, wait_to_be_told, wait_to_be_told, tell}, end},
+     5000,
+     {{"lull_engine_notify", "lull_fence", MACHINE_DEADLOCK}}},
+    {0}};

@@ -1,0 +1,118 @@
+/* src/wait/event.c and sleepers.c, through the public calls. */
+#include "check.h"
+#include "sys/futex.h"
+
+#include <lull/wait.h>
+
+#include <stdlib.h>
+
+struct letter {
+    atomic_bool sent;
+    int text;
+};
+
+static struct {
+    lull_event event;
+    struct letter letters[2];
+    atomic_int tokens;
+} * shared;
+
+static void begin(void)
+{
+    shared = calloc(1, sizeof *shared);
+    MACHINE_ASSERT(lull_event_init(&shared->event, 0) == 0);
+}
+
+static void end(void)
+{
+    free(shared);
+}
+
+static bool is_sent(void *arg)
+{
+    struct letter *letter = arg;
+    return atomic_load_explicit(&letter->sent, memory_order_acquire);
+}
+
+static void send_letter(struct letter *letter)
+{
+    letter->text = 1;
+    atomic_store_explicit(&letter->sent, true, memory_order_release);
+    lull_event_notify(&shared->event);
+}
+
+static void read_letter(struct letter *letter)
+{
+    MACHINE_ASSERT(lull_event_wait(&shared->event, is_sent, letter, LULL_FOREVER) == 0);
+    MACHINE_ASSERT(letter->text == 1);
+}
+
+static void send_first(void)
+{
+    send_letter(&shared->letters[0]);
+}
+
+static void send_second(void)
+{
+    send_letter(&shared->letters[1]);
+}
+
+static void read_both(void)
+{
+    read_letter(&shared->letters[0]);
+    read_letter(&shared->letters[1]);
+}
+
+static void read_second(void)
+{
+    read_letter(&shared->letters[1]);
+}
+
+static bool take_token(void *arg)
+{
+    (void)arg;
+    int tokens = atomic_load_explicit(&shared->tokens, memory_order_acquire);
+    while (tokens > 0 &&
+           !atomic_compare_exchange_weak_explicit(&shared->tokens, &tokens, tokens - 1,
+                                                  memory_order_acquire, memory_order_acquire)) {
+    }
+    return tokens > 0;
+}
+
+static void give_token(void)
+{
+    atomic_fetch_add_explicit(&shared->tokens, 1, memory_order_release);
+    lull_event_notify_one(&shared->event);
+}
+
+static void give_two(void)
+{
+    give_token();
+    give_token();
+}
+
+static void consume(void)
+{
+    MACHINE_ASSERT(lull_event_wait(&shared->event, take_token, NULL, LULL_FOREVER) == 0);
+}
+
+/* A waiter that times out must not take with it a wake-up that was meant for anyone. */
+static void borrow(void)
+{
+    if (lull_event_wait(&shared->event, take_token, NULL, lull_now() + LULL_MS) == 0) {
+        give_token();
+    }
+}
+
+const struct check event_checks[] = {
+    {"event/notify",
+     {begin, {send_first, send_second, read_both, read_second}, end},
+     100000,
+     {{"announce", "lull_fence", MACHINE_DEADLOCK},
+      {"lull_sleepers_enter", "lull_fence", MACHINE_DEADLOCK}}},
+    {"event/notify_one",
+     {begin, {give_two, consume, consume, borrow}, end},
+     100000,
+     {{"announce", "lull_fence", MACHINE_DEADLOCK},
+      {"lull_sleepers_enter", "lull_fence", MACHINE_DEADLOCK}}},
+    {0}};

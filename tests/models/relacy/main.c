@@ -1,0 +1,115 @@
+/*
+ * Usage: test-models-relacy PREFIX [FUNCTION TEXT]
+ *
+ * Runs the checks whose names start with PREFIX, and their twins. With FUNCTION and TEXT, it runs
+ * the checks with that one operation broken instead. TEST_SEED picks other runs, and TEST_SCALE
+ * multiplies their number.
+ */
+#include "check.h"
+#include "twin.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* A twin stops at its first failure, so this costs nothing, and no seed lets one through. */
+    TWIN_RUNS_FACTOR = 50
+};
+
+static const struct check *const lists[] = {litmus_checks, event_checks,   barrier_checks,
+                                            engine_checks, removal_checks, ring_checks,
+                                            queue_checks};
+
+static const char *const verdicts[] = {
+    [MACHINE_PASSED] = "no fault",        [MACHINE_RACE] = "a race",
+    [MACHINE_DEADLOCK] = "a deadlock",    [MACHINE_LIVELOCK] = "a livelock",
+    [MACHINE_ASSERTION] = "an assertion", [MACHINE_LEAK] = "a leak"};
+
+const char *twin_function;
+static const char *twin_text;
+static bool twin_matched;
+static const struct check *running;
+
+bool twin_matches(const char *function, const char *text)
+{
+    bool matches = strcmp(function, twin_function) == 0 && strstr(text, twin_text) != NULL;
+    twin_matched |= matches;
+    return matches;
+}
+
+static uint64_t setting(const char *name)
+{
+    const char *text = getenv(name);
+    uint64_t value = text != NULL ? strtoull(text, NULL, 0) : 1;
+    return value != 0 ? value : 1;
+}
+
+static void before(void)
+{
+    kernel_reset();
+    running->program.before();
+}
+
+/* Returns whether the verdict is the twin's. */
+static bool run(const struct check *check, struct twin twin)
+{
+    running = check;
+    twin_function = twin.function;
+    twin_text = twin.text;
+    twin_matched = twin.function == NULL;
+    struct machine_program program = check->program;
+    program.before = before;
+    bool must_pass = twin.verdict == MACHINE_PASSED;
+    uint64_t runs = setting("TEST_SCALE") * check->runs * (must_pass ? 1 : TWIN_RUNS_FACTOR);
+    /* Relacy's generator has 32 bits of state. */
+    uint64_t first = (uint32_t)(setting("TEST_SEED") * 100000007);
+    uint64_t last = first;
+    enum machine_verdict verdict = machine_run(&program, &last, runs, must_pass);
+
+    bool right = verdict == twin.verdict && twin_matched;
+    printf("%-6s %s", right ? "ok" : "FAILED", check->name);
+    if (twin.function != NULL) {
+        printf(", with `%s` broken in %s()", twin.text, twin.function);
+    }
+    printf(": %s in %" PRIu64 " runs", verdicts[verdict], last - first + 1);
+    if (!twin_matched) {
+        printf("; no such operation ran");
+    } else if (!right) {
+        printf("; expected %s", verdicts[twin.verdict]);
+    }
+    printf("\n");
+    return fflush(stdout) == 0 && right;
+}
+
+static bool run_with_twins(const struct check *check)
+{
+    bool right = run(check, (struct twin){0});
+    for (int index = 0; index < MOST_TWINS && check->twins[index].function != NULL; index++) {
+        right &= run(check, check->twins[index]);
+    }
+    return right;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2 && argc != 4) {
+        (void)fprintf(stderr, "usage: %s PREFIX [FUNCTION TEXT]\n", argv[0]);
+        return 2;
+    }
+    bool right = true;
+    for (size_t list = 0; list < sizeof lists / sizeof(void *); list++) {
+        for (const struct check *check = lists[list]; check->name != NULL; check++) {
+            if (strncmp(check->name, argv[1], strlen(argv[1])) == 0) {
+                right &= argc == 4 ? run(check, (struct twin){argv[2], argv[3], MACHINE_PASSED})
+                                   : run_with_twins(check);
+            }
+        }
+    }
+    if (running == NULL) {
+        (void)fprintf(stderr, "no check's name starts with \"%s\"\n", argv[1]);
+        return 2;
+    }
+    return right ? 0 : 1;
+}

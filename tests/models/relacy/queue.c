@@ -1,0 +1,140 @@
+/*
+ * The shared-memory transport with its doorbells: src/job/shm and src/host/bell.c, on real engines.
+ * Two threads, of one rank or of two, send more than a queue holds to another rank, where two
+ * threads handle the messages.
+ */
+#include "check.h"
+#include "engine/goal.h"
+#include "job/job.h"
+#include "job/shm/shm.h"
+#include "sys/memory.h"
+
+#include <sys/eventfd.h>
+
+enum {
+    RANKS = 3,
+    QUEUE_BYTES = 256, /* and four slots */
+    MESSAGES = 4,
+    LARGE_BYTES = 72
+};
+
+struct letter {
+    lull_job *job;
+    struct lull_header header;
+    char data[LARGE_BYTES];
+};
+
+static lull_job *jobs[RANKS];
+static int bells[RANKS];
+static void *memory;
+static struct lull_member *members;
+static atomic_int handled;
+static bool arrived[RANKS][MESSAGES];
+
+static void handle(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    (void)arg;
+    const unsigned char *data = message->data;
+    if (machine_random(4) == 0) {
+        /* So that a later message is finished first. */
+        machine_yield();
+    }
+    MACHINE_ASSERT(data[0] < MESSAGES && data[message->size - 1] == message->rank);
+    MACHINE_ASSERT(!arrived[message->rank][data[0]]);
+    arrived[message->rank][data[0]] = true;
+    atomic_fetch_add_explicit(&handled, 1, memory_order_relaxed);
+}
+
+static void begin(void)
+{
+    static lull_handler_fn handlers[] = {handle};
+    memset(arrived, 0, sizeof arrived);
+    memory = calloc(1, lull_shm_bytes(RANKS, QUEUE_BYTES));
+    members = calloc(RANKS, sizeof *members);
+    for (int rank = 0; rank < RANKS; rank++) {
+        bells[rank] = eventfd(0, 0);
+        lull_job *job = jobs[rank] = lull_allocate_lines(sizeof *job);
+        job->rank = rank;
+        job->size = RANKS;
+        job->handlers = handlers;
+        job->host =
+            (struct lull_host){.self = rank, .count = RANKS, .members = members, .bells = bells};
+        MACHINE_ASSERT(lull_engine_create(NULL, &job->engine) == 0);
+        MACHINE_ASSERT(lull_shm_open(job, 0, memory, QUEUE_BYTES) == 0);
+    }
+}
+
+static void end(void)
+{
+    for (int rank = 0; rank < RANKS; rank++) {
+        struct lull_transport *transport = jobs[rank]->transport;
+        uint64_t arrivals = 0;
+        MACHINE_ASSERT(transport->is_idle(transport, &arrivals));
+        lull_engine_destroy(jobs[rank]->engine);
+        transport->destroy(transport);
+        free(jobs[rank]);
+    }
+    free(members);
+    free(memory);
+}
+
+static bool has_gone(void *arg)
+{
+    struct letter *letter = arg;
+    struct lull_transport *transport = letter->job->transport;
+    size_t size = letter->header.size;
+    struct lull_packet packet = {.header = letter->header,
+                                 .cursor = {.bytes = letter->data, .length = size}};
+    return lull_rings_push_quickly(&letter->job->rings, 0, letter->header, letter->data, size) ||
+           transport->push(transport, 0, &packet);
+}
+
+static void ask_for_room(void *arg)
+{
+    struct letter *letter = arg;
+    letter->job->transport->ask_for_room(letter->job->transport, 0);
+}
+
+/* Waits for room as job/send.c does. */
+static void send_all(int rank, lull_job *job)
+{
+    for (int number = 0; number < MESSAGES; number++) {
+        uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2;
+        struct letter letter = {job, {.size = size, .sender = rank}, {(char)number}};
+        letter.data[size - 1] = (char)rank;
+        const struct lull_goal goal = {.ready = has_gone, .arg = &letter, .prepare = ask_for_room};
+        for (unsigned turn = machine_random(4); turn > 0; turn--) {
+            machine_yield();
+        }
+        MACHINE_ASSERT(lull_progress_toward(job->engine, &goal, LULL_FOREVER) == 0);
+    }
+}
+
+static void send_first(void)
+{
+    send_all(1, jobs[1]);
+}
+
+static void send_second(void)
+{
+    send_all(2, jobs[1 + machine_random(2)]);
+}
+
+static bool has_handled_all(void *arg)
+{
+    (void)arg;
+    return atomic_load_explicit(&handled, memory_order_relaxed) == (RANKS - 1) * MESSAGES;
+}
+
+static void receive(void)
+{
+    MACHINE_ASSERT(lull_progress_until(jobs[0]->engine, has_handled_all, NULL, LULL_FOREVER) == 0);
+}
+
+const struct check queue_checks[] = {{"queue/doorbells",
+                                      {begin, {send_first, send_second, receive, receive}, end},
+                                      8000,
+                                      {{"lull_ring_publish", "sequence", MACHINE_RACE},
+                                       {"lull_host_ring_if_asked", "any", MACHINE_DEADLOCK}}},
+                                     {0}};

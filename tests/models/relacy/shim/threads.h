@@ -1,0 +1,150 @@
+/* The machine's threads, which are Relacy's fibers. Part of machine.cpp. */
+#ifndef LULL_TESTS_THREADS_H
+#define LULL_TESTS_THREADS_H
+
+#include "machine.h"
+
+/* Not relacy.hpp, whose macros redefine new, free and errno. */
+#include <relacy/context.hpp>
+#include <relacy/context_base_impl.hpp>
+
+#include <relacy/atomic.hpp>
+#include <relacy/stdlib/condition_variable.hpp>
+#include <relacy/stdlib/event.hpp>
+#include <relacy/stdlib/mutex.hpp>
+#include <relacy/stdlib/semaphore.hpp>
+#include <relacy/var.hpp>
+
+#include <link.h>
+
+namespace threads
+{
+
+using thread = rl::thread_info<MACHINE_THREADS>;
+
+constexpr unsigned most_steps = 20000;
+constexpr size_t most_local_bytes = 4096;
+
+/* Fibers share the program's thread-local variables, so a switch swaps all of them. */
+inline char *locals;
+inline size_t local_bytes;
+inline char fresh_locals[most_local_bytes];
+inline char saved_locals[MACHINE_THREADS][most_local_bytes];
+
+inline unsigned steps_per_switch;
+inline const volatile void *blocked_on[MACHINE_THREADS];
+
+inline thread &current()
+{
+    return *static_cast<thread *>(rl::ctx().threadx_);
+}
+
+inline rl::debug_info info_of(const machine_site *site)
+{
+    return {site->function, site->file, site->line};
+}
+
+/* The first object is the program itself. */
+inline int find_locals(dl_phdr_info *object, size_t /*size*/, void * /*arg*/)
+{
+    for (int index = 0; index < object->dlpi_phnum; index++) {
+        if (object->dlpi_phdr[index].p_type == PT_TLS) {
+            local_bytes = object->dlpi_phdr[index].p_memsz;
+        }
+    }
+    RL_ASSERT(local_bytes > 0 && local_bytes <= most_local_bytes);
+    locals = static_cast<char *>(object->dlpi_tls_data);
+    memcpy(fresh_locals, locals, local_bytes);
+    return 1;
+}
+
+inline void start()
+{
+    memcpy(locals, fresh_locals, local_bytes);
+}
+
+inline void reset()
+{
+    if (locals == nullptr) {
+        dl_iterate_phdr(find_locals, nullptr);
+    }
+    start();
+    std::fill_n(blocked_on, MACHINE_THREADS, nullptr);
+    /* Switching at every step would hardly ever hold one thread up while another goes far. */
+    steps_per_switch = 1U << machine_random(7);
+}
+
+/* Other threads may run during its lifetime. */
+class interruption
+{
+  public:
+    interruption()
+    {
+        memcpy(saved, locals, local_bytes);
+    }
+
+    ~interruption()
+    {
+        memcpy(locals, saved, local_bytes);
+    }
+
+  private:
+    char *saved = saved_locals[current().index_];
+};
+
+} // namespace threads
+
+/* NOLINTBEGIN(misc-definitions-in-headers) */
+
+unsigned machine_random(unsigned limit)
+{
+    return rl::rand(limit);
+}
+
+void machine_step(void)
+{
+    if (machine_random(threads::steps_per_switch) == 0) {
+        threads::interruption const interruption;
+        rl::ctx().sched();
+    }
+}
+
+void machine_yield(void)
+{
+    threads::interruption const interruption;
+    rl::ctx().yield(1, RL_INFO);
+}
+
+bool machine_block(const volatile void *key, bool timed)
+{
+    threads::interruption const interruption;
+    threads::blocked_on[threads::current().index_] = key;
+    rl::unpark_reason const reason = rl::ctx().park_current_thread(timed, false, false, RL_INFO);
+    threads::blocked_on[threads::current().index_] = nullptr;
+    return reason == rl::unpark_reason_normal;
+}
+
+int machine_unblock(const volatile void *key, int most)
+{
+    int count = 0;
+    unsigned const first = machine_random(MACHINE_THREADS);
+    for (unsigned offset = 0; offset < MACHINE_THREADS && count < most; offset++) {
+        unsigned const index = (first + offset) % MACHINE_THREADS;
+        if (threads::blocked_on[index] == key) {
+            threads::blocked_on[index] = nullptr;
+            rl::ctx().unpark_thread(static_cast<rl::thread_id_t>(index), false, RL_INFO);
+            count++;
+        }
+    }
+    return count;
+}
+
+void machine_assert(bool condition, const machine_site *site)
+{
+    RL_ASSERT_IMPL(condition, rl::test_result_user_assert_failed, site->text,
+                   threads::info_of(site));
+}
+
+/* NOLINTEND(misc-definitions-in-headers) */
+
+#endif

@@ -1,0 +1,90 @@
+/*
+ * Events: src/wait/event.c, over sleepers.inc. A lost wake-up is a deadlock.
+ *
+ * LETTERS: two waiters and two notifiers, with lull_event_notify(). A third notifier, in another
+ * process, may be killed in the middle of the call.
+ * TOKENS: two waiters each need a token, and a third with a deadline gives back any that it gets.
+ * Each token comes with lull_event_notify_one() or lull_event_notify().
+ *
+ *     passes: LETTERS
+ *     passes: TOKENS
+ *     thorough: LETTERS SIGNALS=2
+ *     thorough: TOKENS SIGNALS=2
+ *     twin: LETTERS NO_LAST_LOOK -> deadlock
+ *     twin: LETTERS NO_WAKING_BIT -> deadlock
+ *     twin: TOKENS WAKE_ONE_KEEPS_WORD -> deadlock
+ */
+#include "sleepers.inc"
+
+Sleepers sleepers;
+
+#ifdef LETTERS
+
+bool sent[2];
+
+active [2] proctype waiter()
+{
+    byte seen;
+    bool done;
+    sleepers_wait(sleepers, done = sent[_pid], false);
+    sleepers_wait(sleepers, done = sent[1], false)
+}
+
+active [2] proctype notifier()
+{
+    byte seen;
+    sent[_pid - 2] = true;
+    wake_sleepers(sleepers, false)
+}
+
+active proctype victim()
+{
+    byte seen;
+    wake_sleepers(sleepers, true)
+}
+
+#else
+
+byte tokens;
+
+#define TAKE atomic { done = (tokens > 0); tokens = tokens - done }
+
+inline give_token()
+{
+    tokens++;
+    if
+    :: wake_sleepers(sleepers, false)
+    :: sleepers_any(sleepers);
+       if
+       :: seen -> sleepers_wake_one(sleepers); seen = 0
+       :: else
+       fi
+    fi
+}
+
+active [2] proctype consumer()
+{
+    byte seen;
+    bool done;
+    sleepers_wait(sleepers, TAKE, false)
+}
+
+active proctype borrower()
+{
+    byte seen;
+    bool done;
+    sleepers_wait(sleepers, TAKE, true);
+    if
+    :: done -> give_token()
+    :: else
+    fi
+}
+
+active proctype producer()
+{
+    byte seen;
+    give_token();
+    give_token()
+}
+
+#endif
