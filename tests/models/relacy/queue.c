@@ -49,6 +49,8 @@ static void handle(lull_job *job, const lull_message *message, void *arg)
 static void begin(void)
 {
     static lull_handler_fn handlers[] = {handle};
+    static const int ranks[RANKS] = {0, 1, 2};
+    static struct lull_place places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     memset(arrived, 0, sizeof arrived);
     memory = calloc(1, lull_shm_bytes(RANKS, QUEUE_BYTES));
     members = calloc(RANKS, sizeof *members);
@@ -58,19 +60,20 @@ static void begin(void)
         job->rank = rank;
         job->size = RANKS;
         job->handlers = handlers;
-        job->host =
-            (struct lull_host){.self = rank, .count = RANKS, .members = members, .bells = bells};
+        job->directory.places = places;
+        job->host = (struct lull_host){
+            .self = rank, .count = RANKS, .members = members, .bells = bells, .ranks = ranks};
         MACHINE_ASSERT(lull_engine_create(NULL, &job->engine) == 0);
-        MACHINE_ASSERT(lull_shm_open(job, 0, memory, QUEUE_BYTES) == 0);
+        MACHINE_ASSERT(lull_shm_open(job, memory, QUEUE_BYTES) == 0);
     }
 }
 
 static void end(void)
 {
     for (int rank = 0; rank < RANKS; rank++) {
-        struct lull_transport *transport = jobs[rank]->transport;
-        uint64_t arrivals = 0;
-        MACHINE_ASSERT(transport->is_idle(transport, &arrivals));
+        struct lull_transport *transport = jobs[rank]->shm;
+        uint32_t arrivals = 0;
+        MACHINE_ASSERT(lull_shm_is_idle(jobs[rank], &arrivals));
         lull_engine_destroy(jobs[rank]->engine);
         transport->destroy(transport);
         free(jobs[rank]);
@@ -82,7 +85,7 @@ static void end(void)
 static bool has_gone(void *arg)
 {
     struct letter *letter = arg;
-    struct lull_transport *transport = letter->job->transport;
+    struct lull_transport *transport = letter->job->shm;
     size_t size = letter->header.size;
     struct lull_packet packet = {.header = letter->header,
                                  .cursor = {.bytes = letter->data, .length = size}};
@@ -93,7 +96,7 @@ static bool has_gone(void *arg)
 static void ask_for_room(void *arg)
 {
     struct letter *letter = arg;
-    letter->job->transport->ask_for_room(letter->job->transport, 0);
+    letter->job->shm->ask_for_room(letter->job->shm, 0);
 }
 
 /* Waits for room as job/send.c does. */
