@@ -63,6 +63,7 @@ uint32_t lull_mutator_settle(lull_mutator *self)
     }
     struct lull_waiter waiter;
     lull_waiter_init(&waiter, LULL_FOREVER, NULL, NULL);
+    waiter.is_urgent = true;
     lull_sleepers_wait(NULL, &waiter, is_not_sending, self);
     word = atomic_fetch_and(&self->word, ~LULL_SENT) & ~LULL_SENT;
     if (LULL_GET(&self->is_signal_pending)) {
@@ -79,7 +80,9 @@ void lull_safepoint_slow_at(const struct lull_frame *frame, lull_mutator *self)
     lull_busy_begin();
     lull_place_set(&self->place, self, LULL_MUTATOR_POLLED, frame, NULL);
     park(self, true);
-    lull_mutator_settle(self);
+    if ((lull_mutator_settle(self) & LULL_DEAF) != 0) {
+        atomic_fetch_and(&self->word, ~LULL_DEAF);
+    }
     lull_busy_end();
 }
 
@@ -104,7 +107,7 @@ void lull_native_enter_at(const struct lull_frame *frame, lull_mutator *self)
     /* Pairs with a claim's load, which then finds the place and all that the thread has written. */
     atomic_store_explicit(&self->is_native, true, memory_order_release);
     lull_fence_light();
-    if (LULL_UNLIKELY(LULL_GET(&self->word) != 0)) {
+    if (LULL_UNLIKELY((LULL_GET(&self->word) & ~LULL_DEAF) != 0)) {
         answer_on_entering(self);
     }
 }
@@ -127,7 +130,8 @@ void lull_native_leave(lull_mutator *self)
     LULL_SET(&self->is_native, false);
     lull_fence_light();
     /* Pairs with the release by a stop that came and went, whose writes the thread must see. */
-    if (LULL_UNLIKELY(atomic_load_explicit(&self->word, memory_order_acquire) != 0)) {
+    uint32_t word = atomic_load_explicit(&self->word, memory_order_acquire);
+    if (LULL_UNLIKELY((word & ~LULL_DEAF) != 0)) {
         wait_on_leaving(self);
         return;
     }

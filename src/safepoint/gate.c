@@ -2,6 +2,7 @@
 
 #include "clock/clock.h"
 #include "safepoint/gather.h"
+#include "wait/quota.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -104,13 +105,15 @@ static enum lull_peer locate_requester(void *world, int cpu)
     return lull_peer_on(LULL_GET(&((lull_world *)world)->requester_cpu), cpu);
 }
 
-/* Whether the requester, or a thread that it waits for, needs this CPU. */
-static bool is_in_the_way(lull_world *world, int cpu)
+/* Counts the thread as stopped on its CPU, and returns whether others there are still to stop. */
+static bool leaves_a_crowd(lull_world *world, int cpu)
 {
-    return cpu == LULL_GET(&world->requester_cpu) ||
-           ((LULL_GET(&world->contested_cpus[lull_cpu_set_word(cpu)]) & lull_cpu_set_bit(cpu)) !=
-                0 &&
-            LULL_GET(&world->missing) > 0);
+    size_t index = (unsigned)cpu % LULL_CROWDS;
+    unsigned crowd = LULL_GET(&world->crowds[index]);
+    return crowd != 0 &&
+           atomic_fetch_add_explicit(&world->crowds_stopped[index], 1, memory_order_relaxed) + 1U <
+               crowd &&
+           LULL_GET(&world->missing) != 0;
 }
 
 /* Waits for as long as the policy would not sleep. Returns whether the wait is over. */
@@ -121,14 +124,13 @@ static bool stay_awake(lull_mutator *self, bool (*is_over)(lull_mutator *self),
     int cpu = LULL_GET(&self->cpu);
     /* A yield would do for the stop, but a crowd of yielders would then slow the requester. */
     bool gives_way = lull_machine_mode() == LULL_WAIT_AUTO;
-    if (gives_way && is_in_the_way(world, cpu)) {
+    if (gives_way && (cpu == LULL_GET(&world->requester_cpu) || leaves_a_crowd(world, cpu))) {
         return false;
     }
     atomic_fetch_or(&self->word, LULL_AWAKE);
     while (!is_over(self)) {
         pay_wakeups(world);
-        if ((gives_way && is_in_the_way(world, cpu)) ||
-            lull_waiter_step(waiter) == LULL_STEP_PARK) {
+        if (lull_waiter_step(waiter) == LULL_STEP_PARK) {
             atomic_fetch_and(&self->word, ~LULL_AWAKE);
             return false;
         }
@@ -142,6 +144,10 @@ static bool sleep_at_gate(lull_mutator *self, bool (*is_over)(lull_mutator *self
 {
     lull_world *world = self->world;
     pay_wakeups(world);
+    if (waiter->stage == LULL_STAGE_PARKED && LULL_GET(&world->is_stopped)) {
+        /* The stop has outlasted a spin, so this is when the reading is least likely to be felt. */
+        lull_quota_refresh(waiter->now);
+    }
     uint64_t until = lull_gather_enlist(self, waiter->now);
     unsigned gate = choose_gate(self);
     LULL_SET(&world->gates[gate].cpu, sched_getcpu());
@@ -164,6 +170,7 @@ void lull_gate_wait(lull_mutator *self, bool (*is_over)(lull_mutator *self), boo
 {
     struct lull_waiter waiter;
     lull_waiter_init(&waiter, LULL_FOREVER, locate_requester, self->world);
+    waiter.is_urgent = true;
     waiter.now = lull_now();
     read_priority(self, waiter.now);
     LULL_SET(&self->cpu, sched_getcpu());

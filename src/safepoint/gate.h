@@ -6,9 +6,10 @@
  * is awake and will look at the marks, or else one that it wakes. Every waiter pays what is owed
  * before it sleeps and after, and before it leaves. wait/sleepers.h covers each gate.
  *
- * There is a gate for each CPU, up to a point, so that the herald can be chosen on another CPU than
- * the requester's, and those that it wakes share the waking. Threads of low priority have their
- * own, and are heralds only for each other.
+ * Threads take rising gates in the order in which they sleep, and are woken from the top. Linux
+ * places a woken thread by the lag that it slept with, against those already queued. Last to first,
+ * that rebuilds the queue as it was; first to last, some wait for several rounds of time slices.
+ * Threads of low priority have the lowest gate, and are heralds only for each other.
  */
 #ifndef LULL_SAFEPOINT_GATE_H
 #define LULL_SAFEPOINT_GATE_H
@@ -23,16 +24,5 @@ uint64_t lull_gates_owe(lull_world *world);
 
 /* Finds a herald among the sleepers at those gates. */
 void lull_gates_send_herald(lull_world *world, uint64_t gates);
-
-/* A CPU's place in `contested_cpus`. */
-static inline size_t lull_cpu_set_word(int cpu)
-{
-    return (unsigned)cpu / 64 % LULL_CPU_SET_WORDS;
-}
-
-static inline uint64_t lull_cpu_set_bit(int cpu)
-{
-    return UINT64_C(1) << ((unsigned)cpu % 64);
-}
 
 #endif

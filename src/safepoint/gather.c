@@ -31,11 +31,10 @@ enum {
 /* What a pass over the mutators has found. */
 struct survey {
     int asked;
-    bool has_native;
-    bool has_deaf; /* a thread that has not polled since its last signal */
     bool has_joiner;
-    uint64_t seen_cpus[LULL_CPU_SET_WORDS];
-    uint64_t contested_cpus[LULL_CPU_SET_WORDS];
+    bool has_deaf;
+    bool needs_claim; /* for a thread that is native, or is deaf and may be about to be */
+    uint16_t *on_cpu; /* LULL_CROWDS counts, or NULL */
 };
 
 struct request {
@@ -66,15 +65,12 @@ static void note_asked(struct survey *survey, lull_mutator *mutator, uint32_t wo
 {
     survey->asked++;
     survey->has_joiner |= (word & LULL_JOINING) != 0;
-    survey->has_deaf |= (word & LULL_SENT) != 0;
-    if (LULL_GET(&mutator->is_native)) {
-        survey->has_native = true;
-        return;
+    survey->has_deaf |= (word & LULL_DEAF) != 0;
+    bool is_native = LULL_GET(&mutator->is_native);
+    survey->needs_claim |= is_native || (word & (LULL_DEAF | LULL_SENT)) == LULL_DEAF;
+    if (!is_native && survey->on_cpu != NULL) {
+        survey->on_cpu[(unsigned)LULL_GET(&mutator->cpu) % LULL_CROWDS]++;
     }
-    int cpu = LULL_GET(&mutator->cpu);
-    size_t index = lull_cpu_set_word(cpu);
-    survey->contested_cpus[index] |= survey->seen_cpus[index] & lull_cpu_set_bit(cpu);
-    survey->seen_cpus[index] |= lull_cpu_set_bit(cpu);
 }
 
 static void ask(struct survey *survey, lull_mutator *mutator, bool admits_joiners)
@@ -139,7 +135,10 @@ static void claim_all(lull_world *world, lull_mutator *only)
     add_missing(world, -claimed);
 }
 
-/* Signals those that are asked and have the bits `also`: LULL_SENT, or none after a claim. */
+/*
+ * Signals those that are asked and have the bits `also`. Before a claim these must include
+ * LULL_SENT, which has kept the word from being 0, so that no native region is entered unnoticed.
+ */
 static void signal_all(lull_world *world, lull_mutator *only, uint32_t also)
 {
     LULL_EACH_MUTATOR(mutator, world, only) {
@@ -156,7 +155,7 @@ static void signal_all(lull_world *world, lull_mutator *only, uint32_t also)
                 LULL_SET(&mutator->is_signal_pending, false);
             }
         }
-        change_if(mutator, 0, 0, LULL_SENDING, LULL_SENT);
+        change_if(mutator, 0, 0, LULL_SENDING, LULL_SENT | LULL_DEAF);
     }
 }
 
@@ -204,6 +203,7 @@ static void dismiss_deputy(lull_world *world)
     if (!close_help(world)) {
         struct lull_waiter waiter;
         lull_waiter_init(&waiter, LULL_FOREVER, NULL, NULL);
+        waiter.is_urgent = true;
         lull_sleepers_wait(NULL, &waiter, close_help, world);
     }
 }
@@ -221,7 +221,8 @@ static enum lull_peer locate_missing(void *arg, int cpu)
             return LULL_PEER_HERE;
         }
     }
-    return LULL_PEER_ELSEWHERE;
+    /* In a crowd the scheduler moves threads, so one may be queued here after all. */
+    return request->world->has_crowds ? LULL_PEER_ELSEWHERE_IN_CROWD : LULL_PEER_ELSEWHERE;
 }
 
 static void claim_once(struct request *request)
@@ -266,6 +267,7 @@ static bool await_answers(struct request *request, uint64_t deadline)
     uint64_t asked_at = LULL_GET(&world->asked_at);
     struct lull_waiter waiter;
     lull_waiter_init(&waiter, deadline, locate_missing, request);
+    waiter.is_urgent = true;
     waiter.now = asked_at;
     while (!all_have_answered(world)) {
         enum lull_step step = lull_waiter_step(&waiter);
@@ -285,30 +287,49 @@ static bool await_answers(struct request *request, uint64_t deadline)
     return true;
 }
 
+static void forget_crowds(lull_world *world)
+{
+    for (size_t i = 0; world->has_crowds && i < LULL_CROWDS; i++) {
+        LULL_SET(&world->crowds_stopped[i], 0);
+    }
+}
+
+/* Until this, threads that stop go by the last request's crowds. */
+static void publish_crowds(lull_world *world, const uint16_t *on_cpu)
+{
+    world->has_crowds = false;
+    for (size_t i = 0; i < LULL_CROWDS; i++) {
+        uint16_t crowd = on_cpu[i] > 1 ? on_cpu[i] : 0;
+        world->has_crowds |= crowd != 0;
+        if (LULL_GET(&world->crowds[i]) != crowd) {
+            LULL_SET(&world->crowds[i], crowd);
+        }
+    }
+}
+
 static void begin(struct request *request)
 {
     lull_world *world = request->world;
-    struct survey survey = {0};
+    uint16_t on_cpu[LULL_CROWDS] = {0};
+    struct survey survey = {.on_cpu = on_cpu};
     LULL_SET(&world->requester_cpu, sched_getcpu());
     LULL_SET(&world->last_thread, 0);
     LULL_SET(&world->sleeps, 0);
+    forget_crowds(world);
     ask_all(&survey, world, request->only);
-    for (size_t i = 0; i < LULL_CPU_SET_WORDS; i++) {
-        if (LULL_GET(&world->contested_cpus[i]) != survey.contested_cpus[i]) {
-            LULL_SET(&world->contested_cpus[i], survey.contested_cpus[i]);
-        }
+    publish_crowds(world, on_cpu);
+    if (survey.needs_claim) {
+        claim_once(request);
     }
     request->signal_at = LULL_FOREVER;
     if (world->options.signal != 0) {
         uint64_t grace = world->options.grace_ns != 0 ? world->options.grace_ns : DEFAULT_GRACE_NS;
         uint64_t asked_at = LULL_GET(&world->asked_at);
         request->signal_at = asked_at + lull_min(grace, LULL_FOREVER - asked_at);
-        if (survey.has_deaf && world->options.grace_ns == 0) {
-            signal_all(world, request->only, LULL_SENT);
-        }
     }
-    if (survey.has_native) {
-        claim_once(request);
+    if (survey.has_deaf && world->options.grace_ns == 0) {
+        /* They have had their chance ever since their last signal. */
+        signal_all(world, request->only, request->has_claimed ? LULL_DEAF : LULL_DEAF | LULL_SENT);
     }
     request->missing_before = LULL_GET(&world->missing);
 }

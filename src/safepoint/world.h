@@ -47,10 +47,11 @@
 #define LULL_PARKED 0x4U      /* it is waiting to be released, or has not yet noticed that it is */
 #define LULL_AWAKE 0x8U       /* and has not gone to sleep */
 #define LULL_SENDING 0x10U    /* a signal is being sent to it */
-#define LULL_SENT 0x20U       /* one was sent, and it has not polled since */
+#define LULL_SENT 0x20U       /* one was sent, and it has not made sure of taking it */
 #define LULL_STALE_CODE 0x40U /* it must refetch its instructions */
 #define LULL_VACANT 0x80U     /* no thread is attached here */
 #define LULL_JOINING 0x100U   /* but one is waiting to be */
+#define LULL_DEAF 0x200U      /* it has not polled since its last signal; only a poll looks */
 
 /* Where a mutator stopped. It writes this before it can be HELD, and never while it is. */
 struct lull_place {
@@ -104,7 +105,7 @@ LULL_ASSERT_APART(struct lull_mutator, word, native_depth);
 
 enum {
     LULL_GATES = 64,
-    LULL_CPU_SET_WORDS = 4,
+    LULL_CROWDS = 256,
     LULL_WORLD_COUNTERS = LULL_WORLD_LONGEST_RESUME_NS + 1
 };
 
@@ -130,16 +131,22 @@ struct lull_world {
     LULL_OWN_LINE atomic_bool is_stopping; /* from the first ask to the resume; not in handshakes */
     atomic_int requester_cpu;
     _Atomic(lull_mutator *) requester;
-    _Atomic uint64_t contested_cpus[LULL_CPU_SET_WORDS]; /* two of the stop's threads share each */
     _Atomic uint64_t asked_at;
 
     /* Written by each thread that answers. */
     LULL_OWN_LINE atomic_int missing; /* asks less answers, each counted after it is made */
-    atomic_uint sleeps; /* at the gates, since the request began */
+    atomic_uint sleeps;               /* at the gates, since the request began */
     _Atomic pid_t last_thread;
     struct lull_sleepers requester_sleep;
     _Atomic(enum lull_help) help;
     _Atomic(lull_mutator *) deputy;
+
+    /*
+     * For each CPU that several of the last request's threads shared: how many, and how many have
+     * stopped there. They steer only who may spin, and are wrong after a thread has moved.
+     */
+    LULL_OWN_LINE _Atomic uint16_t crowds[LULL_CROWDS];
+    LULL_OWN_LINE _Atomic uint16_t crowds_stopped[LULL_CROWDS];
 
     /* Written around a resume. */
     LULL_OWN_LINE _Atomic uint64_t owed_gates;
@@ -148,6 +155,7 @@ struct lull_world {
 
     /* Whoever has the turn keeps these to itself. */
     LULL_OWN_LINE atomic_bool is_stopped;
+    bool has_crowds;
     struct lull_trace_stop record;
 
     LULL_OWN_LINE _Atomic uint64_t counters[LULL_WORLD_COUNTERS];

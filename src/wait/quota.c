@@ -75,7 +75,7 @@ static void take_sample(uint64_t now)
     watch.last_process_ns = process_ns;
 }
 
-static void sample_if_due(uint64_t now)
+void lull_quota_refresh(uint64_t now)
 {
     uint64_t due = atomic_load_explicit(&watch.next_sample, memory_order_relaxed);
     if (now < due || !atomic_compare_exchange_strong(&watch.next_sample, &due, LULL_FOREVER)) {
@@ -93,7 +93,6 @@ static void sample_if_due(uint64_t now)
 
 bool lull_quota_grants(uint64_t now, uint64_t spin_ns)
 {
-    sample_if_due(now);
     uint64_t millicpus = atomic_load_explicit(&watch.tight_millicpus, memory_order_relaxed);
     if (millicpus == 0) {
         return true;

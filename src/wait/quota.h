@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Whether a wait may spin for `spin_ns`. Now and then it reads the cgroup's files. */
+/* Reads the cgroup's files if that is due, which can take a few hundred microseconds. */
+void lull_quota_refresh(uint64_t now);
+
+/* Whether a wait may spin for `spin_ns`, as far as the last readings show. */
 bool lull_quota_grants(uint64_t now, uint64_t spin_ns);
 
 /* As it was when it was last read. */

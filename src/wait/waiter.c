@@ -79,6 +79,9 @@ static void observe(struct lull_waiter *waiter, int cpu)
     seen->stranger = lull_machine_has_stranger(cpu, waiter->now);
     if (!waiter->quota_asked && seen->spent_ns >= LULL_BRIEF_NS && seen->mode == LULL_WAIT_AUTO) {
         waiter->quota_asked = true;
+        if (!waiter->is_urgent) {
+            lull_quota_refresh(waiter->now);
+        }
         seen->quota_tight = !lull_quota_grants(waiter->now, lull_policy_budget_now(seen));
         waiter->now = lull_now();
     }

@@ -124,7 +124,7 @@ static void sample_and_stall(void *arg, unsigned index)
     (void)index;
     stalls = true;
     while (!test_is_set(&stalled)) {
-        lull_quota_grants(lull_now(), 0);
+        lull_quota_refresh(lull_now());
         test_sleep(TEST_MS);
     }
 }
@@ -133,7 +133,7 @@ static void check_that_the_quota_is_sampled(void *arg)
 {
     (void)arg;
     unsigned before = atomic_load(&samples);
-    lull_quota_grants(lull_now(), 0);
+    lull_quota_refresh(lull_now());
     CHECK(atomic_load(&samples) == before + 1);
 }
 
