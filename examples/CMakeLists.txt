@@ -11,4 +11,8 @@ if(TARGET lull::job)
                                                    ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
+add_executable(collector collector.c)
+target_link_libraries(collector PRIVATE lull::lull Threads::Threads)
+set_target_properties(collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 add_subdirectory(adapters)

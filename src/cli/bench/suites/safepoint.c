@@ -75,7 +75,8 @@ static void run_single_stops(unsigned threads)
                      {"lull, no polls", "lull", .arguments = deaf.text, .settings = "SIGURG"}},
         .figures = {
             {"stop and resume", "request", "lull", "peer", .target = MOST_TIMES_BOEHM_REQUEST},
-            {"stop and resume, Boehm's defaults", "request", "lull", "Boehm GC", .target = MOST_TIMES_BOEHM_REQUEST},
+            {"stop and resume, Boehm's defaults", "request", "lull", "Boehm GC",
+             .target = MOST_TIMES_BOEHM_REQUEST},
             {"every thread running again", "running", "lull", "peer", .target = 1},
             {"the stop", "stop", "lull", "peer", .target = MOST_TIMES_BOEHM_STOP},
             {"the stop, p99", "stop_p99", "lull", "peer", .target = 1},

@@ -1,0 +1,201 @@
+/* The signal's handler among its neighbours: earlier handlers, full queues and small stacks. */
+#include "fixture.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static atomic_uint heard;
+static atomic_int heard_value;
+
+static void hear(int number)
+{
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    CHECK(sigismember(&mask, number) && sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGINT));
+    atomic_fetch_add(&heard, 1);
+}
+
+static void hear_in_full(int number, siginfo_t *info, void *context)
+{
+    CHECK(context != NULL);
+    atomic_store(&heard_value, info->si_value.sival_int);
+    hear(number);
+}
+
+static void check_passing_on(int number, struct sigaction action)
+{
+    struct sigaction before;
+    sigaddset(&action.sa_mask, SIGUSR1);
+    CHECK(sigaction(number, &action, &before) == 0);
+    atomic_store(&heard, 0);
+    lull_world *world = world_create(&(lull_world_options){.signal = number});
+    struct actor *actor = actor_start(world, play_deaf, NULL);
+    world_stop(world);
+    lull_world_resume(world);
+    actor_await_step(actor);
+    CHECK(atomic_load(&heard) == 0);
+    CHECK(pthread_sigqueue(actor->thread, number, (union sigval){.sival_int = 42}) == 0);
+    test_await(&heard, 1);
+    CHECK(pthread_sigqueue(pthread_self(), number, (union sigval){.sival_int = 42}) == 0);
+    test_await(&heard, 2);
+    actor_end(actor);
+    world_destroy(world);
+
+    struct sigaction after;
+    CHECK(sigaction(number, &before, &after) == 0);
+    CHECK(after.sa_handler == action.sa_handler);
+}
+
+static void other_signals_go_to_the_earlier_handler_which_is_put_back(void **state)
+{
+    (void)state;
+    check_passing_on(SIGUSR2, (struct sigaction){.sa_handler = hear});
+    check_passing_on(SIGRTMIN + 3,
+                     (struct sigaction){.sa_sigaction = hear_in_full, .sa_flags = SA_SIGINFO});
+    assert_int_equal(atomic_load(&heard_value), 42);
+}
+
+static void raise_in_a_world(void *number)
+{
+    world_create(&(lull_world_options){.signal = *(int *)number});
+    CHECK(raise(*(int *)number) == 0);
+    test_sleep(TEST_MS);
+}
+
+static void raise_while_ignored(void *number)
+{
+    CHECK(signal(*(int *)number, SIG_IGN) != SIG_ERR);
+    raise_in_a_world(number);
+}
+
+static void with_no_earlier_handler_they_do_what_they_did(void **state)
+{
+    (void)state;
+    test_in_child(raise_in_a_world, &(int){SIGURG});
+    test_in_child(raise_while_ignored, &(int){SIGUSR2});
+    int status = 0;
+    assert_true(waitpid(test_fork(raise_in_a_world, &(int){SIGUSR2}), &status, 0) > 0);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGUSR2);
+}
+
+static void block_the_signal(struct actor *self)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, FIXTURE_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    actor_ready(self);
+    actor_block(self);
+    lull_native_enter(self->mutator);
+    lull_native_leave(self->mutator);
+    lull_mutator_detach(self->mutator);
+    actor_step(self);
+    actor_block(self);
+    /* The signal outlives its world, and would end the process if the handler had gone. */
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+static void one_signal_is_in_flight_for_a_thread(void **state)
+{
+    (void)state;
+    lull_world *world =
+        world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .grace_ns = 1});
+    struct actor *actor = actor_start(world, block_the_signal, NULL);
+    for (int round = 0; round < 10 || lull_world_counter_read(world, LULL_WORLD_SIGNALS) == 0;
+         round++) {
+        assert_int_equal(lull_world_stop(world, lull_now() + TEST_MS), -ETIMEDOUT);
+    }
+    assert_int_equal(lull_world_counter_read(world, LULL_WORLD_SIGNALS), 1);
+    actor_ring(actor);
+    test_await(&actor->steps, 1);
+    world_destroy(world);
+    actor_end(actor);
+}
+
+static void restore_the_limit(void *limit, unsigned index)
+{
+    (void)index;
+    test_sleep(10 * TEST_MS);
+    CHECK(setrlimit(RLIMIT_SIGPENDING, limit) == 0);
+}
+
+static void a_full_signal_queue_only_delays_a_stop(void **state)
+{
+    (void)state;
+    struct rlimit limit;
+    assert_int_equal(getrlimit(RLIMIT_SIGPENDING, &limit), 0);
+    /* The first is refused; the second arrives with no sender, and by default ends the process. */
+    const int numbers[] = {FIXTURE_SIGNAL, SIGUSR2};
+    for (size_t i = 0; i < TEST_COUNT(numbers); i++) {
+        lull_world *world = world_create(&(lull_world_options){.signal = numbers[i]});
+        struct actor *actor = actor_start(world, play_deaf, NULL);
+        assert_int_equal(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, limit.rlim_max}), 0);
+        struct test_crew *crew = test_crew_start(1, restore_the_limit, &limit);
+        world_stop(world);
+        actor_check_still(actor);
+        lull_world_resume(world);
+        test_crew_join(crew);
+        actor_end(actor);
+        world_destroy(world);
+    }
+}
+
+enum {
+    ALTERNATE_BYTES = 64 * 1024,
+    /* What the manual promises that the handler needs, beyond the kernel's own frame. */
+    HANDLER_BYTES = 2048,
+    PAINT = 0xa5
+};
+
+static void use_an_alternate_stack(struct actor *self)
+{
+    stack_t before;
+    CHECK(sigaltstack(&(stack_t){.ss_sp = self->arg, .ss_size = ALTERNATE_BYTES}, &before) == 0);
+    play_deaf(self);
+    CHECK(sigaltstack(&before, NULL) == 0);
+}
+
+static void on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one(void **state)
+{
+    (void)state;
+    unsigned char *alternate = memset(test_allocate(ALTERNATE_BYTES), PAINT, ALTERNATE_BYTES);
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actor = actor_start(world, use_an_alternate_stack, alternate);
+    /* A thread that nothing can stop keeps the first in its handler long enough to be deputy. */
+    struct actor *late = actor_start(world, block_the_signal, NULL);
+    assert_int_equal(lull_world_stop(world, lull_now() + 20 * TEST_MS), -ETIMEDOUT);
+    actor_ring(late);
+    test_await(&late->steps, 1);
+    world_stop(world);
+    lull_mutator_view view = view_of(world, actor->mutator);
+    lull_world_resume(world);
+    actor_end(actor);
+    actor_end(late);
+    world_destroy(world);
+
+    assert_true(view.stack_low <= view.stack_pointer && view.stack_pointer < view.stack_high);
+    assert_false((uintptr_t)view.stack_pointer - (uintptr_t)alternate < ALTERNATE_BYTES);
+#if !defined(TEST_SANITIZED)
+    size_t unused = 0;
+    while (alternate[unused] == PAINT) {
+        unused++;
+    }
+    /* The context is at the bottom of the kernel's frame. */
+    assert_in_range((uintptr_t)view.context - (uintptr_t)(alternate + unused), 1, HANDLER_BYTES);
+#endif
+    free(alternate);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(with_no_earlier_handler_they_do_what_they_did),
+        cmocka_unit_test(other_signals_go_to_the_earlier_handler_which_is_put_back),
+        cmocka_unit_test(one_signal_is_in_flight_for_a_thread),
+        cmocka_unit_test(a_full_signal_queue_only_delays_a_stop),
+        cmocka_unit_test(on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

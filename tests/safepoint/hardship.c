@@ -1,0 +1,303 @@
+/* Forks, starved requesters, crowds of sleepers, no memory and bad calls. */
+#include "fixture.h"
+#include "support/kernel.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static atomic_uint allocations;
+static atomic_uint locks;
+static atomic_bool has_no_memory;
+
+TEST_WRAP(void *, aligned_alloc, (size_t alignment, size_t size))
+{
+    atomic_fetch_add(&allocations, 1);
+    return atomic_load(&has_no_memory) ? NULL : TEST_REAL(aligned_alloc)(alignment, size);
+}
+
+TEST_WRAP(void *, malloc, (size_t size))
+{
+    atomic_fetch_add(&allocations, 1);
+    return TEST_REAL(malloc)(size);
+}
+
+TEST_WRAP(void *, calloc, (size_t count, size_t size))
+{
+    atomic_fetch_add(&allocations, 1);
+    return TEST_REAL(calloc)(count, size);
+}
+
+TEST_WRAP(int, pthread_mutex_lock, (pthread_mutex_t * mutex))
+{
+    atomic_fetch_add(&locks, 1);
+    return TEST_REAL(pthread_mutex_lock)(mutex);
+}
+
+static void stops_allocate_nothing_and_take_no_lock(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actors[] = {actor_start(world, play_polling, NULL),
+                              actor_start(world, play_native, NULL),
+                              actor_start(world, play_deaf, NULL)};
+    unsigned before = atomic_load(&allocations) + atomic_load(&locks);
+    for (size_t i = 0; i < TEST_COUNT(actors); i++) {
+        struct sight sight = {.mutator = actors[i]->mutator};
+        world_stop(world);
+        assert_int_equal(lull_world_visit(world, catch_sight, &sight), TEST_COUNT(actors));
+        lull_world_resume_patched(world, NULL, 0);
+        assert_int_equal(lull_mutator_handshake(sight.mutator, catch_sight, &sight, LULL_FOREVER),
+                         0);
+    }
+    assert_int_equal(atomic_load(&allocations) + atomic_load(&locks), before);
+    for (size_t i = 0; i < TEST_COUNT(actors); i++) {
+        actor_end(actors[i]);
+    }
+    world_destroy(world);
+}
+
+/* A thread that a signal stops is often inside the allocator, with its lock. */
+static void allocate_for_ever(struct actor *self)
+{
+    actor_ready(self);
+    while (actor_step(self)) {
+        void *volatile memory = malloc(64 * 1024);
+        free(memory);
+    }
+}
+
+static void threads_may_be_stopped_inside_the_allocator(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actor = actor_start(world, allocate_for_ever, NULL);
+    for (struct test_budget budget = test_budget(100 * TEST_MS); test_budget_left(&budget);) {
+        world_stop(world);
+        assert_int_equal(view_of(world, actor->mutator).state, LULL_MUTATOR_INTERRUPTED);
+        lull_world_resume(world);
+    }
+    actor_end(actor);
+    world_destroy(world);
+}
+
+static void live_on_in_the_child(void *arg)
+{
+    struct actor *self = arg;
+    lull_native_leave(self->mutator);
+    lull_safepoint(self->mutator);
+    CHECK(lull_mutator_current(self->world) == NULL);
+    CHECK_ERROR(lull_world_stop(self->world, LULL_FOREVER), -ECHILD, "fork");
+    CHECK_ERROR(lull_mutator_attach(self->world, NULL, &(lull_mutator *){NULL}), -ECHILD, "fork");
+    lull_mutator_detach(self->mutator);
+
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    lull_mutator *mutator = NULL;
+    CHECK(lull_mutator_attach(world, NULL, &mutator) == 0);
+    world_stop(world);
+    CHECK(view_of(world, mutator).thread == getpid());
+    lull_world_resume(world);
+}
+
+static void fork_natively(struct actor *self)
+{
+    lull_native_enter(self->mutator);
+    actor_ready(self);
+    actor_block(self);
+    test_in_child(live_on_in_the_child, self);
+    actor_step(self);
+    lull_native_leave(self->mutator);
+}
+
+static void a_thread_may_fork_during_a_stop(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actor = actor_start(world, fork_natively, NULL);
+    struct actor *other = actor_start(world, play_polling, NULL);
+    struct actor requester = {.world = world};
+    assert_int_equal(lull_mutator_attach(world, NULL, &requester.mutator), 0);
+    world_stop(world);
+    actor_ring(actor);
+    test_await(&actor->steps, 1);
+    test_in_child(live_on_in_the_child, &requester);
+    actor_check_still(other);
+    lull_world_resume(world);
+    lull_mutator_detach(requester.mutator);
+    actor_end(actor);
+    actor_end(other);
+    world_destroy(world);
+}
+
+static lull_world *starved_world;
+
+/* The requester gets no CPU again until somebody else has sent its signals. */
+static void starve(enum test_call call)
+{
+    (void)call;
+    test_before_call = NULL;
+    while (lull_world_counter_read(starved_world, LULL_WORLD_SIGNALS) < 2) {
+        test_sleep(TEST_MS);
+    }
+}
+
+static void a_stopped_thread_finishes_the_stop_of_a_starved_requester(void **state)
+{
+    (void)state;
+    starved_world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actors[] = {actor_start(starved_world, play_polling, NULL),
+                              actor_start(starved_world, play_deaf, NULL),
+                              actor_start(starved_world, play_deaf, NULL)};
+    test_before_call = starve;
+    world_stop(starved_world);
+    assert_true(test_before_call == NULL);
+    for (size_t i = 0; i < TEST_COUNT(actors); i++) {
+        actor_check_still(actors[i]);
+    }
+    lull_world_resume(starved_world);
+    for (size_t i = 0; i < TEST_COUNT(actors); i++) {
+        actor_end(actors[i]);
+    }
+    world_destroy(starved_world);
+}
+
+struct crowd {
+    lull_world *world;
+    atomic_uint attached;
+    atomic_uint resumed;
+    atomic_bool was_stopped;
+    unsigned modest_every;
+};
+
+static void poll_until_stopped(void *arg, unsigned index)
+{
+    struct crowd *crowd = arg;
+    if (index % crowd->modest_every == 0) {
+        CHECK(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 1) == 0);
+    }
+    lull_mutator *self = NULL;
+    CHECK(lull_mutator_attach(crowd->world, NULL, &self) == 0);
+    atomic_fetch_add(&crowd->attached, 1);
+    while (!atomic_load(&crowd->was_stopped)) {
+        test_sleep(TEST_MS);
+        lull_safepoint(self);
+    }
+    atomic_fetch_add(&crowd->resumed, 1);
+}
+
+/* More threads than gates, of which some or all have a low priority. */
+static void a_resume_wakes_one_thread_which_wakes_the_rest(void **state)
+{
+    (void)state;
+    enum {
+        THREADS = 80
+    };
+    for (unsigned every = 1; every <= 8; every *= 8) {
+        struct crowd crowd = {.world = world_create(NULL), .modest_every = every};
+        struct test_crew *crew = test_crew_start(THREADS, poll_until_stopped, &crowd);
+        test_await(&crowd.attached, THREADS);
+        world_stop(crowd.world);
+        atomic_store(&crowd.was_stopped, true);
+        /* By then the deputy's timer has run out, and it sleeps like the rest. */
+        test_sleep(10 * TEST_MS);
+        test_crew_await_sleep(crew);
+        unsigned wakes = test_calls[TEST_CALL_FUTEX_WAKE];
+        lull_world_resume(crowd.world);
+        assert_int_equal(test_calls[TEST_CALL_FUTEX_WAKE], wakes + 1);
+        test_crew_join(crew);
+        assert_int_equal(atomic_load(&crowd.resumed), THREADS);
+        world_destroy(crowd.world);
+    }
+}
+
+static void running_out_of_memory_loses_nothing(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(NULL);
+    lull_mutator *self = NULL;
+    atomic_store(&has_no_memory, true);
+    CHECK_ERROR(lull_world_create(NULL, &(lull_world *){NULL}), -ENOMEM, "memory");
+    CHECK_ERROR(lull_mutator_attach(world, NULL, &self), -ENOMEM, "memory");
+    atomic_store(&has_no_memory, false);
+    assert_null(lull_mutator_current(world));
+    assert_int_equal(lull_mutator_attach(world, NULL, &self), 0);
+    lull_mutator_detach(self);
+    unsigned before = atomic_load(&allocations);
+    assert_int_equal(lull_mutator_attach(world, NULL, &self), 0);
+    assert_int_equal(atomic_load(&allocations), before);
+    lull_mutator_detach(self);
+    world_destroy(world);
+}
+
+static void bad_options_are_refused(void **state)
+{
+    (void)state;
+    lull_world *world = NULL;
+    const int numbers[] = {-1, SIGKILL, SIGSEGV, SIGCONT, SIGRTMIN - 1, NSIG};
+    for (size_t i = 0; i < TEST_COUNT(numbers); i++) {
+        lull_world_options options = {.size = sizeof options, .signal = numbers[i]};
+        CHECK_ERROR(lull_world_create(&options, &world), -EINVAL, "signal");
+    }
+    CHECK_ERROR(lull_world_create(&(lull_world_options){0}, &world), -EINVAL, "size");
+    CHECK_ERROR(lull_world_create(NULL, NULL), -EINVAL, "place");
+    test_setenv("LULL_WAIT", "never");
+    CHECK_ERROR(lull_world_create(NULL, &world), -EINVAL, "LULL_WAIT");
+    test_setenv("LULL_WAIT", NULL);
+    assert_null(world);
+
+    world = world_create(NULL);
+    lull_mutator_options options = {.size = sizeof options, .stack_low = &options};
+    CHECK_ERROR(lull_mutator_attach(world, &options, &(lull_mutator *){NULL}), -EINVAL, "stack");
+    world_destroy(world);
+}
+
+static int stop_in_a_callback(lull_source *source, void *world)
+{
+    (void)source;
+    CHECK_ERROR(lull_world_stop(world, LULL_FOREVER), -EDEADLK, "callback");
+    CHECK(lull_world_stop(world, 0) == 0);
+    lull_world_resume(world);
+    return 1;
+}
+
+static void calls_out_of_turn_are_refused(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(NULL);
+    lull_mutator *self = NULL;
+    assert_int_equal(lull_mutator_attach(world, NULL, &self), 0);
+    CHECK_ERROR(lull_mutator_attach(world, NULL, &self), -EEXIST, "already");
+    CHECK_ERROR(lull_mutator_set_stack(self, &self, &self), -EINVAL, "stack");
+    CHECK_ERROR(lull_world_visit(world, catch_sight, NULL), -EINVAL, "stopped");
+    CHECK_ERROR(lull_world_destroy(world), -EBUSY, "1 thread");
+    lull_mutator_detach(self);
+    lull_world_resume(world);
+    world_stop(world);
+    CHECK_ERROR(lull_world_stop(world, LULL_FOREVER), -EDEADLK, "already");
+    CHECK_ERROR(lull_world_destroy(world), -EBUSY, "resume");
+    lull_world_resume(world);
+
+    lull_engine *engine = NULL;
+    lull_source_options options = {
+        .size = sizeof options, .poll = stop_in_a_callback, .arg = world};
+    assert_int_equal(lull_engine_create(NULL, &engine), 0);
+    assert_int_equal(lull_source_add(engine, &options, &(lull_source *){NULL}), 0);
+    assert_int_equal(lull_progress(engine), 1);
+    lull_engine_destroy(engine);
+    world_destroy(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(stops_allocate_nothing_and_take_no_lock),
+        cmocka_unit_test(threads_may_be_stopped_inside_the_allocator),
+        cmocka_unit_test(a_thread_may_fork_during_a_stop),
+        cmocka_unit_test(a_stopped_thread_finishes_the_stop_of_a_starved_requester),
+        cmocka_unit_test(a_resume_wakes_one_thread_which_wakes_the_rest),
+        cmocka_unit_test(running_out_of_memory_loses_nothing),
+        cmocka_unit_test(bad_options_are_refused),
+        cmocka_unit_test(calls_out_of_turn_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

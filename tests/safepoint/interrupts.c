@@ -1,0 +1,285 @@
+/* When a signal stops a thread, and when it does not. */
+#include "fixture.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static uint64_t signals_sent(const lull_world *world)
+{
+    return lull_world_counter_read(world, LULL_WORLD_SIGNALS);
+}
+
+static void keep_errno(struct actor *self)
+{
+    actor_ready(self);
+    volatile int *place = &errno;
+    *place = EDOM;
+    while (actor_step(self)) {
+        CHECK(*place == EDOM);
+    }
+}
+
+static bool spoil_errno(const lull_mutator_view *view, void *unused)
+{
+    (void)unused;
+    errno = EIO;
+    return view->state == LULL_MUTATOR_INTERRUPTED;
+}
+
+static void a_thread_that_does_not_poll_is_interrupted_and_keeps_errno(void **state)
+{
+    (void)state;
+    const int numbers[] = {FIXTURE_SIGNAL, SIGURG};
+    for (size_t i = 0; i < TEST_COUNT(numbers); i++) {
+        lull_world *world =
+            world_create(&(lull_world_options){.signal = numbers[i], .is_safe = spoil_errno});
+        struct actor *actor = actor_start(world, keep_errno, NULL);
+        for (int round = 0; round < 3; round++) {
+            world_stop(world);
+            actor_check_still(actor);
+            lull_mutator_view view = view_of(world, actor->mutator);
+            assert_int_equal(view.state, LULL_MUTATOR_INTERRUPTED);
+            assert_non_null(view.context);
+            lull_world_resume(world);
+            actor_await_step(actor);
+        }
+        actor_end(actor);
+        world_destroy(world);
+    }
+}
+
+static void threads_that_poll_have_their_chance_first(void **state)
+{
+    (void)state;
+    lull_world *world =
+        world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .grace_ns = LULL_FOREVER});
+    struct actor *actor = actor_start(world, play_polling, NULL);
+    world_stop(world);
+    lull_world_resume(world);
+    assert_int_equal(signals_sent(world), 0);
+    actor_end(actor);
+    world_destroy(world);
+
+    world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .grace_ns = 20 * TEST_MS});
+    actor = actor_start(world, play_deaf, NULL);
+    for (int round = 0; round < 2; round++) {
+        uint64_t start = lull_now();
+        world_stop(world);
+        assert_true(lull_now() - start >= 20 * TEST_MS);
+        lull_world_resume(world);
+        actor_await_step(actor);
+    }
+    actor_end(actor);
+    world_destroy(world);
+}
+
+/* Cue 1 has it pass through a native region, and cue 2 has it poll, once each. */
+static void act_on_cue(struct actor *self)
+{
+    actor_ready(self);
+    while (actor_step(self)) {
+        unsigned cue = atomic_exchange(&self->cue, 0);
+        if (cue == 1) {
+            lull_native_enter(self->mutator);
+            lull_native_leave(self->mutator);
+        } else if (cue == 2) {
+            lull_safepoint(self->mutator);
+        }
+    }
+}
+
+/* Whether a stop signals the thread before it waits at all. */
+static bool is_signalled_at_once(struct actor *actor, unsigned cue)
+{
+    world_stop(actor->world);
+    atomic_store(&actor->cue, cue);
+    lull_world_resume(actor->world);
+    test_await(&actor->steps, atomic_load(&actor->steps) + 3);
+    uint64_t before = signals_sent(actor->world);
+    if (lull_world_stop(actor->world, 0) == 0) {
+        lull_world_resume(actor->world);
+    }
+    test_await(&actor->steps, atomic_load(&actor->steps) + 3);
+    return signals_sent(actor->world) != before;
+}
+
+static void by_default_only_a_thread_that_has_not_polled_since_goes_without_grace(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actor = actor_start(world, act_on_cue, NULL);
+    assert_true(is_signalled_at_once(actor, 0));
+    assert_true(is_signalled_at_once(actor, 1));
+    assert_false(is_signalled_at_once(actor, 2));
+    actor_end(actor);
+    world_destroy(world);
+}
+
+struct judge {
+    atomic_uint refusals_left;
+    atomic_uint asked;
+    struct sight late;
+};
+
+static bool judge_place(const lull_mutator_view *view, void *arg)
+{
+    struct judge *judge = arg;
+    CHECK(view->mutator == lull_mutator_current(((struct actor *)view->data)->world));
+    CHECK(view->address != NULL);
+    atomic_fetch_add(&judge->asked, 1);
+    return !test_take_one(&judge->refusals_left);
+}
+
+static void note_late(const lull_mutator_view *view, void *arg)
+{
+    catch_sight(view, &((struct judge *)arg)->late);
+}
+
+static lull_world *judged_world(struct judge *judge)
+{
+    return world_create(&(lull_world_options){
+        .signal = FIXTURE_SIGNAL, .is_safe = judge_place, .on_late = note_late, .arg = judge});
+}
+
+static void an_unsafe_place_is_tried_again_with_back_off(void **state)
+{
+    (void)state;
+    struct judge judge = {.refusals_left = 10};
+    lull_world *world = judged_world(&judge);
+    struct actor *actor = actor_start(world, play_deaf, NULL);
+    uint64_t start = lull_now();
+    world_stop(world);
+    /* Ten waits that double from 50 us up to 2 ms. */
+    assert_true(lull_now() - start >= 11 * TEST_MS);
+    assert_int_equal(atomic_load(&judge.asked), 11);
+    assert_int_equal(signals_sent(world), 11);
+    lull_world_resume(world);
+    actor_end(actor);
+    world_destroy(world);
+}
+
+static void a_late_thread_is_named_with_its_address(void **state)
+{
+    (void)state;
+    struct judge judge = {.refusals_left = UINT32_MAX};
+    lull_world *world = judged_world(&judge);
+    struct actor *actor = actor_start(world, play_deaf, NULL);
+    judge.late.mutator = actor->mutator;
+    /* The address is known only if the thread has had a CPU to take a signal on. */
+    for (uint64_t ns = 5 * TEST_MS; judge.late.view.address == NULL; ns *= 2) {
+        assert_int_equal(lull_world_stop(world, lull_now() + ns), -ETIMEDOUT);
+    }
+    char expected[64];
+    (void)snprintf(expected, sizeof expected, "%d at %p", actor->id, judge.late.view.address);
+    assert_non_null(strstr(lull_last_error(), expected));
+    actor_await_step(actor);
+    actor_end(actor);
+    world_destroy(world);
+}
+
+/* Leaves one of two regions at each cue. */
+static void nest(struct actor *self)
+{
+    lull_no_interrupt_leave(self->mutator);
+    lull_no_interrupt_enter(self->mutator);
+    lull_no_interrupt_enter(self->mutator);
+    actor_ready(self);
+    while (actor_step(self)) {
+        if (test_take_one(&self->cue)) {
+            lull_no_interrupt_leave(self->mutator);
+        }
+    }
+}
+
+static void no_interrupt_regions_nest(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actor = actor_start(world, nest, NULL);
+    for (int depth = 2; depth > 0; depth--) {
+        CHECK_ERROR(lull_world_stop(world, lull_now() + 10 * TEST_MS), -ETIMEDOUT, "1 thread");
+        atomic_store(&actor->cue, 1);
+        test_await(&actor->steps, atomic_load(&actor->steps) + 2);
+    }
+    world_stop(world);
+    lull_world_resume(world);
+    actor_end(actor);
+    world_destroy(world);
+}
+
+/* It can be interrupted only inside the region, since it blocks the signal elsewhere. */
+static void open_only_inside(struct actor *self)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, FIXTURE_SIGNAL);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    actor_ready(self);
+    while (actor_step(self)) {
+        lull_no_interrupt_enter(self->mutator);
+        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+        pthread_sigmask(SIG_BLOCK, &signals, NULL);
+        errno = EDOM;
+        lull_no_interrupt_leave(self->mutator);
+        CHECK(errno == EDOM);
+    }
+}
+
+static void a_signal_that_was_put_off_takes_effect_on_leaving(void **state)
+{
+    (void)state;
+    struct judge judge = {.refusals_left = 2};
+    lull_world *world = judged_world(&judge);
+    struct actor *actor = actor_start(world, open_only_inside, NULL);
+    world_stop(world);
+    actor_check_still(actor);
+    assert_int_equal(view_of(world, actor->mutator).state, LULL_MUTATOR_INTERRUPTED);
+    assert_int_equal(atomic_load(&judge.asked), 3);
+    lull_world_resume(world);
+    actor_end(actor);
+    world_destroy(world);
+}
+
+static void join_another_world(struct actor *self)
+{
+    lull_mutator *second = NULL;
+    CHECK(lull_mutator_attach(self->arg, NULL, &second) == 0);
+    CHECK(lull_mutator_current(self->arg) == second);
+    CHECK(lull_mutator_current(self->world) == self->mutator);
+    play_deaf(self);
+}
+
+static void worlds_may_share_a_signal_and_a_thread(void **state)
+{
+    (void)state;
+    lull_world *worlds[] = {world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL}),
+                            world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL})};
+    struct actor *actor = actor_start(worlds[0], join_another_world, worlds[1]);
+    for (int round = 0; round < 6; round++) {
+        world_stop(worlds[round % 2]);
+        actor_check_still(actor);
+        lull_world_resume(worlds[round % 2]);
+    }
+    actor_end(actor);
+    world_destroy(worlds[0]);
+    actor = actor_start(worlds[1], play_deaf, NULL);
+    world_stop(worlds[1]);
+    lull_world_resume(worlds[1]);
+    actor_end(actor);
+    world_destroy(worlds[1]);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_thread_that_does_not_poll_is_interrupted_and_keeps_errno),
+        cmocka_unit_test(threads_that_poll_have_their_chance_first),
+        cmocka_unit_test(by_default_only_a_thread_that_has_not_polled_since_goes_without_grace),
+        cmocka_unit_test(an_unsafe_place_is_tried_again_with_back_off),
+        cmocka_unit_test(a_late_thread_is_named_with_its_address),
+        cmocka_unit_test(no_interrupt_regions_nest),
+        cmocka_unit_test(a_signal_that_was_put_off_takes_effect_on_leaving),
+        cmocka_unit_test(worlds_may_share_a_signal_and_a_thread),
+    };
+    return TEST_RUN_UNDER("auto sleep", tests);
+}
