@@ -204,6 +204,7 @@ void lull_mutator_detach(lull_mutator *self)
         return;
     }
     lull_world *world = self->world;
+    lull_trace_name_thread();
     lull_busy_begin();
     /* A visitor may be reading the stack of a thread in a native region, so that must wait. */
     while (LULL_GET(&self->native_depth) != 0) {

@@ -20,9 +20,17 @@ void lull_events_forget_thread(void)
     own_id = 0;
 }
 
-/* A thread may end before the log's thread has seen it in /proc, so it gives its own name. */
-static void introduce_thread(void)
+static bool is_on(void)
 {
+    /* Pairs with the store that starts the log, which follows the making of the queue. */
+    return atomic_load_explicit(&lull_trace_is_on, memory_order_acquire);
+}
+
+void lull_trace_name_thread(void)
+{
+    if (!is_on()) {
+        return;
+    }
     own_id = gettid();
     struct lull_slot *slot = lull_ring_claim(LULL_EVENT_THREAD);
     if (slot != NULL) {
@@ -35,12 +43,11 @@ static void introduce_thread(void)
 
 static struct lull_slot *claim(enum lull_event_type type, uint64_t time)
 {
-    /* Pairs with the store that starts the log, which follows the making of the queue. */
-    if (!atomic_load_explicit(&lull_trace_is_on, memory_order_acquire)) {
+    if (!is_on()) {
         return NULL;
     }
     if (own_id == 0) {
-        introduce_thread();
+        lull_trace_name_thread();
     }
     struct lull_slot *slot = lull_ring_claim(type);
     if (slot != NULL) {

@@ -66,6 +66,11 @@ void lull_log_admit(void)
 {
     /* Pairs with each producer's load, which goes on to use the queue. */
     atomic_store_explicit(&lull_trace_is_on, true, memory_order_release);
+    /* A rank of `lull run` need not join the job. */
+    if (lull_setting_text(LULL_SETTING_RANK) != NULL) {
+        lull_trace_rank((int)lull_setting_value(LULL_SETTING_RANK),
+                        (int)lull_setting_value(LULL_SETTING_SIZE));
+    }
 }
 
 void lull_log_adopt(void)

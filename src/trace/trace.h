@@ -89,6 +89,9 @@ void lull_trace_wait(uint64_t start, uint64_t end, uint64_t sleep_ns, bool timed
 /* The way in which the thread's waits end has changed. */
 void lull_trace_regime(uint64_t time, const char *regime, const char *reason);
 
+/* Gives the calling thread's name, which it may not live to show in /proc. Its first event does. */
+void lull_trace_name_thread(void);
+
 /* The process's place in a job. */
 LULL_PRIVATE void lull_trace_rank(int rank, int size);
 

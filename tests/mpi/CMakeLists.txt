@@ -73,7 +73,7 @@ function(mpi_library library package)
   foreach(name greet overlap results threads waits work)
     mpi_target(EXECUTABLE ${name} ${name}.c common)
   endforeach()
-  set(suites calls)
+  set(suites calls trace)
   # A sanitized preload can go only into sanitized programs.
   if(NOT LULL_SANITIZE)
     list(APPEND suites programs hosts)

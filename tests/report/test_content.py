@@ -52,11 +52,11 @@ class Figures(MadeUpTest):
 
     def test_each_objects_last_counters_are_added_up(self) -> None:
         def counters(category: str, id: str, total: int) -> Event:
-            return {**event("C", category, "pool", 0, run=total), "id": id}
+            return {**event("C", category, "pool", 0, run=total, longest_ns=total), "id": id}
 
         path = self.trace("a", counters("counters", "1", 5), counters("counters", "2", 10),
                           counters("counters,last", "1", 7), counters("counters", "2", 100))
-        self.assertEqual(self.report(path)["counters"], {"pool": {"run": 107}})
+        self.assertEqual(self.report(path)["counters"], {"pool": {"run": 107, "longest_ns": 100}})
 
     def test_past_a_thousand_kinds_the_rest_are_one(self) -> None:
         report = self.report(self.trace("a", *(task(f"kind {n}", 1) for n in range(1200))))
@@ -68,7 +68,7 @@ class Figures(MadeUpTest):
     def test_a_terminal_is_given_nothing_to_obey(self) -> None:
         path = self.trace("a", task(HOSTILE, 1, HOSTILE), program=HOSTILE, host=HOSTILE)
         text = self.output(LULL, "report", path)
-        self.assertEqual(text.count("</script>\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xae"), 4)
+        self.assertEqual(text.count("</script>\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xae"), 5)
         self.assertEqual(self.report(path)["tasks"][0]["kind"], HOSTILE)
 
 
@@ -110,7 +110,7 @@ class Findings(MadeUpTest):
             *[task("compile", 2)] * 10, task("compile", 70, "huge"),
             task("tidy", 10, queued_ns=2e9, queue_length=1234)), [
             '"compile" tasks used 90% of all tasks\' CPU time',
-            'task "huge" took 70.0 ms, 35 times the mean of the other "compile" tasks',
+            'task "huge" used 70.0 ms of CPU time, 35 times the mean of the other "compile" tasks',
             '"tidy" tasks were queued for 2.00 s on average, to run for 10.0 ms; the queue reached '
             '1,234'])
 
@@ -147,7 +147,7 @@ class Comparison(MadeUpTest):
             [*usage(1000, 9), task("new", 90), task("read", 40, cpu_ns=1e7),
              task("map", 9, memory_bytes=99)]),
             ['"new" tasks: total CPU time', '"old" tasks: total CPU time',
-             '"read" tasks: mean wall time', '"map" tasks: mean memory'])
+             '"read" tasks: mean wall time, pauses aside', '"map" tasks: mean memory'])
 
     def test_noise_is_no_change(self) -> None:
         self.assertEqual(self.changes([*usage(1000, 800), task("a", 100), task("tiny", 0.001)],
@@ -168,7 +168,7 @@ class Html(MadeUpTest):
         self.assertEqual(page.widths("application") + page.widths("workers"),
                          ["width:75.00%", "width:25.00%"])
         page = self.page("--compare", "before", "after")
-        self.assertEqual(page.widths("workers"), ["width:25.00%", "width:40.00%"])
+        self.assertEqual(page.widths("workers"), ["width:25.00%", "width:80.00%"])
         self.assertEqual((page.widths("before")[0], page.widths("after")[0]),
                          ("width:25.00%", "width:100.00%"))
         self.assertIn("4.0x more", page.texts)

@@ -82,6 +82,12 @@ static struct change of_kind(const char *kind, const char *measure, const char *
     return change;
 }
 
+static double unpaused_mean(const json_t *kind)
+{
+    return share(fmax(number_at(kind, "wall_ns.total") - number_at(kind, "paused_ns"), 0),
+                 number_at(kind, "count"));
+}
+
 /* Its time is told once: as a dearer task, as more of them, or as one that takes longer. */
 static void compare_kind(struct ranking *ranking, const char *kind, const json_t *before,
                          const json_t *after, double among_ns)
@@ -97,7 +103,11 @@ static void compare_kind(struct ranking *ranking, const char *kind, const json_t
                            0,
                            true};
     total.effect_ns = fabs(total.after - total.before);
-    struct change wall = of_kind(kind, "mean wall time", "wall_ns", before, after);
+    struct change wall = {
+        kind, "mean wall time, pauses aside", "ns", unpaused_mean(before), unpaused_mean(after), 0,
+        false};
+    wall.effect_ns = fabs(wall.after - wall.before) *
+                     fmax(number_at(before, "count"), number_at(after, "count"));
     bool mean_explains = in_both && (factor_of(&mean) >= LEADING_FACTOR ||
                                      factor_of(&mean) * LEAST_FACTOR >= factor_of(&total));
     if (!(mean_explains && add(ranking, &mean, among_ns)) && !add(ranking, &total, among_ns) &&

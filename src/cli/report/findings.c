@@ -126,16 +126,17 @@ static void find_in_stops(json_t *findings, const json_t *summary)
     }
 }
 
+/* By CPU time, since a pause or a lost time slice makes any task slow. */
 static bool find_outlier(json_t *findings, const json_t *kind)
 {
-    double slowest = number_at(kind, "wall_ns.max");
-    double others = share(number_at(kind, "wall_ns.total") - slowest, number_at(kind, "count") - 1);
-    if (slowest < NOTABLE_NS || share(slowest, others) < OUTLIER_FACTOR) {
+    double dearest = number_at(kind, "cpu_ns.max");
+    double others = share(number_at(kind, "cpu_ns.total") - dearest, number_at(kind, "count") - 1);
+    if (dearest < NOTABLE_NS || share(dearest, others) < OUTLIER_FACTOR) {
         return false;
     }
-    say(findings, "task \"%s\" took %s, %s times the mean of the other \"%s\" tasks",
-        show(text_at(kind, "slowest")).text, say_time(slowest).text,
-        say_count(slowest / others).text, show(text_at(kind, "kind")).text);
+    say(findings, "task \"%s\" used %s of CPU time, %s times the mean of the other \"%s\" tasks",
+        show(text_at(kind, "dearest")).text, say_time(dearest).text,
+        say_count(dearest / others).text, show(text_at(kind, "kind")).text);
     return true;
 }
 

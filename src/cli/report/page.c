@@ -85,7 +85,7 @@ static void put_findings(FILE *file, const char *title, const json_t *summary)
     fputs("<ul>", file);
     put_list(file, "li class=\"finding\"", value_at(summary, "findings"));
     if (json_array_size(value_at(summary, "findings")) == 0) {
-        put_element(file, "li class=\"calm\"", "Nothing stands out.");
+        put_element(file, "li class=\"calm\"", "nothing stands out");
     }
     put_list(file, "li class=\"warning\"", value_at(summary, "warnings"));
     fputs("</ul></section>\n", file);
@@ -122,8 +122,8 @@ static void put_legend(FILE *file)
     fputs("</p>\n", file);
 }
 
-/* All bars have one scale. */
-static void put_split(FILE *file, const struct bar *bars, size_t count)
+/* Runs may differ tenfold in length, so their bars are of `shares`. Others have one scale. */
+static void put_split(FILE *file, const struct bar *bars, size_t count, bool shares)
 {
     static const char *const groups[][2] = {{"cpu", "Running"},
                                             {"runnable", "Runnable, but not running"}};
@@ -137,8 +137,8 @@ static void put_split(FILE *file, const struct bar *bars, size_t count)
     for (size_t group = 0; group < 2; group++) {
         put_element(file, "h3", groups[group][1]);
         for (size_t index = 0; index < count; index++) {
-            put_bar(file, bars[index].name.text, value_at(bars[index].subject, groups[group][0]),
-                    longest);
+            json_t *parts = value_at(bars[index].subject, groups[group][0]);
+            put_bar(file, bars[index].name.text, parts, shares ? summary_total(parts) : longest);
         }
     }
     fputs("</div>\n", file);
@@ -154,7 +154,7 @@ static void put_processes(FILE *file, const json_t *processes)
     }
     open_section(file, "Each process",
                  count < json_array_size(processes) ? "The first 32 are shown." : NULL);
-    put_split(file, bars, count);
+    put_split(file, bars, count, false);
     fputs("</section>\n", file);
 }
 
@@ -177,7 +177,7 @@ static void put_summary(FILE *file, const json_t *summary)
     put_findings(file, "Findings", summary);
     if (json_is_object(value_at(summary, "cpu"))) {
         open_section(file, "Where the CPU time went", NULL);
-        put_split(file, &(struct bar){show("all threads"), summary}, 1);
+        put_split(file, &(struct bar){show("all threads"), summary}, 1, false);
         json_t *table = tables_cpu(summary);
         put_table(file, table);
         json_decref(table);
@@ -230,8 +230,8 @@ static void put_comparison(FILE *file, const json_t *comparison)
         put_change(file, change);
     }
     fputs("</ol></section>\n", file);
-    open_section(file, "Where the CPU time went", NULL);
-    put_split(file, runs, 2);
+    open_section(file, "Where the CPU time went", "Each bar shows shares of the total beside it.");
+    put_split(file, runs, 2, true);
     fputs("</section>\n", file);
     put_findings(file, "Findings before", runs[0].subject);
     put_findings(file, "Findings after", runs[1].subject);

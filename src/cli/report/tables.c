@@ -91,13 +91,13 @@ static void add_spread(json_t *table, const char *what, const char *measure, con
 static json_t *list_tasks(const json_t *summary)
 {
     json_t *table = start("Tasks", "llrrrrrl");
-    ROW(table, "kind", "measure", "count", "total", "mean", "p99", "max", "slowest or largest");
+    ROW(table, "kind", "measure", "count", "total", "mean", "p99", "max", "task with the max");
     size_t index = 0;
     const json_t *kind = NULL;
     json_array_foreach(value_at(summary, "tasks"), index, kind) {
         add_spread(table, text_at(kind, "kind"), "wall", value_at(kind, "wall_ns"), say_time,
                    text_at(kind, "slowest"));
-        add_spread(table, "", "CPU", value_at(kind, "cpu_ns"), say_time, "");
+        add_spread(table, "", "CPU", value_at(kind, "cpu_ns"), say_time, text_at(kind, "dearest"));
         add_spread(table, "", "queued", value_at(kind, "queued_ns"), say_time, "");
         add_spread(table, "", "memory", value_at(kind, "memory_bytes"), say_bytes,
                    text_at(kind, "largest"));

@@ -25,6 +25,7 @@ struct kind {
     double cancelled;
     double longest_queue;
     json_t *slowest;
+    json_t *dearest;
     json_t *largest;
 };
 
@@ -113,7 +114,7 @@ void tally_task(struct tally *tally, struct event *event)
 {
     struct kind *kind = find_kind(tally, event_text(event, event->arguments, "kind"));
     add_named(&kind->wall, &kind->slowest, event->duration_ns, event->name);
-    spread_add(&kind->cpu, argument(event, "cpu_ns"));
+    add_named(&kind->cpu, &kind->dearest, argument(event, "cpu_ns"), event->name);
     spread_add(&kind->queued, argument(event, "queued_ns"));
     kind->longest_queue = fmax(kind->longest_queue, argument(event, "queue_length"));
     if (has(event, "memory_bytes")) {
@@ -151,6 +152,10 @@ void tally_regime(struct tally *tally, struct event *event)
 
 void tally_counter(struct tally *tally, const char *part, const char *name, double total)
 {
+    if (strncmp(name, "longest_", strlen("longest_")) == 0) {
+        const json_t *so_far = json_object_get(json_object_get(tally->counters, part), name);
+        total = fmax(total - json_number_value(so_far), 0);
+    }
     add_labelled(tally, tally->counters, part, name, total);
 }
 
@@ -163,12 +168,12 @@ static void finish_kind(const void *node, VISIT visit, void *kinds)
     json_t *count = whole(kind->wall.all.count);
     json_array_append_new(
         kinds,
-        json_pack("{ss so so so so so so so so so? so?}", "kind", kind->name, "count", count,
+        json_pack("{ss so so so so so so so so so so so?}", "kind", kind->name, "count", count,
                   "cancelled", whole(kind->cancelled), "wall_ns", spread_finish(&kind->wall),
                   "cpu_ns", spread_finish(&kind->cpu), "queued_ns", spread_finish(&kind->queued),
                   "memory_bytes", spread_finish(&kind->memory), "paused_ns", whole(kind->paused_ns),
-                  "longest_queue", whole(kind->longest_queue), "slowest", kind->slowest, "largest",
-                  kind->largest));
+                  "longest_queue", whole(kind->longest_queue), "slowest", kind->slowest, "dearest",
+                  kind->dearest, "largest", kind->largest));
 }
 
 static json_t *finish_stops(struct stops *stops)

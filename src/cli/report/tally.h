@@ -54,6 +54,8 @@ void tally_init(struct tally *tally);
 void tally_task(struct tally *tally, struct event *event);
 void tally_stop(struct stops *stops, struct event *event);
 void tally_regime(struct tally *tally, struct event *event);
+
+/* An object's last total. Those named longest_* give their maximum, and the others their sum. */
 void tally_counter(struct tally *tally, const char *part, const char *name, double total);
 
 /* Moves everything into the summary, and frees the rest. */
