@@ -351,12 +351,6 @@ int lull_job_quiesce(lull_job *job, uint64_t deadline)
     return result < 0 ? result : unclaim(job, quiesce(job, deadline));
 }
 
-static bool last_notes_have_arrived(void *arg)
-{
-    const struct lull_network *network = arg;
-    return atomic_load(&network->last_notes) == 0;
-}
-
 int lull_collectives_finish(lull_job *job, uint64_t deadline)
 {
     static const struct lull_step_plan farewell = {.kind = LULL_STEP_BARRIER,
@@ -372,8 +366,5 @@ int lull_collectives_finish(lull_job *job, uint64_t deadline)
         atomic_store(&job->network->leaving, true);
     }
     result = take_step(job, &farewell, &(uint64_t){0}, deadline);
-    if (result == 0 && job->network != NULL) {
-        result = lull_progress_until(job->engine, last_notes_have_arrived, job->network, deadline);
-    }
     return conclude(job, result, deadline, "some rank had not left by the deadline");
 }

@@ -31,6 +31,7 @@ struct lull_job {
     int size;
     struct lull_rings rings;
     lull_handler_fn *handlers;
+    size_t handler_count;
     void *arg;
     lull_engine *engine;
     struct lull_transport *shm;

@@ -100,6 +100,7 @@ static int write_card(struct joining *joining)
         return lull_fail_errno("get random bytes");
     }
     job->arg = options->arg;
+    job->handler_count = options->handler_count;
     job->handlers = calloc(options->handler_count + 1, sizeof *job->handlers);
     if (job->handlers == NULL) {
         return lull_fail_memory();
@@ -223,9 +224,9 @@ static int confirm_with_other_hosts(struct joining *joining, int result)
     return result < 0 ? lull_set_error(result, "%s", sentence) : confirmed;
 }
 
-static void find_common_handlers(lull_job *job, size_t handler_count)
+static void find_common_handlers(lull_job *job)
 {
-    for (unsigned handler = 0; handler < handler_count; handler++) {
+    for (unsigned handler = 0; handler < job->handler_count; handler++) {
         int member = 0;
         while (member < job->host.count &&
                lull_directory_has_handler(&job->directory, job->host.ranks[member], handler)) {
@@ -294,7 +295,7 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
         lull_job_free(job);
         return result;
     }
-    find_common_handlers(job, joining.options.handler_count);
+    find_common_handlers(job);
     /* A job of one meets nobody, so it must not put this process out of step with others. */
     atomic_fetch_add(&joins, job->size > 1);
     lull_trace_rank(job->rank, job->size);

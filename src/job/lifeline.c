@@ -206,7 +206,7 @@ static int watch_other_hosts(lull_job *job, uint64_t silence_timeout, uint64_t d
 static int poll_lifelines(lull_source *source, void *arg)
 {
     (void)source;
-    lull_lifelines_check(arg);
+    lull_lifelines_check(arg, 0);
     return lull_job_status(arg, NULL);
 }
 
@@ -295,9 +295,13 @@ static uint64_t read_last_word(lull_job *job, struct lull_lifeline *line)
 }
 
 /* The set gives its events in the order in which they came, so the first is the cause. */
-void lull_lifelines_check(lull_job *job)
+void lull_lifelines_check(lull_job *job, uint64_t deadline)
 {
     struct lull_lifelines *lifelines = &job->lifelines;
+    struct pollfd any = {.fd = lifelines->epoll, .events = POLLIN};
+    if (deadline != 0 && lull_poll_descriptors(&any, 1, deadline) < 0) {
+        return;
+    }
     struct epoll_event event;
     uint64_t verdict = 0;
     lock();

@@ -37,7 +37,9 @@ struct lull_network {
     _Atomic uint64_t packets_handled;
     /* Once the rank has quiesced in order to leave, others may close their ends at any time. */
     atomic_bool leaving;
-    atomic_uint last_notes; /* those told since then that have not reached their ranks */
+    /* The notes that still need this rank's progress; while leaving, those that have not arrived.
+     */
+    atomic_uint notes_under_way;
     struct lull_rail_view rails[LULL_MAX_RAILS];
 };
 

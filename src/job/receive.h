@@ -1,5 +1,4 @@
-/* What a transport does with the packets that arrive: run a handler, or collect a message's parts.
- */
+/* What a transport does with a packet: run a handler, or collect a message's parts. */
 #ifndef LULL_JOB_RECEIVE_H
 #define LULL_JOB_RECEIVE_H
 
@@ -35,6 +34,7 @@ struct lull_transfer {
 /*
  * Copies a part. If it was the last, the message leaves the list for `complete`, to be delivered
  * and freed; otherwise that is NULL. After -ENOMEM the part can be offered again.
+ * -EPROTO is for one that contradicts the earlier parts.
  */
 int lull_transfers_add(struct lull_transfer **list, const struct lull_header *header,
                        const struct lull_part *part, const void *data,

@@ -154,6 +154,10 @@ static int advance(lull_source *source, void *arg)
         }
         relay->move++;
     }
+    /* A rank that has returned from the call may compute for long, so nobody may depend on it. */
+    if (atomic_load(&job->network->notes_under_way) != 0) {
+        return 0;
+    }
     relay->has_begun = false;
     /* Before the release, after which the member may begin the next step. */
     atomic_store_explicit(&relay->is_active, false, memory_order_relaxed);

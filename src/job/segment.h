@@ -27,7 +27,9 @@ struct lull_access {
     struct lull_request request;
     lull_done_fn done;
     void *arg;
-    size_t pieces; /* the network's count */
+    /* The network's own. */
+    size_t pieces;
+    int status;
 };
 
 /* Once the host's ranks are in the directory. */

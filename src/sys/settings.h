@@ -54,7 +54,7 @@ LULL_PRIVATE const struct lull_setting *lull_setting_describe(enum lull_setting_
 LULL_PRIVATE const char *lull_setting_text(enum lull_setting_id id);
 
 /* The same without the blanks or quotes around it, cut to fit; "" if it is unset. */
-void lull_setting_copy(enum lull_setting_id id, char *text, size_t size);
+LULL_PRIVATE void lull_setting_copy(enum lull_setting_id id, char *text, size_t size);
 
 /* Its value now, or the default if it is unset or bad. Async-signal-safe. */
 LULL_PRIVATE uint64_t lull_setting_value(enum lull_setting_id id);

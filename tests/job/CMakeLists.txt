@@ -1,9 +1,9 @@
-add_library(test-job-fixture STATIC fixture.c)
+add_library(test-job-fixture STATIC fixture.c launch.c)
 target_link_libraries(test-job-fixture PUBLIC lull-test-support lull::job-static)
 
 # These hold for any transport, and know this one only through launch.c.
 foreach(name collectives join messages pressure reductions scale segments threads)
-  lull_test(${name} SOURCES launch.c LINK test-job-fixture)
+  lull_test(${name} LINK test-job-fixture)
 endforeach()
 
-lull_test(host SOURCES launch.c LINK test-job-fixture)
+lull_test(host LINK test-job-fixture)

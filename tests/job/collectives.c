@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef int (*collective_fn)(lull_job *job, uint64_t deadline);
 
@@ -43,13 +44,14 @@ static void no_rank_leaves_a_collective_early(void **state)
 
 static void arrive_and_go_away(void)
 {
+    keep_the_network_moving();
     if (my_rank == 0) {
         uint64_t deadline = lull_now() + TEST_MS;
         CHECK_ERROR(lull_job_barrier(job, deadline), -ETIMEDOUT, "");
         CHECK(lull_now() >= deadline && lull_job_barrier(job, 0) == -ETIMEDOUT);
         atomic_store(&steps[0], 1);
         test_await(&steps[1], 2);
-        CHECK(lull_job_barrier(job, 0) == 0);
+        CHECK(lull_job_barrier(job, lull_job_host_count(job) == 1 ? 0 : LULL_FOREVER) == 0);
     } else {
         test_await(&steps[0], 1);
         CHECK(lull_job_barrier(job, LULL_FOREVER) == 0);
@@ -92,6 +94,7 @@ static void call_from_two_threads(void)
         atomic_store(&steps[0], 1);
         test_crew_join(crew);
     } else {
+        keep_the_network_moving();
         CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
         test_await(&steps[0], 1);
         wait_in_the_barrier(NULL, 0);
@@ -179,6 +182,7 @@ static bool with_progress_thread;
 static void search_graphs(void)
 {
     uint64_t random = test_seed((uint64_t)my_rank);
+    memset(visited_in, 0, sizeof visited_in);
     CHECK(!with_progress_thread || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
     for (graph = 1; graph <= 6; graph++) {
         CHECK(lull_job_barrier(job, LULL_FOREVER) == 0);

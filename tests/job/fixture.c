@@ -7,7 +7,6 @@ lull_job *job;
 int my_rank;
 int job_size;
 atomic_uint received;
-atomic_uint *steps;
 
 static struct plan current_plan;
 
@@ -63,9 +62,14 @@ bool test_is_slow(void)
 
 void run_ranks(int ranks, void (*run)(int rank))
 {
-    steps = test_shared_create(STEPS * sizeof *steps);
+    atomic_store(&received, 0);
     launch(ranks, run);
-    test_shared_destroy(steps, STEPS * sizeof *steps);
+}
+
+void keep_the_network_moving(void)
+{
+    CHECK(lull_job_host_count(job) == 1 ||
+          lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
 }
 
 static void follow_plan(int rank)

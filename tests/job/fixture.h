@@ -12,12 +12,6 @@ extern int my_rank;
 extern int job_size;
 extern atomic_uint received; /* for handlers to count in */
 
-/* Shared by all ranks and zero at first, to take turns without lull. */
-extern atomic_uint *steps;
-enum {
-    STEPS = 8
-};
-
 struct plan {
     int ranks;
     void (*run)(void);
@@ -30,8 +24,11 @@ struct plan {
 /* Each rank joins, calls `run` and leaves. */
 void run_plan(struct plan plan);
 
-/* As launch(), with `steps`. */
+/* As launch(), with `received` at 0. */
 void run_ranks(int ranks, void (*run)(int rank));
+
+/* Between hosts, what a rank has begun moves only while it makes progress. */
+void keep_the_network_moving(void);
 
 /* These check that the call succeeds, with no deadline. */
 void join(lull_job_options options);

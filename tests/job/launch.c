@@ -1,17 +1,23 @@
-/* Ranks on one host, which need only their job's name, their number and the size. */
 #include "job/launch.h"
 
+#include <dlfcn.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* exit() has ASan look for leaks, which is too slow to do hundreds of times. */
 enum {
-    MOST_RANKS_CHECKED_FOR_LEAKS = 8
+    MOST_RANKS_CHECKED_FOR_LEAKS = 8,
+    MOST_LAUNCHES = 4096
 };
 
+atomic_uint *steps;
+
+static char job_name[64];
+
 struct start {
-    char name[64];
     int rank;
     int ranks;
     void (*run)(int rank);
@@ -24,10 +30,17 @@ static void set_number(const char *name, int value)
     test_setenv(name, text);
 }
 
+static int get_number(const char *name)
+{
+    const char *text = getenv(name);
+    CHECK(text != NULL);
+    return (int)strtol(text, NULL, 10);
+}
+
 static void become_rank(void *arg)
 {
     const struct start *start = arg;
-    test_setenv("LULL_JOB", start->name);
+    test_setenv("LULL_JOB", job_name);
     set_number("LULL_RANK", start->rank);
     set_number("LULL_SIZE", start->ranks);
     start->run(start->rank);
@@ -36,16 +49,53 @@ static void become_rank(void *arg)
     }
 }
 
+/* Under mpirun the ranks share the file in TEST_STEPS, and each job takes the next part of it. */
+static void take_fresh_steps(void)
+{
+    static atomic_uint *all;
+    static size_t launches;
+    size_t bytes = sizeof *steps * STEPS * MOST_LAUNCHES;
+    const char *path = getenv("TEST_STEPS");
+    if (all == NULL && path == NULL) {
+        all = test_shared_create(bytes);
+    } else if (all == NULL) {
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        CHECK(fd >= 0 && ftruncate(fd, (off_t)bytes) == 0);
+        all = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        CHECK(all != MAP_FAILED && close(fd) == 0);
+    }
+    CHECK(launches < MOST_LAUNCHES);
+    steps = all + STEPS * launches++;
+}
+
+void launch_prepare(void)
+{
+    take_fresh_steps();
+    (void)snprintf(job_name, sizeof job_name, "test-%d-%llx", getpid(),
+                   (unsigned long long)lull_now());
+    /* Loading it is slow, so the children inherit it. */
+    CHECK(getenv("LULL_TRANSPORT") == NULL || dlopen("libfabric.so.1", RTLD_NOW) != NULL);
+}
+
+pid_t launch_rank(int rank, int ranks, void (*run)(int rank))
+{
+    return test_fork(become_rank, &(struct start){.rank = rank, .ranks = ranks, .run = run});
+}
+
 void launch(int ranks, void (*run)(int rank))
 {
-    struct start start = {.ranks = ranks, .run = run};
-    (void)snprintf(start.name, sizeof start.name, "test-%d-%llx", getpid(),
-                   (unsigned long long)lull_now());
-    for (; start.rank < ranks; start.rank++) {
-        test_fork(become_rank, &start);
+    if (getenv("TEST_STEPS") != NULL) {
+        if (ranks == get_number("OMPI_COMM_WORLD_SIZE")) {
+            take_fresh_steps();
+            run(get_number("PMIX_RANK"));
+        }
+        return;
     }
-    /* In the order in which they end, since the others may wait for ever for one that has failed.
-     */
+    launch_prepare();
+    for (int rank = 0; rank < ranks; rank++) {
+        launch_rank(rank, ranks, run);
+    }
+    /* In the order in which they end, since the others may wait for ever for one that failed. */
     for (int ended = 0; ended < ranks; ended++) {
         test_reap(-1);
     }

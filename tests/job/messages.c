@@ -39,6 +39,7 @@ static void send_every_size(void)
 {
     unsigned count = 0;
     size_t bytes = 0;
+    atomic_store(&bytes_received, 0);
     for (size_t size = 0; size <= size_limit; size = size_after(size), count++) {
         CHECK(send_pattern(next_rank(), 0, size, count % 3 == 0 ? LULL_ORDERED : 0, LULL_FOREVER) ==
               0);
@@ -95,6 +96,7 @@ static void send_in_pieces(void)
     };
     static struct iovec pieces[LULL_MAX_PIECES];
     uint64_t random = test_seed((uint64_t)my_rank);
+    atomic_store(&completions, 0);
     CHECK(lull_sendv(job, next_rank(), 0, NULL, 0, 0, LULL_FOREVER) == 0);
     for (unsigned round = 0; round < ROUNDS; round++) {
         size_t size = test_below(&random, (uint64_t)1 << test_below(&random, 16));
@@ -165,6 +167,7 @@ static void no_request_or_reply_loses_its_wake_up(void **state)
 static void send_and_call_no_more(void)
 {
     const size_t sizes[] = {0, 8, 900, 3000, 100000};
+    keep_the_network_moving();
     for (unsigned round = 0; round < TEST_COUNT(sizes); round++) {
         if (my_rank == 0) {
             CHECK(send_pattern(1, 0, sizes[round], 0, LULL_FOREVER) == 0);

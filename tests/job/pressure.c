@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void flood_everyone(void)
 {
@@ -69,6 +70,7 @@ static void forward(lull_job *from, const lull_message *message, void *arg)
 
 static void start_parcels(void)
 {
+    memset(next_number, 0, sizeof next_number);
     for (uint32_t number = 0; number < PARCELS; number++) {
         pass_on(number, 0);
     }

@@ -2,6 +2,7 @@
 #include "job/fixture.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     RANKS = 3,
@@ -135,6 +136,8 @@ static unsigned pollers;
 
 static void exchange(void)
 {
+    memset(inboxes, 0, sizeof inboxes);
+    memset(outboxes, 0, sizeof outboxes);
     for (unsigned lane = 0; lane < LANES; lane++) {
         outboxes[lane].random = test_seed((unsigned)my_rank * LANES + lane);
     }

@@ -1,0 +1,254 @@
+/* Parcels: making them, choosing their rails, and giving them to the provider. */
+#include "job/ofi/ofi.h"
+
+#include "clock/clock.h"
+
+#include <rdma/fi_rma.h>
+#include <rdma/fi_tagged.h>
+#include <stdlib.h>
+
+/*
+ * How long a failed operation waits for a lifeline to explain it. A dying process closes its
+ * sockets one by one, and a rank that closes its rails over another's death has said so first.
+ */
+#define EXPLANATION_NS (500 * LULL_MS)
+
+enum {
+    /* Parcels up to this size take turns on the rails. Larger ones even out the rails' bytes. */
+    SMALL_PARCEL_BYTES = 256,
+    MOST_SPARES = 8
+};
+
+/* Each thread's own, so that taking a turn needs no atomic operation and shares no cache line. */
+static LULL_THREAD_LOCAL unsigned turn;
+
+struct lull_parcel *lull_parcel_create(struct lull_ofi *ofi, enum lull_parcel_kind kind,
+                                       size_t capacity)
+{
+    struct lull_parcel *parcel = NULL;
+    if (capacity > LULL_LARGEST_ALLOCATION) {
+        capacity = LULL_LARGE_FRAME;
+        parcel = lull_parcels_take(&ofi->spares);
+        ofi->spare_count -= parcel != NULL;
+    }
+    parcel = parcel != NULL ? parcel : malloc(sizeof *parcel + capacity);
+    if (parcel == NULL) {
+        lull_fate_blame(ofi->job, LULL_CAUSE_OWN_FAULT, ofi->job->rank, ENOMEM);
+        return NULL;
+    }
+    *parcel = (struct lull_parcel){.kind = kind, .capacity = capacity};
+    return parcel;
+}
+
+void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int status)
+{
+    struct lull_access *access = parcel->access;
+    if (access != NULL) {
+        access->status = status < 0 ? status : access->status;
+        if (--access->pieces == 0) {
+            lull_access_finish(ofi->job, access, access->status);
+        }
+    }
+    if (parcel->is_note) {
+        atomic_fetch_sub(&ofi->network.notes_under_way, 1);
+    }
+    if (parcel->capacity == LULL_LARGE_FRAME && ofi->spare_count < MOST_SPARES) {
+        /* At the front, since it is the likeliest to be in a cache. */
+        lull_parcels_insert(&ofi->spares, NULL, parcel);
+        ofi->spare_count++;
+    } else {
+        free(parcel);
+    }
+}
+
+void lull_parcels_end(struct lull_ofi *ofi, struct lull_parcels *list, int status)
+{
+    for (struct lull_parcel *parcel = NULL; (parcel = lull_parcels_take(list)) != NULL;) {
+        lull_parcel_end(ofi, parcel, status);
+    }
+}
+
+struct lull_parcel *lull_frame_create(struct lull_ofi *ofi, const struct lull_remote *remote,
+                                      enum lull_frame_kind kind, size_t body)
+{
+    struct lull_parcel *parcel =
+        lull_parcel_create(ofi, LULL_PARCEL_FRAME, sizeof(struct lull_frame) + body);
+    if (parcel != NULL) {
+        parcel->size = sizeof(struct lull_frame);
+        *lull_parcel_frame(parcel) =
+            (struct lull_frame){.token = ofi->job->directory.entries[remote->rank].token,
+                                .sender = ofi->job->rank,
+                                .kind = kind};
+    }
+    return parcel;
+}
+
+void lull_ofi_suspect(struct lull_ofi *ofi, enum lull_cause cause, int rank, long code)
+{
+    if (!atomic_load(&ofi->network.leaving) && !lull_job_has_failed(ofi->job)) {
+        lull_lifelines_check(ofi->job, lull_now() + EXPLANATION_NS);
+        lull_fate_blame(ofi->job, cause, rank, lull_fabric_errno(code));
+    }
+}
+
+void lull_ofi_fail(struct lull_ofi *ofi, struct lull_parcel *parcel, long code)
+{
+    lull_ofi_suspect(ofi, LULL_CAUSE_PROVIDER, parcel->rank, code);
+    lull_parcel_end(ofi, parcel, lull_job_status(ofi->job, NULL));
+}
+
+/* Whether the provider copies it at once, and makes no completion. */
+static bool is_injected(const struct lull_route *route, const struct lull_parcel *parcel)
+{
+    return parcel->kind != LULL_PARCEL_PIECE && !parcel->is_last &&
+           parcel->size <= route->rail->info->tx_attr->inject_size &&
+           parcel->size <= LULL_SMALL_FRAME;
+}
+
+static ssize_t offer_frame(const struct lull_route *route, struct lull_parcel *parcel)
+{
+    struct fid_ep *endpoint = route->rail->endpoint;
+    if (is_injected(route, parcel)) {
+        return fi_inject(endpoint, parcel->bytes, parcel->size, route->address);
+    }
+    if (parcel->size > LULL_SMALL_FRAME) {
+        return fi_tsend(endpoint, parcel->bytes, parcel->size, NULL, route->address, 0, parcel);
+    }
+    const struct iovec bytes = {parcel->bytes, parcel->size};
+    const struct fi_msg message = {
+        .msg_iov = &bytes, .iov_count = 1, .addr = route->address, .context = parcel};
+    return fi_sendmsg(endpoint, &message,
+                      FI_COMPLETION | (parcel->is_last ? FI_DELIVERY_COMPLETE : 0));
+}
+
+/* A completed write must have reached the target's memory, not merely have left this rank's. */
+static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *parcel)
+{
+    struct fid_ep *endpoint = route->rail->endpoint;
+    const struct lull_request *request = parcel->access != NULL ? &parcel->access->request : NULL;
+    enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_NOTES;
+    const struct iovec bytes = {
+        request != NULL ? (char *)request->data + parcel->offset : parcel->bytes, parcel->size};
+    const struct fi_rma_iov target = {.addr = route->other->regions[region].base + parcel->offset +
+                                              (request != NULL ? request->offset : 0),
+                                      .len = parcel->size,
+                                      .key = route->other->regions[region].key};
+    struct fi_msg_rma message = {.msg_iov = &bytes,
+                                 .iov_count = 1,
+                                 .addr = route->address,
+                                 .rma_iov = &target,
+                                 .rma_iov_count = 1,
+                                 .context = parcel};
+    if (request != NULL) {
+        return request->kind == LULL_ACCESS_GET
+                   ? fi_readmsg(endpoint, &message, FI_COMPLETION)
+                   : fi_writemsg(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+    }
+    message.data = parcel->offset / sizeof(struct lull_written_note);
+    return is_injected(route, parcel)
+               ? fi_inject_writedata(endpoint, parcel->bytes, parcel->size, message.data,
+                                     route->address, target.addr, target.key)
+               : fi_writemsg(endpoint, &message,
+                             FI_COMPLETION | FI_DELIVERY_COMPLETE | FI_REMOTE_CQ_DATA);
+}
+
+/* Gives the remote's stalled parcels to the provider, in order. Returns whether any went. */
+static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
+{
+    bool moved = false;
+    for (struct lull_parcel *parcel = NULL; (parcel = remote->stalled.first) != NULL;
+         moved = true) {
+        const struct lull_route *route = &remote->routes[parcel->path];
+        bool is_frame = parcel->kind == LULL_PARCEL_FRAME;
+        if (is_frame) {
+            lull_parcel_frame(parcel)->credit = remote->handled;
+        }
+        ssize_t status = is_frame ? offer_frame(route, parcel) : offer_access(route, parcel);
+        if (status == -FI_EAGAIN) {
+            lull_ofi_mark_busy(ofi, remote);
+            break;
+        }
+        lull_parcels_remove(&remote->stalled, parcel);
+        if (status < 0) {
+            lull_ofi_fail(ofi, parcel, status);
+            continue;
+        }
+        bool reads = parcel->access != NULL && parcel->access->request.kind == LULL_ACCESS_GET;
+        lull_rail_count(route->rail, reads ? LULL_RAIL_BYTES_RECEIVED : LULL_RAIL_BYTES_SENT,
+                        parcel->size);
+        lull_rail_count(route->rail, LULL_RAIL_SENDS, 1);
+        remote->reported = is_frame ? remote->handled : remote->reported;
+        if (is_injected(route, parcel)) {
+            lull_parcel_end(ofi, parcel, 0);
+        } else {
+            lull_parcels_append(&route->rail->posted, parcel);
+        }
+    }
+    return moved;
+}
+
+static int choose_path(struct lull_remote *remote, size_t size)
+{
+    if (size <= SMALL_PARCEL_BYTES) {
+        return (int)(turn++ % (unsigned)remote->route_count);
+    }
+    int lightest = 0;
+    for (int path = 1; path < remote->route_count; path++) {
+        if (remote->routes[path].bulk_bytes < remote->routes[lightest].bulk_bytes) {
+            lightest = path;
+        }
+    }
+    remote->routes[lightest].bulk_bytes += size;
+    return lightest;
+}
+
+void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_parcel *parcel)
+{
+    parcel->rank = remote->rank;
+    parcel->path = choose_path(remote, parcel->size);
+    lull_parcels_append(&remote->stalled, parcel);
+    if (remote->stalled.first == parcel) {
+        offer_stalled(ofi, remote);
+    }
+}
+
+void lull_ofi_post_batch(struct lull_ofi *ofi, struct lull_remote *remote)
+{
+    struct lull_parcel *batch = remote->batch;
+    if (batch != NULL) {
+        remote->batch = NULL;
+        lull_ofi_post(ofi, remote, batch);
+    }
+}
+
+void lull_ofi_mark_busy(struct lull_ofi *ofi, struct lull_remote *remote)
+{
+    if (!remote->is_busy) {
+        remote->is_busy = true;
+        remote->next_busy = ofi->busy;
+        ofi->busy = remote;
+    }
+}
+
+bool lull_ofi_flush(struct lull_ofi *ofi)
+{
+    bool moved = false;
+    struct lull_remote *next = ofi->busy;
+    ofi->busy = NULL;
+    while (next != NULL) {
+        struct lull_remote *remote = next;
+        next = remote->next_busy;
+        remote->is_busy = false;
+        moved |= offer_stalled(ofi, remote);
+        /* Behind a stalled parcel, the batch may as well go on filling. */
+        if (remote->stalled.first == NULL && remote->batch != NULL) {
+            lull_ofi_post_batch(ofi, remote);
+            moved = true;
+        }
+    }
+    if (moved) {
+        /* The time that this took is no pause in a stream. */
+        ofi->last_send_ticks = lull_ticks();
+    }
+    return moved;
+}
