@@ -4,7 +4,7 @@
  *
  * Unless its comment says otherwise, any number of threads may call a function here at once, and so
  * may callbacks. Callbacks run on whichever thread makes progress. They must not block, leave by
- * longjmp or an exception, or switch fibers.
+ * longjmp or an exception, or switch fibers. A thread in a call here must not be cancelled.
  *
  * Removal is the same for sources, descriptors and timers. Outside callbacks it waits until none of
  * the object's callbacks is running anywhere, calls `release` and returns. Inside a callback it
