@@ -53,10 +53,17 @@ if(PEER_OPENMPI_FOUND)
 endif()
 if(PEER_OPENMPI_FOUND AND PEER_MPIRUN AND PEER_OPAL)
   lull_peer(openmpi SOURCES openmpi.c mpi/messages.c LINK PkgConfig::PEER_OPENMPI ${PEER_OPAL})
+  lull_peer(openmpi-collectives SOURCES openmpi_collectives.c LINK PkgConfig::PEER_OPENMPI)
   file(CREATE_LINK ${PEER_MPIRUN} ${LULL_PEERS_DIR}/mpirun SYMBOLIC)
 endif()
 
 add_subdirectory(mpi)
+
+find_program(PEER_FI_PINGPONG fi_pingpong)
+if(PEER_FI_PINGPONG)
+  lull_peer(fi_pingpong SOURCES fi_pingpong.c)
+  target_compile_definitions(peer-fi_pingpong PRIVATE FI_PINGPONG="${PEER_FI_PINGPONG}")
+endif()
 
 pkg_check_modules(PEER_UCX QUIET IMPORTED_TARGET ucx>=1.10)
 if(PEER_UCX_FOUND)

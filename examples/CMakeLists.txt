@@ -4,11 +4,13 @@ set_target_properties(inbox PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_
 
 if(TARGET lull::job)
   add_executable(hello hello.c)
+  add_executable(stencil stencil.c)
   add_executable(wordcount wordcount/main.c wordcount/table.c wordcount/text.c)
   target_link_libraries(hello PRIVATE lull::job)
+  target_link_libraries(stencil PRIVATE lull::job)
   target_link_libraries(wordcount PRIVATE lull::job Threads::Threads)
-  set_target_properties(hello wordcount PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                   ${CMAKE_CURRENT_BINARY_DIR})
+  set_target_properties(hello stencil wordcount PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
 add_executable(collector collector.c)

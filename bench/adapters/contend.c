@@ -1,17 +1,12 @@
 /*
  * Threads contend for one thread-safe libfabric queue, as in GASNet's testcontend. Party 0 stands
  * for another host, and echoes. The next `active=N` parties play ping-pong with it. The rest are
- * passive until the turn ends: `manner=poll` calls lull_progress() in a loop, `manner=block` waits
- * in lull_progress_until(), and `manner=barrier` waits at a barrier that never opens.
- *
- * LULL_POLL_MODE sets the mode. `thread=1` adds a progress thread; `alone=1` rests the passive.
+ * passive. LULL_POLL_MODE sets the mode, and `thread=1` adds a progress thread.
  */
 #include "common.h"
 #include "ofi_queue.h"
+#include "subjects/passive.h"
 
-#include <lull/barrier.h>
-
-#include <errno.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -88,27 +83,6 @@ static void round_trip(void *arg, bool last)
     must_succeed(lull_progress_until(near_engine, is_answered, self, LULL_FOREVER));
 }
 
-static bool never(void *arg)
-{
-    (void)arg;
-    return false;
-}
-
-static void be_passive(const struct party_turn *turn, unsigned index)
-{
-    int result = -ETIMEDOUT;
-    if (words_say(turn->command, "manner", "block")) {
-        result = lull_progress_until(near_engine, never, NULL, turn->end);
-    } else if (words_say(turn->command, "manner", "barrier")) {
-        result = lull_barrier_wait(barrier, index, turn->end);
-    } else {
-        while (bench_now() < turn->end)
-            must_succeed(lull_progress(near_engine));
-    }
-    if (result != -ETIMEDOUT)
-        party_die("a passive wait returned %d: %s", result, lull_last_error());
-}
-
 static void play(struct party_turn *turn, void *arg)
 {
     struct player *self = arg;
@@ -119,8 +93,8 @@ static void play(struct party_turn *turn, void *arg)
         must_succeed(lull_progress_until(far_engine, all_finished, NULL, LULL_FOREVER));
     } else if (self->index <= active) {
         party_lead(turn, round_trip, self, 1);
-    } else if (!party_option("alone", 0)) {
-        be_passive(turn, self->index);
+    } else {
+        passive_play(turn, near_engine, barrier, self->index);
     }
 }
 

@@ -1,6 +1,6 @@
 # What every subject links, the peers too. It does not use lull.
 add_library(lull-bench-party STATIC party/basics.c party/lead.c party/link.c party/meet.c
-                                    party/party.c party/stops.c party/words.c)
+                                    party/party.c party/stops.c party/together.c party/words.c)
 target_include_directories(lull-bench-party PUBLIC .)
 target_link_libraries(lull-bench-party PUBLIC Threads::Threads)
 
@@ -13,6 +13,8 @@ target_sources(lull-cli PRIVATE
   subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
   subjects/requests.c subjects/waits.c
   subjects/pool.c suites/pool.c
+  subjects/accesses.c subjects/collectives.c subjects/copies.c
+  suites/collectives.c suites/network.c suites/segment.c
   suites/adapters.c suites/contend.c
   subjects/traced.c suites/trace.c
   subjects/world.c suites/safepoint.c

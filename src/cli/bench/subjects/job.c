@@ -1,5 +1,6 @@
 /* A rank of a lull job. */
 #include "party/link.h"
+#include "subjects/passive.h"
 #include "subjects/subjects.h"
 
 #include <lull/job.h>
@@ -99,15 +100,11 @@ void serve_job_passes(void)
     subjects_check(lull_job_leave(job, LULL_FOREVER));
 }
 
-static bool never(void *arg)
-{
-    (void)arg;
-    return false;
-}
-
 static void rest(struct party_turn *turn, void *arg)
 {
-    int result = lull_progress_until(arg, never, NULL, turn->end);
+    uint64_t before = bench_clock(CLOCK_PROCESS_CPUTIME_ID);
+    int result = lull_progress_until(arg, passive_is_over, NULL, turn->end);
+    party_report(turn, "process", bench_clock(CLOCK_PROCESS_CPUTIME_ID) - before);
     if (result != -ETIMEDOUT)
         party_die("an idle wait returned %d: %s", result, lull_last_error());
 }

@@ -1,4 +1,5 @@
 /* Threads that share one queue, and what the progress thread costs and gives. */
+#include "suites/peers.h"
 #include "suites/suites.h"
 #include "turn.h"
 
@@ -31,28 +32,63 @@ static const struct {
     {"alone", "alone=1", "LULL_POLL_MODE=serialized"},
 };
 
-static void run_crowd(const char *manner, unsigned active, unsigned passive)
+static struct bench_case crowd_case(const char *prefix, const char *manner, unsigned active,
+                                    unsigned passive)
+{
+    struct bench_case description = {.regime = &REGIME_CROWDED,
+                                     .parties = 1 + MOST_ACTIVE + MOST_PASSIVE,
+                                     .active = 1 + active + passive,
+                                     .turn_ns = CROWD_TURN_MS * BENCH_MS,
+                                     .keeps_subjects = true};
+    case_name(&description, "%s/%s/%u+%u", prefix, manner, active, passive);
+    words_append(description.load, sizeof description.load, "active=%u manner=%s", active, manner);
+    return description;
+}
+
+static void run_messages(const char *manner, unsigned active, unsigned passive)
 {
     /* The target is for one thread that works; a passive one that never waits needs a CPU. */
     bool waits = strcmp(manner, "poll") != 0;
     bool shares_queue = strcmp(manner, "barrier") != 0;
-    struct bench_case description = {
-        .regime = &REGIME_CROWDED,
-        .parties = 1 + MOST_ACTIVE + MOST_PASSIVE,
-        .active = 1 + active + passive,
-        .turn_ns = CROWD_TURN_MS * BENCH_MS,
-        .keeps_subjects = true,
-        .figures = {{"a round trip, to its time alone", "time", "serialized", "alone",
-                     .target = active == 1 && waits ? MOST_TIMES_ALONE : 0},
-                    {"to serialisation off", "time", "serialized", "unserialized",
-                     .target = active == 1 && shares_queue ? MOST_TIMES_UNSERIALIZED : 0}}};
-    case_name(&description, "contend/%s/%u+%u", manner, active, passive);
-    words_append(description.load, sizeof description.load, "active=%u manner=%s", active, manner);
+    struct bench_case description = crowd_case("contend", manner, active, passive);
+    case_add_figure(&description,
+                    (struct figure){"a round trip, to its time alone", "time", "serialized",
+                                    "alone",
+                                    .target = active == 1 && waits ? MOST_TIMES_ALONE : 0});
+    case_add_figure(
+        &description,
+        (struct figure){"to serialisation off", "time", "serialized", "unserialized",
+                        .target = active == 1 && shares_queue ? MOST_TIMES_UNSERIALIZED : 0});
     for (size_t i = 0; i < BENCH_COUNT(SHARERS); i++)
         case_add_subject(&description, (struct subject){SHARERS[i].name, "lull", "lull-contend",
                                                         .arguments = SHARERS[i].arguments,
                                                         .environment = SHARERS[i].environment});
     case_run(&description);
+}
+
+/* On one host an access is a plain copy, so only the network's can contend. */
+static void run_accesses(const char *manner, unsigned active, unsigned passive)
+{
+    static const char *const WAYS[][2] = {{"serialized", "kind=job-accesses"},
+                                          {"thread, serialized", "kind=job-accesses thread=1"},
+                                          {"alone", "kind=job-accesses alone=1"}};
+    struct bench_case description = crowd_case("contend/put-get", manner, active, passive);
+    case_add_figure(&description, (struct figure){"an access, to its time alone", "time",
+                                                  "serialized", .against = "alone"});
+    for (size_t i = 0; i < BENCH_COUNT(WAYS); i++)
+        case_add_subject(&description, (struct subject){WAYS[i][0], "lull", .arguments = WAYS[i][1],
+                                                        .environment = PEER_LULL_ON_TCP});
+    case_run(&description);
+}
+
+static void sweep(void (*run)(const char *manner, unsigned active, unsigned passive))
+{
+    static const char *const MANNERS[] = {"block", "poll", "barrier"};
+    unsigned most_active = case_is_quick() ? 1 : MOST_ACTIVE;
+    for (size_t i = 0; i < BENCH_COUNT(MANNERS); i++)
+        for (unsigned active = 1; active <= most_active; active++)
+            for (unsigned passive = 1; passive <= MOST_PASSIVE; passive = 2 * passive + 1)
+                run(MANNERS[i], active, passive);
 }
 
 static void run_beside(const char *name, unsigned active, const char *with, const char *without)
@@ -98,12 +134,8 @@ static void run_requests(void)
 
 void suite_contend(void)
 {
-    static const char *const MANNERS[] = {"block", "poll", "barrier"};
-    unsigned most_active = case_is_quick() ? 1 : MOST_ACTIVE;
-    for (size_t i = 0; i < BENCH_COUNT(MANNERS); i++)
-        for (unsigned active = 1; active <= most_active; active++)
-            for (unsigned passive = 1; passive <= MOST_PASSIVE; passive = 2 * passive + 1)
-                run_crowd(MANNERS[i], active, passive);
+    sweep(run_messages);
+    sweep(run_accesses);
     run_beside("messages", 2, "kind=job-requests busy=1", "kind=job-requests busy=1 thread=0");
     run_beside("passes", 1, "kind=job-passes thread=1", "kind=job-passes");
     run_requests();

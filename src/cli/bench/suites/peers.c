@@ -79,3 +79,13 @@ struct subject peer_gasnet(bool yields)
                             .settings = yields ? "smp-seq, medium requests, GASNET_WAIT_BLOCK"
                                                : "smp-seq, medium requests, spinning"};
 }
+
+struct subject peer_lull_on_tcp(const char *arguments)
+{
+    return (struct subject){"lull",
+                            "lull",
+                            .launch = LAUNCH_RANKS,
+                            .arguments = arguments,
+                            .environment = PEER_LULL_ON_TCP,
+                            .settings = "libfabric's tcp provider on loopback"};
+}

@@ -15,4 +15,9 @@ struct subject peer_gasnet(bool yields);
 /* One of the MPI libraries under `lull exec` with those options. */
 struct subject peer_under_lull(struct subject stock, const char *options);
 
+/* Makes each rank of a lull job a host of its own. */
+#define PEER_LULL_ON_TCP "LULL_TRANSPORT=ofi LULL_RAILS=lo FI_PROVIDER=tcp"
+
+struct subject peer_lull_on_tcp(const char *arguments);
+
 #endif
