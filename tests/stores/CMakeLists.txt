@@ -19,6 +19,8 @@ foreach(objects lull-objects lull-job-objects)
   target_compile_definitions(lull-instrumented PRIVATE
                              $<TARGET_PROPERTY:${objects},COMPILE_DEFINITIONS>)
 endforeach()
+target_include_directories(lull-instrumented SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS}
+                           ${LULL_JOB_PMIX_INCLUDE_DIRS})
 # Without builtins every memcpy and memset stays a call, which the linker then wraps.
 target_compile_options(lull-instrumented PRIVATE -fsanitize=thread -fno-builtin -U_FORTIFY_SOURCE
                        $<$<C_COMPILER_ID:GNU>:-Wno-tsan -U__SANITIZE_THREAD__>)
