@@ -3,6 +3,9 @@
  *
  * A call returns 0 or a count, or a negative errno; lull_last_error() then names the cause.
  *
+ * Times are in nanoseconds. A deadline is a time on lull_now()'s scale, and a length of time has a
+ * name that ends in `_ns`.
+ *
  * An option struct starts with `size`, which the caller sets to its sizeof. Zero means the default
  * in every other field, and a NULL pointer means all defaults.
  */

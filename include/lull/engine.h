@@ -30,8 +30,8 @@ typedef struct lull_timer lull_timer;
 
 typedef struct lull_engine_options {
     size_t size;
-    /* How often a busy thread checks the descriptors that are not hot, in ns. Default 20 us. */
-    uint64_t descriptor_interval;
+    /* How often a busy thread checks the descriptors that are not hot. Default 20 us. */
+    uint64_t descriptor_interval_ns;
 } lull_engine_options;
 
 LULL_API int lull_engine_create(const lull_engine_options *options, lull_engine **out);
@@ -177,6 +177,9 @@ typedef enum lull_source_counter {
 /* The sum over all threads. 0 for an unknown counter. Not async-signal-safe. */
 LULL_API uint64_t lull_source_counter_read(lull_source *source, lull_source_counter counter);
 
+/* A name such as "polls", or NULL past the last counter. */
+LULL_API const char *lull_source_counter_name(lull_source_counter counter);
+
 /* ---- Descriptors ---- */
 
 /* Checked on every pass, which costs a system call, instead of by time. */
@@ -225,8 +228,8 @@ typedef struct lull_timer_options {
     void (*release)(void *arg);
     /* When it first fires: 0 is as soon as possible, and LULL_FOREVER is not until it is set. */
     uint64_t deadline;
-    /* In ns; 0 fires once. It keeps its phase, and periods that were missed fire as one. */
-    uint64_t period;
+    /* 0 fires once. It keeps its phase, and periods that were missed fire as one. */
+    uint64_t period_ns;
 } lull_timer_options;
 
 /*
@@ -237,7 +240,7 @@ LULL_API int lull_timer_add(lull_engine *engine, const lull_timer_options *optio
                             lull_timer **out);
 
 /* Replaces the deadline and the period, before or after the timer has fired. It does not wait. */
-LULL_API void lull_timer_set(lull_timer *timer, uint64_t deadline, uint64_t period);
+LULL_API void lull_timer_set(lull_timer *timer, uint64_t deadline, uint64_t period_ns);
 
 /* NULL is ignored. */
 LULL_API void lull_timer_remove(lull_timer *timer);

@@ -87,8 +87,9 @@ int lull_engine_create(const lull_engine_options *options, lull_engine **out)
     /* Differs from a new seat's, which thus makes its copy of the list. */
     atomic_init(&engine->stamp, LULL_STAMP_STEP);
     atomic_init(&engine->next_timer, LULL_FOREVER);
-    engine->descriptor_interval = chosen.descriptor_interval != 0 ? chosen.descriptor_interval
-                                                                  : DEFAULT_DESCRIPTOR_INTERVAL_NS;
+    engine->descriptor_interval_ns = chosen.descriptor_interval_ns != 0
+                                         ? chosen.descriptor_interval_ns
+                                         : DEFAULT_DESCRIPTOR_INTERVAL_NS;
     engine->sparse_ticks = lull_max(lull_ns_to_ticks(SPARSE_CALL_NS), 1);
     engine->ticks_are_ns = !lull_clock_uses_counter();
     engine->sleep_epoll = -1;

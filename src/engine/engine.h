@@ -47,7 +47,7 @@ struct lull_engine {
     _Atomic uint64_t next_timer;
     atomic_uint descriptor_count;
     atomic_bool shared; /* more than one thread has had a seat */
-    uint64_t descriptor_interval;
+    uint64_t descriptor_interval_ns;
     uint64_t sparse_ticks;
     bool ticks_are_ns;
 

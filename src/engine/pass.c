@@ -118,7 +118,7 @@ static void check_time(struct lull_seat *seat, uint64_t now, bool everything)
         if (atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0) {
             lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
         }
-        seat->descriptors_due = lull_add_time(now, engine->descriptor_interval);
+        seat->descriptors_due = lull_add_time(now, engine->descriptor_interval_ns);
     }
     due = lull_min(due, seat->descriptors_due);
     seat->quiet_ticks = due > now ? lull_ns_to_ticks(due - now) : 0;

@@ -98,11 +98,11 @@ static lull_source **find_link(lull_engine *engine, const lull_source *source)
 
 static void read_counters(const struct lull_trace_probe *probe, void *source)
 {
-    const struct lull_trace_count counts[LULL_SOURCE_COUNTERS] = {
-        {"polls", lull_source_counter_read(source, LULL_SOURCE_POLLS)},
-        {"hits", lull_source_counter_read(source, LULL_SOURCE_HITS)},
-        {"lost_locks", lull_source_counter_read(source, LULL_SOURCE_LOST_LOCKS)},
-    };
+    struct lull_trace_count counts[LULL_SOURCE_COUNTERS];
+    for (lull_source_counter counter = 0; (int)counter < LULL_SOURCE_COUNTERS; counter++) {
+        counts[counter] = (struct lull_trace_count){lull_source_counter_name(counter),
+                                                    lull_source_counter_read(source, counter)};
+    }
     lull_trace_counters(probe, counts, LULL_SOURCE_COUNTERS);
 }
 
@@ -310,4 +310,10 @@ uint64_t lull_source_counter_read(lull_source *source, lull_source_counter count
     }
     pthread_mutex_unlock(&engine->mutex);
     return sum;
+}
+
+const char *lull_source_counter_name(lull_source_counter counter)
+{
+    static const char *const names[LULL_SOURCE_COUNTERS] = {"polls", "hits", "lost_locks"};
+    return (unsigned)counter < LULL_SOURCE_COUNTERS ? names[counter] : NULL;
 }

@@ -85,14 +85,14 @@ int lull_timer_add(lull_engine *engine, const lull_timer_options *options, lull_
     if (out != NULL) {
         *out = timer;
     }
-    set_and_unlock(timer, chosen.deadline, chosen.period);
+    set_and_unlock(timer, chosen.deadline, chosen.period_ns);
     return 0;
 }
 
-void lull_timer_set(lull_timer *timer, uint64_t deadline, uint64_t period)
+void lull_timer_set(lull_timer *timer, uint64_t deadline, uint64_t period_ns)
 {
     pthread_mutex_lock(&timer->handle.engine->mutex);
-    set_and_unlock(timer, deadline, period);
+    set_and_unlock(timer, deadline, period_ns);
 }
 
 /* Under the mutex. */

@@ -61,7 +61,7 @@ static void the_descriptors_interval_can_be_set(void **state)
 {
     (void)state;
     replace_engine(&(lull_engine_options){.size = sizeof(lull_engine_options),
-                                          .descriptor_interval = 5 * TEST_MS});
+                                          .descriptor_interval_ns = 5 * TEST_MS});
     atomic_uint calls = 0;
     int bell = bell_create();
     bell_ring(bell);
@@ -148,7 +148,7 @@ static void a_sparse_caller_soon_sees_everything_on_every_call(void **state)
     add_source((lull_source_options){
         .poll = count_poll, .arg = &counts[0], .flags = LULL_SOURCE_LOW_PRIORITY});
     lull_descriptor *descriptor = watch(bell, &counts[1]);
-    add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[2], .period = 1});
+    add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[2], .period_ns = 1});
     for (uint64_t gap = SPARSE_NS; gap <= 100 * TEST_SECOND; gap *= 10) {
         settle_into_a_busy_loop();
         unsigned before = counts[0];

@@ -37,6 +37,8 @@ static void a_pass_moves_on_from_a_held_lock(void **state)
     lull_source *fresh = add_source((lull_source_options){.poll = count_poll, .arg = &polls});
     assert_int_equal(lull_source_counter_read(fresh, LULL_SOURCE_POLLS), 0);
     assert_int_equal(lull_source_counter_read(fresh, LULL_SOURCE_LOST_LOCKS), 0);
+    assert_string_equal(lull_source_counter_name(LULL_SOURCE_LOST_LOCKS), "lost_locks");
+    assert_null(lull_source_counter_name(LULL_SOURCE_LOST_LOCKS + 1));
 }
 
 static void pass_many_times(void *arg, unsigned index)

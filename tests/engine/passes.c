@@ -173,7 +173,7 @@ static void a_busy_source_starves_nothing(void **state)
         .poll = count_poll, .arg = &counts[0], .flags = LULL_SOURCE_LOW_PRIORITY});
     lull_descriptor *descriptor = add_descriptor(
         (lull_descriptor_options){.ready = count_ready, .arg = &counts[1], .fd = bell});
-    add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[2], .period = TEST_MS});
+    add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[2], .period_ns = TEST_MS});
     assert_int_equal(lull_engine_post(engine, count_call, &counts[3]), 0);
     for (size_t index = 0; index < TEST_COUNT(counts); index++) {
         progress_to(&counts[index], index == 3 ? 1 : 5);

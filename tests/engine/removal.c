@@ -136,7 +136,7 @@ static struct object *add_object(enum kind kind, atomic_uint *releases,
                                       .arg = object,
                                       .fire = on_fire,
                                       .release = on_release,
-                                      .period = 100 * TEST_US};
+                                      .period_ns = 100 * TEST_US};
         CHECK(lull_timer_add(engine, &options, &object->timer) == 0);
     }
     return object;

@@ -211,7 +211,7 @@ static void it_runs_timers(void **state)
     atomic_uint fires = 0;
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
     lull_timer *timer =
-        add_timer((lull_timer_options){.fire = count_fire, .arg = &fires, .period = TEST_MS});
+        add_timer((lull_timer_options){.fire = count_fire, .arg = &fires, .period_ns = TEST_MS});
     test_await(&fires, 5);
     lull_timer_remove(timer);
 }

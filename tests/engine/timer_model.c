@@ -80,7 +80,7 @@ static void act(void)
                                                       .release = release,
                                                       .arg = model,
                                                       .deadline = model->deadline,
-                                                      .period = model->period});
+                                                      .period_ns = model->period});
     } else if (test_below(&random_state, 4) == 0) {
         lull_timer_remove(model->timer);
         model->timer = NULL;

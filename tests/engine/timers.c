@@ -73,7 +73,7 @@ static void a_timer_that_is_always_due_does_not_hold_up_the_pass(void **state)
     (void)state;
     atomic_uint fires[2] = {0};
     add_timer((lull_timer_options){.fire = fire_again_at_once, .arg = &fires[0]});
-    add_timer((lull_timer_options){.fire = count_fire, .arg = &fires[1], .period = 1});
+    add_timer((lull_timer_options){.fire = count_fire, .arg = &fires[1], .period_ns = 1});
     progress_to(&fires[0], 100);
     progress_to(&fires[1], 100);
 }
