@@ -89,8 +89,9 @@ typedef struct lull_mutator_options {
 LULL_API int lull_world_create(const lull_world_options *options, lull_world **out);
 
 /*
- * Returns -EBUSY, and leaves the world as it is, while a thread is attached or a stop is in force.
- * No other call on it may be in progress. NULL is allowed. Any thread; callbacks may.
+ * Returns -EBUSY, and leaves the world as it is, while a thread is attached or a stop is in force,
+ * and -ECHILD if it was inherited through fork. No other call on it may be in progress. NULL is
+ * allowed. Any thread; callbacks may.
  */
 LULL_API int lull_world_destroy(lull_world *world);
 

@@ -98,6 +98,9 @@ static LULL_OUT_OF_LINE void pass_on(int number, siginfo_t *info, ucontext_t *co
 static void handle(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
+    /* A thread that was interrupted in read() or the like could be cancelled at any instruction. */
+    int cancel_state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     bool is_ours = info->si_code == SI_QUEUE && info->si_value.sival_ptr == uses;
     /* Past RLIMIT_SIGPENDING, a standard signal still arrives but has lost its sender. */
     bool is_nameless = number < SIGRTMIN && info->si_code == SI_USER && info->si_pid == 0;
@@ -114,6 +117,7 @@ static void handle(int number, siginfo_t *info, void *context)
             LULL_SET(&own->is_signal_pending, false);
         }
     }
+    pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     if (!is_ours) {
         pass_on(number, info, context);

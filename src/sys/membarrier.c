@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <linux/membarrier.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,8 +30,12 @@ static bool try_membarrier(int command)
     atomic_store(&lull_membarrier_refused, true);
     if (atomic_load(&relied_on)) {
         struct timespec until = lull_timespec(lull_read_clock(CLOCK_MONOTONIC) + CHANGEOVER_NS);
+        /* The caller may be in the middle of a protocol. */
+        int cancel_state = 0;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
         while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR) {
         }
+        pthread_setcancelstate(cancel_state, NULL);
     }
     atomic_store(&changed_over, true);
     return false;

@@ -12,6 +12,8 @@ from commands import LULL, CommandTest
 CASES = ["pingpong/shared", "wait/noisy", "barrier/shared", "barrier/idle", "job/free",
          "job/neighbours", "change/free-to-shared/job", "quota/barrier", "poll/1ms", "clock/read",
          "progress/idle", "progress/timers", "latency/8B", "rate/several/8B",
+         "safepoint/stop/1-thread", "safepoint/throughput", "safepoint/poll",
+         "safepoint/native/region", "safepoint/native/threads",
          "bandwidth/read/512KiB", "collectives/shared/barrier", "collectives/idle/allreduce",
          "segment/get/1MiB", "trace/job/8B"]
 

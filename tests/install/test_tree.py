@@ -22,6 +22,11 @@ class Installed(TreeTest):
         source = self.write("readme.c", re.findall(r"```c\n(.*?)```", readme, re.S)[0])
         self.assert_job_runs(self.build_shared(C, source, "lull-job"))
 
+    def test_safepoints_in_cxx(self) -> None:
+        program = self.build_shared([*CXX, "-pthread", "-Wold-style-cast"], HERE / "stop.cpp",
+                                    "lull")
+        self.assertEqual(self.output(program), "stopped: 1\n")
+
     def test_each_header_compiles_alone(self) -> None:
         packages = [file.stem for file in (self.lib / "pkgconfig").glob("*.pc")]
         headers = [header.name for header in self.prefix.glob("include/lull/*.h")]

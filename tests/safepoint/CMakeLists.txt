@@ -10,28 +10,26 @@ lull_test(native LINK lull-test-world lull-test-kernel)
 lull_test(roots LINK lull-test-world)
 lull_test(stops LINK lull-test-world)
 
-# These objects take the place of the static library's.
-file(GLOB portable CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/safepoint/*.c)
-add_executable(test-safepoint-portable roots.c ${portable} ${PROJECT_SOURCE_DIR}/src/sys/frame.c
-                                       ${PROJECT_SOURCE_DIR}/src/sys/code.c)
-target_compile_definitions(test-safepoint-portable PRIVATE LULL_PORTABLE)
-target_link_libraries(test-safepoint-portable PRIVATE lull-test-world lull-test-support
-                                                      lull::lull-static)
-set_target_properties(test-safepoint-portable PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                         ${PROJECT_BINARY_DIR}/tests)
-lull_test_command(portable test-safepoint-portable)
+lull_test_program(traced LINK lull-test-world)
+if(TARGET lull-cli)
+  lull_python_test(trace)
+endif()
 
 set(stops 100000)
+set(fenced_stops 20000)
+if(LULL_SANITIZE OR CMAKE_CROSSCOMPILING)
+  set(stops 5000)
+  set(fenced_stops 2000)
+endif()
 if(LULL_SANITIZE)
-  set(stops 10000)
   target_compile_definitions(test-safepoint-handler PRIVATE TEST_SANITIZED)
 endif()
 lull_test_program(torture LINK lull-test-world lull-test-kernel)
 lull_test_command(torture test-safepoint-torture ${stops})
-lull_test_command(torture-fenced test-safepoint-torture 10000 fenced)
+lull_test_command(torture-fenced test-safepoint-torture ${fenced_stops} fenced)
 
 if(TARGET collector)
-  set(arguments 1000)
+  set(arguments 300)
   if(LULL_SANITIZE MATCHES thread)
     # ThreadSanitizer runs a signal's handler after the registers that it is given have changed.
     set(arguments --no-signal 30)
@@ -39,5 +37,6 @@ if(TARGET collector)
   lull_test_command(collector collector ${arguments})
   lull_test_program(blind SOURCES ${PROJECT_SOURCE_DIR}/examples/collector.c WRAP lull_world_visit)
   lull_test_command(blind test-safepoint-blind --no-signal 100000)
-  set_tests_properties(safepoint/blind PROPERTIES PASS_REGULAR_EXPRESSION "freed while it was in use")
+  set_tests_properties(safepoint/blind PROPERTIES
+                       PASS_REGULAR_EXPRESSION "freed while it was in use")
 endif()

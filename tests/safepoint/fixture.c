@@ -104,6 +104,13 @@ void actor_block(struct actor *self)
     CHECK(eventfd_read(self->bell, &rings) == 0);
 }
 
+void actor_await_ask(struct actor *self)
+{
+    while (__atomic_load_n((const uint32_t *)self->mutator, __ATOMIC_RELAXED) == 0) {
+        test_sleep(50 * TEST_US);
+    }
+}
+
 void play_polling(struct actor *self)
 {
     actor_ready(self);

@@ -57,6 +57,9 @@ bool actor_step(struct actor *self);
 /* Blocks until the bell rings, and checks that no signal came. */
 void actor_block(struct actor *self);
 
+/* Waits, without polling, until the safepoint word is set. */
+void actor_await_ask(struct actor *self);
+
 void play_polling(struct actor *self);
 void play_deaf(struct actor *self);
 

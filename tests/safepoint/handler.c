@@ -1,5 +1,6 @@
 /* The signal's handler among its neighbours: earlier handlers, full queues and small stacks. */
 #include "fixture.h"
+#include "sys/frame.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -177,7 +178,7 @@ static void on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one(vo
 
     assert_true(view.stack_low <= view.stack_pointer && view.stack_pointer < view.stack_high);
     assert_false((uintptr_t)view.stack_pointer - (uintptr_t)alternate < ALTERNATE_BYTES);
-#if !defined(TEST_SANITIZED)
+#if !defined(TEST_SANITIZED) && LULL_CONTEXT_HAS_STACK_POINTER
     size_t unused = 0;
     while (alternate[unused] == PAINT) {
         unused++;

@@ -129,6 +129,46 @@ static void a_thread_may_fork_during_a_stop(void **state)
     world_destroy(world);
 }
 
+static void read_for_ever(struct actor *self)
+{
+    actor_ready(self);
+    uint64_t rings = 0;
+    CHECK(read(self->bell, &rings, sizeof rings) < 0);
+}
+
+static void poll_until_cancelled(struct actor *self)
+{
+    actor_ready(self);
+    while (atomic_load(&self->cue) == 0) {
+        lull_safepoint(self->mutator);
+    }
+    pthread_testcancel();
+}
+
+static void a_cancelled_thread_outlives_the_stop(void **state)
+{
+    (void)state;
+    /* ThreadSanitizer does not run the handler of a thread that it has let into read(). */
+    bool interrupts = !TEST_UNDER_TSAN;
+    for (int kind = 0; kind <= interrupts; kind++) {
+        lull_world *world = world_create(&(lull_world_options){.signal = kind * FIXTURE_SIGNAL});
+        struct actor *actor =
+            actor_start(world, kind == 0 ? poll_until_cancelled : read_for_ever, NULL);
+        test_sleep(2 * TEST_MS);
+        assert_int_equal(kind == 0 ? pthread_cancel(actor->thread) : 0, 0);
+        world_stop(world);
+        assert_int_equal(pthread_cancel(actor->thread), 0);
+        test_sleep(10 * TEST_MS);
+        assert_int_equal(view_of(world, actor->mutator).thread, actor->id);
+        lull_world_resume(world);
+        atomic_store(&actor->cue, 1);
+        test_thread_join(actor->thread);
+        assert_int_equal(close(actor->bell), 0);
+        free(actor);
+        world_destroy(world);
+    }
+}
+
 static lull_world *starved_world;
 
 /* The requester gets no CPU again until somebody else has sent its signals. */
@@ -293,6 +333,7 @@ int main(void)
         cmocka_unit_test(stops_allocate_nothing_and_take_no_lock),
         cmocka_unit_test(threads_may_be_stopped_inside_the_allocator),
         cmocka_unit_test(a_thread_may_fork_during_a_stop),
+        cmocka_unit_test(a_cancelled_thread_outlives_the_stop),
         cmocka_unit_test(a_stopped_thread_finishes_the_stop_of_a_starved_requester),
         cmocka_unit_test(a_resume_wakes_one_thread_which_wakes_the_rest),
         cmocka_unit_test(running_out_of_memory_loses_nothing),

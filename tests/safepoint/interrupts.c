@@ -1,5 +1,6 @@
 /* When a signal stops a thread, and when it does not. */
 #include "fixture.h"
+#include "sys/frame.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -125,7 +126,7 @@ static bool judge_place(const lull_mutator_view *view, void *arg)
 {
     struct judge *judge = arg;
     CHECK(view->mutator == lull_mutator_current(((struct actor *)view->data)->world));
-    CHECK(view->address != NULL);
+    CHECK(view->address != NULL || !LULL_CONTEXT_HAS_STACK_POINTER);
     atomic_fetch_add(&judge->asked, 1);
     return !test_take_one(&judge->refusals_left);
 }
@@ -166,11 +167,16 @@ static void a_late_thread_is_named_with_its_address(void **state)
     struct actor *actor = actor_start(world, play_deaf, NULL);
     judge.late.mutator = actor->mutator;
     /* The address is known only if the thread has had a CPU to take a signal on. */
-    for (uint64_t ns = 5 * TEST_MS; judge.late.view.address == NULL; ns *= 2) {
+    uint64_t ns = 5 * TEST_MS;
+    do {
         assert_int_equal(lull_world_stop(world, lull_now() + ns), -ETIMEDOUT);
-    }
+        ns *= 2;
+    } while (judge.late.view.address == NULL && LULL_CONTEXT_HAS_STACK_POINTER);
     char expected[64];
-    (void)snprintf(expected, sizeof expected, "%d at %p", actor->id, judge.late.view.address);
+    (void)snprintf(expected, sizeof expected, ": %d at %p", actor->id, judge.late.view.address);
+    if (!LULL_CONTEXT_HAS_STACK_POINTER) {
+        *strstr(expected, " at") = '\0';
+    }
     assert_non_null(strstr(lull_last_error(), expected));
     actor_await_step(actor);
     actor_end(actor);

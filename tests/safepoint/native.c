@@ -78,9 +78,7 @@ static void *step_and_block(void *actor)
 static void go_native_when_asked(struct actor *self)
 {
     actor_ready(self);
-    while (__atomic_load_n((const uint32_t *)self->mutator, __ATOMIC_RELAXED) == 0) {
-        test_sleep(50 * TEST_US);
-    }
+    actor_await_ask(self);
     test_sleep(2 * TEST_MS);
     CHECK(lull_native_call(self->mutator, step_and_block, self) == self);
 }

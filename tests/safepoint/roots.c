@@ -1,4 +1,4 @@
-/* What a visitor finds in registers and stacks. It is built for the portable fallback too. */
+/* What a visitor finds in registers and stacks. */
 #include "fixture.h"
 #include "sys/frame.h"
 

@@ -90,9 +90,7 @@ static void a_thread_that_starts_during_a_stop_waits(void **state)
 static void exit_when_asked(struct actor *self)
 {
     actor_ready(self);
-    while (__atomic_load_n((const uint32_t *)self->mutator, __ATOMIC_RELAXED) == 0) {
-        test_sleep(50 * TEST_US);
-    }
+    actor_await_ask(self);
     if (self->arg != NULL) {
         lull_mutator_detach(self->mutator);
         actor_block(self);
@@ -274,9 +272,7 @@ static void many_late_threads_fit_in_the_sentence(void **state)
 static void dawdle(struct actor *self)
 {
     actor_ready(self);
-    while (__atomic_load_n((const uint32_t *)self->mutator, __ATOMIC_RELAXED) == 0) {
-        test_sleep(50 * TEST_US);
-    }
+    actor_await_ask(self);
     test_sleep(3 * TEST_MS);
     play_polling(self);
 }
