@@ -93,8 +93,14 @@ static uint64_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
         atomic_fetch_sub(&world->missing, withdrawn);
     }
     uint64_t gates = lull_gates_owe(world);
-    /* It looks at the marks after it has next changed its word, whether to leave or to sleep. */
-    return herald != NULL && (release(herald, set) & LULL_AWAKE) != 0 ? 0 : gates;
+    if (herald == NULL) {
+        return gates;
+    }
+    /*
+     * It looks at the marks after it has next changed its word, whether to leave or to sleep. If it
+     * has given up meanwhile, it may be asleep at a gate that was read as empty.
+     */
+    return (release(herald, set) & LULL_AWAKE) != 0 ? 0 : lull_gates_owe(world);
 }
 
 /* Ends a stop or a handshake, and the turn. `late` threads have been noted as missing. */
