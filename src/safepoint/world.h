@@ -28,6 +28,8 @@
  * Mutators are never unlinked or freed before their world, so anyone may walk them with no lock. A
  * thread that attaches sets JOINING and then reads `is_stopping`; a requester sets `is_stopping`
  * and then reads the words. So the thread waits for the resume, or the stop sees and asks it.
+ *
+ * Checked by tests/models/spin/safepoint.pml and tests/models/relacy/safepoint.c.
  */
 #ifndef LULL_SAFEPOINT_WORLD_H
 #define LULL_SAFEPOINT_WORLD_H

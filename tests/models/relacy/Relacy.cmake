@@ -11,7 +11,7 @@ enable_language(CXX)
 
 set(here ${CMAKE_CURRENT_LIST_DIR})
 set(src ${PROJECT_SOURCE_DIR}/src)
-set(checks barrier engine event litmus queue removal ring)
+set(checks barrier engine event litmus queue removal ring safepoint)
 
 add_library(lull-relacy-shim INTERFACE)
 target_include_directories(lull-relacy-shim INTERFACE ${here}/shim ${src}
@@ -24,16 +24,17 @@ target_compile_definitions(lull-relacy-shim INTERFACE LULL_PORTABLE LULL_SYS_SAN
                            "LULL_SHOW_ACQUIRE=(void)" "LULL_SHOW_RELEASE=(void)")
 foreach(name
         aligned_alloc calloc close epoll_create1 epoll_ctl epoll_wait eventfd eventfd_write free
-        malloc poll pthread_mutex_lock pthread_mutex_unlock sched_getcpu syscall sysconf
-        timerfd_create timerfd_settime
-        lull_habits lull_now lull_ns_to_ticks lull_settings_load lull_ticks)
+        getpriority gettid malloc poll pthread_mutex_lock pthread_mutex_unlock sched_getcpu
+        sched_getscheduler syscall sysconf timerfd_create timerfd_settime
+        lull_code_register lull_habits lull_now lull_ns_to_ticks lull_settings_load lull_ticks)
   target_compile_definitions(lull-relacy-shim INTERFACE ${name}=shim_${name})
 endforeach()
 
 # What is not listed here or replaced in shim/ comes from liblull, and runs unchecked.
-file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c)
-list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/shm.c ${src}/sys/futex.c
-                    ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
+file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
+list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|twin)[.]c$")
+list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/shm.c ${src}/sys/frame.c
+                    ${src}/sys/futex.c ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
                     ${src}/wait/sleepers.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)

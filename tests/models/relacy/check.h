@@ -33,5 +33,6 @@ extern const struct check litmus_checks[];
 extern const struct check queue_checks[];
 extern const struct check removal_checks[];
 extern const struct check ring_checks[];
+extern const struct check safepoint_checks[];
 
 #endif

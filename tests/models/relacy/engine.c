@@ -1,6 +1,7 @@
 /*
- * Several threads asleep on one engine: src/engine/watch.c, until.c, arm.c and lock.c. The source
- * is a device that signals only while it is armed, as a network card's completion queue does.
+ * Several threads asleep on one engine: src/engine/watch.c, until.c, arm.c, lock.c and loop.c. The
+ * source is a device that signals only while it is armed, as a network card's completion queue
+ * does.
  */
 #include "check.h"
 
@@ -94,6 +95,11 @@ static void begin_arming_last(void)
     begin_with(LULL_SOURCE_ARM_LAST);
 }
 
+static void begin_either_way(void)
+{
+    begin_with(machine_random(2) == 0 ? 0 : LULL_SOURCE_ARM_LAST);
+}
+
 static void end(void)
 {
     lull_engine_destroy(engine);
@@ -151,6 +157,22 @@ static void wait_for_all(void)
     wait_for(EVENTS);
 }
 
+static void host_in_a_loop(void)
+{
+    int count = 1 + (int)machine_random(EVENTS);
+    while (!has_handled(&count)) {
+        int timeout_ms = 0;
+        MACHINE_ASSERT(lull_engine_prepare(engine, &timeout_ms) == 0);
+        if (!has_handled(&count)) {
+            kernel_await(lull_engine_fd(engine), timeout_ms);
+        }
+        MACHINE_ASSERT(lull_engine_dispatch(engine) >= 0);
+        if (timeout_ms == 0) {
+            machine_yield();
+        }
+    }
+}
+
 static void pass_by(void)
 {
     for (int pass = 0; pass < 2; pass++) {
@@ -170,26 +192,40 @@ static void wait_to_be_told(void)
     MACHINE_ASSERT(lull_progress_until(engine, is_told, NULL, LULL_FOREVER) == 0);
 }
 
+static void set_told(void *arg)
+{
+    (void)arg;
+    atomic_store_explicit(&shared->told, true, memory_order_release);
+}
+
 static void tell(void)
 {
     dawdle();
-    atomic_store_explicit(&shared->told, true, memory_order_release);
-    lull_engine_notify(engine);
+    if (machine_random(2) == 0) {
+        MACHINE_ASSERT(lull_engine_post(engine, set_told, NULL) == 0);
+    } else {
+        set_told(NULL);
+        lull_engine_notify(engine);
+    }
 }
 
 const struct check engine_checks[] = {
     {"engine/arm then look",
      {begin, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
      10000,
-     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_DEADLOCK},
-      {"lull_watch_announce", "lull_fence()", MACHINE_DEADLOCK},
+     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_HANG},
+      {"lull_watch_announce", "lull_fence()", MACHINE_HANG},
       {"lull_source_give", "locked", MACHINE_RACE}}},
     {"engine/arm last",
      {begin_arming_last, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
      10000,
-     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_DEADLOCK}}},
-    {"engine/notify",
+     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_HANG}}},
+    {"engine/hosting loop",
+     {begin_either_way, {wait_for_one, wait_for_all, host_in_a_loop, post_and_complete}, end},
+     10000,
+     {{"lull_watch_announce", "lull_fence()", MACHINE_HANG}}},
+    {"engine/notify and post",
      {begin, {wait_to_be_told, wait_to_be_told, wait_to_be_told, tell}, end},
      5000,
-     {{"lull_engine_notify", "lull_fence", MACHINE_DEADLOCK}}},
+     {{"lull_engine_notify", "lull_fence", MACHINE_HANG}}},
     {0}};

@@ -15,17 +15,19 @@
 
 enum {
     /* A twin stops at its first failure, so this costs nothing, and no seed lets one through. */
-    TWIN_RUNS_FACTOR = 50
+    TWIN_RUNS_FACTOR = 50,
+    MOST_OTHER_FAULTS = 200
 };
 
-static const struct check *const lists[] = {litmus_checks, event_checks,   barrier_checks,
-                                            engine_checks, removal_checks, ring_checks,
-                                            queue_checks};
+static const struct check *const lists[] = {litmus_checks, event_checks,    barrier_checks,
+                                            engine_checks, removal_checks,  ring_checks,
+                                            queue_checks,  safepoint_checks};
 
-static const char *const verdicts[] = {
-    [MACHINE_PASSED] = "no fault",        [MACHINE_RACE] = "a race",
-    [MACHINE_DEADLOCK] = "a deadlock",    [MACHINE_LIVELOCK] = "a livelock",
-    [MACHINE_ASSERTION] = "an assertion", [MACHINE_LEAK] = "a leak"};
+static const char *const verdicts[] = {[MACHINE_PASSED] = "no fault",
+                                       [MACHINE_RACE] = "a race",
+                                       [MACHINE_HANG] = "a hang",
+                                       [MACHINE_ASSERTION] = "an assertion",
+                                       [MACHINE_LEAK] = "a leak"};
 
 const char *twin_function;
 static const char *twin_text;
@@ -67,6 +69,13 @@ static bool run(const struct check *check, struct twin twin)
     uint64_t first = (uint32_t)(setting("TEST_SEED") * 100000007);
     uint64_t last = first;
     enum machine_verdict verdict = machine_run(&program, &last, runs, must_pass);
+    /* One break can show in several ways, and the seed decides which comes first. */
+    for (int other = 0; other < MOST_OTHER_FAULTS && !must_pass && verdict != twin.verdict &&
+                        verdict != MACHINE_PASSED;
+         other++) {
+        last++;
+        verdict = machine_run(&program, &last, runs, false);
+    }
 
     bool right = verdict == twin.verdict && twin_matched;
     printf("%-6s %s", right ? "ok" : "FAILED", check->name);

@@ -139,5 +139,5 @@ const struct check queue_checks[] = {{"queue/doorbells",
                                       {begin, {send_first, send_second, receive, receive}, end},
                                       8000,
                                       {{"lull_ring_publish", "sequence", MACHINE_RACE},
-                                       {"lull_host_ring_if_asked", "any", MACHINE_DEADLOCK}}},
+                                       {"lull_host_ring_if_asked", "any", MACHINE_HANG}}},
                                      {0}};

@@ -4,8 +4,8 @@
  * SENDERS ranks each send MESSAGES messages through two slots, and sleep when there is no room.
  * With BYTES, a message may also take up to half of a ring of four lines, which the receiver may
  * rewind. RECEIVERS threads take runs of packets under the source's lock and free them outside it.
- * The first keeps the engine's watch, and the others poll and may leave, with ONE_RUN after a run.
- * engine.pml has the rest of the engine.
+ * The first keeps the engine's watch, and the others poll and leave when they like, or with ONE_RUN
+ * after one run. engine.pml has the rest of the engine.
  *
  * Each message arrives once and in its sender's order, no slot or line is written while it is in
  * use, `freed` never goes back and ends at the tail, and nobody sleeps for ever.
@@ -272,7 +272,11 @@ active [RECEIVERS - 1] proctype poller()
 #ifdef ONE_RUN
        break
 #endif
+#ifndef ONE_RUN
     :: break
+#else
+    :: handled == ALL -> break
+#endif
     od;
     end_thread()
 }

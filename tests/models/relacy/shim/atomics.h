@@ -21,7 +21,7 @@ constexpr size_t most_fences = 1U << 16;
 constexpr uint64_t never = UINT64_MAX;
 
 struct object {
-    const volatile void *address;
+    uint64_t key;
     rl::atomic_data_impl<MACHINE_THREADS> data;
     uint64_t values[history];
     uint64_t ordered_at[history]; /* the place of the first seq_cst access to each store */
@@ -97,8 +97,9 @@ inline rl::thread_info_base &self()
 /* Real memory holds only an object's first value, so a global starts each run afresh. */
 inline object &find(const volatile void *address, size_t size)
 {
-    size_t slot = reinterpret_cast<uintptr_t>(address) / 4 % std::size(table);
-    while (table[slot] != nullptr && table[slot]->address != address) {
+    uint64_t const key = threads::to_shared(reinterpret_cast<uintptr_t>(address));
+    size_t slot = key / 4 % std::size(table);
+    while (table[slot] != nullptr && table[slot]->key != key) {
         slot = (slot + 1) % std::size(table);
     }
     if (table[slot] == nullptr) {
@@ -107,7 +108,7 @@ inline object &find(const volatile void *address, size_t size)
         unsigned const index = self().atomic_init(&fresh->data);
         std::fill_n(fresh->data.history_[index].first_seen_order_, MACHINE_THREADS, never);
         memcpy(&fresh->values[index], const_cast<const void *>(address), size);
-        fresh->address = address;
+        fresh->key = key;
         table[slot] = fresh;
     }
     return *table[slot];
@@ -122,7 +123,7 @@ inline object &reach(machine_atomic at, const void *caller)
 
 inline uint64_t newest(const object &found)
 {
-    return found.values[found.data.current_index_ % history];
+    return threads::to_own(found.values[found.data.current_index_ % history]);
 }
 
 inline uint64_t cut(uint64_t value, size_t size)
@@ -135,12 +136,12 @@ inline uint64_t note_read(object &found, unsigned index, machine_order order)
     if (order == MACHINE_SEQ_CST) {
         found.ordered_at[index] = std::min(found.ordered_at[index], ++latest.number);
     }
-    return found.values[index];
+    return threads::to_own(found.values[index]);
 }
 
 inline void note_write(object &found, unsigned index, uint64_t value, machine_order order)
 {
-    found.values[index] = value;
+    found.values[index] = threads::to_shared(value);
     found.ordered_at[index] = order == MACHINE_SEQ_CST ? ++latest.number : never;
 }
 

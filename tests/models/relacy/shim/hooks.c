@@ -32,6 +32,7 @@ void *__real_memcpy(void *to, const void *from, size_t size);
 void *__wrap_memcpy(void *to, const void *from, size_t size);
 void *__tsan_memcpy(void *to, const void *from, size_t size);
 void *__tsan_memset(void *to, int byte, size_t size);
+uint32_t __tsan_atomic32_load(const volatile uint32_t *address, int order);
 
 void __tsan_init(void)
 {
@@ -54,6 +55,14 @@ void __tsan_read_range(void *address, size_t size)
 void __tsan_write_range(void *address, size_t size)
 {
     machine_access(address, size, 1, true, CALLER);
+}
+
+/* lull_safepoint() is in a public header, and so uses the compiler's builtin. */
+uint32_t __tsan_atomic32_load(const volatile uint32_t *address, int order)
+{
+    MACHINE_ASSERT(order == __ATOMIC_RELAXED);
+    struct machine_atomic object = {address, sizeof *address, MACHINE_SITE("a builtin's object")};
+    return (uint32_t)machine_load(object, MACHINE_RELAXED);
 }
 
 void *__wrap_memcpy(void *to, const void *from, size_t size)

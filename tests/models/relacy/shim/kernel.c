@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -120,13 +121,32 @@ static void update_set(struct file *file)
 {
     if (file->readable && (file->events & EPOLLIN) != 0) {
         file->listed = true;
-        machine_unblock(&files[file->set], 1);
+        machine_unblock(&files[file->set], MACHINE_THREADS);
+    }
+}
+
+static bool is_ready(const struct file *file)
+{
+    return file->listed && file->readable && (file->events & EPOLLIN) != 0;
+}
+
+void kernel_await(int set, int timeout_ms)
+{
+    machine_step();
+    uint64_t deadline = timeout_ms >= 0 ? now + (uint64_t)timeout_ms * LULL_MS : 0;
+    while (deadline == 0 || now < deadline) {
+        for (int fd = 1; fd <= file_count; fd++) {
+            if (files[fd].set == set && is_ready(&files[fd])) {
+                return;
+            }
+        }
+        sleep_on(&files[set], deadline);
     }
 }
 
 static bool report(struct file *file)
 {
-    bool ready = file->listed && file->readable && (file->events & EPOLLIN) != 0;
+    bool ready = is_ready(file);
     file->listed = ready && (file->events & EPOLLET) == 0;
     if (ready && (file->events & EPOLLONESHOT) != 0) {
         file->events = 0;
@@ -250,7 +270,24 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
 
 int sched_getcpu(void)
 {
-    return 0;
+    return (int)machine_random(2);
+}
+
+pid_t gettid(void)
+{
+    return (pid_t)machine_thread() + 1;
+}
+
+int getpriority(__priority_which_t which, id_t who)
+{
+    MACHINE_ASSERT(which == PRIO_PROCESS && who == 0);
+    return machine_random(4) == 0;
+}
+
+int sched_getscheduler(pid_t thread)
+{
+    MACHINE_ASSERT(thread == 0);
+    return SCHED_OTHER;
 }
 
 long sysconf(int name)

@@ -14,6 +14,9 @@ void kernel_refuse_membarrier(void);
 /* Each reading is a nanosecond later, and a sleep that times out moves it to its deadline. */
 uint64_t kernel_now(void);
 
+/* As poll(2) on an epoll set, which takes nothing from it. */
+void kernel_await(int set, int timeout_ms);
+
 /* Empties an eventfd, as reading it would. */
 void kernel_drain(int fd);
 

@@ -44,9 +44,8 @@ machine_verdict verdict_of(rl::test_result_e result)
     case rl::test_result_access_to_freed_memory:
         return MACHINE_RACE;
     case rl::test_result_deadlock:
-        return MACHINE_DEADLOCK;
     case rl::test_result_livelock:
-        return MACHINE_LIVELOCK;
+        return MACHINE_HANG;
     case rl::test_result_memory_leak:
         return MACHINE_LEAK;
     default:

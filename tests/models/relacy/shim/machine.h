@@ -33,8 +33,7 @@ enum machine_change {
 enum machine_verdict {
     MACHINE_PASSED,
     MACHINE_RACE, /* or a use after free */
-    MACHINE_DEADLOCK,
-    MACHINE_LIVELOCK,
+    MACHINE_HANG, /* asleep, or polling */
     MACHINE_ASSERTION,
     MACHINE_LEAK
 };
@@ -98,6 +97,12 @@ void machine_yield(void);
 /* Returns false if it timed out. Neither call orders anything. */
 bool machine_block(const volatile void *key, bool timed);
 int machine_unblock(const volatile void *key, int most);
+
+unsigned machine_thread(void);
+
+/* The handler runs in one of that thread's later steps, or before it blocks. They do not nest. */
+void machine_signal(unsigned thread, void (*handler)(void));
+void machine_take_signal(void);
 
 unsigned machine_random(unsigned limit);
 void machine_assert(bool condition, const struct machine_site *site);

@@ -4,6 +4,7 @@
  */
 #include "clock/clock.h"
 #include "kernel.h"
+#include "sys/code.h"
 #include "wait/machine.h"
 #include "wait/waiter.h"
 
@@ -22,6 +23,10 @@ uint64_t lull_ticks(void)
 uint64_t lull_ns_to_ticks(uint64_t ns)
 {
     return ns;
+}
+
+void lull_code_register(void)
+{
 }
 
 int lull_settings_load(void)

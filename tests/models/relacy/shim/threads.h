@@ -16,6 +16,7 @@
 #include <relacy/var.hpp>
 
 #include <link.h>
+#include <utility>
 
 namespace threads
 {
@@ -33,6 +34,8 @@ inline char saved_locals[MACHINE_THREADS][most_local_bytes];
 
 inline unsigned steps_per_switch;
 inline const volatile void *blocked_on[MACHINE_THREADS];
+inline void (*pending_signal[MACHINE_THREADS])();
+inline bool in_handler[MACHINE_THREADS];
 
 inline thread &current()
 {
@@ -70,8 +73,43 @@ inline void reset()
     }
     start();
     std::fill_n(blocked_on, MACHINE_THREADS, nullptr);
+    std::fill_n(pending_signal, MACHINE_THREADS, nullptr);
+    std::fill_n(in_handler, MACHINE_THREADS, false);
     /* Switching at every step would hardly ever hold one thread up while another goes far. */
     steps_per_switch = 1U << machine_random(7);
+}
+
+inline bool is_local(uint64_t address)
+{
+    return address - reinterpret_cast<uintptr_t>(locals) < local_bytes;
+}
+
+inline uint64_t tag()
+{
+    return static_cast<uint64_t>(current().index_ + 1) << 56;
+}
+
+/* A thread-local's address may stand for its thread, so in an atomic it carries the thread's tag.
+ */
+inline uint64_t to_shared(uint64_t value)
+{
+    return is_local(value) ? value + tag() : value;
+}
+
+inline uint64_t to_own(uint64_t value)
+{
+    return is_local(value - tag()) ? value - tag() : value;
+}
+
+inline bool can_take_signal(unsigned index)
+{
+    return pending_signal[index] != nullptr && !in_handler[index];
+}
+
+inline void unblock(unsigned index)
+{
+    blocked_on[index] = nullptr;
+    rl::ctx().unpark_thread(static_cast<rl::thread_id_t>(index), false, RL_INFO);
 }
 
 /* Other threads may run during its lifetime. */
@@ -101,11 +139,38 @@ unsigned machine_random(unsigned limit)
     return rl::rand(limit);
 }
 
+unsigned machine_thread(void)
+{
+    return rl::thread_index();
+}
+
+void machine_signal(unsigned thread, void (*handler)(void))
+{
+    threads::pending_signal[thread] = handler;
+    if (threads::blocked_on[thread] != nullptr && threads::can_take_signal(thread)) {
+        threads::unblock(thread);
+    }
+}
+
+void machine_take_signal(void)
+{
+    unsigned const self = machine_thread();
+    if (threads::can_take_signal(self)) {
+        RL_LOG("signal");
+        threads::in_handler[self] = true;
+        std::exchange(threads::pending_signal[self], nullptr)();
+        threads::in_handler[self] = false;
+    }
+}
+
 void machine_step(void)
 {
     if (machine_random(threads::steps_per_switch) == 0) {
         threads::interruption const interruption;
         rl::ctx().sched();
+    }
+    if (threads::can_take_signal(machine_thread()) && machine_random(4) == 0) {
+        machine_take_signal();
     }
 }
 
@@ -117,6 +182,10 @@ void machine_yield(void)
 
 bool machine_block(const volatile void *key, bool timed)
 {
+    if (threads::can_take_signal(machine_thread())) {
+        machine_take_signal();
+        return true;
+    }
     threads::interruption const interruption;
     threads::blocked_on[threads::current().index_] = key;
     rl::unpark_reason const reason = rl::ctx().park_current_thread(timed, false, false, RL_INFO);
@@ -131,8 +200,7 @@ int machine_unblock(const volatile void *key, int most)
     for (unsigned offset = 0; offset < MACHINE_THREADS && count < most; offset++) {
         unsigned const index = (first + offset) % MACHINE_THREADS;
         if (threads::blocked_on[index] == key) {
-            threads::blocked_on[index] = nullptr;
-            rl::ctx().unpark_thread(static_cast<rl::thread_id_t>(index), false, RL_INFO);
+            threads::unblock(index);
             count++;
         }
     }
