@@ -206,8 +206,21 @@ static void account(struct census census, bool counts)
                 thread->queued_ns - (before != NULL ? before->queued_ns : 0);
         }
     }
-    free(usage.census.threads);
+    struct thread *old = usage.census.threads;
     usage.census = census;
+    /* The child of a fork frees the one that it finds. */
+    atomic_signal_fence(memory_order_seq_cst);
+    free(old);
+}
+
+/* Less io_uring's, which are the kernel's own and keep no process from ending. */
+static size_t count_program_threads(const struct census *census)
+{
+    size_t count = 0;
+    for (size_t index = 0; index < census->count; index++) {
+        count += strncmp(census->threads[index].name, "iou-", strlen("iou-")) != 0;
+    }
+    return count;
 }
 
 /* The first thread stays listed after it has called pthread_exit(). */
@@ -242,6 +255,7 @@ static void write_totals(uint64_t now, uint64_t workers_ns, uint64_t tracing_ns)
 
 void lull_usage_begin(void)
 {
+    free(usage.census.threads);
     memset(&usage, 0, sizeof usage);
     account(take_census(), false);
     usage.first_process_ns = lull_read_clock(CLOCK_PROCESS_CPUTIME_ID);
@@ -254,9 +268,9 @@ void lull_usage_sample(uint64_t now)
     struct census census = take_census();
     uint64_t workers_ns = mark_workers(&census);
     /* Only the first thread could start another, so it must be seen to have ended beforehand. */
-    if (census.count == 2 && first_thread_has_ended()) {
+    if (count_program_threads(&census) == 2 && first_thread_has_ended()) {
         struct census again = take_census();
-        usage.alone = again.count == 2;
+        usage.alone = count_program_threads(&again) == 2;
         free(again.threads);
     }
     account(census, true);

@@ -9,7 +9,8 @@ from traces import TraceTest, select
 class Trace(MpiTest, TraceTest):
     def test_each_rank_has_a_file_with_its_waits(self) -> None:
         # The shell has the preload too, and must leave no trace.
-        result = self.under_lull(2, "sh", "-c", '"$0" sleep && true', program("greet"), env=self.env)
+        result = self.under_lull(2, "sh", "-c", '"$0" sleep && true', program("greet"),
+                                 env=self.env)
         traces = self.load_all()
         report = self.report()
         self.assertCountEqual([(process["program"], process["rank"]) for process in

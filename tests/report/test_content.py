@@ -123,7 +123,8 @@ class Findings(MadeUpTest):
 
 class Comparison(MadeUpTest):
     def changes(self, before: list[Event], after: list[Event]) -> list[str]:
-        report = self.report("--compare", self.trace("before", *before), self.trace("after", *after))
+        paths = self.trace("before", *before), self.trace("after", *after)
+        report = self.report("--compare", *paths)
         return [change["what"] for change in report["changes"]]
 
     def test_a_dearer_kind_leads_when_the_workers_share_is_fixed(self) -> None:
@@ -131,13 +132,14 @@ class Comparison(MadeUpTest):
         after = [*usage(1000, 750, 240), *[task("compile", 20)] * 11, *[task("tidy", 1)] * 11]
         expected = ['"compile" tasks: mean CPU time', '"tidy" tasks: total CPU time']
         self.assertEqual(self.changes(before, after), expected)
-        self.assertRegex(self.output(LULL, "report", "--compare", "before", "after", cwd=self.folder),
-                         r'1  "compile" tasks: mean CPU time +1.00 ms +20.0 ms +20x more\n')
+        text = self.output(LULL, "report", "--compare", "before", "after", cwd=self.folder)
+        self.assertRegex(text, r'1  "compile" tasks: mean CPU time +1.00 ms +20.0 ms +20x more\n')
         self.assertEqual(self.changes(after, before), expected)
 
     def test_the_cause_comes_before_larger_symptoms(self) -> None:
-        changes = self.changes([*usage(1000, 990, 10), *[task("compile", 1)] * 10],
-                               [*usage(9000, 990, 200, runnable=80000), *[task("compile", 20)] * 10])
+        changes = self.changes(
+            [*usage(1000, 990, 10), *[task("compile", 1)] * 10],
+            [*usage(9000, 990, 200, runnable=80000), *[task("compile", 20)] * 10])
         self.assertEqual(changes[:2], ['"compile" tasks: mean CPU time',
                                        "application runnable but not running"])
 

@@ -9,8 +9,9 @@ from commands import LULL, CommandTest, Word
 Event = dict[str, Any]
 
 # The keys that each phase needs beside ph, name, pid and args.
-NEEDS = {"M": set(), "X": {"cat", "tid", "ts", "dur"}, "i": {"cat", "tid", "ts", "s"},
-         "C": {"cat", "ts"}, "b": {"cat", "ts", "id2"}, "e": {"cat", "ts", "id2"}}
+NEEDS: dict[str, set[str]] = {
+    "M": set(), "X": {"cat", "tid", "ts", "dur"}, "i": {"cat", "tid", "ts", "s"},
+    "C": {"cat", "ts"}, "b": {"cat", "ts", "id2"}, "e": {"cat", "ts", "id2"}}
 
 
 def select(events: list[Event], category: str, name: Optional[str] = None) -> list[Event]:
@@ -51,7 +52,7 @@ class TraceTest(CommandTest):
     def load_all(self) -> list[list[Event]]:
         """The traces in the order in which they began."""
         return sorted((self.load(path) for path in self.traces.iterdir()),
-                      key=lambda events: events[0]["args"]["unix_time_us"])
+                      key=lambda events: float(events[0]["args"]["unix_time_us"]))
 
     def load_only(self) -> list[Event]:
         (events,) = self.load_all()

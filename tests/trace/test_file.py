@@ -11,9 +11,6 @@ from traces import Event, TraceTest, select
 
 TRACED = BUILD / "tests" / "test-trace-traced"
 
-# ThreadSanitizer ends the child of a threaded process that starts a thread, unless it is told not to.
-FORKS = {"TSAN_OPTIONS": os.environ.get("TSAN_OPTIONS", "") + " die_after_fork=0"}
-
 
 def task_names(events: list[Event]) -> list[str]:
     return [event["name"] for event in select(events, "task")]
@@ -56,7 +53,8 @@ class File(TraceTest):
         self.assertEqual(report["processes"][0]["rank"], 2)
         self.assertEqual(report["throttled_ns"], 8000)
         self.assertEqual(report["pauses_ns"]["total"], 1000)
-        self.assertEqual(report["regimes"], [{"regime": "sleep", "reason": "long waits", "count": 1}])
+        self.assertEqual(report["regimes"],
+                         [{"regime": "sleep", "reason": "long waits", "count": 1}])
         self.assertEqual(report["counters"]["part"],
                          {f"a_rather_long_name_{index}": index for index in range(40)})
         self.assertEqual(report["warnings"], [])
@@ -65,7 +63,7 @@ class File(TraceTest):
         names = {b'"},{"ph":"X"}]\\': '"},{"ph":"X"}]\\', b"a\nb\x1b[2J\x7f": "a\nb\x1b[2J\x7f",
                  "größe 😀".encode(): "größe 😀", b"\xff\xc3(": "\\xff\\xc3(", b"%n%s": "%n%s",
                  "€".encode() * 200: "€" * 85, b"\x01" * 999: "\x01" * 255, b"": "task"}
-        self.trace("create", *(word for name in names for word in ("task", name)))
+        self.trace("create", *(word for name in names for word in (b"task", name)))
         self.assertEqual(task_names(self.load_only()), list(names.values()))
         self.assertCountEqual([kind["slowest"] for kind in self.report()["tasks"]], names.values())
 
@@ -116,27 +114,17 @@ class File(TraceTest):
         self.assert_fails(result, 0, "its process was killed")
         self.assertIn(b"filler", result.stdout)
 
-    def test_a_child_has_its_own_file_if_it_uses_lull(self) -> None:
-        self.env.update(FORKS)
-        self.trace("create", "task", "before", "fork", "task", "unseen", "exit",
-                   "fork", "create", "task", "child", "exit", "task", "after")
-        parent, child = self.load_all()
-        self.assertEqual((task_names(parent), task_names(child)), (["before", "after"], ["child"]))
-        self.assertEqual(select(child, "task")[0]["tid"], child[0]["pid"])
+    def test_a_child_that_creates_nothing_writes_nothing(self) -> None:
+        self.trace("create", "task", "before", "fork", "task", "unseen", "exit", "task", "after")
+        self.assertEqual(task_names(self.load_only()), ["before", "after"])
 
     def test_an_exec_overwrites_nothing(self) -> None:
         self.trace("create", "task", "old", "await", "exec", "create", "task", "new")
         self.assertEqual([task_names(events) for events in self.load_all()], [["old"], ["new"]])
 
-    def test_the_process_ends_with_its_own_last_thread(self) -> None:
-        self.output(TRACED, "create", "end-first-thread", env=self.env)
-        events = self.load_only()
-        self.assertEqual(task_names(events), ["survivor"])
-        self.assertTrue(events[0]["args"]["ended"])
-
     def test_the_programs_files_and_signals_stay_its_own(self) -> None:
-        self.trace("create", "sigwait", "disk", "hangs", "reuse", self.folder / "data", "tasks", "9",
-                   "disk", "works")
+        self.trace("create", "sigwait", "disk", "hangs", "reuse", self.folder / "data",
+                   "tasks", "9", "disk", "works")
         self.assertEqual((self.folder / "data").read_text(), "mine")
 
     def test_a_closed_standard_output_is_not_the_trace(self) -> None:
@@ -152,6 +140,23 @@ class File(TraceTest):
         # On one CPU, one of the two is queued for as long as the worker runs.
         self.assertGreater(report["runnable"]["application_ns"], 50e6)
         self.assertGreater(report["runnable"]["workers_ns"], 50e6)
+
+    # Sanitizers do not support a new thread in the child of a threaded process, and
+    # ThreadSanitizer's own thread looks like one of the program's.
+    if not os.environ["TEST_SANITIZE"]:
+        def test_a_child_has_its_own_file_if_it_uses_lull(self) -> None:
+            self.trace("create", "task", "before", "fork", "create", "task", "child", "exit",
+                       "task", "after")
+            parent, child = self.load_all()
+            self.assertEqual(task_names(parent), ["before", "after"])
+            self.assertEqual(task_names(child), ["child"])
+            self.assertEqual(select(child, "task")[0]["tid"], child[0]["pid"])
+
+        def test_the_process_ends_with_its_own_last_thread(self) -> None:
+            self.output(TRACED, "create", "end-first-thread", env=self.env)
+            events = self.load_only()
+            self.assertEqual(task_names(events), ["survivor"])
+            self.assertTrue(events[0]["args"]["ended"])
 
 
 if __name__ == "__main__":

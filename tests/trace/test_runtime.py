@@ -42,8 +42,8 @@ class Runtime(TraceTest):
         self.assertIn("thread laggard delayed 10 of 10 stops", findings)
 
     def test_each_rank_of_lull_run_has_a_file_and_the_launcher_has_none(self) -> None:
-        for program in [[RUNTIME, "100"], [BUILD / "examples" / "hello"]]:
-            self.trace_on_one_cpu(Path(program[0]).name, LULL, "run", "-n", "3", *program)
+        for program in [RUNTIME, BUILD / "examples" / "hello"]:
+            self.trace_on_one_cpu(program.name, LULL, "run", "-n", "3", program, "100")
             self.assertEqual(len(self.load_all()), 3)
             report = self.report()
             self.assertCountEqual([process["rank"] for process in report["processes"]], range(3))

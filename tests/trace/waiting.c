@@ -82,9 +82,11 @@ static void wait_and_compute(void)
 static void wait_in_handler(int signal)
 {
     (void)signal;
+    int before = errno;
     errno = EDOM;
     wait_for(2 * TEST_MS);
     CHECK(errno == EDOM);
+    errno = before;
     turn++;
 }
 
