@@ -18,3 +18,4 @@ target_link_libraries(collector PRIVATE lull::lull Threads::Threads)
 set_target_properties(collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_subdirectory(adapters)
+add_subdirectory(service)

@@ -1,0 +1,6 @@
+lull_optional_part(LULL_ZLIB "the service example" zlib)
+if(LULL_ZLIB_FOUND)
+  add_executable(service main.c compress.c)
+  target_link_libraries(service PRIVATE lull::lull PkgConfig::LULL_ZLIB)
+  set_target_properties(service PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples/service)
+endif()
