@@ -6,5 +6,18 @@ lull_test(budget)
 foreach(name tasks stress)
   lull_test(${name} LINK test-pool-fixture)
 endforeach()
-lull_test(workers LINK test-pool-fixture WRAP aligned_alloc calloc malloc pthread_create reallocarray)
+lull_test(workers LINK test-pool-fixture
+          WRAP aligned_alloc calloc malloc pthread_create reallocarray)
 lull_test(gate SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget_decide)
+lull_test(world SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget_decide)
+lull_test(sampler WRAP clock_gettime lull_scheduler_cpu_ns lull_scheduler_is_runnable
+                       lull_scheduler_list lull_scheduler_waited_ns)
+
+lull_test(share LINK test-pool-fixture)
+set_tests_properties(pool/share PROPERTIES LABELS once)
+
+if(LULL_CLI_FOUND)
+  lull_test_program(traced SOURCES made_up_budget.c LINK test-pool-fixture
+                    WRAP lull_budget_decide)
+  lull_python_test(trace)
+endif()
