@@ -111,7 +111,7 @@ static void answer_about_job(const char *verb, uint64_t number)
     if (job == NULL) {
         puts("error: no such job");
     } else if (strcmp(verb, "hurry") == 0) {
-        puts(lull_task_set_priority(job->task, 1) == 0 ? "hurried" : "no longer queued");
+        puts(lull_task_set_priority(job->task, 1) == 0 ? "hurried" : "it has ended");
     } else if (strcmp(verb, "cancel") == 0) {
         lull_task_cancel(job->task);
         report(job, LULL_FOREVER);

@@ -159,7 +159,10 @@ LULL_API int lull_task_wait(lull_task *task, uint64_t deadline);
  */
 LULL_API int lull_task_cancel(lull_task *task);
 
-/* A queued task keeps its age among its new equals. Returns -EALREADY if it has left the queue. */
+/*
+ * A queued task keeps its age among its new equals. A running one's priority counts when the budget
+ * makes tasks take turns. Returns -EALREADY if it has ended or been cancelled.
+ */
 LULL_API int lull_task_set_priority(lull_task *task, int priority);
 
 /* For the running task's own thread. The trace shows the largest figure that it has reported. */

@@ -3,6 +3,9 @@
  * a task or to pass a checkpoint, and stands in a line for one. Nobody loses a permit unasked, so a
  * task that never reaches a checkpoint goes on counting, and no other runs in its place.
  *
+ * Long tasks take turns. One that the budget has cut off in mid-turn goes on first. Otherwise the
+ * highest priority does, and now and then the head of the line, as in the queue.
+ *
  * A task that the application waits for needs no permit, and neither does any that it waits for.
  */
 #include "pool/pool.h"
@@ -15,9 +18,11 @@ static void set_heed(struct lull_worker *worker, bool must_heed)
 static void grant(struct lull_worker *worker)
 {
     worker->has_permit = true;
-    worker->turn_is_over = false;
-    worker->turns++;
     worker->pool->permits++;
+    if (!worker->is_in_mid_turn) {
+        worker->turn_is_over = false;
+        worker->turns++;
+    }
 }
 
 void lull_gate_call_out(struct lull_worker *worker)
@@ -32,7 +37,8 @@ void lull_gate_call_out(struct lull_worker *worker)
     }
     *link = worker->next;
     worker->in_line = false;
-    if (worker->has_task) {
+    worker->is_in_mid_turn = false;
+    if (worker->task != NULL) {
         pool->lined_with_task--;
     } else {
         pool->lined_without_task--;
@@ -42,11 +48,34 @@ void lull_gate_call_out(struct lull_worker *worker)
     lull_pool_wake_later(pool, &worker->sleepers);
 }
 
+static int64_t rank_of(const struct lull_worker *worker)
+{
+    return worker->task != NULL ? worker->task->priority
+                                : lull_queue_top_rank(&worker->pool->queue);
+}
+
+static struct lull_worker *choose(lull_pool *pool)
+{
+    struct lull_worker *best = pool->line;
+    if (best->is_in_mid_turn) {
+        return best;
+    }
+    for (struct lull_worker *worker = best->next; worker != NULL; worker = worker->next) {
+        best = rank_of(worker) > rank_of(best) ? worker : best;
+    }
+    if (best == pool->line || ++pool->overtakings == LULL_QUEUE_TURNS) {
+        pool->overtakings = 0;
+        return pool->line;
+    }
+    return best;
+}
+
 static void admit(lull_pool *pool)
 {
     while (pool->line != NULL && pool->permits < pool->allowed) {
-        grant(pool->line);
-        lull_gate_call_out(pool->line);
+        struct lull_worker *worker = choose(pool);
+        grant(worker);
+        lull_gate_call_out(worker);
     }
 }
 
@@ -72,43 +101,52 @@ void lull_gate_leave(struct lull_worker *worker)
     }
 }
 
-static void stand_in_line(struct lull_worker *worker)
+static void join_line(struct lull_worker *worker)
 {
     lull_pool *pool = worker->pool;
+    worker->is_in_mid_turn = worker->has_permit && worker->task != NULL && !worker->turn_is_over;
+    pool->permits -= worker->has_permit;
+    worker->has_permit = false;
     struct lull_worker **link = &pool->line;
-    while (*link != NULL) {
+    while (*link != NULL && (!worker->is_in_mid_turn || (*link)->is_in_mid_turn)) {
         link = &(*link)->next;
     }
+    worker->next = *link;
     *link = worker;
-    worker->next = NULL;
     worker->in_line = true;
-    if (worker->has_task) {
+    if (worker->task != NULL) {
         pool->lined_with_task++;
     } else {
         pool->lined_without_task++;
         pool->seeking--;
     }
-    pool->pauses++;
     atomic_store_explicit(&worker->may_go, false, memory_order_relaxed);
-    lull_worker_pause(worker);
 }
 
 bool lull_gate_pass(struct lull_worker *worker)
 {
     lull_pool *pool = worker->pool;
-    /* A long task takes turns with the line, and a new one lets those that have begun go first. */
-    bool owes_turn =
-        worker->has_task ? worker->turn_is_over && pool->line != NULL : pool->lined_with_task != 0;
-    if (pool->permits > pool->allowed || owes_turn) {
-        lull_gate_leave(worker);
-    }
     if (!worker->has_permit && pool->permits < pool->allowed) {
         grant(worker);
+        return true;
     }
+    /* Between two tasks, a worker has nothing to gain from changing places with its like. */
+    bool owes_turn = worker->task != NULL ? worker->turn_is_over && pool->line != NULL
+                                          : pool->lined_with_task != 0;
+    if (worker->has_permit && pool->permits <= pool->allowed && !owes_turn) {
+        return true;
+    }
+    if (worker->task == NULL) {
+        /* What has just arrived may outrank a paused task. */
+        lull_intake_collect(pool);
+    }
+    join_line(worker);
+    admit(pool);
     if (worker->has_permit) {
         return true;
     }
-    stand_in_line(worker);
+    pool->pauses++;
+    lull_worker_pause(worker);
     return false;
 }
 

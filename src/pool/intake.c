@@ -155,6 +155,7 @@ int lull_pool_submit(lull_pool *pool, const lull_task_options *options, lull_tas
                             .arg = options->arg,
                             .pool = pool,
                             .record = record,
+                            .priority = options->priority,
                             .has_handle = out != NULL};
         append(pool, task);
         if (out != NULL) {

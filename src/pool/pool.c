@@ -52,20 +52,6 @@ void lull_pool_unlock(lull_pool *pool)
     }
 }
 
-void lull_pool_park(struct lull_sleepers *sleepers, atomic_bool *flag, uint64_t deadline)
-{
-    struct lull_waiter waiter = {.now = lull_now()};
-    bool is_set = false;
-    while (!is_set && waiter.now < deadline) {
-        uint32_t ticket = lull_sleepers_enter(sleepers);
-        is_set = atomic_load_explicit(flag, memory_order_relaxed);
-        if (!is_set) {
-            lull_sleepers_sleep(sleepers, ticket, &waiter, deadline);
-        }
-        lull_sleepers_leave(sleepers);
-    }
-}
-
 static void free_pool(lull_pool *pool)
 {
     lull_intake_free_spares(lull_intake_take_spares(pool));

@@ -54,6 +54,7 @@ struct lull_task {
     struct lull_worker *worker;      /* that runs it; NULL on any other thread */
     struct lull_task_record *record; /* NULL unless it is traced */
     _Atomic(enum lull_task_state) state;
+    int priority; /* the entry's rank, unless that is urgent */
     unsigned waiters;
     unsigned exemptions; /* waiters that are outside the budget */
     bool has_handle;
@@ -79,12 +80,13 @@ struct lull_worker {
     struct lull_worker *next; /* among the idle, or in the line */
     bool has_permit;
     bool in_line;
-    bool has_task;
+    bool is_in_mid_turn; /* in the line */
     bool turn_is_over;
     bool in_hook;        /* the worker's own */
     unsigned exemptions; /* of the tasks on its stack */
+    lull_task *task;     /* the outermost */
     lull_task *awaited;  /* by its innermost task */
-    uint64_t turns;      /* one for each task and each permit */
+    uint64_t turns;      /* that it has begun */
     pthread_t id;
     pid_t thread;    /* 0 until it runs, and once it is gone */
     uint64_t cpu_ns; /* that has been put to the pool's account */
@@ -151,6 +153,7 @@ struct lull_pool {
     struct lull_worker *line;
     unsigned lined_without_task;
     unsigned lined_with_task;
+    unsigned overtakings; /* of the head of the line, since one had its turn */
 
     uint64_t charged_ns; /* the workers' CPU time within the budget */
     uint64_t exempt_ns;
@@ -229,9 +232,6 @@ void lull_pool_note_progress(lull_pool *pool);
 void lull_pool_set_throttled(lull_pool *pool, bool throttled, uint64_t now);
 uint64_t lull_pool_count(const lull_pool *pool, lull_pool_counter counter);
 void lull_pool_let_go(lull_pool *pool); /* unlocks, and drops a reference */
-
-/* Without the lock: sleeps until the flag is set or the deadline, and never spins. */
-void lull_pool_park(struct lull_sleepers *sleepers, atomic_bool *flag, uint64_t deadline);
 
 /* options.c, without the lock */
 struct lull_thread_setup {

@@ -18,8 +18,7 @@ struct lull_task_record *lull_record_create(const lull_task_options *options)
 {
     struct lull_task_record *record = malloc(sizeof *record);
     if (record != NULL) {
-        record->event = (struct lull_trace_task){
-            .kind = record->kind, .name = record->name, .priority = options->priority};
+        record->event = (struct lull_trace_task){.kind = record->kind, .name = record->name};
         record->inner_cpu_ns = 0;
         lull_text_copy(record->kind, sizeof record->kind, options->kind);
         lull_text_copy(record->name, sizeof record->name, options->name);
@@ -36,9 +35,7 @@ void lull_record_leave_queue(lull_task *task)
     event->queue_weight = pool->queue.weight;
     event->weight = task->entry.weight;
     event->worker = task->worker != NULL ? (int)task->worker->number : -1;
-    if (task->entry.rank != LULL_RANK_URGENT) {
-        event->priority = (int)task->entry.rank;
-    }
+    event->priority = task->priority;
 }
 
 void lull_record_start(lull_task *task)

@@ -156,7 +156,7 @@ static int see_to_end(lull_task *task, uint64_t deadline)
     bool is_queued = lock_task(task) == LULL_TASK_QUEUED;
     struct lull_worker *self = lull_own_worker(pool);
     /* A hook is no task, and waits as any other thread does. */
-    if (self != NULL && (!self->has_task || self->in_hook)) {
+    if (self != NULL && (self->task == NULL || self->in_hook)) {
         self = NULL;
     }
     if (is_queued && deadline == LULL_FOREVER && !lull_pool_is_closing(pool) &&
@@ -182,6 +182,11 @@ int lull_task_wait(lull_task *task, uint64_t deadline)
     return deadline != 0 && !has_ended(task) ? see_to_end(task, deadline) : outcome(task);
 }
 
+static int fail_as_ended(void)
+{
+    return lull_fail(-EALREADY, "the task has already ended or been cancelled");
+}
+
 int lull_task_cancel(lull_task *task)
 {
     lull_pool *pool = task->pool;
@@ -202,7 +207,7 @@ int lull_task_cancel(lull_task *task)
         }
         result = lull_fail(-EINPROGRESS, "the task is running, and has been asked to return");
     } else {
-        result = lull_fail(-EALREADY, "the task has already ended or been cancelled");
+        result = fail_as_ended();
     }
     lull_pool_unlock(pool);
     return result;
@@ -210,12 +215,13 @@ int lull_task_cancel(lull_task *task)
 
 int lull_task_set_priority(lull_task *task, int priority)
 {
-    bool is_queued = lock_task(task) == LULL_TASK_QUEUED;
-    if (is_queued && task->entry.rank != LULL_RANK_URGENT) {
+    enum lull_task_state state = lock_task(task);
+    task->priority = priority;
+    if (state == LULL_TASK_QUEUED && task->entry.rank != LULL_RANK_URGENT) {
         lull_queue_set_rank(&task->pool->queue, &task->entry, priority);
     }
     lull_pool_unlock(task->pool);
-    return is_queued ? 0 : lull_fail(-EALREADY, "the task has already left the queue");
+    return state <= LULL_TASK_RUNNING ? 0 : fail_as_ended();
 }
 
 void lull_task_release(lull_task *task)

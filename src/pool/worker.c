@@ -53,7 +53,7 @@ static bool rouse(lull_pool *pool)
 static bool rouse_for_urgent(lull_pool *pool)
 {
     for (struct lull_worker *worker = pool->line; worker != NULL; worker = worker->next) {
-        if (!worker->has_task) {
+        if (worker->task == NULL) {
             lull_gate_call_out(worker);
             return true;
         }
@@ -139,7 +139,7 @@ LULL_OUT_OF_LINE void lull_worker_pause(struct lull_worker *worker)
     uint64_t start = lull_now();
     call_hook(worker, pool->options.on_pause);
     if (is_throttled) {
-        lull_pool_park(&worker->sleepers, &worker->may_go, LULL_FOREVER);
+        lull_sleepers_park(&worker->sleepers, &worker->may_go, LULL_FOREVER);
         lull_record_pause(start);
     } else {
         struct lull_waiter waiter;
@@ -184,12 +184,12 @@ static void run_next(struct lull_worker *worker)
     uint64_t now = pool->queue.heap[0] != pool->queue.oldest ? lull_now() : 0;
     lull_task *task = (lull_task *)lull_queue_take(&pool->queue, now);
     pool->seeking--;
-    worker->has_task = true;
+    worker->task = task;
     worker->turn_is_over = false;
     worker->turns++;
     atomic_store_explicit(&worker->must_heed, !worker->has_permit, memory_order_relaxed);
     lull_task_run(task, worker);
-    worker->has_task = false;
+    worker->task = NULL;
     pool->seeking++;
 }
 

@@ -25,6 +25,20 @@ void lull_sleepers_leave(struct lull_sleepers *sleepers)
     atomic_fetch_sub(&sleepers->count, 1);
 }
 
+void lull_sleepers_park(struct lull_sleepers *sleepers, const atomic_bool *flag, uint64_t deadline)
+{
+    struct lull_waiter waiter = {.now = lull_now()};
+    bool is_set = false;
+    while (!is_set && waiter.now < deadline) {
+        uint32_t ticket = lull_sleepers_enter(sleepers);
+        is_set = atomic_load_explicit(flag, memory_order_relaxed);
+        if (!is_set) {
+            lull_sleepers_sleep(sleepers, ticket, &waiter, deadline);
+        }
+        lull_sleepers_leave(sleepers);
+    }
+}
+
 static bool wake(struct lull_sleepers *sleepers, int count)
 {
     lull_wake_note_begin(&sleepers->note);

@@ -41,6 +41,12 @@ void lull_sleepers_sleep(struct lull_sleepers *sleepers, uint32_t ticket,
 
 void lull_sleepers_leave(struct lull_sleepers *sleepers);
 
+/*
+ * Sleeps until the flag is set or the deadline has passed, for a thread whose purpose is to leave
+ * the CPU to others: it never spins, whatever LULL_WAIT says. It orders nothing.
+ */
+void lull_sleepers_park(struct lull_sleepers *sleepers, const atomic_bool *flag, uint64_t deadline);
+
 /* A fence or a seq_cst read-modify-write comes between changing the condition and this. */
 static inline bool lull_sleepers_any(struct lull_sleepers *sleepers)
 {

@@ -47,7 +47,7 @@ class Service(CommandTest):
                            "jump\nprimes 10")
         self.assertRegex(answers[1], r"^done: 1000 bytes to \d+ at level [19]$")
         self.assertEqual([answer.split(":")[0] for answer in answers],
-                         ["job 1", "done", "no longer queued", "error", "error", "error", "4"])
+                         ["job 1", "done", "it has ended", "error", "error", "error", "4"])
 
     def test_a_failure_is_named_and_leaves_nothing_behind(self) -> None:
         def limit_files() -> None:

@@ -1,5 +1,6 @@
 /* What throttling does to tasks, with the test deciding how many workers may run. */
 #include "made_up_budget.h"
+#include "pool/pool.h"
 
 static atomic_uint paused; /* workers between their two hooks */
 
@@ -112,6 +113,37 @@ static void endless_tasks_take_turns_with_one_permit(void **state)
     for (unsigned turn = 1; turn <= 4; turn++) {
         await_rounds(&toils[turn % 3]);
     }
+}
+
+static uint64_t read_turns(void)
+{
+    uint64_t turns = 0;
+    lull_pool_lock(pool);
+    for (unsigned number = 0; number < pool->slots_used; number++) {
+        turns += pool->workers[number].turns;
+    }
+    lull_pool_unlock(pool);
+    return turns;
+}
+
+static void the_higher_priority_gets_most_turns_and_the_lower_some(void **state)
+{
+    (void)state;
+    create(2);
+    lull_task_release(start(run_toil, &toils[0]));
+    lull_task *high = start(run_toil, &toils[1]);
+    assert_int_equal(lull_task_set_priority(high, 1), 0);
+    lull_task_release(high);
+    budget_impose(0);
+    await_all_paused();
+    uint64_t turns = read_turns();
+    budget_allow(1);
+    /* Each may first finish the turn that it was in, and the lower may have one more. */
+    while (read_turns() < turns + 2) {
+        test_sleep(TEST_MS);
+    }
+    await_rounds(&toils[0]);
+    assert_true(read_turns() >= turns + LULL_QUEUE_TURNS - 1);
 }
 
 static void a_task_with_no_checkpoint_keeps_its_permit(void **state)
@@ -240,6 +272,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         GATE_TEST(tasks_pause_at_checkpoints_and_none_starts),
         GATE_TEST(endless_tasks_take_turns_with_one_permit),
+        GATE_TEST(the_higher_priority_gets_most_turns_and_the_lower_some),
         GATE_TEST(a_task_with_no_checkpoint_keeps_its_permit),
         GATE_TEST(cancelling_ends_a_pause),
         GATE_TEST(a_task_is_outside_the_budget_while_it_is_waited_for),

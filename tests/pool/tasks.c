@@ -74,7 +74,7 @@ static void higher_priorities_run_first_and_equal_ones_in_order(void **state)
     test_await(&diary.ran, 7);
     finish();
     assert_string_equal(diary.order, "dgebcfa");
-    CHECK_ERROR(lull_task_set_priority(raised, 1), -EALREADY, "left the queue");
+    CHECK_ERROR(lull_task_set_priority(raised, 1), -EALREADY, "already");
     lull_task_release(lowered);
     lull_task_release(raised);
 }
