@@ -9,11 +9,32 @@ from typing import Union
 from commands import LULL, run
 from made_up import MadeUpTest, event, header, lines, task
 
-# Written by the first release. Every later one must read it, so it is never changed.
-STORED = Path(__file__).parent / "version-1.json"
+# Written by the first release. Every later one must read them, so they are never changed.
+VERSION_1 = Path(__file__).parent / "version-1"
+STORED = VERSION_1 / "runtime.json"
 
 
 class Inputs(MadeUpTest):
+    def test_traces_of_version_1_still_open(self) -> None:
+        report = self.report(STORED)
+        kind = report["tasks"][0]
+        self.assertEqual((kind["kind"], kind["count"], kind["slowest"]),
+                         ("compile", 12, "Größe.method(10)"))
+        self.assertEqual((kind["wall_ns"]["total"], kind["wall_ns"]["max"]), (304105686, 66756584))
+        self.assertEqual(kind["cpu_ns"]["total"], 48030434)
+        self.assertEqual(report["cpu"], {"application_ns": 209978455, "workers_ns": 62625966,
+                                         "waiting_ns": 314411, "tracing_ns": 1114184})
+        self.assertEqual(report["runnable"], {"application_ns": 77058898, "workers_ns": 83881024})
+        self.assertEqual(report["throttled_ns"], 274260406)
+        self.assertEqual(report["stops"]["to_stop_ns"]["total"], 30990723)
+        self.assertEqual(report["processes"][0]["late_threads"][0]["name"], "laggard")
+        self.assertEqual(report["counters"]["pool"]["completed"], 24)
+
+        report = self.report(VERSION_1 / "rarities.json")
+        self.assertEqual([(kind["kind"], kind["cancelled"]) for kind in report["tasks"]],
+                         [("kind", 1), ('"},]\\ \x7f\\xff\n😀', 0)])
+        self.assertEqual((report["processes"][0]["rank"], report["stops"]["timed_out"]), (2, 1))
+
     def test_a_trace_saved_again_gives_the_same_report(self) -> None:
         text = STORED.read_text(encoding="utf-8")
         events = json.loads(text)
