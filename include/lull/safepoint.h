@@ -62,6 +62,7 @@ typedef struct lull_world_options {
     /*
      * How long each stop lets threads poll before it signals them. The default is until none has
      * stopped for 200 us, and no time for a thread that has not polled since its last signal.
+     * It never takes more than half the time to the deadline.
      */
     uint64_t grace_ns;
     /*

@@ -66,9 +66,8 @@ uint32_t lull_mutator_settle(lull_mutator *self)
     waiter.is_urgent = true;
     lull_sleepers_wait(NULL, &waiter, is_not_sending, self);
     word = atomic_fetch_and(&self->word, ~LULL_SENT) & ~LULL_SENT;
-    if (LULL_GET(&self->is_signal_pending)) {
-        lull_signal_take();
-    }
+    /* Whatever `is_signal_pending` says, which another signal of that number may have cleared. */
+    lull_signal_take();
     return word;
 }
 

@@ -42,6 +42,7 @@ struct request {
     lull_mutator *only;
     bool has_claimed;
     uint64_t signal_at;
+    uint64_t latest_grace_end;
     uint64_t retry_ns;  /* 0 while the grace lasts */
     int missing_before; /* when the last stretch of the grace began */
 };
@@ -238,10 +239,10 @@ static void signal_in_time(struct request *request, uint64_t now)
     lull_world *world = request->world;
     int missing = LULL_GET(&world->missing);
     if (request->retry_ns == 0 && world->options.grace_ns == 0 &&
-        missing < request->missing_before) {
+        missing < request->missing_before && now < request->latest_grace_end) {
         /* Threads are still stopping, and the rest may be queued behind them. */
         request->missing_before = missing;
-        request->signal_at = now + DEFAULT_GRACE_NS;
+        request->signal_at = lull_min(now + DEFAULT_GRACE_NS, request->latest_grace_end);
         return;
     }
     claim_once(request);
@@ -325,7 +326,7 @@ static void begin(struct request *request)
     if (world->options.signal != 0) {
         uint64_t grace = world->options.grace_ns != 0 ? world->options.grace_ns : DEFAULT_GRACE_NS;
         uint64_t asked_at = LULL_GET(&world->asked_at);
-        request->signal_at = asked_at + lull_min(grace, LULL_FOREVER - asked_at);
+        request->signal_at = asked_at + lull_min(grace, request->latest_grace_end - asked_at);
     }
     if (survey.has_deaf && world->options.grace_ns == 0) {
         /* They have had their chance ever since their last signal. */
@@ -336,7 +337,12 @@ static void begin(struct request *request)
 
 bool lull_gather(lull_world *world, lull_mutator *only, uint64_t deadline)
 {
-    struct request request = {.world = world, .only = only};
+    struct request request = {.world = world, .only = only, .latest_grace_end = LULL_FOREVER};
+    uint64_t asked_at = LULL_GET(&world->asked_at);
+    if (deadline > asked_at && deadline != LULL_FOREVER) {
+        /* Signals need time to stop threads, or at least to find where the late ones are. */
+        request.latest_grace_end = asked_at + (deadline - asked_at) / 2;
+    }
     enum lull_help help = only == NULL ? LULL_HELP_OPEN : LULL_HELP_CLOSED;
     LULL_SET(&world->deputy, NULL);
     /* Pairs with a deputy's taking it, who then knows the requester and that it is stopping. */

@@ -8,11 +8,23 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-/* The handler reads `earlier` with no lock: it is written only while another handler is in place.
+enum {
+    MOST_LAYERS = 4
+};
+
+struct earlier {
+    struct sigaction action;
+    atomic_bool is_spent; /* it asked for SA_RESETHAND, and has run */
+};
+
+/*
+ * A program may put a handler in front of lull's and pass signals on to it. A later world then puts
+ * lull's in front again, so it stands in the chain twice, with another earlier handler each time.
+ * The handler reads these with no lock: they are written only while no world uses the signal.
  */
 static struct use {
-    struct sigaction earlier;
-    atomic_bool is_earlier_spent; /* it asked for SA_RESETHAND, and has run */
+    struct earlier layers[MOST_LAYERS];
+    unsigned layer_count;
     atomic_bool is_kept;
     unsigned worlds;
 } uses[NSIG];
@@ -66,14 +78,24 @@ static void act_by_default(int number)
 
 static LULL_OUT_OF_LINE void pass_on(int number, siginfo_t *info, ucontext_t *context)
 {
+    /* The kernel clears uc_link and never reads it, so it can say how far the signal has come. */
     struct use *use = &uses[number];
-    const struct sigaction *earlier = &use->earlier;
+    unsigned above = 0;
+    while (above < use->layer_count && (void *)context->uc_link != &use->layers[above]) {
+        above++;
+    }
+    if (above == 0) {
+        return;
+    }
+    struct earlier *layer = &use->layers[above - 1];
+    context->uc_link = (void *)layer;
+    const struct sigaction *earlier = &layer->action;
     unsigned flags = (unsigned)earlier->sa_flags;
     if (earlier->sa_handler == SIG_IGN) {
         return;
     }
     if (earlier->sa_handler == SIG_DFL ||
-        ((flags & SA_RESETHAND) != 0 && atomic_exchange(&use->is_earlier_spent, true))) {
+        ((flags & SA_RESETHAND) != 0 && atomic_exchange(&layer->is_spent, true))) {
         act_by_default(number);
         return;
     }
@@ -129,6 +151,19 @@ static bool is_installed(const struct sigaction *action)
     return (action->sa_flags & SA_SIGINFO) != 0 && action->sa_sigaction == handle;
 }
 
+static void add_layer(struct use *use, const struct sigaction *action)
+{
+    /* A handler that is there already has been put back, over whatever came after it. */
+    unsigned place = 0;
+    while (place < use->layer_count && place < MOST_LAYERS - 1 &&
+           use->layers[place].action.sa_handler != action->sa_handler) {
+        place++;
+    }
+    use->layers[place].action = *action;
+    LULL_SET(&use->layers[place].is_spent, false);
+    use->layer_count = place + 1;
+}
+
 static int install(int number)
 {
     struct use *use = &uses[number];
@@ -138,8 +173,7 @@ static int install(int number)
     }
     /* While a world uses it, whoever has put a handler in front must be passing signals on. */
     if (use->worlds == 0 && !is_installed(&current)) {
-        use->earlier = current;
-        LULL_SET(&use->is_earlier_spent, false);
+        add_layer(use, &current);
         struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART};
         action.sa_flags |= LULL_CONTEXT_HAS_STACK_POINTER ? SA_ONSTACK : 0;
         /* No other handler may run on a thread that counts as stopped. */
@@ -177,7 +211,10 @@ void lull_signal_uninstall(int number)
     if (--use->worlds == 0 && !LULL_GET(&use->is_kept) && sigaction(number, NULL, &current) == 0 &&
         is_installed(&current)) {
         const struct sigaction by_default = {.sa_handler = SIG_DFL};
-        sigaction(number, LULL_GET(&use->is_earlier_spent) ? &by_default : &use->earlier, NULL);
+        const struct earlier *top = &use->layers[use->layer_count - 1];
+        sigaction(number, LULL_GET(&top->is_spent) ? &by_default : &top->action, NULL);
+        /* The lowest stays, for a signal that is in the handler on another thread just now. */
+        use->layer_count -= use->layer_count > 1;
     }
     pthread_mutex_unlock(&lock);
 }

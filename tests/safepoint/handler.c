@@ -58,6 +58,46 @@ static void other_signals_go_to_the_earlier_handler_which_is_put_back(void **sta
     assert_int_equal(atomic_load(&heard_value), 42);
 }
 
+static struct sigaction behind;
+static atomic_uint chained;
+
+static void chain(int number, siginfo_t *info, void *context)
+{
+    atomic_fetch_add(&chained, 1);
+    behind.sa_sigaction(number, info, context);
+}
+
+static void count(int number)
+{
+    (void)number;
+    atomic_fetch_add(&heard, 1);
+}
+
+static void chain_between_worlds(void *unused)
+{
+    (void)unused;
+    atomic_store(&heard, 0);
+    CHECK(signal(SIGUSR2, count) != SIG_ERR);
+    lull_world *world = world_create(&(lull_world_options){.signal = SIGUSR2});
+    struct sigaction in_front = {.sa_sigaction = chain, .sa_flags = SA_SIGINFO};
+    CHECK(sigaction(SIGUSR2, &in_front, &behind) == 0);
+    for (unsigned round = 1; round <= 6; round++) {
+        CHECK(raise(SIGUSR2) == 0);
+        test_await(&heard, round);
+        CHECK(atomic_load(&chained) == round && atomic_load(&heard) == round);
+        if (round % 2 == 1) {
+            world_destroy(world);
+        } else {
+            world = world_create(&(lull_world_options){.signal = SIGUSR2});
+        }
+    }
+}
+
+static void a_later_handler_that_passes_signals_back_makes_no_loop(void **state)
+{
+    test_in_child(chain_between_worlds, state);
+}
+
 static void raise_in_a_world(void *number)
 {
     world_create(&(lull_world_options){.signal = *(int *)number});
@@ -193,6 +233,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_no_earlier_handler_they_do_what_they_did),
+        cmocka_unit_test(a_later_handler_that_passes_signals_back_makes_no_loop),
         cmocka_unit_test(other_signals_go_to_the_earlier_handler_which_is_put_back),
         cmocka_unit_test(one_signal_is_in_flight_for_a_thread),
         cmocka_unit_test(a_full_signal_queue_only_delays_a_stop),

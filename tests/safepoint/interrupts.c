@@ -136,17 +136,20 @@ static void note_late(const lull_mutator_view *view, void *arg)
     catch_sight(view, &((struct judge *)arg)->late);
 }
 
-static lull_world *judged_world(struct judge *judge)
+static lull_world *judged_world(struct judge *judge, uint64_t grace_ns)
 {
-    return world_create(&(lull_world_options){
-        .signal = FIXTURE_SIGNAL, .is_safe = judge_place, .on_late = note_late, .arg = judge});
+    return world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL,
+                                              .grace_ns = grace_ns,
+                                              .is_safe = judge_place,
+                                              .on_late = note_late,
+                                              .arg = judge});
 }
 
 static void an_unsafe_place_is_tried_again_with_back_off(void **state)
 {
     (void)state;
     struct judge judge = {.refusals_left = 10};
-    lull_world *world = judged_world(&judge);
+    lull_world *world = judged_world(&judge, 0);
     struct actor *actor = actor_start(world, play_deaf, NULL);
     uint64_t start = lull_now();
     world_stop(world);
@@ -159,11 +162,11 @@ static void an_unsafe_place_is_tried_again_with_back_off(void **state)
     world_destroy(world);
 }
 
-static void a_late_thread_is_named_with_its_address(void **state)
+static void a_late_thread_is_named_with_its_address_whatever_the_grace(void **state)
 {
     (void)state;
     struct judge judge = {.refusals_left = UINT32_MAX};
-    lull_world *world = judged_world(&judge);
+    lull_world *world = judged_world(&judge, LULL_FOREVER);
     struct actor *actor = actor_start(world, play_deaf, NULL);
     judge.late.mutator = actor->mutator;
     /* The address is known only if the thread has had a CPU to take a signal on. */
@@ -235,7 +238,7 @@ static void a_signal_that_was_put_off_takes_effect_on_leaving(void **state)
 {
     (void)state;
     struct judge judge = {.refusals_left = 2};
-    lull_world *world = judged_world(&judge);
+    lull_world *world = judged_world(&judge, 0);
     struct actor *actor = actor_start(world, open_only_inside, NULL);
     world_stop(world);
     actor_check_still(actor);
@@ -282,7 +285,7 @@ int main(void)
         cmocka_unit_test(threads_that_poll_have_their_chance_first),
         cmocka_unit_test(by_default_only_a_thread_that_has_not_polled_since_goes_without_grace),
         cmocka_unit_test(an_unsafe_place_is_tried_again_with_back_off),
-        cmocka_unit_test(a_late_thread_is_named_with_its_address),
+        cmocka_unit_test(a_late_thread_is_named_with_its_address_whatever_the_grace),
         cmocka_unit_test(no_interrupt_regions_nest),
         cmocka_unit_test(a_signal_that_was_put_off_takes_effect_on_leaving),
         cmocka_unit_test(worlds_may_share_a_signal_and_a_thread),
