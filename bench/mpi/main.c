@@ -87,46 +87,55 @@ static void play_rounds(struct party_turn *turn, void *arg)
     party_woke(turn, party_turn_is(turn, "idle"));
 }
 
-/* Returns the time inside MPI, of the rank that spent the most there. */
-static uint64_t operate(bool reduces, uint64_t sleep_ns)
+/* In nanoseconds, of the rank that took the longest. */
+struct times {
+    uint64_t starting; /* in the call that starts the operation */
+    uint64_t inside;   /* in that and in the wait */
+};
+
+static struct times operate(const char *command, uint64_t sleep_ns)
 {
     static double stamp;
-    out[LARGE_COUNT - 1] = ++stamp;
+    bool reduces = words_number(command, "reduce", 0) != 0;
+    bool is_in_place = words_number(command, "in-place", 0) != 0;
+    (is_in_place ? in : out)[LARGE_COUNT - 1] = ++stamp;
     MPI_Request request;
     MPI_Barrier(MPI_COMM_WORLD);
     uint64_t start = bench_now();
     if (reduces)
-        MPI_Iallreduce(out, in, LARGE_COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+        MPI_Iallreduce(is_in_place ? MPI_IN_PLACE : out, in, LARGE_COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
     else if (rank == 0)
         MPI_Isend(out, LARGE_COUNT, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, &request);
     else
         MPI_Irecv(in, LARGE_COUNT, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, &request);
-    uint64_t inside = bench_now() - start;
+    uint64_t starting = bench_now() - start;
     if (sleep_ns != 0)
         bench_sleep_until(bench_now() + sleep_ns);
     start = bench_now();
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    inside += bench_now() - start;
+    struct times times = {starting, starting + bench_now() - start};
     if ((reduces || rank == 1) && in[LARGE_COUNT - 1] != stamp * (reduces ? size : 1))
         party_die("a nonblocking operation gave a wrong result");
-    MPI_Allreduce(MPI_IN_PLACE, &inside, 1, MPI_UINT64_T, MPI_MAX, MPI_COMM_WORLD);
-    return inside;
+    MPI_Allreduce(MPI_IN_PLACE, &times, 2, MPI_UINT64_T, MPI_MAX, MPI_COMM_WORLD);
+    return times;
 }
 
 static void play_overlap(struct party_turn *turn, void *arg)
 {
     (void)arg;
-    bool reduces = words_number(turn->command, "reduce", 0) != 0;
     uint64_t whole = 0;
-    uint64_t exposed = 0;
-    operate(reduces, 0);
+    struct times exposed = {0};
+    operate(turn->command, 0);
     for (int i = 0; i < OVERLAP_ROUNDS; i++) {
-        uint64_t alone = operate(reduces, 0);
+        uint64_t alone = operate(turn->command, 0).inside;
         whole += alone;
-        exposed += operate(reduces, SLEEP_FACTOR * alone);
+        struct times times = operate(turn->command, SLEEP_FACTOR * alone);
+        exposed.starting += times.starting;
+        exposed.inside += times.inside;
     }
     party_report(turn, "whole", whole);
-    party_report(turn, "exposed", exposed);
+    party_report(turn, "exposed", exposed.inside);
+    party_report(turn, "starting", exposed.starting);
 }
 
 static uint64_t (*read_counter)(lull_counter counter);

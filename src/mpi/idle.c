@@ -22,6 +22,8 @@
 
 enum {
     /* Most waits on a free CPU end within these, and so never read a clock. */
+    FREE_LOOKS_QUICK = 96,
+    /* The same after a wait that has slept. */
     FREE_LOOKS_ALONE = 16,
     /* MPICH reports a pass before it has looked at shared memory, so the first tells nothing. */
     FREE_LOOKS_CROWDED = 1,
@@ -49,7 +51,7 @@ enum {
  */
 #define GENEROUS_NS LULL_MS
 
-/* What each wait that a ring ends adds to the shortest nap, and the most that they add up to. */
+/* A wait that a ring ends adds its last nap, or this, to the shortest nap; and that has a limit. */
 #define TRUST_A_RING_NS (50 * LULL_US)
 #define MOST_TRUST_NS (5 * LULL_MS)
 
@@ -117,11 +119,11 @@ static bool is_rung(const struct lull_mpi_thread *self)
 static void review_rings(struct lull_mpi_thread *self)
 {
     if (self->was_rung || is_rung(self)) {
-        self->trust_ns = lull_min(self->trust_ns + TRUST_A_RING_NS, MOST_TRUST_NS);
+        uint64_t earned = lull_policy_nap(self->waiter.now - self->waiter.start);
+        self->trust_ns = lull_min(self->trust_ns + lull_max(earned, TRUST_A_RING_NS), MOST_TRUST_NS);
     } else if (self->entered != NULL && self->deaf_until == 0) {
         self->trust_ns /= DISTRUST_FACTOR;
     }
-    self->has_slept = false;
 }
 
 static void stop_listening(struct lull_mpi_thread *self)
@@ -130,6 +132,14 @@ static void stop_listening(struct lull_mpi_thread *self)
         lull_sleepers_leave(self->entered);
         self->entered = NULL;
     }
+}
+
+static unsigned choose_free_looks(const struct lull_mpi_thread *self)
+{
+    if (!self->is_alone) {
+        return FREE_LOOKS_CROWDED;
+    }
+    return self->waiter.stage == LULL_STAGE_PARKED ? FREE_LOOKS_ALONE : FREE_LOOKS_QUICK;
 }
 
 uint64_t lull_mpi_idle_ns(void)
@@ -149,6 +159,8 @@ void lull_mpi_finish_wait(void)
         if (self->has_slept && self->own_bell == NULL) {
             review_rings(self);
         }
+        self->has_slept = false;
+        self->free_looks = choose_free_looks(self);
         stop_listening(self);
         lull_member_wipe(&self->member);
         lull_waiter_succeed(&self->waiter);
@@ -263,16 +275,20 @@ bool lull_mpi_look_was_slow(uint64_t ticks)
     return ticks > SLOW_FACTOR * usual + slow_ticks;
 }
 
-bool lull_mpi_count_look(unsigned free_looks)
+static void step_unless_slow(struct lull_mpi_thread *self)
 {
-    struct lull_mpi_thread *self = &lull_mpi_self;
-    if (self->looks <= FREE_LOOKS_ALONE + free_looks) {
-        self->looks++;
+    uint64_t now = lull_ticks();
+    if (lull_mpi_look_was_slow(now - self->look_start)) {
+        lull_mpi_finish_wait();
+        return;
     }
-    return self->looks > free_looks;
+    /* A mere pause can count as part of the next look, which saves reading the clock. */
+    bool only_pauses = self->waiter.looks_left != 0;
+    lull_mpi_step();
+    self->look_start = only_pauses ? now : lull_ticks();
 }
 
-void lull_mpi_idle_pass(void)
+void lull_mpi_look_again(void)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
     if (self->moved) {
@@ -284,16 +300,13 @@ void lull_mpi_idle_pass(void)
         lull_board_ring();
     }
     bool has_begun = self->waiter.stage != LULL_STAGE_FRESH;
-    unsigned free_looks = self->is_alone && !has_begun ? FREE_LOOKS_ALONE : FREE_LOOKS_CROWDED;
+    unsigned free_looks = has_begun || self->free_looks == 0 ? FREE_LOOKS_CROWDED : self->free_looks;
     if (!lull_mpi_count_look(free_looks)) {
         if (self->looks == free_looks) {
             self->look_start = lull_ticks();
         }
-    } else if (lull_mpi_look_was_slow(lull_ticks() - self->look_start)) {
-        lull_mpi_finish_wait();
     } else {
-        lull_mpi_step();
-        self->look_start = lull_ticks();
+        step_unless_slow(self);
     }
     lull_mpi_time_look();
 }

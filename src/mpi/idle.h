@@ -18,6 +18,7 @@ enum lull_mpi_call {
 struct lull_mpi_thread {
     enum lull_mpi_call call;
     unsigned looks;  /* that have found nothing in this wait; 0 when there is none */
+    unsigned free_looks; /* that the next wait makes before its first step, if it is known */
     bool moved;      /* the library has been seen to do something since the last look */
     bool pass_open;  /* Open MPI has begun a pass, and has not called it idle */
     bool is_alone;   /* on its CPU, when it last asked */
@@ -58,14 +59,32 @@ void lull_mpi_idle_prepare(void);
 
 uint64_t lull_mpi_ticks_in(uint64_t ns);
 
+void lull_mpi_look_again(void);
+
 /* The library has made a pass, inside a blocking call, that it does not know to have done work. */
-void lull_mpi_idle_pass(void);
+static inline void lull_mpi_idle_pass(void)
+{
+    struct lull_mpi_thread *self = &lull_mpi_self;
+    /* Most passes are in the midst of the free looks. Each nanosecond here adds to the latency. */
+    if (self->looks != 0 && self->looks + 1 < self->free_looks && !self->moved &&
+        self->waiter.stage == LULL_STAGE_FRESH && !lull_mpi_keeps_time) {
+        self->looks++;
+    } else {
+        lull_mpi_look_again();
+    }
+}
 
 /* Whether a look took so many ticks that it must have done some work. */
 bool lull_mpi_look_was_slow(uint64_t ticks);
 
 /* Counts a look that found nothing. True once there have been enough for a step to follow. */
-bool lull_mpi_count_look(unsigned free_looks);
+static inline bool lull_mpi_count_look(unsigned free_looks)
+{
+    struct lull_mpi_thread *self = &lull_mpi_self;
+    /* It stops a little above, so that it never wraps. */
+    self->looks += self->looks <= free_looks + 1;
+    return self->looks > free_looks;
+}
 
 /* Spins, yields or sleeps once. */
 void lull_mpi_step(void);

@@ -31,7 +31,7 @@ static const struct link_map *mpich;
 static unsigned (*progress_worker)(void *worker);
 static _Atomic(void *) first_worker;
 
-static void step_unless_locked(void)
+LULL_INLINE void step_unless_locked(void)
 {
     bool waits = lull_mpi_self.call == LULL_MPI_BLOCKING;
     thread.owes_step = waits && thread.locks_held > 0;

@@ -47,7 +47,8 @@ function(mpi_wrapped name compiler source)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/programs/${source})
   add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${source} test-mpi-${library}-common
                      COMMAND ${compiler} -O2 -o ${folder}/${name} ${source} ${ARGN}
-                             $<TARGET_FILE:test-mpi-${library}-common>)
+                             $<TARGET_FILE:test-mpi-${library}-common>
+                             -Wl,-rpath,${TEST_${library}_PREFIX}/lib)
   add_custom_target(test-mpi-${library}-${name} DEPENDS ${folder}/${name})
   add_dependencies(test-mpi-programs test-mpi-${library}-${name})
 endfunction()

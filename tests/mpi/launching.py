@@ -31,7 +31,7 @@ def network(interface: str) -> dict[str, str]:
     return {"MPIEXEC_TIMEOUT": str(PATIENCE_SECONDS - 5),
             **SANITIZERS, "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader,tcp",
             "OMPI_MCA_osc": "^ucx", "OMPI_MCA_btl_tcp_if_include": interface,
-            "OMPI_MCA_oob_tcp_if_include": interface, "PRTE_MCA_prte_if_include": interface,
+            "OMPI_MCA_oob_tcp_if_include": interface,
             "PMIX_MCA_ptl_tcp_if_include": "lo", "UCX_TLS": "self,sm,tcp",
             "UCX_NET_DEVICES": interface, "FI_PROVIDER": "tcp", "FI_TCP_IFACE": interface,
             # Probing the machine's devices is most of the time that a start takes.

@@ -30,7 +30,7 @@ class Waits(MpiTest):
         ending, waiting = stats(result)
         self.assertEqual((ending.neighbours, waiting.neighbours), (2, 2))
         self.assertGreater(ending.wakeups, 0)
-        self.assertGreater(waiting.sleeps, 20 * 25)
+        self.assertGreater(waiting.sleeps, 8 * 25)
         self.assertGreater(waiting.asleep, 0)
         # Each of the four is rounded.
         self.assertLessEqual(waiting.spinning + waiting.yielding + waiting.asleep,

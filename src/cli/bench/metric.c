@@ -23,6 +23,7 @@ static const struct metric METRICS[] = {
     {"foreground", UNIT_PERCENT, true},
     {"workers", UNIT_PERCENT, true},
     {"used", UNIT_PERCENT, true},
+    {"starting", UNIT_PERCENT, false},
     {"overlap", UNIT_PERCENT, true},
     {"rate", UNIT_PER_SECOND, true},
     {"neighbours", UNIT_PER_SECOND, true},

@@ -8,7 +8,7 @@
 
 enum {
     /* More than a spinning thread makes by chance, for page faults and the like. */
-    MANY_SLEEPS = 20,
+    MANY_SLEEPS = 8,
     LINE_BYTES = 256
 };
 

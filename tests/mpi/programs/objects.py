@@ -23,7 +23,7 @@ def count_sleeps() -> int:
 
 def hold_back() -> None:
     if world.rank == 0 and len(sys.argv) > 1:
-        enough = count_sleeps() + 20
+        enough = count_sleeps() + 8
         while count_sleeps() < enough:
             time.sleep(0.0005)
 

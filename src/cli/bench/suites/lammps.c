@@ -9,6 +9,7 @@
 enum {
     /* As the example has it; fewer where stock loses a time slice on every message. */
     STEPS = 250,
+    SOME_STEPS = 100,
     FEW_STEPS = 20
 };
 
@@ -61,7 +62,7 @@ void lammps_run_cases(void)
     } cases[] = {{"free", 1, false, false, STEPS, 1.03},
                  {"crowded-yielding", 2, true, false, STEPS, 1.1},
                  {"crowded-spinning", 2, false, false, FEW_STEPS, 0.1},
-                 {"neighbour", 2, true, true, FEW_STEPS, 0.2}};
+                 {"neighbour", 2, true, true, SOME_STEPS, 0.2}};
     for (size_t i = 0; i < BENCH_COUNT(cases); i++) {
         struct subject stock = peer_open_mpi(cases[i].yields);
         stock.program = "lammps";

@@ -4,6 +4,7 @@
 #include "suites/lammps.h"
 #include "suites/peers.h"
 #include "suites/quota.h"
+#include "suites/regret.h"
 #include "suites/suites.h"
 #include "turn.h"
 
@@ -72,6 +73,14 @@ static void compare(const char *name, const struct regime *regime, const char *k
         description.figures[1].against = OPEN_MPI_STOCK;
         description.figures[1].target = MOST_REGRET_ABROAD;
     }
+    if (regime->is_idle) {
+        /* Stock wakes faster only by using a whole CPU, so this shows what any sleeper pays. */
+        case_add_subject(&description, regret_baseline(WAITING_JOB, POLICY_FUTEX));
+        case_add_figure(&description, (struct figure){"Open MPI against a sleeper", metric,
+                                                      OPEN_MPI_LULL, .against = "futex"});
+        case_add_figure(&description, (struct figure){"MPICH against a sleeper", metric, MPICH_LULL,
+                                                      .against = "futex"});
+    }
     case_run(&description);
 }
 
@@ -106,16 +115,17 @@ static bool play_overlap(const struct bench_case *owner, struct session *session
     if (!session_play(session, owner, "overlap", 0))
         return false;
     double whole = (double)session_tally(session, "whole").most;
+    turn_record(metrics, "starting", 100 * (double)session_tally(session, "starting").most / whole);
     turn_record(metrics, "overlap",
                 100 * (1 - (double)session_tally(session, "exposed").most / whole));
     return true;
 }
 
-static void run_overlap(const char *name, bool reduces)
+static void run_overlap(const char *name, const char *load)
 {
     struct bench_case description = {.regime = &REGIME_FREE, .parties = 2, .turn = play_overlap};
     case_name(&description, "mpi/async/%s", name);
-    words_append(description.load, sizeof description.load, "reduce=%d", reduces);
+    words_append(description.load, sizeof description.load, "%s", load);
     const struct subject stock[] = {open_mpi(peer_open_mpi_tcp()), peer_mpich(true)};
     for (size_t i = 0; i < BENCH_COUNT(stock); i++) {
         add(&description, peer_under_lull(stock[i], "--async"), "kind=overlap");
@@ -141,7 +151,9 @@ void suite_mpi(void)
     run_blocked();
     run_quota("openmpi", open_mpi(peer_open_mpi(false)));
     run_quota("mpich", peer_mpich(false));
-    run_overlap("transfer", false);
-    run_overlap("iallreduce", true);
+    run_overlap("transfer", "");
+    run_overlap("iallreduce", "reduce=1");
+    /* MPICH copies the input inside the call that starts it, unless it is in place. */
+    run_overlap("iallreduce-in-place", "reduce=1 in-place=1");
     lammps_run_cases();
 }

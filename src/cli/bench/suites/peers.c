@@ -1,9 +1,10 @@
 #include "suites/peers.h"
 
 /* Open MPI 4 calls the shared-memory transport vader, and 5 takes that as another name for sm. */
+/* Version 5's launcher refuses to be held to loopback, and on one host sends nothing. */
 #define OPEN_MPI                                                                                   \
     "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_oob_tcp_if_include=lo "   \
-    "PRTE_MCA_prte_if_include=lo PMIX_MCA_ptl_tcp_if_include=lo "
+    "PMIX_MCA_ptl_tcp_if_include=lo "
 #define MPICH "FI_PROVIDER=tcp FI_TCP_IFACE=lo "
 #define COPYING "OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_smsc=^cma,xpmem,knem "
 #define SPINNING "OMPI_MCA_mpi_yield_when_idle=0"
