@@ -103,7 +103,8 @@ static struct times operate(const char *command, uint64_t sleep_ns)
     MPI_Barrier(MPI_COMM_WORLD);
     uint64_t start = bench_now();
     if (reduces)
-        MPI_Iallreduce(is_in_place ? MPI_IN_PLACE : out, in, LARGE_COUNT, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD, &request);
+        MPI_Iallreduce(is_in_place ? MPI_IN_PLACE : out, in, LARGE_COUNT, MPI_DOUBLE, MPI_SUM,
+                       MPI_COMM_WORLD, &request);
     else if (rank == 0)
         MPI_Isend(out, LARGE_COUNT, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, &request);
     else

@@ -120,7 +120,8 @@ static void review_rings(struct lull_mpi_thread *self)
 {
     if (self->was_rung || is_rung(self)) {
         uint64_t earned = lull_policy_nap(self->waiter.now - self->waiter.start);
-        self->trust_ns = lull_min(self->trust_ns + lull_max(earned, TRUST_A_RING_NS), MOST_TRUST_NS);
+        self->trust_ns =
+            lull_min(self->trust_ns + lull_max(earned, TRUST_A_RING_NS), MOST_TRUST_NS);
     } else if (self->entered != NULL && self->deaf_until == 0) {
         self->trust_ns /= DISTRUST_FACTOR;
     }
@@ -300,7 +301,8 @@ void lull_mpi_look_again(void)
         lull_board_ring();
     }
     bool has_begun = self->waiter.stage != LULL_STAGE_FRESH;
-    unsigned free_looks = has_begun || self->free_looks == 0 ? FREE_LOOKS_CROWDED : self->free_looks;
+    unsigned free_looks =
+        has_begun || self->free_looks == 0 ? FREE_LOOKS_CROWDED : self->free_looks;
     if (!lull_mpi_count_look(free_looks)) {
         if (self->looks == free_looks) {
             self->look_start = lull_ticks();

@@ -17,12 +17,12 @@ enum lull_mpi_call {
 
 struct lull_mpi_thread {
     enum lull_mpi_call call;
-    unsigned looks;  /* that have found nothing in this wait; 0 when there is none */
+    unsigned looks;      /* that have found nothing in this wait; 0 when there is none */
     unsigned free_looks; /* that the next wait makes before its first step, if it is known */
-    bool moved;      /* the library has been seen to do something since the last look */
-    bool pass_open;  /* Open MPI has begun a pass, and has not called it idle */
-    bool is_alone;   /* on its CPU, when it last asked */
-    bool is_working; /* between its tests */
+    bool moved;          /* the library has been seen to do something since the last look */
+    bool pass_open;      /* Open MPI has begun a pass, and has not called it idle */
+    bool is_alone;       /* on its CPU, when it last asked */
+    bool is_working;     /* between its tests */
 
     /* Telling slow looks from idle ones, in ticks. */
     uint64_t look_start;

@@ -71,7 +71,7 @@ function(mpi_library library package)
   list(APPEND variables TEST_MPIRUN=${mpirun} TEST_PREFIX=${TEST_${library}_PREFIX})
 
   mpi_target(STATIC common common.c)
-  foreach(name greet overlap results threads waits work)
+  foreach(name greet overlap results session threads waits work)
     mpi_target(EXECUTABLE ${name} ${name}.c common)
   endforeach()
   set(suites calls trace)
@@ -102,6 +102,10 @@ endfunction()
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 mpi_library(openmpi ompi-c)
 mpi_library(mpich mpich)
+
+if(TARGET peer-lammps AND TARGET peer-mpi-mpich)
+  lull_python_test(suite)
+endif()
 
 # MPICH's header has every function of MPI 4.
 if(TEST_mpich_FOUND)

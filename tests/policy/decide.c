@@ -46,6 +46,23 @@ static void its_rules_hold_for_any_observations(void **state)
     }
 }
 
+static void a_generous_budget_holds_only_where_it_costs_nobody(void **state)
+{
+    (void)state;
+    struct lull_observations seen = hopeful;
+    seen.peer = LULL_PEER_ELSEWHERE;
+    seen.generous_ns = TEST_MS;
+    seen.spent_ns = TEST_MS - 1;
+    assert_int_equal(lull_policy_decide(&seen), LULL_SPIN);
+    struct lull_observations others[] = {seen, seen, seen};
+    others[0].spent_ns++;
+    others[1].stranger = true;
+    others[2].quota_tight = true;
+    for (size_t index = 0; index < TEST_COUNT(others); index++) {
+        assert_int_equal(lull_policy_decide(&others[index]), LULL_PARK);
+    }
+}
+
 static void a_forced_mode_ignores_them(void **state)
 {
     (void)state;
@@ -183,6 +200,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(its_rules_hold_for_any_observations),
+        cmocka_unit_test(a_generous_budget_holds_only_where_it_costs_nobody),
         cmocka_unit_test(a_forced_mode_ignores_them),
         cmocka_unit_test(each_regime_starts_with_its_best_policy),
         cmocka_unit_test(a_spin_outlasts_a_wake_up),

@@ -4,6 +4,9 @@
  */
 #include "common.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): requests pass between functions here. */
 
 enum {
@@ -43,7 +46,7 @@ static void post(int count)
     }
 }
 
-static void post_fence(void)
+static void fence(void)
 {
     MPI_Win_fence(0, window);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
@@ -148,7 +151,7 @@ static void wait_for_windows(void)
     MPI_Group_incl(all, 1, (int[]){1 - rank}, &partner);
     double *memory = NULL;
     MPI_Win_allocate(sizeof *memory, sizeof *memory, MPI_INFO_NULL, WORLD, &memory, &window);
-    BOTH("Win_fence", post_fence());
+    BOTH("Win_fence", fence());
     WAY("Win_wait", access_window(), expose_window());
     WAY("Win_start", expose_window(), access_window());
     LOOP("Win_test", access_window(), MPI_Win_post(partner, 0, window), MPI_Win_test(window, &flag),
@@ -161,6 +164,16 @@ static void wait_for_windows(void)
     MPI_Win_free(&window);
     MPI_Group_free(&partner);
     MPI_Group_free(&all);
+}
+
+static void wait_for_files(void)
+{
+    MPI_File file;
+    const int mode = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+    const char *folder = getenv("TMPDIR");
+    require(folder != NULL && chdir(folder) == 0, "it needs TMPDIR");
+    BOTH("File_open", MPI_File_open(WORLD, "file", mode, MPI_INFO_NULL, &file));
+    MPI_File_close(&file);
 }
 
 static void wait_in_loops(void)
@@ -188,6 +201,7 @@ int main(int argc, char **argv)
     wait_for_messages();
     wait_for_all();
     wait_for_windows();
+    wait_for_files();
     wait_in_loops();
     MPI_Finalize();
     say("done");
