@@ -5,8 +5,10 @@
  * - That poll knows nothing of shared memory, but whatever goes through there is copied by
  * memcpy().
  * - With MPI_THREAD_MULTIPLE the poll runs under a mutex that every other thread needs, so the
- *   step is put off until the thread has let go of it.
+ *   step is put off until the thread has let go of it. A mutex that it keeps over many passes, as
+ *   MPI-IO does its own, is no more free while it spins than while it sleeps.
  */
+#include "clock/clock.h"
 #include "mpi/fabric.h"
 #include "mpi/farewell.h"
 #include "mpi/idle.h"
@@ -21,8 +23,16 @@ enum {
     STATUS_INTS = 5
 };
 
+/* More than a pass makes, with any number of queues. */
+enum {
+    POLLS_A_STRETCH = 256
+};
+
 static LULL_THREAD_LOCAL struct {
     unsigned locks_held;
+    unsigned locks_kept;   /* through all of the last stretch of polls, and since */
+    unsigned fewest_locks; /* in this stretch */
+    unsigned polls;        /* likewise, of those made under a lock */
     bool owes_step;
     bool has_polled; /* since it last wanted to yield */
 } thread;
@@ -34,14 +44,19 @@ static _Atomic(void *) first_worker;
 LULL_INLINE void step_unless_locked(void)
 {
     bool waits = lull_mpi_self.call == LULL_MPI_BLOCKING;
-    thread.owes_step = waits && thread.locks_held > 0;
-    if (waits && thread.locks_held == 0) {
+    thread.owes_step = waits && thread.locks_held > thread.locks_kept;
+    if (waits && !thread.owes_step) {
         lull_mpi_idle_pass();
     }
 }
 
 static void end_poll(bool found)
 {
+    if (thread.locks_held > 0 && ++thread.polls == POLLS_A_STRETCH) {
+        thread.locks_kept = thread.fewest_locks;
+        thread.fewest_locks = thread.locks_held;
+        thread.polls = 0;
+    }
     thread.has_polled = true;
     lull_mpi_self.moved |= found;
     step_unless_locked();
@@ -74,6 +89,8 @@ static int unlock(pthread_mutex_t *mutex)
 {
     int error = pthread_mutex_unlock(mutex);
     thread.locks_held -= thread.locks_held > 0;
+    thread.fewest_locks = (unsigned)lull_min(thread.fewest_locks, thread.locks_held);
+    thread.locks_kept = (unsigned)lull_min(thread.locks_kept, thread.locks_held);
     if (thread.owes_step) {
         step_unless_locked();
     }
@@ -87,7 +104,7 @@ static int yield(void)
     bool has_polled = thread.has_polled;
     thread.has_polled = false;
     if (self->call == LULL_MPI_OUTSIDE || (self->call == LULL_MPI_TESTING && self->is_working) ||
-        (thread.locks_held > 0 && !has_polled)) {
+        (thread.locks_held > thread.locks_kept && !has_polled)) {
         return sched_yield();
     }
     if (!has_polled) {

@@ -22,7 +22,8 @@ else:
 
 # The libraries keep memory to the end, and a sanitizer cannot see how they synchronise.
 SANITIZERS = {"ASAN_OPTIONS": "detect_leaks=0",
-              "TSAN_OPTIONS": "ignore_noninstrumented_modules=1", "UCX_MEM_EVENTS": "no"}
+              "TSAN_OPTIONS": "ignore_noninstrumented_modules=1:atexit_sleep_ms=0",
+              "UCX_MEM_EVENTS": "no"}
 
 
 def network(interface: str) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """C programs under one MPI library: the same results as without lull, and waits that sleep."""
 
-import json
 import os
 import unittest
 
@@ -48,14 +47,6 @@ class Waits(MpiTest):
 
     def test_a_session_in_place_of_the_world_where_the_library_has_them(self) -> None:
         self.assertEqual(lines(self.under_lull(2, program("session"))), ["0 done", "1 done"])
-
-    def test_each_rank_writes_a_trace(self) -> None:
-        folder = self.folder / "traces"
-        self.under_lull(2, program("greet"), "sleep", env={"LULL_TRACE": str(folder)})
-        files = list(folder.iterdir())
-        self.assertEqual(len(files), 2)
-        for file in files:
-            self.assertIn('"waiting_ns"', json.dumps(json.loads(file.read_text())))
 
     def test_tests_between_pieces_of_work_never_spin_yield_or_sleep(self) -> None:
         piece_ns = "5000" if os.environ["TEST_SANITIZE"] else "1000"

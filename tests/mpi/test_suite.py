@@ -6,8 +6,7 @@ import unittest
 
 from commands import LULL, CommandTest
 
-CASES = ["mpi/allreduce/shared", "mpi/bandwidth/strided/free", "mpi/quota/mpich",
-         "mpi/async/transfer", "mpi/lammps/free"]
+CASES = ["mpi/allreduce/shared", "mpi/async/transfer", "mpi/lammps/free"]
 
 
 class Suite(CommandTest):

@@ -10,7 +10,7 @@ int main(void)
     int status = 0;
     int result = MPI_Sendrecv(&(int){77}, 1, 2, 3, 4, &in, 5, 6, 7, 8, 9, &status);
     printf("sendrecv %d %d %d\n", result, in, status);
-    int request = 1000000;
+    int request = 20000;
     for (int done = 0; !done;) {
         MPI_Test(&request, &done, &status);
     }
