@@ -6,7 +6,7 @@ ARGS ?=
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo test test-rdma test-arm bench deb lint clean help
+.PHONY: all demo test test-rdma test-arm torture bench deb lint clean help
 .NOTPARALLEL:
 
 help:
@@ -15,6 +15,7 @@ help:
 	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
 	@echo 'make test-arm   cross-build for aarch64, and test under qemu-user'
+	@echo 'make torture    run all parts together, with injected delays       [ARGS=SECONDS]'
 	@echo 'make bench      run the benchmarks beside their peers              [ARGS=pingpong]'
 	@echo 'make deb        build a Debian package in build/release'
 	@echo 'make lint       run the formatter and the linters'
@@ -45,6 +46,11 @@ test-arm:
 	@scripts/arm-cmocka build/arm/cmocka
 	@$(call build,arm)
 	ctest --preset arm --parallel $$(nproc) $(ARGS)
+
+torture:
+	@scripts/setup test
+	@$(call build,test) --target test-torture
+	IPATH_NO_BACKTRACE=1 build/test/tests/test-torture $(ARGS)
 
 bench:
 	@scripts/setup bench
