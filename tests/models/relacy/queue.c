@@ -7,8 +7,8 @@
 #include "engine/goal.h"
 #include "job/job.h"
 #include "job/shm/shm.h"
-#include "sys/memory.h"
 
+#include <stdlib.h>
 #include <sys/eventfd.h>
 
 enum {
@@ -56,7 +56,7 @@ static void begin(void)
     members = calloc(RANKS, sizeof *members);
     for (int rank = 0; rank < RANKS; rank++) {
         bells[rank] = eventfd(0, 0);
-        lull_job *job = jobs[rank] = lull_allocate_lines(sizeof *job);
+        lull_job *job = jobs[rank] = calloc(1, sizeof *job);
         job->rank = rank;
         job->size = RANKS;
         job->handlers = handlers;

@@ -11,6 +11,10 @@
 #include <stdlib.h>
 #include <ucontext.h>
 
+enum {
+    STACK_BYTES = 64 * 1024
+};
+
 static lull_world *world;
 static int *heap; /* a word for each thread */
 static int requesters_left;
@@ -93,11 +97,12 @@ static void end(void)
 
 static lull_mutator *attach(void)
 {
-    /* The fibers' stacks lie anywhere. */
-    const lull_mutator_options options = {.size = sizeof options,
-                                          .data = &heap[machine_thread()],
-                                          .stack_low = (void *)1,
-                                          .stack_high = (void *)UINTPTR_MAX};
+    /* Some range that holds all of the fiber's stack. */
+    const lull_mutator_options options = {
+        .size = sizeof options,
+        .data = &heap[machine_thread()],
+        .stack_low = (char *)__builtin_frame_address(0) - STACK_BYTES,
+        .stack_high = (char *)__builtin_frame_address(0) + STACK_BYTES};
     lull_mutator *self = NULL;
     MACHINE_ASSERT(lull_mutator_attach(world, &options, &self) == 0);
     return self;

@@ -39,7 +39,7 @@ struct fence {
     place at;
 };
 
-inline object objects[most_objects];
+inline object objects[most_objects]; /* NOLINT(cert-err58-cpp): it does not throw */
 inline size_t object_count;
 inline object *table[2 * most_objects];
 inline place latest;

@@ -24,6 +24,7 @@ struct block {
     bool freed;
 };
 
+/* NOLINTBEGIN(cert-err58-cpp): a detector's constructor does not throw */
 alignas(alignment) inline char bytes[capacity];
 inline size_t used;
 inline block blocks[capacity / alignment]; /* at the first unit of each */
@@ -33,6 +34,7 @@ inline unsigned live_blocks;
 inline detector detectors[capacity];
 inline size_t detector_count;
 inline detector *detector_at[capacity];
+/* NOLINTEND(cert-err58-cpp) */
 
 inline void reset()
 {

@@ -101,12 +101,15 @@ static long membarrier(int command)
     return 0;
 }
 
-long syscall(long number, ...)
+/* libc's headers give the parameters reserved names. */
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+
+long syscall(long sysno, ...)
 {
-    MACHINE_ASSERT(number == SYS_futex || number == SYS_membarrier);
+    MACHINE_ASSERT(sysno == SYS_futex || sysno == SYS_membarrier);
     va_list arguments;
-    va_start(arguments, number);
-    long result = number == SYS_futex ? futex(arguments) : membarrier(va_arg(arguments, int));
+    va_start(arguments, sysno);
+    long result = sysno == SYS_futex ? futex(arguments) : membarrier(va_arg(arguments, int));
     va_end(arguments);
     return result;
 }
@@ -153,9 +156,6 @@ static bool report(struct file *file)
     }
     return ready;
 }
-
-/* libc's headers give the parameters reserved names. */
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
 int epoll_create1(int flags)
 {

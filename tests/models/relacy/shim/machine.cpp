@@ -8,7 +8,7 @@
 namespace
 {
 
-const machine_program *program;
+const machine_program *running;
 
 struct suite : rl::test_suite<suite, MACHINE_THREADS> {
     static void before()
@@ -16,21 +16,21 @@ struct suite : rl::test_suite<suite, MACHINE_THREADS> {
         threads::reset();
         heap::reset();
         atomics::reset();
-        program->before();
+        running->before();
     }
 
     static void thread(unsigned index)
     {
         threads::start();
         atomics::start();
-        if (program->threads[index] != nullptr) {
-            program->threads[index]();
+        if (running->threads[index] != nullptr) {
+            running->threads[index]();
         }
     }
 
     static void after()
     {
-        program->after();
+        running->after();
         heap::check_for_leaks();
     }
 };
@@ -73,10 +73,10 @@ machine_verdict search(uint64_t *seed, uint64_t runs, bool explain)
 
 } // namespace
 
-machine_verdict machine_run(const machine_program *given, uint64_t *seed, uint64_t runs,
+machine_verdict machine_run(const machine_program *program, uint64_t *seed, uint64_t runs,
                             bool explain)
 {
-    program = given;
+    running = program;
     machine_verdict const verdict = search(seed, runs, false);
     if (verdict != MACHINE_PASSED && explain) {
         search(seed, 1, true);

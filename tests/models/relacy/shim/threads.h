@@ -68,7 +68,7 @@ inline void start()
 
 inline void reset()
 {
-    if (locals == nullptr) {
+    if (local_bytes == 0) {
         dl_iterate_phdr(find_locals, nullptr);
     }
     start();
