@@ -7,6 +7,8 @@
  * may. An engine's callback may make the calls that take no deadline, except to destroy a pool, and
  * gets -EDEADLK from the others unless the deadline is 0. Tasks and hooks run with none of lull's
  * locks held, and must return on the thread that called them.
+ *
+ * In the child of a fork, calls on an inherited pool or its tasks return -ECHILD, or do nothing.
  */
 #ifndef LULL_POOL_H
 #define LULL_POOL_H
@@ -143,7 +145,7 @@ LULL_API int lull_task_checkpoint(lull_task *task);
 
 /*
  * Returns 0 once the task has run, -ECANCELED once it has been cancelled instead, or -ETIMEDOUT.
- * Returns -EDEADLK inside the task itself.
+ * Returns -EDEADLK inside the task itself, and in its pool's hooks.
  *
  * With any deadline but 0, the task is outside the budget for as long as the call waits, unless the
  * caller is itself a task within that budget. If it is still queued it starts at once, even beyond

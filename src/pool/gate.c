@@ -175,7 +175,7 @@ int lull_task_checkpoint(lull_task *task)
     struct lull_worker *worker = frame != NULL && frame->task == task ? task->worker : NULL;
     if (worker != NULL &&
         LULL_UNLIKELY(atomic_load_explicit(&worker->must_heed, memory_order_relaxed)) &&
-        !lull_in_callback() && !worker->in_hook) {
+        !lull_in_callback() && !worker->in_hook && !lull_pool_is_inherited(task->pool)) {
         heed(task, worker);
     }
     return lull_task_must_return(task) ? lull_fail(-ECANCELED, "the task has been asked to return")
@@ -198,6 +198,7 @@ void lull_gate_exempt(lull_task *task, bool exempt)
             return;
         }
         if (exempt) {
+            worker->is_on_errand = false;
             lull_gate_leave(worker);
             lull_gate_call_out(worker);
         } else {
@@ -212,6 +213,10 @@ void lull_gate_exempt(lull_task *task, bool exempt)
 
 void lull_gate_await(lull_task *task, struct lull_worker *waiter, bool begins)
 {
+    if (waiter != NULL) {
+        /* Where tasks wait for each other in a ring, the change must not come round to here. */
+        waiter->awaited = NULL;
+    }
     if ((waiter == NULL || waiter->exemptions != 0) && step(&task->exemptions, begins)) {
         lull_gate_exempt(task, begins);
     }

@@ -130,6 +130,9 @@ static void append(lull_pool *pool, lull_task *task)
 
 int lull_pool_submit(lull_pool *pool, const lull_task_options *options, lull_task **out)
 {
+    if (lull_pool_is_inherited(pool)) {
+        return lull_pool_fail_inherited();
+    }
     lull_task_options copy;
     if (options == NULL || options->size != sizeof copy) {
         int result = lull_options_copy(&copy, sizeof copy, options, "lull_task_options");

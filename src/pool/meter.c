@@ -170,7 +170,9 @@ static void observe(struct lull_meter *meter, uint64_t now)
         }
     }
     pool->sampling_ns = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t charged_ns = pool->charged_ns + pool->sampling_ns;
+    /* Sampling is not charged, since it could be more than a starved application earns. */
+    uint64_t sampling_ns = pool->sampling_ns;
+    uint64_t charged_ns = pool->charged_ns;
     uint64_t exempt_ns = pool->exempt_ns;
     lull_pool_unlock(pool);
 
@@ -181,7 +183,7 @@ static void observe(struct lull_meter *meter, uint64_t now)
                                                 .worker_ns = charged_ns - meter->charged_ns,
                                                 .limit = meter->limit,
                                                 .share_percent = pool->options.share_percent};
-    read_application(meter, charged_ns + exempt_ns, now);
+    read_application(meter, charged_ns + exempt_ns + sampling_ns, now);
     meter->sample.application_ns += exempt_ns - meter->exempt_ns;
     meter->sample.blocked = count_blocked(meter);
     meter->sample.cpus = find_cpus(meter);
@@ -245,7 +247,7 @@ static void coast(struct lull_meter *meter, uint64_t now)
     guess.elapsed_ns = now - meter->sampled_at;
     guess.application_ns = (uint64_t)(meter->budget.application * (double)guess.elapsed_ns);
     guess.waiting_ns = (uint64_t)(meter->budget.waiting * (double)guess.elapsed_ns);
-    guess.worker_ns = pool->charged_ns + pool->sampling_ns - meter->charged_ns;
+    guess.worker_ns = pool->charged_ns - meter->charged_ns;
     lull_gate_set(pool, lull_budget_decide(meter->budget, &guess).allowed);
 }
 

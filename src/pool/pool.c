@@ -103,7 +103,7 @@ int lull_pool_create(const lull_pool_options *options, lull_pool **out)
     if (result < 0) {
         return result;
     }
-    lull_pool *pool = lull_allocate_lines(sizeof *pool);
+    lull_pool *pool = lull_generation_watch() ? lull_allocate_lines(sizeof *pool) : NULL;
     if (pool == NULL) {
         return lull_fail_memory();
     }
@@ -114,6 +114,7 @@ int lull_pool_create(const lull_pool_options *options, lull_pool **out)
     pool->intake.eager = true;
     atomic_init(&pool->arriving_rank, INT64_MIN);
     pool->references = 1;
+    pool->generation = lull_generation;
     struct lull_thread_setup setup;
     result = lull_pool_read_options(options, pool, &setup);
     if (result == 0) {
@@ -199,6 +200,9 @@ static int await_progress(lull_pool *pool, _Atomic uint64_t *times, unsigned *wa
 
 static int check_may_wait(const lull_pool *pool, uint64_t deadline)
 {
+    if (lull_pool_is_inherited(pool)) {
+        return lull_pool_fail_inherited();
+    }
     for (const struct lull_pool_frame *frame = lull_pool_frame; frame != NULL && deadline != 0;
          frame = frame->outer) {
         if (frame->pool == pool) {
@@ -298,6 +302,9 @@ uint64_t lull_pool_count(const lull_pool *pool, lull_pool_counter counter)
 
 uint64_t lull_pool_counter_read(lull_pool *pool, lull_pool_counter counter)
 {
+    if (lull_pool_is_inherited(pool)) {
+        return 0;
+    }
     lull_pool_lock(pool);
     lull_intake_collect(pool);
     for (unsigned number = 0; number < pool->slots_used && counter == LULL_POOL_WORKER_NS;

@@ -19,6 +19,7 @@
 
 #include "pool/queue.h"
 #include "sys/affinity.h"
+#include "sys/generation.h"
 #include "trace/trace.h"
 #include "wait/sleepers.h"
 
@@ -82,6 +83,7 @@ struct lull_worker {
     bool in_line;
     bool is_in_mid_turn; /* in the line */
     bool turn_is_over;
+    bool is_on_errand;   /* between tasks, after an exempt one: this time is exempt too */
     bool in_hook;        /* the worker's own */
     unsigned exemptions; /* of the tasks on its stack */
     lull_task *task;     /* the outermost */
@@ -116,6 +118,7 @@ struct lull_pool {
     char name[LULL_POOL_NAME_BYTES];
     atomic_bool closing; /* set under both locks */
     atomic_bool throttled;
+    unsigned generation;
     unsigned slots;
     struct lull_worker *workers;
     struct lull_supervisor *supervisor;
@@ -196,6 +199,17 @@ static inline struct lull_worker *lull_own_worker(const lull_pool *pool)
 {
     struct lull_worker *worker = lull_pool_frame != NULL ? lull_pool_frame->worker : NULL;
     return worker != NULL && worker->pool == pool ? worker : NULL;
+}
+
+/* It has no threads then, and its locks may be held for ever. */
+static inline bool lull_pool_is_inherited(const lull_pool *pool)
+{
+    return LULL_UNLIKELY(pool->generation != lull_generation);
+}
+
+static inline int lull_pool_fail_inherited(void)
+{
+    return lull_fail(-ECHILD, "the pool was inherited through fork; create a new one");
 }
 
 static inline bool lull_pool_is_closing(const lull_pool *pool)

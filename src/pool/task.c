@@ -82,6 +82,9 @@ void lull_task_run(lull_task *task, struct lull_worker *worker)
     lull_pool_lock(pool);
     if (task->exemptions != 0) {
         lull_gate_exempt(task, false);
+        if (worker != NULL) {
+            worker->is_on_errand = worker->task == task;
+        }
     }
     if (worker != NULL) {
         pool->running_weight -= task->entry.weight;
@@ -155,12 +158,12 @@ static int see_to_end(lull_task *task, uint64_t deadline)
     lull_pool *pool = task->pool;
     bool is_queued = lock_task(task) == LULL_TASK_QUEUED;
     struct lull_worker *self = lull_own_worker(pool);
-    /* A hook is no task, and waits as any other thread does. */
-    if (self != NULL && (self->task == NULL || self->in_hook)) {
-        self = NULL;
-    }
-    if (is_queued && deadline == LULL_FOREVER && !lull_pool_is_closing(pool) &&
-        (self != NULL || (pool->options.flags & LULL_POOL_WORKERS_ONLY) == 0)) {
+    if (is_queued && lull_pool_is_closing(pool)) {
+        /* The thread that is dropping the queue may be this one, or be waiting for it. */
+        lull_queue_remove(&pool->queue, &task->entry);
+        lull_task_drop(task);
+    } else if (is_queued && deadline == LULL_FOREVER &&
+               (self != NULL || (pool->options.flags & LULL_POOL_WORKERS_ONLY) == 0)) {
         lull_queue_remove(&pool->queue, &task->entry);
         lull_task_run(task, self);
     } else if (!has_ended(task)) {
@@ -173,11 +176,19 @@ static int see_to_end(lull_task *task, uint64_t deadline)
 
 int lull_task_wait(lull_task *task, uint64_t deadline)
 {
+    if (lull_pool_is_inherited(task->pool)) {
+        return lull_pool_fail_inherited();
+    }
     if (lull_would_deadlock(deadline)) {
         return lull_fail_in_callback();
     }
     if (deadline != 0 && lull_task_runs_here(task)) {
         return lull_fail(-EDEADLK, "a task cannot wait for itself, or for one that waits for it");
+    }
+    const struct lull_worker *self = lull_own_worker(task->pool);
+    if (deadline != 0 && self != NULL && self->in_hook) {
+        /* The pool may be counting on this very worker to run it. */
+        return lull_fail(-EDEADLK, "a hook cannot wait for a task of its own pool");
     }
     return deadline != 0 && !has_ended(task) ? see_to_end(task, deadline) : outcome(task);
 }
@@ -190,6 +201,9 @@ static int fail_as_ended(void)
 int lull_task_cancel(lull_task *task)
 {
     lull_pool *pool = task->pool;
+    if (lull_pool_is_inherited(pool)) {
+        return lull_pool_fail_inherited();
+    }
     enum lull_task_state state = lock_task(task);
     int result = 0;
     if (state == LULL_TASK_QUEUED) {
@@ -215,6 +229,9 @@ int lull_task_cancel(lull_task *task)
 
 int lull_task_set_priority(lull_task *task, int priority)
 {
+    if (lull_pool_is_inherited(task->pool)) {
+        return lull_pool_fail_inherited();
+    }
     enum lull_task_state state = lock_task(task);
     task->priority = priority;
     if (state == LULL_TASK_QUEUED && task->entry.rank != LULL_RANK_URGENT) {
@@ -226,7 +243,7 @@ int lull_task_set_priority(lull_task *task, int priority)
 
 void lull_task_release(lull_task *task)
 {
-    if (task == NULL) {
+    if (task == NULL || lull_pool_is_inherited(task->pool)) {
         return;
     }
     lull_pool *pool = task->pool;

@@ -105,8 +105,9 @@ void lull_worker_settle(struct lull_worker *worker)
     uint64_t cpu_ns = worker->thread != 0 ? lull_scheduler_cpu_ns(worker->thread) : 0;
     if (cpu_ns > worker->cpu_ns) {
         lull_pool *pool = worker->pool;
-        *(worker->exemptions != 0 ? &pool->exempt_ns : &pool->charged_ns) +=
-            cpu_ns - worker->cpu_ns;
+        /* Or a stream of short errands would use up the share, and the queue would stand still. */
+        bool is_exempt = worker->exemptions != 0 || worker->is_on_errand;
+        *(is_exempt ? &pool->exempt_ns : &pool->charged_ns) += cpu_ns - worker->cpu_ns;
         worker->cpu_ns = cpu_ns;
     }
 }
@@ -177,17 +178,44 @@ static bool rest(struct lull_worker *worker)
     return false;
 }
 
-static void run_next(struct lull_worker *worker)
+static lull_task *take_next(lull_pool *pool)
 {
-    lull_pool *pool = worker->pool;
     /* The clock matters only to an oldest task that is about to be overtaken. */
     uint64_t now = pool->queue.heap[0] != pool->queue.oldest ? lull_now() : 0;
-    lull_task *task = (lull_task *)lull_queue_take(&pool->queue, now);
+    return (lull_task *)lull_queue_take(&pool->queue, now);
+}
+
+/* A stream of urgent tasks could keep every worker from the rest of the queue for ever. */
+static lull_task *take_urgent_or_neglected(struct lull_worker *worker)
+{
+    lull_pool *pool = worker->pool;
+    struct lull_entry *oldest = pool->queue.oldest;
+    if (worker->is_on_errand && oldest->rank != LULL_RANK_URGENT && pool->allowed != 0 &&
+        pool->permits == worker->has_permit && pool->line == NULL &&
+        lull_now() >= oldest->queued_at + LULL_QUEUE_PATIENCE_NS) {
+        /* With the gate open and no line, this does not pause. */
+        lull_gate_pass(worker);
+        lull_queue_remove(&pool->queue, oldest);
+        return (lull_task *)oldest;
+    }
+    return take_next(pool);
+}
+
+static void run(struct lull_worker *worker, lull_task *task)
+{
+    lull_pool *pool = worker->pool;
+    if (worker->is_on_errand && task->exemptions == 0) {
+        lull_worker_settle(worker);
+        worker->is_on_errand = false;
+    }
     pool->seeking--;
     worker->task = task;
     worker->turn_is_over = false;
     worker->turns++;
     atomic_store_explicit(&worker->must_heed, !worker->has_permit, memory_order_relaxed);
+    if (pool->queue.urgent != 0) {
+        lull_pool_dispatch(pool);
+    }
     lull_task_run(task, worker);
     worker->task = NULL;
     pool->seeking++;
@@ -220,13 +248,13 @@ static void serve(struct lull_worker *worker)
             lull_intake_collect(pool);
         }
         if (pool->queue.urgent != 0) {
-            run_next(worker);
+            run(worker, take_urgent_or_neglected(worker));
         } else if (pool->queue.count == 0 || pool->awake > pool->limit) {
             if (!rest(worker)) {
                 return;
             }
         } else if (is_admitted || lull_gate_pass(worker)) {
-            run_next(worker);
+            run(worker, take_next(pool));
             has_run = true;
         } else {
             /* It has paused, so the queue may have changed. Its new permit is good for one task. */
@@ -257,6 +285,7 @@ void *lull_worker_main(void *arg)
     lull_pool_frame = &(struct lull_pool_frame){.pool = pool, .worker = worker};
     lull_pool_lock(pool);
     worker->thread = gettid();
+    worker->is_on_errand = false;
     worker->cpu_ns = 0;
     worker->seen_cpu_ns = 0;
     lull_pool_unlock(pool);

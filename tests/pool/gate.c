@@ -254,6 +254,34 @@ static void a_tasks_own_wait_is_exempt_only_if_the_task_is(void **state)
     }
 }
 
+static lull_task *ring[2];
+
+static void wait_in_ring(lull_task *task, void *other)
+{
+    run_latch(task, &latch);
+    /* Once the application's wait has come and gone, one of the two gives up. */
+    uint64_t deadline = other == &ring[1] ? lull_now() + 150 * TEST_MS : DISTANT;
+    lull_task_wait(*(lull_task **)other, deadline);
+}
+
+static void tasks_that_wait_for_each_other_leave_no_exemption_behind(void **state)
+{
+    (void)state;
+    create(2);
+    ring[0] = SUBMIT_HELD(pool, .run = wait_in_ring, .arg = &ring[1]);
+    ring[1] = SUBMIT_HELD(pool, .run = wait_in_ring, .arg = &ring[0]);
+    test_await(&latch.arrived, 2);
+    atomic_store(&latch.open, 1);
+    lull_task_wait(ring[0], lull_now() + 30 * TEST_MS);
+    assert_int_equal(lull_pool_drain(pool, LULL_FOREVER), 0);
+    lull_pool_lock(pool);
+    unsigned exemptions = pool->workers[0].exemptions | pool->workers[1].exemptions;
+    lull_pool_unlock(pool);
+    assert_int_equal(exemptions, 0);
+    lull_task_release(ring[0]);
+    lull_task_release(ring[1]);
+}
+
 static void a_checkpoint_on_another_thread_never_pauses(void **state)
 {
     (void)state;
@@ -278,6 +306,7 @@ int main(void)
         GATE_TEST(a_task_is_outside_the_budget_while_it_is_waited_for),
         GATE_TEST(a_queued_task_that_is_waited_for_passes_a_closed_gate),
         GATE_TEST(a_tasks_own_wait_is_exempt_only_if_the_task_is),
+        GATE_TEST(tasks_that_wait_for_each_other_leave_no_exemption_behind),
         GATE_TEST(a_checkpoint_on_another_thread_never_pauses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -197,6 +197,33 @@ static void blocked_workers_neither_use_the_share_nor_enlarge_it(void **state)
     test_in_child(work_past_blocked_workers, NULL);
 }
 
+static void run_errands(void *arg)
+{
+    (void)arg;
+    pin_to_one_cpu();
+    pid_t stranger = test_fork(spin_for_ever, NULL);
+    pool = CREATE_POOL(.max_workers = 1, .share_percent = 5, .flags = LULL_POOL_WORKERS_ONLY);
+    atomic_uint errands = 0;
+    atomic_uint others = 0;
+    for (unsigned round = 0; round < 3; round++) {
+        SUBMIT(pool, .run = run_count, .arg = &others);
+        for (uint64_t end = lull_now() + 200 * TEST_MS;
+             lull_now() < end || atomic_load(&others) == round;) {
+            lull_task *task = SUBMIT_HELD(pool, .run = run_count, .arg = &errands);
+            CHECK(lull_task_wait(task, LULL_FOREVER) == 0);
+            lull_task_release(task);
+        }
+    }
+    CHECK(kill(stranger, SIGKILL) == 0 && waitpid(stranger, NULL, 0) == stranger);
+    CHECK(lull_pool_destroy(pool) == 0);
+}
+
+static void waking_for_awaited_tasks_does_not_use_up_the_share(void **state)
+{
+    (void)state;
+    test_in_child(run_errands, NULL);
+}
+
 static void sleep_until_told(void *barrier, unsigned index)
 {
     (void)index;
@@ -237,6 +264,7 @@ int main(void)
         cmocka_unit_test(it_does_not_matter_who_takes_the_cpu),
         cmocka_unit_test(a_paused_worker_does_not_stall_the_thread_that_needs_its_lock),
         cmocka_unit_test(blocked_workers_neither_use_the_share_nor_enlarge_it),
+        cmocka_unit_test(waking_for_awaited_tasks_does_not_use_up_the_share),
         cmocka_unit_test(threads_need_no_registration),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

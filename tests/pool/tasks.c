@@ -245,6 +245,47 @@ static void destroying_cancels_the_queue_and_waits_for_what_runs(void **state)
     test_thread_join(runner);
 }
 
+static void wait_for_next(lull_task *task, void *arg)
+{
+    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == -ECANCELED);
+    atomic_store(&diary.latch.open, 1);
+    note_cancelled(task, arg);
+}
+
+static void a_task_that_is_dropped_may_wait_for_the_next(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_held_pool(0, 0);
+    SUBMIT(pool, .run = note, .cancelled = wait_for_next);
+    diary.handle = SUBMIT_HELD(pool, NOTE('b'));
+    assert_int_equal(lull_pool_destroy(pool), 0);
+    assert_true(diary.ran == 0 && diary.cancelled == 2);
+    lull_task_release(diary.handle);
+}
+
+static void use_inherited_pool(void *arg)
+{
+    (void)arg;
+    CHECK(lull_pool_submit(diary.pool, TASK(NOTE('b')), NULL) == -ECHILD);
+    CHECK(strstr(lull_last_error(), "fork") != NULL);
+    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == -ECHILD);
+    CHECK(lull_task_cancel(diary.handle) == -ECHILD);
+    CHECK(lull_task_set_priority(diary.handle, 1) == -ECHILD);
+    lull_task_release(diary.handle);
+    CHECK(lull_pool_drain(diary.pool, LULL_FOREVER) == -ECHILD);
+    CHECK(lull_pool_destroy(diary.pool) == -ECHILD);
+}
+
+static void the_child_of_a_fork_is_refused_and_does_not_hang(void **state)
+{
+    (void)state;
+    diary.handle = SUBMIT_HELD(create_held_pool(0, 0), NOTE('a'));
+    test_in_child(use_inherited_pool, NULL);
+    lull_task_release(diary.handle);
+    finish();
+    assert_string_equal(diary.order, "a");
+}
+
 static void try_to_deadlock(lull_task *task, void *arg)
 {
     CHECK(lull_task_wait(task, LULL_FOREVER) == -EDEADLK);
@@ -327,6 +368,8 @@ int main(void)
         cmocka_unit_test(waits_time_out_and_leave_everything_usable),
         cmocka_unit_test(tasks_submit_and_wait_for_tasks),
         cmocka_unit_test(destroying_cancels_the_queue_and_waits_for_what_runs),
+        cmocka_unit_test(a_task_that_is_dropped_may_wait_for_the_next),
+        cmocka_unit_test(the_child_of_a_fork_is_refused_and_does_not_hang),
         cmocka_unit_test(waits_that_could_never_end_are_refused),
         cmocka_unit_test(options_from_other_releases_work_and_bad_ones_are_named),
     };

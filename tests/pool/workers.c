@@ -210,6 +210,7 @@ static _Thread_local enum {
 
 struct hooks {
     lull_pool *pool;
+    lull_task *first;
     atomic_uint is_live[HOOKED_WORKERS + 64];
     atomic_uint starts;
     atomic_uint stops;
@@ -239,6 +240,7 @@ static void on_pause(unsigned worker, void *arg)
     /* No lock is held. */
     CHECK(lull_pool_counter_read(hooks->pool, LULL_POOL_WORKERS) != 0);
     CHECK(lull_pool_drain(hooks->pool, LULL_FOREVER) == -EDEADLK);
+    CHECK(lull_task_wait(hooks->first, DISTANT) == -EDEADLK);
     phase = PAUSED;
     atomic_fetch_add(&hooks->pauses, 1);
 }
@@ -265,6 +267,7 @@ static void hooks_come_in_pairs_around_every_task(void **state)
     hooks.pool = CREATE_POOL(.max_workers = HOOKED_WORKERS, .idle_ns = 50 * TEST_US, .arg = &hooks,
                              .on_start = on_start, .on_stop = on_stop, .on_pause = on_pause,
                              .on_resume = on_resume);
+    assert_int_equal(lull_pool_submit(hooks.pool, TASK(.run = check_active), &hooks.first), 0);
     uint64_t random = test_seed(0);
     while (atomic_load(&hooks.stops) < 20) {
         SUBMIT(hooks.pool, .run = check_active);
@@ -272,9 +275,13 @@ static void hooks_come_in_pairs_around_every_task(void **state)
         lull_task *task = SUBMIT_HELD(hooks.pool, .run = check_active);
         assert_int_equal(lull_task_wait(task, LULL_FOREVER), 0);
         lull_task_release(task);
+        if (test_below(&random, 4) == 0) {
+            await_counter_falls(hooks.pool, LULL_POOL_WORKERS, 0);
+        }
         test_sleep(test_below(&random, 300 * TEST_US));
     }
     assert_int_equal(lull_pool_destroy(hooks.pool), 0);
+    lull_task_release(hooks.first);
     assert_true(hooks.starts == hooks.stops && hooks.pauses >= 20);
 }
 
