@@ -1,4 +1,4 @@
-/* Events. wait/sleepers.h says why no wake-up is lost. */
+/* Events. wait/sleepers.h says why no wake-up is lost, and names the models that check it. */
 #include "wait/machine.h"
 #include "wait/sleepers.h"
 

@@ -192,9 +192,9 @@ inline settle()
     :: has(OWN, SENDING | SENT) ->
        !has(OWN, SENDING);
        atomic { OWN = OWN & ~SENT; settled = OWN };
-       if
-       :: atomic { is_signal_pending[_pid] && has(signalled, ME); refuse(_pid) }
-       :: !is_signal_pending[_pid] || !has(signalled, ME)
+       if /* lull_signal_take() */
+       :: atomic { has(signalled, ME); refuse(_pid) }
+       :: !has(signalled, ME)
        fi
 #endif
     fi
