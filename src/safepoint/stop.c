@@ -67,24 +67,39 @@ static uint32_t release(lull_mutator *mutator, uint32_t set)
     return word;
 }
 
-static bool can_herald(lull_mutator *mutator, int cpu)
+/*
+ * Releases those that were awake, after `gates` were marked. Each looks at the marks once it has
+ * next changed its word, whether to leave or to sleep. Returns the gates that still need a herald.
+ */
+static uint64_t release_awake(lull_world *world, lull_mutator *only, uint32_t set, uint64_t gates)
 {
-    uint32_t bits = LULL_HELD | LULL_AWAKE;
-    return (LULL_GET(&mutator->word) & bits) == bits && LULL_GET(&mutator->cpu) != cpu &&
-           !LULL_GET(&mutator->is_modest);
+    int cpu = sched_getcpu();
+    bool has_herald = false;
+    bool has_dozed = false;
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        bool suits = LULL_GET(&mutator->cpu) != cpu && !LULL_GET(&mutator->is_modest);
+        uint32_t word = release(mutator, set) & (LULL_HELD | LULL_AWAKE);
+        has_herald |= suits && word == (LULL_HELD | LULL_AWAKE);
+        has_dozed |= word == LULL_HELD;
+    }
+    if (has_dozed) {
+        /* It may be asleep at a gate that was read as empty. */
+        return lull_gates_owe(world);
+    }
+    return has_herald ? 0 : gates;
 }
 
 /* Lets them all go. Returns the gates that still need a herald. */
 static uint64_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
 {
-    int cpu = sched_getcpu();
     int withdrawn = 0;
-    lull_mutator *herald = NULL;
+    bool has_awake = false;
     /* Seq_cst: it ends the waits of threads that are attaching, whose gates are read below. */
     atomic_store(&world->is_stopping, false);
     LULL_EACH_MUTATOR(mutator, world, only) {
-        if (herald == NULL && can_herald(mutator, cpu)) {
-            herald = mutator;
+        /* One that ran on before the marks were made could keep the herald from its CPU. */
+        if ((LULL_GET(&mutator->word) & (LULL_HELD | LULL_AWAKE)) == (LULL_HELD | LULL_AWAKE)) {
+            has_awake = true;
         } else {
             withdrawn += (release(mutator, set) & LULL_ASKED) != 0;
         }
@@ -93,14 +108,7 @@ static uint64_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
         atomic_fetch_sub(&world->missing, withdrawn);
     }
     uint64_t gates = lull_gates_owe(world);
-    if (herald == NULL) {
-        return gates;
-    }
-    /*
-     * It looks at the marks after it has next changed its word, whether to leave or to sleep. If it
-     * has given up meanwhile, it may be asleep at a gate that was read as empty.
-     */
-    return (release(herald, set) & LULL_AWAKE) != 0 ? 0 : lull_gates_owe(world);
+    return has_awake ? release_awake(world, only, set, gates) : gates;
 }
 
 /* Ends a stop or a handshake, and the turn. `late` threads have been noted as missing. */

@@ -35,7 +35,7 @@ struct stops_world {
     uint64_t (*disturbances)(void);
 };
 
-void stops_serve(const struct stops_world *world);
+void stops_serve(const struct stops_world *subject);
 
 void stops_live(struct stops_thread *thread);
 

@@ -15,8 +15,8 @@ enum {
     MOST_BUSY_THREADS = 64,
     THREADS_A_CPU = 4,
     STOPS_A_SECOND = 200,
-    /* A paced turn has a hundred stops, so that it has a 99th percentile. */
-    PACED_TURN_MS = 500,
+    /* A paced turn has two hundred stops, so that its 99th percentile is not its longest. */
+    PACED_TURN_MS = 1000,
     /* Before each single stop every thread must get a time slice. */
     LEAST_TURN_MS = 60,
     TURN_MS_A_THREAD = 6,
