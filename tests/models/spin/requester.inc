@@ -191,29 +191,46 @@ inline gather()
     od
 }
 
-#define can_herald(bits) (((bits) & (HELD | AWAKE)) == (HELD | AWAKE))
+#define is_awake(bits) (((bits) & (HELD | AWAKE)) == (HELD | AWAKE))
 #define RELEASE(at) word[at] = word[at] & ~(ASKED | HELD)
 
-/* Leaves the gates that need a herald in `marks`. `herald` is its number plus one. */
+/*
+ * Leaves the gates that need a herald in `marks`. `herald` is 1 if some were awake, 2 once one of
+ * them has been released awake and suits, and 3 once one has dozed.
+ */
 inline release_all()
 {
     atomic { stopped = 0; is_stopping = false };
     do
-    :: atomic { i < upto && herald == 0 && can_herald(word[i]); i++; herald = i }
-    :: atomic { i < upto; count = count + has(word[i], ASKED); RELEASE(i); i++ }
+    :: atomic { i < upto && is_awake(word[i]); i++; herald = 1 }
+    :: atomic {
+           i < upto && !is_awake(word[i]);
+           count = count + has(word[i], ASKED);
+           RELEASE(i);
+           i++
+       }
     :: atomic { i == upto; i = 0; missing = missing - count; count = 0; break }
     od;
     gates_owe();
+    do
+    :: atomic {
+           herald != 0 && i < upto;
+           if
+           :: is_awake(word[i]) && herald == 1 -> herald = 2
+           :: has(word[i], HELD) && !has(word[i], AWAKE) -> herald = 3
+           :: is_awake(word[i]) || !has(word[i], HELD)
+           fi;
+           RELEASE(i);
+           i++
+       }
+    :: atomic { herald == 0 || i == upto; i = 0; break }
+    od;
     if
-    :: herald != 0 ->
-       if
-       :: atomic { has(word[herald - 1], AWAKE); RELEASE(herald - 1); herald = 0; marks = 0 }
-       :: atomic { !has(word[herald - 1], AWAKE); RELEASE(herald - 1); herald = 0 };
+    :: atomic { herald < 3; marks = (herald == 2 -> 0 : marks); herald = 0 }
+    :: atomic { herald == 3; herald = 0 };
 #ifndef GATES_READ_ONCE
-          marks = 0;
-          gates_owe()
+       marks = 0;
+       gates_owe()
 #endif
-       fi
-    :: herald == 0
     fi
 }
