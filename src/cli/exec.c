@@ -68,7 +68,9 @@ static int find_preload(char found[PATH_MAX])
 /* Adds `entry` to one end of a list with colons, unless it is in there. */
 static int add(const char *name, const char *entry, bool at_front)
 {
-    const char *old = getenv(name) != NULL ? getenv(name) : "";
+    const char *old = getenv(name);
+    if (old == NULL)
+        old = "";
     for (const char *rest = old; *rest != '\0'; rest += strspn(rest, " :")) {
         size_t length = strcspn(rest, " :");
         if (length == strlen(entry) && strncmp(rest, entry, length) == 0)

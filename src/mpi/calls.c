@@ -150,6 +150,7 @@ static uint32_t handle_at(word request)
 
 #define CALL(function, words) ((int (*)(PARAMETERS_##words))(function))(ARGUMENTS_##words)
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `linkage` is no expression. */
 #define WRAP(linkage, wrapper, symbol, kind, words)                                                \
     static struct target target_##symbol = {.name = #symbol};                                      \
     linkage int wrapper(PARAMETERS_##words);                                                       \
@@ -167,6 +168,7 @@ static uint32_t handle_at(word request)
         LEAVE_##kind;                                                                              \
         return result;                                                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /*
  * A program may ask whether its MPI has one of the newer functions by a weak reference, as mpi4py

@@ -74,8 +74,8 @@ class Async(MpiTest):
     def test_the_level_is_raised_only_for_it_and_a_program_may_exit_at_any_time(self) -> None:
         env = {**MEMORY, "OMPI_MCA_orte_allowed_exit_without_sync": "1",
                "PRTE_MCA_prte_allowed_exit_without_sync": "1"}
-        for options, level in ([], 0), (["--async"], 1):
-            result = run(*mpirun(1), *EXEC, *options, program("overlap"), "exit", env=env)
+        for option, level in ("--", 0), ("--async", 1):
+            result = run(*mpirun(1), *EXEC, option, program("overlap"), "exit", env=env)
             self.assertIn(f"0 multiple {level}", lines(result))
             self.assertEqual(len(stats(result)), 1, result)
             self.assertNotIn(b"ignal", result.stdout + result.stderr)

@@ -15,7 +15,8 @@ class Suite(CommandTest):
         path = self.folder / "out.json"
         for name in CASES:
             with self.subTest(name):
-                self.output(LULL, "bench", "--quick", "--turns", "1", "--only", name, "--json", path)
+                self.output(LULL, "bench", "--quick", "--turns", "1", "--only", name,
+                            "--json", path)
                 [case] = json.loads(path.read_text())["cases"]
                 self.assertEqual({subject["status"] for subject in case["subjects"]}, {"ok"})
                 self.assertEqual({"met" in figure for figure in case["figures"]}, {True})

@@ -38,12 +38,10 @@ void say(const char *format, ...)
     dprintf(STDOUT_FILENO, "%d %s\n", rank, line);
 }
 
-void require(bool condition, const char *what)
+void fail(const char *what)
 {
-    if (!condition) {
-        dprintf(STDERR_FILENO, "rank %d: %s\n", rank, what);
-        _exit(EXIT_FAILURE);
-    }
+    dprintf(STDERR_FILENO, "rank %d: %s\n", rank, what);
+    _exit(EXIT_FAILURE);
 }
 
 uint64_t digest(const void *data, size_t bytes)

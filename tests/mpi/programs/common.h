@@ -20,7 +20,9 @@ void start(int level);
 /* One line that starts with the rank, in one write. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-void require(bool condition, const char *what);
+__attribute__((noreturn)) void fail(const char *what);
+
+#define require(condition, what) ((condition) ? (void)0 : fail(what))
 
 uint64_t digest(const void *data, size_t bytes);
 

@@ -99,6 +99,7 @@ static void reduce(void)
         for (int done = 0; !done;) {
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }
+        /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): the loop has completed it. */
         show("iallreduce", (size_t)count);
     }
     MPI_Op ordered;

@@ -99,7 +99,7 @@ static bool begin(const char *name)
 #define BOTH(name, call) (begin(name), call)
 #define LOOP(name, ending, before, test, after)                                                    \
     if (begin(name)) {                                                                             \
-        ending;                                                                                    \
+        (ending);                                                                                  \
     } else {                                                                                       \
         for (before; !flag;) {                                                                     \
             test;                                                                                  \
