@@ -26,6 +26,9 @@ static struct {
     pid_t process;
 } async;
 
+/* Not a depth, so that the next call makes up for one that an error handler left by a jump. */
+static LULL_THREAD_LOCAL bool is_counted;
+
 static void *run(void *arg)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
@@ -104,7 +107,10 @@ void lull_async_stop(void)
 
 void lull_async_enter(void)
 {
-    atomic_fetch_add_explicit(&async.callers, 1, memory_order_relaxed);
+    if (!is_counted) {
+        is_counted = true;
+        atomic_fetch_add_explicit(&async.callers, 1, memory_order_relaxed);
+    }
 }
 
 void lull_async_leave(bool has_started_something)
@@ -116,5 +122,8 @@ void lull_async_leave(bool has_started_something)
     if (has_started_something && lull_sleepers_any(&async.bell)) {
         lull_sleepers_wake_all(&async.bell);
     }
-    atomic_fetch_sub_explicit(&async.callers, 1, memory_order_relaxed);
+    if (is_counted) {
+        is_counted = false;
+        atomic_fetch_sub_explicit(&async.callers, 1, memory_order_relaxed);
+    }
 }

@@ -6,15 +6,16 @@
  */
 #include "mpi/farewell.h"
 
+#include "mpi/idle.h"
 #include "mpi/library.h"
-#include "sys/thread.h"
 #include "wait/poll.h"
 
 #include <errno.h>
 #include <unistd.h>
 
+_Atomic(void *) lull_farewell_worker;
+
 static struct {
-    void *worker;
     unsigned (*progress)(void *worker);
     void *(*disconnect)(void *endpoint);
     void (*destroy)(void *worker);
@@ -22,28 +23,33 @@ static struct {
 
 static LULL_THREAD_LOCAL bool is_closing;
 
+static void *current_worker(void)
+{
+    return atomic_load_explicit(&lull_farewell_worker, memory_order_relaxed);
+}
+
 static void *disconnect(void *endpoint)
 {
-    is_closing = ucx.worker != NULL;
+    is_closing = lull_mpi_self.is_ending && current_worker() != NULL;
     return ucx.disconnect(endpoint);
 }
 
 static void destroy(void *worker)
 {
     is_closing = false;
-    ucx.worker = NULL;
+    atomic_store_explicit(&lull_farewell_worker, NULL, memory_order_relaxed);
     ucx.destroy(worker);
 }
 
 static bool has_input(void *arg)
 {
-    ucx.progress(ucx.worker);
+    ucx.progress(current_worker());
     return lull_poll_descriptors(arg, 1, 0) != -ETIMEDOUT;
 }
 
 static ssize_t read_and_answer(int fd, void *buffer, size_t size)
 {
-    if (is_closing) {
+    if (is_closing && lull_mpi_self.is_ending) {
         is_closing = false;
         lull_poll_forever(has_input, &(struct pollfd){.fd = fd, .events = POLLIN});
         is_closing = true;
@@ -51,9 +57,8 @@ static ssize_t read_and_answer(int fd, void *buffer, size_t size)
     return read(fd, buffer, size);
 }
 
-void lull_farewell_begin(const struct link_map *library, void *worker)
+void lull_farewell_hook(const struct link_map *library)
 {
-    ucx.worker = worker;
     ucx.progress = (unsigned (*)(void *))lull_mpi_function("ucp_worker_progress");
     ucx.disconnect = (void *(*)(void *))lull_mpi_function("ucp_disconnect_nb");
     ucx.destroy = (void (*)(void *))lull_mpi_function("ucp_worker_destroy");

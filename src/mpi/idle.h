@@ -22,6 +22,7 @@ struct lull_mpi_thread {
     bool moved;          /* the library has been seen to do something since the last look */
     bool pass_open;      /* Open MPI has begun a pass, and has not called it idle */
     bool is_alone;       /* on its CPU, when it last asked */
+    bool is_ending;      /* in a call that may end MPI */
     bool is_working;     /* between its tests */
 
     /* Telling slow looks from idle ones, in ticks. */

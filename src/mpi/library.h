@@ -20,8 +20,6 @@ struct lull_mpi_flavour {
     bool (*hook)(const struct link_map *library);
     /* Optional: after each time that it has started. */
     void (*started)(void);
-    /* Optional: before MPI_Finalize(). */
-    void (*ending)(void);
     /* For the progress thread. The first and the last are optional, and run on the program's. */
     void (*begin_passes)(void);
     void (*make_pass)(void);

@@ -37,9 +37,7 @@ static LULL_THREAD_LOCAL struct {
     bool has_polled; /* since it last wanted to yield */
 } thread;
 
-static const struct link_map *mpich;
 static unsigned (*progress_worker)(void *worker);
-static _Atomic(void *) first_worker;
 
 LULL_INLINE void step_unless_locked(void)
 {
@@ -64,9 +62,7 @@ static void end_poll(bool found)
 
 static unsigned poll_worker(void *worker)
 {
-    if (LULL_UNLIKELY(atomic_load_explicit(&first_worker, memory_order_relaxed) == NULL)) {
-        atomic_store_explicit(&first_worker, worker, memory_order_relaxed);
-    }
+    lull_farewell_note(worker);
     unsigned events = progress_worker(worker);
     end_poll(events != 0);
     return events;
@@ -115,7 +111,6 @@ static int yield(void)
 
 static bool hook(const struct link_map *library)
 {
-    mpich = library;
     progress_worker = (unsigned (*)(void *))lull_mpi_function("ucp_worker_progress");
     bool has_ucx = progress_worker != NULL &&
                    lull_slots_redirect(library, "ucp_worker_progress", (lull_function)poll_worker);
@@ -123,19 +118,14 @@ static bool hook(const struct link_map *library)
     if (!has_ucx && !has_fabric) {
         return false;
     }
+    if (has_ucx) {
+        lull_farewell_hook(library);
+    }
     lull_slots_redirect(library, "memcpy", (lull_function)copy);
     lull_slots_redirect(library, "pthread_mutex_unlock", (lull_function)unlock);
     lull_slots_redirect(library, "pthread_mutex_lock", (lull_function)lock);
     lull_slots_redirect(library, "sched_yield", (lull_function)yield);
     return true;
-}
-
-static void ending(void)
-{
-    void *worker = atomic_load_explicit(&first_worker, memory_order_relaxed);
-    if (worker != NULL) {
-        lull_farewell_begin(mpich, worker);
-    }
 }
 
 /* A test of a request that is not complete makes a pass. This one belongs to no communicator. */
@@ -170,7 +160,7 @@ static void end_passes(void)
 
 const struct lull_mpi_flavour lull_mpich = {.banner = "MPICH Version:",
                                             .hook = hook,
-                                            .ending = ending,
+
                                             .begin_passes = begin_passes,
                                             .make_pass = make_pass,
                                             .end_passes = end_passes};

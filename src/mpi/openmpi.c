@@ -7,11 +7,23 @@
 #include "mpi/library.h"
 
 #include <sched.h>
+#include <stdlib.h>
 
 static bool *yields_when_idle;
 static lull_function register_callback;
 static lull_function progress;
 static bool would_yield; /* without lull */
+
+/* Over UCX, a wait polls by itself, and makes a pass only once in this setting's 100 polls. */
+static const char polls_a_pass[] = "OMPI_MCA_opal_common_ucx_progress_iterations";
+static bool has_set_polls;
+
+static void ask_for_every_pass(void)
+{
+    has_set_polls =
+        getenv(polls_a_pass) == NULL && getenv("OMPI_MCA_pml_ucx_progress_iterations") == NULL &&
+        getenv("OMPI_MCA_osc_ucx_progress_iterations") == NULL && setenv(polls_a_pass, "1", 1) == 0;
+}
 
 static int open_pass(void)
 {
@@ -53,8 +65,12 @@ static bool hook(const struct link_map *library)
     progress = lull_mpi_function("opal_progress");
     const struct link_map *opal = lull_object_at(lull_mpi_variable("opal_progress_register"));
     would_yield = true;
-    return yields_when_idle != NULL && register_callback != NULL && progress != NULL &&
-           opal != NULL && lull_slots_redirect(opal, "sched_yield", (lull_function)close_pass);
+    if (yields_when_idle == NULL || register_callback == NULL || progress == NULL || opal == NULL ||
+        !lull_slots_redirect(opal, "sched_yield", (lull_function)close_pass)) {
+        return false;
+    }
+    ask_for_every_pass();
+    return true;
 }
 
 static void started(void)
@@ -63,6 +79,9 @@ static void started(void)
     if (!has_started) {
         would_yield = *yields_when_idle;
         has_started = true;
+        if (has_set_polls) {
+            unsetenv(polls_a_pass);
+        }
     }
     /* Version 5 can be set to yield by sleeping. */
     lull_function *yield = lull_mpi_variable("opal_threads_pthreads_yield_fn");

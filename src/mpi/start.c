@@ -149,12 +149,11 @@ static int end_mpi(const char *name, const void *caller)
         return LULL_MPI_MISSING;
     }
     lull_async_stop();
-    if (mpi.flavour != NULL && mpi.flavour->ending != NULL) {
-        mpi.flavour->ending();
-    }
+    lull_mpi_self.is_ending = true;
     enum lull_mpi_call outer = lull_mpi_enter();
     int result = ((int (*)(void))next)();
     lull_mpi_leave(outer);
+    lull_mpi_self.is_ending = false;
     lull_mpi_go_away();
     return result;
 }

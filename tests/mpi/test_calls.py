@@ -4,7 +4,7 @@ import os
 import unittest
 
 from commands import LULL, run
-from launching import EXEC, MEMORY, TCP, MpiTest, lines, mpirun, program, stats
+from launching import EXEC, IS_MPICH, MEMORY, TCP, MpiTest, lines, mpirun, program, stats
 
 
 class Results(MpiTest):
@@ -41,6 +41,11 @@ class Waits(MpiTest):
 
     def test_the_same_with_mpi_thread_multiple(self) -> None:
         self.check_all_ways("multiple", env=MEMORY)
+
+    if not IS_MPICH:
+        def test_the_same_over_ucx(self) -> None:
+            self.check_all_ways(env={**MEMORY, "OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any",
+                                     "OMPI_MCA_pml_ucx_devices": "any"})
 
     def test_a_wait_for_the_network_sleeps(self) -> None:
         self.assertEqual(len(lines(self.under_lull(2, program("greet"), "sleep", env=TCP))), 1)

@@ -4,6 +4,7 @@
  */
 #include "common.h"
 
+#include <setjmp.h>
 #include <unistd.h>
 
 enum {
@@ -22,6 +23,32 @@ __attribute__((no_sanitize("thread"))) static void await_value(double value)
     }
 }
 
+/* MPICH would keep its lock. */
+#ifndef MPICH
+static jmp_buf way_out;
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is MPI's. */
+static void jump(MPI_Comm *communicator, int *code, ...)
+{
+    (void)communicator;
+    (void)code;
+    longjmp(way_out, 1);
+}
+
+/* The thread must not take the program to be inside that call for good. */
+static void leave_a_call_by_a_jump(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(jump, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    if (setjmp(way_out) == 0) {
+        MPI_Send(out, 1, MPI_DOUBLE, size, 0, WORLD);
+    }
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+}
+#endif
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -32,6 +59,9 @@ int main(int argc, char **argv)
     if (argc > 1) {
         return 0;
     }
+#ifndef MPICH
+    leave_a_call_by_a_jump();
+#endif
     for (int index = 0; index < LARGE; index++) {
         out[index] = rank + 1;
     }
