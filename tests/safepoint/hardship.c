@@ -129,20 +129,30 @@ static void a_thread_may_fork_during_a_stop(void **state)
     world_destroy(world);
 }
 
+/* With a handler to run, the unwinding also clears AddressSanitizer's marks from the stack. */
+static void clean_up(void *actor)
+{
+    actor_step(actor);
+}
+
 static void read_for_ever(struct actor *self)
 {
-    actor_ready(self);
     uint64_t rings = 0;
+    pthread_cleanup_push(clean_up, self);
+    actor_ready(self);
     CHECK(read(self->bell, &rings, sizeof rings) < 0);
+    pthread_cleanup_pop(0);
 }
 
 static void poll_until_cancelled(struct actor *self)
 {
+    pthread_cleanup_push(clean_up, self);
     actor_ready(self);
     while (atomic_load(&self->cue) == 0) {
         lull_safepoint(self->mutator);
     }
     pthread_testcancel();
+    pthread_cleanup_pop(0);
 }
 
 static void a_cancelled_thread_outlives_the_stop(void **state)
@@ -159,10 +169,11 @@ static void a_cancelled_thread_outlives_the_stop(void **state)
         world_stop(world);
         assert_int_equal(pthread_cancel(actor->thread), 0);
         test_sleep(10 * TEST_MS);
-        assert_int_equal(view_of(world, actor->mutator).thread, actor->id);
+        assert_int_equal(atomic_load(&actor->steps), 0);
         lull_world_resume(world);
         atomic_store(&actor->cue, 1);
         test_thread_join(actor->thread);
+        assert_int_equal(atomic_load(&actor->steps), 1);
         assert_int_equal(close(actor->bell), 0);
         free(actor);
         world_destroy(world);
