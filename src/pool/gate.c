@@ -31,11 +31,12 @@ void lull_gate_call_out(struct lull_worker *worker)
     if (!worker->in_line) {
         return;
     }
-    struct lull_worker **link = &pool->line;
-    while (*link != worker) {
-        link = &(*link)->next;
+    for (struct lull_worker **link = &pool->line; *link != NULL; link = &(*link)->next) {
+        if (*link == worker) {
+            *link = worker->next;
+            break;
+        }
     }
-    *link = worker->next;
     worker->in_line = false;
     worker->is_in_mid_turn = false;
     if (worker->task != NULL) {

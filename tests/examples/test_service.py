@@ -8,6 +8,7 @@ import resource
 import signal
 import subprocess
 import unittest
+from typing import Any
 
 from commands import BUILD, LULL, PATIENCE_SECONDS, SEED, CommandTest, environment, run
 
@@ -24,7 +25,7 @@ def on_one_cpu() -> None:
 
 
 class Service(CommandTest):
-    def ask(self, requests: str, **options) -> list[str]:
+    def ask(self, requests: str, **options: Any) -> list[str]:
         output = self.output(SERVICE, input=requests.encode(), cwd=self.folder, **options)
         return output.splitlines()
 
@@ -72,11 +73,13 @@ class Service(CommandTest):
         with subprocess.Popen([SERVICE], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
                               cwd=self.folder, env=environment(), preexec_fn=on_one_cpu) as service:
             self.addCleanup(service.kill)
+            assert service.stdin and service.stdout
+            requests_in, answers_out = service.stdin, service.stdout
 
             def ask(requests: str) -> list[str]:
-                service.stdin.write(requests)
-                service.stdin.flush()
-                return [service.stdout.readline().strip() for _ in requests.splitlines()]
+                requests_in.write(requests)
+                requests_in.flush()
+                return [answers_out.readline().strip() for _ in requests.splitlines()]
 
             ask("compress endless\n")
             try:

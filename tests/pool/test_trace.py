@@ -2,6 +2,7 @@
 
 import json
 import unittest
+from typing import Any
 
 from commands import BUILD, LULL, CommandTest
 
@@ -14,7 +15,7 @@ class Trace(CommandTest):
         (path,) = self.folder.iterdir()
         events = json.loads(path.read_text())
 
-        def select(category: str) -> list:
+        def select(category: str) -> list[Any]:
             return [event for event in events if event.get("cat") == category]
 
         tasks = {event["args"]["kind"]: {**event, **event["args"]} for event in select("task")}
