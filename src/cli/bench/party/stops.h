@@ -49,7 +49,8 @@ static inline bool stops_work(struct stops_thread *thread)
     atomic_store_explicit(&thread->pieces,
                           atomic_load_explicit(&thread->pieces, memory_order_relaxed) + 1,
                           memory_order_relaxed);
-    unsigned round = atomic_load_explicit(thread->round, memory_order_relaxed);
+    /* Pairs with the requester's change, before which it has read the last report. */
+    unsigned round = atomic_load_explicit(thread->round, memory_order_acquire);
     return round == thread->seen_round || stops_note_round(thread, round);
 }
 
