@@ -55,7 +55,8 @@ class Installed(TreeTest):
     def test_the_libraries_export_what_the_headers_declare_and_no_more(self) -> None:
         headers = "".join(path.read_text() for path in self.prefix.glob("include/lull/*.h"))
         code = re.sub(r"/\*.*?\*/|^#.*?$", "", headers, flags=re.S | re.M)
-        declared = re.findall(r"^(?!typedef)\w[^;(){}]*?(?:\(\(\w+\)\).*?)?\b(lull_\w+)\(", code, re.M)
+        declared = re.findall(
+            r"^(?!typedef)\w[^;(){}]*?(?:\(\(\w+\)\).*?)?\b(lull_\w+)\(", code, re.M)
         exported = [name for library in self.libraries() for name in self.exports(library)]
         self.assertCountEqual(exported, set(declared))
 
