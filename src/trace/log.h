@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define LULL_LOG_THREAD_NAME "lull-trace"
+
 /* Makes the queue, and the file in `folder`. Returns 0 or -errno. */
 int lull_log_open(char *folder);
 

@@ -9,6 +9,7 @@
 #include "sys/thread.h"
 #include "trace/counters.h"
 #include "trace/format.h"
+#include "trace/log.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -184,6 +185,13 @@ static uint64_t less(uint64_t total, uint64_t part)
     return total - lull_min(part, total);
 }
 
+/* Not io_uring's, which are the kernel's, nor a log's: the MPI preload has a log of its own. */
+static bool is_the_programs(const struct thread *thread)
+{
+    return strncmp(thread->name, "iou-", strlen("iou-")) != 0 &&
+           strcmp(thread->name, LULL_LOG_THREAD_NAME) != 0;
+}
+
 /* Adds what has changed since the last census, which this one replaces. */
 static void account(struct census census, bool counts)
 {
@@ -201,7 +209,7 @@ static void account(struct census census, bool counts)
             thread->queued_ns = lull_max(thread->queued_ns, before->queued_ns);
             thread->is_worker |= before->is_worker;
         }
-        if (counts && thread->id != lull_trace_thread()) {
+        if (counts && is_the_programs(thread)) {
             *(thread->is_worker ? &usage.workers_queued_ns : &usage.application_queued_ns) +=
                 thread->queued_ns - (before != NULL ? before->queued_ns : 0);
         }
@@ -213,12 +221,11 @@ static void account(struct census census, bool counts)
     free(old);
 }
 
-/* Less io_uring's, which are the kernel's own and keep no process from ending. */
 static size_t count_program_threads(const struct census *census)
 {
     size_t count = 0;
     for (size_t index = 0; index < census->count; index++) {
-        count += strncmp(census->threads[index].name, "iou-", strlen("iou-")) != 0;
+        count += is_the_programs(&census->threads[index]);
     }
     return count;
 }
@@ -268,9 +275,9 @@ void lull_usage_sample(uint64_t now)
     struct census census = take_census();
     uint64_t workers_ns = mark_workers(&census);
     /* Only the first thread could start another, so it must be seen to have ended beforehand. */
-    if (count_program_threads(&census) == 2 && first_thread_has_ended()) {
+    if (count_program_threads(&census) == 1 && first_thread_has_ended()) {
         struct census again = take_census();
-        usage.alone = count_program_threads(&again) == 2;
+        usage.alone = count_program_threads(&again) == 1;
         free(again.threads);
     }
     account(census, true);

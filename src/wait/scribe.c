@@ -26,7 +26,7 @@ static atomic_bool ending;
 
 static void *run(void *unused)
 {
-    pthread_setname_np(pthread_self(), "lull-trace");
+    pthread_setname_np(pthread_self(), LULL_LOG_THREAD_NAME);
     lull_log_adopt();
     for (;;) {
         /* Pairs with lull_ring_alert(): what came before an alert is seen, or the sleep ends. */

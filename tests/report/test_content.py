@@ -58,6 +58,18 @@ class Figures(MadeUpTest):
                           counters("counters,last", "1", 7), counters("counters", "2", 100))
         self.assertEqual(self.report(path)["counters"], {"pool": {"run": 107, "longest_ns": 100}})
 
+    def test_the_files_of_the_mpi_preload_and_of_liblull_are_one_process(self) -> None:
+        mpi = event("C", "counters", "mpi", 0, waiting_ns=1)
+        self.trace("traces/a.json", *usage(1000, 700, waiting=300, runnable=50), mpi)
+        self.trace("traces/b.json", *usage(900, 700, 200, runnable=40), unix_time_us=1e15 + 1e5)
+        report = self.report()
+        self.assertEqual((len(report["processes"]), report["duration_ns"]), (1, 1000e6))
+        self.assertEqual(report["cpu"], {"application_ns": 500e6, "workers_ns": 200e6,
+                                         "waiting_ns": 300e6, "tracing_ns": 0})
+        self.assertEqual(report["runnable"]["application_ns"], 50e6)
+        self.trace("traces/b.json", *usage(900, 700), unix_time_us=1e15 + 2e6)
+        self.assertEqual(len(self.report()["processes"]), 2)
+
     def test_past_a_thousand_kinds_the_rest_are_one(self) -> None:
         report = self.report(self.trace("a", *(task(f"kind {n}", 1) for n in range(1200))))
         self.assertEqual(len(report["tasks"]), 1001)

@@ -4,7 +4,7 @@ target_include_directories(lull-report-reading PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lull-report-reading PUBLIC PkgConfig::LULL_CLI m)
 
 target_sources(lull-cli PRIVATE changes.c findings.c inputs.c page.c plain.c process.c report.c
-                                summary.c tables.c tally.c)
+                                summary.c tables.c tally.c twins.c)
 target_link_libraries(lull-cli PRIVATE lull-report-reading)
 
 # The page's style sheet, as the bytes of an array.

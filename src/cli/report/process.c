@@ -297,6 +297,7 @@ json_t *process_finish(struct process *process)
         json_object_set_new(facts, "throttled_ns",
                             process->has_pool ? whole(process->throttled_ns) : json_null());
         add_to(facts, "stops", process->stops);
+        json_object_set_new(facts, "mpi", json_boolean(value_at(process->objects, "mpi") != NULL));
         json_object_set_new(facts, "late_threads", finish_late_threads(process));
         finish_counters(process);
     }

@@ -164,6 +164,7 @@ json_t *summary_read(struct inputs *inputs)
     json_t *summary =
         json_pack("{ss si sn so so}", "format", "lull-report", "version", SUMMARY_VERSION,
                   "findings", "warnings", reading->warnings, "processes", reading->processes);
+    twins_merge(reading->processes);
     add_totals(summary, reading->processes);
     tally_finish(&reading->tally, summary);
     free(reading);

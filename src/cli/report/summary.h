@@ -23,6 +23,9 @@ struct shown summary_name_process(const json_t *process);
 /* The sum of an object's numbers, such as those of "cpu". */
 double summary_total(json_t *parts);
 
+/* Makes one process of two that are the same one, traced by the MPI preload and by liblull. */
+void twins_merge(json_t *processes);
+
 /* Sentences about what stands out, the weightiest first. */
 json_t *findings_list(const json_t *summary);
 

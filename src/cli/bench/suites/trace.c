@@ -4,42 +4,53 @@
 #define MOST_TIMES_WHEN_OFF 1.01
 #define MOST_TIMES_WHEN_ON 1.05
 
-static void run_case(enum waiting waiting, const struct regime *regime, const char *name,
-                     size_t size)
+static const struct game {
+    const char *name;
+    enum waiting waiting;
+    const struct regime *regime;
+    size_t size;
+} GAMES[] = {
+    {"job/8B", WAITING_JOB, &REGIME_FREE, 8},
+    {"job/2KiB", WAITING_JOB, &REGIME_FREE, 2 << 10},
+    {"job/512KiB", WAITING_JOB, &REGIME_FREE, 512 << 10},
+    {"job/shared", WAITING_JOB, &REGIME_SHARED, 8},
+    {"events", WAITING_EVENTS, &REGIME_FREE, 0},
+};
+
+/* Two at a time: of three, the middle one would never have two turns in a row, with warm caches. */
+static void run_pair(const struct game *game, const char *state, struct subject subject,
+                     struct subject rival, double target)
 {
-    struct bench_case description = {.regime = regime, .parties = 2};
-    case_name(&description, "trace/%s", name);
-    if (size != 0) {
-        words_append(description.load, sizeof description.load, "size=%zu", size);
+    struct bench_case description = {
+        .regime = game->regime,
+        .parties = 2,
+        .subjects = {subject, rival},
+        .figures = {{state, "time", subject.name, rival.name, .target = target}}};
+    case_name(&description, "trace/%s/%s", state, game->name);
+    if (game->size != 0) {
+        words_append(description.load, sizeof description.load, "size=%zu", game->size);
     }
-
-    struct subject off = regret_lull(waiting);
-    off.name = "tracing off";
-    off.environment = "LULL_TRACE=";
-    struct subject on = off;
-    on.name = "tracing on";
-    on.arguments = waiting == WAITING_JOB ? "kind=traced-job-messages" : "kind=traced-events";
-    struct subject hookless = off;
-    hookless.name = "without hooks";
-    hookless.group = "peer";
-    hookless.program = "hookless";
-    hookless.settings = "liblull built with LULL_TRACE_HOOKS=0";
-
-    case_add_subject(&description, hookless);
-    case_add_subject(&description, off);
-    case_add_subject(&description, on);
-    case_add_figure(&description, (struct figure){"off", "time", off.name, hookless.name,
-                                                  .target = MOST_TIMES_WHEN_OFF});
-    case_add_figure(&description,
-                    (struct figure){"on", "time", on.name, off.name, .target = MOST_TIMES_WHEN_ON});
     case_run(&description);
 }
 
 void suite_trace(void)
 {
-    run_case(WAITING_JOB, &REGIME_FREE, "job/8B", 8);
-    run_case(WAITING_JOB, &REGIME_FREE, "job/2KiB", 2 << 10);
-    run_case(WAITING_JOB, &REGIME_FREE, "job/512KiB", 512 << 10);
-    run_case(WAITING_JOB, &REGIME_SHARED, "job/shared", 8);
-    run_case(WAITING_EVENTS, &REGIME_FREE, "events", 0);
+    for (const struct game *game = GAMES; game != GAMES + BENCH_COUNT(GAMES); game++) {
+        struct subject off = regret_lull(game->waiting);
+        off.name = "tracing off";
+        off.environment = "LULL_TRACE=";
+
+        struct subject hookless = off;
+        hookless.name = "without hooks";
+        hookless.group = "peer";
+        hookless.program = "hookless";
+        hookless.settings = "liblull built with LULL_TRACE_HOOKS=0";
+        run_pair(game, "off", off, hookless, MOST_TIMES_WHEN_OFF);
+
+        struct subject on = off;
+        on.name = "tracing on";
+        on.arguments =
+            game->waiting == WAITING_JOB ? "kind=traced-job-messages" : "kind=traced-events";
+        run_pair(game, "on", on, off, MOST_TIMES_WHEN_ON);
+    }
 }
