@@ -13,7 +13,7 @@ lull_test(world SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget
 lull_test(sampler WRAP clock_gettime lull_scheduler_cpu_ns lull_scheduler_is_runnable
                        lull_scheduler_list lull_scheduler_waited_ns)
 
-lull_test(share LINK test-pool-fixture)
+lull_test(share LINK test-pool-fixture WRAP lull_scheduler_waited_ns)
 set_tests_properties(pool/share PROPERTIES LABELS once)
 
 if(LULL_CLI_FOUND)

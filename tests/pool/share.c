@@ -230,8 +230,24 @@ static void sleep_until_told(void *barrier, unsigned index)
     pthread_barrier_wait(barrier);
 }
 
+static atomic_int newcomer;
+static atomic_bool newcomer_is_watched;
+
+TEST_WRAP(uint64_t, lull_scheduler_waited_ns, (pid_t thread))
+{
+    if (thread == atomic_load(&newcomer)) {
+        atomic_store(&newcomer_is_watched, true);
+    }
+    return TEST_REAL(lull_scheduler_waited_ns)(thread);
+}
+
 static void *take_over(void *arg)
 {
+    /* Among so many threads, searches are a second or more apart. */
+    atomic_store(&newcomer, gettid());
+    while (!atomic_load(&newcomer_is_watched)) {
+        compute(TEST_MS);
+    }
     check_share(25, STRETCH_NS);
     return arg;
 }
