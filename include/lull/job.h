@@ -68,7 +68,7 @@ typedef struct lull_job_options {
      * The job fails when another host's kernel has not answered for this long, in ns, from 2 s to
      * 24 hours. Default: LULL_SILENCE_TIMEOUT, or never.
      */
-    uint64_t silence_timeout;
+    uint64_t silence_ns;
 } lull_job_options;
 
 /*
@@ -93,9 +93,9 @@ LULL_API int lull_job_host_of(const lull_job *job, int rank); /* or -EINVAL */
  * Has `rank`, which may be the caller, run `handler` on a copy of the data. While the receiver's
  * queue is full it waits and makes progress. On 0 the buffer is free, and the message arrives with
  * no further call by the sender, unless it went to the backlog or to another host: those move while
- * the sender makes progress. On any error, -ETIMEDOUT included, nothing is delivered. A message
- * that is larger than the queue fits only as the receiver drains it, so it needs a deadline that
- * allows for that, or lull_send_async().
+ * the sender makes progress, as in lull_job_flush(). On any error, -ETIMEDOUT included, nothing is
+ * delivered. A message that is larger than the queue fits only as the receiver drains it, so it
+ * needs a deadline that allows for that, or lull_send_async().
  *
  * Returns -EINVAL for a bad rank, handler or flag, and -EMSGSIZE past LULL_MAX_MESSAGE_SIZE. Any
  * thread; callbacks may.
@@ -107,22 +107,18 @@ LULL_API int lull_send(lull_job *job, int rank, unsigned handler, const void *da
 LULL_API int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
                         size_t count, unsigned flags, uint64_t deadline);
 
-/*
- * `status` is 0 once the message is on its way, the job's error if it failed before that, or
- * -ECANCELED if it was freed.
- */
-typedef void (*lull_sent_fn)(lull_job *job, int status, void *arg);
+/* `status` is 0, the job's error if it has failed first, or -ECANCELED if it has been freed. */
+typedef void (*lull_done_fn)(lull_job *job, int status, void *arg);
 
 /*
  * As lull_sendv(), but it neither waits nor runs callbacks, and makes no copy for the backlog: the
- * bytes, though not the array of pieces, stay borrowed until `sent` runs. If the call returns 0,
- * `sent` runs exactly once, as a callback, in some later progress.
+ * bytes, though not the array of pieces, stay borrowed until `done` runs. If the call returns 0,
+ * `done` runs exactly once, as a callback, in some progress after the message is on its way.
  */
 LULL_API int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
-                             size_t count, unsigned flags, lull_sent_fn sent, void *arg);
+                             size_t count, unsigned flags, lull_done_fn done, void *arg);
 
-/* Sends to the sender of `message`. Only that message's handler may call it, any number of times.
- */
+/* Sends to the sender of `message`. Only that message's handler may, any number of times. */
 LULL_API int lull_reply(const lull_message *message, unsigned handler, const void *data,
                         size_t size, unsigned flags);
 
@@ -163,9 +159,6 @@ LULL_API int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t add
 LULL_API int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t expected,
                                uint64_t desired, uint64_t *old, uint64_t deadline);
 
-/* `status` is 0 once the access has completed, the job's error, or -ECANCELED if it was freed. */
-typedef void (*lull_done_fn)(lull_job *job, int status, void *arg);
-
 /*
  * The same accesses, but they neither wait nor run callbacks. `data` or `old` stays borrowed until
  * the access completes. If the call returns 0, `done` then runs exactly once, as a callback, in
@@ -182,8 +175,8 @@ LULL_API int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uin
                                      uint64_t desired, uint64_t *old, lull_done_fn done, void *arg);
 
 /*
- * Waits until none of this rank's accesses is in flight and their `done` callbacks have returned.
- * Any thread; callbacks get -EDEADLK.
+ * Waits until this rank's accesses have completed, its messages need no further call by it in order
+ * to arrive, and the `done` callbacks of both have returned. Any thread; callbacks get -EDEADLK.
  */
 LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
 
@@ -287,14 +280,15 @@ LULL_API __attribute__((noreturn)) void lull_job_abort(lull_job *job, int status
 
 /*
  * The network devices that this rank uses, numbered from 0: none in a job on one host. Any thread
- * may call these three, and so may callbacks.
+ * may call these four, and so may callbacks.
  */
 LULL_API int lull_job_rail_count(const lull_job *job);
 
 /* The device and its provider, as "eth0 (tcp;ofi_rxm)", or NULL if there is no such rail. */
 LULL_API const char *lull_job_rail_name(const lull_job *job, int rail);
 
-/* Bytes include lull's headers, and not the provider's. */
+/* Bytes include lull's headers and not the provider's. A put or a get counts at its caller alone.
+ */
 typedef enum lull_rail_counter {
     LULL_RAIL_BYTES_SENT,
     LULL_RAIL_BYTES_RECEIVED,
@@ -302,7 +296,10 @@ typedef enum lull_rail_counter {
 } lull_rail_counter;
 
 /* Since the join. 0 for an unknown rail or counter. */
-LULL_API uint64_t lull_job_rail_read(const lull_job *job, int rail, lull_rail_counter counter);
+LULL_API uint64_t lull_rail_counter_read(const lull_job *job, int rail, lull_rail_counter counter);
+
+/* A name such as "sent_bytes", or NULL past the last counter. */
+LULL_API const char *lull_rail_counter_name(lull_rail_counter counter);
 
 #ifdef __cplusplus
 }

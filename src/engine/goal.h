@@ -1,4 +1,4 @@
-/* What the job layer needs beyond the public calls: a flag, and a wait with two more hooks. */
+/* What the job layer needs beyond the public calls: two flags, and a wait with two more hooks. */
 #ifndef LULL_ENGINE_GOAL_H
 #define LULL_ENGINE_GOAL_H
 
@@ -12,6 +12,12 @@
  * times a second. For a descriptor that almost never signals; it costs a busy pass nothing.
  */
 #define LULL_SOURCE_SELDOM (1U << 16)
+
+/*
+ * Its events come over a network. An answer takes a round trip on top of the peer's wake-up, and a
+ * transfer shows nothing until it is whole, so waits get a larger budget where the CPU is free.
+ */
+#define LULL_SOURCE_DISTANT (1U << 17)
 
 struct lull_goal {
     lull_ready_fn ready;

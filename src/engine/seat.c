@@ -159,6 +159,7 @@ static void append_entries(struct lull_seat *seat, bool low_priority)
             seat->has_locators |= source->options.peer_cpu != NULL;
             seat->polls_blindly |= !low_priority && source->options.pending == NULL;
             seat->has_low_priority |= low_priority && !lull_source_has(source, LULL_SOURCE_SELDOM);
+            seat->has_distant |= lull_source_has(source, LULL_SOURCE_DISTANT);
             seat->end->source = source;
             seat->end++;
         }
@@ -181,6 +182,7 @@ void lull_seat_refresh(struct lull_seat *seat)
         seat->entries = entries;
         seat->end = entries;
         seat->has_locators = false;
+        seat->has_distant = false;
         seat->polls_blindly = false;
         seat->has_low_priority = false;
         append_entries(seat, false);

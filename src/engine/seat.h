@@ -48,6 +48,7 @@ struct lull_seat {
     bool holds_lock;              /* the one that the engine took for the running `poll` */
     bool borrowed;                /* the lock of an unserialized source, by its own `poll` */
     bool has_locators;
+    bool has_distant;
     bool polls_blindly;    /* a usual source has no `pending` */
     bool has_low_priority; /* sources, other than seldom ones */
     uint8_t looks;         /* periodic ones, counted round and round */

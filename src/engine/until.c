@@ -301,6 +301,7 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
     if (deadline == 0) {
         return try_once(seat, goal);
     }
+    wait.waiter.is_distant = seat->has_distant;
     wait.seat = seat;
     wait.goal = goal;
     wait.done = false;

@@ -2,6 +2,9 @@
 lull_optional_part(LULL_JOB_OFI "jobs across hosts" libfabric)
 lull_optional_part(LULL_JOB_PMIX "starting jobs by mpirun or srun" pmix>=4.2)
 
+set(LULL_JOB_OFI_FOUND ${LULL_JOB_OFI_FOUND} PARENT_SCOPE)
+set(LULL_JOB_PMIX_FOUND ${LULL_JOB_PMIX_FOUND} PARENT_SCOPE)
+
 set(sources ofi/absent.c)
 if(LULL_JOB_OFI_FOUND)
   set(sources ../adapters/adapter.c ../adapters/ofi.c ofi/access.c ofi/devices.c ofi/library.c

@@ -117,7 +117,7 @@ int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
 }
 
 int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message, size_t count,
-                              lull_sent_fn sent, void *arg)
+                              lull_done_fn done, void *arg)
 {
     struct waiting *waiting = make_waiting(message, count * sizeof(struct iovec));
     if (waiting == NULL) {
@@ -127,7 +127,7 @@ int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message
         waiting->storage[index] = message->packet.cursor.next[index];
     }
     waiting->message.packet.cursor.next = waiting->storage;
-    waiting->deferred.done = sent;
+    waiting->deferred.done = done;
     waiting->deferred.arg = arg;
     add(job, waiting, true);
     return 0;

@@ -67,9 +67,9 @@ static inline bool lull_backlog_has_lane_for(const struct lull_backlog *backlog,
 /* Keeps a copy of a message that has not begun. Returns -ENOBUFS past the cap. */
 int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message);
 
-/* Sends it, now or later, from the caller's `count` pieces, and has `sent` called after that. */
+/* Sends it, now or later, from the caller's `count` pieces, and has `done` called after that. */
 int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message, size_t count,
-                              lull_sent_fn sent, void *arg);
+                              lull_done_fn done, void *arg);
 
 /* Tells the receiver, now or later, to drop the parts that it has of this message. */
 void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *message);

@@ -297,12 +297,8 @@ static bool report_if_idle(void *arg)
     const struct lull_network *network = job->network;
     uint64_t handled = network != NULL ? atomic_load(&network->packets_handled) : 0;
     uint32_t arrivals = 0;
-    /*
-     * In this order, since a callback begins its accesses and adds to the backlog before it counts
-     * as finished. Callbacks of those two begin more of each other, so the accesses are read twice.
-     */
-    if (!lull_shm_is_idle(job, &arrivals) || atomic_load(&job->accesses) != 0 ||
-        !lull_backlog_is_empty(&job->backlog) || atomic_load(&job->accesses) != 0) {
+    /* In this order, since a handler adds to the rank's own work before it counts as finished. */
+    if (!lull_shm_is_idle(job, &arrivals) || !lull_job_is_settled(job)) {
         return false;
     }
     uint64_t sent = network != NULL ? atomic_load(&network->packets_sent) : 0;

@@ -4,10 +4,33 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static void read_counters(const struct lull_trace_probe *probe, void *arg)
+{
+    const lull_job *job = arg;
+    struct lull_trace_count counts[LULL_RAIL_COUNTERS + 2] = {
+        [LULL_RAIL_COUNTERS] = {"split_messages", atomic_load(&job->transfers)},
+        {"deferred_accesses", atomic_load(&job->accesses_begun)}};
+    for (lull_rail_counter counter = 0; (unsigned)counter < LULL_RAIL_COUNTERS; counter++) {
+        counts[counter].name = lull_rail_counter_name(counter);
+        for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
+            counts[counter].total += lull_rail_counter_read(job, rail, counter);
+        }
+    }
+    lull_trace_counters(probe, counts, sizeof counts / sizeof *counts);
+}
+
+void lull_job_trace(lull_job *job)
+{
+    lull_trace_rank(job->rank, job->size);
+    job->probe = (struct lull_trace_probe){.part = "job", .read = read_counters, .arg = job};
+    lull_trace_probe_add(&job->probe);
+}
+
 void lull_job_free(lull_job *job)
 {
     char sentence[LULL_SENTENCE_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
+    lull_trace_probe_remove(&job->probe);
     if (job->placement.launcher != NULL) {
         job->placement.launcher->close(&job->placement);
     }
@@ -93,10 +116,16 @@ const char *lull_job_rail_name(const lull_job *job, int rail)
     return rail >= 0 && rail < lull_job_rail_count(job) ? job->network->rails[rail].name : NULL;
 }
 
-uint64_t lull_job_rail_read(const lull_job *job, int rail, lull_rail_counter counter)
+uint64_t lull_rail_counter_read(const lull_job *job, int rail, lull_rail_counter counter)
 {
     return lull_job_rail_name(job, rail) != NULL && (unsigned)counter < LULL_RAIL_COUNTERS
                ? atomic_load_explicit(&job->network->rails[rail].counters[counter],
                                       memory_order_relaxed)
                : 0;
+}
+
+const char *lull_rail_counter_name(lull_rail_counter counter)
+{
+    static const char *const names[LULL_RAIL_COUNTERS] = {"sent_bytes", "received_bytes", "sends"};
+    return (unsigned)counter < LULL_RAIL_COUNTERS ? names[counter] : NULL;
 }

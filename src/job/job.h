@@ -24,6 +24,7 @@
 #include "job/startup.h"
 #include "job/transport.h"
 #include "sys/error.h"
+#include "trace/trace.h"
 
 struct lull_job {
     /* Read on every send, and never written, but for the verdict once. */
@@ -48,7 +49,9 @@ struct lull_job {
     struct lull_relay relay;
     LULL_OWN_LINE _Atomic uint64_t transfers; /* messages sent in parts */
     LULL_OWN_LINE atomic_size_t accesses;     /* in flight, or with `done` not yet over */
+    _Atomic uint64_t accesses_begun;
     LULL_OWN_LINE struct lull_lifelines lifelines;
+    struct lull_trace_probe probe;
 };
 
 static inline bool lull_job_is_near(const lull_job *job, int rank)
@@ -66,6 +69,18 @@ static inline bool lull_job_has_failed(const lull_job *job)
     return LULL_UNLIKELY(atomic_load_explicit(&job->verdict, memory_order_relaxed) != 0);
 }
 
+/* Whether the rank has neither a backlog nor an access in flight, and their callbacks are over. */
+static inline bool lull_job_is_settled(const lull_job *job)
+{
+    /*
+     * Their callbacks begin more of each other, so work could pass from one to the other between
+     * the two looks. It can pass to the first only as a new access.
+     */
+    uint64_t begun = atomic_load(&job->accesses_begun);
+    return atomic_load(&job->accesses) == 0 && lull_backlog_is_empty(&job->backlog) &&
+           atomic_load(&job->accesses_begun) == begun;
+}
+
 /* Returns 0 if the rank can take on more work, or why it cannot. */
 static inline int lull_job_admit(const lull_job *job)
 {
@@ -77,6 +92,9 @@ static inline int lull_job_admit(const lull_job *job)
 
 /* Returns -EINVAL, with a sentence. */
 int lull_job_refuse_rank(const lull_job *job, int rank);
+
+/* Has the trace, if there is one, record the rank and its counters. */
+void lull_job_trace(lull_job *job);
 
 /* Frees a job that has been built up to any point. It keeps the thread's sentence. */
 void lull_job_free(lull_job *job);

@@ -14,7 +14,6 @@
 #include "job/shm/shm.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
-#include "trace/trace.h"
 
 #include <stdio.h>
 #include <sys/random.h>
@@ -66,12 +65,11 @@ static int choose_options(lull_job_options *chosen, const lull_job_options *give
                               chosen->segment_size);
     }
     const struct lull_setting *silence = lull_setting_describe(LULL_SETTING_SILENCE_TIMEOUT);
-    if (chosen->silence_timeout == 0) {
-        chosen->silence_timeout = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
-    } else if (chosen->silence_timeout < silence->least ||
-               chosen->silence_timeout > silence->most) {
-        return lull_set_error(-EINVAL, "silence_timeout is %llu ns, but takes %s",
-                              (unsigned long long)chosen->silence_timeout, silence->takes);
+    if (chosen->silence_ns == 0) {
+        chosen->silence_ns = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
+    } else if (chosen->silence_ns < silence->least || chosen->silence_ns > silence->most) {
+        return lull_set_error(-EINVAL, "silence_ns is %llu ns, but takes %s",
+                              (unsigned long long)chosen->silence_ns, silence->takes);
     }
     result = choose_size(&chosen->queue_size, LULL_SETTING_QUEUE_SIZE, "queue_size");
     if (result < 0) {
@@ -180,8 +178,8 @@ static int meet_other_hosts(struct joining *joining, int result)
         result = lull_network_open(job, card);
     }
     if (result == 0) {
-        result = lull_lifelines_listen_on_rails(&job->lifelines, card,
-                                                joining->options.silence_timeout != 0);
+        result =
+            lull_lifelines_listen_on_rails(&job->lifelines, card, joining->options.silence_ns != 0);
     }
     if (result < 0) {
         card->head.error = result;
@@ -205,7 +203,7 @@ static int connect_ranks(struct joining *joining)
         result = lull_relay_open(job);
     }
     if (result == 0) {
-        result = lull_lifelines_connect(job, joining->options.silence_timeout, joining->deadline);
+        result = lull_lifelines_connect(job, joining->options.silence_ns, joining->deadline);
     }
     return result < 0 ? result : lull_host_confirm(&job->host, joining->deadline);
 }
@@ -298,7 +296,7 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
     find_common_handlers(job);
     /* A job of one meets nobody, so it must not put this process out of step with others. */
     atomic_fetch_add(&joins, job->size > 1);
-    lull_trace_rank(job->rank, job->size);
+    lull_job_trace(job);
     *out = job;
     return 0;
 }

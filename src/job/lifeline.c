@@ -116,7 +116,7 @@ static bool probe_while_idle(int fd, uint64_t timeout)
 
 /* Starts to connect. Returns the socket, or -1 with errno. */
 static int dial(struct lull_lifelines *lifelines, int rank, const struct sockaddr *address,
-                socklen_t length, uint64_t silence_timeout)
+                socklen_t length, uint64_t silence_ns)
 {
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0) {
@@ -124,7 +124,7 @@ static int dial(struct lull_lifelines *lifelines, int rank, const struct sockadd
     }
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = (uint32_t)lifelines->line_count};
     lifelines->lines[lifelines->line_count++] = (struct lull_lifeline){.fd = fd, .rank = rank};
-    bool dialled = (silence_timeout == 0 || probe_while_idle(fd, silence_timeout)) &&
+    bool dialled = (silence_ns == 0 || probe_while_idle(fd, silence_ns)) &&
                    (connect(fd, address, length) == 0 || errno == EINPROGRESS) &&
                    epoll_ctl(lifelines->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
     return dialled ? fd : -1;
@@ -145,7 +145,7 @@ static int watch_neighbour(lull_job *job, int rank)
                : lull_fail_errno("watch another rank");
 }
 
-static int watch_over_rail(lull_job *job, int rank, struct lull_path path, uint64_t silence_timeout,
+static int watch_over_rail(lull_job *job, int rank, struct lull_path path, uint64_t silence_ns,
                            uint64_t deadline)
 {
     const union lull_socket_address *address =
@@ -154,7 +154,7 @@ static int watch_over_rail(lull_job *job, int rank, struct lull_path path, uint6
         return 0;
     }
     struct pollfd line = {
-        .fd = dial(&job->lifelines, rank, &address->any, sizeof *address, silence_timeout),
+        .fd = dial(&job->lifelines, rank, &address->any, sizeof *address, silence_ns),
         .events = POLLOUT};
     int error = line.fd < 0 ? errno : ETIMEDOUT;
     socklen_t length = sizeof error;
@@ -181,7 +181,7 @@ static int watched_by(int self, int index, int count)
     return index < watched ? (int)((self + 1 + index * others / watched) % count) : -1;
 }
 
-static int watch_other_hosts(lull_job *job, uint64_t silence_timeout, uint64_t deadline)
+static int watch_other_hosts(lull_job *job, uint64_t silence_ns, uint64_t deadline)
 {
     int result = 0;
     int rank = 0;
@@ -195,10 +195,10 @@ static int watch_other_hosts(lull_job *job, uint64_t silence_timeout, uint64_t d
                         : lull_directory_paths(&job->directory, job->rank, rank, paths);
         for (int path = 0; result == 0 && path < count; path++) {
             if (every_path || path == index % count) {
-                result = watch_over_rail(job, rank, paths[path], silence_timeout, deadline);
+                result = watch_over_rail(job, rank, paths[path], silence_ns, deadline);
             }
         }
-        every_path = every_path && (count == 0 || silence_timeout != 0);
+        every_path = every_path && (count == 0 || silence_ns != 0);
     }
     return result;
 }
@@ -217,7 +217,7 @@ static int arm_lifelines(void *arg)
     return 0;
 }
 
-int lull_lifelines_connect(lull_job *job, uint64_t silence_timeout, uint64_t deadline)
+int lull_lifelines_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline)
 {
     struct lull_lifelines *lifelines = &job->lifelines;
     if (job->size == 1) {
@@ -240,7 +240,7 @@ int lull_lifelines_connect(lull_job *job, uint64_t silence_timeout, uint64_t dea
         result = watch_neighbour(job, job->host.ranks[member]);
     }
     if (result == 0 && job->network != NULL) {
-        result = watch_other_hosts(job, silence_timeout, deadline);
+        result = watch_other_hosts(job, silence_ns, deadline);
     }
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job lifelines",

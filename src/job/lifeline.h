@@ -45,7 +45,7 @@ int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull
                                    bool needs_every_rail);
 
 /* Once the directory is complete. It adds a source that calls lull_lifelines_check(). */
-int lull_lifelines_connect(lull_job *job, uint64_t silence_timeout, uint64_t deadline);
+int lull_lifelines_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline);
 
 /* Fails the job if a lifeline has ended badly, or does by the deadline. From any thread. */
 void lull_lifelines_check(lull_job *job, uint64_t deadline);

@@ -35,6 +35,7 @@ struct lull_network {
 
     LULL_OWN_LINE _Atomic uint64_t packets_sent;
     _Atomic uint64_t packets_handled;
+    atomic_size_t frames_under_way; /* of packets that still need this rank's progress */
     /* Once the rank has quiesced in order to leave, others may close their ends at any time. */
     atomic_bool leaving;
     /* The notes that still need this rank's progress; while leaving, those that have not arrived.

@@ -123,6 +123,7 @@ void lull_access_finish(lull_job *job, struct lull_access *access, int status)
 static void begin(lull_job *job, struct lull_access *access)
 {
     atomic_fetch_add(&job->accesses, 1);
+    atomic_fetch_add(&job->accesses_begun, 1);
     if (is_immediate(job, &access->request)) {
         do_at_once(job, &access->request);
         lull_access_finish(job, access, 0);
@@ -321,19 +322,19 @@ int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uint64_t exp
     return access_later(job, &request, done, arg);
 }
 
-static bool has_no_access(void *arg)
+static bool is_flushed(void *arg)
 {
     const lull_job *job = arg;
-    return atomic_load(&job->accesses) == 0;
+    return lull_job_is_settled(job) &&
+           (job->network == NULL || atomic_load(&job->network->frames_under_way) == 0);
 }
 
 int lull_job_flush(lull_job *job, uint64_t deadline)
 {
-    int result = lull_in_callback()
-                     ? lull_fail_in_callback()
-                     : lull_progress_until(job->engine, has_no_access, job, deadline);
+    int result = lull_in_callback() ? lull_fail_in_callback()
+                                    : lull_progress_until(job->engine, is_flushed, job, deadline);
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
-        return lull_fail(result, "accesses were still in flight at the deadline");
+        return lull_fail(result, "accesses or messages were still in flight at the deadline");
     }
     /* Those that were cut short by a failure are no longer in flight either. */
     return result < 0 ? result : lull_job_status(job, NULL);

@@ -228,17 +228,17 @@ int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pi
 }
 
 int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
-                    size_t count, unsigned flags, lull_sent_fn sent, void *arg)
+                    size_t count, unsigned flags, lull_done_fn done, void *arg)
 {
-    if (sent == NULL) {
-        return lull_fail(-EINVAL, "lull_send_async needs `sent`, to say when the data is free");
+    if (done == NULL) {
+        return lull_fail(-EINVAL, "lull_send_async needs `done`, to say when the data is free");
     }
     struct lull_outgoing message = {0};
     int result = address_pieces(job, &message, rank, handler, pieces, count, flags);
     if (result == 0) {
         result = lull_job_admit(job);
     }
-    return result != 0 ? result : lull_backlog_add_borrowed(job, &message, count, sent, arg);
+    return result != 0 ? result : lull_backlog_add_borrowed(job, &message, count, done, arg);
 }
 
 int lull_reply(const lull_message *message, unsigned handler, const void *data, size_t size,

@@ -27,6 +27,9 @@ enum {
 /* The default timer slack, 50 us, is over a twentieth of any sleep shorter than this. */
 #define PUNCTUAL_BELOW_NS LULL_MS
 
+/* Covers a round trip with a wake-up at each end, or a mebibyte at 20 Gbit/s. */
+#define DISTANT_NS (500 * LULL_US)
+
 /* About what a cache line takes to cross between distant CPUs and back. */
 #define GATHER_NS 250
 
@@ -46,7 +49,7 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
     waiter->seen = (struct lull_observations){
         .mode = lull_machine_mode(),
         .wake_cost_ns = lull_machine_wake_cost(),
-        .generous_ns = lull_habits.generous_ns,
+        .generous_ns = lull_max(lull_habits.generous_ns, waiter->is_distant ? DISTANT_NS : 0),
         .brief_pays = lull_record_pays(&lull_habits.brief),
         .patience_pays = lull_record_pays(&lull_habits.patience),
     };

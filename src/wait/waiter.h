@@ -54,9 +54,10 @@ struct lull_waiter {
     lull_locate_fn locate;
     void *locate_arg;
     bool expired;
-    bool traced;    /* the event log was on at its first step */
-    bool noted;     /* the event log wants to hear of its end */
-    bool is_urgent; /* others stand still meanwhile, so it must not stop to read files */
+    bool is_distant; /* the peer is on another host */
+    bool traced;     /* the event log was on at its first step */
+    bool noted;      /* the event log wants to hear of its end */
+    bool is_urgent;  /* others stand still meanwhile, so it must not stop to read files */
     int hint;
     /* The rest is set by the first step. */
     enum lull_action action; /* the last one */
@@ -95,6 +96,7 @@ static inline void lull_waiter_init(struct lull_waiter *waiter, uint64_t deadlin
     waiter->locate = locate;
     waiter->locate_arg = locate_arg;
     waiter->expired = deadline == 0;
+    waiter->is_distant = false;
     waiter->traced = false;
     waiter->noted = false;
     waiter->is_urgent = false;

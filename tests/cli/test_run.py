@@ -59,10 +59,10 @@ class Start(CommandTest):
             return ["prlimit", f"--nofile={soft}:{hard}", LULL, "run", "-n20", "sh", "-c",
                     "ulimit -n"]
 
-        self.assertEqual(self.output(*under(200, 500)), "200\n" * 20)
-        self.assertEqual(self.output(*under(30, 500)), "134\n" * 20)
-        self.assertEqual(self.output(*under(30, 104)), "104\n" * 20)
-        self.assert_fails(run(*under(30, 103)), 125, "needs 104 open files")
+        self.assertEqual(self.output(*under(300, 500)), "300\n" * 20)
+        self.assertEqual(self.output(*under(30, 500)), "262\n" * 20)
+        self.assertEqual(self.output(*under(30, 232)), "232\n" * 20)
+        self.assert_fails(run(*under(30, 231)), 125, "needs 232 open files")
 
     def test_a_bad_setting_is_reported_once(self) -> None:
         result = run(LULL, "run", "-n4", "echo", "ran", env={"LULL_WAIT": "fast"})

@@ -2,7 +2,7 @@ add_library(test-job-fixture STATIC fixture.c launch.c)
 target_link_libraries(test-job-fixture PUBLIC lull-test-support lull::job-static)
 
 # These hold for any transport, and know this one only through launch.c.
-foreach(name collectives join messages pressure reductions scale segments threads)
+foreach(name collectives failures join messages pressure reductions scale segments threads)
   lull_test(${name} LINK test-job-fixture)
 endforeach()
 

@@ -106,7 +106,7 @@ static void join_with_bad_options(void *arg)
     check_refused((lull_job_options){.queue_size = ((size_t)1 << 30) + 1}, -EINVAL, "queue");
     check_refused((lull_job_options){.queue_size = SIZE_MAX}, -EINVAL, "queue");
     check_refused((lull_job_options){.segment_size = SIZE_MAX}, -EINVAL, "segment_size");
-    check_refused((lull_job_options){.silence_timeout = TEST_MS}, -EINVAL, "silence_timeout");
+    check_refused((lull_job_options){.silence_ns = TEST_MS}, -EINVAL, "silence_ns");
 
     struct {
         lull_job_options known;

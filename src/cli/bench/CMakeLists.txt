@@ -22,3 +22,4 @@ target_sources(lull-cli PRIVATE
   suites/pingpong.c suites/poll.c suites/progress.c suites/quota.c suites/regret.c suites/suites.c)
 target_sources(lull-cli PRIVATE suites/lammps.c suites/mpi.c)
 target_link_libraries(lull-cli PRIVATE lull-bench-results lull::job)
+target_compile_definitions(lull-cli PRIVATE LULL_JOB_HAS_OFI=$<BOOL:${LULL_JOB_OFI_FOUND}>)

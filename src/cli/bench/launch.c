@@ -43,6 +43,9 @@ static char *mpirun_path(char path[PATH_MAX], const struct subject *subject)
 bool launch_is_installed(const struct subject *subject)
 {
     char path[PATH_MAX];
+    if (!LULL_JOB_HAS_OFI && subject->environment != NULL &&
+        strstr(subject->environment, "LULL_TRANSPORT=ofi") != NULL)
+        return false;
     if (subject->launch == LAUNCH_MPIRUN && access(mpirun_path(path, subject), X_OK) != 0)
         return false;
     return subject->program == NULL || access(peer_path(path, subject->program), X_OK) == 0;

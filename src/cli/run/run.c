@@ -21,9 +21,9 @@
 enum {
     DEFAULT_GRACE_SECONDS = 3,
     MAX_GRACE_HOURS = 24,
-    /* What the job layer opens in each rank. */
+    /* What the job layer opens in each rank, the sockets by which it watches others included. */
     DESCRIPTORS_PER_PEER = 2,
-    DESCRIPTORS_BESIDES = 64
+    DESCRIPTORS_BESIDES = 192
 };
 
 static int print_help(void)

@@ -1,5 +1,6 @@
 #include "job/ofi/ofi.h"
 
+#include "engine/goal.h"
 #include "job/receive.h"
 #include "sys/memory.h"
 
@@ -28,7 +29,8 @@ struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
         struct lull_route *route = &remote->routes[path];
         route->rail = &ofi->rails[paths[path].own];
         route->other = lull_directory_rail(&job->directory, rank, paths[path].other);
-        int inserted = fi_av_insert(route->rail->av, route->other->address, 1, &route->address, 0, NULL);
+        int inserted =
+            fi_av_insert(route->rail->av, route->other->address, 1, &route->address, 0, NULL);
         error = inserted == 1 ? 0 : lull_fabric_errno(inserted);
     }
     if (error != 0) {
@@ -79,7 +81,7 @@ static int start(struct lull_network *network)
                                          .poll = lull_ofi_deliver,
                                          .pending = has_work,
                                          .arm = arm,
-                                         .flags = LULL_SOURCE_NOTIFIED};
+                                         .flags = LULL_SOURCE_NOTIFIED | LULL_SOURCE_DISTANT};
     return result < 0 ? result : lull_source_add(job->engine, &options, NULL);
 }
 

@@ -50,6 +50,7 @@ struct lull_parcel {
     struct lull_parcel *next; /* in the one list that it is on */
     struct lull_parcel *previous;
     enum lull_parcel_kind kind;
+    bool has_packets; /* on their way out */
     bool is_note;
     bool is_last; /* a note that must arrive before the rank leaves */
     int rank;

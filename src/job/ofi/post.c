@@ -16,7 +16,8 @@
 enum {
     /* Parcels up to this size take turns on the rails. Larger ones even out the rails' bytes. */
     SMALL_PARCEL_BYTES = 256,
-    MOST_SPARES = 8
+    /* Large parcels that are kept for reuse, beyond those that one window takes. */
+    EXTRA_SPARES = 4
 };
 
 /* Each thread's own, so that taking a turn needs no atomic operation and shares no cache line. */
@@ -49,10 +50,14 @@ void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int statu
             lull_access_finish(ofi->job, access, access->status);
         }
     }
+    if (parcel->has_packets) {
+        atomic_fetch_sub(&ofi->network.frames_under_way, 1);
+    }
     if (parcel->is_note) {
         atomic_fetch_sub(&ofi->network.notes_under_way, 1);
     }
-    if (parcel->capacity == LULL_LARGE_FRAME && ofi->spare_count < MOST_SPARES) {
+    if (parcel->capacity == LULL_LARGE_FRAME &&
+        ofi->spare_count < ofi->window / LULL_LARGEST_PACKET + EXTRA_SPARES) {
         /* At the front, since it is the likeliest to be in a cache. */
         lull_parcels_insert(&ofi->spares, NULL, parcel);
         ofi->spare_count++;

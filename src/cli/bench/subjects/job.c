@@ -63,6 +63,9 @@ static void send_messages(struct link *self, unsigned count)
     for (unsigned i = 0; i < count; i++)
         subjects_check(
             lull_send(self->arg, partner, TAKE, self->out, self->size_out, 0, LULL_FOREVER));
+    /* After its last answer the party waits outside lull, where nothing moves the network. */
+    if (self->is_last)
+        subjects_check(lull_job_flush(self->arg, LULL_FOREVER));
 }
 
 static bool has_all(void *arg)
