@@ -340,13 +340,12 @@ int lull_host_sync(struct lull_host *host, uint64_t deadline)
         result =
             blame(host, lull_link_receive(host->links[member], &ready, NULL, 0, deadline), member);
     }
-    if (result < 0) {
-        return fail_meeting(host, result);
+    for (int member = HUB + 1; host->self == HUB && result == 0 && member < host->count; member++) {
+        /* One that has gone is found out later, but one that was not told would wait for ever. */
+        result = lull_link_send(host->links[member], &blank_letter, NULL, 0);
+        result = result == -ECONNRESET ? 0 : result;
     }
-    for (int member = HUB + 1; host->self == HUB && member < host->count; member++) {
-        lull_link_send(host->links[member], &blank_letter, NULL, 0);
-    }
-    return 0;
+    return result < 0 ? fail_meeting(host, result) : 0;
 }
 
 int lull_host_extend(struct lull_host *host, size_t bytes)

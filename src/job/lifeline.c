@@ -20,7 +20,6 @@ enum {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_once_t fork_handlers = PTHREAD_ONCE_INIT;
 static struct lull_lifelines *listening;
 
 static void lock(void)
@@ -49,7 +48,7 @@ static void let_go_in_child(void)
     unlock();
 }
 
-static void add_fork_handlers(void)
+__attribute__((constructor)) static void watch_forks(void)
 {
     pthread_atfork(lock, unlock, let_go_in_child);
 }
@@ -58,7 +57,6 @@ static void add_fork_handlers(void)
 static int listen_at(struct lull_lifelines *lifelines, struct sockaddr *address, socklen_t length,
                      socklen_t room)
 {
-    pthread_once(&fork_handlers, add_fork_handlers);
     lock();
     int result = 0;
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -68,13 +69,24 @@ static void take_fresh_steps(void)
     steps = all + STEPS * launches++;
 }
 
+/* That is slow, so the children inherit it. Listing its parameters starts it, and opens nothing. */
+static void start_libfabric(void)
+{
+    static void *parameters;
+    int (*list)(void **parameters, int *count) = NULL;
+    void *symbol = dlsym(dlopen("libfabric.so.1", RTLD_NOW), "fi_getparams");
+    memcpy(&list, &symbol, sizeof list);
+    CHECK(parameters != NULL || (list != NULL && list(&parameters, &(int){0}) == 0));
+}
+
 void launch_prepare(void)
 {
     take_fresh_steps();
     (void)snprintf(job_name, sizeof job_name, "test-%d-%llx", getpid(),
                    (unsigned long long)lull_now());
-    /* Loading it is slow, so the children inherit it. */
-    CHECK(getenv("LULL_TRANSPORT") == NULL || dlopen("libfabric.so.1", RTLD_NOW) != NULL);
+    if (getenv("LULL_TRANSPORT") != NULL) {
+        start_libfabric();
+    }
 }
 
 pid_t launch_rank(int rank, int ranks, void (*run)(int rank))

@@ -1,0 +1,47 @@
+lull_test(paths LINK lull::job-static)
+
+if(NOT LULL_JOB_OFI_FOUND)
+  return()
+endif()
+
+# Each rank counts as a host, on loopback. Small buffers make rxm's endpoints quick to open.
+set(loopback LULL_TRANSPORT=ofi LULL_RAILS=lo FI_PROVIDER=tcp FI_OFI_RXM_MSG_RX_SIZE=128
+             FI_OFI_RXM_BUFFER_SIZE=1024 IPATH_NO_BACKTRACE=1)
+
+lull_test(wire SOURCES fuzz.c LINK test-job-fixture WRAP lull_frame_create lull_network_open)
+target_include_directories(test-hosts-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
+set_tests_properties(hosts/wire PROPERTIES ENVIRONMENT "${loopback}")
+
+# The conformance suite. Those that run once add little under a sanitizer.
+foreach(name collectives failures join messages pressure reductions segments threads)
+  lull_test_command(loopback-${name} test-job-${name})
+  set_tests_properties(hosts/loopback-${name} PROPERTIES ENVIRONMENT "${loopback};TEST_KILLS=30")
+endforeach()
+set_tests_properties(hosts/loopback-collectives hosts/loopback-messages hosts/loopback-reductions
+                     PROPERTIES LABELS once)
+
+# libFuzzer's, which runs until it is stopped.
+if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND NOT LULL_SANITIZE)
+  add_executable(fuzz-wire EXCLUDE_FROM_ALL fuzz.c ${PROJECT_SOURCE_DIR}/src/job/ofi/wire.c
+                 ${PROJECT_SOURCE_DIR}/src/job/receive.c)
+  set_target_properties(fuzz-wire PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_compile_options(fuzz-wire PRIVATE -fsanitize=fuzzer,address,undefined
+                         -fno-sanitize-recover=all)
+  target_link_options(fuzz-wire PRIVATE -fsanitize=fuzzer,address,undefined)
+  target_link_libraries(fuzz-wire PRIVATE lull-test-support lull::lull-static)
+endif()
+
+if(NOT LULL_JOB_PMIX_FOUND OR NOT TARGET lull-cli)
+  return()
+endif()
+
+lull_test_program(scenes LINK test-job-fixture
+                  WRAP calloc lull_lifelines_listen_on_rails lull_network_open)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+foreach(class Conformance Growth Scenes)
+  string(TOLOWER ${class} name)
+  lull_test_command(mpirun-${name} ${CMAKE_COMMAND} -E env
+                    PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support TEST_BUILD=${PROJECT_BINARY_DIR}
+                    ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_cluster.py ${class})
+  set_tests_properties(hosts/mpirun-${name} PROPERTIES LABELS once)
+endforeach()

@@ -1,0 +1,108 @@
+/*
+ * The fuzz target for what arrives from the network. The input is a series of frames, each after
+ * two bytes of size. Whatever passes the checks is used as the receiver uses it, so a sanitizer
+ * sees any access that they should have prevented.
+ */
+#include "hosts/fuzz.h"
+
+#include "job/ofi/wire.h"
+#include "job/receive.h"
+#include "support/support.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Larger messages are sound, but too slow to allocate so often. */
+    LARGEST_TRANSFER = 1 << 20
+};
+
+unsigned fuzz_sound_frames;
+static volatile unsigned char sink;
+
+static void read_all(const void *bytes, size_t size)
+{
+    for (size_t index = 0; index < size; index++) {
+        sink = ((const unsigned char *)bytes)[index];
+    }
+}
+
+static void handle(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    (void)arg;
+    CHECK((uintptr_t)message->data % 8 == 0 && message->rank >= 0 && message->rank < FUZZ_RANKS);
+    read_all(message->data, message->size);
+}
+
+static const lull_handler_fn handlers[FUZZ_HANDLERS] = {handle, NULL, handle};
+
+static void use_packets(const struct lull_frame *frame, size_t size,
+                        struct lull_transfer **transfers)
+{
+    const void *end = (const char *)frame + size;
+    for (const struct lull_wire_record *record = (const void *)(frame + 1); record != end;
+         record = lull_record_next(record)) {
+        CHECK((const void *)record < end);
+        lull_message message = {lull_record_data(record), record->size, frame->sender};
+        handlers[record->handler](NULL, &message, NULL);
+        struct lull_transfer *complete = NULL;
+        if ((record->flags & LULL_PACKET_PART) != 0 &&
+            lull_record_part(record)->total <= LARGEST_TRANSFER) {
+            const struct lull_header header = {record->size, frame->sender, record->handler,
+                                               record->flags};
+            lull_transfers_add(transfers, &header, lull_record_part(record), message.data,
+                               &complete);
+        }
+        if (complete != NULL) {
+            message = (lull_message){complete->data, complete->received, complete->header.sender};
+            handlers[complete->header.handler](NULL, &message, NULL);
+            free(complete);
+        }
+    }
+}
+
+static void use(const struct lull_frame *frame, size_t size, struct lull_transfer **transfers)
+{
+    const struct lull_note *note = (const void *)(frame + 1);
+    const struct lull_wire_atomic *atomic = (const void *)(frame + 1);
+    if (frame->kind == LULL_FRAME_PACKETS) {
+        use_packets(frame, size, transfers);
+    } else if (frame->kind == LULL_FRAME_NOTE) {
+        CHECK(lull_note_box(note) < LULL_RELAY_BOXES &&
+              sizeof *frame + sizeof *note + note->size == size);
+    } else if (frame->kind == LULL_FRAME_ATOMIC) {
+        CHECK(atomic->offset % 8 == 0 && atomic->offset <= FUZZ_SEGMENT - 8);
+        read_all(atomic, sizeof *atomic);
+    } else {
+        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_OLD);
+        read_all(frame + 1, frame->kind == LULL_FRAME_OLD ? 8 : 0);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const struct lull_wire_rules rules = {FUZZ_TOKEN, FUZZ_RANKS, FUZZ_SEGMENT, handlers,
+                                          FUZZ_HANDLERS};
+    struct lull_transfer *transfers = NULL;
+    for (size_t at = 0; at + 2 < size;) {
+        size_t length = data[at] | (size_t)data[at + 1] << 8;
+        at += 2;
+        length = length < size - at ? length : size - at;
+        /* Of exactly its size, so that one byte too far shows. */
+        void *frame = memcpy(test_allocate(length), data + at, length);
+        unsigned flags = 0;
+        if (lull_frame_check(&rules, frame, length, &flags) == LULL_SOUND) {
+            fuzz_sound_frames++;
+            use(frame, length, &transfers);
+        }
+        const struct lull_written_note *written = frame;
+        if (length == sizeof *written &&
+            lull_written_note_check(&rules, written, data[0] % LULL_RELAY_BOXES) == LULL_SOUND) {
+            CHECK(written->note.size == 0 && (uint64_t)written->sender < FUZZ_RANKS);
+        }
+        free(frame);
+        at += length;
+    }
+    lull_transfers_free(transfers);
+    return 0;
+}

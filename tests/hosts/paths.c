@@ -1,0 +1,88 @@
+/* Which rails are paired, and which cards are refused, on made-up hosts. */
+#include "job/directory.h"
+#include "support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each rail is three characters: its kind, its subnet and its address there. */
+static void store(struct lull_directory *directory, int rank, int machine, const char *rails)
+{
+    struct lull_card card = {.head = {.leader = rank, .machine = machine}};
+    for (size_t at = 0; at < strlen(rails); at += 4) {
+        struct lull_rail_entry *rail = &card.rails[card.head.rail_count++];
+        rail->kind = (uint32_t)rails[at];
+        rail->subnet = (uint32_t)rails[at + 1];
+        rail->lifeline.v4 = (struct sockaddr_in){
+            .sin_family = AF_INET, .sin_addr.s_addr = rail->subnet << 8 | (uint8_t)rails[at + 2]};
+    }
+    lull_directory_store(directory, rank, &card);
+}
+
+static void check_paths(const char *own, const char *other, int other_machine, const char *expected)
+{
+    struct lull_directory directory = {0};
+    void *memory = test_allocate(lull_directory_bytes(2));
+    lull_directory_init(&directory, memory, 2);
+    store(&directory, 0, 0, own);
+    store(&directory, 1, other_machine, other);
+    struct lull_path paths[LULL_MOST_PATHS];
+    char text[4 * LULL_MOST_PATHS] = "";
+    for (int path = 0; path < lull_directory_paths(&directory, 0, 1, paths); path++) {
+        (void)snprintf(text + strlen(text), 4, "%d%d ", paths[path].own, paths[path].other);
+    }
+    assert_string_equal(text, expected);
+    free(memory);
+}
+
+static void rails_are_paired_by_subnet_and_all_are_used(void **state)
+{
+    (void)state;
+    check_paths("ta1 tb1", "tb2 ta2", 1, "01 10 ");
+    check_paths("ta1 tb1", "tb2", 1, "10 ");
+    check_paths("ta1", "ta2 ta3", 1, "00 01 ");
+    check_paths("ta1 ta2 ta3 ta4", "ta5 ta6", 1, "00 11 20 31 ");
+    check_paths("ta1 tb1", "tc2 td2", 1, "00 11 ");
+    check_paths("va1 ta1", "ta2", 1, "10 ");
+    check_paths("va1", "ta2", 1, "");
+}
+
+static void an_address_that_both_machines_have_leads_nowhere(void **state)
+{
+    (void)state;
+    check_paths("td1 ta1", "td1 ta2", 1, "11 ");
+    check_paths("td1 ta1", "td1 tb2", 1, "11 ");
+    check_paths("tl1", "tl1", 1, "");
+    check_paths("tl1", "tl1", 0, "00 ");
+}
+
+static void a_card_is_checked_before_use(void **state)
+{
+    (void)state;
+    const struct lull_card own = {.head = {.version = 2, .rail_count = 1}};
+    size_t size = lull_card_bytes(&own);
+    assert_int_equal(lull_card_check(&own, size, 1, &own, 0), 0);
+    CHECK_ERROR(lull_card_check(&own, size - 1, 1, &own, 0), -EPROTO, "malformed");
+    CHECK_ERROR(lull_card_check(&(struct lull_card){.head.version = 3}, 4, 1, &own, 0), -EPROTO,
+                "rank 1 has wire version 3");
+    struct lull_card bad[] = {own, own, own, own};
+    bad[0].head.leader = 2;
+    bad[1].head.leader = -1;
+    bad[2].head.rail_count = LULL_MAX_RAILS + 1;
+    bad[3].head.segment_size = UINT64_MAX;
+    for (size_t index = 0; index < TEST_COUNT(bad); index++) {
+        CHECK_ERROR(lull_card_check(&bad[index], lull_card_bytes(&bad[index]), 1, &own, 0), -EPROTO,
+                    "malformed");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rails_are_paired_by_subnet_and_all_are_used),
+        cmocka_unit_test(an_address_that_both_machines_have_leads_nowhere),
+        cmocka_unit_test(a_card_is_checked_before_use),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,364 @@
+/* The ranks of test_cluster.py. Each scene checks what it can, and prints what Python checks. */
+#include "job/lifeline.h"
+#include "job/network.h"
+
+#include "job/fixture.h"
+
+#include <lull/counters.h>
+
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    SEGMENT = 2 << 20
+};
+
+static bool has_another_version;
+
+static void join_plainly(void)
+{
+    static const lull_handler_fn handlers[] = {check_pattern};
+    join((lull_job_options){
+        .handlers = handlers, .handler_count = 1, .arg = &received, .segment_size = SEGMENT});
+}
+
+static uint64_t total_of(lull_rail_counter counter)
+{
+    uint64_t total = 0;
+    for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
+        total += lull_rail_counter_read(job, rail, counter);
+    }
+    return total;
+}
+
+/* Prints each rail's bytes in both directions since the last call. */
+static void print_rails(const char *phase)
+{
+    static uint64_t before[LULL_MAX_RAILS];
+    quiesce();
+    printf("%s rank=%d host=%d", phase, my_rank, lull_job_host_of(job, my_rank));
+    for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
+        const char *name = lull_job_rail_name(job, rail);
+        uint64_t bytes = lull_rail_counter_read(job, rail, LULL_RAIL_BYTES_SENT) +
+                         lull_rail_counter_read(job, rail, LULL_RAIL_BYTES_RECEIVED);
+        printf(" %.*s=%llu", (int)strcspn(name, " "), name,
+               (unsigned long long)(bytes - before[rail]));
+        before[rail] = bytes;
+    }
+    printf("\n");
+    barrier();
+}
+
+static void use_the_rails(void)
+{
+    join_plainly();
+    CHECK(lull_job_rail_name(job, lull_job_rail_count(job)) == NULL);
+    print_rails("joined");
+    for (unsigned round = 1; round <= 200; round++) {
+        CHECK(send_pattern(next_rank(), 0, 8, 0, LULL_FOREVER) == 0);
+        progress_to(&received, round);
+    }
+    print_rails("small");
+    for (unsigned round = 0; round < 20000; round++) {
+        send_bytes(next_rank(), 0, "", 0, LULL_ORDERED);
+    }
+    print_rails("stream");
+    CHECK(send_pattern(next_rank(), 0, 4 << 20, 0, LULL_FOREVER) == 0);
+    print_rails("large");
+    CHECK(lull_put(job, next_rank(), 0, lull_job_segment(job), 1 << 20, LULL_FOREVER) == 0);
+    print_rails("put");
+    leave();
+}
+
+/* Waits on both transports at once, after traffic on both. */
+static void rest(void)
+{
+    join_plainly();
+    for (int rank = 0; rank < job_size; rank++) {
+        CHECK(send_pattern(rank, 0, 100000, 0, LULL_FOREVER) == 0);
+    }
+    quiesce();
+    lull_engine *engine = lull_job_engine(job);
+    CHECK(lull_progress_until(engine, test_never, NULL, lull_now() + 100 * TEST_MS) == -ETIMEDOUT);
+    uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
+    CHECK(lull_progress_until(engine, test_never, NULL, lull_now() + 500 * TEST_MS) == -ETIMEDOUT);
+    printf("rested sleeps=%llu\n",
+           (unsigned long long)(lull_counter_read(LULL_COUNTER_SLEEPS) - sleeps));
+    barrier();
+    /* Rank 0 is woken by each in turn, and answers, so that it is asleep again before the next. */
+    for (int rank = 1; rank < job_size; rank++) {
+        if (my_rank == rank) {
+            test_sleep(20 * TEST_MS);
+            CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
+        }
+        progress_to(&received, my_rank == 0 ? (unsigned)(job_size + rank) : 0);
+        barrier();
+    }
+    leave();
+}
+
+static size_t heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+static unsigned long long sends_of(void (*call)(void))
+{
+    uint64_t before = total_of(LULL_RAIL_SENDS);
+    call();
+    return total_of(LULL_RAIL_SENDS) - before;
+}
+
+static void add_up_ranks(void)
+{
+    int64_t sum = my_rank;
+    CHECK(lull_job_allreduce(job, &sum, &sum, 1, LULL_INT64, LULL_SUM, LULL_FOREVER) == 0);
+    CHECK(sum == job_size * (job_size - 1) / 2);
+}
+
+static void broadcast_a_page(void)
+{
+    void *page = pattern_create(4096, (uint64_t)my_rank);
+    CHECK(lull_job_broadcast(job, job_size - 1, page, 4096, LULL_FOREVER) == 0);
+    CHECK(pattern_holds(page, 4096, (uint64_t)job_size - 1));
+    free(page);
+}
+
+/* lull's own allocations, which the provider's and PMIx's do not go through. */
+static atomic_size_t allocated;
+
+TEST_WRAP(void *, calloc, (size_t count, size_t size))
+{
+    atomic_fetch_add(&allocated, count * size);
+    return TEST_REAL(calloc)(count, size);
+}
+
+static void grow(void)
+{
+    join((lull_job_options){.handlers = (lull_handler_fn[]){check_pattern},
+                            .handler_count = 1,
+                            .arg = &received,
+                            .segment_size = 8});
+    size_t at_join = atomic_exchange(&allocated, 0);
+    unsigned descriptors = test_count_entries("/proc/self/fd");
+    unsigned long long sends[] = {sends_of(barrier), sends_of(add_up_ranks),
+                                  sends_of(broadcast_a_page), sends_of(quiesce)};
+    atomic_fetch_sub(&allocated, 4096);
+    barrier();
+    size_t heap = heap_bytes();
+    for (int step = 1; step < job_size; step++) {
+        int rank = (my_rank + step) % job_size;
+        send_bytes(rank, 0, "", 0, 0);
+        CHECK(lull_fetch_add_async(job, rank, 0, (uint64_t)my_rank, NULL, NULL, NULL) == 0);
+    }
+    quiesce();
+    CHECK(atomic_load(&received) == (unsigned)job_size - 1);
+    CHECK(atomic_load((_Atomic uint64_t *)lull_job_segment(job)) ==
+          (uint64_t)(job_size * (job_size - 1) / 2 - my_rank));
+    printf(
+        "grown rank=%d host=%d barrier=%llu allreduce=%llu broadcast=%llu quiesce=%llu at_join=%zu "
+        "for_remotes=%zu descriptors=%u heap=%zu card=%zu rail=%zu\n",
+        my_rank, lull_job_host_of(job, my_rank), sends[0], sends[1], sends[2], sends[3], at_join,
+        atomic_load(&allocated), descriptors, heap_bytes() - heap,
+        sizeof(struct lull_entry_head) + sizeof(uint64_t), sizeof(struct lull_rail_entry));
+    leave();
+}
+
+static void print_failure(int result, uint64_t since)
+{
+    int rank = -1;
+    CHECK(result < 0 && lull_job_status(job, &rank) == result);
+    printf("failed rank=%d error=%d blamed=%d ms=%llu\n%s\n", my_rank, -result, rank,
+           (unsigned long long)((lull_now() - since) / TEST_MS), lull_last_error());
+    CHECK(lull_job_leave(job, LULL_FOREVER) == result);
+}
+
+static void await_failure(void)
+{
+    uint64_t since = lull_now();
+    print_failure(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER), since);
+}
+
+/* The last rank waits until all have joined and are connected to it. */
+static bool is_last_and_has_heard(void)
+{
+    join_plainly();
+    CHECK(send_pattern(job_size - 1, 0, 8, 0, LULL_FOREVER) == 0);
+    CHECK(lull_job_flush(job, LULL_FOREVER) == 0 || lull_job_status(job, NULL) < 0);
+    progress_to(&received, my_rank == job_size - 1 ? (unsigned)job_size : 0);
+    return my_rank == job_size - 1;
+}
+
+static void die(void)
+{
+    CHECK(!is_last_and_has_heard() || raise(SIGKILL) == 0);
+    await_failure();
+}
+
+static void abort_the_job(void)
+{
+    if (is_last_and_has_heard()) {
+        lull_job_abort(job, 42);
+    }
+    /* Only the launcher can end these. */
+    for (;;) {
+        pause();
+    }
+}
+
+static void cut_the_second_rail(void *arg)
+{
+    (void)arg;
+    execlp("ip", "ip", "link", "set", "r1", "down", NULL);
+    _exit(1);
+}
+
+static void continue_parent(void *arg)
+{
+    (void)arg;
+    test_sleep(3 * TEST_SECOND);
+    CHECK(kill(getppid(), SIGCONT) == 0);
+}
+
+/* A rank is stopped for longer than the silence timeout, which does no harm. Then a link is cut. */
+static void fall_silent(void)
+{
+    if (is_last_and_has_heard()) {
+        pid_t child = test_fork(continue_parent, NULL);
+        CHECK(raise(SIGSTOP) == 0);
+        test_reap(child);
+    }
+    quiesce();
+    printf("survived rank=%d\n", my_rank);
+    if (my_rank == job_size - 1) {
+        test_sleep(100 * TEST_MS);
+        test_in_child(cut_the_second_rail, NULL);
+    }
+    await_failure();
+}
+
+static bool is_odd_one(void)
+{
+    const char *rank = getenv("PMIX_RANK");
+    return rank != NULL && strcmp(rank, "1") == 0;
+}
+
+TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_card *card))
+{
+    card->head.version += has_another_version && is_odd_one();
+    return TEST_REAL(lull_network_open)(joining, card);
+}
+
+/* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. */
+TEST_WRAP(int, lull_lifelines_listen_on_rails,
+          (struct lull_lifelines * lifelines, struct lull_card *card, bool needs_every_rail))
+{
+    for (int rail = 0; getenv("TEST_DEAF") != NULL && rail < card->head.rail_count; rail++) {
+        card->rails[rail].lifeline.any.sa_family = AF_UNSPEC;
+    }
+    return TEST_REAL(lull_lifelines_listen_on_rails)(lifelines, card, needs_every_rail);
+}
+
+static void try_to_join(const char *what, lull_job_options options, uint64_t deadline)
+{
+    options.size = sizeof options;
+    int result = lull_job_join(&options, deadline, &job);
+    CHECK(result < 0);
+    printf("refused %s: %s\n", what, lull_last_error());
+}
+
+static void try_with(const char *name, const char *value)
+{
+    test_setenv(name, value);
+    try_to_join(value != NULL ? value : name, (lull_job_options){0}, LULL_FOREVER);
+    test_setenv(name, NULL);
+}
+
+/* Each failure leaves the ranks able to try again, but for the last. */
+static void fail_to_join(void)
+{
+    try_with("LULL_TRANSPORT", "shm");
+    try_with("LULL_RAILS", "nowhere");
+    try_with("LULL_RAILS", "r0,typo");
+    try_with("LULL_RAILS", "r0, r0");
+    try_with("LULL_RAILS", "lo");
+    try_to_join("queue", (lull_job_options){.queue_size = is_odd_one() ? 4096 : 0}, LULL_FOREVER);
+    has_another_version = true;
+    try_to_join("version", (lull_job_options){0}, LULL_FOREVER);
+    has_another_version = false;
+    test_setenv("LULL_RAILS", " 'r1, r0'\r");
+    join_plainly();
+    CHECK(strncmp(lull_job_rail_name(job, 0), "r1 ", 3) == 0 && lull_job_rail_count(job) == 2);
+    leave();
+    if (is_odd_one()) {
+        test_sleep(TEST_SECOND);
+        return;
+    }
+    try_to_join("absent", (lull_job_options){0}, lull_now() + 200 * TEST_MS);
+    try_to_join("again", (lull_job_options){0}, LULL_FOREVER);
+}
+
+static bool file_has(const char *path, const char *text)
+{
+    char line[1024];
+    FILE *file = fopen(path, "re");
+    CHECK(file != NULL);
+    bool found = false;
+    while (!found && fgets(line, sizeof line, file) != NULL) {
+        found = strstr(line, text) != NULL;
+    }
+    CHECK(fclose(file) == 0);
+    return found;
+}
+
+static void say_what_is_loaded(void)
+{
+    join_plainly();
+    int listeners = 0;
+    for (int fd = 0; fd < 256; fd++) {
+        int listens = 0;
+        int family = 0;
+        getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens});
+        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+        listeners += listens != 0 && family != AF_UNIX;
+    }
+    struct sigaction action;
+    CHECK(sigaction(SIGTERM, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
+    printf("loaded libfabric=%d pmix=%d listeners=%d rails=%d\n",
+           file_has("/proc/self/maps", "libfabric"), file_has("/proc/self/maps", "libpmix"),
+           listeners, lull_job_rail_count(job));
+    leave();
+}
+
+int main(int count, char **words)
+{
+    const struct {
+        const char *name;
+        void (*run)(void);
+    } scenes[] = {{"rails", use_the_rails},
+                  {"rest", rest},
+                  {"grow", grow},
+                  {"die", die},
+                  {"abort", abort_the_job},
+                  {"silence", fall_silent},
+                  {"refusals", fail_to_join},
+                  {"loaded", say_what_is_loaded}};
+    CHECK(setvbuf(stdout, NULL, _IOLBF, 0) == 0);
+    for (int word = 1; word < count; word++) {
+        size_t index = 0;
+        while (index < TEST_COUNT(scenes) && strcmp(words[word], scenes[index].name) != 0) {
+            index++;
+        }
+        CHECK(index < TEST_COUNT(scenes));
+        atomic_store(&received, 0);
+        scenes[index].run();
+    }
+    return 0;
+}

@@ -1,0 +1,148 @@
+"""Jobs under the real mpirun, on hosts that are network namespaces."""
+
+import errno
+import math
+import unittest
+from pathlib import Path
+
+from commands import BUILD, LULL, CommandTest, Result, Word, run
+
+CLUSTER = Path(__file__).parent / "cluster"
+SCENES = BUILD / "tests" / "test-hosts-scenes"
+# Few buffers, or rxm takes 80 MiB for each rail of each rank.
+PROVIDER = {"FI_PROVIDER": "tcp", "FI_OFI_RXM_MSG_RX_SIZE": "128"}
+SMALL_BUFFERS = {"FI_OFI_RXM_BUFFER_SIZE": "1024"}
+
+
+def rows(output: str, word: str) -> list[dict[str, int]]:
+    """The lines that start with the word, which go on with name=number."""
+    return [{name: int(value) for name, value in (pair.split("=") for pair in line.split()[1:])}
+            for line in output.splitlines() if line.startswith(word + " ")]
+
+
+class Cluster(CommandTest):
+    def launch(self, hosts: str, ranks: int, *command: Word, **variables: str) -> Result:
+        """Deals the ranks out in turn, so that those of a host are not consecutive."""
+        result = run(CLUSTER, hosts, "-n", str(ranks), "--map-by", "node", *command,
+                     env={**PROVIDER, **variables})
+        if result.returncode == 77:
+            self.skipTest("network namespaces need a privilege that this user lacks")
+        return result
+
+    def succeed(self, hosts: str, ranks: int, *command: Word, **variables: str) -> str:
+        result = self.launch(hosts, ranks, *command, **variables)
+        self.assertEqual(result.returncode, 0, (result.stdout + result.stderr).decode())
+        return result.stdout.decode()
+
+
+class Conformance(Cluster):
+    def conform(self, hosts: str, ranks: int, *programs: str) -> None:
+        for program in programs:
+            with self.subTest(program):
+                output = self.succeed(hosts, ranks, BUILD / "tests" / f"test-job-{program}",
+                                      TEST_STEPS=str(self.folder / program))
+                self.assertIn("[       OK ]", output)
+
+    def test_two_ranks_on_two_hosts(self) -> None:
+        self.conform("2 2", 2, "messages", "pressure", "collectives")
+
+    def test_three_ranks_on_two_hosts(self) -> None:
+        self.conform("2 2", 3, "messages", "threads", "segments")
+
+    def test_five_ranks_on_three_unequal_hosts(self) -> None:
+        self.conform("2 1 2", 5, "pressure", "reductions")
+
+
+class Scenes(Cluster):
+    def test_two_rails_share_the_bytes_and_a_waiter_sleeps_on_both_transports(self) -> None:
+        output = self.succeed("2 2", 4, SCENES, "rails", "rest", "loaded")
+        for phase in ["small", "stream", "large", "put"]:
+            self.assertEqual(len(rows(output, phase)), 4)
+            for row in rows(output, phase):
+                self.assertEqual(row["host"], row["rank"] % 2)
+                self.assertAlmostEqual(row["r0"] / (row["r0"] + row["r1"]), 0.5, delta=0.05,
+                                       msg=(phase, row))
+        # Polling at the slowest backed-off rate would sleep 50 times.
+        self.assertLess(max(row["sleeps"] for row in rows(output, "rested")), 20)
+        self.assertEqual(rows(output, "loaded"),
+                         [{"libfabric": 1, "pmix": 1, "listeners": 4, "rails": 2}] * 4)
+
+    def test_only_the_rails_that_lead_somewhere_are_used(self) -> None:
+        output = self.succeed("2 1", 2, SCENES, "rails")
+        self.assertEqual({row["rank"]: (row["r0"] > 0, row.get("r1"))
+                          for row in rows(output, "large")}, {0: (True, 0), 1: (True, None)})
+
+    def test_a_job_on_one_host_loads_and_opens_nothing_more(self) -> None:
+        nothing = {"libfabric": 0, "pmix": 0, "listeners": 0, "rails": 0}
+        self.assertEqual(rows(self.output(LULL, "run", "-n2", SCENES, "loaded"), "loaded"),
+                         [nothing] * 2)
+        self.assertEqual(rows(self.succeed("1", 2, SCENES, "loaded"), "loaded"),
+                         [{**nothing, "pmix": 1}] * 2)
+
+    def test_joins_that_fail_say_why(self) -> None:
+        output = self.succeed("2 2", 2, SCENES, "refusals", **SMALL_BUFFERS)
+        for what, sentence, count in [
+                ("shm", "LULL_TRANSPORT is shm, but only 1 of the job's 2 ranks", 2),
+                ("nowhere", "the devices of this host are:", 2),
+                ("r0,typo", '"typo", which no rank\'s host has', 2),
+                ("r0, r0", '"r0" twice', 2),
+                ("lo", "leads to rank", 2),
+                ("queue", "has a queue size of", 2),
+                ("version", "has wire version", 2),
+                ("absent", "not all of the job's 2 ranks had joined by the deadline", 1),
+                ("again", "an earlier join has timed out", 1)]:
+            lines = [line for line in output.splitlines() if line.startswith(f"refused {what}:")]
+            self.assertEqual([sentence in line for line in lines], [True] * count, output)
+
+    def test_a_death_is_reported_on_every_host(self) -> None:
+        # The shell hides the death from mpirun, which would end the survivors at once.
+        script = ('"$0" die; touch "$1/$PMIX_RANK"; '
+                  'until [ "$(ls "$1" | wc -l)" = 5 ]; do sleep 0.05; done')
+        result = self.launch("2 2 2", 5, "sh", "-c", script, SCENES, self.folder, **SMALL_BUFFERS)
+        self.assertCountEqual([(row["rank"], row["error"], row["blamed"])
+                               for row in rows(result.stdout.decode(), "failed")],
+                              [(rank, errno.ECONNRESET, 4) for rank in range(4)], result)
+
+    def test_abort_ends_ranks_that_are_outside_lull(self) -> None:
+        self.assertEqual(self.launch("1 1", 3, SCENES, "abort", **SMALL_BUFFERS).returncode, 42)
+        self.assertEqual(run(LULL, "run", "-n3", "--grace", "0", SCENES, "abort").returncode, 42)
+
+    def test_a_cut_link_is_silent_and_a_stopped_rank_is_not(self) -> None:
+        output = self.succeed("2 2", 2, SCENES, "silence", LULL_SILENCE_TIMEOUT="2s")
+        self.assertEqual(len(rows(output, "survived")), 2)
+        self.assertEqual([row["error"] for row in rows(output, "failed")],
+                         [errno.EHOSTUNREACH] * 2)
+
+
+class Growth(Cluster):
+    """The formulas of docs/hosts.md."""
+
+    def check(self, hosts: int, ranks: int, rails: int) -> None:
+        output = self.succeed(" ".join([str(rails)] * hosts), ranks, SCENES, "grow",
+                              **SMALL_BUFFERS)
+        grown = rows(output, "grown")
+        self.assertEqual(len(grown), ranks)
+        members = ranks // hosts
+        whole_rounds = int(math.log2(hosts))
+        for row in grown:
+            leads = row["rank"] < hosts
+            if row["host"] >= 2 ** whole_rounds:
+                swaps = 1
+            else:
+                swaps = whole_rounds + (row["host"] + 2 ** whole_rounds < hosts)
+            self.assertEqual(row["barrier"], leads * math.ceil(math.log2(hosts)), row)
+            self.assertEqual((row["allreduce"], row["broadcast"], row["quiesce"]),
+                             (leads * swaps, leads * swaps, 2 * leads * swaps), row)
+            self.assertEqual(row["for_remotes"], (ranks - members) * (120 + 32 * rails), row)
+            self.assertEqual((row["card"], row["rail"]), (64, 136))
+            self.assertAlmostEqual(row["at_join"], 60 * ranks + 16 * members + 85000, delta=200)
+
+    def test_64_ranks_on_8_hosts(self) -> None:
+        self.check(8, 64, 1)
+
+    def test_hosts_that_are_no_power_of_two(self) -> None:
+        self.check(3, 6, 2)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,170 @@
+/* Feeds the fuzz target sound frames with a few seeded changes, and a live job spoilt ones. */
+#include "job/ofi/ofi.h"
+
+#include "hosts/fuzz.h"
+#include "job/fixture.h"
+
+#include <stdlib.h>
+
+struct input {
+    uint8_t bytes[2048];
+    size_t size;
+};
+
+static void add(struct input *input, const void *bytes, size_t size)
+{
+    memcpy(input->bytes + input->size, bytes, size);
+    input->size += size;
+}
+
+static void add_record(struct input *input, uint64_t *random, bool is_part)
+{
+    static const char data[64];
+    const struct lull_wire_record record = {
+        .size = 1 + (uint32_t)test_below(random, 40),
+        .handler = (uint16_t)(2 * test_below(random, 2)),
+        .flags = (uint16_t)(test_below(random, 2) | (is_part ? LULL_PACKET_PART : 0))};
+    add(input, &record, sizeof record);
+    add(input, &(struct lull_part){test_below(random, 2), 48},
+        is_part ? sizeof(struct lull_part) : 0);
+    add(input, data, (record.size + 7) / 8 * 8);
+}
+
+static void add_frame(struct input *input, uint64_t *random)
+{
+    uint32_t kind = (uint32_t)(test_below(random, 2) * test_below(random, LULL_FRAME_OLD + 1));
+    size_t start = input->size;
+    input->size += 2;
+    add(input,
+        &(struct lull_frame){.sender = (int32_t)test_below(random, FUZZ_RANKS), .kind = kind},
+        sizeof(struct lull_frame));
+    if (kind == LULL_FRAME_PACKETS) {
+        bool is_part = test_below(random, 2) == 0;
+        for (uint64_t count = is_part ? 1 : 1 + test_below(random, 3); count > 0; count--) {
+            add_record(input, random, is_part);
+        }
+    } else if (kind == LULL_FRAME_NOTE) {
+        add(input, &(struct lull_note){.round = LULL_RELAY_ROUNDS - 1, .size = 8},
+            sizeof(struct lull_note));
+    } else if (kind == LULL_FRAME_ATOMIC) {
+        add(input, &(struct lull_wire_atomic){.kind = LULL_ACCESS_FETCH_ADD, .offset = 88},
+            sizeof(struct lull_wire_atomic));
+    }
+    add(input, random, kind == LULL_FRAME_NOTE || kind == LULL_FRAME_OLD ? 8 : 0);
+    input->bytes[start] = (uint8_t)(input->size - start - 2);
+    input->bytes[start + 1] = 0;
+}
+
+static void nothing_unsound_is_used(void **state)
+{
+    (void)state;
+    const unsigned frames = 6;
+    unsigned refusals = 0;
+    uint64_t random = test_seed(0);
+    for (unsigned round = 0; round < 20000; round++) {
+        struct input input = {.size = 0};
+        for (unsigned frame = 0; frame < frames; frame++) {
+            add_frame(&input, &random);
+        }
+        for (unsigned changes = 0; changes < 8; changes++) {
+            fuzz_sound_frames = 0;
+            LLVMFuzzerTestOneInput(input.bytes, input.size);
+            assert_true(changes > 0 || fuzz_sound_frames == frames);
+            refusals += fuzz_sound_frames < frames;
+            const uint8_t masks[] = {1, 2, 4, 8, 32, 128, 255, (uint8_t)random};
+            input.bytes[test_below(&random, input.size)] ^=
+                masks[test_below(&random, TEST_COUNT(masks))];
+        }
+    }
+    assert_true(refusals > 0);
+}
+
+static enum {
+    NO_SPOILING,
+    WRONG_KIND,
+    WRONG_TOKEN_FIRST
+} spoiling;
+static bool writes_no_notes;
+
+TEST_WRAP(struct lull_parcel *, lull_frame_create,
+          (struct lull_ofi * ofi, const struct lull_remote *remote, enum lull_frame_kind kind,
+           size_t body))
+{
+    if (spoiling == WRONG_TOKEN_FIRST) {
+        struct lull_parcel *stray = TEST_REAL(lull_frame_create)(ofi, remote, LULL_FRAME_OLD, 0);
+        lull_parcel_frame(stray)->token++;
+        lull_ofi_post(ofi, ofi->remotes[remote->rank], stray);
+    }
+    return TEST_REAL(lull_frame_create)(ofi, remote,
+                                        spoiling == WRONG_KIND ? LULL_FRAME_ATOMIC : kind, body);
+}
+
+TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_card *card))
+{
+    int result = TEST_REAL(lull_network_open)(joining, card);
+    CHECK(card->head.takes_written_notes);
+    card->head.takes_written_notes = !writes_no_notes || joining->rank == 0;
+    return result;
+}
+
+static void send_strays(void)
+{
+    spoiling = WRONG_TOKEN_FIRST;
+    CHECK(send_pattern(next_rank(), 0, 8, 0, LULL_FOREVER) == 0);
+    spoiling = NO_SPOILING;
+    quiesce();
+    CHECK(atomic_load(&received) == 1);
+}
+
+static void a_frame_of_another_job_is_dropped(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2, .run = send_strays, .handlers = {check_pattern}});
+}
+
+static void send_malformed(int rank)
+{
+    join((lull_job_options){.handlers = (lull_handler_fn[]){check_pattern}, .handler_count = 1});
+    spoiling = WRONG_KIND;
+    CHECK(rank != 1 || send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
+    CHECK_ERROR(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER), -EPROTO,
+                "rank 1 has sent a malformed packet");
+    CHECK(lull_job_leave(job, LULL_FOREVER) == -EPROTO && atomic_load(&received) == 0);
+}
+
+static void a_malformed_frame_fails_the_job(void **state)
+{
+    (void)state;
+    run_ranks(3, send_malformed);
+}
+
+static void pass_barriers(void)
+{
+    for (unsigned phase = 1; phase <= 20; phase++) {
+        atomic_fetch_add(&steps[0], 1);
+        barrier();
+        CHECK(atomic_load(&steps[0]) / (unsigned)job_size >= phase);
+    }
+    size_t note = writes_no_notes ? sizeof(struct lull_frame) + sizeof(struct lull_note)
+                                  : sizeof(struct lull_written_note);
+    CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_BYTES_SENT) == 20 * 2 * note);
+}
+
+static void a_barrier_writes_where_it_can_and_sends_elsewhere(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 3, .run = pass_barriers});
+    writes_no_notes = true;
+    run_plan((struct plan){.ranks = 3, .run = pass_barriers});
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_unsound_is_used),
+        cmocka_unit_test(a_frame_of_another_job_is_dropped),
+        cmocka_unit_test(a_malformed_frame_fails_the_job),
+        cmocka_unit_test(a_barrier_writes_where_it_can_and_sends_elsewhere),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
