@@ -48,6 +48,7 @@ static inline size_t lull_round_to_pages(size_t bytes)
 
 struct lull_meeting {
     const char *name; /* at most 80 bytes */
+    const char *job;  /* by which the launcher announces exits (host/link.h), or NULL */
     int self;
     int count;
     const int *ranks; /* what sentences call the members, until the confirmation; or NULL */

@@ -8,6 +8,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+enum {
+    NAME_BYTES = 81
+};
+
 struct endpoint {
     int fd;
     struct sockaddr_un address;
@@ -198,6 +202,25 @@ int lull_link_receive(int link, struct lull_letter *letter, int *fds, size_t cou
         }
     }
     return result;
+}
+
+static const char *name_exit(char name[NAME_BYTES], const char *job, int rank)
+{
+    (void)snprintf(name, NAME_BYTES, "exited/%d/%s", rank, job);
+    return name;
+}
+
+int lull_link_announce_exit(const char *job, int rank)
+{
+    char name[NAME_BYTES];
+    return lull_link_listen(name_exit(name, job, rank));
+}
+
+bool lull_link_has_exited(const char *job, int rank)
+{
+    char name[NAME_BYTES];
+    int link = lull_link_connect(name_exit(name, job, rank), 0);
+    return link >= 0 && close(link) == 0;
 }
 
 bool lull_link_is_broken(int link)

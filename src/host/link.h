@@ -39,4 +39,11 @@ int lull_link_receive(int link, struct lull_letter *letter, int *fds, size_t cou
 
 bool lull_link_is_broken(int link);
 
+/*
+ * A launcher says that a rank of the job with this name has exited by listening on a name made of
+ * both, for as long as it keeps the descriptor that the first returns.
+ */
+int lull_link_announce_exit(const char *job, int rank);
+bool lull_link_has_exited(const char *job, int rank);
+
 #endif

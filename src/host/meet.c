@@ -27,6 +27,9 @@ enum {
 /* How long a hub that has failed stays to tell the members that have not connected yet. */
 #define LINGER_NS (2 * LULL_SECOND)
 
+/* How often a member that waits for another asks whether that one has exited. */
+#define EXIT_CHECK_NS (200 * LULL_MS)
+
 static const struct lull_letter blank_letter;
 
 static void close_fd(int *fd)
@@ -165,6 +168,38 @@ static int admit(struct lull_host *host, const struct lull_meeting *meeting, int
     return 0;
 }
 
+/* Returns an error if the launcher says that one of the first `members` will never connect. */
+static int check_for_exits(const struct lull_host *host, const struct lull_meeting *meeting,
+                           int members)
+{
+    for (int member = HUB; meeting->job != NULL && member < members; member++) {
+        if (member != host->self && host->links[member] < 0 &&
+            lull_link_has_exited(meeting->job, rank_of(host, member))) {
+            return lull_set_error(-ECONNRESET, "rank %d has exited without joining",
+                                  rank_of(host, member));
+        }
+    }
+    return 0;
+}
+
+/* The hub accepts a link at its listener, and a guest, which passes -1, connects to the hub. */
+static int await_link(const struct lull_host *host, const struct lull_meeting *meeting,
+                      int listener, uint64_t deadline)
+{
+    for (;;) {
+        uint64_t until = lull_min(deadline, lull_now() + EXIT_CHECK_NS);
+        int link = listener >= 0 ? lull_link_accept(listener, until)
+                                 : lull_link_connect(meeting->name, until);
+        if (link != -ETIMEDOUT || until == deadline) {
+            return link;
+        }
+        int result = check_for_exits(host, meeting, listener >= 0 ? host->count : HUB + 1);
+        if (result < 0) {
+            return result;
+        }
+    }
+}
+
 /* Passes the error on to those that are here, and for a while to those that are still to come. */
 static int turn_away(struct lull_host *host, int listener, int error, uint64_t deadline)
 {
@@ -196,7 +231,7 @@ static int gather(struct lull_host *host, const struct lull_meeting *meeting, ui
     struct lull_letter odd = {.self = HUB};
     int result = 0;
     while (result == 0 && (find_missing(host, false) != HUB || find_missing(host, true) != HUB)) {
-        int link = lull_link_accept(listener, deadline);
+        int link = await_link(host, meeting, listener, deadline);
         result = link < 0 ? link : admit(host, meeting, link, &odd, deadline);
     }
     if (result < 0 && result != -ETIMEDOUT) {
@@ -270,7 +305,7 @@ static int receive_with_receipt(int link, int *fds, size_t count, uint64_t deadl
 static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meeting,
                          uint64_t deadline)
 {
-    int link = lull_link_connect(meeting->name, deadline);
+    int link = await_link(host, meeting, -1, deadline);
     if (link < 0) {
         return link == -ETIMEDOUT ? lull_set_error(link, "rank %d had not joined by the deadline",
                                                    rank_of(host, HUB))

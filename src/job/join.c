@@ -121,6 +121,7 @@ static int meet_host(struct joining *joining)
     size_t queues_at = collectives_at + lull_round_to_pages(lull_steps_bytes(members));
     const struct lull_meeting meeting = {
         .name = placement->name,
+        .job = lull_setting_text(LULL_SETTING_JOB),
         .self = joining->poses_as_host ? 0 : placement->self,
         .count = members,
         .ranks = joining->poses_as_host ? &job->rank : placement->neighbours,

@@ -30,6 +30,7 @@ static int publish(struct lull_placement *placement, const struct lull_card *car
     /* A rank that uses shared memory comes here too, with its queue size as the shape. */
     const struct lull_meeting meeting = {
         .name = placement->name,
+        .job = lull_setting_text(LULL_SETTING_JOB),
         .self = placement->rank,
         .count = placement->size,
         .area_bytes = (size_t)placement->size * sizeof *card,

@@ -1,9 +1,9 @@
 add_library(test-job-fixture STATIC fixture.c launch.c)
 target_link_libraries(test-job-fixture PUBLIC lull-test-support lull::job-static)
 
-# These hold for any transport, and know this one only through launch.c.
+# These hold for any transport, and tests/hosts runs them over the others.
 foreach(name collectives failures join messages pressure reductions scale segments threads)
   lull_test(${name} LINK test-job-fixture)
 endforeach()
 
-lull_test(host LINK test-job-fixture)
+lull_test(host LINK test-job-fixture WRAP lull_host_meet)

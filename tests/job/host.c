@@ -1,4 +1,5 @@
 /* How ranks on one host meet: what they must agree on, who is kept out, and what is left behind. */
+#include "host/host.h"
 #include "job/fixture.h"
 
 #include <errno.h>
@@ -59,12 +60,38 @@ static void be_rank_one_twice(int rank)
     CHECK_ERROR(try_to_join(0, LULL_FOREVER), -EEXIST, "two processes are rank 1");
 }
 
+/* Rank 2 comes only after rank 0 has refused rank 1. */
+static void come_after_a_refusal(int rank)
+{
+    test_setenv("LULL_SIZE", rank == 1 ? "4" : "3");
+    test_await(&steps[0], rank == 2);
+    int result = try_to_join(0, lull_now() + 5 * TEST_SECOND);
+    CHECK(result == -EINVAL && strstr(lull_last_error(), "rank 1 expects 4 ranks") != NULL);
+    atomic_store(&steps[0], 1);
+}
+
+TEST_WRAP(int, lull_host_meet,
+          (struct lull_host * host, const struct lull_meeting *meeting, uint64_t deadline))
+{
+    struct lull_meeting changed = *meeting;
+    changed.version += getenv("TEST_NEWER") != NULL;
+    return TEST_REAL(lull_host_meet)(host, &changed, deadline);
+}
+
+static void disagree_on_the_version(int rank)
+{
+    test_setenv("TEST_NEWER", rank == 1 ? "1" : NULL);
+    CHECK_ERROR(try_to_join(0, LULL_FOREVER), -EPROTO, "rank 1 has wire version");
+}
+
 static void every_rank_hears_of_a_mismatch(void **state)
 {
     (void)state;
     run_ranks(3, disagree_on_the_queue);
     run_ranks(2, disagree_on_the_size);
     run_ranks(3, be_rank_one_twice);
+    run_ranks(3, come_after_a_refusal);
+    run_ranks(2, disagree_on_the_version);
 }
 
 static void give_up_once(int rank)

@@ -49,6 +49,14 @@ static void words_take_any_case_blanks_and_quotes(void **state)
               ";s;slee;sleepy;spin|yield;|;spin,yield;sl eep;\"sleep;'sleep\";\";1");
 }
 
+static void times_take_units(void **state)
+{
+    (void)state;
+    const enum lull_setting_id id = LULL_SETTING_SILENCE_TIMEOUT;
+    check_all(id, 90 * TEST_SECOND, "90;90s;90 S;90sec\r;90000ms;1.5m;'1.5 min';0.025h");
+    check_all(id, REFUSED, "0;1;1999ms;25h;-5s;s;5 days;1,5m;18446744079s");
+}
+
 static void sizes_take_units(void **state)
 {
     (void)state;
@@ -189,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_take_any_case_blanks_and_quotes),
         cmocka_unit_test(sizes_take_units),
+        cmocka_unit_test(times_take_units),
         cmocka_unit_test(numbers_are_whole_and_in_range),
         cmocka_unit_test(any_spelling_of_a_size_gives_that_size),
         cmocka_unit_test(no_text_gives_a_value_out_of_range),

@@ -3,11 +3,13 @@
 #include "cli/run/children.h"
 #include "cli/run/program.h"
 #include "cli/run/ranks.h"
+#include "host/link.h"
 
 #include <lull/clock.h>
 
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -119,6 +121,9 @@ static bool reap(struct keeper *keeper, pid_t which)
     int rank = ranks_forget(&keeper->ranks, pid);
     if (rank >= 0 && how != 0 && keeper->status == 0)
         handle_failure(keeper, rank, how);
+    /* For ranks that wait for it to join. Should this fail, they wait until their deadlines. */
+    if (rank >= 0 && keeper->ranks.running > 0)
+        lull_link_announce_exit(getenv("LULL_JOB"), rank);
     return true;
 }
 
