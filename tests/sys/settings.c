@@ -120,7 +120,13 @@ static void no_text_gives_a_value_out_of_range(void **state)
         const struct lull_setting *setting = lull_setting_describe(id);
         uint64_t value = parse(id, text);
         if (value != REFUSED && setting->kind == LULL_SETTING_WORD) {
-            assert_non_null(strcasestr(text, "auto") != NULL ? text : strcasestr(text, "spin"));
+            const char *choice = setting->takes;
+            for (; value > 0; value--) {
+                choice = strchr(choice, '|') + 1;
+            }
+            char word[32];
+            (void)snprintf(word, sizeof word, "%.*s", (int)strcspn(choice, "|"), choice);
+            assert_non_null(strcasestr(text, word));
         } else if (value != REFUSED) {
             assert_in_range(value, setting->least, setting->most);
         }
