@@ -1,6 +1,7 @@
 if(TARGET lull-cli AND TARGET wordcount)
   lull_python_test(hello)
   lull_python_test(inbox)
+  lull_python_test(stencil TEST_OFI=$<TARGET_EXISTS:lull::ofi>)
   lull_python_test(wordcount)
 endif()
 if(TARGET lull-cli AND TARGET service)
