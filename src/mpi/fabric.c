@@ -6,7 +6,6 @@
 
 #include "mpi/library.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +59,8 @@ static ssize_t read_queue(struct object *queue, void *entries, size_t count)
 {
     ssize_t result = ((ssize_t(*)(struct object *, void *, size_t))queue->table->original)(
         queue, entries, count);
-    report(result != -EAGAIN);
+    /* An error is no event: each probe that finds nothing completes with one. */
+    report(result > 0);
     return result;
 }
 

@@ -97,6 +97,7 @@ static bool begin(const char *name)
 
 #define WAY(name, ending, waiting) (begin(name) ? (void)(ending) : (void)(waiting))
 #define BOTH(name, call) (begin(name), call)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `before` starts a for statement. */
 #define LOOP(name, ending, before, test, after)                                                    \
     if (begin(name)) {                                                                             \
         (ending);                                                                                  \
@@ -106,6 +107,7 @@ static bool begin(const char *name)
         }                                                                                          \
         after;                                                                                     \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define NOTHING (void)0
 
 static void wait_for_messages(void)
@@ -118,7 +120,7 @@ static void wait_for_messages(void)
          MPI_Sendrecv_replace(data, 1, MPI_DOUBLE, 1 - rank, 0, 1 - rank, 0, WORLD, statuses));
     WAY("Probe", send_one(), (MPI_Probe(0, 0, WORLD, statuses), receive()));
     WAY("Mprobe", send_one(),
-        (MPI_Mprobe(0, 0, WORLD, &message, statuses),
+        (MPI_Mprobe(MPI_ANY_SOURCE, 0, WORLD, &message, statuses),
          MPI_Mrecv(data, 1, MPI_DOUBLE, &message, statuses)));
     WAY("Wait", send_one(), (post(1), MPI_Wait(requests, statuses)));
     WAY("Waitall", send_several(), (post(SEVERAL), MPI_Waitall(SEVERAL, requests, statuses)));
@@ -185,7 +187,8 @@ static void wait_in_loops(void)
          NOTHING)
     LOOP("Testsome", send_one(), post(1), MPI_Testsome(1, requests, &flag, indexes, statuses),
          NOTHING)
-    LOOP("Iprobe", send_one(), NOTHING, MPI_Iprobe(0, 0, WORLD, &flag, statuses), receive())
+    LOOP("Iprobe", send_one(), NOTHING, MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &flag, statuses),
+         receive())
     LOOP("Request_get_status", send_one(), post(1),
          MPI_Request_get_status(requests[0], &flag, statuses), MPI_Wait(requests, statuses))
     WAY("Test of each", send_several(), (post(SEVERAL), test_each()));
