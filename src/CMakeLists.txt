@@ -8,7 +8,7 @@ lull_add_library(lull
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/scheduler.c sys/settings.c sys/thread.c sys/version.c
-    sys/code.c sys/frame.c sys/generation.c
+    sys/code.c sys/exit.c sys/frame.c sys/generation.c
     clock/clock.c clock/rate.c
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
     trace/ring.c trace/text.c trace/usage.c
@@ -29,5 +29,7 @@ set_source_files_properties(sys/version.c PROPERTIES
 # Link-time optimisation sees neither what the file's assembly defines nor what it calls.
 set_source_files_properties(safepoint/entries.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
-# Threads that have used an engine call into the library when they exit, so dlclose must leave it.
+# Threads that have used an engine call into the library when they exit, so dlclose must leave it,
+# and any plug-in that has a copy of its own.
 target_link_options(lull PRIVATE LINKER:-z,nodelete)
+target_link_options(lull-static INTERFACE LINKER:-z,nodelete)

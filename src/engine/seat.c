@@ -1,5 +1,6 @@
 #include "engine/seat.h"
 
+#include "sys/exit.h"
 #include "sys/memory.h"
 
 #include <stdio.h>
@@ -14,9 +15,6 @@ LULL_THREAD_LOCAL unsigned lull_thread_number;
 
 /* A bit a number. It needs no lock, which a fork could leave held. */
 static _Atomic uint64_t numbers_taken[MAX_THREADS / WORD_BITS];
-static pthread_once_t exit_hook_once = PTHREAD_ONCE_INIT;
-static pthread_key_t exit_hook;
-static int exit_hook_error;
 
 /* The next thread to take the number takes over its seats; the exchange orders the two. */
 static void return_number(void *unused)
@@ -27,17 +25,12 @@ static void return_number(void *unused)
     atomic_fetch_and(&numbers_taken[index / WORD_BITS], ~(UINT64_C(1) << (index % WORD_BITS)));
 }
 
-static void create_exit_hook(void)
-{
-    exit_hook_error = pthread_key_create(&exit_hook, return_number);
-}
-
 static int take_number(void)
 {
-    pthread_once(&exit_hook_once, create_exit_hook);
-    errno = exit_hook_error != 0 ? exit_hook_error : pthread_setspecific(exit_hook, &exit_hook);
-    if (errno != 0) {
-        return lull_fail_errno("arrange to hear of the thread's exit");
+    static struct lull_exit_hook exit_hook = {.run = return_number};
+    int result = lull_exit_hook_set(&exit_hook);
+    if (result < 0) {
+        return result;
     }
     for (unsigned word = 0; word < MAX_THREADS / WORD_BITS; word++) {
         uint64_t taken = atomic_load(&numbers_taken[word]);
@@ -50,7 +43,7 @@ static int take_number(void)
             }
         }
     }
-    pthread_setspecific(exit_hook, NULL);
+    lull_exit_hook_clear(&exit_hook);
     return lull_set_error(-EAGAIN, "more than %d living threads have used engines", MAX_THREADS);
 }
 

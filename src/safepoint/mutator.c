@@ -5,6 +5,7 @@
 #include "safepoint/gather.h"
 #include "safepoint/signal.h"
 #include "sys/code.h"
+#include "sys/exit.h"
 #include "sys/memory.h"
 
 #include <pthread.h>
@@ -13,10 +14,6 @@
 
 LULL_THREAD_LOCAL struct lull_own lull_own;
 atomic_uint lull_forks;
-
-static pthread_once_t prepared = PTHREAD_ONCE_INIT;
-static int preparation_error;
-static pthread_key_t exit_key;
 
 static void detach_all(void *unused)
 {
@@ -38,24 +35,9 @@ static void after_fork(void)
     lull_signal_after_fork();
 }
 
-static void prepare(void)
+__attribute__((constructor)) static void watch_forks(void)
 {
-    preparation_error = pthread_key_create(&exit_key, detach_all);
-    if (preparation_error == 0) {
-        preparation_error = pthread_atfork(NULL, NULL, after_fork);
-    }
-}
-
-static int fail_with(int error, const char *action)
-{
-    errno = error;
-    return lull_fail_errno(action);
-}
-
-int lull_mutators_prepare(void)
-{
-    pthread_once(&prepared, prepare);
-    return preparation_error == 0 ? 0 : fail_with(preparation_error, "watch for threads that exit");
+    pthread_atfork(NULL, NULL, after_fork);
 }
 
 static int check_stack(const void *low, const void *high)
@@ -74,7 +56,8 @@ static int find_stack(lull_mutator_options *options)
     pthread_attr_t attributes;
     int error = pthread_getattr_np(pthread_self(), &attributes);
     if (error != 0) {
-        return fail_with(error, "find the thread's stack, which the options do not give");
+        errno = error;
+        return lull_fail_errno("find the thread's stack, which the options do not give");
     }
     void *low = NULL;
     size_t size = 0;
@@ -169,9 +152,10 @@ int lull_mutator_attach(lull_world *world, const lull_mutator_options *options, 
     if (lull_mutator_current(world) != NULL) {
         return lull_fail(-EEXIST, "the thread is already attached to this world");
     }
-    int error = pthread_setspecific(exit_key, &lull_own);
-    if (error != 0) {
-        return fail_with(error, "watch for the thread's exit");
+    static struct lull_exit_hook exit_hook = {.run = detach_all};
+    result = lull_exit_hook_set(&exit_hook);
+    if (result < 0) {
+        return result;
     }
     lull_mutator *self = take_vacancy(world);
     if (self == NULL) {

@@ -33,9 +33,6 @@ static inline void lull_busy_end(void)
     lull_depth_set(&lull_own.busy, LULL_GET(&lull_own.busy) - 1);
 }
 
-/* Arranges, once, for threads that exit and for fork. Returns a negative errno with a sentence. */
-int lull_mutators_prepare(void);
-
 /* One of `frame` and `context` is NULL. */
 LULL_INLINE void lull_place_set(struct lull_place *place, lull_mutator *self,
                                 lull_mutator_state state, const struct lull_frame *frame,

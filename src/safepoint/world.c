@@ -41,8 +41,7 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
     }
     lull_world_options own;
     int result = lull_options_copy(&own, sizeof own, options, "lull_world_options");
-    if (result < 0 || (result = lull_settings_load()) < 0 ||
-        (result = lull_mutators_prepare()) < 0) {
+    if (result < 0 || (result = lull_settings_load()) < 0) {
         return result;
     }
     lull_world *world = lull_allocate_lines(sizeof *world);

@@ -1,24 +1,21 @@
 #include "sys/generation.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 unsigned lull_generation;
-
-static int registration_error;
 
 static void advance(void)
 {
     lull_generation++;
 }
 
-static void register_handler(void)
-{
-    registration_error = pthread_atfork(NULL, NULL, advance);
-}
-
+/* A failure is tried again next time. Threads that race here only make a fork count twice. */
 bool lull_generation_watch(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_handler);
-    return registration_error == 0;
+    static atomic_bool is_watching;
+    if (!atomic_load(&is_watching) && pthread_atfork(NULL, NULL, advance) == 0) {
+        atomic_store(&is_watching, true);
+    }
+    return atomic_load(&is_watching);
 }
