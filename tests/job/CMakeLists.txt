@@ -7,3 +7,4 @@ foreach(name collectives failures join messages pressure reductions scale segmen
 endforeach()
 
 lull_test(host LINK test-job-fixture WRAP lull_host_meet)
+lull_test(order LINK test-job-fixture)

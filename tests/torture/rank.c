@@ -34,10 +34,18 @@ uint64_t some_deadline(uint64_t *random)
     return one_in(random, 8) ? lull_now() + test_below(random, 300 * TEST_US) : LULL_FOREVER;
 }
 
-static void run_part(void *only, unsigned index)
+static void run_beside(const struct torture *options)
 {
+    do {
+        options->beside();
+    } while (!atomic_load(&board->is_over));
+}
+
+static void run_part(void *arg, unsigned index)
+{
+    const struct torture *options = arg;
     const struct part *part = &parts[index];
-    if (only != NULL && strcmp(only, part->name) != 0) {
+    if (options->only != NULL && strcmp(options->only, part->name) != 0) {
         return;
     }
     /* The threads that this one starts inherit the name. */
@@ -64,7 +72,11 @@ void rank_run(const struct torture *options, int rank)
     }
     adapters_open();
     world_open();
-    test_crew_run(PARTS, run_part, (void *)options->only);
+    struct test_crew *crew = test_crew_start(PARTS, run_part, (void *)options);
+    if (options->beside != NULL) {
+        run_beside(options);
+    }
+    test_crew_join(crew);
     atomic_store(&board->jobs, NO_MORE_JOBS);
     world_close();
     adapters_close();

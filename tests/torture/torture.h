@@ -21,8 +21,10 @@ struct torture {
     unsigned rest_percent; /* of each second, in which no round begins */
     unsigned patience_s;   /* for which all threads must sleep to count as a hang. Default 10 */
     const char *only;      /* the name of the one part to run, or NULL */
-    /* Optional. The first runs in each rank before it uses lull, the second in the caller. */
+    /* Optional: runs in each rank before it uses lull. */
     void (*prepare)(void);
+    /* Optional: these run again and again, on a thread of rank 0 and in the caller. */
+    void (*beside)(void);
     void (*disturb)(const pid_t ranks[TORTURE_RANKS], uint64_t *random);
 };
 

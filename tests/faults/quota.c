@@ -1,0 +1,137 @@
+/*
+ * A real CPU quota. Usage: PARENT, a cgroup v2 whose child "inner" holds this process. The test
+ * rewrites the limits of both, so only tests/rdma/cases/quota runs it, in its guest.
+ */
+#include "support/support.h"
+#include "torture/torture.h"
+
+#include <lull/lull.h>
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+
+static const char *parent;
+
+/* A percentage of one CPU, or 0 for no limit. */
+static void set_quota(const char *cgroup, unsigned percent)
+{
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/%s/cpu.max", parent, cgroup);
+    FILE *file = fopen(path, "we");
+    CHECK(file != NULL);
+    CHECK((percent != 0 ? fprintf(file, "%u 100000", percent * 1000) : fputs("max", file)) > 0);
+    CHECK(fclose(file) == 0);
+}
+
+static int lift_quotas(void **state)
+{
+    (void)state;
+    set_quota(".", 0);
+    set_quota("inner", 0);
+    return 0;
+}
+
+static void usable_cpus_follow_the_smallest_quota(void **state)
+{
+    (void)state;
+    assert_int_equal(lull_usable_cpus(), 2);
+    set_quota("inner", 150);
+    assert_int_equal(lull_usable_cpus(), 2);
+    set_quota("inner", 100);
+    assert_int_equal(lull_usable_cpus(), 1);
+    set_quota("inner", 400);
+    assert_int_equal(lull_usable_cpus(), 2);
+    set_quota(".", 50);
+    assert_int_equal(lull_usable_cpus(), 1);
+    set_quota(".", 0);
+    assert_int_equal(lull_usable_cpus(), 2);
+}
+
+/* Two threads, each on its own CPU, take turns to work. Spinning would end each wait. */
+#define WORK_NS (15 * TEST_US)
+
+static struct {
+    lull_event event;
+    atomic_uint turns;
+    atomic_uint stop;
+} rally;
+
+static bool is_turn_of(void *player)
+{
+    return test_is_set(&rally.stop) || atomic_load(&rally.turns) % 2 == *(unsigned *)player;
+}
+
+static void play(void *unused, unsigned player)
+{
+    (void)unused;
+    cpu_set_t mask;
+    CPU_ZERO(&mask);
+    CPU_SET(player, &mask);
+    CHECK(sched_setaffinity(0, sizeof mask, &mask) == 0);
+    while (!test_is_set(&rally.stop)) {
+        CHECK(lull_event_wait(&rally.event, is_turn_of, &player, LULL_FOREVER) == 0);
+        for (uint64_t end = lull_now() + WORK_NS; lull_now() < end;) {
+        }
+        atomic_fetch_add(&rally.turns, 1);
+        lull_event_notify(&rally.event);
+    }
+}
+
+/* Watches the rally until a stretch of it shows, or does not show, that its waits sleep. */
+static void await_waits_that(bool sleep)
+{
+    enum {
+        MOST_STRETCHES = 100
+    };
+    for (unsigned stretch = 0; stretch < MOST_STRETCHES; stretch++) {
+        uint64_t turns = atomic_load(&rally.turns);
+        uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
+        test_sleep(500 * TEST_MS);
+        turns = atomic_load(&rally.turns) - turns;
+        sleeps = lull_counter_read(LULL_COUNTER_SLEEPS) - sleeps;
+        print_message("%" PRIu64 " sleeps in %" PRIu64 " turns\n", sleeps, turns);
+        if (sleep ? sleeps > turns / 2 : sleeps < turns / 10) {
+            return;
+        }
+    }
+    fail();
+}
+
+static void spinning_is_cut_while_the_quota_is_tight(void **state)
+{
+    (void)state;
+    assert_int_equal(lull_event_init(&rally.event, 0), 0);
+    /* A quota that is never reached changes nothing. */
+    set_quota("inner", 400);
+    struct test_crew *crew = test_crew_start(2, play, NULL);
+    await_waits_that(false);
+    set_quota(".", 50);
+    await_waits_that(true);
+    set_quota(".", 0);
+    await_waits_that(false);
+    atomic_store(&rally.stop, 1);
+    lull_event_notify(&rally.event);
+    test_crew_join(crew);
+}
+
+static void all_parts_work_while_they_are_throttled(void **state)
+{
+    (void)state;
+    set_quota("inner", 50);
+    /* The seed of the default policy, with no trace. */
+    assert_true(torture_run(&(struct torture){.length_ns = 2 * TEST_SECOND, .seed = 2}));
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2);
+    parent = argv[1];
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_teardown(usable_cpus_follow_the_smallest_quota, lift_quotas),
+        cmocka_unit_test_teardown(spinning_is_cut_while_the_quota_is_tight, lift_quotas),
+        cmocka_unit_test_teardown(all_parts_work_while_they_are_throttled, lift_quotas),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
