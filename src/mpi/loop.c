@@ -7,6 +7,7 @@
 #include "clock/clock.h"
 #include "mpi/idle.h"
 #include "mpi/library.h"
+#include "sys/sanitizer.h"
 
 /*
  * The mean time between tests up to which a loop is empty, though it may read MPI_Wtime(). On a
@@ -17,6 +18,13 @@ enum {
     EMPTY_GAP_READS = 6,
     PYTHON_FACTOR = 3
 };
+
+/* A sanitizer slows the program's loop and the wrappers far more than it does the clock. */
+#if defined(LULL_THREAD_SANITIZER) || defined(__SANITIZE_ADDRESS__)
+#define BUILD_FACTOR 8
+#else
+#define BUILD_FACTOR 1
+#endif
 
 /* An interrupt takes less than this. */
 #define INTERRUPTION_NS (50 * LULL_US)
@@ -64,6 +72,7 @@ static uint64_t time_reads(unsigned count)
 void lull_loop_prepare(void)
 {
     empty_gap_ticks = lull_max(lull_mpi_ticks_in(EMPTY_GAP_NS), time_reads(EMPTY_GAP_READS));
+    empty_gap_ticks *= BUILD_FACTOR;
     if (lull_mpi_variable("Py_IsInitialized") != NULL) {
         empty_gap_ticks *= PYTHON_FACTOR;
     }

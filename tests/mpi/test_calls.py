@@ -42,7 +42,8 @@ class Waits(MpiTest):
     def test_the_same_with_mpi_thread_multiple(self) -> None:
         self.check_all_ways("multiple", env=MEMORY)
 
-    if not IS_MPICH:
+    # That crashes under TSan, with or without lull.
+    if not IS_MPICH and "thread" not in os.environ["TEST_SANITIZE"]:
         def test_the_same_over_ucx(self) -> None:
             self.check_all_ways(env={**MEMORY, "OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any",
                                      "OMPI_MCA_pml_ucx_devices": "any"})
@@ -54,7 +55,7 @@ class Waits(MpiTest):
         self.assertEqual(lines(self.under_lull(2, program("session"))), ["0 done", "1 done"])
 
     def test_tests_between_pieces_of_work_never_spin_yield_or_sleep(self) -> None:
-        piece_ns = "5000" if os.environ["TEST_SANITIZE"] else "1000"
+        piece_ns = "10000" if os.environ["TEST_SANITIZE"] else "1000"
         self.assertEqual(lines(self.under_lull(1, program("work"), piece_ns)),
                          ["0 got 5 after 0 steps"])
 
