@@ -47,7 +47,7 @@ class Projects(TreeTest):
         self.assertEqual(result.returncode, 0, result)
         self.assertIn(b"Leaving out the adapter for an io_uring ring", result.stdout)
         self.assertNotIn(b"UCX", result.stdout)
-        for part in ["CLI", "VERBS", "OFI", "UCX", "URING", "MAN"]:
+        for part in ["CLI", "VERBS", "OFI", "UCX", "URING", "JOB_OFI", "JOB_PMIX", "MAN"]:
             with self.subTest(part):
                 self.assert_fails(configure("-ULULL_*", f"-DLULL_{part}=ON"), 1,
                                   f"LULL_{part} is ON, but")
