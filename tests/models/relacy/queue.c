@@ -135,9 +135,77 @@ static void receive(void)
     MACHINE_ASSERT(lull_progress_until(jobs[0]->engine, has_handled_all, NULL, LULL_FOREVER) == 0);
 }
 
-const struct check queue_checks[] = {{"queue/doorbells",
-                                      {begin, {send_first, send_second, receive, receive}, end},
-                                      8000,
-                                      {{"lull_ring_publish", "sequence", MACHINE_RACE},
-                                       {"lull_host_ring_if_asked", "any", MACHINE_HANG}}},
-                                     {0}};
+/*
+ * One thread asks another rank for a ring, as a collective does. A second thread waits on the same
+ * engine, and may be the one that the ring reaches.
+ */
+static struct meeting {
+    struct lull_ringers ringers;
+    atomic_bool has_arrived;
+    atomic_bool has_left;
+} * meeting;
+
+static void begin_meeting(void)
+{
+    begin();
+    meeting = calloc(1, sizeof *meeting);
+}
+
+static void end_meeting(void)
+{
+    free(meeting);
+    end();
+}
+
+static bool is_set(void *flag)
+{
+    return atomic_load_explicit((atomic_bool *)flag, memory_order_acquire);
+}
+
+static void ask_for_ring(void *unused)
+{
+    (void)unused;
+    lull_host_ask_for_ring(&jobs[0]->host, &meeting->ringers);
+}
+
+static void await_arrival(void)
+{
+    const struct lull_goal goal = {
+        .ready = is_set, .arg = &meeting->has_arrived, .prepare = ask_for_ring};
+    for (unsigned turn = machine_random(4); turn > 0; turn--) {
+        machine_yield();
+    }
+    MACHINE_ASSERT(lull_progress_toward(jobs[0]->engine, &goal, LULL_FOREVER) == 0);
+    atomic_store_explicit(&meeting->has_left, true, memory_order_release);
+    lull_engine_notify(jobs[0]->engine);
+}
+
+static void stand_by(void)
+{
+    MACHINE_ASSERT(lull_progress_until(jobs[0]->engine, is_set, &meeting->has_left, LULL_FOREVER) ==
+                   0);
+}
+
+static void arrive(void)
+{
+    /* Mostly just as the other asks, and otherwise at any time. */
+    for (unsigned turn = machine_random(40); turn > 0; turn--) {
+        if (atomic_load_explicit(&meeting->ringers.bits[0], memory_order_relaxed) == 0) {
+            machine_yield();
+        }
+    }
+    atomic_store(&meeting->has_arrived, true);
+    lull_host_ring_if_asked(&jobs[1]->host, &meeting->ringers);
+}
+
+const struct check queue_checks[] = {
+    {"queue/doorbells",
+     {begin, {send_first, send_second, receive, receive}, end},
+     8000,
+     {{"lull_ring_publish", "sequence", MACHINE_RACE},
+      {"lull_host_ring_if_asked", "any", MACHINE_HANG}}},
+    {"queue/a ring that was asked for",
+     {begin_meeting, {await_arrival, stand_by, arrive}, end_meeting},
+     20000,
+     {{"lull_host_ask_for_ring", "lull_fence", MACHINE_HANG}}},
+    {0}};

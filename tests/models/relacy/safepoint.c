@@ -213,7 +213,34 @@ static void mutate_and_request(void)
     lull_mutator_detach(self);
 }
 
+/* Each takes one turn, so no later turn's end makes up for a wake-up that is lost. */
+static void take_a_turn_by(uint64_t deadline)
+{
+    int *own = &heap[machine_thread()];
+    if (lull_turn_try(&world->turn, own) || lull_turn_wait(&world->turn, own, deadline) == 0) {
+        heap[0]++;
+        for (unsigned turn = machine_random(6); turn > 0; turn--) {
+            machine_yield();
+        }
+        lull_turn_end(&world->turn);
+    }
+}
+
+static void take_a_turn(void)
+{
+    take_a_turn_by(LULL_FOREVER);
+}
+
+static void take_a_turn_or_give_up(void)
+{
+    take_a_turn_by(lull_now() + 100);
+}
+
 const struct check safepoint_checks[] = {
+    {"safepoint/a bidder that gives up",
+     {begin, {take_a_turn, take_a_turn_or_give_up, take_a_turn}, end},
+     20000,
+     {{"lull_turn_end", "holder", MACHINE_RACE}}},
     {"safepoint/polls and native regions",
      {begin, {mutate, mutate, mutate, request}, end},
      4000,
