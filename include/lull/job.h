@@ -141,8 +141,9 @@ LULL_API size_t lull_job_segment_size(const lull_job *job, int rank);
  * An access that has completed has taken effect at its target, before whatever the caller does
  * next. Accesses that are in flight together are not ordered, with each other or with messages.
  *
- * Any thread may call the blocking ones; callbacks get -EDEADLK. After an error such as -ETIMEDOUT
- * the caller's memory is free, but the access may yet take effect, in whole or in part.
+ * The blocking ones make progress, on one host only now and then. Any thread may call them;
+ * callbacks get -EDEADLK. After an error such as -ETIMEDOUT the caller's memory is free, but the
+ * access may yet take effect, in whole or in part.
  */
 LULL_API int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                       uint64_t deadline);
@@ -271,8 +272,8 @@ LULL_API int lull_job_status(const lull_job *job, int *rank);
 
 /*
  * Ends the whole job: tells the other ranks, has the launcher end them, and exits with `status`,
- * or with 1 unless that is from 1 to 255. It flushes stdio and runs no exit handlers. Any thread;
- * callbacks may.
+ * or with 1 unless that is from 1 to 255. It flushes stdout and stderr, and runs no exit
+ * handlers. Any thread; callbacks may.
  */
 LULL_API __attribute__((noreturn)) void lull_job_abort(lull_job *job, int status);
 

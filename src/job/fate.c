@@ -55,11 +55,20 @@ int lull_job_status(const lull_job *job, int *rank)
     }
 }
 
+/* Another thread may hold a stream for ever, as one in fgets() does, so fflush(NULL) can hang. */
+static void flush_unless_held(FILE *stream)
+{
+    if (ftrylockfile(stream) == 0) {
+        fflush_unlocked(stream);
+        funlockfile(stream);
+    }
+}
+
 void lull_job_abort(lull_job *job, int status)
 {
     status = status >= 1 && status <= UINT8_MAX ? status : 1;
-    /* There is nobody to tell of a failure to flush. */
-    (void)!fflush(NULL);
+    flush_unless_held(stdout);
+    flush_unless_held(stderr);
     /* The launcher hears first, or it would take the status of a rank that gives up in turn. */
     job->placement.launcher->abort(&job->placement, status);
     lull_lifelines_say(&job->lifelines, lull_verdict_make(LULL_CAUSE_ABORTED, job->rank, status));

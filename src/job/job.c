@@ -67,9 +67,10 @@ int lull_job_leave(lull_job *job, uint64_t deadline)
         return result;
     }
     result = lull_collectives_finish(job, deadline);
-    /* This is not the rank's own verdict, so what it has still queued is merely cancelled. */
-    lull_lifelines_say(&job->lifelines,
-                       result == 0 ? 0 : lull_verdict_make(LULL_CAUSE_LEFT, job->rank, 0));
+    /* The thread that has sealed a verdict may not have passed it on yet. */
+    uint64_t verdict = atomic_load(&job->verdict);
+    verdict = verdict != 0 ? verdict : lull_verdict_make(LULL_CAUSE_LEFT, job->rank, 0);
+    lull_lifelines_say(&job->lifelines, result == 0 ? 0 : verdict);
     lull_job_free(job);
     return result;
 }

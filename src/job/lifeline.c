@@ -5,6 +5,7 @@
 #include "wait/poll.h"
 
 #include <arpa/inet.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -16,7 +17,8 @@
 #define DYING_NS (200 * LULL_MS)
 
 enum {
-    PROBES_PER_TIMEOUT = 8
+    PROBES_PER_TIMEOUT = 8,
+    MOST_PROBE_SECONDS = 4
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -100,12 +102,17 @@ int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull
     return result;
 }
 
-/* The kernel probes an idle connection, and ends it once no answer has come for the timeout. */
+/*
+ * The kernel probes an idle connection, and ends it once no answer has come for the timeout. With
+ * none it still probes, for as long as it can be told to: a reset is sent once and may be lost, and
+ * a probe draws another.
+ */
 static bool probe_while_idle(int fd, uint64_t timeout)
 {
     const int on = 1;
-    int seconds = (int)lull_max(timeout / PROBES_PER_TIMEOUT / LULL_SECOND, 1);
-    int milliseconds = (int)(timeout / LULL_MS);
+    uint64_t share = lull_max(timeout / PROBES_PER_TIMEOUT / LULL_SECOND, 1);
+    int seconds = timeout != 0 ? (int)lull_min(share, MOST_PROBE_SECONDS) : MOST_PROBE_SECONDS;
+    int milliseconds = timeout != 0 ? (int)(timeout / LULL_MS) : INT_MAX;
     return setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on) == 0 &&
            setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds) == 0 &&
            setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &seconds, sizeof seconds) == 0 &&
@@ -122,7 +129,7 @@ static int dial(struct lull_lifelines *lifelines, int rank, const struct sockadd
     }
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = (uint32_t)lifelines->line_count};
     lifelines->lines[lifelines->line_count++] = (struct lull_lifeline){.fd = fd, .rank = rank};
-    bool dialled = (silence_ns == 0 || probe_while_idle(fd, silence_ns)) &&
+    bool dialled = (address->sa_family == AF_UNIX || probe_while_idle(fd, silence_ns)) &&
                    (connect(fd, address, length) == 0 || errno == EINPROGRESS) &&
                    epoll_ctl(lifelines->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
     return dialled ? fd : -1;

@@ -1,9 +1,9 @@
 /*
  * How the kernel reports a rank's death. A rank listens on a Unix socket, and on a TCP socket on
  * each rail, and those that watch it connect. It does not accept them, so they wait in the kernel's
- * queue whether it runs or is stopped, and the kernel resets them when it ends. Nothing is sent and
- * nobody wakes meanwhile. libfabric cannot do this: its reliable endpoints hide a lost connection,
- * and then try for ever to make it again.
+ * queue whether it runs or is stopped, and the kernel resets them when it ends. Only the kernels
+ * talk meanwhile, and nobody wakes. libfabric cannot do this: its reliable endpoints hide a lost
+ * connection, and then try for ever to make it again.
  *
  * A rank that leaves or learns of a failure accepts its watchers and gives each a last word: 0, or
  * the verdict. So a verdict spreads, and a rank that follows a dead one out is not blamed for it.

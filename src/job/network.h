@@ -30,12 +30,13 @@ struct lull_network {
     /* Has `rank` call lull_relay_take() with a copy. It is neither a packet nor held up by any. */
     void (*tell)(struct lull_network *self, int rank, const struct lull_note *note,
                  const void *data);
+    /* Returns whether no packet needs this rank's progress any more. Ask until it is so. */
+    bool (*see_off)(struct lull_network *self);
     /* Stops all traffic for good, and ends the accesses with `status` once their memory is free. */
     void (*shut)(struct lull_network *self, int status);
 
     LULL_OWN_LINE _Atomic uint64_t packets_sent;
     _Atomic uint64_t packets_handled;
-    atomic_size_t frames_under_way; /* of packets that still need this rank's progress */
     /* Once the rank has quiesced in order to leave, others may close their ends at any time. */
     atomic_bool leaving;
     /* The notes that still need this rank's progress; while leaving, those that have not arrived.

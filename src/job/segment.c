@@ -10,6 +10,16 @@
 /* A blocking access to another host goes through a buffer of at most this size at a time. */
 #define SLAB_BYTES ((size_t)4 << 20)
 
+/*
+ * An access on the host waits for nothing, but a loop of them may wait for a rank on another host
+ * to be served, or for one that has died. So a thread makes progress before one in this many.
+ */
+enum {
+    ACCESSES_PER_PASS = 32
+};
+
+static LULL_THREAD_LOCAL unsigned accesses_until_pass;
+
 int lull_segments_map(lull_job *job)
 {
     struct lull_host *host = &job->host;
@@ -239,6 +249,14 @@ static int access_now(lull_job *job, const struct lull_request *request, uint64_
     if (!is_immediate(job, request)) {
         return access_far(job, *request, deadline);
     }
+    /* It comes first, so that an access which reports an error here has not taken effect. */
+    if (LULL_UNLIKELY(accesses_until_pass-- == 0)) {
+        accesses_until_pass = ACCESSES_PER_PASS - 1;
+        result = lull_progress(job->engine);
+        if (result < 0) {
+            return result;
+        }
+    }
     do_at_once(job, request);
     return 0;
 }
@@ -326,7 +344,7 @@ static bool is_flushed(void *arg)
 {
     const lull_job *job = arg;
     return lull_job_is_settled(job) &&
-           (job->network == NULL || atomic_load(&job->network->frames_under_way) == 0);
+           (job->network == NULL || job->network->see_off(job->network));
 }
 
 int lull_job_flush(lull_job *job, uint64_t deadline)

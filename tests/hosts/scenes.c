@@ -1,6 +1,5 @@
 /* The ranks of test_cluster.py. Each scene checks what it can, and prints what Python checks. */
-#include "job/lifeline.h"
-#include "job/network.h"
+#include "job/job.h"
 
 #include "job/fixture.h"
 
@@ -213,10 +212,9 @@ static void abort_the_job(void)
     }
 }
 
-static void cut_the_second_rail(void *arg)
+static void set_the_second_rail(void *state)
 {
-    (void)arg;
-    execlp("ip", "ip", "link", "set", "r1", "down", NULL);
+    execlp("ip", "ip", "link", "set", "r1", state, NULL);
     _exit(1);
 }
 
@@ -239,9 +237,23 @@ static void fall_silent(void)
     printf("survived rank=%d\n", my_rank);
     if (my_rank == job_size - 1) {
         test_sleep(100 * TEST_MS);
-        test_in_child(cut_the_second_rail, NULL);
+        test_in_child(set_the_second_rail, (char[]){"down"});
     }
     await_failure();
+}
+
+/* The last rank ends while its only rail is down, so that its resets are lost. */
+static void vanish(void)
+{
+    test_setenv("LULL_RAILS", "r1");
+    if (!is_last_and_has_heard()) {
+        await_failure();
+        return;
+    }
+    test_in_child(set_the_second_rail, (char[]){"down"});
+    /* This closes the listeners without a last word, as a death does. */
+    lull_job_free(job);
+    test_in_child(set_the_second_rail, (char[]){"up"});
 }
 
 static bool is_odd_one(void)
@@ -256,7 +268,8 @@ TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_card *card))
     return TEST_REAL(lull_network_open)(joining, card);
 }
 
-/* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. */
+/* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. That
+ * leaves the launcher to report a death, which Open MPI 4 cannot do without hanging. */
 TEST_WRAP(int, lull_lifelines_listen_on_rails,
           (struct lull_lifelines * lifelines, struct lull_card *card, bool needs_every_rail))
 {
@@ -346,6 +359,7 @@ int main(int count, char **words)
                   {"rest", rest},
                   {"grow", grow},
                   {"die", die},
+                  {"vanish", vanish},
                   {"abort", abort_the_job},
                   {"silence", fall_silent},
                   {"refusals", fail_to_join},

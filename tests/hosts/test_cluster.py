@@ -103,6 +103,11 @@ class Scenes(Cluster):
                                for row in rows(result.stdout.decode(), "failed")],
                               [(rank, errno.ECONNRESET, 4) for rank in range(4)], result)
 
+    def test_a_death_is_reported_although_its_reset_is_lost(self) -> None:
+        output = self.succeed("2 2", 2, SCENES, "vanish", **SMALL_BUFFERS)
+        self.assertEqual([(row["error"], row["blamed"]) for row in rows(output, "failed")],
+                         [(errno.ECONNRESET, 1)])
+
     def test_abort_ends_ranks_that_are_outside_lull(self) -> None:
         self.assertEqual(self.launch("1 1", 3, SCENES, "abort", **SMALL_BUFFERS).returncode, 42)
         self.assertEqual(run(LULL, "run", "-n3", "--grace", "0", SCENES, "abort").returncode, 42)
@@ -133,7 +138,7 @@ class Growth(Cluster):
             self.assertEqual(row["barrier"], leads * math.ceil(math.log2(hosts)), row)
             self.assertEqual((row["allreduce"], row["broadcast"], row["quiesce"]),
                              (leads * swaps, leads * swaps, 2 * leads * swaps), row)
-            self.assertEqual(row["for_remotes"], (ranks - members) * (120 + 32 * rails), row)
+            self.assertEqual(row["for_remotes"], (ranks - members) * (128 + 32 * rails), row)
             self.assertEqual((row["card"], row["rail"]), (64, 136))
             self.assertAlmostEqual(row["at_join"], 60 * ranks + 16 * members + 85000, delta=200)
 

@@ -15,7 +15,9 @@
 
 enum {
     MOST_RANKS = 4,
-    SEGMENT = 300000,
+    /* A segment has an area to get from, one for each rank to put to, and a word for atomics. */
+    AREA = 300000,
+    SEGMENT = (1 + MOST_RANKS) * AREA + 8,
     /* Of `steps`. */
     READY = 0,
     DONE = 1
@@ -70,8 +72,9 @@ static int begin_something(int rank, size_t size, unsigned kind)
 {
     struct iovec piece = {pattern_create(size, (uint64_t)my_rank), size};
     void *data = piece.iov_base;
+    size_t own_area = (size_t)(1 + my_rank) * AREA;
     int result = kind == 0   ? lull_send_async(job, rank, 0, &piece, 1, 0, note_end, data)
-                 : kind == 1 ? lull_put_async(job, rank, 0, data, size, note_end, data)
+                 : kind == 1 ? lull_put_async(job, rank, own_area, data, size, note_end, data)
                              : lull_get_async(job, rank, 0, data, size, note_end, data);
     atomic_fetch_add(&begun, result == 0);
     free(result == 0 ? NULL : data);
@@ -82,9 +85,9 @@ static int begin_something(int rank, size_t size, unsigned kind)
 static int do_something(uint64_t *kinds, uint64_t *random)
 {
     static uint64_t numbers[MOST_RANKS];
-    static uint64_t words[SEGMENT / 8];
+    static uint64_t words[AREA / 8];
     int rank = (int)test_below(random, (uint64_t)job_size);
-    size_t size = test_below(random, test_below(random, 8) == 0 ? SEGMENT : 100);
+    size_t size = test_below(random, test_below(random, 8) == 0 ? AREA : 100);
     unsigned kind = (unsigned)test_below(kinds, 11);
     switch (kind) {
     case 3:
@@ -94,7 +97,7 @@ static int do_something(uint64_t *kinds, uint64_t *random)
     case 5:
         return lull_get(job, rank, 0, words, size, LULL_FOREVER);
     case 6:
-        return lull_fetch_add(job, rank, 0, 1, NULL, LULL_FOREVER);
+        return lull_fetch_add(job, rank, SEGMENT - 8, 1, NULL, LULL_FOREVER);
     case 7:
         return lull_job_barrier(job, LULL_FOREVER);
     case 8:
@@ -121,7 +124,7 @@ static void check_that_every_call_fails(void)
     uint64_t word = 0;
     check_dead(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER));
     check_dead(lull_send(job, my_rank, 0, &word, 0, 0, LULL_FOREVER));
-    check_dead(lull_put(job, my_rank, 0, &word, 8, LULL_FOREVER));
+    check_dead(lull_put(job, my_rank, AREA, &word, 8, LULL_FOREVER));
     check_dead(begin_something(victim, 8, 0));
     check_dead(lull_job_barrier(job, LULL_FOREVER));
     check_dead(lull_job_barrier_test(job));
@@ -217,6 +220,7 @@ enum manner {
     POLLING,
     POLLING_RARELY,
     IN_AN_EVENT_LOOP,
+    ON_A_WORD,
     MANNERS
 };
 
@@ -226,6 +230,9 @@ static int poll_once(void)
 {
     lull_engine *engine = lull_job_engine(job);
     int timeout_ms = 0;
+    if (manner == ON_A_WORD) {
+        return lull_fetch_add(job, my_rank, 0, 0, NULL, LULL_FOREVER);
+    }
     if (manner == IN_AN_EVENT_LOOP) {
         int prepared = lull_engine_prepare(engine, &timeout_ms);
         poll(&(struct pollfd){.fd = lull_engine_fd(engine), .events = POLLIN}, 1, timeout_ms);
@@ -242,7 +249,7 @@ static int poll_once(void)
 static void wait_in_some_manner(int rank)
 {
     test_setenv("LULL_WAIT", manner == SPINNING ? "spin" : NULL);
-    join((lull_job_options){0});
+    join((lull_job_options){.segment_size = 8});
     atomic_fetch_add(&steps[READY], 1);
     test_await(&steps[DONE], rank != 0);
     int result = 0;
@@ -353,8 +360,19 @@ static enum {
 } way_out;
 static int abort_status;
 
+static void *hold_standard_input(void *held)
+{
+    flockfile(stdin);
+    atomic_store((atomic_uint *)held, 1);
+    test_await(held, 2);
+    return NULL;
+}
+
 static void abort_in_a_callback(void *arg)
 {
+    static atomic_uint held;
+    CHECK(pthread_detach(test_thread_start(hold_standard_input, &held)) == 0);
+    test_await(&held, 1);
     lull_job_abort(arg, abort_status);
 }
 

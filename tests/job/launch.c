@@ -11,12 +11,20 @@
 /* exit() has ASan look for leaks, which is too slow to do hundreds of times. */
 enum {
     MOST_RANKS_CHECKED_FOR_LEAKS = 8,
+    MOST_EMULATED_RANKS = 3,
     MOST_LAUNCHES = 4096
 };
 
 atomic_uint *steps;
 
 static char job_name[64];
+
+/* libfabric 1.17's tcp forgets a connection that is half made when its endpoint closes. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfabric.so";
+}
 
 struct start {
     int rank;
@@ -69,14 +77,17 @@ static void take_fresh_steps(void)
     steps = all + STEPS * launches++;
 }
 
-/* That is slow, so the children inherit it. Listing its parameters starts it, and opens nothing. */
+/* That is slow, so the children inherit it. Listing its parameters starts it. */
 static void start_libfabric(void)
 {
     static void *parameters;
     int (*list)(void **parameters, int *count) = NULL;
     void *symbol = dlsym(dlopen("libfabric.so.1", RTLD_NOW), "fi_getparams");
     memcpy(&list, &symbol, sizeof list);
-    CHECK(parameters != NULL || (list != NULL && list(&parameters, &(int){0}) == 0));
+    /* A child cannot use a verbs device that its parent has opened. */
+    const char *provider = getenv("FI_PROVIDER");
+    bool may_start = parameters == NULL && provider != NULL && strcmp(provider, "tcp") == 0;
+    CHECK(list != NULL && (!may_start || list(&parameters, &(int){0}) == 0));
 }
 
 void launch_prepare(void)
@@ -101,6 +112,9 @@ void launch(int ranks, void (*run)(int rank))
             take_fresh_steps();
             run(get_number("PMIX_RANK"));
         }
+        return;
+    }
+    if (getenv("TEST_SLOW") != NULL && (ranks == 1 || ranks > MOST_EMULATED_RANKS)) {
         return;
     }
     launch_prepare();

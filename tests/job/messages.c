@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    DENSE_SIZES = 1200,
-    LARGEST_POWER = 23
+    DENSE_SIZES = 1200
 };
 
 /* Every size at first, then those around each power of two, where lines, parts and queues end. */
@@ -52,10 +51,11 @@ static void send_every_size(void)
 static void every_size_arrives_through_every_queue(void **state)
 {
     (void)state;
+    unsigned largest_power = getenv("TEST_SLOW") != NULL ? 19 : 23;
     const size_t queues[] = {TINY_QUEUE, 3000, 64 << 10, 0};
     for (size_t index = 0; index < 2 * TEST_COUNT(queues); index++) {
         size_t queue_size = queues[index / 2];
-        size_limit = (queue_size == 0 ? (size_t)1 << LARGEST_POWER : queue_size * 8) + 1;
+        size_limit = (queue_size == 0 ? (size_t)1 << largest_power : queue_size * 8) + 1;
         run_plan((struct plan){.ranks = 1 + (int)(index % 2),
                                .run = send_every_size,
                                .handlers = {add_up_sizes},
@@ -189,6 +189,36 @@ static void a_message_needs_no_further_call_by_its_sender(void **state)
     run_plan((struct plan){.ranks = 2, .run = send_and_call_no_more, .handlers = {check_pattern}});
 }
 
+/* The sends are spaced so that each goes alone, and are more than a connection holds. */
+static void flush_and_call_no_more(void)
+{
+    const unsigned count = test_is_slow() ? 300 : 60000;
+    if (my_rank == 0) {
+        send_bytes(1, 0, "", 0, 0);
+        CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
+        for (unsigned sent = 1; sent < count && lull_send(job, 1, 0, "", 0, 0, 0) == 0; sent++) {
+            atomic_store(&steps[1], sent);
+            for (uint64_t end = lull_now() + 3 * TEST_US; lull_now() < end;) {
+            }
+        }
+        CHECK(send_pattern(1, 0, 100000, 0, 0) == 0 || is_near(1));
+        atomic_store(&steps[0], 1);
+        CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
+        test_await(&steps[0], 2);
+    } else {
+        progress_to(&received, 1);
+        test_await(&steps[0], 1);
+        progress_to(&received, atomic_load(&steps[1]) + 1 + !is_near(0));
+        atomic_store(&steps[0], 2);
+    }
+}
+
+static void a_flushed_message_needs_no_further_call_by_its_sender(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2, .run = flush_and_call_no_more, .handlers = {check_pattern}});
+}
+
 static void receive_late(void)
 {
     if (my_rank == 0) {
@@ -261,7 +291,9 @@ static void a_rank_that_computes_answers_on_its_progress_thread(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest sweep[] = {cmocka_unit_test(every_size_arrives_through_every_queue)};
+    const struct CMUnitTest sweep[] = {
+        cmocka_unit_test(every_size_arrives_through_every_queue),
+        cmocka_unit_test(a_flushed_message_needs_no_further_call_by_its_sender)};
     const struct CMUnitTest everywhere[] = {
         cmocka_unit_test(no_request_or_reply_loses_its_wake_up)};
     const struct CMUnitTest with_sleepers[] = {

@@ -245,6 +245,29 @@ static void quiesce_waits_for_what_callbacks_begin(void **state)
     run_plan((struct plan){.ranks = 3, .run = start_chain, .segment_size = 8});
 }
 
+/* The owner of the lock's word spins on it too, and must serve the others meanwhile. */
+static void take_turns_with_a_lock(void)
+{
+    for (int round = 0; round < 10; round++) {
+        uint64_t holder = 0;
+        do {
+            CHECK(lull_compare_swap(job, 0, 0, 0, 1, &holder, LULL_FOREVER) == 0);
+        } while (holder != 0);
+        uint64_t count = 0;
+        get(1, 8, &count, sizeof count);
+        put(1, 8, &(uint64_t){count + 1}, sizeof count);
+        add(0, UINT64_MAX);
+    }
+    barrier();
+    CHECK(my_rank != 1 || ((const uint64_t *)lull_job_segment(job))[1] == 20);
+}
+
+static void a_lock_made_of_atomics_works(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2, .run = take_turns_with_a_lock, .segment_size = 16});
+}
+
 /* Rank 1 stays out of lull, and the buffers go as soon as the calls have returned. */
 static void give_up_on_accesses(void)
 {
@@ -274,6 +297,7 @@ int main(void)
     const struct CMUnitTest once[] = {
         cmocka_unit_test(ranges_of_every_size_go_both_ways),
         cmocka_unit_test(a_bad_access_is_refused_and_writes_nothing),
+        cmocka_unit_test(a_lock_made_of_atomics_works),
         cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
     };
     const struct CMUnitTest with_sleepers[] = {

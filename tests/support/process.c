@@ -39,6 +39,9 @@ void test_reap(pid_t child)
     while (waitpid(child, &status, 0) < 0) {
         CHECK(errno == EINTR);
     }
+    if (WIFSIGNALED(status)) {
+        (void)fprintf(stderr, "a child was killed by signal %d\n", WTERMSIG(status));
+    }
     CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 0);
 }
 

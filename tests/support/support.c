@@ -172,6 +172,8 @@ int test_run_under(const char *policies, const struct CMUnitTest *tests, size_t 
         test_use_policy(policy);
         print_message("LULL_WAIT=%s\n", policy);
         failures += _cmocka_run_group_tests(policy, tests, count, NULL, NULL);
+        /* An emulator has time for only the first. */
+        rest = getenv("TEST_SLOW") != NULL ? NULL : rest;
     }
     test_setenv("LULL_WAIT", NULL);
     return failures;

@@ -35,7 +35,8 @@ static int ask_for_offers(struct fi_info **offers)
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     /* Without FI_MR_LOCAL the provider registers the buffers that it needs to by itself. */
-    hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+    hints->domain_attr->mr_mode =
+        FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
     int status = lull_fabric_calls.getinfo(API_VERSION, NULL, NULL, 0, hints, offers);
     lull_fabric_calls.freeinfo(hints);
     return status == 0 || status == -FI_ENODATA
@@ -65,8 +66,8 @@ static bool find_interface(struct lull_device *device, const struct ifaddrs *int
             const unsigned char *mask = bytes_of(next->ifa_netmask, &size);
             device->entry.subnet = 0;
             for (size_t index = 0; index < size; index++) {
-                device->entry.subnet =
-                    lull_hash(device->entry.subnet, &(unsigned char){bytes[index] & mask[index]}, 1);
+                device->entry.subnet = lull_hash(device->entry.subnet,
+                                                 &(unsigned char){bytes[index] & mask[index]}, 1);
             }
             (void)snprintf(device->interface, sizeof device->interface, "%s", next->ifa_name);
             device->is_loopback = (next->ifa_flags & IFF_LOOPBACK) != 0;
@@ -82,23 +83,27 @@ static uint32_t hash_text(const char *text)
 }
 
 /* Returns whether the offer can lead to another host. */
-static bool describe(struct lull_device *device, struct fi_info *info, const struct ifaddrs *interfaces)
+static bool describe(struct lull_device *device, struct fi_info *info,
+                     const struct ifaddrs *interfaces)
 {
     const char *provider = info->fabric_attr->prov_name;
     uint32_t format = info->addr_format;
-    *device = (struct lull_device){.info = info,
-                                   .entry.kind = lull_hash(hash_text(provider), &format, sizeof format),
-                                   .entry.subnet = hash_text(info->fabric_attr->name)};
+    *device =
+        (struct lull_device){.info = info,
+                             .entry.kind = lull_hash(hash_text(provider), &format, sizeof format),
+                             .entry.subnet = hash_text(info->fabric_attr->name)};
     union lull_socket_address *address = &device->entry.lifeline;
     if ((format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6) ||
         info->src_addr == NULL || info->src_addrlen > sizeof *address) {
-        return strcmp(provider, "shm") != 0 && strcmp(provider, "sm2") != 0;
+        /* Such names are those of the providers that stay on one machine. */
+        return format != FI_ADDR_STR;
     }
     memcpy(address, info->src_addr, info->src_addrlen);
     address->v4.sin_port = 0;
     /* A link-local address means nothing without an interface's number, which differs by host. */
     return (address->any.sa_family == AF_INET ||
-            (address->any.sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))) &&
+            (address->any.sa_family == AF_INET6 &&
+             !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))) &&
            find_interface(device, interfaces);
 }
 
@@ -116,7 +121,8 @@ static bool are_one_device(const struct lull_device *first, const struct lull_de
 /* Keeps libfabric's order, which is best first, and one offer a device: IPv4 if there is one. */
 static void add_to_survey(struct survey *survey, const struct lull_device *device)
 {
-    for (struct lull_device *known = survey->devices; known != survey->devices + survey->count; known++) {
+    for (struct lull_device *known = survey->devices; known != survey->devices + survey->count;
+         known++) {
         if (are_one_device(known, device)) {
             if (strcmp(provider_of(known), provider_of(device)) == 0 &&
                 known->entry.lifeline.any.sa_family == AF_INET6 &&
@@ -136,7 +142,8 @@ static void choose_all(struct lull_devices *devices, const struct survey *survey
     for (int index = 0; index < survey->count && devices->count < LULL_MAX_RAILS; index++) {
         const struct lull_device *device = &survey->devices[index];
         if (device->is_loopback == loopback &&
-            (devices->count == 0 || strcmp(provider_of(device), provider_of(devices->chosen)) == 0)) {
+            (devices->count == 0 ||
+             strcmp(provider_of(device), provider_of(devices->chosen)) == 0)) {
             devices->chosen[devices->count++] = *device;
         }
     }
@@ -144,8 +151,10 @@ static void choose_all(struct lull_devices *devices, const struct survey *survey
 
 static const struct lull_device *find_named(const struct survey *survey, const char *name)
 {
-    for (const struct lull_device *device = survey->devices; device != survey->devices + survey->count; device++) {
-        if (strcmp(name, device->interface) == 0 || strcmp(name, device->info->domain_attr->name) == 0) {
+    for (const struct lull_device *device = survey->devices;
+         device != survey->devices + survey->count; device++) {
+        if (strcmp(name, device->interface) == 0 ||
+            strcmp(name, device->info->domain_attr->name) == 0) {
             return device;
         }
     }
@@ -183,7 +192,8 @@ static int refuse_for_want_of_devices(const struct survey *survey)
     }
     lull_set_error(0, "LULL_RAILS is \"%.60s\", but the devices of this host are:", names);
     for (int index = 0; index < survey->count; index++) {
-        lull_set_error(0, "%s %s", lull_last_error(), survey->devices[index].info->domain_attr->name);
+        lull_set_error(0, "%s %s", lull_last_error(),
+                       survey->devices[index].info->domain_attr->name);
     }
     return -ENODEV;
 }
@@ -215,7 +225,8 @@ int lull_devices_choose(struct lull_devices *devices)
         return lull_fail_errno("list the network interfaces");
     }
     struct survey *survey = calloc(1, sizeof *survey);
-    for (struct fi_info *info = devices->offers; survey != NULL && info != NULL; info = info->next) {
+    for (struct fi_info *info = devices->offers; survey != NULL && info != NULL;
+         info = info->next) {
         struct lull_device device;
         if (describe(&device, info, interfaces)) {
             add_to_survey(survey, &device);
@@ -248,7 +259,8 @@ int lull_devices_check_names(const struct lull_directory *directory)
     for (const char *name = strtok_r(names, SEPARATORS, &rest); name != NULL;
          name = strtok_r(NULL, SEPARATORS, &rest)) {
         if (!some_rank_has(directory, name)) {
-            return lull_set_error(-ENODEV, "LULL_RAILS names \"%.60s\", which no rank's host has", name);
+            return lull_set_error(-ENODEV, "LULL_RAILS names \"%.60s\", which no rank's host has",
+                                  name);
         }
     }
     return 0;

@@ -104,6 +104,7 @@ static void shut(struct lull_network *network, int status)
     if (is_first) {
         ofi->shut_status = status;
         ofi->busy = NULL;
+        ofi->unconfirmed = NULL;
         lull_parcels_end(ofi, &ofi->inbox, status);
     }
     for (int rank = 0; is_first && ofi->remotes != NULL && rank < ofi->job->size; rank++) {
@@ -195,6 +196,7 @@ int lull_network_open(lull_job *job, struct lull_card *card)
     ofi->network.start = start;
     ofi->network.access = lull_ofi_access;
     ofi->network.tell = lull_ofi_tell;
+    ofi->network.see_off = lull_ofi_see_off;
     ofi->network.shut = shut;
     ofi->job = job;
     ofi->rules = (struct lull_wire_rules){.token = card->head.token,

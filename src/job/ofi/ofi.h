@@ -50,7 +50,7 @@ struct lull_parcel {
     struct lull_parcel *next; /* in the one list that it is on */
     struct lull_parcel *previous;
     enum lull_parcel_kind kind;
-    bool has_packets; /* on their way out */
+    bool has_packets; /* on their way out, or it confirms that those before it have gone */
     bool is_note;
     bool is_last; /* a note that must arrive before the rank leaves */
     int rank;
@@ -98,10 +98,12 @@ struct lull_remote {
     uint32_t charged;  /* bytes of records */
     uint32_t credited; /* of those, the ones that it has handled */
     uint32_t atomics_sent;
-    unsigned burst;       /* the last in which it was sent to */
-    unsigned burst_sends; /* and how often */
-    bool is_busy;         /* on the list of those with a batch or stalled parcels */
+    unsigned burst;            /* the last in which it was sent to */
+    unsigned burst_sends;      /* and how often */
+    bool is_busy;              /* on the list of those with a batch or stalled parcels */
+    uint8_t unconfirmed_paths; /* as bits: those on which packets have been injected */
     struct lull_remote *next_busy;
+    struct lull_remote *next_unconfirmed;
     struct lull_parcel *batch; /* a frame that takes more packets */
     struct lull_parcels stalled;
     struct lull_parcels atomics;
@@ -132,6 +134,8 @@ struct lull_ofi {
     uint64_t last_send_ticks;
     struct lull_remote **remotes; /* by rank */
     struct lull_remote *busy;
+    struct lull_remote *unconfirmed;
+    size_t frames_under_way;   /* parcels with `has_packets` */
     struct lull_parcels inbox; /* frames of packets, in order for each sender */
     struct lull_parcels spares;
     unsigned spare_count;
@@ -277,6 +281,7 @@ int lull_ofi_deliver(lull_source *source, void *arg);
 bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packet *packet);
 void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_note *note,
                    const void *data);
+bool lull_ofi_see_off(struct lull_network *network);
 void lull_ofi_access(struct lull_network *network, struct lull_access *access);
 
 #endif

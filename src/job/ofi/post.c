@@ -50,9 +50,7 @@ void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int statu
             lull_access_finish(ofi->job, access, access->status);
         }
     }
-    if (parcel->has_packets) {
-        atomic_fetch_sub(&ofi->network.frames_under_way, 1);
-    }
+    ofi->frames_under_way -= parcel->has_packets;
     if (parcel->is_note) {
         atomic_fetch_sub(&ofi->network.notes_under_way, 1);
     }
@@ -102,12 +100,25 @@ void lull_ofi_fail(struct lull_ofi *ofi, struct lull_parcel *parcel, long code)
     lull_parcel_end(ofi, parcel, lull_job_status(ofi->job, NULL));
 }
 
-/* Whether the provider copies it at once, and makes no completion. */
-static bool is_injected(const struct lull_route *route, const struct lull_parcel *parcel)
+/*
+ * Whether the provider is to copy it at once and make no completion. That is the quickest way, but
+ * leaves it unknown when the frame has gone, so it is not for one that somebody waits to see off.
+ */
+static bool is_injected(const struct lull_route *route, struct lull_parcel *parcel)
 {
-    return parcel->kind != LULL_PARCEL_PIECE && !parcel->is_last &&
+    return parcel->kind == LULL_PARCEL_FRAME && !parcel->is_note &&
+           !(parcel->has_packets && lull_parcel_frame(parcel)->kind == LULL_FRAME_CREDIT) &&
            parcel->size <= route->rail->info->tx_attr->inject_size &&
            parcel->size <= LULL_SMALL_FRAME;
+}
+
+static void mark_unconfirmed(struct lull_ofi *ofi, struct lull_remote *remote, int path)
+{
+    if (remote->unconfirmed_paths == 0) {
+        remote->next_unconfirmed = ofi->unconfirmed;
+        ofi->unconfirmed = remote;
+    }
+    remote->unconfirmed_paths |= (uint8_t)(1U << path);
 }
 
 static ssize_t offer_frame(const struct lull_route *route, struct lull_parcel *parcel)
@@ -150,11 +161,9 @@ static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *
                    : fi_writemsg(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
     }
     message.data = parcel->offset / sizeof(struct lull_written_note);
-    return is_injected(route, parcel)
-               ? fi_inject_writedata(endpoint, parcel->bytes, parcel->size, message.data,
-                                     route->address, target.addr, target.key)
-               : fi_writemsg(endpoint, &message,
-                             FI_COMPLETION | FI_DELIVERY_COMPLETE | FI_REMOTE_CQ_DATA);
+    return fi_writemsg(endpoint, &message,
+                       FI_COMPLETION | FI_REMOTE_CQ_DATA |
+                           (parcel->is_last ? FI_DELIVERY_COMPLETE : 0));
 }
 
 /* Gives the remote's stalled parcels to the provider, in order. Returns whether any went. */
@@ -184,6 +193,9 @@ static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
         lull_rail_count(route->rail, LULL_RAIL_SENDS, 1);
         remote->reported = is_frame ? remote->handled : remote->reported;
         if (is_injected(route, parcel)) {
+            if (parcel->has_packets) {
+                mark_unconfirmed(ofi, remote, parcel->path);
+            }
             lull_parcel_end(ofi, parcel, 0);
         } else {
             lull_parcels_append(&route->rail->posted, parcel);
@@ -207,14 +219,51 @@ static int choose_path(struct lull_remote *remote, size_t size)
     return lightest;
 }
 
-void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_parcel *parcel)
+static void post_on(struct lull_ofi *ofi, struct lull_remote *remote, int path,
+                    struct lull_parcel *parcel)
 {
     parcel->rank = remote->rank;
-    parcel->path = choose_path(remote, parcel->size);
+    parcel->path = path;
     lull_parcels_append(&remote->stalled, parcel);
     if (remote->stalled.first == parcel) {
         offer_stalled(ofi, remote);
     }
+}
+
+void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_parcel *parcel)
+{
+    post_on(ofi, remote, choose_path(remote, parcel->size), parcel);
+}
+
+/* A provider that had to queue injected frames sends them first, so an empty frame vouches for
+ * them. */
+static void confirm_injections(struct lull_ofi *ofi, struct lull_remote *remote)
+{
+    unsigned paths = remote->unconfirmed_paths;
+    remote->unconfirmed_paths = 0;
+    for (; paths != 0; paths &= paths - 1) {
+        struct lull_parcel *parcel = lull_frame_create(ofi, remote, LULL_FRAME_CREDIT, 0);
+        if (parcel != NULL) {
+            parcel->has_packets = true;
+            ofi->frames_under_way++;
+            post_on(ofi, remote, __builtin_ctz(paths), parcel);
+        }
+    }
+}
+
+bool lull_ofi_see_off(struct lull_network *network)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    lull_ofi_lock(ofi);
+    bool posts = ofi->unconfirmed != NULL;
+    while (ofi->unconfirmed != NULL) {
+        struct lull_remote *remote = ofi->unconfirmed;
+        ofi->unconfirmed = remote->next_unconfirmed;
+        confirm_injections(ofi, remote);
+    }
+    bool are_off = ofi->frames_under_way == 0;
+    (posts ? lull_ofi_unlock_and_notify : lull_ofi_unlock)(ofi);
+    return are_off;
 }
 
 void lull_ofi_post_batch(struct lull_ofi *ofi, struct lull_remote *remote)

@@ -67,7 +67,7 @@ static bool push(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_p
         }
         lull_parcel_frame(remote->batch)->number = remote->frames_sent++;
         remote->batch->has_packets = true;
-        atomic_fetch_add(&ofi->network.frames_under_way, 1);
+        ofi->frames_under_way++;
     }
     add_record(remote->batch, packet, bytes);
     remote->charged += (uint32_t)bytes;
