@@ -27,7 +27,10 @@ enum {
 /* The default timer slack, 50 us, is over a twentieth of any sleep shorter than this. */
 #define PUNCTUAL_BELOW_NS LULL_MS
 
-/* Covers a round trip with a wake-up at each end, or a mebibyte at 20 Gbit/s. */
+/* What a network adds to the cost of a wake-up. */
+#define ROUND_TRIP_NS (60 * LULL_US)
+
+/* A mebibyte takes about this long at 20 Gbit/s. */
 #define DISTANT_NS (500 * LULL_US)
 
 /* About what a cache line takes to cross between distant CPUs and back. */
@@ -48,7 +51,7 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
     waiter->start = now;
     waiter->seen = (struct lull_observations){
         .mode = lull_machine_mode(),
-        .wake_cost_ns = lull_machine_wake_cost(),
+        .wake_cost_ns = lull_machine_wake_cost() + (waiter->is_distant ? ROUND_TRIP_NS : 0),
         .generous_ns = lull_max(lull_habits.generous_ns, waiter->is_distant ? DISTANT_NS : 0),
         .brief_pays = lull_record_pays(&lull_habits.brief),
         .patience_pays = lull_record_pays(&lull_habits.patience),
