@@ -7,6 +7,10 @@ set(injecting SOURCES inject.c stand_ins.c uses.c WRAP ${wrapped} LINK lull::job
 
 lull_test(setup ${injecting})
 lull_test(join ${injecting})
+if(LULL_SANITIZE MATCHES thread)
+  # Hundreds of processes are slow to start under it.
+  set_tests_properties(faults/setup faults/join PROPERTIES LABELS once)
+endif()
 if(TARGET PkgConfig::LULL_JOB_OFI)
   lull_test_command(join-ofi test-faults-join)
   set_tests_properties(faults/join-ofi PROPERTIES LABELS once ENVIRONMENT
@@ -62,7 +66,7 @@ if(NOT LULL_SANITIZE)
   endforeach()
 endif()
 
-# As tests/adapters does, and for its reasons.
+# As tests/adapters does, and for its reasons. TSan would sleep a second as each traced trial ends.
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT IPATH_NO_BACKTRACE=1 UCX_MEM_EVENTS=no
-             FI_OFI_RXM_BUFFER_SIZE=1024 FI_OFI_RXM_MSG_RX_SIZE=128)
+             FI_OFI_RXM_BUFFER_SIZE=1024 FI_OFI_RXM_MSG_RX_SIZE=128 TSAN_OPTIONS=atexit_sleep_ms=0)

@@ -39,6 +39,7 @@ foreach(objects ${libraries})
   target_compile_definitions(${objects}-delayed PRIVATE
                              $<TARGET_PROPERTY:${objects},COMPILE_DEFINITIONS>)
   set_target_properties(${objects}-delayed PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+                        POSITION_INDEPENDENT_CODE ON
                         ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   list(PREPEND delayed ${objects}-delayed)
 endforeach()

@@ -148,7 +148,8 @@ void pool_round(uint64_t *random)
                                  .queue_capacity = between(random, 2, 16),
                                  .idle_ns = one_in(random, 2) ? LULL_FOREVER : 200 * TEST_US};
     const int signal = WORLD_SIGNAL;
-    if (one_in(random, 2)) {
+    /* TSan holds back a signal while its thread waits for a mutex or a futex, as workers do. */
+    if (one_in(random, 2) && !TEST_UNDER_TSAN) {
         options.signals = &signal;
         options.signal_count = 1;
         options.on_start = on_start;
