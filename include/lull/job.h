@@ -97,6 +97,9 @@ LULL_API int lull_job_host_of(const lull_job *job, int rank); /* or -EINVAL */
  * delivered. A message that is larger than the queue fits only as the receiver drains it, so it
  * needs a deadline that allows for that, or lull_send_async().
  *
+ * A large message to another host is not copied if the deadline is LULL_FOREVER, and the call then
+ * waits until the receiver has taken it.
+ *
  * Returns -EINVAL for a bad rank, handler or flag, and -EMSGSIZE past LULL_MAX_MESSAGE_SIZE. Any
  * thread; callbacks may.
  */

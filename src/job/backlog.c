@@ -3,6 +3,7 @@
 #include "sys/error.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* One poll sends no more than this, so that the other sources get their turn. */
@@ -84,6 +85,19 @@ void lull_backlog_add_finished(lull_job *job, struct lull_deferred *deferred)
     lull_engine_notify(job->engine);
 }
 
+void lull_backlog_add_error(lull_job *job, int error)
+{
+    struct lull_backlog *backlog = &job->backlog;
+    pthread_mutex_lock(&backlog->mutex);
+    if (backlog->error == 0 && !lull_job_has_failed(job)) {
+        backlog->error = error;
+        (void)snprintf(backlog->sentence, sizeof backlog->sentence, "%s", lull_last_error());
+        atomic_fetch_add(&backlog->count, 1);
+    }
+    pthread_mutex_unlock(&backlog->mutex);
+    lull_engine_notify(job->engine);
+}
+
 int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
 {
     struct lull_backlog *backlog = &job->backlog;
@@ -139,6 +153,7 @@ void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *me
     struct waiting *waiting = make_waiting(message, 0);
     if (waiting != NULL) {
         waiting->message.left = 0;
+        waiting->message.packet.loans = NULL;
         waiting->message.packet.header.flags |= LULL_PACKET_CANCEL;
         add(job, waiting, true);
     }
@@ -202,6 +217,11 @@ static int poll_backlog(lull_source *source, void *arg)
         } else {
             index++;
         }
+    }
+    if (backlog->error != 0 && backlog->finished.first == NULL) {
+        moved = lull_set_error(backlog->error, "%s", backlog->sentence);
+        backlog->error = 0;
+        atomic_fetch_sub(&backlog->count, 1);
     }
     struct lull_deferred *finished = backlog->finished.first;
     backlog->finished.first = NULL;

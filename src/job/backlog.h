@@ -10,6 +10,7 @@
 
 #include "job/outgoing.h"
 #include "sys/cpu.h"
+#include "sys/error.h"
 
 #include <pthread.h>
 
@@ -46,6 +47,8 @@ struct lull_backlog {
     LULL_OWN_LINE int *occupied_ranks;
     size_t occupied_count;
     struct lull_deferred_list finished; /* with the callback still to run */
+    int error;                          /* for the next poll to return; it counts as a message */
+    char sentence[LULL_SENTENCE_BYTES];
 };
 
 int lull_backlog_open(lull_job *job, size_t cap);
@@ -76,5 +79,8 @@ void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *me
 
 /* Has a later pass run its callback. From any thread. */
 void lull_backlog_add_finished(lull_job *job, struct lull_deferred *deferred);
+
+/* Has a later pass return the error with the thread's sentence, unless another is waiting. */
+void lull_backlog_add_error(lull_job *job, int error);
 
 #endif

@@ -5,6 +5,8 @@
 #include "sys/error.h"
 #include "wait/waiter.h"
 
+#include <stdio.h>
+
 /*
  * A thread that only sends still looks at its own queue this often. Otherwise the replies to a
  * flood would pile up in the receiver's backlog.
@@ -158,6 +160,50 @@ static LULL_OUT_OF_LINE int send_slowly(lull_job *job, struct lull_outgoing *mes
     return lull_backlog_add_copy(job, message);
 }
 
+struct lender {
+    lull_job *job;
+    atomic_size_t loans;
+};
+
+static bool is_repaid(void *arg)
+{
+    const struct lender *lender = arg;
+    return atomic_load(&lender->loans) == 0;
+}
+
+/* For a wait that no error may end. */
+static bool is_repaid_after_a_pass(void *arg)
+{
+    const struct lender *lender = arg;
+    int result = lull_progress(lender->job->engine);
+    if (result < 0) {
+        lull_backlog_add_error(lender->job, result);
+    }
+    return is_repaid(arg);
+}
+
+/* Only a send that has no deadline can lend its buffer, since a loan cannot be called in. */
+static LULL_OUT_OF_LINE int send_on_loan(lull_job *job, struct lull_outgoing *message)
+{
+    struct lender lender = {.job = job};
+    message->packet.loans = &lender.loans;
+    int sent = send_slowly(job, message, LULL_FOREVER);
+    int result =
+        sent < 0 ? sent : lull_progress_until(job->engine, is_repaid, &lender, LULL_FOREVER);
+    message->packet.loans = NULL;
+    if (result == 0) {
+        return lull_job_status(job, NULL);
+    }
+    char sentence[LULL_SENTENCE_BYTES];
+    (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
+    /* The message is on its way, so another source's error is not this call's to return. */
+    if (sent == 0) {
+        lull_backlog_add_error(job, result);
+    }
+    lull_poll_until(is_repaid_after_a_pass, &lender, LULL_FOREVER);
+    return sent < 0 ? lull_set_error(sent, "%s", sentence) : lull_job_status(job, NULL);
+}
+
 /* It comes before the push, so that a send which reports an error has delivered nothing. */
 static LULL_OUT_OF_LINE int check_in(lull_job *job, struct lull_transport *transport)
 {
@@ -175,6 +221,10 @@ LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint6
         if (result < 0) {
             return result;
         }
+    }
+    if (LULL_UNLIKELY(transport->least_loan != 0 && message->left >= transport->least_loan) &&
+        deadline == LULL_FOREVER && !lull_in_callback()) {
+        return send_on_loan(job, message);
     }
     if (LULL_LIKELY(lull_backlog_is_empty(&job->backlog) && !lull_outgoing_is_split(message) &&
                     transport->push(transport, message->rank, &message->packet))) {

@@ -7,6 +7,7 @@
 
 #include <lull/job.h>
 
+#include <stdatomic.h>
 #include <string.h>
 
 /* A packet's flags: LULL_ORDERED, and these. */
@@ -33,16 +34,22 @@ struct lull_cursor {
     const struct iovec *next;
 };
 
+/* There must be bytes left. */
+static inline void lull_cursor_skip_empty(struct lull_cursor *cursor)
+{
+    while (cursor->length == 0) {
+        cursor->bytes = cursor->next->iov_base;
+        cursor->length = cursor->next->iov_len;
+        cursor->next++;
+    }
+}
+
 /* Copies `size` bytes out, and moves past them. */
 static inline void lull_cursor_take(struct lull_cursor *cursor, void *target, size_t size)
 {
     char *to = target;
     while (size > 0) {
-        while (cursor->length == 0) {
-            cursor->bytes = cursor->next->iov_base;
-            cursor->length = cursor->next->iov_len;
-            cursor->next++;
-        }
+        lull_cursor_skip_empty(cursor);
         size_t step = size < cursor->length ? size : cursor->length;
         memcpy(to, cursor->bytes, step);
         cursor->bytes += step;
@@ -56,11 +63,15 @@ struct lull_packet {
     struct lull_header header;
     struct lull_part part; /* with LULL_PACKET_PART */
     struct lull_cursor cursor;
+    /* If set, the transport may read the data after the push. It counts such packets here
+     * meanwhile. */
+    atomic_size_t *loans;
 };
 
 struct lull_transport {
     size_t whole_limit; /* the largest message that goes as one packet */
     size_t part_size;
+    size_t least_loan; /* the smallest packet that it would rather borrow than copy; 0 for none */
     /*
      * From any thread. Takes header.size bytes from the cursor, or returns false, having done
      * nothing, if the receiver has no room.

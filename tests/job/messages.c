@@ -219,6 +219,39 @@ static void a_flushed_message_needs_no_further_call_by_its_sender(void **state)
     run_plan((struct plan){.ranks = 2, .run = flush_and_call_no_more, .handlers = {check_pattern}});
 }
 
+static int fail_once(lull_source *source, void *polls)
+{
+    (void)source;
+    /* Not on the first pass, which may come before the message has been taken. */
+    if (atomic_fetch_add((atomic_uint *)polls, 1) != 1) {
+        return 0;
+    }
+    atomic_store(&steps[0], 1);
+    return lull_set_error(-EDOM, "the test's source");
+}
+
+static void send_beside_a_failing_source(void)
+{
+    static atomic_uint polls;
+    atomic_store(&polls, 0);
+    if (my_rank == 1) {
+        test_await(&steps[0], 1);
+        return;
+    }
+    const lull_source_options options = {.size = sizeof options, .poll = fail_once, .arg = &polls};
+    CHECK(lull_source_add(lull_job_engine(job), &options, NULL) == 0);
+    CHECK(send_pattern(1, 0, 200001, 0, LULL_FOREVER) == 0);
+    CHECK_ERROR(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER), -EDOM,
+                "the test's source");
+}
+
+static void a_send_that_is_under_way_loses_no_error_of_another_source(void **state)
+{
+    (void)state;
+    run_plan((struct plan){
+        .ranks = 2, .run = send_beside_a_failing_source, .handlers = {check_pattern}});
+}
+
 static void receive_late(void)
 {
     if (my_rank == 0) {
@@ -297,6 +330,7 @@ int main(void)
     const struct CMUnitTest everywhere[] = {
         cmocka_unit_test(no_request_or_reply_loses_its_wake_up)};
     const struct CMUnitTest with_sleepers[] = {
+        cmocka_unit_test(a_send_that_is_under_way_loses_no_error_of_another_source),
         cmocka_unit_test(pieces_arrive_as_one_message),
         cmocka_unit_test(a_message_needs_no_further_call_by_its_sender),
         cmocka_unit_test(no_handler_runs_before_the_first_progress),

@@ -164,15 +164,18 @@ static bool check_in(struct lull_transport *transport)
 static int open_rails(struct lull_ofi *ofi, struct lull_card *card)
 {
     int result = lull_devices_choose(&ofi->devices);
+    bool borrows = true;
     card->head.takes_written_notes = true;
     for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
         const struct lull_device *device = &ofi->devices.chosen[rail];
         result = lull_rail_open(&ofi->rails[rail], device, &card->rails[rail]);
         /* A write wakes its target only if it carries data for the completion queue. */
         card->head.takes_written_notes &= device->info->domain_attr->cq_data_size > 0;
+        borrows &= device->info->tx_attr->iov_limit >= LULL_BORROWING_PIECES;
         card->head.rail_count++;
     }
     size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
+    ofi->network.transport.least_loan = borrows ? LULL_LARGEST_ALLOCATION : 0;
     ofi->network.transport.whole_limit = smaller(ofi->window / 2, most);
     ofi->network.transport.part_size = smaller(ofi->window / 4, most);
     return result;

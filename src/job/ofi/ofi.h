@@ -36,6 +36,11 @@
 /* A parcel that needs more than this gets a whole large frame, which is kept for the next. */
 #define LULL_LARGEST_ALLOCATION ((size_t)96 << 10)
 
+/* A frame with borrowed data goes as its heads, the data and the padding. */
+enum {
+    LULL_BORROWING_PIECES = 3
+};
+
 enum lull_parcel_kind {
     LULL_PARCEL_FRAME,
     LULL_PARCEL_WRITTEN_NOTE,
@@ -60,6 +65,8 @@ struct lull_parcel {
     size_t size;
     size_t capacity;
     struct lull_access *access;
+    struct iovec borrowed; /* a packet's data, which follows `bytes` on the wire */
+    atomic_size_t *loans;
     size_t offset; /* of a piece in its access */
     _Alignas(max_align_t) char bytes[];
 };

@@ -50,6 +50,9 @@ void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int statu
             lull_access_finish(ofi->job, access, access->status);
         }
     }
+    if (parcel->loans != NULL) {
+        atomic_fetch_sub(parcel->loans, 1);
+    }
     ofi->frames_under_way -= parcel->has_packets;
     if (parcel->is_note) {
         atomic_fetch_sub(&ofi->network.notes_under_way, 1);
@@ -126,6 +129,16 @@ static ssize_t offer_frame(const struct lull_route *route, struct lull_parcel *p
     struct fid_ep *endpoint = route->rail->endpoint;
     if (is_injected(route, parcel)) {
         return fi_inject(endpoint, parcel->bytes, parcel->size, route->address);
+    }
+    if (parcel->loans != NULL) {
+        static uint64_t zeroes;
+        size_t padding = -parcel->borrowed.iov_len % sizeof zeroes;
+        const struct iovec pieces[LULL_BORROWING_PIECES] = {
+            {parcel->bytes, parcel->size - parcel->borrowed.iov_len - padding},
+            parcel->borrowed,
+            {&zeroes, padding}};
+        return fi_tsendv(endpoint, pieces, NULL, LULL_BORROWING_PIECES - (padding == 0),
+                         route->address, 0, parcel);
     }
     if (parcel->size > LULL_SMALL_FRAME) {
         return fi_tsend(endpoint, parcel->bytes, parcel->size, NULL, route->address, 0, parcel);

@@ -26,19 +26,38 @@ static bool is_streaming(struct lull_ofi *ofi, struct lull_remote *remote, uint6
     return remote->burst_sends > PROMPT_SENDS;
 }
 
-static void add_record(struct lull_parcel *parcel, struct lull_packet *packet, size_t bytes)
+static bool can_borrow(const struct lull_ofi *ofi, struct lull_packet *packet)
+{
+    if (packet->loans == NULL || packet->header.size < ofi->network.transport.least_loan) {
+        return false;
+    }
+    lull_cursor_skip_empty(&packet->cursor);
+    return packet->cursor.length >= packet->header.size;
+}
+
+static void add_record(struct lull_parcel *parcel, struct lull_packet *packet, bool borrows)
 {
     const struct lull_header *header = &packet->header;
+    size_t bytes = lull_record_bytes(header->size, header->flags);
     char *start = parcel->bytes + parcel->size;
+    if (borrows) {
+        parcel->borrowed = (struct iovec){(void *)packet->cursor.bytes, header->size};
+        parcel->loans = packet->loans;
+        atomic_fetch_add(packet->loans, 1);
+        packet->cursor.bytes += header->size;
+        packet->cursor.length -= header->size;
+    } else {
+        /* The padding must not carry old bytes of the heap to another host. */
+        memset(start + bytes - sizeof(uint64_t), 0, sizeof(uint64_t));
+        lull_cursor_take(&packet->cursor, start + lull_record_bytes(0, header->flags),
+                         header->size);
+    }
     struct lull_wire_record *record = (void *)start;
-    /* The padding must not carry old bytes of the heap to another host. */
-    memset(start + bytes - sizeof(uint64_t), 0, sizeof(uint64_t));
     *record = (struct lull_wire_record){
         .size = header->size, .handler = header->handler, .flags = header->flags};
     if ((header->flags & LULL_PACKET_PART) != 0) {
         memcpy(record + 1, &packet->part, sizeof packet->part);
     }
-    lull_cursor_take(&packet->cursor, start + lull_record_bytes(0, header->flags), header->size);
     parcel->size += bytes;
 }
 
@@ -58,10 +77,12 @@ static bool push(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_p
         lull_ofi_post_batch(ofi, remote);
         posts = true;
     }
+    bool borrows = can_borrow(ofi, packet);
+    size_t room = borrows ? lull_record_bytes(0, packet->header.flags) : bytes;
     if (remote->batch == NULL) {
         remote->batch =
             lull_frame_create(ofi, remote, LULL_FRAME_PACKETS,
-                              lingers ? LULL_SMALL_FRAME - sizeof(struct lull_frame) : bytes);
+                              lingers ? LULL_SMALL_FRAME - sizeof(struct lull_frame) : room);
         if (remote->batch == NULL) {
             return false;
         }
@@ -69,7 +90,7 @@ static bool push(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_p
         remote->batch->has_packets = true;
         ofi->frames_under_way++;
     }
-    add_record(remote->batch, packet, bytes);
+    add_record(remote->batch, packet, borrows);
     remote->charged += (uint32_t)bytes;
     /* Counted before it can be handled, which quiescence relies on. Writers hold the mutex. */
     _Atomic uint64_t *sent = &ofi->network.packets_sent;
