@@ -295,6 +295,9 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
         return result;
     }
     find_common_handlers(job);
+    if (job->network != NULL) {
+        job->network->has_joined = true;
+    }
     /* A job of one meets nobody, so it must not put this process out of step with others. */
     atomic_fetch_add(&joins, job->size > 1);
     lull_job_trace(job);

@@ -35,6 +35,8 @@ struct lull_network {
     /* Stops all traffic for good, and ends the accesses with `status` once their memory is free. */
     void (*shut)(struct lull_network *self, int status);
 
+    bool has_joined; /* so there may be traffic */
+
     LULL_OWN_LINE _Atomic uint64_t packets_sent;
     _Atomic uint64_t packets_handled;
     /* Once the rank has quiesced in order to leave, others may close their ends at any time. */

@@ -133,7 +133,8 @@ static int initialise(void)
     if (atexit(finalize) != 0) {
         return lull_fail_memory();
     }
-    status = calls.listen(deaths, sizeof deaths / sizeof *deaths, NULL, 0, hear_of_death, NULL, NULL);
+    status =
+        calls.listen(deaths, sizeof deaths / sizeof *deaths, NULL, 0, hear_of_death, NULL, NULL);
     return status < 0 ? fail("PMIx_Register_event_handler", status) : 0;
 }
 
@@ -188,7 +189,8 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
     status = atomic_load(&fence_status);
     return status == PMIX_SUCCESS
                ? 0
-               : lull_set_error(-ECONNRESET, "not all of the job's %d ranks have joined: PMIx says %s",
+               : lull_set_error(-ECONNRESET,
+                                "not all of the job's %d ranks have joined: PMIx says %s",
                                 placement->size, calls.explain(status));
 }
 
@@ -284,14 +286,17 @@ static int read_neighbours(struct lull_placement *placement, const char *list)
     char *end = NULL;
     for (const char *next = list; is_sound && *next != '\0'; next = end + (*end == ',')) {
         long rank = strtol(next, &end, 10);
-        is_sound = end != next && (*end == ',' || *end == '\0') && rank >= 0 && rank < placement->size;
+        is_sound =
+            end != next && (*end == ',' || *end == '\0') && rank >= 0 && rank < placement->size;
         placement->neighbours[placement->neighbour_count++] = (int)rank;
     }
     size_t count = (size_t)placement->neighbour_count;
     qsort(placement->neighbours, count, sizeof(int), compare_ranks);
-    const int *own = bsearch(&placement->rank, placement->neighbours, count, sizeof(int), compare_ranks);
+    const int *own =
+        bsearch(&placement->rank, placement->neighbours, count, sizeof(int), compare_ranks);
     if (!is_sound || own == NULL) {
-        return lull_set_error(-EPROTO, "the launcher lists the ranks of rank %d's host as \"%.100s\"",
+        return lull_set_error(-EPROTO,
+                              "the launcher lists the ranks of rank %d's host as \"%.100s\"",
                               placement->rank, list);
     }
     placement->self = (int)(own - placement->neighbours);
@@ -333,8 +338,8 @@ int lull_pmix_place(struct lull_placement *placement)
     }
     placement->launcher = &launcher;
     /* The namespace may be too long for a socket's name, so the hash tells those apart. */
-    (void)snprintf(placement->name, sizeof placement->name, "%u/pmix/%d/%08x/%.40s", placement->join,
-                   placement->neighbours[0], lull_hash(0, self.nspace, strlen(self.nspace)),
-                   self.nspace);
+    (void)snprintf(placement->name, sizeof placement->name, "%u/pmix/%d/%08x/%.40s",
+                   placement->join, placement->neighbours[0],
+                   lull_hash(0, self.nspace, strlen(self.nspace)), self.nspace);
     return 0;
 }

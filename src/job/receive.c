@@ -24,15 +24,15 @@ int lull_transfers_add(struct lull_transfer **list, const struct lull_header *he
     if (transfer == NULL) {
         transfer = malloc(sizeof *transfer + part->total);
         if (transfer == NULL) {
-            return lull_set_error(-ENOMEM,
-                                  "out of memory for a message of %llu bytes from rank %d",
+            return lull_set_error(-ENOMEM, "out of memory for a message of %llu bytes from rank %d",
                                   (unsigned long long)part->total, header->sender);
         }
         *transfer = (struct lull_transfer){.header = *header, .part = *part};
         *link = transfer;
     }
     if (part->total != transfer->part.total || header->size > part->total - transfer->received) {
-        return lull_set_error(-EPROTO, "a part from rank %d does not fit its message", header->sender);
+        return lull_set_error(-EPROTO, "a part from rank %d does not fit its message",
+                              header->sender);
     }
     memcpy(transfer->data + transfer->received, data, header->size);
     transfer->received += header->size;

@@ -236,7 +236,7 @@ static void leave_alone(int rank)
         CHECK(lull_send_async(job, 1, 0, &(struct iovec){large, sizeof large}, 1, 0,
                               count_cancelled, &cancelled) == 0);
     }
-    /* libfabric's tcp keeps the socket of a connection that was half made. */
+    /* The rails of an old libfabric stay open after this. */
     bool has_network = lull_job_host_count(job) > 1;
     CHECK(lull_job_leave(job, lull_now() + TEST_MS) < 0);
     job = NULL;

@@ -19,7 +19,7 @@ atomic_uint *steps;
 
 static char job_name[64];
 
-/* libfabric 1.17's tcp forgets a connection that is half made when its endpoint closes. */
+/* After a failure, the rails of libfabric 1.17's tcp stay open: see job/ofi/rail.c. */
 const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
 {

@@ -4,7 +4,8 @@
 /* A smaller access gains less from a second rail than the second operation costs. */
 #define LEAST_STRIPED_BYTES ((size_t)64 << 10)
 
-static bool post_pieces(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_access *access)
+static bool post_pieces(struct lull_ofi *ofi, struct lull_remote *remote,
+                        struct lull_access *access)
 {
     size_t size = access->request.size;
     size_t share = size < LEAST_STRIPED_BYTES ? size : (size - 1) / (size_t)remote->route_count + 1;
@@ -23,11 +24,14 @@ static bool post_pieces(struct lull_ofi *ofi, struct lull_remote *remote, struct
     return true;
 }
 
-static bool post_atomic(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_access *access)
+static bool post_atomic(struct lull_ofi *ofi, struct lull_remote *remote,
+                        struct lull_access *access)
 {
     const struct lull_request *request = &access->request;
-    const struct lull_wire_atomic atomic = {.kind = request->kind, .offset = request->offset,
-                                            .operand = request->operand, .expected = request->expected};
+    const struct lull_wire_atomic atomic = {.kind = request->kind,
+                                            .offset = request->offset,
+                                            .operand = request->operand,
+                                            .expected = request->expected};
     struct lull_parcel *awaited = lull_parcel_create(ofi, LULL_PARCEL_ATOMIC, 0);
     if (awaited == NULL) {
         return false;
@@ -68,10 +72,12 @@ void lull_ofi_serve_atomic(struct lull_ofi *ofi, struct lull_remote *remote,
 {
     const struct lull_wire_atomic *atomic = (const void *)(frame + 1);
     const struct lull_request request = {.kind = (enum lull_access_kind)atomic->kind,
-                                         .operand = atomic->operand, .expected = atomic->expected};
+                                         .operand = atomic->operand,
+                                         .expected = atomic->expected};
     struct lull_parcel *answer = lull_frame_create(ofi, remote, LULL_FRAME_OLD, sizeof(uint64_t));
     if (answer != NULL) {
-        uint64_t old = lull_access_apply(&request, (char *)lull_job_segment(ofi->job) + atomic->offset);
+        uint64_t old =
+            lull_access_apply(&request, (char *)lull_job_segment(ofi->job) + atomic->offset);
         lull_parcel_frame(answer)->number = frame->number;
         lull_frame_add(answer, &old, sizeof old);
         lull_ofi_post(ofi, remote, answer);

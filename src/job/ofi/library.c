@@ -40,8 +40,9 @@ int lull_fabric_load(void)
     for (size_t index = 0; index < sizeof symbols / sizeof *symbols; index++) {
         void *call = library != NULL ? dlsym(library, symbols[index].name) : NULL;
         if (call == NULL) {
-            return lull_set_error(-ELIBACC, "a job needs libfabric between hosts, and it cannot be loaded: %s",
-                                  dlerror());
+            return lull_set_error(
+                -ELIBACC, "a job needs libfabric between hosts, and it cannot be loaded: %s",
+                dlerror());
         }
         memcpy(symbols[index].call, &call, sizeof call);
     }

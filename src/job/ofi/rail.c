@@ -36,7 +36,8 @@ static int open_endpoint(struct lull_rail *rail)
 {
     struct fi_av_attr table = {.type = rail->info->domain_attr->av_type};
     table.type = table.type != FI_AV_UNSPEC ? table.type : FI_AV_TABLE;
-    int result = check(rail, "fi_fabric", lull_fabric_calls.fabric(rail->info->fabric_attr, &rail->fabric, NULL));
+    int result = check(rail, "fi_fabric",
+                       lull_fabric_calls.fabric(rail->info->fabric_attr, &rail->fabric, NULL));
     if (result == 0) {
         result = check(rail, "fi_domain", fi_domain(rail->fabric, rail->info, &rail->domain, NULL));
     }
@@ -47,13 +48,15 @@ static int open_endpoint(struct lull_rail *rail)
         result = open_queue(rail);
     }
     if (result == 0) {
-        result = check(rail, "fi_endpoint", fi_endpoint(rail->domain, rail->info, &rail->endpoint, NULL));
+        result = check(rail, "fi_endpoint",
+                       fi_endpoint(rail->domain, rail->info, &rail->endpoint, NULL));
     }
     if (result == 0) {
         result = check(rail, "fi_ep_bind", fi_ep_bind(rail->endpoint, &rail->av->fid, 0));
     }
     if (result == 0) {
-        result = check(rail, "fi_ep_bind", fi_ep_bind(rail->endpoint, &rail->cq->fid, FI_TRANSMIT | FI_RECV));
+        result = check(rail, "fi_ep_bind",
+                       fi_ep_bind(rail->endpoint, &rail->cq->fid, FI_TRANSMIT | FI_RECV));
     }
     return result < 0 ? result : check(rail, "fi_enable", fi_enable(rail->endpoint));
 }
@@ -73,13 +76,15 @@ static int expose(struct lull_rail *rail, enum lull_region region, void *memory,
     key = key / 4 * LULL_REGIONS + region;
     struct fid_mr **mr = &rail->regions[region];
     int result = check(rail, "registering memory (see `ulimit -l`)",
-                       fi_mr_reg(rail->domain, memory, size, FI_REMOTE_READ | FI_REMOTE_WRITE, 0, key, 0, mr, NULL));
+                       fi_mr_reg(rail->domain, memory, size, FI_REMOTE_READ | FI_REMOTE_WRITE, 0,
+                                 key, 0, mr, NULL));
     if (result == 0 && (domain->mr_mode & FI_MR_ENDPOINT) != 0) {
         result = check(rail, "fi_mr_bind", fi_mr_bind(*mr, &rail->endpoint->fid, 0));
         result = result < 0 ? result : check(rail, "fi_mr_enable", fi_mr_enable(*mr));
     }
     if (result == 0) {
-        entry->regions[region].base = (domain->mr_mode & FI_MR_VIRT_ADDR) != 0 ? (uintptr_t)memory : 0;
+        entry->regions[region].base =
+            (domain->mr_mode & FI_MR_VIRT_ADDR) != 0 ? (uintptr_t)memory : 0;
         entry->regions[region].key = fi_mr_key(*mr);
     }
     return result;
@@ -99,7 +104,8 @@ int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
     size_t length = sizeof entry->address;
     int result = open_endpoint(rail);
     if (result == 0) {
-        result = check(rail, "fi_getname", fi_getname(&rail->endpoint->fid, entry->address, &length));
+        result =
+            check(rail, "fi_getname", fi_getname(&rail->endpoint->fid, entry->address, &length));
     }
     if (result == 0) {
         result = expose(rail, LULL_REGION_NOTES, ofi->notes, sizeof ofi->notes, entry);
@@ -117,7 +123,8 @@ void lull_rail_receive(struct lull_rail *rail, struct lull_parcel *parcel)
     ssize_t status =
         parcel->capacity == LULL_SMALL_FRAME
             ? fi_recv(endpoint, parcel->bytes, parcel->capacity, NULL, FI_ADDR_UNSPEC, parcel)
-            : fi_trecv(endpoint, parcel->bytes, parcel->capacity, NULL, FI_ADDR_UNSPEC, 0, 0, parcel);
+            : fi_trecv(endpoint, parcel->bytes, parcel->capacity, NULL, FI_ADDR_UNSPEC, 0, 0,
+                       parcel);
     /* Far fewer are posted than any provider takes, so not even -FI_EAGAIN is expected. */
     if (status < 0) {
         lull_fate_blame(rail->ofi->job, LULL_CAUSE_OWN_FAULT, rail->ofi->job->rank,
@@ -150,16 +157,35 @@ int lull_rail_start(struct lull_rail *rail)
     return result < 0 ? result : lull_ofi_add(ofi->job->engine, rail->cq, &options, &rail->source);
 }
 
+/*
+ * Before libfabric 1.18, tcp crashes if it is closed while the answer to a read is half received:
+ * it cancels that read twice. So unless the job has quiesced, such a rail stays open. It has no
+ * thread and is never polled again, so it lets go of lull's memory all the same.
+ */
+static bool is_safe_to_close(const struct lull_rail *rail)
+{
+    const struct lull_network *network = &rail->ofi->network;
+    /* A provider of libfabric 1.N has the major version 100 + N. */
+    return rail->info == NULL || !network->has_joined || atomic_load(&network->leaving) ||
+           strcmp(rail->info->fabric_attr->prov_name, "tcp;ofi_rxm") != 0 ||
+           FI_MAJOR(rail->info->fabric_attr->prov_version) >= 118;
+}
+
 void lull_rail_close(void *arg)
 {
     struct lull_rail *rail = arg;
     struct lull_ofi *ofi = rail->ofi;
     /* Each of these starts with its fid. */
-    void *objects[] = {rail->regions[LULL_REGION_SEGMENT], rail->regions[LULL_REGION_NOTES],
-                       rail->endpoint, rail->cq, rail->av, rail->domain, rail->fabric};
+    void *objects[] = {rail->regions[LULL_REGION_SEGMENT],
+                       rail->regions[LULL_REGION_NOTES],
+                       rail->endpoint,
+                       rail->cq,
+                       rail->av,
+                       rail->domain,
+                       rail->fabric};
     lull_ofi_lock(ofi);
     for (size_t index = 0; index < sizeof objects / sizeof *objects; index++) {
-        if (objects[index] != NULL) {
+        if (objects[index] != NULL && is_safe_to_close(rail)) {
             fi_close(objects[index]);
         }
     }

@@ -21,7 +21,8 @@ static uint32_t frames_before(const struct lull_remote *remote, struct lull_parc
     return lull_parcel_frame(parcel)->number - remote->frames_taken;
 }
 
-static void put_in_order(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_parcel *parcel)
+static void put_in_order(struct lull_ofi *ofi, struct lull_remote *remote,
+                         struct lull_parcel *parcel)
 {
     uint32_t distance = frames_before(remote, parcel);
     struct lull_parcel *previous = remote->early.last;
@@ -29,7 +30,8 @@ static void put_in_order(struct lull_ofi *ofi, struct lull_remote *remote, struc
         previous = previous->previous;
     }
     /* Each frame takes some of the window, so one that is further ahead is an old one. */
-    if (distance > ofi->window || (previous != NULL && frames_before(remote, previous) == distance)) {
+    if (distance > ofi->window ||
+        (previous != NULL && frames_before(remote, previous) == distance)) {
         blame_for_malformed(ofi, remote->rank);
         lull_parcel_end(ofi, parcel, 0);
         return;
@@ -59,7 +61,8 @@ static struct lull_parcel *keep_packets(struct lull_ofi *ofi, struct lull_remote
 }
 
 /* Returns the remote that a checked frame or note comes from, or NULL if it is to be dropped. */
-static struct lull_remote *accept_from(struct lull_ofi *ofi, enum lull_soundness soundness, int sender)
+static struct lull_remote *accept_from(struct lull_ofi *ofi, enum lull_soundness soundness,
+                                       int sender)
 {
     if (soundness == LULL_FOREIGN || lull_job_is_near(ofi->job, sender)) {
         return NULL;
@@ -75,7 +78,8 @@ static struct lull_remote *accept_from(struct lull_ofi *ofi, enum lull_soundness
 static struct lull_parcel *take_frame(struct lull_ofi *ofi, struct lull_parcel *buffer)
 {
     const struct lull_frame *frame = lull_parcel_frame(buffer);
-    enum lull_soundness soundness = lull_frame_check(&ofi->rules, frame, buffer->size, &buffer->flags);
+    enum lull_soundness soundness =
+        lull_frame_check(&ofi->rules, frame, buffer->size, &buffer->flags);
     struct lull_remote *remote = accept_from(ofi, soundness, frame->sender);
     if (remote == NULL) {
         return buffer;
@@ -106,7 +110,8 @@ static void take_written_note(struct lull_rail *rail, uint64_t box)
     }
     const struct lull_written_note written = ofi->notes[box];
     lull_rail_count(rail, LULL_RAIL_BYTES_RECEIVED, sizeof written);
-    if (accept_from(ofi, lull_written_note_check(&ofi->rules, &written, box), (int)written.sender) != NULL) {
+    if (accept_from(ofi, lull_written_note_check(&ofi->rules, &written, box),
+                    (int)written.sender) != NULL) {
         lull_relay_take(ofi->job, (int)written.sender, &written.note, "");
     }
 }
@@ -177,10 +182,13 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
     lull_ofi_unlock(ofi);
 }
 
-static struct lull_header header_of(const struct lull_frame *frame, const struct lull_wire_record *record)
+static struct lull_header header_of(const struct lull_frame *frame,
+                                    const struct lull_wire_record *record)
 {
-    return (struct lull_header){.size = record->size, .sender = frame->sender,
-                                .handler = record->handler, .flags = record->flags};
+    return (struct lull_header){.size = record->size,
+                                .sender = frame->sender,
+                                .handler = record->handler,
+                                .flags = record->flags};
 }
 
 /* Ordered packets keep the source's lock, and so their order, while they run. */

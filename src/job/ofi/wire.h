@@ -25,7 +25,8 @@ struct lull_frame {
     uint32_t credit; /* the bytes of the receiver's records that the sender has ever handled */
 };
 
-/* A packet. A part is alone in its frame, and has a lull_part next. The data is padded to 8 bytes. */
+/* A packet. A part is alone in its frame, and has a lull_part next. The data is padded to 8 bytes.
+ */
 struct lull_wire_record {
     uint32_t size;
     uint16_t handler;
