@@ -49,7 +49,7 @@ int lull_fabric_load(void)
     return 0;
 }
 
-const char *lull_fabric_strerror(int code)
+const char *lull_fabric_strerror(int errnum)
 {
-    return lull_fabric_calls.strerror(code);
+    return lull_fabric_calls.strerror(errnum);
 }

@@ -22,7 +22,7 @@ extern struct lull_fabric_calls lull_fabric_calls;
 int lull_fabric_load(void);
 
 /* What the build makes of the adapter's calls to fi_strerror(). */
-const char *lull_fabric_strerror(int code);
+const char *lull_fabric_strerror(int errnum);
 
 /* A libfabric code, of either sign, as a positive errno. */
 static inline int lull_fabric_errno(long code)
