@@ -44,6 +44,8 @@ the preload for MPI programs, and the manual.")
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  # A job loads these only when it needs them, so CPack cannot find them.
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfabric1, libpmix2")
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
