@@ -140,7 +140,7 @@ static bool arm_locked(struct round *round, lull_source *source)
 static void arm_source(struct round *round, struct lull_entry *entry)
 {
     lull_source *source = entry->source;
-    if (!lull_seat_use(round->seat, source)) {
+    if (round->seat->left_watch || !lull_seat_use(round->seat, source)) {
         return;
     }
     bool look = true;
@@ -155,7 +155,9 @@ static void arm_source(struct round *round, struct lull_entry *entry)
     }
     /* If this loses the lock, the winner polls after the arming, or posts and wakes the watcher. */
     if (look) {
+        round->seat->looks_as_watcher = true;
         lull_pass_visit_rarely(round->seat, entry);
+        round->seat->looks_as_watcher = false;
     }
 }
 
@@ -198,7 +200,11 @@ int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t idle_since, 
         arm_source(&round, &seat->builtins[LULL_DESCRIPTORS]);
     }
     arm_timers(&round);
-    plan_nap(&round);
+    if (seat->left_watch) {
+        wake_by(&round, now);
+    } else {
+        plan_nap(&round);
+    }
     *until = round.until;
     return lull_pass_end(seat);
 }
@@ -230,7 +236,7 @@ static void finish_source(lull_source *source)
     }
 }
 
-void lull_arm_finish(struct lull_seat *seat)
+static void finish(struct lull_seat *seat)
 {
     for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
         finish_source(entry->source);
@@ -240,4 +246,19 @@ void lull_arm_finish(struct lull_seat *seat)
     }
     atomic_fetch_add(&seat->engine->watches_ended, 1);
     lull_watch_give_up(seat->engine);
+}
+
+void lull_arm_leave_early(struct lull_seat *seat)
+{
+    seat->looks_as_watcher = false;
+    seat->left_watch = true;
+    finish(seat);
+}
+
+void lull_arm_finish(struct lull_seat *seat)
+{
+    if (!seat->left_watch) {
+        finish(seat);
+    }
+    seat->left_watch = false;
 }

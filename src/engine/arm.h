@@ -17,4 +17,10 @@ void lull_arm_collect(struct lull_seat *seat, bool wait);
 /* Ends the watch over the sources, and gives the watch up. */
 void lull_arm_finish(struct lull_seat *seat);
 
+/*
+ * Gives up the watch from inside the last look, whose `poll` has unlocked so that others can work
+ * beside it. The followers would otherwise sleep until its handlers had returned.
+ */
+void lull_arm_leave_early(struct lull_seat *seat);
+
 #endif

@@ -1,4 +1,5 @@
 /* A source's lock, as its owner uses it. */
+#include "engine/arm.h"
 #include "engine/seat.h"
 #include "engine/watch.h"
 
@@ -68,5 +69,8 @@ void lull_source_unlock(lull_source *source)
         give_back(source, held, !held);
     } else {
         give_back(source, true, false);
+    }
+    if (LULL_UNLIKELY(seat != NULL && seat->looks_as_watcher)) {
+        lull_arm_leave_early(seat);
     }
 }

@@ -54,6 +54,9 @@ struct lull_seat {
     uint8_t looks;         /* periodic ones, counted round and round */
     uint64_t seldom_ticks; /* when the seldom sources were last polled */
 
+    bool looks_as_watcher; /* the running `poll` is the last look before a sleep */
+    bool left_watch;       /* during that look, so the round of arming is over */
+
     unsigned sparse_credit; /* quick calls in a row that would end sparse mode; 0 outside it */
     bool was_sparse;        /* at the last look but one */
     unsigned blind_looks;   /* that may still skip the clock */

@@ -1,7 +1,9 @@
 /* A source's lock: poll modes, unlocking early, the caller's use of it, and the counters. */
+#include "engine/engine.h"
 #include "engine/queue.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 static void pass_ten_times(void *arg, unsigned index)
 {
@@ -237,6 +239,67 @@ static void the_lock_does_not_keep_out_unserialized_pollers(void **state)
     lull_source_remove(queue.source);
 }
 
+static struct {
+    int fd;
+    atomic_uint items;
+    atomic_uint taken;
+    atomic_uint handled;
+} relay;
+
+/* The first item comes while the watcher arms, once the other waiter follows it. */
+static int arm_and_feed(void *arg)
+{
+    (void)arg;
+    bell_drain(relay.fd);
+    if (atomic_load(&relay.taken) == 0 && atomic_load(&relay.items) == 0) {
+        test_await(&engine->followers.count, 1);
+        atomic_store(&relay.items, 1);
+    }
+    return 0;
+}
+
+static bool relay_has_item(void *arg)
+{
+    (void)arg;
+    return atomic_load(&relay.items) != 0;
+}
+
+static int outlast_the_second_item(lull_source *source, void *arg)
+{
+    (void)arg;
+    if (!test_take_one(&relay.items)) {
+        return 0;
+    }
+    bool is_first = atomic_fetch_add(&relay.taken, 1) == 0;
+    lull_source_unlock(source);
+    if (is_first) {
+        test_await(&relay.handled, 1);
+    }
+    atomic_fetch_add(&relay.handled, 1);
+    return 1;
+}
+
+static void an_unlock_in_the_last_look_before_a_sleep_lets_a_follower_work(void **state)
+{
+    (void)state;
+    atomic_uint stop = 0;
+    relay.fd = bell_create();
+    atomic_store(&relay.taken, 0);
+    atomic_store(&relay.handled, 0);
+    lull_source *source = add_source((lull_source_options){.poll = outlast_the_second_item,
+                                                           .pending = relay_has_item,
+                                                           .arm = arm_and_feed,
+                                                           .fd = relay.fd});
+    struct test_crew *crew = start_waiters(2, &stop);
+    test_await(&relay.taken, 1);
+    atomic_store(&relay.items, 1);
+    bell_ring(relay.fd);
+    test_await(&relay.handled, 2);
+    stop_waiters(crew, &stop);
+    lull_source_remove(source);
+    close(relay.fd);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -248,6 +311,7 @@ int main(void)
         ENGINE_TEST(work_behind_a_held_lock_is_done_after_the_unlock),
         ENGINE_TEST(only_a_thread_safe_source_is_polled_in_parallel),
         ENGINE_TEST(a_poll_that_unlocked_leaves_the_next_holder_alone),
+        ENGINE_TEST(an_unlock_in_the_last_look_before_a_sleep_lets_a_follower_work),
         ENGINE_TEST(a_handler_may_take_the_lock_to_post),
         ENGINE_TEST(the_lock_does_not_keep_out_unserialized_pollers),
     };
