@@ -17,7 +17,7 @@ enum {
 static void run_latency(void)
 {
     case_run(&(struct bench_case){
-        .name = "network/latency/8B",
+        .name = "network/latency",
         .regime = &REGIME_FREE,
         .parties = 2,
         .load = "size=8",
