@@ -6,19 +6,26 @@
 void lull_fate_seal(lull_job *job, uint64_t verdict)
 {
     uint64_t none = 0;
+    if (atomic_load(&job->verdict) != 0) {
+        return;
+    }
+    /*
+     * This never drains, so each pass polls the source that reports the verdict, and no send is
+     * quick. It comes first, or a thread that had been told of the failure could still send.
+     */
+    atomic_fetch_add(&job->backlog.count, 1);
     if (!atomic_compare_exchange_strong(&job->verdict, &none, verdict)) {
         return;
     }
     /* Before the rails can close, or others would hear of that first and blame this rank. */
     lull_lifelines_say(&job->lifelines, verdict);
-    /* This never drains, so each pass polls the source that reports it, and no send is quick. */
-    atomic_fetch_add(&job->backlog.count, 1);
     lull_engine_notify(job->engine);
 }
 
 int lull_job_status(const lull_job *job, int *rank)
 {
-    uint64_t verdict = atomic_load_explicit(&job->verdict, memory_order_relaxed);
+    /* Pairs with lull_fate_seal(), so that the caller's next send sees the backlog's count. */
+    uint64_t verdict = atomic_load_explicit(&job->verdict, memory_order_acquire);
     if (verdict == 0) {
         return 0;
     }

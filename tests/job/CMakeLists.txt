@@ -8,3 +8,4 @@ endforeach()
 
 lull_test(host LINK test-job-fixture WRAP lull_host_meet)
 lull_test(order LINK test-job-fixture)
+target_link_options(test-job-failures PRIVATE LINKER:--wrap=accept4)

@@ -132,6 +132,17 @@ static void check_that_every_call_fails(void)
     check_dead(lull_job_flush(job, LULL_FOREVER));
 }
 
+static atomic_bool has_traffic;
+
+/* A rank passes its verdict on by accepting its watchers, and by then must refuse to send. */
+TEST_WRAP(int, accept4, (int fd, void *address, void *length, int flags))
+{
+    if (atomic_load(&has_traffic) && lull_job_status(job, NULL) != 0) {
+        check_dead(lull_send(job, my_rank, 0, NULL, 0, 0, 0));
+    }
+    return TEST_REAL(accept4)(fd, address, length, flags);
+}
+
 static void join_for_traffic(size_t queue_size)
 {
     static const lull_handler_fn handlers[] = {check_pattern, check_number};
@@ -147,6 +158,7 @@ static void work_until_a_death(int rank)
     uint64_t kinds = test_seed(round_number);
     uint64_t random = test_seed(round_number * MOST_RANKS + (unsigned)rank);
     join_for_traffic(round_number % 3 == 0 ? 16 << 10 : 0);
+    atomic_store(&has_traffic, true);
     struct test_crew *crew = test_crew_start(round_number % 4 == 1, sleep_beside, NULL);
     CHECK(round_number % 4 != 2 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
     atomic_fetch_add(&steps[READY], 1);
