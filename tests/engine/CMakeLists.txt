@@ -14,7 +14,7 @@ lull_test(cadence ${MADE_UP_TIME} LINK test-engine-fixture lull-test-kernel)
 lull_test(timer_model ${MADE_UP_TIME} LINK test-engine-fixture)
 
 set(STILL_TIME SOURCES still_time.c LINK test-engine-fixture
-               WRAP lull_futex_wait lull_now lull_ns_to_ticks timerfd_settime)
+               WRAP lull_clock_uses_counter lull_futex_wait lull_now lull_ns_to_ticks timerfd_settime)
 lull_test(naps ${STILL_TIME})
 lull_test(handover ${STILL_TIME} lull_ticks)
 lull_test(fork LINK test-engine-fixture WRAP lull_cgroup_quota)

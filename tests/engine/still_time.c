@@ -56,6 +56,12 @@ TEST_WRAP(int, timerfd_settime,
                                       time > atomic_load(&still_now) ? setting : &at_once, old);
 }
 
+/* With the fallback clock, a pass would take its real ticks for the time. */
+TEST_WRAP(bool, lull_clock_uses_counter, (void))
+{
+    return true;
+}
+
 /* The real one would measure the counter against a clock that stands still. */
 TEST_WRAP(uint64_t, lull_ns_to_ticks, (uint64_t ns))
 {
