@@ -237,8 +237,6 @@ static void lives_in_a_poll_loop(void **state)
 static void keeps_batches_to_their_size(void **state)
 {
     (void)state;
-    if (!rig.takes_batch)
-        skip();
     stream_open(false);
     stream_add(LULL_SOURCE_SERIALIZED, 3);
     stream_start_waiters(1);
@@ -317,9 +315,10 @@ int rig_run_tests(struct rig_traits traits)
         cmocka_unit_test(handlers_overlap_after_an_unlock),
         cmocka_unit_test(a_handler_can_remove_its_source),
         cmocka_unit_test(lives_in_a_poll_loop),
-        cmocka_unit_test(keeps_batches_to_their_size),
         cmocka_unit_test(refuses_bad_options),
     };
+    const struct CMUnitTest batches[] = {cmocka_unit_test(keeps_batches_to_their_size)};
     rig = traits;
-    return cmocka_run_group_tests_name("every adapter", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("every adapter", tests, NULL, NULL) +
+           (rig.takes_batch ? cmocka_run_group_tests_name("batches", batches, NULL, NULL) : 0);
 }

@@ -171,6 +171,21 @@ static bool is_safe_to_close(const struct lull_rail *rail)
            FI_MAJOR(rail->info->fabric_attr->prov_version) >= 118;
 }
 
+/*
+ * As ofi_rxm closes a connection, it posts each receive that had completed unread on that same
+ * freed connection, and crashes. Its own credits can come at any time, so no draining prevents
+ * that; a shared receive queue does, which is the default on tcp. A job that has quiesced has
+ * nothing in flight, so it can leave the endpoint open. After a failure the device may still be
+ * writing, so it must be closed.
+ */
+static bool must_keep_endpoint(const struct lull_rail *rail)
+{
+    const char *shares = secure_getenv("FI_OFI_RXM_USE_SRX");
+    return rail->info != NULL && atomic_load(&rail->ofi->network.leaving) &&
+           strcmp(rail->info->fabric_attr->prov_name, "verbs;ofi_rxm") == 0 &&
+           (shares == NULL || strcmp(shares, "1") != 0);
+}
+
 void lull_rail_close(void *arg)
 {
     struct lull_rail *rail = arg;
@@ -184,7 +199,8 @@ void lull_rail_close(void *arg)
                        rail->domain,
                        rail->fabric};
     lull_ofi_lock(ofi);
-    for (size_t index = 0; index < sizeof objects / sizeof *objects; index++) {
+    size_t count = must_keep_endpoint(rail) ? LULL_REGIONS : sizeof objects / sizeof *objects;
+    for (size_t index = 0; index < count; index++) {
         if (objects[index] != NULL && is_safe_to_close(rail)) {
             fi_close(objects[index]);
         }
