@@ -5,6 +5,7 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_tagged.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/random.h>
 
 enum {
