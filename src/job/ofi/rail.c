@@ -5,7 +5,6 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_tagged.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/random.h>
 
 enum {
@@ -175,16 +174,14 @@ static bool is_safe_to_close(const struct lull_rail *rail)
 /*
  * As ofi_rxm closes a connection, it posts each receive that had completed unread on that same
  * freed connection, and crashes. Its own credits can come at any time, so no draining prevents
- * that; a shared receive queue does, which is the default on tcp. A job that has quiesced has
- * nothing in flight, so it can leave the endpoint open. After a failure the device may still be
- * writing, so it must be closed.
+ * that. On tcp, receives go to a shared queue, which outlives the connection. A job that has
+ * quiesced has nothing in flight, so it can leave the endpoint open. After a failure the device may
+ * still be writing, so it must be closed.
  */
 static bool must_keep_endpoint(const struct lull_rail *rail)
 {
-    const char *shares = secure_getenv("FI_OFI_RXM_USE_SRX");
     return rail->info != NULL && atomic_load(&rail->ofi->network.leaving) &&
-           strcmp(rail->info->fabric_attr->prov_name, "verbs;ofi_rxm") == 0 &&
-           (shares == NULL || strcmp(shares, "1") != 0);
+           strcmp(rail->info->fabric_attr->prov_name, "verbs;ofi_rxm") == 0;
 }
 
 void lull_rail_close(void *arg)
