@@ -7,14 +7,15 @@
 #include <stdlib.h>
 
 enum {
-    LAPS = 20,
-    COUNTS = 30000
+    LAPS = 2000,
+    /* A count is one byte, since a longer copy may be torn, as by memmove() with SVE. */
+    COUNTS = 250
 };
 
 struct segment {
-    uint32_t count;
-    char apart[124];
-    uint32_t seen[COUNTS + 2]; /* of the other's count, after each put */
+    uint8_t count;
+    char apart[127];
+    uint8_t seen[COUNTS + 2]; /* of the other's count, after each put */
 };
 
 static void put_then_get(void)
@@ -24,7 +25,7 @@ static void put_then_get(void)
     for (unsigned lap = 0; lap < LAPS; lap++) {
         own->count = 0;
         barrier();
-        for (uint32_t count = 1; count <= COUNTS; count++) {
+        for (uint8_t count = 1; count <= COUNTS; count++) {
             CHECK(lull_put(job, my_rank, 0, &count, sizeof count, LULL_FOREVER) == 0);
             CHECK(lull_get(job, next_rank(), 0, &own->seen[count], sizeof count, LULL_FOREVER) ==
                   0);
@@ -32,7 +33,7 @@ static void put_then_get(void)
         own->seen[COUNTS + 1] = COUNTS;
         barrier();
         CHECK(lull_get(job, next_rank(), 0, other, sizeof *other, LULL_FOREVER) == 0);
-        for (uint32_t count = 1; count <= COUNTS; count++) {
+        for (uint8_t count = 1; count <= COUNTS; count++) {
             /* The other's first put that this rank missed came after this rank's own. */
             CHECK(other->seen[own->seen[count] + 1] >= count);
         }
