@@ -25,15 +25,14 @@ static void put_then_get(void)
     for (unsigned lap = 0; lap < LAPS; lap++) {
         own->count = 0;
         barrier();
-        for (uint8_t count = 1; count <= COUNTS; count++) {
-            CHECK(lull_put(job, my_rank, 0, &count, sizeof count, LULL_FOREVER) == 0);
-            CHECK(lull_get(job, next_rank(), 0, &own->seen[count], sizeof count, LULL_FOREVER) ==
-                  0);
+        for (unsigned count = 1; count <= COUNTS; count++) {
+            CHECK(lull_put(job, my_rank, 0, &(uint8_t){(uint8_t)count}, 1, LULL_FOREVER) == 0);
+            CHECK(lull_get(job, next_rank(), 0, &own->seen[count], 1, LULL_FOREVER) == 0);
         }
         own->seen[COUNTS + 1] = COUNTS;
         barrier();
         CHECK(lull_get(job, next_rank(), 0, other, sizeof *other, LULL_FOREVER) == 0);
-        for (uint8_t count = 1; count <= COUNTS; count++) {
+        for (unsigned count = 1; count <= COUNTS; count++) {
             /* The other's first put that this rank missed came after this rank's own. */
             CHECK(other->seen[own->seen[count] + 1] >= count);
         }
