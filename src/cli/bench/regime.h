@@ -6,6 +6,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum {
+    REGIME_PARTIES_A_CROWDED_CPU = 4
+};
+
 struct regime {
     const char *name;
     enum {

@@ -1,16 +1,12 @@
 #include "job/ofi/ofi.h"
 
+#include "clock/clock.h"
 #include "engine/goal.h"
 #include "job/receive.h"
 #include "sys/memory.h"
 
 /* With several rails a larger message goes in parts of this size, which take turns on them. */
 #define STRIPE_BYTES ((size_t)256 << 10)
-
-static size_t smaller(size_t first, size_t second)
-{
-    return first < second ? first : second;
-}
 
 struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
 {
@@ -176,8 +172,8 @@ static int open_rails(struct lull_ofi *ofi, struct lull_card *card)
     }
     size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
     ofi->network.transport.least_loan = borrows ? LULL_LARGEST_ALLOCATION : 0;
-    ofi->network.transport.whole_limit = smaller(ofi->window / 2, most);
-    ofi->network.transport.part_size = smaller(ofi->window / 4, most);
+    ofi->network.transport.whole_limit = lull_min(ofi->window / 2, most);
+    ofi->network.transport.part_size = lull_min(ofi->window / 4, most);
     return result;
 }
 

@@ -6,7 +6,6 @@
 #define MOST_TIMES_OPEN_MPI 0.9
 
 enum {
-    RANKS_A_CROWDED_CPU = 4,
     /* For each allreduce, which is what ends a turn. */
     BARRIERS = 15
 };
@@ -23,7 +22,7 @@ static void run(const char *call, const struct regime *regime, unsigned barriers
 {
     struct bench_case description = {
         .regime = regime,
-        .parties = regime->placement == ANY_CPU ? RANKS_A_CROWDED_CPU * host_cpus() : 2,
+        .parties = regime->placement == ANY_CPU ? REGIME_PARTIES_A_CROWDED_CPU * host_cpus() : 2,
         .keeps_subjects = true,
         .subjects = {{"lull", "lull", .launch = LAUNCH_RANKS, .arguments = "kind=job-collectives"}},
         .figures = {

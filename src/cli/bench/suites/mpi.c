@@ -52,8 +52,9 @@ static void compare(const char *name, const struct regime *regime, const char *k
                     const char *load, const char *metric)
 {
     bool is_free = regime == &REGIME_FREE;
-    struct bench_case description = {.regime = regime,
-                                     .parties = regime->placement == ANY_CPU ? 4 * host_cpus() : 2};
+    struct bench_case description = {
+        .regime = regime,
+        .parties = regime->placement == ANY_CPU ? REGIME_PARTIES_A_CROWDED_CPU * host_cpus() : 2};
     case_name(&description, "mpi/%s/%s", name, regime->name);
     words_append(description.load, sizeof description.load, "%s", load);
     add_under_lull(&description, kind);

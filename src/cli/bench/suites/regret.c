@@ -6,7 +6,6 @@
 #define MOST_IDLE_PERCENT 0.2
 
 enum {
-    PARTIES_A_CROWDED_CPU = 4,
     /* About 1.5 us at 3 GHz. */
     BARRIER_WORK_STEPS = 2200
 };
@@ -55,7 +54,7 @@ struct subject regret_baseline(enum waiting waiting, enum policy policy)
 static unsigned count_parties(enum waiting waiting, const struct regime *regime)
 {
     if (regime->placement == ANY_CPU)
-        return PARTIES_A_CROWDED_CPU * host_cpus();
+        return REGIME_PARTIES_A_CROWDED_CPU * host_cpus();
     bool fills_cpus = waiting == WAITING_BARRIER && regime->placement == CPU_EACH;
     return fills_cpus && !regime->is_idle && host_cpus() > 2 ? host_cpus() : 2;
 }
