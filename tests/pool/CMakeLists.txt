@@ -9,7 +9,8 @@ endforeach()
 lull_test(workers LINK test-pool-fixture
           WRAP aligned_alloc calloc malloc pthread_create reallocarray)
 lull_test(gate SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget_decide)
-lull_test(world SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget_decide)
+lull_test(world SOURCES made_up_budget.c LINK test-pool-fixture
+          WRAP lull_budget_decide pthread_mutex_lock)
 lull_test(sampler WRAP clock_gettime lull_scheduler_cpu_ns lull_scheduler_is_runnable
                        lull_scheduler_list lull_scheduler_waited_ns)
 

@@ -1,6 +1,7 @@
 /* A virtual machine's workers: the world is stopped while the budget holds them back. */
 #include "made_up_budget.h"
 
+#include <sched.h>
 #include <signal.h>
 
 enum {
@@ -20,6 +21,22 @@ static struct {
 } machine;
 
 static _Thread_local lull_mutator *self;
+
+/*
+ * A stop may interrupt the holder of the pool's lock, and must then interrupt those who wait for
+ * it. gcc 12's TSan holds back a signal until pthread_mutex_lock returns, but runs it between two
+ * tries.
+ */
+TEST_WRAP(int, pthread_mutex_lock, (pthread_mutex_t * mutex))
+{
+    if (!TEST_UNDER_TSAN) {
+        return TEST_REAL(pthread_mutex_lock)(mutex);
+    }
+    while (pthread_mutex_trylock(mutex) != 0) {
+        sched_yield();
+    }
+    return 0;
+}
 
 static void attach(unsigned worker, void *arg)
 {
