@@ -1,9 +1,10 @@
 /*
  * A reusable barrier for the threads of one process.
  *
- * Parties are numbered from 0. Any thread may act for a party, one thread at a time. What a party
- * wrote before it arrived is visible to every party that has completed that phase. Once all have
- * arrived, each can complete with no further call by the others.
+ * Parties are numbered from 0; any other number gets -EINVAL. Any thread may act for a party, one
+ * thread at a time. What a party wrote before it arrived is visible to every party that has
+ * completed that phase. Once all have arrived, each can complete with no further call by the
+ * others.
  */
 #ifndef LULL_BARRIER_H
 #define LULL_BARRIER_H
@@ -18,7 +19,7 @@ extern "C" {
 
 typedef struct lull_barrier lull_barrier;
 
-/* Takes 1 to LULL_MAX_PARTIES parties. Callbacks may. */
+/* Takes 1 to LULL_MAX_PARTIES parties. Any thread; callbacks may. */
 LULL_API int lull_barrier_create(unsigned parties, lull_barrier **out);
 
 /*
@@ -43,6 +44,7 @@ LULL_API int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t d
 /*
  * May be called as soon as one party has completed the last phase, or when no party is in a call.
  * The others can still complete that phase, and the memory goes when the last has. NULL is ignored.
+ * Any thread; callbacks may.
  */
 LULL_API void lull_barrier_destroy(lull_barrier *barrier);
 

@@ -1,7 +1,12 @@
 /*
  * What every part of lull shares: errors, option structs and the machine's size.
  *
- * A call returns 0 or a count, or a negative errno; lull_last_error() then names the cause.
+ * A call returns 0 or a count, or a negative errno; lull_last_error() then names the cause. A call
+ * that destroys an object returns a result only if it can be refused.
+ *
+ * Callbacks, where a comment says what they may call, are those of an engine and a job's handlers.
+ * No call is async-signal-safe unless its comment says so. After fork, the child may create objects
+ * but must not use those that it has inherited, shared events aside.
  *
  * Times are in nanoseconds. A deadline is a time on lull_now()'s scale, and a length of time has a
  * name that ends in `_ns`.

@@ -199,6 +199,7 @@ typedef struct lull_descriptor_options {
     int fd;
     /* POLLIN (the default), POLLOUT, POLLPRI and POLLRDHUP. */
     unsigned events;
+    /* This wide so that no padding ends the struct. */
     uint64_t flags;
 } lull_descriptor_options;
 

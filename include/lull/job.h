@@ -39,7 +39,7 @@ extern "C" {
 
 typedef struct lull_job lull_job;
 
-/* A view that is valid until the handler returns. */
+/* A view that is valid until the handler returns. Fields may be appended. */
 typedef struct lull_message {
     const void *data; /* 8-byte aligned */
     size_t size;
@@ -116,12 +116,16 @@ typedef void (*lull_done_fn)(lull_job *job, int status, void *arg);
 /*
  * As lull_sendv(), but it neither waits nor runs callbacks, and makes no copy for the backlog: the
  * bytes, though not the array of pieces, stay borrowed until `done` runs. If the call returns 0,
- * `done` runs exactly once, as a callback, in some progress after the message is on its way.
+ * `done` runs exactly once, as a callback, in some progress after the message is on its way. Any
+ * thread; callbacks may.
  */
 LULL_API int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
                              size_t count, unsigned flags, lull_done_fn done, void *arg);
 
-/* Sends to the sender of `message`. Only that message's handler may, any number of times. */
+/*
+ * Sends to the sender of `message`, which is the pointer that the handler got and not a copy. Only
+ * that handler may, any number of times.
+ */
 LULL_API int lull_reply(const lull_message *message, unsigned handler, const void *data,
                         size_t size, unsigned flags);
 
@@ -187,10 +191,9 @@ LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
 /* ---- Collectives ---- */
 
 /*
- * Every rank calls them in the same order, from one thread at a time (-EBUSY), and
- * they make progress while they wait. After an error such as -ETIMEDOUT the rank stays arrived, and
- * the same call, with the same arguments, resumes; any other gets -EALREADY. Callbacks get
- * -EDEADLK.
+ * Every rank calls them in the same order, from one thread at a time (-EBUSY), and they make
+ * progress while they wait. After an error such as -ETIMEDOUT the rank stays arrived, and the same
+ * call, with the same arguments, resumes; any other gets -EALREADY. Callbacks get -EDEADLK.
  */
 
 /*
@@ -291,11 +294,10 @@ LULL_API int lull_job_rail_count(const lull_job *job);
 /* The device and its provider, as "eth0 (tcp;ofi_rxm)", or NULL if there is no such rail. */
 LULL_API const char *lull_job_rail_name(const lull_job *job, int rail);
 
-/* Bytes include lull's headers and not the provider's. A put or a get counts at its caller alone.
- */
+/* Bytes include lull's headers, not the provider's. A put or a get counts at its caller alone. */
 typedef enum lull_rail_counter {
-    LULL_RAIL_BYTES_SENT,
-    LULL_RAIL_BYTES_RECEIVED,
+    LULL_RAIL_SENT_BYTES,
+    LULL_RAIL_RECEIVED_BYTES,
     LULL_RAIL_SENDS /* operations given to the provider; small messages may share one */
 } lull_rail_counter;
 

@@ -46,7 +46,7 @@ typedef struct lull_pool_options {
     /* What workers get, whichever thread submits. */
     int nice;          /* added to the nice value of the thread that creates the pool */
     size_t stack_size; /* up to 1 GiB. Default: that of pthread_create() */
-    const int *cpus;   /* default: those of the process's first thread */
+    const int *cpus;   /* default: those of the process's main thread */
     size_t cpu_count;
     const int *signals; /* that workers take. All others are blocked, except the faults */
     size_t signal_count;
@@ -71,7 +71,7 @@ LULL_API int lull_pool_create(const lull_pool_options *options, lull_pool **out)
 /*
  * Cancels every task as lull_task_cancel() would, waits for those that are running, and ends the
  * threads. Drain first to have them all run. Only the pool's own tasks and hooks may be using
- * `pool` meanwhile; handles of tasks stay usable, during and after. NULL is allowed. Returns
+ * `pool` meanwhile; handles of tasks stay usable, during and after. NULL is ignored. Returns
  * -EDEADLK, and does nothing, in one of its own tasks or hooks.
  */
 LULL_API int lull_pool_destroy(lull_pool *pool);
@@ -170,7 +170,7 @@ LULL_API int lull_task_set_priority(lull_task *task, int priority);
 /* For the running task's own thread. The trace shows the largest figure that it has reported. */
 LULL_API void lull_task_report_memory(lull_task *task, uint64_t bytes);
 
-/* Gives up the handle, which no other call may be using. The task goes on. NULL is allowed. */
+/* Gives up the handle, which no other call may be using. The task goes on. NULL is ignored. */
 LULL_API void lull_task_release(lull_task *task);
 
 #ifdef __cplusplus

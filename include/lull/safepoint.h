@@ -92,7 +92,7 @@ LULL_API int lull_world_create(const lull_world_options *options, lull_world **o
 /*
  * Returns -EBUSY, and leaves the world as it is, while a thread is attached or a stop is in force,
  * and -ECHILD if it was inherited through fork. No other call on it may be in progress. NULL is
- * allowed. Any thread; callbacks may.
+ * ignored. Any thread; callbacks may.
  */
 LULL_API int lull_world_destroy(lull_world *world);
 
@@ -103,7 +103,7 @@ LULL_API int lull_world_destroy(lull_world *world);
 LULL_API int lull_mutator_attach(lull_world *world, const lull_mutator_options *options,
                                  lull_mutator **out);
 
-/* Leaves any regions first. A thread that exits is detached without this. NULL is allowed. */
+/* Leaves any regions first. A thread that exits is detached without this. NULL is ignored. */
 LULL_API void lull_mutator_detach(lull_mutator *self);
 
 /* The calling thread's mutator in that world, or NULL. Any thread, callback or signal handler. */

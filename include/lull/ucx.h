@@ -23,6 +23,7 @@ typedef struct lull_ucx_options {
      */
     void (*complete)(lull_source *source, void *arg);
     void (*release)(void *arg);
+    /* This wide so that no padding ends the struct. */
     uint64_t flags;
 } lull_ucx_options;
 

@@ -5,8 +5,8 @@
  * yields or sleeps. Inside an engine's callback, or a signal handler that has interrupted one, a
  * wait with any other deadline returns -EDEADLK.
  *
- * Any thread may call everything here. All but lull_event_init() are async-signal-safe, allocate
- * nothing and keep errno.
+ * Any thread or callback may call everything here. All but lull_event_init() are async-signal-safe,
+ * allocate nothing and keep errno.
  */
 #ifndef LULL_WAIT_H
 #define LULL_WAIT_H
@@ -38,7 +38,7 @@ LULL_API int lull_event_init(lull_event *event, unsigned flags);
 /*
  * Makes every waiter look at its condition again. Call it after making a condition true. It makes
  * no system call when nobody sleeps. The event must outlive the call, even if a waiter has already
- * seen the condition and returned. Callbacks may.
+ * seen the condition and returned.
  */
 LULL_API void lull_event_notify(lull_event *event);
 

@@ -44,8 +44,8 @@ static void print_rails(const char *phase)
     printf("%s rank=%d host=%d", phase, my_rank, lull_job_host_of(job, my_rank));
     for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
         const char *name = lull_job_rail_name(job, rail);
-        uint64_t bytes = lull_rail_counter_read(job, rail, LULL_RAIL_BYTES_SENT) +
-                         lull_rail_counter_read(job, rail, LULL_RAIL_BYTES_RECEIVED);
+        uint64_t bytes = lull_rail_counter_read(job, rail, LULL_RAIL_SENT_BYTES) +
+                         lull_rail_counter_read(job, rail, LULL_RAIL_RECEIVED_BYTES);
         printf(" %.*s=%llu", (int)strcspn(name, " "), name,
                (unsigned long long)(bytes - before[rail]));
         before[rail] = bytes;

@@ -147,7 +147,7 @@ static void pass_barriers(void)
     }
     size_t note = writes_no_notes ? sizeof(struct lull_frame) + sizeof(struct lull_note)
                                   : sizeof(struct lull_written_note);
-    CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_BYTES_SENT) == 20 * 2 * note);
+    CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_SENT_BYTES) == 20 * 2 * note);
 }
 
 static void a_barrier_writes_where_it_can_and_sends_elsewhere(void **state)

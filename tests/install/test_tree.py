@@ -60,6 +60,21 @@ class Installed(TreeTest):
         exported = [name for library in self.libraries() for name in self.exports(library)]
         self.assertCountEqual(exported, set(declared))
 
+    def test_no_option_struct_ends_in_padding(self) -> None:
+        """A later release would read a field there, which an older caller has never set."""
+        lines = []
+        for header in self.prefix.glob("include/lull/*.h"):
+            code = re.sub(r"/\*.*?\*/", "", header.read_text(), flags=re.S)
+            lines.append(f"#include <lull/{header.name}>")
+            for body, name in re.findall(r"typedef struct \w+_options {(.*?)} (\w+);", code, re.S):
+                last = re.findall(r"\w+", body.split(";")[-2].split(")")[0])[-1]
+                lines.append(f"_Static_assert(offsetof({name}, size) == 0 && sizeof({name}) == "
+                             f'offsetof({name}, {last}) + sizeof(({name} *)0)->{last}, "{name}");')
+        self.assertGreaterEqual(sum("_Static_assert" in line for line in lines), 10)
+        packages = [file.stem for file in (self.lib / "pkgconfig").glob("*.pc")]
+        self.output(*C, "-fsyntax-only", *self.flags("--cflags", *packages),
+                    self.write("options.c", "\n".join(lines) + "\n"))
+
     def test_lull_exec_finds_its_preload(self) -> None:
         self.assertEqual(self.output(self.lull, "exec", "printenv", "LD_PRELOAD"),
                          f"{self.lib}/liblull-mpi.so\n")

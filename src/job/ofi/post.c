@@ -201,7 +201,7 @@ static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
             continue;
         }
         bool reads = parcel->access != NULL && parcel->access->request.kind == LULL_ACCESS_GET;
-        lull_rail_count(route->rail, reads ? LULL_RAIL_BYTES_RECEIVED : LULL_RAIL_BYTES_SENT,
+        lull_rail_count(route->rail, reads ? LULL_RAIL_RECEIVED_BYTES : LULL_RAIL_SENT_BYTES,
                         parcel->size);
         lull_rail_count(route->rail, LULL_RAIL_SENDS, 1);
         remote->reported = is_frame ? remote->handled : remote->reported;

@@ -109,7 +109,7 @@ static void take_written_note(struct lull_rail *rail, uint64_t box)
         return;
     }
     const struct lull_written_note written = ofi->notes[box];
-    lull_rail_count(rail, LULL_RAIL_BYTES_RECEIVED, sizeof written);
+    lull_rail_count(rail, LULL_RAIL_RECEIVED_BYTES, sizeof written);
     if (accept_from(ofi, lull_written_note_check(&ofi->rules, &written, box),
                     (int)written.sender) != NULL) {
         lull_relay_take(ofi->job, (int)written.sender, &written.note, "");
@@ -129,7 +129,7 @@ static void complete(struct lull_rail *rail, const struct fi_cq_data_entry *entr
         return;
     }
     parcel->size = entry->len;
-    lull_rail_count(rail, LULL_RAIL_BYTES_RECEIVED, entry->len);
+    lull_rail_count(rail, LULL_RAIL_RECEIVED_BYTES, entry->len);
     lull_rail_receive(rail, take_frame(rail->ofi, parcel));
 }
 
