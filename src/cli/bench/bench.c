@@ -58,7 +58,7 @@ static int print_help(void)
         "Suites:\n",
         RESULTS_MOST_TURNS, TURNS, COMPARE_CANNOT);
     for (const struct suite *suite = SUITES; suite->name != NULL; suite++)
-        printf("  %-11s%s\n", suite->name, suite->summary);
+        printf("  %-11s %s\n", suite->name, suite->summary);
     puts("\n"
          "Examples:\n"
          "  lull bench --quick pingpong        the short table\n"
