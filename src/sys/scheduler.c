@@ -4,9 +4,11 @@
 #include "sys/futex.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 enum {
     PATH_BYTES = 64,
@@ -56,4 +58,13 @@ bool lull_scheduler_is_runnable(pid_t thread)
     char text[TEXT_BYTES];
     const char *name_end = read_file(thread, "stat", text) ? strrchr(text, ')') : NULL;
     return name_end != NULL && strncmp(name_end, ") R", 3) == 0;
+}
+
+uint64_t lull_scheduler_preemptions(void)
+{
+    int saved_errno = errno;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    errno = saved_errno;
+    return (uint64_t)usage.ru_nivcsw;
 }

@@ -21,4 +21,7 @@ uint64_t lull_scheduler_waited_ns(pid_t thread);
 /* Whether it is running or waiting for a CPU. False if the kernel does not say. */
 bool lull_scheduler_is_runnable(pid_t thread);
 
+/* How often the calling thread has lost its CPU without sleeping. Async-signal-safe. */
+uint64_t lull_scheduler_preemptions(void);
+
 #endif

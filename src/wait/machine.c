@@ -19,13 +19,18 @@
 /*
  * A slow yield bans yielding on that CPU: briefly, since it may have been chance, and for longer if
  * few good ones have come since the last. The longest ban bounds how late a departed stranger is
- * noticed. It is served only while threads wait there, or each burst of waits would lose a slice.
+ * noticed.
+ *
+ * Threads that may not yield are strangers to those that do, so processes could keep each other
+ * banned for ever. A ban therefore ends when the clock passes a multiple of its period, which is
+ * the same moment for all. That counts only if threads were waiting there about then, or each burst
+ * of waits would lose a slice.
  */
-#define MOST_BAN_NS (150 * LULL_MS)
-#define MOST_SERVED_AT_ONCE_NS (10 * LULL_MS)
+#define FIRST_PERIOD_NS (UINT64_C(1) << 23)
+#define MOST_PERIOD_NS (UINT64_C(1) << 27)
+#define LATELY_NS (10 * LULL_MS)
 enum {
-    FIRST_BAN_FACTOR = 2,
-    BAN_GROWTH = 8,
+    PERIOD_GROWTH = 4,
     ACQUITTING_YIELDS = 256,
     CPU_NOTES = 512
 };
@@ -39,9 +44,9 @@ static atomic_bool settings_good;
 static LULL_OWN_LINE _Atomic uint64_t wake_cost_ns = FIRST_WAKE_COST_NS;
 
 static struct ban {
-    LULL_OWN_LINE _Atomic uint64_t left_ns;
-    _Atomic uint64_t served_until;
-    _Atomic uint64_t length_ns;
+    LULL_OWN_LINE atomic_bool holds;
+    _Atomic uint64_t held_at; /* the latest time at which it was known to */
+    _Atomic uint64_t period_ns;
     _Atomic uint64_t probation; /* good yields still needed for the next ban to be a first one */
 } bans[CPU_NOTES];
 
@@ -124,23 +129,28 @@ void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start, uint6
 bool lull_machine_has_stranger(int cpu, uint64_t now)
 {
     struct ban *ban = &bans[(unsigned)cpu % CPU_NOTES];
-    uint64_t left = get(&ban->left_ns);
-    uint64_t since = get(&ban->served_until);
-    if (left != 0 && now > since) {
-        left -= lull_min(lull_min(now - since, MOST_SERVED_AT_ONCE_NS), left);
-        set(&ban->left_ns, left);
-        set(&ban->served_until, now);
+    if (!atomic_load_explicit(&ban->holds, memory_order_relaxed)) {
+        return false;
     }
-    return left != 0;
+    uint64_t since = get(&ban->held_at);
+    if (now <= since) {
+        return true;
+    }
+    set(&ban->held_at, now);
+    uint64_t into_period = now & (get(&ban->period_ns) - 1);
+    if (into_period >= lull_min(now - since, LATELY_NS)) {
+        return true;
+    }
+    atomic_store_explicit(&ban->holds, false, memory_order_relaxed);
+    return false;
 }
 
-static void impose(struct ban *ban, uint64_t now, uint64_t length)
+static void impose(struct ban *ban, uint64_t now, uint64_t period)
 {
-    length = lull_min(length, MOST_BAN_NS);
-    set(&ban->length_ns, length);
-    set(&ban->left_ns, length);
-    set(&ban->served_until, now);
+    set(&ban->period_ns, lull_min(period, MOST_PERIOD_NS));
+    set(&ban->held_at, now);
     set(&ban->probation, ACQUITTING_YIELDS);
+    atomic_store_explicit(&ban->holds, true, memory_order_relaxed);
 }
 
 void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
@@ -151,11 +161,9 @@ void lull_machine_note_yield(int cpu, uint64_t start, uint64_t end)
         if (probation != 0) {
             set(&ban->probation, probation - 1);
         }
-    } else if (start >= get(&ban->served_until)) {
+    } else if (start >= get(&ban->held_at)) {
         /* Otherwise another thread lost the same time slice, and has said so. */
-        impose(ban, end,
-               probation != 0 ? get(&ban->length_ns) * BAN_GROWTH
-                              : (end - start) * FIRST_BAN_FACTOR);
+        impose(ban, end, probation != 0 ? get(&ban->period_ns) * PERIOD_GROWTH : FIRST_PERIOD_NS);
     }
 }
 

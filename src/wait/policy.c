@@ -49,6 +49,10 @@ static enum lull_action decide_freely(const struct lull_observations *seen)
         /* A spin uses up the share of the CPU that lets a woken party displace the stranger. */
         return LULL_PARK;
     }
+    if (seen->overdue && !seen->stranger) {
+        /* Two threads that answer each other at once would keep their CPUs from all others. */
+        return LULL_YIELD;
+    }
     if (seen->stranger || (brief && seen->brief_pays)) {
         return LULL_SPIN;
     }
@@ -77,4 +81,10 @@ void lull_record_miss(struct lull_record *record)
     if (record->misses > FORGIVEN_MISSES) {
         record->skips = (uint16_t)((1U << (record->misses - FORGIVEN_MISSES)) - 1);
     }
+}
+
+void lull_record_give_up(struct lull_record *record)
+{
+    record->misses = FORGIVEN_MISSES + MOST_SKIPS_LOG2;
+    lull_record_miss(record);
 }

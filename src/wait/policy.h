@@ -35,6 +35,7 @@ struct lull_observations {
     uint64_t generous_ns;  /* a larger budget, for a CPU that no stranger wants; or 0 */
     bool crowded;          /* the thread's last yield let another thread run */
     bool stranger;         /* a yield on this CPU lately gave a whole time slice away */
+    bool overdue;          /* many of the thread's waits have gone by since it last yielded */
     bool brief_pays;       /* of late, brief spins have ended this thread's waits */
     bool patience_pays;    /* of late, its waits have ended before it had to sleep */
     bool quota_tight;      /* more than a brief spin would be paid for out of the work's time */
@@ -79,5 +80,8 @@ static inline void lull_record_hit(struct lull_record *record)
 }
 
 void lull_record_miss(struct lull_record *record);
+
+/* As if it had been missing for long. */
+void lull_record_give_up(struct lull_record *record);
 
 #endif

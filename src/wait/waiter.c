@@ -2,6 +2,7 @@
 #include "wait/waiter.h"
 
 #include "clock/clock.h"
+#include "sys/scheduler.h"
 #include "trace/counters.h"
 #include "wait/machine.h"
 #include "wait/notes.h"
@@ -16,6 +17,12 @@ enum {
     EAGER_LOOKS = 12,
     FIRST_LOOKS = 16,
     MOST_LOOKS = 256
+};
+
+/* A thread yields once in so many waits, however short they are. */
+enum {
+    WAITS_PER_YIELD = 256,
+    CROWDED_WAITS_PER_YIELD = 4
 };
 
 /* A yield that lets another thread run takes two context switches, and one that does not, none. */
@@ -43,6 +50,12 @@ void lull_wait_hint(int cpu)
     lull_habits.hint = cpu >= 0 ? (unsigned)cpu + 1 : 0;
 }
 
+static bool is_overdue(void)
+{
+    return lull_habits.unyielded >=
+           (lull_habits.crowded ? CROWDED_WAITS_PER_YIELD : WAITS_PER_YIELD);
+}
+
 static void begin(struct lull_waiter *waiter, uint64_t now)
 {
     waiter->action = LULL_PARK;
@@ -56,6 +69,10 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
         .brief_pays = lull_record_pays(&lull_habits.brief),
         .patience_pays = lull_record_pays(&lull_habits.patience),
     };
+    if (is_overdue()) {
+        waiter->seen.overdue = !waiter->is_urgent && !lull_habits.finds_strangers;
+        lull_habits.unyielded = 0;
+    }
 }
 
 static void end_slice(struct lull_waiter *waiter, uint64_t now)
@@ -81,8 +98,10 @@ static void observe(struct lull_waiter *waiter, int cpu)
     if (seen->peer == LULL_PEER_UNKNOWN && waiter->locate != NULL) {
         seen->peer = waiter->locate(waiter->locate_arg, cpu);
     }
-    seen->crowded = lull_habits.crowded;
     seen->stranger = lull_machine_has_stranger(cpu, waiter->now);
+    /* No yield will say when the crowd has gone. */
+    lull_habits.crowded &= !seen->stranger;
+    seen->crowded = lull_habits.crowded;
     if (!waiter->quota_asked && seen->spent_ns >= LULL_BRIEF_NS && seen->mode == LULL_WAIT_AUTO) {
         waiter->quota_asked = true;
         if (!waiter->is_urgent) {
@@ -119,6 +138,8 @@ static void advance(struct lull_waiter *waiter, enum lull_action action)
 static void yield(struct lull_waiter *waiter, int cpu)
 {
     uint64_t start = waiter->now;
+    /* Time cannot prove a switch, since on some machines a yield is slow in any case. */
+    uint64_t preemptions = waiter->seen.overdue ? lull_scheduler_preemptions() : 0;
     sched_yield();
     waiter->now = lull_now();
     uint64_t elapsed = waiter->now - start;
@@ -131,8 +152,17 @@ static void yield(struct lull_waiter *waiter, int cpu)
         lull_machine_note_yield(cpu, start, waiter->now);
     }
     lull_habits.crowded = elapsed >= SWITCHED_NS;
+    if (waiter->seen.overdue) {
+        lull_habits.crowded = lull_scheduler_preemptions() != preemptions;
+        if (lull_habits.crowded) {
+            lull_record_give_up(&lull_habits.brief);
+            waiter->seen.brief_pays = false;
+        }
+    }
     waiter->seen.spent_ns += lull_min(elapsed, YIELD_COST_NS);
     waiter->seen.unyielded_ns = 0;
+    waiter->seen.overdue = false;
+    lull_habits.unyielded = 0;
 }
 
 static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_waiter *waiter)
@@ -183,9 +213,11 @@ enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
     if (lull_tracing() && waiter->stage == LULL_STAGE_FRESH && !waiter->expired) {
         lull_note_start(waiter);
     }
+    lull_habits.unyielded += waiter->stage == LULL_STAGE_FRESH;
     /* Observing takes longer than an answer from a nearby CPU, so a quick exchange goes without. */
     if (waiter->stage == LULL_STAGE_FRESH && lull_habits.brief_streak >= EAGER_STREAK &&
-        !waiter->expired && waiter->hint < 0 && lull_machine_mode() == LULL_WAIT_AUTO) {
+        !is_overdue() && !waiter->expired && waiter->hint < 0 &&
+        lull_machine_mode() == LULL_WAIT_AUTO) {
         lull_count(LULL_COUNTER_SPINS, 1);
         waiter->stage = LULL_STAGE_EAGER;
         waiter->looks_left = EAGER_LOOKS;

@@ -78,6 +78,7 @@ struct lull_habits {
     struct lull_record patience;
     bool crowded;
     unsigned brief_streak; /* waits in a row that a brief spin has ended */
+    unsigned unyielded;    /* waits since it last yielded, or was due to */
     unsigned hint;         /* the CPU plus one */
     /* What the MPI preload asks for. */
     bool finds_strangers; /* it reports slow yields and spins itself, knowing who ran meanwhile */

@@ -22,6 +22,7 @@ static struct lull_observations make_up(uint64_t *random)
         .wake_cost_ns = test_below(random, UINT64_C(1) << test_below(random, 24)),
         .crowded = test_below(random, 2),
         .stranger = test_below(random, 2),
+        .overdue = test_below(random, 2),
         .brief_pays = test_below(random, 2),
         .patience_pays = test_below(random, 4) != 0,
         .quota_tight = test_below(random, 4) == 0,
@@ -37,6 +38,7 @@ static void its_rules_hold_for_any_observations(void **state)
         enum lull_action action = lull_policy_decide(&seen);
         assert_false(action == LULL_SPIN && seen.peer == LULL_PEER_HERE);
         assert_false(action == LULL_YIELD && seen.stranger);
+        assert_false(action == LULL_SPIN && seen.overdue && !seen.stranger);
         assert_false(action != LULL_PARK && !seen.patience_pays);
         assert_false(action != LULL_PARK && seen.quota_tight && seen.spent_ns >= LULL_BRIEF_NS);
         assert_false(action != LULL_PARK && seen.spent_ns >= TEST_MS);

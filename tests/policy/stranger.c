@@ -4,6 +4,7 @@
 
 #define START (1000 * TEST_MS)
 #define SLICE (3 * TEST_MS)
+#define LONGEST_BAN (135 * TEST_MS)
 
 /* How long the ban lasts for a thread that waits there every millisecond. */
 static uint64_t ban_length(int cpu, uint64_t start)
@@ -28,7 +29,7 @@ static void one_slow_yield_bans_briefly_and_on_its_cpu_alone(void **state)
     lull_machine_note_yield(255, START, START + SLICE);
     assert_true(lull_machine_has_stranger(255, START + SLICE));
     assert_false(lull_machine_has_stranger(254, START + SLICE));
-    assert_false(lull_machine_has_stranger(255, START + 20 * TEST_MS));
+    assert_in_range(ban_length(255, START + SLICE), 1, 9 * TEST_MS);
 }
 
 static void a_stranger_that_stays_costs_little_and_one_that_goes_is_soon_forgotten(void **state)
@@ -44,30 +45,54 @@ static void a_stranger_that_stays_costs_little_and_one_that_goes_is_soon_forgott
         now += SLICE;
     }
     assert_in_range(lost, SLICE, 10 * START / 40);
-    assert_in_range(ban_length(2, now), 0, 150 * TEST_MS);
+    assert_in_range(ban_length(2, now), 0, LONGEST_BAN);
 }
 
 static void spins_that_lose_time_slices_keep_the_ban_up(void **state)
 {
     (void)state;
-    for (uint64_t now = START; now < 2 * START; now += 2 * SLICE) {
+    uint64_t now = START;
+    for (; now < 15 * LONGEST_BAN; now += SLICE) {
         lull_machine_note_spin(3, now, now + SLICE);
-        assert_true(lull_machine_has_stranger(3, now + 2 * SLICE));
+        assert_true(lull_machine_has_stranger(3, now + SLICE));
     }
-    assert_in_range(ban_length(3, 2 * START), 100 * TEST_MS, 150 * TEST_MS);
+    assert_in_range(ban_length(3, now), 100 * TEST_MS, LONGEST_BAN);
 }
 
-static void a_pause_serves_little_of_a_ban_and_good_yields_clear_the_record(void **state)
+/* Loses slices from `start` on until the ban is at its longest, and returns the time. */
+static uint64_t earn_longest_ban(int cpu, uint64_t start)
+{
+    for (int slice = 0; slice < 3; slice++, start += SLICE) {
+        lull_machine_note_yield(cpu, start, start + SLICE);
+    }
+    return start;
+}
+
+static void a_pause_serves_no_ban_and_good_yields_clear_the_record(void **state)
 {
     (void)state;
-    lull_machine_note_yield(4, START, START + SLICE);
-    lull_machine_note_yield(4, 2 * START, 2 * START + SLICE);
-    assert_in_range(ban_length(4, 3 * START), 30 * TEST_MS, 50 * TEST_MS);
+    earn_longest_ban(4, START);
+    assert_in_range(ban_length(4, 2 * START + 50 * TEST_MS), 90 * TEST_MS, LONGEST_BAN);
     for (uint64_t now = 4 * START; now < 4 * START + SLICE; now += 5 * TEST_US) {
         lull_machine_note_yield(4, now, now + 2 * TEST_US);
     }
     lull_machine_note_yield(4, 5 * START, 5 * START + SLICE);
-    assert_int_equal(ban_length(4, 5 * START + SLICE), 2 * SLICE);
+    assert_in_range(ban_length(4, 5 * START + SLICE), 1, 9 * TEST_MS);
+}
+
+/* Here CPUs stand for processes, each of which knows only of its own bans. */
+static void bans_that_began_apart_end_together(void **state)
+{
+    (void)state;
+    uint64_t random = test_seed(0);
+    uint64_t first_end = 0;
+    for (int cpu = 10; cpu < 100; cpu++) {
+        uint64_t start =
+            earn_longest_ban(cpu, 8 * LONGEST_BAN + test_below(&random, 100) * TEST_MS);
+        uint64_t end = start + ban_length(cpu, start);
+        first_end = first_end != 0 ? first_end : end;
+        assert_int_equal(end, first_end);
+    }
 }
 
 int main(void)
@@ -77,7 +102,8 @@ int main(void)
         cmocka_unit_test(one_slow_yield_bans_briefly_and_on_its_cpu_alone),
         cmocka_unit_test(a_stranger_that_stays_costs_little_and_one_that_goes_is_soon_forgotten),
         cmocka_unit_test(spins_that_lose_time_slices_keep_the_ban_up),
-        cmocka_unit_test(a_pause_serves_little_of_a_ban_and_good_yields_clear_the_record),
+        cmocka_unit_test(a_pause_serves_no_ban_and_good_yields_clear_the_record),
+        cmocka_unit_test(bans_that_began_apart_end_together),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,9 @@
 
 static uint64_t now = 1000 * TEST_SECOND;
 static unsigned naps;
+static unsigned yields;
+static uint64_t yield_ns = 300;
+static bool has_company; /* another thread runs during each yield */
 
 TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
 {
@@ -18,8 +21,14 @@ TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
 
 TEST_WRAP(int, sched_yield, (void))
 {
-    now += 300;
+    now += yield_ns;
+    yields++;
     return 0;
+}
+
+TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
+{
+    return has_company ? yields : 0;
 }
 
 TEST_WRAP(void, lull_futex_wait,
@@ -97,6 +106,30 @@ static void long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again(void **
     assert_true(naps < 200);
 }
 
+static unsigned yields_in_short_waits(unsigned waits)
+{
+    unsigned before = yields;
+    for (unsigned round = 0; round < waits; round++) {
+        wait_for(500);
+    }
+    return yields - before;
+}
+
+static void short_waits_yield_seldom_alone_and_mostly_in_company(void **state)
+{
+    (void)state;
+    yields_in_short_waits(1000);
+    assert_in_range(yields_in_short_waits(10000), 30, 50);
+    yield_ns = 4 * TEST_US;
+    has_company = true;
+    assert_in_range(yields_in_short_waits(10000), 9000, 10000);
+    /* A machine whose yields are slow by themselves. */
+    has_company = false;
+    yields_in_short_waits(1000);
+    assert_in_range(yields_in_short_waits(10000), 30, 50);
+    yield_ns = 300;
+}
+
 /* Waits that a spin would end, under half a CPU. Returns the share of the time spun, in percent. */
 static uint64_t spin_share(bool throttled)
 {
@@ -133,6 +166,7 @@ int main(void)
         TEST_WITH_SYSROOT(a_long_wait_looks_about_a_hundred_times_a_second),
         TEST_WITH_SYSROOT(a_nap_ends_at_the_deadline),
         TEST_WITH_SYSROOT(long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again),
+        TEST_WITH_SYSROOT(short_waits_yield_seldom_alone_and_mostly_in_company),
         TEST_WITH_SYSROOT(a_tight_quota_stops_the_spinning),
     };
     return TEST_RUN_UNDER("auto", tests);
