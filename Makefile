@@ -50,7 +50,7 @@ test-arm:
 torture:
 	@scripts/setup test
 	@$(call build,test) --target test-torture
-	IPATH_NO_BACKTRACE=1 build/test/tests/test-torture $(ARGS)
+	IPATH_NO_BACKTRACE=1 build/test/tests/test-torture $(or $(ARGS),60 --runs 2)
 
 bench:
 	@scripts/setup bench

@@ -1,6 +1,6 @@
 # The workload, which tests/faults also runs.
-add_library(test-torture-workload OBJECT barrier.c engine.c events.c job.c pool.c rank.c torture.c
-                                         watchdog.c world.c)
+add_library(test-torture-workload OBJECT barrier.c engine.c events.c growth.c job.c pool.c rank.c
+                                         tail.c torture.c watchdog.c world.c)
 target_link_libraries(test-torture-workload PUBLIC test-engine-fixture)
 
 # The libraries again, with delays.
@@ -50,5 +50,5 @@ target_compile_definitions(test-torture PRIVATE ${switches})
 target_link_libraries(test-torture PRIVATE test-torture-workload ${delayed} ${links}
                                            ${CMAKE_DL_LIBS})
 
-lull_test_command(brief test-torture 4 --seed 1)
+lull_test_command(brief test-torture 4 --runs 2 --seed 1)
 set_tests_properties(torture/brief PROPERTIES ENVIRONMENT "IPATH_NO_BACKTRACE=1;UCX_MEM_EVENTS=no")

@@ -1,4 +1,5 @@
 /* What `make torture` runs. */
+#include "torture/growth.h"
 #include "torture/part.h"
 
 #include <getopt.h>
@@ -8,16 +9,13 @@
 #include <string.h>
 #include <time.h>
 
-/* Then the processes start afresh with the next seed, which also keeps the traces small. */
-#define LONGEST_RUN_NS (10 * TEST_SECOND)
-
-enum {
-    LEAST_RUNS = 4
-};
+#define SHORTEST_STAGE_NS (300 * TEST_MS)
+#define LONGEST_STAGE_NS (10 * TEST_SECOND)
 
 static _Noreturn void explain(void)
 {
     (void)fputs("Usage: test-torture [SECONDS] [OPTION]...\n"
+                "  --runs N        share the time between N runs, each in new processes (1)\n"
                 "  --seed N        of the first run; each further run takes the next\n"
                 "  --rest PERCENT  of each second in which no round begins, up to 90\n"
                 "  --patience S    seconds of sleep in every thread that make a hang (10)\n"
@@ -50,15 +48,16 @@ static const char *part_named(const char *name)
     explain();
 }
 
-static uint64_t read_arguments(int argc, char **argv, struct torture *options)
+static uint64_t read_arguments(int argc, char **argv, struct torture *options, uint64_t *runs)
 {
-    static const struct option known[] = {{"seed", required_argument, NULL, 's'},
-                                          {"rest", required_argument, NULL, 'r'},
-                                          {"patience", required_argument, NULL, 'p'},
-                                          {"only", required_argument, NULL, 'o'},
-                                          {0}};
+    static const struct option known[] = {
+        {"runs", required_argument, NULL, 'n'}, {"seed", required_argument, NULL, 's'},
+        {"rest", required_argument, NULL, 'r'}, {"patience", required_argument, NULL, 'p'},
+        {"only", required_argument, NULL, 'o'}, {0}};
     for (int option = 0; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
-        if (option == 's') {
+        if (option == 'n') {
+            *runs = number(optarg, 1, UINT32_MAX);
+        } else if (option == 's') {
             options->seed = number(optarg, 0, UINT32_MAX);
         } else if (option == 'r') {
             options->rest_percent = (unsigned)number(optarg, 0, 90);
@@ -82,12 +81,15 @@ int main(int argc, char **argv)
     test_setenv("FI_OFI_RXM_BUFFER_SIZE", "1024");
     test_setenv("FI_OFI_RXM_MSG_RX_SIZE", "128");
 
-    struct torture options = {.seed = (uint64_t)time(NULL) % 1000000};
-    uint64_t total_ns = read_arguments(argc, argv, &options);
-    uint64_t runs = (total_ns + LONGEST_RUN_NS - 1) / LONGEST_RUN_NS;
-    runs = runs > LEAST_RUNS ? runs : LEAST_RUNS;
+    /* The first run is traced, and the second is not. */
+    struct torture options = {.seed = (uint64_t)time(NULL) % 250000 * 4 + 1};
+    uint64_t runs = 1;
+    uint64_t total_ns = read_arguments(argc, argv, &options, &runs);
     options.length_ns = total_ns / runs;
-    printf("%" PRIu64 " runs of %.2f s, from seed %" PRIu64 "\n", runs,
+    uint64_t stage_ns = options.length_ns / LEAST_JUDGED_STAGES;
+    stage_ns = stage_ns > SHORTEST_STAGE_NS ? stage_ns : SHORTEST_STAGE_NS;
+    options.stage_ns = stage_ns < LONGEST_STAGE_NS ? stage_ns : LONGEST_STAGE_NS;
+    printf("%" PRIu64 " run%s of %.2f s, from seed %" PRIu64 "\n", runs, runs == 1 ? "" : "s",
            (double)options.length_ns / (double)TEST_SECOND, options.seed);
     for (; runs > 0; runs--, options.seed++) {
         if (!torture_run(&options)) {

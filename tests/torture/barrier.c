@@ -6,7 +6,8 @@
 enum {
     PHASES = 20,
     /* Enough for a tree of more than one level. */
-    MOST_PARTIES = 11
+    MOST_PARTIES = 11,
+    LASTING_PARTIES = 5
 };
 
 struct round {
@@ -16,6 +17,8 @@ struct round {
     unsigned reached[2][MOST_PARTIES]; /* plain, so that ThreadSanitizer checks the order */
     atomic_flag is_destroyed;
 };
+
+static lull_barrier *lasting;
 
 static void cross(lull_barrier *barrier, unsigned party, uint64_t *random)
 {
@@ -46,9 +49,19 @@ static void take_part(void *arg, unsigned party)
             CHECK(reached[other] == phase);
         }
     }
-    if (!atomic_flag_test_and_set(&round->is_destroyed)) {
+    if (round->barrier != lasting && !atomic_flag_test_and_set(&round->is_destroyed)) {
         lull_barrier_destroy(round->barrier);
     }
+}
+
+void barrier_open(void)
+{
+    CHECK(lull_barrier_create(LASTING_PARTIES, &lasting) == 0);
+}
+
+void barrier_close(void)
+{
+    lull_barrier_destroy(lasting);
 }
 
 void barrier_round(uint64_t *random)
@@ -56,6 +69,11 @@ void barrier_round(uint64_t *random)
     struct round round = {.seed = test_random(random),
                           .parties = between(random, 2, one_in(random, 4) ? MOST_PARTIES : 4),
                           .is_destroyed = ATOMIC_FLAG_INIT};
-    CHECK(lull_barrier_create(round.parties, &round.barrier) == 0);
+    if (lasting != NULL && one_in(random, 2)) {
+        round.barrier = lasting;
+        round.parties = LASTING_PARTIES;
+    } else {
+        CHECK(lull_barrier_create(round.parties, &round.barrier) == 0);
+    }
     test_crew_run(round.parties, take_part, &round);
 }

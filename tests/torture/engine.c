@@ -30,6 +30,8 @@ static struct round {
     unsigned waiters;
 } now;
 
+static lull_engine *lasting;
+
 static void note_item(void *handlings, unsigned item)
 {
     CHECK(((unsigned char *)handlings)[item]++ == 0);
@@ -250,6 +252,24 @@ static void switch_the_thread(uint64_t *random)
     CHECK(!now.has_thread || lull_progress_thread_start(engine, NULL) == 0);
 }
 
+void engine_open(void)
+{
+    CHECK(lull_engine_create(NULL, &lasting) == 0);
+}
+
+void engine_close(void)
+{
+    lull_engine_destroy(lasting);
+}
+
+static void clear_the_engine(void)
+{
+    CHECK(lull_progress_thread_stop(engine) == 0);
+    for (unsigned index = 0; index < QUEUES; index++) {
+        lull_source_remove(now.queues[index].source);
+    }
+}
+
 void engine_round(uint64_t *random)
 {
     static void (*const steps[])(uint64_t *) = {
@@ -258,7 +278,8 @@ void engine_round(uint64_t *random)
     now = (struct round){.seed = test_random(random),
                          .waiters = between(random, 0, MOST_WAITERS),
                          .has_loop = one_in(random, 4)};
-    CHECK(lull_engine_create(NULL, &engine) == 0);
+    engine = one_in(random, 2) ? lasting : NULL;
+    CHECK(engine != NULL || lull_engine_create(NULL, &engine) == 0);
     for (unsigned index = 0; index < QUEUES; index++) {
         add_queue(index, random);
     }
@@ -269,5 +290,9 @@ void engine_round(uint64_t *random)
         steps[test_below(random, TEST_COUNT(steps))](random);
     }
     stop_waiters(crew, &now.stop);
-    lull_engine_destroy(engine);
+    if (engine == lasting) {
+        clear_the_engine();
+    } else {
+        lull_engine_destroy(engine);
+    }
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 struct round {
-    lull_event event;
+    lull_event *event;
     uint64_t seed;
     bool takes_tokens;
     atomic_uint offered; /* tokens, or announcements */
@@ -18,6 +18,9 @@ struct round {
     unsigned goods[STEPS * MOST_WAITERS]; /* plain, so that ThreadSanitizer checks the order */
     unsigned total;
 };
+
+static lull_event lasting;
+static bool has_lasting;
 
 struct claim {
     struct round *round;
@@ -52,7 +55,7 @@ static void wait_again_and_again(void *arg, unsigned index)
         int result = 0;
         do {
             uint64_t deadline = some_deadline(&random);
-            result = lull_event_wait(&round->event, round->takes_tokens ? take_token : is_announced,
+            result = lull_event_wait(round->event, round->takes_tokens ? take_token : is_announced,
                                      &claim, deadline);
             CHECK(result == 0 || (result == -ETIMEDOUT && lull_now() >= deadline));
         } while (result != 0);
@@ -75,7 +78,13 @@ static void offer(struct round *round, unsigned number)
     }
     /* A plain store, so that the fence has to be lull's. */
     atomic_store_explicit(&round->offered, number + 1, memory_order_release);
-    (round->takes_tokens ? lull_event_notify_one : lull_event_notify)(&round->event);
+    (round->takes_tokens ? lull_event_notify_one : lull_event_notify)(round->event);
+}
+
+void events_open(void)
+{
+    CHECK(lull_event_init(&lasting, 0) == 0);
+    has_lasting = true;
 }
 
 void events_round(uint64_t *random)
@@ -83,7 +92,9 @@ void events_round(uint64_t *random)
     unsigned waiters = between(random, 1, MOST_WAITERS);
     struct round round = {.seed = test_random(random), .takes_tokens = one_in(random, 2)};
     round.total = round.takes_tokens ? STEPS * waiters : STEPS;
-    CHECK(lull_event_init(&round.event, one_in(random, 4) ? LULL_SHARED : 0) == 0);
+    lull_event fresh;
+    CHECK(lull_event_init(&fresh, one_in(random, 4) ? LULL_SHARED : 0) == 0);
+    round.event = has_lasting && one_in(random, 2) ? &lasting : &fresh;
     struct test_crew *crew = test_crew_start(waiters, wait_again_and_again, &round);
     unsigned offered = 0;
     while (offered < round.total) {

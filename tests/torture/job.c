@@ -11,7 +11,8 @@ enum {
     SENDERS = 2,
     MOST_BURST = 4,
     MOST_LETTERS = STEPS * MOST_BURST,
-    MOST_WORDS = 1500
+    MOST_WORDS = 1500,
+    LASTING_QUEUE_BYTES = 8192
 };
 
 enum handler {
@@ -44,6 +45,8 @@ static struct round {
     atomic_uint added;
     atomic_uint borrowed;
 } now;
+
+static lull_job *lasting;
 
 static void on_letter(lull_job *job, const lull_message *message, void *unused)
 {
@@ -168,48 +171,60 @@ static void keep_sending(void *unused, unsigned index)
 
 static void check_the_totals(void)
 {
-    CHECK(lull_job_quiesce(now.job, LULL_FOREVER) == 0);
-    struct segment *segment = lull_job_segment(now.job);
+    lull_job *job = now.job;
+    CHECK(lull_job_quiesce(job, LULL_FOREVER) == 0);
+    struct segment *segment = lull_job_segment(job);
     uint64_t owed[] = {(uint64_t)now.letters_out - now.letters_in,
-                       now.added - atomic_load(&segment->sum)};
+                       now.added - atomic_exchange(&segment->sum, 0)};
     CHECK(now.answers[0] + now.answers[1] == now.letters_out);
-    CHECK(lull_job_allreduce(now.job, owed, owed, 2, LULL_UINT64, LULL_SUM, LULL_FOREVER) == 0);
+    CHECK(lull_job_flush(job, LULL_FOREVER) == 0 && now.borrowed == 0);
+    CHECK(job != lasting || lull_progress_thread_stop(lull_job_engine(job)) == 0);
+    /* The next round's letters may be handled before the call below returns. */
+    now = (struct round){0};
+    CHECK(lull_job_allreduce(job, owed, owed, 2, LULL_UINT64, LULL_SUM, LULL_FOREVER) == 0);
     CHECK(owed[0] == 0 && owed[1] == 0);
 }
 
-/* All ranks draw the same numbers here. */
-static void take_part(unsigned number)
+static lull_job *join(size_t queue_size)
 {
     static const lull_handler_fn handlers[] = {[ON_LETTER] = on_letter, [ON_ANSWER] = on_answer};
-    uint64_t random = test_seed(PARTS + number);
-    now = (struct round){.seed = test_random(&random)};
     lull_job_options options = {.size = sizeof options,
                                 .handlers = handlers,
                                 .handler_count = TEST_COUNT(handlers),
                                 .segment_size = sizeof(struct segment),
-                                .queue_size = (size_t)1024 << test_below(&random, 7)};
-    CHECK(lull_job_join(&options, LULL_FOREVER, &now.job) == 0);
-    CHECK((uint64_t)lull_job_rank(now.job) != test_below(&random, 2 * (uint64_t)TORTURE_RANKS) ||
-          lull_progress_thread_start(lull_job_engine(now.job), NULL) == 0);
+                                .queue_size = queue_size};
+    lull_job *job = NULL;
+    CHECK(lull_job_join(&options, LULL_FOREVER, &job) == 0);
+    return job;
+}
+
+void job_open(void)
+{
+    lasting = join(LASTING_QUEUE_BYTES);
+}
+
+void job_close(void)
+{
+    CHECK(lull_job_leave(lasting, LULL_FOREVER) == 0);
+}
+
+/* All ranks draw the same numbers here. */
+void job_follow(unsigned number)
+{
+    uint64_t random = test_seed(PARTS + number);
+    now.seed = test_random(&random);
+    bool is_lasting = lasting != NULL && one_in(&random, 2);
+    lull_job *job = is_lasting ? lasting : join((size_t)1024 << test_below(&random, 7));
+    now.job = job;
+    CHECK((uint64_t)lull_job_rank(job) != test_below(&random, 2 * (uint64_t)TORTURE_RANKS) ||
+          lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
     test_crew_run(between(&random, 1, SENDERS), keep_sending, NULL);
     check_the_totals();
-    CHECK(lull_job_leave(now.job, LULL_FOREVER) == 0);
-    CHECK(now.borrowed == 0);
+    CHECK(is_lasting || lull_job_leave(job, LULL_FOREVER) == 0);
 }
 
 void job_round(uint64_t *random)
 {
     (void)test_random(random);
-    take_part(atomic_fetch_add(&board->jobs, 1));
-}
-
-void job_follow(void)
-{
-    for (unsigned number = 0;; number++) {
-        await_count(&board->jobs, number + 1, NULL);
-        if (atomic_load(&board->jobs) == NO_MORE_JOBS) {
-            return;
-        }
-        take_part(number);
-    }
+    job_follow(atomic_fetch_add(&board->jobs, 1));
 }

@@ -11,6 +11,9 @@
 struct part {
     const char *name;
     void (*round)(uint64_t *random);
+    /* Optional: these make and destroy the objects that last through a run with stages. */
+    void (*open)(void);
+    void (*close)(void);
 };
 
 enum {
@@ -35,7 +38,9 @@ extern struct board {
     atomic_uint marks[PARTS]; /* one for each start or end of a round, so odd during one */
     atomic_bool is_resting;
     atomic_bool is_over;
-    atomic_uint jobs; /* that rank 0 has begun, and in the end NO_MORE_JOBS */
+    atomic_uint due_stage; /* by the clock */
+    atomic_uint stage;     /* that rank 0 is in */
+    atomic_uint jobs;      /* rounds that rank 0 has begun, and in the end NO_MORE_JOBS */
     /* What the trace must hold. */
     atomic_uint tasks;
     atomic_uint stops;
@@ -49,10 +54,20 @@ extern struct board {
 /* A rank's whole life. */
 void rank_run(const struct torture *options, int rank);
 
-/* The life of a rank other than 0. */
-void job_follow(void);
+/* What a rank other than 0 does for one of job_round(), which are numbered from 0. */
+void job_follow(unsigned number);
 
-/* These come before the first round and after the last. */
+void events_open(void);
+void barrier_open(void);
+void barrier_close(void);
+void engine_open(void);
+void engine_close(void);
+void pool_open(void);
+void pool_close(void);
+void job_open(void);
+void job_close(void);
+
+/* These come before the first round and after the last, in any run. */
 void adapters_open(void);
 void adapters_close(void);
 void world_open(void);

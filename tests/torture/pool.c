@@ -24,6 +24,7 @@ static struct round {
     } chores[MOST_TASKS];
 } now;
 
+static lull_pool *lasting;
 static _Thread_local struct actor *own_actor;
 
 static void on_start(unsigned worker, void *unused)
@@ -139,9 +140,22 @@ static void submit_a_burst(uint64_t *random)
     }
 }
 
-void pool_round(uint64_t *random)
+void pool_open(void)
 {
-    now = (struct round){0};
+    lull_pool_options options = {.size = sizeof options,
+                                 .max_workers = MOST_WORKERS,
+                                 .queue_capacity = 8,
+                                 .idle_ns = 10 * TEST_MS};
+    CHECK(lull_pool_create(&options, &lasting) == 0);
+}
+
+void pool_close(void)
+{
+    CHECK(lull_pool_destroy(lasting) == 0);
+}
+
+static lull_pool *create_pool(uint64_t *random)
+{
     lull_pool_options options = {.size = sizeof options,
                                  .max_workers = between(random, 1, MOST_WORKERS),
                                  .share_percent = one_in(random, 2) ? 100 : between(random, 1, 50),
@@ -157,7 +171,20 @@ void pool_round(uint64_t *random)
         options.on_pause = on_pause;
         options.on_resume = on_resume;
     }
-    CHECK(lull_pool_create(&options, &now.pool) == 0);
+    lull_pool *pool = NULL;
+    CHECK(lull_pool_create(&options, &pool) == 0);
+    return pool;
+}
+
+static bool has_no_workers(void *pool)
+{
+    return lull_pool_counter_read(pool, LULL_POOL_WORKERS) == 0;
+}
+
+void pool_round(uint64_t *random)
+{
+    now = (struct round){.pool =
+                             lasting != NULL && one_in(random, 2) ? lasting : create_pool(random)};
     for (unsigned step = 1; step < STEPS; step++) {
         submit_a_burst(random);
         if (one_in(random, 2)) {
@@ -168,6 +195,12 @@ void pool_round(uint64_t *random)
         }
     }
     submit_a_burst(random);
-    CHECK(lull_pool_destroy(now.pool) == 0);
+    if (now.pool == lasting) {
+        CHECK(lull_pool_drain(lasting, LULL_FOREVER) == 0);
+        /* Every worker retires, so none is counted as growth. */
+        CHECK(lull_poll_until(has_no_workers, lasting, LULL_FOREVER) == 0);
+    } else {
+        CHECK(lull_pool_destroy(now.pool) == 0);
+    }
     CHECK(now.ended == now.accepted && now.hooked == 0);
 }

@@ -1,15 +1,27 @@
 /* The tortured process: a thread for each part. */
+#include "torture/growth.h"
 #include "torture/part.h"
 
 #include <string.h>
 
+enum {
+    JOB_PART = PARTS - 1
+};
+
 struct board *board;
 
 const struct part parts[PARTS] = {
-    {"events", events_round},     {"barrier", barrier_round}, {"engine", engine_round},
-    {"adapters", adapters_round}, {"safepoint", world_round}, {"pool", pool_round},
-    {"job", job_round},
+    {"events", events_round, events_open, NULL},
+    {"barrier", barrier_round, barrier_open, barrier_close},
+    {"engine", engine_round, engine_open, engine_close},
+    {"adapters", adapters_round, NULL, NULL},
+    {"safepoint", world_round, NULL, NULL},
+    {"pool", pool_round, pool_open, pool_close},
+    [JOB_PART] = {"job", job_round, job_open, job_close},
 };
+
+static pthread_barrier_t interval;
+static bool is_last_stage;
 
 void await_count(const atomic_uint *value, unsigned least, void (*meanwhile)(void))
 {
@@ -41,35 +53,81 @@ static void run_beside(const struct torture *options)
     } while (!atomic_load(&board->is_over));
 }
 
+/* Sleeping at once meets the most races. Six numbers in a row make every combination. */
+static void choose_policies(uint64_t number)
+{
+    static const char *const poll_modes[] = {"serialized", "exclusive", "unserialized"};
+    test_setenv("LULL_WAIT", number % 2 == 0 ? "auto" : "sleep");
+    test_setenv("LULL_POLL_MODE", poll_modes[number % 3]);
+}
+
+static bool is_stage_over(void)
+{
+    return atomic_load(&board->is_over) ||
+           atomic_load(&board->due_stage) != atomic_load(&board->stage);
+}
+
+/* Each part's thread calls it. Returns whether another stage follows. */
+static bool end_stage(const struct torture *options)
+{
+    if (pthread_barrier_wait(&interval) != 0) {
+        unsigned stage = atomic_load(&board->stage);
+        is_last_stage = atomic_load(&board->is_over);
+        growth_note(options, stage);
+        if (!is_last_stage) {
+            choose_policies(options->seed + stage + 1);
+            atomic_store(&board->stage, stage + 1);
+        }
+    }
+    pthread_barrier_wait(&interval);
+    return !is_last_stage;
+}
+
+static bool is_chosen(const struct torture *options, const struct part *part)
+{
+    return options->only == NULL || strcmp(options->only, part->name) == 0;
+}
+
+static void run_stage(unsigned index, uint64_t *random)
+{
+    do {
+        atomic_fetch_add(&board->marks[index], 1);
+        parts[index].round(random);
+        atomic_fetch_add(&board->marks[index], 1);
+        while (atomic_load(&board->is_resting) && !is_stage_over()) {
+            test_sleep(20 * TEST_MS);
+        }
+    } while (!is_stage_over());
+}
+
 static void run_part(void *arg, unsigned index)
 {
     const struct torture *options = arg;
     const struct part *part = &parts[index];
-    if (options->only != NULL && strcmp(options->only, part->name) != 0) {
+    if (!is_chosen(options, part)) {
         return;
     }
     /* The threads that this one starts inherit the name. */
     CHECK(pthread_setname_np(pthread_self(), part->name) == 0);
     uint64_t random = test_seed(index);
+    bool has_stages = options->stage_ns != 0;
+    if (has_stages && part->open != NULL) {
+        part->open();
+    }
     do {
-        atomic_fetch_add(&board->marks[index], 1);
-        part->round(&random);
-        atomic_fetch_add(&board->marks[index], 1);
-        while (atomic_load(&board->is_resting) && !atomic_load(&board->is_over)) {
-            test_sleep(20 * TEST_MS);
-        }
-    } while (!atomic_load(&board->is_over));
+        run_stage(index, &random);
+    } while (has_stages && end_stage(options));
+    if (index == JOB_PART) {
+        atomic_store(&board->jobs, NO_MORE_JOBS);
+    }
+    if (has_stages && part->close != NULL) {
+        part->close();
+    }
 }
 
-void rank_run(const struct torture *options, int rank)
+static void lead(const struct torture *options)
 {
-    if (options->prepare != NULL) {
-        options->prepare();
-    }
-    if (rank != 0) {
-        job_follow();
-        return;
-    }
+    CHECK(pthread_barrier_init(&interval, NULL, options->only == NULL ? PARTS : 1) == 0);
     adapters_open();
     world_open();
     struct test_crew *crew = test_crew_start(PARTS, run_part, (void *)options);
@@ -77,7 +135,41 @@ void rank_run(const struct torture *options, int rank)
         run_beside(options);
     }
     test_crew_join(crew);
-    atomic_store(&board->jobs, NO_MORE_JOBS);
     world_close();
     adapters_close();
+}
+
+static void follow(const struct torture *options)
+{
+    if (options->stage_ns != 0) {
+        job_open();
+    }
+    for (unsigned number = 0, stage = 0;; number++) {
+        await_count(&board->jobs, number + 1, NULL);
+        if (atomic_load(&board->jobs) == NO_MORE_JOBS) {
+            break;
+        }
+        if (stage != atomic_load(&board->stage)) {
+            growth_note(options, stage++);
+            choose_policies(options->seed + stage);
+        }
+        job_follow(number);
+    }
+    if (options->stage_ns != 0) {
+        job_close();
+    }
+}
+
+void rank_run(const struct torture *options, int rank)
+{
+    choose_policies(options->seed);
+    if (options->prepare != NULL) {
+        options->prepare();
+    }
+    if (rank == 0) {
+        lead(options);
+    } else if (is_chosen(options, &parts[JOB_PART])) {
+        follow(options);
+    }
+    growth_check(rank);
 }
