@@ -11,22 +11,28 @@
  * Waiter n wants n + 1 of its EVENTS events to have been handled, or all. POSTER first has the
  * feeder take the source's lock and undo the arming. PASSER adds a thread that makes one pass.
  *
+ * With SLOW each poll unlocks early, and the first event's handler returns only once the second,
+ * which comes meanwhile, has been handled. So a watcher that runs it must hand the watch over.
+ *
  * With TOKENS there are no events: each waiter wants a token, and each comes with one notify_one.
  * With ROOM as well it comes from another rank, which rings a doorbell if a goal's `prepare` asked.
  *
  *     passes: DEVICE WAITERS=2 EVENTS=1 POSTER
  *     passes: ARM_LAST WAITERS=2 EVENTS=1
+ *     passes: DEVICE WAITERS=2 EVENTS=2 SLOW
  *     passes: TOKENS WAITERS=2
  *     passes: TOKENS ROOM WAITERS=2
  *     thorough: DEVICE WAITERS=2 EVENTS=2 POSTER
  *     thorough: DEVICE WAITERS=2 EVENTS=1 PASSER
  *     thorough: ARM_LAST WAITERS=2 EVENTS=2 POSTER
  *     thorough: ARM_LAST WAITERS=2 EVENTS=2 UNSERIALIZED
+ *     thorough: ARM_LAST WAITERS=2 EVENTS=2 SLOW
  *     thorough: NOTIFIED WAITERS=2 EVENTS=2
  *     thorough: TOKENS WAITERS=3
  *     twin: DEVICE WAITERS=1 EVENTS=1 NO_LOOK_AFTER_ARMING -> deadlock
  *     twin: DEVICE WAITERS=1 EVENTS=1 POSTER NO_SECOND_TRY -> deadlock
  *     twin: DEVICE WAITERS=2 EVENTS=2 SILENT_GIVE_UP -> deadlock
+ *     twin: DEVICE WAITERS=2 EVENTS=2 SLOW KEEPS_WATCH -> deadlock
  *     twin: TOKENS WAITERS=2 NO_LOOK_AT_WORD -> deadlock
  *     twin: TOKENS ROOM WAITERS=2 NO_COUNT_OF_WATCHES -> deadlock
  */
@@ -72,6 +78,7 @@ byte waiting;
 byte handled;
 byte tokens;
 bool asked;
+bool stalled;
 
 inline wake_watcher()
 {
@@ -169,8 +176,15 @@ inline serve_watcher()
     fi
 }
 
+inline finish()
+{
+    source_watch = UNWATCHED;
+    watches_current = 0;
+    give_up()
+}
+
 /* The source may or may not have `pending`. Its poll takes one event, and may unlock early. */
-inline visit()
+inline visit(looks_as_watcher)
 {
 #ifndef TOKENS
     if
@@ -185,9 +199,25 @@ inline visit()
           :: seen == WANTED || (seen == ARMED && ARMS_LAST) -> disturb()
           :: else -> seen = 0
           fi;
+#ifndef KEEPS_WATCH
+          if
+          :: looks_as_watcher -> left_watch = true; finish() /* lull_arm_leave_early() */
+          :: else
+          fi;
+#endif
+#ifdef SLOW
+          if
+          :: atomic { !stalled; stalled = true }; handled > 0
+          :: stalled
+          fi;
+#endif
           handled++;
           source_give(false)
+#ifdef SLOW
+       :: !polled ->
+#else
        :: handled = handled + polled;
+#endif
           source_give(LOCKS)
        fi;
        if
@@ -247,7 +277,7 @@ inline arm_source()
     locked = locked && !LOCKS;
 #ifndef NO_LOOK_AFTER_ARMING
     if
-    :: !ARMS_LAST || refused -> visit()
+    :: !ARMS_LAST || refused -> visit(true)
     :: else
     fi;
 #endif
@@ -271,9 +301,10 @@ inline keep_watch()
        }
     :: atomic { polled || refused || (watch & WOKEN) != 0; refused = false }
     fi;
-    source_watch = UNWATCHED; /* lull_arm_finish() */
-    watches_current = 0;
-    give_up()
+    if /* lull_arm_finish() */
+    :: atomic { left_watch; left_watch = false }
+    :: !left_watch -> finish()
+    fi
 }
 
 #ifdef TOKENS
@@ -319,12 +350,12 @@ inline follow_or_watch()
 active [WAITERS] proctype waiter()
 {
     byte seen;
-    bool done, polled, refused, outdated;
+    bool done, polled, refused, outdated, left_watch;
     IS_READY;
     do
     :: done -> break
     :: else ->
-       visit();
+       visit(false);
        pass_end();
        IS_READY;
        if
@@ -366,6 +397,9 @@ active proctype feeder()
     }
 #else
     for (count : 1 .. EVENTS) {
+#ifdef SLOW
+        count == 1 || stalled;
+#endif
 #ifdef NOTIFIED
         waiting++;
         if
@@ -384,8 +418,8 @@ active proctype feeder()
 active proctype passer()
 {
     byte seen;
-    bool polled;
-    visit();
+    bool polled, left_watch;
+    visit(false);
     pass_end()
 }
 #endif
