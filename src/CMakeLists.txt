@@ -8,7 +8,7 @@ lull_add_library(lull
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/scheduler.c sys/settings.c sys/thread.c sys/version.c
-    sys/code.c sys/exit.c sys/frame.c sys/generation.c
+    sys/code.c sys/exit.c sys/frame.c sys/generation.c sys/spawn.c
     clock/clock.c clock/rate.c
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
     trace/ring.c trace/text.c trace/usage.c

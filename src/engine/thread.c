@@ -1,6 +1,6 @@
 /* The progress thread: one long wait, which stands aside for other threads as any does. */
 #include "engine/watch.h"
-#include "sys/affinity.h"
+#include "sys/spawn.h"
 #include "wait/poll.h"
 
 #include <signal.h>
@@ -94,38 +94,11 @@ static bool has_started(void *arg)
     return atomic_load(&thread->start_result) != STARTING;
 }
 
-static int choose_cpus(const lull_progress_thread_options *options, struct lull_cpu_mask *mask)
-{
-    if (options->cpu_count == 0) {
-        /* Not the caller's own, which may be the one CPU that it computes on. */
-        return sched_getaffinity(getpid(), sizeof *mask, mask->sets) == 0
-                   ? 0
-                   : lull_fail_errno("read the process's CPUs");
-    }
-    if (options->cpus == NULL) {
-        return lull_fail(-EINVAL, "the progress thread has a `cpu_count` and no `cpus`");
-    }
-    memset(mask, 0, sizeof *mask);
-    for (size_t index = 0; index < options->cpu_count; index++) {
-        int cpu = options->cpus[index];
-        if (cpu < 0 || cpu >= LULL_MAX_CPUS) {
-            return lull_set_error(-EINVAL, "the progress thread cannot run on CPU %d", cpu);
-        }
-        CPU_SET_S((size_t)cpu, sizeof *mask, mask->sets);
-    }
-    return 0;
-}
-
 static int create(struct lull_progress_thread *thread, const struct lull_cpu_mask *mask)
 {
-    /* The kernel kills a process whose thread faults with the signal blocked. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t blocked;
     sigset_t own;
-    sigfillset(&blocked);
-    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
-        sigdelset(&blocked, faults[index]);
-    }
+    lull_spawn_choose_blocked(&blocked);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     int error = pthread_attr_setaffinity_np(&attributes, sizeof *mask, mask->sets);
@@ -178,7 +151,8 @@ int lull_progress_thread_start(lull_engine *engine, const lull_progress_thread_o
     struct lull_cpu_mask mask;
     int result = lull_options_copy(&chosen, sizeof chosen, options, "lull_progress_thread_options");
     if (result == 0) {
-        result = choose_cpus(&chosen, &mask);
+        result =
+            lull_spawn_choose_cpus("the progress thread", chosen.cpus, chosen.cpu_count, &mask);
     }
     if (result < 0) {
         return result;

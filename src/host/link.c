@@ -228,3 +228,30 @@ bool lull_link_is_broken(int link)
     struct pollfd state = {.fd = link};
     return lull_poll_descriptors(&state, 1, 0) > 0;
 }
+
+int lull_link_spread_failure(const int *links, int count, int error)
+{
+    struct lull_letter letter = {.error = error};
+    (void)snprintf(letter.sentence, sizeof letter.sentence, "%s", lull_last_error());
+    for (int index = 0; index < count; index++) {
+        if (links[index] >= 0) {
+            lull_link_send(links[index], &letter, NULL, 0);
+        }
+    }
+    return lull_set_error(error, "%s", letter.sentence);
+}
+
+void lull_close_fd(int *fd)
+{
+    if (*fd >= 0) {
+        close(*fd);
+        *fd = -1;
+    }
+}
+
+void lull_close_fds(int *fds, int count)
+{
+    for (int index = 0; fds != NULL && index < count; index++) {
+        lull_close_fd(&fds[index]);
+    }
+}

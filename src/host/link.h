@@ -39,6 +39,13 @@ int lull_link_receive(int link, struct lull_letter *letter, int *fds, size_t cou
 
 bool lull_link_is_broken(int link);
 
+/* Sends the error and the thread's sentence down the links that are open, and keeps both. */
+int lull_link_spread_failure(const int *links, int count, int error);
+
+/* These leave -1, and pass over a descriptor that is -1 already. `fds` may be NULL. */
+void lull_close_fd(int *fd);
+void lull_close_fds(int *fds, int count);
+
 /*
  * A launcher says that a rank of the job with this name has exited by listening on a name made of
  * both, for as long as it keeps the descriptor that the first returns.

@@ -25,7 +25,7 @@ lull_add_library(job
   MAP ${CMAKE_CURRENT_SOURCE_DIR}/job.map
   LINK ${CMAKE_DL_LIBS}
   SOURCES
-    ../host/bell.c ../host/link.c ../host/meet.c
+    ../host/arrival.c ../host/bell.c ../host/link.c ../host/meet.c
     backlog.c collective.c directory.c fate.c job.c join.c lifeline.c paths.c receive.c reduce.c
     relay.c segment.c send.c startup.c step.c
     shm/shm.c ${sources})

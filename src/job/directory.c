@@ -84,7 +84,7 @@ int lull_directory_index(struct lull_directory *directory)
         if (leader == rank) {
             directory->leaders[host] = rank;
         }
-        directory->places[rank] = (struct lull_place){.host = host, .member = members[host]++};
+        directory->places[rank] = (struct lull_residence){.host = host, .member = members[host]++};
     }
     free(members);
     return 0;

@@ -67,7 +67,7 @@ struct lull_card {
     struct lull_rail_entry rails[LULL_MAX_RAILS];
 };
 
-struct lull_place {
+struct lull_residence {
     int host;
     int member;
 };
@@ -79,7 +79,7 @@ struct lull_directory {
     uint64_t *handlers;
     struct lull_rail_entry *rails;
     /* The rank's own. */
-    struct lull_place *places;
+    struct lull_residence *places;
     int *leaders; /* by host */
     int host_count;
 };

@@ -15,17 +15,17 @@ static void set(_Atomic uint64_t *value, uint64_t to)
     atomic_store_explicit(value, to, memory_order_relaxed);
 }
 
-bool lull_member_arrive(struct lull_member *self, struct lull_company *company, int cpu)
+bool lull_member_arrive(struct lull_companion *self, struct lull_company *company, int cpu)
 {
     if (self->company != company) {
-        *self = (struct lull_member){.company = company};
+        *self = (struct lull_companion){.company = company};
     }
     unsigned row = (unsigned)cpu % LULL_COMPANY_CPUS;
     lull_census_move(company->rows, &self->home, row);
     return atomic_load_explicit(&company->rows[row].residents, memory_order_relaxed) <= 1;
 }
 
-void lull_member_depart(struct lull_member *self)
+void lull_member_depart(struct lull_companion *self)
 {
     lull_member_wipe(self);
     if (self->company != NULL) {
@@ -33,7 +33,7 @@ void lull_member_depart(struct lull_member *self)
     }
 }
 
-static void hear_of_gap(struct lull_member *self, const struct lull_trail *trail, int cpu,
+static void hear_of_gap(struct lull_companion *self, const struct lull_trail *trail, int cpu,
                         uint64_t now)
 {
     uint64_t end = get(&trail->gap_end);
@@ -44,7 +44,7 @@ static void hear_of_gap(struct lull_member *self, const struct lull_trail *trail
     self->known_gap = end;
 }
 
-void lull_member_mark(struct lull_member *self, int cpu, uint64_t now, bool has_yielded)
+void lull_member_mark(struct lull_companion *self, int cpu, uint64_t now, bool has_yielded)
 {
     struct lull_trail *trail = &self->company->trails[(unsigned)cpu % LULL_COMPANY_CPUS];
     uint64_t seen = get(&trail->seen);

@@ -33,7 +33,7 @@ struct lull_company {
 };
 
 /* One thread's part in it. All zeroes is its first state. */
-struct lull_member {
+struct lull_companion {
     struct lull_company *company;
     struct lull_trail *trail; /* that it has marked since it last worked or slept, or NULL */
     uint64_t seen;            /* when it did */
@@ -42,16 +42,16 @@ struct lull_member {
 };
 
 /* Counts the thread in on `cpu`, and returns whether it is the only one there. */
-bool lull_member_arrive(struct lull_member *self, struct lull_company *company, int cpu);
+bool lull_member_arrive(struct lull_companion *self, struct lull_company *company, int cpu);
 
 /* Counts it out, until it arrives again. */
-void lull_member_depart(struct lull_member *self);
+void lull_member_depart(struct lull_companion *self);
 
 /* Marks the trail, after arriving: before each decision, and after each yield. */
-void lull_member_mark(struct lull_member *self, int cpu, uint64_t now, bool has_yielded);
+void lull_member_mark(struct lull_companion *self, int cpu, uint64_t now, bool has_yielded);
 
 /* The thread stops spinning and yielding, to work or to sleep. */
-static inline void lull_member_wipe(struct lull_member *self)
+static inline void lull_member_wipe(struct lull_companion *self)
 {
     if (self->trail != NULL) {
         atomic_store_explicit(&self->trail->seen, 0, memory_order_relaxed);

@@ -46,7 +46,7 @@ struct lull_mpi_thread {
     uint64_t deaf_until;
     uint64_t awake_until;
 
-    struct lull_member member;
+    struct lull_companion member;
     struct lull_waiter waiter;
 };
 

@@ -7,10 +7,10 @@
 _Static_assert(offsetof(struct lull_task, entry) == 0, "an entry's address is its task's");
 
 /* Both locks are held. */
-static struct lull_entry *empty_intake(lull_pool *pool)
+static struct lull_queue_entry *empty_intake(lull_pool *pool)
 {
     struct lull_intake *intake = &pool->intake;
-    struct lull_entry *first = intake->first;
+    struct lull_queue_entry *first = intake->first;
     pool->refused = intake->refused;
     if (first != NULL) {
         intake->first = NULL;
@@ -26,10 +26,10 @@ static struct lull_entry *empty_intake(lull_pool *pool)
     return first;
 }
 
-static void enqueue(lull_pool *pool, struct lull_entry *entry)
+static void enqueue(lull_pool *pool, struct lull_queue_entry *entry)
 {
     while (entry != NULL) {
-        struct lull_entry *next = entry->newer;
+        struct lull_queue_entry *next = entry->newer;
         lull_task *task = (lull_task *)entry;
         atomic_store_explicit(&task->state, LULL_TASK_QUEUED, memory_order_relaxed);
         pool->references += task->has_handle;
@@ -41,7 +41,7 @@ static void enqueue(lull_pool *pool, struct lull_entry *entry)
 void lull_intake_collect(lull_pool *pool)
 {
     pthread_mutex_lock(&pool->intake.mutex);
-    struct lull_entry *first = empty_intake(pool);
+    struct lull_queue_entry *first = empty_intake(pool);
     pthread_mutex_unlock(&pool->intake.mutex);
     enqueue(pool, first);
 }
@@ -49,7 +49,7 @@ void lull_intake_collect(lull_pool *pool)
 void lull_intake_collect_and_ask(lull_pool *pool, bool eager)
 {
     pthread_mutex_lock(&pool->intake.mutex);
-    struct lull_entry *first = empty_intake(pool);
+    struct lull_queue_entry *first = empty_intake(pool);
     pool->intake.eager = eager;
     pthread_mutex_unlock(&pool->intake.mutex);
     enqueue(pool, first);
@@ -65,21 +65,21 @@ void lull_intake_recycle(lull_pool *pool, lull_task *task)
     pool->spare = &task->entry;
 }
 
-struct lull_entry *lull_intake_take_spares(lull_pool *pool)
+struct lull_queue_entry *lull_intake_take_spares(lull_pool *pool)
 {
     pthread_mutex_lock(&pool->intake.mutex);
-    struct lull_entry *first = empty_intake(pool);
-    struct lull_entry *spares = pool->intake.spare;
+    struct lull_queue_entry *first = empty_intake(pool);
+    struct lull_queue_entry *spares = pool->intake.spare;
     pool->intake.spare = NULL;
     pthread_mutex_unlock(&pool->intake.mutex);
     enqueue(pool, first);
     return spares;
 }
 
-void lull_intake_free_spares(struct lull_entry *spares)
+void lull_intake_free_spares(struct lull_queue_entry *spares)
 {
     while (spares != NULL) {
-        struct lull_entry *next = spares->newer;
+        struct lull_queue_entry *next = spares->newer;
         free(spares);
         spares = next;
     }

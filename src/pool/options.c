@@ -1,5 +1,6 @@
 /* Checks a pool's options, and fills in the defaults. */
 #include "pool/pool.h"
+#include "sys/spawn.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -45,36 +46,9 @@ static int check_ranges(const lull_pool_options *options)
     return 0;
 }
 
-static int choose_cpus(const lull_pool_options *options, struct lull_cpu_mask *mask)
-{
-    if (options->cpu_count == 0) {
-        /* Not the caller's own, which may be the one CPU that it computes on. */
-        return sched_getaffinity(getpid(), sizeof *mask, mask->sets) == 0
-                   ? 0
-                   : lull_fail_errno("read the process's CPUs");
-    }
-    if (options->cpus == NULL) {
-        return lull_fail(-EINVAL, "the pool has a `cpu_count` and no `cpus`");
-    }
-    memset(mask, 0, sizeof *mask);
-    for (size_t index = 0; index < options->cpu_count; index++) {
-        int cpu = options->cpus[index];
-        if (cpu < 0 || cpu >= LULL_MAX_CPUS) {
-            return lull_set_error(-EINVAL, "a pool cannot run on CPU %d", cpu);
-        }
-        CPU_SET_S((size_t)cpu, sizeof *mask, mask->sets);
-    }
-    return 0;
-}
-
 static int choose_signals(const lull_pool_options *options, sigset_t *blocked, sigset_t *in_workers)
 {
-    /* The kernel kills a process whose thread faults with the signal blocked. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigfillset(blocked);
-    for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
-        sigdelset(blocked, faults[index]);
-    }
+    lull_spawn_choose_blocked(blocked);
     *in_workers = *blocked;
     if (options->signal_count != 0 && options->signals == NULL) {
         return lull_fail(-EINVAL, "the pool has a `signal_count` and no `signals`");
@@ -115,7 +89,7 @@ int lull_pool_read_options(const lull_pool_options *given, lull_pool *pool,
         result = check_ranges(options);
     }
     if (result == 0) {
-        result = choose_cpus(options, &setup->cpus);
+        result = lull_spawn_choose_cpus("a pool", options->cpus, options->cpu_count, &setup->cpus);
     }
     if (result == 0) {
         result = choose_signals(options, &setup->blocked, &pool->blocked);

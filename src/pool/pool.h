@@ -47,7 +47,7 @@ enum lull_task_state {
 };
 
 struct lull_task {
-    struct lull_entry entry; /* `newer` also links the intake and the spare tasks */
+    struct lull_queue_entry entry; /* `newer` also links the intake and the spare tasks */
     lull_task_fn run;
     lull_task_fn cancelled;
     void *arg;
@@ -102,9 +102,9 @@ struct lull_worker {
 
 struct lull_intake {
     pthread_mutex_t mutex;
-    struct lull_entry *first;
-    struct lull_entry **end;
-    struct lull_entry *spare;
+    struct lull_queue_entry *first;
+    struct lull_queue_entry **end;
+    struct lull_queue_entry *spare;
     uint64_t submitted;
     uint64_t refused;
     uint64_t departures; /* the pool's, when a submitter last looked */
@@ -138,8 +138,8 @@ struct lull_pool {
     uint64_t completed;
     uint64_t cancelled;
     uint64_t refused; /* a copy of the intake's */
-    struct lull_entry *spare;
-    struct lull_entry *last_spare;
+    struct lull_queue_entry *spare;
+    struct lull_queue_entry *last_spare;
     size_t references; /* handles, and one until it is destroyed */
 
     unsigned limit; /* on workers that are awake */
@@ -259,8 +259,8 @@ int lull_pool_read_options(const lull_pool_options *given, lull_pool *pool,
 void lull_intake_collect(lull_pool *pool);
 void lull_intake_collect_and_ask(lull_pool *pool, bool eager);
 void lull_intake_recycle(lull_pool *pool, lull_task *task);
-struct lull_entry *lull_intake_take_spares(lull_pool *pool);
-void lull_intake_free_spares(struct lull_entry *spares); /* without the lock */
+struct lull_queue_entry *lull_intake_take_spares(lull_pool *pool);
+void lull_intake_free_spares(struct lull_queue_entry *spares); /* without the lock */
 
 /* task.c. Each is given a task that has just left the queue, and unlocks around its callback. */
 void lull_task_run(lull_task *task, struct lull_worker *worker);

@@ -1,20 +1,21 @@
 #include "pool/queue.h"
 
-static bool comes_before(const struct lull_entry *first, const struct lull_entry *second)
+static bool comes_before(const struct lull_queue_entry *first,
+                         const struct lull_queue_entry *second)
 {
     return first->rank != second->rank ? first->rank > second->rank : first->order < second->order;
 }
 
-static void put(struct lull_queue *queue, uint32_t index, struct lull_entry *entry)
+static void put(struct lull_queue *queue, uint32_t index, struct lull_queue_entry *entry)
 {
     queue->heap[index] = entry;
     entry->place = index + 1;
 }
 
 /* Moves the hole at `index` up or down to where `entry` belongs, and fills it. */
-static void settle(struct lull_queue *queue, uint32_t index, struct lull_entry *entry)
+static void settle(struct lull_queue *queue, uint32_t index, struct lull_queue_entry *entry)
 {
-    struct lull_entry **heap = queue->heap;
+    struct lull_queue_entry **heap = queue->heap;
     while (index > 0 && comes_before(entry, heap[(index - 1) / 2])) {
         put(queue, index, heap[(index - 1) / 2]);
         index = (index - 1) / 2;
@@ -32,18 +33,18 @@ static void settle(struct lull_queue *queue, uint32_t index, struct lull_entry *
     put(queue, index, entry);
 }
 
-static void enter_heap(struct lull_queue *queue, struct lull_entry *entry)
+static void enter_heap(struct lull_queue *queue, struct lull_queue_entry *entry)
 {
     queue->heap_count++;
     settle(queue, queue->heap_count - 1, entry);
 }
 
-static bool has_follower(const struct lull_entry *entry)
+static bool has_follower(const struct lull_queue_entry *entry)
 {
     return entry->newer != NULL && entry->newer->place == 0;
 }
 
-void lull_queue_insert(struct lull_queue *queue, struct lull_entry *entry)
+void lull_queue_insert(struct lull_queue *queue, struct lull_queue_entry *entry)
 {
     entry->newer = NULL;
     entry->older = queue->newest;
@@ -59,7 +60,7 @@ void lull_queue_insert(struct lull_queue *queue, struct lull_entry *entry)
     }
 }
 
-void lull_queue_remove(struct lull_queue *queue, struct lull_entry *entry)
+void lull_queue_remove(struct lull_queue *queue, struct lull_queue_entry *entry)
 {
     if (entry->place != 0 && has_follower(entry)) {
         put(queue, entry->place - 1, entry->newer);
@@ -73,7 +74,7 @@ void lull_queue_remove(struct lull_queue *queue, struct lull_entry *entry)
     queue->urgent -= entry->rank == LULL_RANK_URGENT;
 }
 
-void lull_queue_set_rank(struct lull_queue *queue, struct lull_entry *entry, int64_t rank)
+void lull_queue_set_rank(struct lull_queue *queue, struct lull_queue_entry *entry, int64_t rank)
 {
     if (has_follower(entry)) {
         enter_heap(queue, entry->newer);
@@ -88,9 +89,9 @@ void lull_queue_set_rank(struct lull_queue *queue, struct lull_entry *entry, int
     }
 }
 
-struct lull_entry *lull_queue_take(struct lull_queue *queue, uint64_t now)
+struct lull_queue_entry *lull_queue_take(struct lull_queue *queue, uint64_t now)
 {
-    struct lull_entry *entry = queue->heap[0];
+    struct lull_queue_entry *entry = queue->heap[0];
     if (entry != queue->oldest && entry->rank != LULL_RANK_URGENT &&
         now >= queue->oldest->queued_at + LULL_QUEUE_PATIENCE_NS &&
         ++queue->overtakings == LULL_QUEUE_TURNS) {

@@ -23,9 +23,9 @@ enum {
     LULL_QUEUE_TURNS = 8
 };
 
-struct lull_entry {
-    struct lull_entry *newer;
-    struct lull_entry *older;
+struct lull_queue_entry {
+    struct lull_queue_entry *newer;
+    struct lull_queue_entry *older;
     int64_t rank;
     uint64_t order;
     uint64_t queued_at;
@@ -34,26 +34,26 @@ struct lull_entry {
 };
 
 struct lull_queue {
-    struct lull_entry *oldest;
-    struct lull_entry *newest;
+    struct lull_queue_entry *oldest;
+    struct lull_queue_entry *newest;
     size_t count;
     uint64_t weight;
     size_t urgent; /* entries of that rank */
     uint64_t insertions;
     unsigned overtakings; /* of an oldest entry whose patience had run out, since its last turn */
     uint32_t heap_count;
-    struct lull_entry **heap; /* the owner's, with room for every entry */
+    struct lull_queue_entry **heap; /* the owner's, with room for every entry */
 };
 
 /* The caller has set the entry's rank, queued_at and weight. */
-void lull_queue_insert(struct lull_queue *queue, struct lull_entry *entry);
+void lull_queue_insert(struct lull_queue *queue, struct lull_queue_entry *entry);
 
-void lull_queue_remove(struct lull_queue *queue, struct lull_entry *entry);
+void lull_queue_remove(struct lull_queue *queue, struct lull_queue_entry *entry);
 
-void lull_queue_set_rank(struct lull_queue *queue, struct lull_entry *entry, int64_t rank);
+void lull_queue_set_rank(struct lull_queue *queue, struct lull_queue_entry *entry, int64_t rank);
 
 /* Removes the entry whose turn it is. The queue is not empty. */
-struct lull_entry *lull_queue_take(struct lull_queue *queue, uint64_t now);
+struct lull_queue_entry *lull_queue_take(struct lull_queue *queue, uint64_t now);
 
 static inline int64_t lull_queue_top_rank(const struct lull_queue *queue)
 {

@@ -57,7 +57,7 @@ static void start_worker(lull_pool *pool, struct lull_worker *worker)
 
 static void join_worker(lull_pool *pool, struct lull_worker *worker)
 {
-    struct lull_entry *spares = pool->alive == 1 ? lull_intake_take_spares(pool) : NULL;
+    struct lull_queue_entry *spares = pool->alive == 1 ? lull_intake_take_spares(pool) : NULL;
     lull_pool_unlock(pool);
     pthread_join(worker->id, NULL);
     lull_intake_free_spares(spares);

@@ -189,7 +189,7 @@ static lull_task *take_next(lull_pool *pool)
 static lull_task *take_urgent_or_neglected(struct lull_worker *worker)
 {
     lull_pool *pool = worker->pool;
-    struct lull_entry *oldest = pool->queue.oldest;
+    struct lull_queue_entry *oldest = pool->queue.oldest;
     if (worker->is_on_errand && oldest->rank != LULL_RANK_URGENT && pool->allowed != 0 &&
         pool->permits == worker->has_permit && pool->line == NULL &&
         lull_now() >= oldest->queued_at + LULL_QUEUE_PATIENCE_NS) {

@@ -71,7 +71,7 @@ uint32_t lull_mutator_settle(lull_mutator *self)
     return word;
 }
 
-void lull_safepoint_slow_at(const struct lull_frame *frame, lull_mutator *self)
+void lull_safepoint_slow_at(const struct lull_call_frame *frame, lull_mutator *self)
 {
     if (LULL_GET(&self->native_depth) != 0 || LULL_GET(&lull_own.busy) != 0) {
         return;
@@ -94,7 +94,7 @@ static LULL_OUT_OF_LINE void answer_on_entering(lull_mutator *self)
     lull_busy_end();
 }
 
-void lull_native_enter_at(const struct lull_frame *frame, lull_mutator *self)
+void lull_native_enter_at(const struct lull_call_frame *frame, lull_mutator *self)
 {
     unsigned depth = LULL_GET(&self->native_depth);
     /* From here on, the signal handler leaves the place alone. */
@@ -137,7 +137,7 @@ void lull_native_leave(lull_mutator *self)
     lull_depth_set(&self->native_depth, 0);
 }
 
-void *lull_native_call_at(const struct lull_frame *frame, lull_mutator *self,
+void *lull_native_call_at(const struct lull_call_frame *frame, lull_mutator *self,
                           void *(*run)(void *arg), void *arg)
 {
     lull_native_enter_at(frame, self);
@@ -147,7 +147,7 @@ void *lull_native_call_at(const struct lull_frame *frame, lull_mutator *self,
 }
 
 /* Out of line, so that the view is off the signal stack again before the thread waits. */
-static LULL_OUT_OF_LINE bool may_stop_at(lull_mutator *self, const struct lull_frame *frame,
+static LULL_OUT_OF_LINE bool may_stop_at(lull_mutator *self, const struct lull_call_frame *frame,
                                          void *context)
 {
     struct lull_place place;
@@ -169,7 +169,7 @@ static LULL_OUT_OF_LINE bool may_stop_at(lull_mutator *self, const struct lull_f
            (options->is_safe == NULL || options->is_safe(&view.shown, options->arg));
 }
 
-void lull_mutator_interrupt(lull_mutator *self, const struct lull_frame *frame, void *context)
+void lull_mutator_interrupt(lull_mutator *self, const struct lull_call_frame *frame, void *context)
 {
     lull_busy_begin();
     uint32_t word = atomic_load(&self->word);
@@ -192,7 +192,7 @@ void lull_no_interrupt_enter(lull_mutator *self)
     lull_depth_set(&self->no_interrupt_depth, LULL_GET(&self->no_interrupt_depth) + 1);
 }
 
-void lull_no_interrupt_leave_at(const struct lull_frame *frame, lull_mutator *self)
+void lull_no_interrupt_leave_at(const struct lull_call_frame *frame, lull_mutator *self)
 {
     unsigned depth = LULL_GET(&self->no_interrupt_depth);
     lull_depth_set(&self->no_interrupt_depth, depth != 0 ? depth - 1 : 0);

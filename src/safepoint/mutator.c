@@ -6,6 +6,7 @@
 #include "safepoint/signal.h"
 #include "sys/code.h"
 #include "sys/exit.h"
+#include "sys/generation.h"
 #include "sys/memory.h"
 
 #include <pthread.h>
@@ -13,7 +14,6 @@
 #include <unistd.h>
 
 LULL_THREAD_LOCAL struct lull_own lull_own;
-atomic_uint lull_forks;
 
 static void detach_all(void *unused)
 {
@@ -31,7 +31,6 @@ static void after_fork(void)
         atomic_fetch_and(&own->word, 0);
     }
     LULL_SET(&lull_own.mutators, NULL);
-    LULL_SET(&lull_forks, LULL_GET(&lull_forks) + 1);
     lull_signal_after_fork();
 }
 
@@ -184,7 +183,7 @@ static void vacate(lull_mutator *self)
 
 void lull_mutator_detach(lull_mutator *self)
 {
-    if (self == NULL || self->world->forks != LULL_GET(&lull_forks)) {
+    if (self == NULL || self->world->generation != lull_generation) {
         return;
     }
     lull_world *world = self->world;

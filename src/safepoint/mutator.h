@@ -12,9 +12,6 @@ struct lull_own {
 
 extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL struct lull_own lull_own;
 
-/* How many forks lie between this process and the first to create a world. */
-extern __attribute__((visibility("hidden"))) atomic_uint lull_forks;
-
 /* Changes a count that only the thread and its signal handler use. */
 LULL_INLINE void lull_depth_set(atomic_uint *depth, unsigned value)
 {
@@ -35,7 +32,7 @@ static inline void lull_busy_end(void)
 
 /* One of `frame` and `context` is NULL. */
 LULL_INLINE void lull_place_set(struct lull_place *place, lull_mutator *self,
-                                lull_mutator_state state, const struct lull_frame *frame,
+                                lull_mutator_state state, const struct lull_call_frame *frame,
                                 void *context)
 {
     if (frame != NULL) {
@@ -48,16 +45,16 @@ LULL_INLINE void lull_place_set(struct lull_place *place, lull_mutator *self,
 }
 
 /* Stops the thread where a signal found it, if that is allowed and safe. Async-signal-safe. */
-void lull_mutator_interrupt(lull_mutator *self, const struct lull_frame *frame, void *context);
+void lull_mutator_interrupt(lull_mutator *self, const struct lull_call_frame *frame, void *context);
 
 /* Takes any signal that is on its way, and returns the word as it then is, without LULL_SENT. */
 uint32_t lull_mutator_settle(lull_mutator *self);
 
 /* The public functions of the same names, with their callers' frames. */
-void lull_safepoint_slow_at(const struct lull_frame *frame, lull_mutator *self);
-void lull_native_enter_at(const struct lull_frame *frame, lull_mutator *self);
-void *lull_native_call_at(const struct lull_frame *frame, lull_mutator *self,
+void lull_safepoint_slow_at(const struct lull_call_frame *frame, lull_mutator *self);
+void lull_native_enter_at(const struct lull_call_frame *frame, lull_mutator *self);
+void *lull_native_call_at(const struct lull_call_frame *frame, lull_mutator *self,
                           void *(*run)(void *arg), void *arg);
-void lull_no_interrupt_leave_at(const struct lull_frame *frame, lull_mutator *self);
+void lull_no_interrupt_leave_at(const struct lull_call_frame *frame, lull_mutator *self);
 
 #endif

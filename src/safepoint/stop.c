@@ -10,7 +10,7 @@
 
 #include <sched.h>
 
-static int wait_for_turn(const struct lull_frame *frame, lull_world *world, lull_mutator *self,
+static int wait_for_turn(const struct lull_call_frame *frame, lull_world *world, lull_mutator *self,
                          uint64_t deadline)
 {
     if (lull_turn_try(&world->turn, &lull_own)) {
@@ -32,7 +32,7 @@ static int wait_for_turn(const struct lull_frame *frame, lull_world *world, lull
     return 0;
 }
 
-static int take_turn(const struct lull_frame *frame, lull_world *world, uint64_t deadline)
+static int take_turn(const struct lull_call_frame *frame, lull_world *world, uint64_t deadline)
 {
     int result = lull_world_check_process(world);
     if (result < 0) {
@@ -162,7 +162,7 @@ static int hold(lull_world *world, lull_mutator *only, uint64_t deadline)
     return late == 0 ? 0 : finish(world, only, 0, late);
 }
 
-int lull_world_stop_at(const struct lull_frame *frame, lull_world *world, uint64_t deadline)
+int lull_world_stop_at(const struct lull_call_frame *frame, lull_world *world, uint64_t deadline)
 {
     if (world == NULL) {
         return lull_fail(-EINVAL, "a stop needs a world");
@@ -214,8 +214,8 @@ void lull_world_resume_patched(lull_world *world, const void *code, size_t size)
     resume(world, LULL_STALE_CODE);
 }
 
-static int shake_hands(const struct lull_frame *frame, lull_mutator *mutator, lull_visit_fn visit,
-                       void *arg, uint64_t deadline)
+static int shake_hands(const struct lull_call_frame *frame, lull_mutator *mutator,
+                       lull_visit_fn visit, void *arg, uint64_t deadline)
 {
     lull_world *world = mutator->world;
     int result = hold(world, mutator, deadline);
@@ -232,7 +232,7 @@ static int shake_hands(const struct lull_frame *frame, lull_mutator *mutator, lu
     return result;
 }
 
-int lull_mutator_handshake_at(const struct lull_frame *frame, lull_mutator *mutator,
+int lull_mutator_handshake_at(const struct lull_call_frame *frame, lull_mutator *mutator,
                               lull_visit_fn visit, void *arg, uint64_t deadline)
 {
     if (mutator == NULL || visit == NULL) {

@@ -31,7 +31,7 @@ void lull_view_make(struct lull_view *view, lull_mutator *mutator, const struct 
     }
 }
 
-void lull_view_show(lull_mutator *mutator, const struct lull_frame *frame, lull_visit_fn visit,
+void lull_view_show(lull_mutator *mutator, const struct lull_call_frame *frame, lull_visit_fn visit,
                     void *arg)
 {
     const struct lull_place *place = &mutator->place;
@@ -45,7 +45,7 @@ void lull_view_show(lull_mutator *mutator, const struct lull_frame *frame, lull_
     visit(&view.shown, arg);
 }
 
-int lull_world_visit_at(const struct lull_frame *frame, lull_world *world, lull_visit_fn visit,
+int lull_world_visit_at(const struct lull_call_frame *frame, lull_world *world, lull_visit_fn visit,
                         void *arg)
 {
     if (world == NULL || visit == NULL) {

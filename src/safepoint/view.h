@@ -13,10 +13,10 @@ struct lull_view {
 void lull_view_make(struct lull_view *view, lull_mutator *mutator, const struct lull_place *place);
 
 /* Shows a mutator that is held, or is the requester. `frame` is the calling thread's. */
-void lull_view_show(lull_mutator *mutator, const struct lull_frame *frame, lull_visit_fn visit,
+void lull_view_show(lull_mutator *mutator, const struct lull_call_frame *frame, lull_visit_fn visit,
                     void *arg);
 
-int lull_world_visit_at(const struct lull_frame *frame, lull_world *world, lull_visit_fn visit,
+int lull_world_visit_at(const struct lull_call_frame *frame, lull_world *world, lull_visit_fn visit,
                         void *arg);
 
 #endif

@@ -4,6 +4,7 @@
 #include "safepoint/mutator.h"
 #include "safepoint/signal.h"
 #include "sys/code.h"
+#include "sys/generation.h"
 #include "sys/membarrier.h"
 #include "sys/memory.h"
 
@@ -44,7 +45,7 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
     if (result < 0 || (result = lull_settings_load()) < 0) {
         return result;
     }
-    lull_world *world = lull_allocate_lines(sizeof *world);
+    lull_world *world = lull_generation_watch() ? lull_allocate_lines(sizeof *world) : NULL;
     if (world == NULL) {
         return lull_fail_memory();
     }
@@ -54,7 +55,7 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
     }
     world->options = own;
     world->process = getpid();
-    world->forks = LULL_GET(&lull_forks);
+    world->generation = lull_generation;
     lull_membarrier_register();
     lull_code_register();
     world->probe =
@@ -66,7 +67,7 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
 
 int lull_world_check_process(const lull_world *world)
 {
-    if (world->forks != LULL_GET(&lull_forks)) {
+    if (world->generation != lull_generation) {
         return lull_fail(-ECHILD, "the world was inherited through fork; create a new one");
     }
     return 0;

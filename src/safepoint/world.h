@@ -57,7 +57,7 @@
 
 /* Where a mutator stopped. It writes this before it can be HELD, and never while it is. */
 struct lull_place {
-    struct lull_frame frame;
+    struct lull_call_frame frame;
     void *context; /* instead of the frame, or NULL */
     const void *stack_low;
     const void *stack_high;
@@ -123,7 +123,7 @@ struct lull_world {
     LULL_OWN_LINE lull_world_options options;
     _Atomic(lull_mutator *) mutators;
     pid_t process;
-    unsigned forks;             /* lull_forks when it was created */
+    unsigned generation;        /* lull_generation when it was created */
     atomic_bool has_stale_code; /* some resume has left it to the threads to refetch */
 
     LULL_OWN_LINE struct lull_turn turn;

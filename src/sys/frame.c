@@ -23,7 +23,8 @@ enum {
     SOFTWARE_BYTES_OFFSET = 464
 };
 
-void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame)
+void lull_registers_from_frame(struct lull_registers *registers,
+                               const struct lull_call_frame *frame)
 {
     static const unsigned char numbers[LULL_FRAME_WORDS] = {3, 6, 12, 13, 14, 15};
     begin(registers, frame->address, frame->stack_pointer);
@@ -66,7 +67,8 @@ enum {
     DWARF_SP = 31
 };
 
-void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame)
+void lull_registers_from_frame(struct lull_registers *registers,
+                               const struct lull_call_frame *frame)
 {
     begin(registers, frame->address, frame->stack_pointer);
     memcpy(&registers->room[FIRST_PRESERVED], frame->saved, GENERAL_PRESERVED * sizeof(uintptr_t));
@@ -101,8 +103,8 @@ void lull_registers_from_context(struct lull_registers *registers, const void *c
 
 #else
 
-__attribute__((no_sanitize("address", "thread"))) struct lull_frame *
-lull_frame_copy(const void *top, const void *address, struct lull_frame *frame)
+__attribute__((no_sanitize("address", "thread"))) struct lull_call_frame *
+lull_frame_copy(const void *top, const void *address, struct lull_call_frame *frame)
 {
     /* Compilers spill registers at the top of a stack frame, and alloca takes from the bottom. */
     const volatile uintptr_t *word = top;
@@ -114,7 +116,8 @@ lull_frame_copy(const void *top, const void *address, struct lull_frame *frame)
     return frame;
 }
 
-void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame)
+void lull_registers_from_frame(struct lull_registers *registers,
+                               const struct lull_call_frame *frame)
 {
     begin(registers, frame->address, frame->stack_pointer);
     registers->general = frame->saved;

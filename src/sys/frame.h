@@ -19,7 +19,7 @@
 #endif
 
 /* All that survives a call: the registers that the callee must preserve, and where it returns. */
-struct lull_frame {
+struct lull_call_frame {
     uintptr_t saved[LULL_FRAME_WORDS];
     const void *address;
     const void *stack_pointer;
@@ -37,7 +37,8 @@ struct lull_registers {
     uintptr_t room[LULL_REGISTER_COUNT];
 };
 
-void lull_registers_from_frame(struct lull_registers *registers, const struct lull_frame *frame);
+void lull_registers_from_frame(struct lull_registers *registers,
+                               const struct lull_call_frame *frame);
 
 /* `context` is the third argument of a signal handler that has not returned. */
 void lull_registers_from_context(struct lull_registers *registers, const void *context);
@@ -57,7 +58,7 @@ void lull_registers_from_context(struct lull_registers *registers, const void *c
  * C cannot say this, since a compiler may move a register before the first statement runs.
  */
 #if defined(LULL_CPU_X86)
-_Static_assert(sizeof(struct lull_frame) == 64, "the assembly below lays it out");
+_Static_assert(sizeof(struct lull_call_frame) == 64, "the assembly below lays it out");
 #define LULL_CAPTURING_CODE(inner)                                                                 \
     "endbr64\n"                                                                                    \
     "sub $72, %rsp\n"                                                                              \
@@ -82,7 +83,7 @@ _Static_assert(sizeof(struct lull_frame) == 64, "the assembly below lays it out"
     ".cfi_adjust_cfa_offset -72\n"                                                                 \
     "ret\n"
 #elif defined(LULL_CPU_ARM)
-_Static_assert(sizeof(struct lull_frame) == 176, "the assembly below lays it out");
+_Static_assert(sizeof(struct lull_call_frame) == 176, "the assembly below lays it out");
 #define LULL_CAPTURING_CODE(inner)                                                                 \
     "hint 34\n" /* bti c */                                                                        \
     "mov x9, sp\n"                                                                                 \
@@ -128,14 +129,15 @@ _Static_assert(sizeof(struct lull_frame) == 176, "the assembly below lays it out
     LULL_CAPTURING_VOID(name, parameters, inner, __VA_ARGS__)
 #else
 /* Fills in and returns `frame`, from the stack between its own end and `top`. */
-struct lull_frame *lull_frame_copy(const void *top, const void *address, struct lull_frame *frame);
+struct lull_call_frame *lull_frame_copy(const void *top, const void *address,
+                                        struct lull_call_frame *frame);
 
 /* The first builtin spills every preserved register into the frame that is then copied. */
 #define LULL_CAPTURING_AS(type, name, parameters, call)                                            \
     __attribute__((noinline, no_sanitize("address"))) type name parameters                         \
     {                                                                                              \
         __builtin_unwind_init();                                                                   \
-        struct lull_frame *frame = lull_frame_copy(                                                \
+        struct lull_call_frame *frame = lull_frame_copy(                                           \
             __builtin_dwarf_cfa(), __builtin_return_address(0), __builtin_alloca(sizeof *frame));  \
         call;                                                                                      \
     }
@@ -147,7 +149,8 @@ struct lull_frame *lull_frame_copy(const void *top, const void *address, struct 
 
 /* Word by word: a wider load of what was just stored as words would wait for the stores to drain.
  */
-LULL_INLINE void lull_frame_assign(struct lull_frame *to, const volatile struct lull_frame *from)
+LULL_INLINE void lull_frame_assign(struct lull_call_frame *to,
+                                   const volatile struct lull_call_frame *from)
 {
 #pragma GCC unroll 20
     for (size_t i = 0; i < LULL_FRAME_WORDS; i++) {

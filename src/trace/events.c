@@ -32,16 +32,16 @@ void lull_trace_name_thread(void)
         return;
     }
     own_id = gettid();
-    struct lull_slot *slot = lull_ring_claim(LULL_EVENT_THREAD);
+    struct lull_trace_slot *slot = lull_trace_ring_claim(LULL_EVENT_THREAD);
     if (slot != NULL) {
         slot->thread = own_id;
         slot->name[0] = '\0';
         prctl(PR_GET_NAME, slot->name);
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
-static struct lull_slot *claim(enum lull_event_type type, uint64_t time)
+static struct lull_trace_slot *claim(enum lull_event_type type, uint64_t time)
 {
     if (!is_on()) {
         return NULL;
@@ -49,7 +49,7 @@ static struct lull_slot *claim(enum lull_event_type type, uint64_t time)
     if (own_id == 0) {
         lull_trace_name_thread();
     }
-    struct lull_slot *slot = lull_ring_claim(type);
+    struct lull_trace_slot *slot = lull_trace_ring_claim(type);
     if (slot != NULL) {
         slot->thread = own_id;
         slot->time = time;
@@ -59,77 +59,77 @@ static struct lull_slot *claim(enum lull_event_type type, uint64_t time)
 
 void lull_trace_task(const struct lull_trace_task *task)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_TASK, task->start);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_TASK, task->start);
     if (slot != NULL) {
         slot->task = *task;
         lull_text_copy(slot->kind, sizeof slot->kind, task->kind);
         lull_text_copy(slot->name, sizeof slot->name, task->name);
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 void lull_trace_pause(uint64_t start, uint64_t end)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_PAUSE, start);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_PAUSE, start);
     if (slot != NULL) {
         slot->span.end = end;
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 void lull_trace_stop(const struct lull_trace_stop *stop)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_STOP, stop->start);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_STOP, stop->start);
     if (slot != NULL) {
         slot->stop = *stop;
         lull_text_copy(slot->name, sizeof slot->name, stop->last_name);
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 void lull_trace_wait(uint64_t start, uint64_t end, uint64_t sleep_ns, bool timed_out)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_WAIT, start);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_WAIT, start);
     if (slot != NULL) {
         slot->span.end = end;
         slot->span.sleep_ns = sleep_ns;
         slot->span.timed_out = timed_out;
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 void lull_trace_regime(uint64_t time, const char *regime, const char *reason)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_REGIME, time);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_REGIME, time);
     if (slot != NULL) {
         lull_text_copy(slot->kind, sizeof slot->kind, regime);
         lull_text_copy(slot->name, sizeof slot->name, reason);
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 void lull_trace_rank(int rank, int size)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_RANK, 0);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_RANK, 0);
     if (slot != NULL) {
         slot->job.rank = rank;
         slot->job.size = size;
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 void lull_trace_throttle(const struct lull_trace_probe *pool, uint64_t time, bool throttled)
 {
-    struct lull_slot *slot = claim(LULL_EVENT_THROTTLE, time);
+    struct lull_trace_slot *slot = claim(LULL_EVENT_THROTTLE, time);
     if (slot != NULL) {
         slot->probe.id = pool->id;
         slot->probe.ends = !throttled;
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }
 
 /* Returns how many fit, which is at least one. */
-static unsigned pack_counts(struct lull_slot *slot, const struct lull_trace_count *counts,
+static unsigned pack_counts(struct lull_trace_slot *slot, const struct lull_trace_count *counts,
                             size_t count)
 {
     size_t used = 0;
@@ -139,7 +139,7 @@ static unsigned pack_counts(struct lull_slot *slot, const struct lull_trace_coun
             lull_text_copy(slot->name + used, sizeof slot->name - used, counts[packed].name) + 1;
         slot->probe.totals[packed] = counts[packed].total;
         packed++;
-    } while (packed < count && packed < LULL_SLOT_COUNTS &&
+    } while (packed < count && packed < LULL_TRACE_SLOT_COUNTS &&
              used + strlen(counts[packed].name) < sizeof slot->name);
     return packed;
 }
@@ -148,7 +148,7 @@ void lull_trace_counters(const struct lull_trace_probe *probe,
                          const struct lull_trace_count *counts, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        struct lull_slot *slot = claim(LULL_EVENT_COUNTERS, lull_now());
+        struct lull_trace_slot *slot = claim(LULL_EVENT_COUNTERS, lull_now());
         if (slot == NULL) {
             return;
         }
@@ -157,6 +157,6 @@ void lull_trace_counters(const struct lull_trace_probe *probe,
         slot->probe.id = probe->id;
         slot->probe.ends = probe->leaving && done == count;
         lull_text_copy(slot->kind, sizeof slot->kind, probe->part);
-        lull_ring_publish(slot);
+        lull_trace_ring_publish(slot);
     }
 }

@@ -26,7 +26,7 @@ static inline char *put_key(char *at, const char *key)
     if (at[-1] != '{') {
         *at++ = ',';
     }
-    return lull_put(lull_put(lull_put(at, "\""), key), "\":");
+    return lull_put_literal(lull_put_literal(lull_put_literal(at, "\""), key), "\":");
 }
 
 static inline char *put_count(char *at, const char *key, uint64_t count)
@@ -36,17 +36,17 @@ static inline char *put_count(char *at, const char *key, uint64_t count)
 
 static inline char *put_string(char *at, const char *key, const char *text)
 {
-    return lull_put(lull_put_text(lull_put(put_key(at, key), "\""), text), "\"");
+    return lull_put_literal(lull_put_text(lull_put_literal(put_key(at, key), "\""), text), "\"");
 }
 
 static inline char *put_flag(char *at, const char *key, bool flag)
 {
-    return flag ? lull_put(put_key(at, key), "true") : at;
+    return flag ? lull_put_literal(put_key(at, key), "true") : at;
 }
 
 static char *begin(const char *phase, const char *category, const char *name, pid_t thread)
 {
-    char *at = put_string(lull_put(lull_output_begin(), "{"), "ph", phase);
+    char *at = put_string(lull_put_literal(lull_output_begin(), "{"), "ph", phase);
     if (category != NULL) {
         at = put_string(at, "cat", category);
     }
@@ -61,15 +61,15 @@ static char *put_time(char *at, uint64_t time)
 
 static char *put_id(char *at, uint64_t id)
 {
-    return lull_put(lull_put_number(lull_put(put_key(at, "id"), "\""), id), "\"");
+    return lull_put_literal(lull_put_number(lull_put_literal(put_key(at, "id"), "\""), id), "\"");
 }
 
 static char *open_arguments(char *at)
 {
-    return lull_put(put_key(at, "args"), "{");
+    return lull_put_literal(put_key(at, "args"), "{");
 }
 
-static char *begin_slice(const struct lull_slot *slot, const char *category, const char *name,
+static char *begin_slice(const struct lull_trace_slot *slot, const char *category, const char *name,
                          uint64_t end)
 {
     char *at = put_time(begin("X", category, name, slot->thread), slot->time);
@@ -78,10 +78,10 @@ static char *begin_slice(const struct lull_slot *slot, const char *category, con
 
 static void finish(char *at)
 {
-    lull_output_commit(lull_put(at, "}}"));
+    lull_output_commit(lull_put_literal(at, "}}"));
 }
 
-static void format_task(const struct lull_slot *slot)
+static void format_task(const struct lull_trace_slot *slot)
 {
     const struct lull_trace_task *task = &slot->task;
     const char *kind = slot->kind[0] != '\0' ? slot->kind : "task";
@@ -103,7 +103,7 @@ static void format_task(const struct lull_slot *slot)
     finish(put_flag(at, "cancelled", task->cancelled));
 }
 
-static void format_stop(const struct lull_slot *slot)
+static void format_stop(const struct lull_trace_slot *slot)
 {
     const struct lull_trace_stop *stop = &slot->stop;
     char *at = stop->handshake ? begin_slice(slot, "handshake", "handshake", stop->end)
@@ -122,52 +122,52 @@ static void format_stop(const struct lull_slot *slot)
     finish(put_flag(at, "timed_out", stop->timed_out));
 }
 
-static void format_wait(const struct lull_slot *slot)
+static void format_wait(const struct lull_trace_slot *slot)
 {
     char *at = begin_slice(slot, "wait", "wait", slot->span.end);
     at = put_count(at, "sleep_ns", slot->span.sleep_ns);
     finish(put_flag(at, "timed_out", slot->span.timed_out));
 }
 
-static void format_regime(const struct lull_slot *slot)
+static void format_regime(const struct lull_trace_slot *slot)
 {
     char *at = put_time(begin("i", "regime", slot->kind, slot->thread), slot->time);
     finish(put_string(open_arguments(put_string(at, "s", "t")), "reason", slot->name));
 }
 
 /* A bare id would be shared by all the processes whose files are opened together. */
-static void format_throttle(const struct lull_slot *slot)
+static void format_throttle(const struct lull_trace_slot *slot)
 {
     char *at = begin(slot->probe.ends ? "e" : "b", "throttle", "throttled", process);
-    at = lull_put(put_key(put_time(at, slot->time), "id2"), "{\"local\":\"");
-    finish(open_arguments(lull_put(lull_put_number(at, slot->probe.id), "\"}")));
+    at = lull_put_literal(put_key(put_time(at, slot->time), "id2"), "{\"local\":\"");
+    finish(open_arguments(lull_put_literal(lull_put_number(at, slot->probe.id), "\"}")));
 }
 
-static void format_counters(const struct lull_slot *slot)
+static void format_counters(const struct lull_trace_slot *slot)
 {
     char *at = begin("C", slot->probe.ends ? "counters,last" : "counters", slot->kind, process);
     at = open_arguments(put_id(put_time(at, slot->time), slot->probe.id));
     const char *name = slot->name;
     for (unsigned index = 0; index < slot->probe.count; index++) {
-        at = lull_put_text(lull_put(at, index > 0 ? ",\"" : "\""), name);
-        at = lull_put_number(lull_put(at, "\":"), slot->probe.totals[index]);
+        at = lull_put_text(lull_put_literal(at, index > 0 ? ",\"" : "\""), name);
+        at = lull_put_number(lull_put_literal(at, "\":"), slot->probe.totals[index]);
         name += strlen(name) + 1;
     }
     finish(at);
 }
 
 /* With its rank, unless `job` is NULL. */
-static void name_process(const struct lull_slot *job)
+static void name_process(const struct lull_trace_slot *job)
 {
     char program[LULL_TRACE_NAME_BYTES];
     lull_text_copy(program, sizeof program, program_invocation_short_name);
     char *at = open_arguments(begin("M", NULL, "process_name", process));
-    at = lull_put_text(lull_put(at, "\"name\":\""), program);
+    at = lull_put_text(lull_put_literal(at, "\"name\":\""), program);
     if (job == NULL) {
-        finish(lull_put(at, "\""));
+        finish(lull_put_literal(at, "\""));
         return;
     }
-    at = lull_put(lull_put_signed(lull_put(at, " rank "), job->job.rank), "\"");
+    at = lull_put_literal(lull_put_signed(lull_put_literal(at, " rank "), job->job.rank), "\"");
     at = lull_put_signed(put_key(at, "rank"), job->job.rank);
     finish(lull_put_signed(put_key(at, "size"), job->job.size));
 }
@@ -193,7 +193,7 @@ void lull_format_totals(const char *category, const char *name, uint64_t time,
     finish(at);
 }
 
-void lull_format_slot(const struct lull_slot *slot)
+void lull_format_slot(const struct lull_trace_slot *slot)
 {
     switch (slot->type) {
     case LULL_EVENT_TASK:

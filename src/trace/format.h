@@ -10,7 +10,7 @@
 /* Names the process. It comes before the others. */
 void lull_format_process(void);
 
-void lull_format_slot(const struct lull_slot *slot);
+void lull_format_slot(const struct lull_trace_slot *slot);
 
 void lull_format_thread(pid_t thread, const char *name);
 

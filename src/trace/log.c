@@ -45,7 +45,7 @@ static size_t read_waits(struct lull_trace_count counts[MOST_WAIT_COUNTERS])
 
 int lull_log_open(char *folder)
 {
-    int result = lull_ring_create(lull_setting_value(LULL_SETTING_TRACE_BUFFER));
+    int result = lull_trace_ring_create(lull_setting_value(LULL_SETTING_TRACE_BUFFER));
     if (result == 0) {
         result = lull_output_open(folder);
     }
@@ -91,8 +91,8 @@ static void sample(uint64_t now)
 
 static void write_queued(void)
 {
-    lull_ring_drain(lull_format_slot, false);
-    lull_output_flush(lull_ring_dropped(), false);
+    lull_trace_ring_drain(lull_format_slot, false);
+    lull_output_flush(lull_trace_ring_dropped(), false);
 }
 
 uint64_t lull_log_write(void)
@@ -112,8 +112,8 @@ void lull_log_close(void)
     write_queued();
     sample(lull_now());
     atomic_store_explicit(&lull_trace_is_on, false, memory_order_relaxed);
-    lull_ring_drain(lull_format_slot, true);
-    lull_output_flush(lull_ring_dropped(), true);
+    lull_trace_ring_drain(lull_format_slot, true);
+    lull_output_flush(lull_trace_ring_dropped(), true);
     lull_output_close();
 }
 

@@ -75,8 +75,8 @@ static void set_state(uint64_t dropped, bool ended)
 {
     char state[STATE_BYTES];
     memset(state, ' ', sizeof state);
-    char *at = lull_put(state, ended ? "\"ended\":true" : "\"ended\":false");
-    lull_put(lull_put_number(lull_put(at, ",\"dropped\":"), dropped), "}}");
+    char *at = lull_put_literal(state, ended ? "\"ended\":true" : "\"ended\":false");
+    lull_put_literal(lull_put_number(lull_put_literal(at, ",\"dropped\":"), dropped), "}}");
     output.state_is_stale |= memcmp(output.header + output.state_offset, state, sizeof state) != 0;
     memcpy(output.header + output.state_offset, state, sizeof state);
 }
@@ -85,17 +85,17 @@ static void compose_header(const char *host)
 {
     char program[LULL_TRACE_NAME_BYTES];
     lull_text_copy(program, sizeof program, program_invocation_short_name);
-    char *at = lull_put(output.header, "[\n{\"ph\":\"M\",\"name\":\"lull_trace\",\"pid\":");
+    char *at = lull_put_literal(output.header, "[\n{\"ph\":\"M\",\"name\":\"lull_trace\",\"pid\":");
     at = lull_put_signed(at, getpid());
-    at = lull_put_signed(lull_put(at, ",\"args\":{\"version\":"), LULL_TRACE_VERSION);
-    at = lull_put_text(lull_put(at, ",\"lull\":\""), lull_version());
-    at = lull_put_text(lull_put(at, "\",\"program\":\""), program);
-    at = lull_put_text(lull_put(at, "\",\"host\":\""), host);
-    at = lull_put_number(lull_put(at, "\",\"cpus\":"), lull_usable_cpus());
-    at = lull_put_time(lull_put(at, ",\"unix_time_us\":"), lull_read_clock(CLOCK_REALTIME));
-    at = lull_put(at, ",");
+    at = lull_put_signed(lull_put_literal(at, ",\"args\":{\"version\":"), LULL_TRACE_VERSION);
+    at = lull_put_text(lull_put_literal(at, ",\"lull\":\""), lull_version());
+    at = lull_put_text(lull_put_literal(at, "\",\"program\":\""), program);
+    at = lull_put_text(lull_put_literal(at, "\",\"host\":\""), host);
+    at = lull_put_number(lull_put_literal(at, "\",\"cpus\":"), lull_usable_cpus());
+    at = lull_put_time(lull_put_literal(at, ",\"unix_time_us\":"), lull_read_clock(CLOCK_REALTIME));
+    at = lull_put_literal(at, ",");
     output.state_offset = (size_t)(at - output.header);
-    lull_put(at + STATE_BYTES, closing);
+    lull_put_literal(at + STATE_BYTES, closing);
     set_state(0, false);
 }
 
@@ -192,7 +192,7 @@ static void write_batch(void)
     if (output.batched == 0) {
         return;
     }
-    lull_put(output.batch + output.batched, closing);
+    lull_put_literal(output.batch + output.batched, closing);
     size_t size = output.batched + CLOSING_BYTES;
     size_t written = output.end != 0 ? write_at(output.batch, size, output.end) : 0;
     size_t kept = written == size ? output.batched : whole_events_within(written);
@@ -213,7 +213,7 @@ char *lull_output_begin(void)
         BATCH_BYTES) {
         write_batch();
     }
-    return lull_put(output.batch + output.batched, separator);
+    return lull_put_literal(output.batch + output.batched, separator);
 }
 
 void lull_output_commit(const char *end)

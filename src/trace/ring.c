@@ -13,7 +13,7 @@ enum {
 };
 
 static struct {
-    LULL_OWN_LINE struct lull_slot *slots;
+    LULL_OWN_LINE struct lull_trace_slot *slots;
     uint64_t capacity; /* a power of two */
     LULL_OWN_LINE _Atomic uint64_t tail;
     _Atomic uint64_t dropped;
@@ -21,7 +21,7 @@ static struct {
     _Atomic uint32_t bell;
 } ring;
 
-int lull_ring_create(size_t bytes)
+int lull_trace_ring_create(size_t bytes)
 {
     if (ring.slots != NULL) {
         munmap(ring.slots, ring.capacity * sizeof *ring.slots);
@@ -43,12 +43,12 @@ int lull_ring_create(size_t bytes)
     return 0;
 }
 
-static struct lull_slot *slot_at(uint64_t position)
+static struct lull_trace_slot *slot_at(uint64_t position)
 {
     return &ring.slots[position & (ring.capacity - 1)];
 }
 
-struct lull_slot *lull_ring_claim(enum lull_event_type type)
+struct lull_trace_slot *lull_trace_ring_claim(enum lull_event_type type)
 {
     uint64_t room = ring.capacity;
     if (type < LULL_EVENT_RANK) {
@@ -63,40 +63,40 @@ struct lull_slot *lull_ring_claim(enum lull_event_type type)
         }
     } while (!atomic_compare_exchange_weak_explicit(&ring.tail, &position, position + 1,
                                                     memory_order_relaxed, memory_order_relaxed));
-    struct lull_slot *slot = slot_at(position);
+    struct lull_trace_slot *slot = slot_at(position);
     slot->position = position;
     slot->type = type;
     return slot;
 }
 
-void lull_ring_publish(struct lull_slot *slot)
+void lull_trace_ring_publish(struct lull_trace_slot *slot)
 {
     uint64_t number = slot->position + 1;
     /* Pairs with the consumer's load, which would otherwise see a slot half filled. */
     atomic_store_explicit(&slot->ready, number, memory_order_release);
     if ((number & (ring.capacity / ALERTS_PER_LAP - 1)) == 0) {
-        lull_ring_alert();
+        lull_trace_ring_alert();
     }
 }
 
-_Atomic uint32_t *lull_ring_bell(void)
+_Atomic uint32_t *lull_trace_ring_bell(void)
 {
     return &ring.bell;
 }
 
-void lull_ring_alert(void)
+void lull_trace_ring_alert(void)
 {
     /* Pairs with the consumer's load before it looks: it sees the news, or does not sleep. */
     atomic_fetch_add_explicit(&ring.bell, 1, memory_order_release);
     lull_futex_wake(&ring.bell, 1, false);
 }
 
-void lull_ring_drain(void (*take)(const struct lull_slot *slot), bool last)
+void lull_trace_ring_drain(void (*take)(const struct lull_trace_slot *slot), bool last)
 {
     uint64_t end = atomic_load_explicit(&ring.tail, memory_order_relaxed);
     uint64_t position = atomic_load_explicit(&ring.head, memory_order_relaxed);
     for (; position < end; position++) {
-        const struct lull_slot *slot = slot_at(position);
+        const struct lull_trace_slot *slot = slot_at(position);
         if (atomic_load_explicit(&slot->ready, memory_order_acquire) == position + 1) {
             take(slot);
         } else if (last) {
@@ -114,7 +114,7 @@ void lull_ring_drain(void (*take)(const struct lull_slot *slot), bool last)
     }
 }
 
-uint64_t lull_ring_dropped(void)
+uint64_t lull_trace_ring_dropped(void)
 {
     return atomic_load_explicit(&ring.dropped, memory_order_relaxed);
 }

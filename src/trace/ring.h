@@ -28,10 +28,10 @@ enum lull_event_type {
 };
 
 enum {
-    LULL_SLOT_COUNTS = 16
+    LULL_TRACE_SLOT_COUNTS = 16
 };
 
-struct lull_slot {
+struct lull_trace_slot {
     LULL_OWN_LINE _Atomic uint64_t ready;
     uint64_t position;
     enum lull_event_type type;
@@ -54,7 +54,7 @@ struct lull_slot {
             uint64_t id;
             bool ends;
             unsigned count; /* `name` holds as many names, each with its NUL */
-            uint64_t totals[LULL_SLOT_COUNTS];
+            uint64_t totals[LULL_TRACE_SLOT_COUNTS];
         } probe;
     };
     char kind[LULL_TRACE_KIND_BYTES];
@@ -62,22 +62,22 @@ struct lull_slot {
 };
 
 /* Makes an empty queue of at most `bytes`, while nobody uses one. Returns 0 or -errno. */
-int lull_ring_create(size_t bytes);
+int lull_trace_ring_create(size_t bytes);
 
 /* A slot to fill and publish, or NULL if the event has been counted as dropped. */
-struct lull_slot *lull_ring_claim(enum lull_event_type type);
-void lull_ring_publish(struct lull_slot *slot);
+struct lull_trace_slot *lull_trace_ring_claim(enum lull_event_type type);
+void lull_trace_ring_publish(struct lull_trace_slot *slot);
 
 /* Changes whenever the consumer should look. It may sleep on this word, as a private futex. */
-_Atomic uint32_t *lull_ring_bell(void);
-void lull_ring_alert(void);
+_Atomic uint32_t *lull_trace_ring_bell(void);
+void lull_trace_ring_alert(void);
 
 /*
  * The consumer's. Hands over the events that were claimed before the call, up to the first that is
  * unfinished. The `last` call counts those as dropped instead, and goes on past them.
  */
-void lull_ring_drain(void (*take)(const struct lull_slot *slot), bool last);
+void lull_trace_ring_drain(void (*take)(const struct lull_trace_slot *slot), bool last);
 
-uint64_t lull_ring_dropped(void);
+uint64_t lull_trace_ring_dropped(void);
 
 #endif

@@ -61,7 +61,7 @@ char *lull_put_number(char *at, uint64_t number)
 char *lull_put_signed(char *at, int number)
 {
     int64_t wide = number;
-    return wide < 0 ? lull_put_number(lull_put(at, "-"), (uint64_t)-wide)
+    return wide < 0 ? lull_put_number(lull_put_literal(at, "-"), (uint64_t)-wide)
                     : lull_put_number(at, (uint64_t)wide);
 }
 
@@ -78,7 +78,7 @@ char *lull_put_time(char *at, uint64_t ns)
 static char *put_hex(char *at, const char *prefix, unsigned char byte)
 {
     static const char digits[] = "0123456789abcdef";
-    at = lull_put(at, prefix);
+    at = lull_put_literal(at, prefix);
     *at++ = digits[byte >> 4];
     *at++ = digits[byte & 0xF];
     return at;

@@ -17,7 +17,7 @@ enum {
 /* Copies what fits, with a NUL, and splits no character. NULL is "". Returns the length. */
 size_t lull_text_copy(char *to, size_t size, const char *text);
 
-static inline char *lull_put(char *at, const char *literal)
+static inline char *lull_put_literal(char *at, const char *literal)
 {
     return mempcpy(at, literal, strlen(literal));
 }

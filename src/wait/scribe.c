@@ -29,13 +29,14 @@ static void *run(void *unused)
     pthread_setname_np(pthread_self(), LULL_LOG_THREAD_NAME);
     lull_log_adopt();
     for (;;) {
-        /* Pairs with lull_ring_alert(): what came before an alert is seen, or the sleep ends. */
-        uint32_t ticket = atomic_load_explicit(lull_ring_bell(), memory_order_acquire);
+        /* Pairs with lull_trace_ring_alert(): what came before an alert is seen, or the sleep ends.
+         */
+        uint32_t ticket = atomic_load_explicit(lull_trace_ring_bell(), memory_order_acquire);
         uint64_t due = atomic_load_explicit(&ending, memory_order_relaxed) ? 0 : lull_log_write();
         if (due == 0) {
             break;
         }
-        lull_futex_wait(lull_ring_bell(), ticket, false, due, false);
+        lull_futex_wait(lull_trace_ring_bell(), ticket, false, due, false);
     }
     lull_log_close();
     return unused;
@@ -113,7 +114,7 @@ __attribute__((destructor)) static void finish(void)
         return;
     }
     atomic_store_explicit(&ending, true, memory_order_relaxed);
-    lull_ring_alert();
+    lull_trace_ring_alert();
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += EXIT_PATIENCE_SECONDS;

@@ -1,4 +1,7 @@
-/* Each allocation and system call of adding an adapter fails in turn, and its queue still works. */
+/*
+ * Each allocation and system call of adding an adapter fails in turn, and its queue still works.
+ * Given the name of an RDMA device, as tests/rdma does, it tries the verbs adapter alone.
+ */
 #include "faults/inject.h"
 
 #include <errno.h>
@@ -66,6 +69,79 @@ static void of_a_ring(void **state)
 {
     (void)state;
     inject_all(use_ring, NULL, 3);
+}
+#endif
+
+#ifdef FAULTS_VERBS
+#include <lull/verbs.h>
+
+#include <fcntl.h>
+#include <string.h>
+
+static const char *device_name;
+static struct ibv_qp *pair;
+
+static void on_work(lull_source *source, const struct ibv_wc *work, size_t count, void *unused)
+{
+    (void)source;
+    (void)unused;
+    CHECK(work->status == IBV_WC_WR_FLUSH_ERR);
+    completions += (unsigned)count;
+}
+
+/* A pair that fails completes the receives that it holds, so this needs no peer. */
+static void flush_a_receive(void)
+{
+    struct ibv_qp_attr ready = {.qp_state = IBV_QPS_INIT, .port_num = 1};
+    CHECK(ibv_modify_qp(pair, &ready,
+                        IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS) == 0);
+    struct ibv_recv_wr receive = {0};
+    struct ibv_recv_wr *refused = NULL;
+    CHECK(ibv_post_recv(pair, &receive, &refused) == 0);
+    CHECK(ibv_modify_qp(pair, &(struct ibv_qp_attr){.qp_state = IBV_QPS_ERR}, IBV_QP_STATE) == 0);
+}
+
+static struct ibv_context *open_device(void)
+{
+    struct ibv_device **devices = ibv_get_device_list(NULL);
+    CHECK(devices != NULL);
+    struct ibv_context *device = NULL;
+    for (struct ibv_device **each = devices; *each != NULL; each++) {
+        if (strcmp(ibv_get_device_name(*each), device_name) == 0) {
+            device = ibv_open_device(*each);
+        }
+    }
+    ibv_free_device_list(devices);
+    CHECK(device != NULL);
+    return device;
+}
+
+static void use_channel(void)
+{
+    struct ibv_context *device = open_device();
+    struct ibv_pd *domain = ibv_alloc_pd(device);
+    struct ibv_comp_channel *channel = ibv_create_comp_channel(device);
+    struct ibv_cq *cq = ibv_create_cq(device, 4, NULL, channel, 0);
+    CHECK(domain != NULL && channel != NULL && cq != NULL);
+    struct ibv_qp_init_attr shape = {
+        .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1, 0}, .qp_type = IBV_QPT_RC};
+    pair = ibv_create_qp(domain, &shape);
+    CHECK(pair != NULL);
+    begin();
+    lull_verbs_options options = {.size = sizeof options, .complete = on_work, .release = release};
+    ATTEMPT(lull_verbs_add(engine, cq, &options, NULL));
+    finish(flush_a_receive);
+    /* The second try would take a refused one's O_NONBLOCK for the caller's, and keep it. */
+    CHECK((fcntl(channel->fd, F_GETFL) & O_NONBLOCK) == 0);
+    CHECK(ibv_destroy_qp(pair) == 0 && ibv_destroy_cq(cq) == 0);
+    CHECK(ibv_destroy_comp_channel(channel) == 0 && ibv_dealloc_pd(domain) == 0);
+    CHECK(ibv_close_device(device) == 0);
+}
+
+static void of_a_verbs_queue(void **state)
+{
+    (void)state;
+    assert_true(inject_each(FAULT_ONE, use_channel, NULL) >= 5);
 }
 #endif
 
@@ -156,8 +232,17 @@ static void of_a_ucx_worker(void **state)
 }
 #endif
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argc;
+    (void)argv;
+#ifdef FAULTS_VERBS
+    if (argc == 2) {
+        device_name = argv[1];
+        const struct CMUnitTest on_a_device[] = {cmocka_unit_test(of_a_verbs_queue)};
+        return cmocka_run_group_tests(on_a_device, NULL, NULL);
+    }
+#endif
     const struct CMUnitTest tests[] = {
 #ifdef FAULTS_URING
         cmocka_unit_test(of_a_ring),

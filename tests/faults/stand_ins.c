@@ -99,6 +99,7 @@ SYSTEM(connect, ENOBUFS, (int fd, const void *address, socklen_t size), (fd, add
 SYSTEM(epoll_create1, EMFILE, (int flags), (flags))
 SYSTEM(eventfd, EMFILE, (unsigned value, int flags), (value, flags))
 SYSTEM(fchmod, EPERM, (int fd, mode_t mode), (fd, mode))
+SYSTEM(fcntl, EBADF, (int fd, int command, long argument), (fd, command, argument))
 SYSTEM(ftruncate, EFBIG, (int fd, off_t size), (fd, size))
 SYSTEM(getifaddrs, ENOMEM, (struct ifaddrs * *list), (list))
 SYSTEM(getsockname, ENOBUFS, (int fd, void *address, socklen_t *size), (fd, address, size))

@@ -9,9 +9,9 @@
 
 static struct lull_company company;
 
-static struct lull_member join(int cpu, uint64_t now)
+static struct lull_companion join(int cpu, uint64_t now)
 {
-    struct lull_member member = {0};
+    struct lull_companion member = {0};
     lull_member_arrive(&member, &company, cpu);
     lull_member_mark(&member, cpu, now, false);
     return member;
@@ -20,8 +20,8 @@ static struct lull_member join(int cpu, uint64_t now)
 static void members_are_counted_where_they_last_ran(void **state)
 {
     (void)state;
-    struct lull_member first = {0};
-    struct lull_member second = {0};
+    struct lull_companion first = {0};
+    struct lull_companion second = {0};
     assert_true(lull_member_arrive(&first, &company, 10));
     assert_false(lull_member_arrive(&second, &company, 10));
     assert_true(lull_member_arrive(&second, &company, 11));
@@ -33,8 +33,8 @@ static void members_are_counted_where_they_last_ran(void **state)
 static void a_slice_that_a_rank_worked_through_shows_no_stranger(void **state)
 {
     (void)state;
-    struct lull_member worker = join(1, START);
-    struct lull_member waiter = join(1, START + TEST_US);
+    struct lull_companion worker = join(1, START);
+    struct lull_companion waiter = join(1, START + TEST_US);
     lull_member_mark(&worker, 1, START + 2 * TEST_US, true);
     lull_member_wipe(&worker);
     lull_member_mark(&waiter, 1, START + SLICE, true);
@@ -49,7 +49,7 @@ static void a_slice_that_a_rank_worked_through_shows_no_stranger(void **state)
 static void a_slice_that_nobody_accounts_for_shows_one(void **state)
 {
     (void)state;
-    struct lull_member first = join(2, START);
+    struct lull_companion first = join(2, START);
     join(2, START + TEST_US);
     lull_member_mark(&first, 2, START + SLICE, true);
     assert_true(lull_machine_has_stranger(2, START + SLICE));
@@ -59,7 +59,7 @@ static void a_slice_that_nobody_accounts_for_shows_one(void **state)
 static void a_sleep_or_a_move_shows_none(void **state)
 {
     (void)state;
-    struct lull_member member = join(3, START);
+    struct lull_companion member = join(3, START);
     lull_member_wipe(&member);
     lull_member_mark(&member, 3, START + SLICE, false);
     join(4, START);

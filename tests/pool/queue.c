@@ -9,8 +9,8 @@ enum {
 
 struct rig {
     struct lull_queue queue;
-    struct lull_entry *heap[ENTRIES];
-    struct lull_entry entries[ENTRIES];
+    struct lull_queue_entry *heap[ENTRIES];
+    struct lull_queue_entry entries[ENTRIES];
     struct {
         bool is_queued;
         int64_t rank;
@@ -22,7 +22,8 @@ struct rig {
 static void insert(struct rig *rig, unsigned index, int64_t rank, uint64_t now)
 {
     rig->queue.heap = rig->heap;
-    rig->entries[index] = (struct lull_entry){.rank = rank, .queued_at = now, .weight = index + 1};
+    rig->entries[index] =
+        (struct lull_queue_entry){.rank = rank, .queued_at = now, .weight = index + 1};
     lull_queue_insert(&rig->queue, &rig->entries[index]);
     rig->model[index].is_queued = true;
     rig->model[index].rank = rank;

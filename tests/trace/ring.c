@@ -27,22 +27,22 @@ static int start(void **state)
     refused = 0;
     taken = 0;
     memset(last_number, 0, sizeof last_number);
-    return lull_ring_create(CAPACITY * sizeof(struct lull_slot));
+    return lull_trace_ring_create(CAPACITY * sizeof(struct lull_trace_slot));
 }
 
-static void fill(struct lull_slot *slot, unsigned producer, uint64_t number)
+static void fill(struct lull_trace_slot *slot, unsigned producer, uint64_t number)
 {
     slot->thread = (pid_t)producer;
     slot->time = number;
-    for (size_t index = 0; index < LULL_SLOT_COUNTS; index++) {
+    for (size_t index = 0; index < LULL_TRACE_SLOT_COUNTS; index++) {
         slot->probe.totals[index] = number * (producer + 1) + index;
     }
-    lull_ring_publish(slot);
+    lull_trace_ring_publish(slot);
 }
 
 static bool offer(enum lull_event_type type, unsigned producer, uint64_t number)
 {
-    struct lull_slot *slot = lull_ring_claim(type);
+    struct lull_trace_slot *slot = lull_trace_ring_claim(type);
     offered++;
     refused += slot == NULL;
     if (slot != NULL) {
@@ -51,12 +51,12 @@ static bool offer(enum lull_event_type type, unsigned producer, uint64_t number)
     return slot != NULL;
 }
 
-static void take(const struct lull_slot *slot)
+static void take(const struct lull_trace_slot *slot)
 {
     unsigned producer = (unsigned)slot->thread;
     CHECK(producer == HANDLERS || slot->time > last_number[producer]);
     last_number[producer] = slot->time;
-    for (size_t index = 0; index < LULL_SLOT_COUNTS; index++) {
+    for (size_t index = 0; index < LULL_TRACE_SLOT_COUNTS; index++) {
         CHECK(slot->probe.totals[index] == slot->time * (producer + 1) + index);
     }
     taken++;
@@ -70,7 +70,7 @@ static void it_agrees_with_a_model(void **state)
     for (uint64_t number = 1; number < 20000; number++) {
         if (test_below(&random, CAPACITY) == 0) {
             uint64_t before = taken;
-            lull_ring_drain(take, false);
+            lull_trace_ring_drain(take, false);
             assert_int_equal(taken - before, queued);
             queued = 0;
             continue;
@@ -81,20 +81,20 @@ static void it_agrees_with_a_model(void **state)
         queued += fits;
     }
     assert_true(refused > 0);
-    assert_int_equal(lull_ring_dropped(), refused);
+    assert_int_equal(lull_trace_ring_dropped(), refused);
 }
 
 static void a_stopped_producer_holds_up_no_other(void **state)
 {
     (void)state;
-    struct lull_slot *unfinished = lull_ring_claim(LULL_EVENT_TASK);
+    struct lull_trace_slot *unfinished = lull_trace_ring_claim(LULL_EVENT_TASK);
     for (uint64_t number = 1; number <= CAPACITY; number++) {
         assert_int_equal(offer(LULL_EVENT_TASK, 1, number), number < USUAL_ROOM);
     }
-    lull_ring_drain(take, false);
+    lull_trace_ring_drain(take, false);
     assert_int_equal(taken, 0);
     fill(unfinished, 0, 1);
-    lull_ring_drain(take, false);
+    lull_trace_ring_drain(take, false);
     assert_int_equal(taken, USUAL_ROOM);
 }
 
@@ -102,23 +102,23 @@ static void the_last_drain_counts_what_is_unfinished(void **state)
 {
     (void)state;
     offer(LULL_EVENT_TASK, 0, 1);
-    lull_ring_claim(LULL_EVENT_TASK);
+    lull_trace_ring_claim(LULL_EVENT_TASK);
     offer(LULL_EVENT_TASK, 0, 2);
-    lull_ring_drain(take, true);
+    lull_trace_ring_drain(take, true);
     assert_int_equal(taken, 2);
-    assert_int_equal(lull_ring_dropped(), 1);
+    assert_int_equal(lull_trace_ring_dropped(), 1);
 }
 
 static void the_consumer_is_alerted_long_before_it_is_full(void **state)
 {
     (void)state;
     for (uint64_t number = 1; number < 4 * CAPACITY;) {
-        uint32_t ticket = *lull_ring_bell();
+        uint32_t ticket = *lull_trace_ring_bell();
         for (unsigned count = 0; count < CAPACITY / 4; count++) {
             offer(LULL_EVENT_TASK, 0, number++);
         }
-        assert_int_not_equal(*lull_ring_bell(), ticket);
-        lull_ring_drain(take, false);
+        assert_int_not_equal(*lull_trace_ring_bell(), ticket);
+        lull_trace_ring_drain(take, false);
     }
 }
 
@@ -145,13 +145,13 @@ static void threads_and_signal_handlers_lose_nothing_uncounted(void **state)
     struct test_budget budget = test_budget(400 * TEST_MS);
     while (test_budget_left(&budget) || taken < 10 * CAPACITY) {
         test_crew_signal(crew);
-        lull_ring_drain(take, false);
+        lull_trace_ring_drain(take, false);
     }
     done = true;
     test_crew_join(crew);
-    lull_ring_drain(take, true);
+    lull_trace_ring_drain(take, true);
     assert_int_equal(taken + refused, offered);
-    assert_int_equal(lull_ring_dropped(), refused);
+    assert_int_equal(lull_trace_ring_dropped(), refused);
 }
 
 int main(void)

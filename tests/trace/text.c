@@ -60,7 +60,7 @@ static void any_bytes_become_a_json_string(void **state)
         char text[MOST_BYTES + 1];
         char json[LULL_TEXT_GROWTH * MOST_BYTES + sizeof "\"\""] = "\"";
         make_text(&random, text);
-        *lull_put(lull_put_text(json + 1, text), "\"") = '\0';
+        *lull_put_literal(lull_put_text(json + 1, text), "\"") = '\0';
         assert_null(strchr(json, 0x7F));
         json_t *string = json_loads(json, JSON_DECODE_ANY, NULL);
         assert_non_null(string);

@@ -34,7 +34,8 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|twin)[.]c$")
 list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/shm.c ${src}/sys/frame.c
-                    ${src}/sys/futex.c ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
+                    ${src}/sys/futex.c ${src}/sys/generation.c ${src}/sys/spawn.c
+                    ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
                     ${src}/wait/sleepers.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)

@@ -50,7 +50,7 @@ static void begin(void)
 {
     static lull_handler_fn handlers[] = {handle};
     static const int ranks[RANKS] = {0, 1, 2};
-    static struct lull_place places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
+    static struct lull_residence places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     memset(arrived, 0, sizeof arrived);
     memory = calloc(1, lull_shm_bytes(RANKS, QUEUE_BYTES));
     members = calloc(RANKS, sizeof *members);
