@@ -15,7 +15,7 @@ static void set(_Atomic uint64_t *value, uint64_t to)
     atomic_store_explicit(value, to, memory_order_relaxed);
 }
 
-bool lull_member_arrive(struct lull_companion *self, struct lull_company *company, int cpu)
+bool lull_companion_arrive(struct lull_companion *self, struct lull_company *company, int cpu)
 {
     if (self->company != company) {
         *self = (struct lull_companion){.company = company};
@@ -25,9 +25,9 @@ bool lull_member_arrive(struct lull_companion *self, struct lull_company *compan
     return atomic_load_explicit(&company->rows[row].residents, memory_order_relaxed) <= 1;
 }
 
-void lull_member_depart(struct lull_companion *self)
+void lull_companion_depart(struct lull_companion *self)
 {
-    lull_member_wipe(self);
+    lull_companion_wipe(self);
     if (self->company != NULL) {
         lull_census_move(self->company->rows, &self->home, LULL_COMPANY_CPUS);
     }
@@ -44,7 +44,7 @@ static void hear_of_gap(struct lull_companion *self, const struct lull_trail *tr
     self->known_gap = end;
 }
 
-void lull_member_mark(struct lull_companion *self, int cpu, uint64_t now, bool has_yielded)
+void lull_companion_mark(struct lull_companion *self, int cpu, uint64_t now, bool has_yielded)
 {
     struct lull_trail *trail = &self->company->trails[(unsigned)cpu % LULL_COMPANY_CPUS];
     uint64_t seen = get(&trail->seen);

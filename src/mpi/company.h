@@ -42,16 +42,16 @@ struct lull_companion {
 };
 
 /* Counts the thread in on `cpu`, and returns whether it is the only one there. */
-bool lull_member_arrive(struct lull_companion *self, struct lull_company *company, int cpu);
+bool lull_companion_arrive(struct lull_companion *self, struct lull_company *company, int cpu);
 
 /* Counts it out, until it arrives again. */
-void lull_member_depart(struct lull_companion *self);
+void lull_companion_depart(struct lull_companion *self);
 
 /* Marks the trail, after arriving: before each decision, and after each yield. */
-void lull_member_mark(struct lull_companion *self, int cpu, uint64_t now, bool has_yielded);
+void lull_companion_mark(struct lull_companion *self, int cpu, uint64_t now, bool has_yielded);
 
 /* The thread stops spinning and yielding, to work or to sleep. */
-static inline void lull_member_wipe(struct lull_companion *self)
+static inline void lull_companion_wipe(struct lull_companion *self)
 {
     if (self->trail != NULL) {
         atomic_store_explicit(&self->trail->seen, 0, memory_order_relaxed);

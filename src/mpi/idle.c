@@ -75,7 +75,7 @@ uint64_t lull_mpi_ticks_in(uint64_t ns)
 
 void lull_mpi_go_away(void)
 {
-    lull_member_depart(&lull_mpi_self.member);
+    lull_companion_depart(&lull_mpi_self.member);
 }
 
 static void at_thread_exit(void *arg)
@@ -97,7 +97,7 @@ static void arrive(struct lull_mpi_thread *self, int cpu)
     if (LULL_UNLIKELY(self->member.company == NULL) && has_exit_key) {
         pthread_setspecific(exit_key, self);
     }
-    self->is_alone = lull_member_arrive(&self->member, &lull_board->company, cpu);
+    self->is_alone = lull_companion_arrive(&self->member, &lull_board->company, cpu);
 }
 
 /* Any rank may be the one that ends the wait, so one that shares the CPU counts as the peer. */
@@ -105,7 +105,7 @@ static enum lull_peer locate(void *arg, int cpu)
 {
     struct lull_mpi_thread *self = arg;
     arrive(self, cpu);
-    lull_member_mark(&self->member, cpu, self->waiter.now, false);
+    lull_companion_mark(&self->member, cpu, self->waiter.now, false);
     return self->is_alone ? LULL_PEER_ELSEWHERE : LULL_PEER_HERE;
 }
 
@@ -163,7 +163,7 @@ void lull_mpi_finish_wait(void)
         self->has_slept = false;
         self->free_looks = choose_free_looks(self);
         stop_listening(self);
-        lull_member_wipe(&self->member);
+        lull_companion_wipe(&self->member);
         lull_waiter_succeed(&self->waiter);
         self->looks_owed = 0;
         self->cold_looks = 0;
@@ -189,7 +189,7 @@ static void nap(struct lull_mpi_thread *self)
     struct lull_waiter *waiter = &self->waiter;
     uint64_t start = waiter->now;
     bool goes_away = start - waiter->start >= AWAY_NS || self->own_bell != NULL;
-    lull_member_wipe(&self->member);
+    lull_companion_wipe(&self->member);
     self->has_slept = true;
     if (goes_away) {
         lull_mpi_go_away();
@@ -255,7 +255,7 @@ void lull_mpi_step(void)
     if (lull_waiter_step(waiter) != LULL_STEP_PARK) {
         self->cold_looks = waiter->stage != LULL_STAGE_EAGER && waiter->action == LULL_YIELD;
         if (self->cold_looks != 0) {
-            lull_member_mark(&self->member, sched_getcpu(), waiter->now, true);
+            lull_companion_mark(&self->member, sched_getcpu(), waiter->now, true);
         }
     } else if (waiter->now >= self->awake_until) {
         self->looks_owed = OWED_LOOKS;

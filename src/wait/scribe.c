@@ -29,8 +29,7 @@ static void *run(void *unused)
     pthread_setname_np(pthread_self(), LULL_LOG_THREAD_NAME);
     lull_log_adopt();
     for (;;) {
-        /* Pairs with lull_trace_ring_alert(): what came before an alert is seen, or the sleep ends.
-         */
+        /* Pairs with lull_trace_ring_alert(): what came before is seen, or the sleep ends. */
         uint32_t ticket = atomic_load_explicit(lull_trace_ring_bell(), memory_order_acquire);
         uint64_t due = atomic_load_explicit(&ending, memory_order_relaxed) ? 0 : lull_log_write();
         if (due == 0) {
