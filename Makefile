@@ -2,16 +2,18 @@
 
 FILES ?= $$(find include src examples -name '*.[ch]')
 ARGS ?=
+PREFIX ?= /usr/local
 
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo test test-rdma test-arm torture bench deb lint clean help
+.PHONY: all demo install test test-rdma test-arm torture bench deb lint clean help
 .NOTPARALLEL:
 
 help:
 	@echo 'make all        build the libraries, the tool and the examples in build/release'
 	@echo 'make demo       count words on 4 ranks, then compare ways to wait  [FILES="a b"]'
+	@echo 'make install    install it, with sudo if need be                   [PREFIX=/usr/local]'
 	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
 	@echo 'make test-arm   cross-build for aarch64, and test under qemu-user'
@@ -30,6 +32,11 @@ demo: all
 	@build/release/bin/lull run -n 4 build/release/examples/wordcount --top 10 -- $(FILES)
 	@echo
 	@build/release/bin/lull bench --quick pingpong
+
+install:
+	@scripts/setup install
+	@$(call build,release)
+	@scripts/install build/release $(PREFIX)
 
 test:
 	@scripts/setup test
@@ -58,7 +65,7 @@ bench:
 	build/bench/bin/lull bench --peers build/bench/peers $(ARGS)
 
 deb:
-	@scripts/setup deb
+	@scripts/setup install deb
 	@$(call build,release)
 	cd build/release && cpack
 
