@@ -51,7 +51,7 @@ LULL_INLINE bool lull_rings_push_quickly(const struct lull_rings *rings, int ran
     }
     struct lull_slot *slot = lull_ring_begin(ring, shape, count);
     lull_copy_small(slot->bytes, data, size);
-    slot->header = header;
+    lull_slot_set_header(slot, header);
     lull_ring_publish(ring, shape, count);
     return true;
 }

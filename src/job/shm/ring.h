@@ -30,11 +30,15 @@ enum {
 };
 
 /* Beside the packet's own flags: its data lies in the ring of bytes. */
-#define LULL_SLOT_OUTSIDE 0x8000U
+#define LULL_SLOT_OUTSIDE 0x80U
 
 struct lull_slot {
     LULL_OWN_LINE _Atomic uint32_t sequence; /* its position's count of slots, plus one */
-    struct lull_header header;
+    uint32_t size;
+    int32_t sender;
+    uint16_t handler;
+    uint8_t flags;
+    atomic_uchar scratch; /* never read, so any sender may write it at any time */
     union {
         char bytes[LULL_SLOT_BYTES];
         struct {
@@ -46,6 +50,19 @@ struct lull_slot {
 };
 
 _Static_assert(sizeof(struct lull_slot) == LULL_LINE_BYTES, "a slot is one line");
+
+static inline void lull_slot_set_header(struct lull_slot *slot, struct lull_header header)
+{
+    slot->size = header.size;
+    slot->sender = header.sender;
+    slot->handler = header.handler;
+    slot->flags = (uint8_t)header.flags;
+}
+
+static inline struct lull_header lull_slot_header(const struct lull_slot *slot)
+{
+    return (struct lull_header){slot->size, slot->sender, slot->handler, slot->flags};
+}
 
 /* The slots follow it, and then the bytes. All zeroes is an empty ring. */
 struct lull_ring {
@@ -169,31 +186,41 @@ LULL_INLINE bool lull_ring_reserve_quickly(struct lull_ring *ring, struct lull_r
 static inline struct lull_slot *lull_ring_begin(struct lull_ring *ring,
                                                 struct lull_ring_shape shape, uint32_t count)
 {
-    LULL_SHOW_ACQUIRE(&ring->slots->header);
+    LULL_SHOW_ACQUIRE(&ring->slots->size);
     return lull_ring_slot(ring, shape, count);
 }
 
-/* Far enough ahead for the line to have come by the time that a stream of sends needs it. */
-#define LULL_PREFETCH_SLOTS 8
+/* How many slots' lines a sender fetches ahead. More would be taken back by the receiver's CPU. */
+#define LULL_AHEAD_SLOTS 8
 
-/* The slot after the last that this thread sent to. It is only ever prefetched, so it may dangle.
- */
+/* The slot after the last that this thread sent to. It is never accessed, so it may dangle. */
 extern __attribute__((visibility("hidden")))
 LULL_THREAD_LOCAL const struct lull_slot *lull_likely_slot;
+
+/*
+ * A send's compare-and-swap waits for the last one's stores, so a stream would pay in full for each
+ * line's transfer. Stores to several lines overlap. Prefetches will not do, since AMD's CPUs drop
+ * them for a line of which they have a shared copy.
+ */
+static inline void lull_ring_take_lines(struct lull_ring *ring, struct lull_ring_shape shape,
+                                        uint32_t first)
+{
+    for (uint32_t count = first; count != first + LULL_AHEAD_SLOTS; count++) {
+        atomic_store_explicit(&lull_ring_slot(ring, shape, count)->scratch, 0,
+                              memory_order_relaxed);
+    }
+}
 
 static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_shape shape,
                                      uint32_t count)
 {
-    LULL_SHOW_RELEASE(&ring->slots->header);
+    struct lull_slot *slot = lull_ring_slot(ring, shape, count);
+    LULL_SHOW_RELEASE(&ring->slots->size);
     /* Orders the header and the data before the receiver's reads of them. */
-    atomic_store_explicit(&lull_ring_slot(ring, shape, count)->sequence, count + 1,
-                          memory_order_release);
-    lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_PREFETCH_SLOTS));
-    if (lull_likely_slot == lull_ring_slot(ring, shape, count)) {
-        /* A stream. The receiver's CPU reads ahead, so the next lines are taken back together. */
-        lull_prefetch_to_write(lull_ring_slot(ring, shape, count + 1));
-        lull_prefetch_to_write(lull_ring_slot(ring, shape, count + 2));
-        lull_prefetch_to_write(lull_ring_slot(ring, shape, count + 4));
+    atomic_store_explicit(&slot->sequence, count + 1, memory_order_release);
+    lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_AHEAD_SLOTS));
+    if (lull_likely_slot == slot && (count + 1) % LULL_AHEAD_SLOTS == 0) {
+        lull_ring_take_lines(ring, shape, count + 1);
     }
     lull_likely_slot = lull_ring_slot(ring, shape, count + 1);
 }
@@ -235,7 +262,7 @@ static inline bool lull_ring_arm(struct lull_ring *ring, uint64_t head)
 static inline void lull_ring_free(struct lull_ring *ring, struct lull_ring_shape shape,
                                   _Atomic uint64_t *finished, uint64_t start, uint64_t end)
 {
-    LULL_SHOW_RELEASE(&ring->slots->header);
+    LULL_SHOW_RELEASE(&ring->slots->size);
     uint64_t freed = end;
     if (LULL_LIKELY(atomic_load(&ring->freed) == start)) {
         atomic_store(&ring->freed, end);

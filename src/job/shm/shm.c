@@ -70,9 +70,9 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     uint32_t offset = ((uint32_t)end - span) & (shape.bytes - 1);
     lull_cursor_take(&packet->cursor, outside ? lull_ring_bytes(ring, shape) + offset : slot->bytes,
                      size);
-    slot->header = packet->header;
+    lull_slot_set_header(slot, packet->header);
     if (outside) {
-        slot->header.flags = packet->header.flags | LULL_SLOT_OUTSIDE;
+        slot->flags |= LULL_SLOT_OUTSIDE;
         slot->outside.offset = offset;
         slot->outside.end = (uint32_t)end;
     }
@@ -156,7 +156,7 @@ static void give_back(struct shm *shm, uint64_t start, uint64_t end)
 
 static const char *data_of(const struct shm *shm, const struct lull_slot *slot)
 {
-    return LULL_UNLIKELY((slot->header.flags & LULL_SLOT_OUTSIDE) != 0)
+    return LULL_UNLIKELY((slot->flags & LULL_SLOT_OUTSIDE) != 0)
                ? lull_ring_bytes(shm->own, shm->shape) + slot->outside.offset
                : slot->bytes;
 }
@@ -165,13 +165,14 @@ static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
                                          const struct lull_slot *slot, uint64_t start)
 {
     struct lull_transfer *complete = NULL;
-    int result = lull_transfers_add(&shm->transfers, &slot->header, &slot->outside.part,
+    const struct lull_header header = lull_slot_header(slot);
+    int result = lull_transfers_add(&shm->transfers, &header, &slot->outside.part,
                                     data_of(shm, slot), &complete);
     if (result < 0) {
         return result;
     }
     uint64_t end = lull_position(lull_slots_in(start) + 1, slot->outside.end);
-    take(shm, source, end, slot->header.sender, slot->header.flags);
+    take(shm, source, end, slot->sender, slot->flags);
     if (complete != NULL) {
         lull_deliver(shm->job, &complete->header, complete->data, complete->received);
         free(complete);
@@ -216,15 +217,15 @@ static int receive(lull_source *source, void *arg)
     unsigned flags = 0;
     const struct lull_slot *slot = NULL;
     while (next - first < MOST_RUN_PACKETS && (slot = lull_ring_peek(ring, shape, next)) != NULL) {
-        if (LULL_UNLIKELY((slot->header.flags & LULL_SLOT_OUTSIDE) != 0)) {
-            if ((slot->header.flags & LULL_PACKET_PART) != 0 ||
+        if (LULL_UNLIKELY((slot->flags & LULL_SLOT_OUTSIDE) != 0)) {
+            if ((slot->flags & LULL_PACKET_PART) != 0 ||
                 bytes - (uint32_t)start >= MOST_RUN_BYTES) {
                 break;
             }
             bytes = slot->outside.end;
             __builtin_prefetch(data_of(shm, slot));
         }
-        flags |= slot->header.flags;
+        flags |= slot->flags;
         next++;
     }
     if (LULL_UNLIKELY(next == first)) {
@@ -236,10 +237,11 @@ static int receive(lull_source *source, void *arg)
         bytes - (uint32_t)start <= ((uint32_t)start & (shape.bytes - 1)) / 4) {
         end = lull_ring_rewind(ring, shape, end);
     }
-    take(shm, source, end, lull_ring_slot(ring, shape, first)->header.sender, flags);
+    take(shm, source, end, lull_ring_slot(ring, shape, first)->sender, flags);
     for (uint32_t count = first; count != next; count++) {
         slot = lull_ring_slot(ring, shape, count);
-        lull_deliver(shm->job, &slot->header, data_of(shm, slot), slot->header.size);
+        const struct lull_header header = lull_slot_header(slot);
+        lull_deliver(shm->job, &header, data_of(shm, slot), slot->size);
     }
     /* The next poll looks one slot past its packet, before it runs the handler. */
     __builtin_prefetch(lull_ring_slot(ring, shape, next + 1));

@@ -61,9 +61,9 @@ static void send_one(int sender, uint16_t number)
         count = lull_slots_in(start);
     }
     struct lull_slot *slot = lull_ring_begin(ring, shape, count);
-    slot->header.size = span;
-    slot->header.sender = sender;
-    slot->header.handler = number;
+    slot->size = span;
+    slot->sender = sender;
+    slot->handler = number;
     slot->outside.end = (uint32_t)end;
     slot->outside.offset = ((uint32_t)end - span) & (shape.bytes - 1);
     for (uint32_t line = 0; line < span; line += LULL_LINE_BYTES) {
@@ -91,10 +91,10 @@ static void receive_one(const struct lull_slot *slot)
 {
     uint64_t start = receiver->head;
     uint32_t count = lull_slots_in(start);
-    uint32_t span = slot->header.size;
+    uint32_t span = slot->size;
     uint64_t end = lull_position(count + 1, span != 0 ? slot->outside.end : (uint32_t)start);
     receiver->head = end = machine_random(3) == 0 ? lull_ring_rewind(ring, shape, end) : end;
-    MACHINE_ASSERT(slot->header.handler == receiver->taken[slot->header.sender]++);
+    MACHINE_ASSERT(slot->handler == receiver->taken[slot->sender]++);
     pthread_mutex_unlock(&receiver->lock);
     machine_step();
     for (uint32_t line = 0; line < span; line += LULL_LINE_BYTES) {
