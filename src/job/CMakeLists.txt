@@ -28,6 +28,6 @@ lull_add_library(job
     ../host/arrival.c ../host/bell.c ../host/link.c ../host/meet.c
     backlog.c collective.c directory.c fate.c job.c join.c lifeline.c paths.c receive.c reduce.c
     relay.c segment.c send.c startup.c step.c
-    shm/shm.c ${sources})
+    shm/copy.c shm/shm.c ${sources})
 target_include_directories(lull-job-objects SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS}
                            ${LULL_JOB_PMIX_INCLUDE_DIRS})

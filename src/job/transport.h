@@ -44,16 +44,25 @@ static inline void lull_cursor_skip_empty(struct lull_cursor *cursor)
     }
 }
 
+/* Moves past at most `*size` bytes of one piece, and gives their place and their number. */
+static inline const char *lull_cursor_step(struct lull_cursor *cursor, size_t *size)
+{
+    lull_cursor_skip_empty(cursor);
+    const char *bytes = cursor->bytes;
+    *size = *size < cursor->length ? *size : cursor->length;
+    cursor->bytes += *size;
+    cursor->length -= *size;
+    return bytes;
+}
+
 /* Copies `size` bytes out, and moves past them. */
 static inline void lull_cursor_take(struct lull_cursor *cursor, void *target, size_t size)
 {
     char *to = target;
     while (size > 0) {
-        lull_cursor_skip_empty(cursor);
-        size_t step = size < cursor->length ? size : cursor->length;
-        memcpy(to, cursor->bytes, step);
-        cursor->bytes += step;
-        cursor->length -= step;
+        size_t step = size;
+        const char *from = lull_cursor_step(cursor, &step);
+        memcpy(to, from, step);
         to += step;
         size -= step;
     }

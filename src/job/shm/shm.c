@@ -1,6 +1,7 @@
 #include "job/shm/shm.h"
 
 #include "job/receive.h"
+#include "job/shm/copy.h"
 #include "job/shm/ring.h"
 #include "sys/error.h"
 #include "sys/memory.h"
@@ -26,6 +27,7 @@ struct shm {
     struct lull_ring *own;
     lull_job *job;
     _Atomic uint64_t *finished;
+    struct lull_copier *copiers; /* by member */
     /* Written under the source's lock; the first two are read without it. */
     LULL_OWN_LINE _Atomic uint64_t head;
     atomic_int last_sender;
@@ -68,8 +70,12 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     /* The receiver keeps reading the slot, so it is written last, and all at once. */
     struct lull_slot *slot = lull_ring_begin(ring, shape, lull_slots_in(start));
     uint32_t offset = ((uint32_t)end - span) & (shape.bytes - 1);
-    lull_cursor_take(&packet->cursor, outside ? lull_ring_bytes(ring, shape) + offset : slot->bytes,
-                     size);
+    char *to = outside ? lull_ring_bytes(ring, shape) + offset : slot->bytes;
+    if (size < LULL_LEAST_BYPASS_BYTES) {
+        lull_cursor_take(&packet->cursor, to, size);
+    } else {
+        lull_copier_take(&shm->copiers[member_of(shm, rank)], &packet->cursor, to, size);
+    }
     lull_slot_set_header(slot, packet->header);
     if (outside) {
         slot->flags |= LULL_SLOT_OUTSIDE;
@@ -254,6 +260,7 @@ static void destroy(struct lull_transport *transport)
     struct shm *shm = (struct shm *)transport;
     lull_transfers_free(shm->transfers);
     free(shm->finished);
+    free(shm->copiers);
     free(shm->job->rings.by_rank);
     free(shm);
 }
@@ -282,7 +289,8 @@ int lull_shm_open(lull_job *job, void *memory, size_t queue_size)
     shm->job = job;
     atomic_init(&shm->last_sender, job->rank);
     shm->finished = calloc(shm->shape.slots, sizeof *shm->finished);
-    if (shm->finished == NULL || job->rings.by_rank == NULL) {
+    shm->copiers = lull_allocate_lines((size_t)job->host.count * sizeof *shm->copiers);
+    if (shm->finished == NULL || shm->copiers == NULL || job->rings.by_rank == NULL) {
         return lull_fail_memory();
     }
     for (int member = 0; member < job->host.count; member++) {

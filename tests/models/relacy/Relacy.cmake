@@ -33,7 +33,8 @@ endforeach()
 # What is not listed here or replaced in shim/ comes from liblull, and runs unchecked.
 file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|twin)[.]c$")
-list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/shm.c ${src}/sys/frame.c
+list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/copy.c
+                    ${src}/job/shm/shm.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/generation.c ${src}/sys/spawn.c
                     ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
                     ${src}/wait/sleepers.c)

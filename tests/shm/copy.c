@@ -1,0 +1,77 @@
+/* The two ways of copying into a queue, and the choice between them. */
+#include "job/shm/copy.h"
+#include "support/support.h"
+
+enum {
+    CASES = 600,
+    MOST_PIECES = 4,
+    MOST_PIECE_BYTES = 40000,
+    MARGIN = 128,
+    UNTOUCHED = 0x5a
+};
+
+static void vote(struct lull_copier *copier, bool for_bypassing)
+{
+    lull_copier_vote(copier, for_bypassing ? 4000 : 1000, 1000);
+}
+
+static void one_odd_trial_changes_no_settled_choice_and_two_do(void **state)
+{
+    (void)state;
+    struct lull_copier copier = {0};
+    for (int round = 0; round < 4; round++) {
+        bool settled = round % 2 != 0;
+        for (int trial = 0; trial < 100; trial++) {
+            vote(&copier, settled);
+        }
+        vote(&copier, !settled);
+        assert_int_equal(lull_copier_bypasses(&copier), settled);
+        vote(&copier, !settled);
+        assert_int_equal(lull_copier_bypasses(&copier), !settled);
+    }
+}
+
+static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
+{
+    (void)state;
+    static char source[MOST_PIECE_BYTES + MARGIN];
+    static char expected[MOST_PIECES * MOST_PIECE_BYTES + 2 * MARGIN];
+    static char target[sizeof expected];
+    uint64_t random = test_seed(0);
+    for (size_t index = 0; index < sizeof source; index++) {
+        source[index] = (char)test_random(&random);
+    }
+    for (int index = 0; index < CASES; index++) {
+        struct lull_copier copier = {.until_trial =
+                                         test_below(&random, 2 * (size_t)MOST_PIECE_BYTES)};
+        for (int trial = 0; trial < 3; trial++) {
+            vote(&copier, index % 2 != 0);
+        }
+        memset(expected, UNTOUCHED, sizeof expected);
+        memset(target, UNTOUCHED, sizeof target);
+        struct iovec pieces[MOST_PIECES];
+        size_t start = test_below(&random, MARGIN);
+        size_t size = 0;
+        for (size_t piece = 0; piece < MOST_PIECES; piece++) {
+            size_t length = test_below(&random, MOST_PIECE_BYTES) >> test_below(&random, 2) * 8;
+            pieces[piece] = (struct iovec){source + test_below(&random, MARGIN), length};
+            memcpy(expected + start + size, pieces[piece].iov_base, length);
+            size += length;
+        }
+        /* In two parts, as a message that is larger than a packet. */
+        struct lull_cursor cursor = {.next = pieces};
+        size_t first = test_below(&random, size + 1);
+        lull_copier_take(&copier, &cursor, target + start, first);
+        lull_copier_take(&copier, &cursor, target + start + first, size - first);
+        assert_true(memcmp(target, expected, sizeof target) == 0);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_odd_trial_changes_no_settled_choice_and_two_do),
+        cmocka_unit_test(either_way_copies_the_pieces_and_touches_nothing_else),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
