@@ -38,7 +38,7 @@ struct lull_slot {
     int32_t sender;
     uint16_t handler;
     uint8_t flags;
-    atomic_uchar scratch; /* never read, so any sender may write it at any time */
+    _Atomic uint8_t scratch; /* never read, so any sender may write it at any time */
     union {
         char bytes[LULL_SLOT_BYTES];
         struct {
