@@ -5,6 +5,7 @@
 #include "wait/poll.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -34,8 +35,20 @@ static void unlock(void)
     pthread_mutex_unlock(&mutex);
 }
 
+/* Returns whether there was one. */
+static bool close_spare(struct lull_lifelines *lifelines)
+{
+    if (lifelines->listener_count == 0 || lifelines->spare < 0) {
+        return false;
+    }
+    close(lifelines->spare);
+    lifelines->spare = -1;
+    return true;
+}
+
 static void close_listeners(struct lull_lifelines *lifelines)
 {
+    close_spare(lifelines);
     while (lifelines->listener_count > 0) {
         close(lifelines->listeners[--lifelines->listener_count]);
     }
@@ -69,6 +82,10 @@ static int listen_at(struct lull_lifelines *lifelines, struct sockaddr *address,
     if (fd >= 0 && lifelines->listener_count == 0) {
         lifelines->next = listening;
         listening = lifelines;
+        lifelines->spare = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+        if (lifelines->spare < 0 && result == 0) {
+            result = lull_fail_errno("reserve a descriptor");
+        }
     }
     if (fd >= 0) {
         lifelines->listeners[lifelines->listener_count++] = fd;
@@ -326,7 +343,8 @@ void lull_lifelines_say(struct lull_lifelines *lifelines, uint64_t word)
         int watcher = 0;
         while ((watcher = accept4(lifelines->listeners[index], NULL, NULL,
                                   SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0 ||
-               errno == ECONNABORTED) {
+               errno == ECONNABORTED ||
+               ((errno == EMFILE || errno == ENFILE) && close_spare(lifelines))) {
             if (watcher >= 0) {
                 send(watcher, &word, sizeof word, MSG_NOSIGNAL);
                 close(watcher);

@@ -30,6 +30,7 @@ struct lull_lifeline {
 struct lull_lifelines {
     int listeners[1 + LULL_MAX_RAILS];
     int listener_count;
+    int spare; /* while there are listeners: a descriptor to give up for the last word, or -1 */
     struct lull_lifelines *next; /* of those in the process that have listeners */
     bool is_watching;
     int epoll;
