@@ -5,6 +5,7 @@
  */
 #include "job/fate.h"
 #include "job/startup.h"
+#include "sys/futex.h"
 
 #include <dlfcn.h>
 #include <pmix.h>
@@ -14,8 +15,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* After a join's deadline: how long one rank's card may take to come, and all of them. */
+#define ANSWER_NS (500 * LULL_MS)
+#define SEARCH_NS (1000 * LULL_MS)
+
 enum {
-    FENCE_PENDING = 1,
+    PENDING = 1,
     KEY_BYTES = 32
 };
 
@@ -23,6 +28,7 @@ static struct {
     __typeof__(PMIx_Init) *init;
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Get_nb) *ask;
     __typeof__(PMIx_Put) *put;
     __typeof__(PMIx_Commit) *commit;
     __typeof__(PMIx_Fence_nb) *fence;
@@ -36,7 +42,8 @@ static pid_t client; /* the process that has initialised, or 0 */
 static pmix_proc_t self;
 static unsigned publications;
 static lull_event fence_event;
-static atomic_int fence_status; /* a pmix_status_t, or FENCE_PENDING */
+static atomic_int fence_status;  /* a pmix_status_t, or PENDING */
+static atomic_int answer_status; /* the same, of the last card that was asked for */
 
 /* The jobs that PMIx's thread tells of a death. */
 struct listener {
@@ -59,6 +66,7 @@ static int load(void)
     } symbols[] = {{"PMIx_Init", &calls.init},
                    {"PMIx_Finalize", &calls.finalize},
                    {"PMIx_Get", &calls.get},
+                   {"PMIx_Get_nb", &calls.ask},
                    {"PMIx_Put", &calls.put},
                    {"PMIx_Commit", &calls.commit},
                    {"PMIx_Fence_nb", &calls.fence},
@@ -165,7 +173,67 @@ static void end_fence(pmix_status_t status, void *arg)
 static bool fence_has_ended(void *arg)
 {
     (void)arg;
-    return atomic_load(&fence_status) != FENCE_PENDING;
+    return atomic_load(&fence_status) != PENDING;
+}
+
+/* PMIx keeps values for good, so each join has a key of its own. */
+static const char *name_card(char key[KEY_BYTES])
+{
+    (void)snprintf(key, KEY_BYTES, "lull.card.%u", publications);
+    return key;
+}
+
+static void take_answer(pmix_status_t status, pmix_value_t *value, void *arg)
+{
+    (void)value;
+    (void)arg;
+    atomic_store(&answer_status, status);
+    lull_event_notify(&fence_event);
+}
+
+static bool has_answer(void *arg)
+{
+    (void)arg;
+    return atomic_load(&answer_status) != PENDING;
+}
+
+/*
+ * A fence does not say whom it waits for, but a rank's server gives out its card only once it has
+ * published one. Returns the first rank on another host whose card does not come, or -1.
+ */
+static int find_absent_rank(const struct lull_placement *placement)
+{
+    /* PMIx may read these until it answers. */
+    static pmix_proc_t owner;
+    static char key[KEY_BYTES];
+    uint64_t end = lull_now() + SEARCH_NS;
+    int near = 0;
+    for (int rank = 0; rank < placement->size && has_answer(NULL) && lull_now() < end; rank++) {
+        if (near < placement->neighbour_count && placement->neighbours[near] == rank) {
+            near++;
+            continue;
+        }
+        owner = self;
+        owner.rank = (pmix_rank_t)rank;
+        atomic_store(&answer_status, PENDING);
+        if (calls.ask(&owner, name_card(key), NULL, 0, take_answer, NULL) != PMIX_SUCCESS) {
+            atomic_store(&answer_status, PMIX_ERROR);
+            return -1;
+        }
+        lull_event_wait(&fence_event, has_answer, NULL, lull_now() + ANSWER_NS);
+        if (atomic_load(&answer_status) != PMIX_SUCCESS) {
+            return rank;
+        }
+    }
+    return -1;
+}
+
+static int fail_as_late(const struct lull_placement *placement, int absent)
+{
+    lull_set_error(0, "not all of the job's %d ranks had joined by the deadline", placement->size);
+    return absent < 0 ? -ETIMEDOUT
+                      : lull_set_error(-ETIMEDOUT, "%s: nothing has come from rank %d",
+                                       lull_last_error(), absent);
 }
 
 static int fence(const struct lull_placement *placement, bool collect, uint64_t deadline)
@@ -176,15 +244,16 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
     everyone = self;
     everyone.rank = PMIX_RANK_WILDCARD;
     option.value.data.flag = collect;
-    atomic_store(&fence_status, FENCE_PENDING);
+    atomic_store(&fence_status, PENDING);
     pmix_status_t status = calls.fence(&everyone, 1, &option, 1, end_fence, NULL);
     if (status != PMIX_SUCCESS) {
         end_fence(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, NULL);
     }
     int result = lull_event_wait(&fence_event, fence_has_ended, NULL, deadline);
     if (result < 0) {
-        return lull_set_error(result, "not all of the job's %d ranks had joined by the deadline",
-                              placement->size);
+        return result == -ETIMEDOUT
+                   ? fail_as_late(placement, collect ? find_absent_rank(placement) : -1)
+                   : result;
     }
     status = atomic_load(&fence_status);
     return status == PMIX_SUCCESS
@@ -192,13 +261,6 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
                : lull_set_error(-ECONNRESET,
                                 "not all of the job's %d ranks have joined: PMIx says %s",
                                 placement->size, calls.explain(status));
-}
-
-/* PMIx keeps values for good, so each join has a key of its own. */
-static const char *name_card(char key[KEY_BYTES])
-{
-    (void)snprintf(key, KEY_BYTES, "lull.card.%u", publications);
-    return key;
 }
 
 static int publish(struct lull_placement *placement, const struct lull_card *card,

@@ -89,10 +89,17 @@ class Scenes(Cluster):
                 ("lo", "leads to rank", 2),
                 ("queue", "has a queue size of", 2),
                 ("version", "has wire version", 2),
-                ("absent", "not all of the job's 2 ranks had joined by the deadline", 1),
+                ("absent", "not all of the job's 2 ranks had joined by the deadline: "
+                           "nothing has come from rank 1", 1),
                 ("again", "an earlier join has timed out", 1)]:
             lines = [line for line in output.splitlines() if line.startswith(f"refused {what}:")]
             self.assertEqual([sentence in line for line in lines], [True] * count, output)
+
+    def test_a_provider_with_textual_addresses_is_refused(self) -> None:
+        result = run(LULL, "run", "-n2", SCENES, "loaded",
+                     env={"LULL_TRANSPORT": "ofi", "FI_PROVIDER": "shm"})
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn(b'"shm", whose addresses are text', result.stderr)
 
     def test_a_death_is_reported_on_every_host(self) -> None:
         # The shell hides the death from mpirun, which would end the survivors at once.

@@ -1,5 +1,6 @@
 #include "job/fixture.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,7 +14,11 @@ static struct plan current_plan;
 void join(lull_job_options options)
 {
     options.size = sizeof options;
-    CHECK(lull_job_join(&options, LULL_FOREVER, &job) == 0);
+    int result = lull_job_join(&options, LULL_FOREVER, &job);
+    if (result != 0) {
+        (void)fprintf(stderr, "%s\n", lull_last_error());
+    }
+    CHECK(result == 0);
     my_rank = lull_job_rank(job);
     job_size = lull_job_size(job);
 }

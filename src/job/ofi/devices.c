@@ -20,6 +20,7 @@ enum {
 struct survey {
     struct lull_device devices[MOST_OFFERS];
     int count;
+    const char *textual; /* a provider that was left out for its FI_ADDR_STR addresses */
 };
 
 static int ask_for_offers(struct fi_info **offers)
@@ -95,7 +96,7 @@ static bool describe(struct lull_device *device, struct fi_info *info,
     union lull_socket_address *address = &device->entry.lifeline;
     if ((format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6) ||
         info->src_addr == NULL || info->src_addrlen > sizeof *address) {
-        /* Such names are those of the providers that stay on one machine. */
+        /* Text has no bound on its length, and fi_av_insert() takes it in another way. */
         return format != FI_ADDR_STR;
     }
     memcpy(address, info->src_addr, info->src_addrlen);
@@ -186,6 +187,12 @@ static int choose_named(struct lull_devices *devices, const struct survey *surve
 static int refuse_for_want_of_devices(const struct survey *survey)
 {
     const char *names = lull_setting_text(LULL_SETTING_RAILS);
+    if (survey->count == 0 && survey->textual != NULL) {
+        return lull_set_error(-ENODEV,
+                              "libfabric offers only \"%.60s\", whose addresses are text "
+                              "(FI_ADDR_STR), which lull does not support; see FI_PROVIDER",
+                              survey->textual);
+    }
     if (survey->count == 0) {
         return lull_fail(-ENODEV, "libfabric offers no network device that is running and has "
                                   "reliable messages and remote access; see FI_PROVIDER");
@@ -230,6 +237,8 @@ int lull_devices_choose(struct lull_devices *devices)
         struct lull_device device;
         if (describe(&device, info, interfaces)) {
             add_to_survey(survey, &device);
+        } else if (info->addr_format == FI_ADDR_STR) {
+            survey->textual = info->fabric_attr->prov_name;
         }
     }
     freeifaddrs(interfaces);
