@@ -13,7 +13,7 @@ target_include_directories(test-hosts-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE
 set_tests_properties(hosts/wire PROPERTIES ENVIRONMENT "${loopback}")
 
 # The conformance suite. Those that run once add little under a sanitizer.
-foreach(name collectives failures join messages pressure reductions segments threads)
+foreach(name collectives failures join kills messages pressure reductions segments threads)
   lull_test_command(loopback-${name} test-job-${name})
   set_tests_properties(hosts/loopback-${name} PROPERTIES ENVIRONMENT "${loopback};TEST_KILLS=30")
 endforeach()
@@ -22,7 +22,7 @@ set_tests_properties(hosts/loopback-collectives hosts/loopback-messages hosts/lo
 
 # libFuzzer's, which runs until it is stopped.
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND NOT LULL_SANITIZE)
-  add_executable(fuzz-wire EXCLUDE_FROM_ALL fuzz.c ${PROJECT_SOURCE_DIR}/src/job/ofi/wire.c
+  add_executable(fuzz-wire fuzz.c ${PROJECT_SOURCE_DIR}/src/job/ofi/wire.c
                  ${PROJECT_SOURCE_DIR}/src/job/receive.c)
   set_target_properties(fuzz-wire PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(fuzz-wire PRIVATE -fsanitize=fuzzer,address,undefined
