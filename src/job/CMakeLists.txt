@@ -7,7 +7,7 @@ set(LULL_JOB_PMIX_FOUND ${LULL_JOB_PMIX_FOUND} PARENT_SCOPE)
 
 set(sources ofi/absent.c)
 if(LULL_JOB_OFI_FOUND)
-  set(sources ../adapters/adapter.c ../adapters/ofi.c ofi/access.c ofi/devices.c ofi/library.c
+  set(sources ../adapters/adapter.c ../adapters/ofi.c ofi/access.c ofi/close.c ofi/devices.c ofi/library.c
               ofi/ofi.c ofi/post.c ofi/rail.c ofi/receive.c ofi/send.c ofi/wire.c)
   # The adapter's own source, under a name that cannot clash with liblull-ofi's.
   set_source_files_properties(../adapters/ofi.c ofi/rail.c PROPERTIES COMPILE_DEFINITIONS

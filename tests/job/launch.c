@@ -19,13 +19,6 @@ atomic_uint *steps;
 
 static char job_name[64];
 
-/* After a failure, the rails of libfabric 1.17's tcp stay open: see job/ofi/rail.c. */
-const char *__lsan_default_suppressions(void);
-const char *__lsan_default_suppressions(void)
-{
-    return "leak:libfabric.so";
-}
-
 struct start {
     int rank;
     int ranks;

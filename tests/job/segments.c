@@ -292,11 +292,39 @@ static void an_access_that_times_out_lets_go_of_its_memory(void **state)
     run_plan((struct plan){.ranks = 2, .run = give_up_on_accesses, .segment_size = 100008});
 }
 
+static void put_one_word(void)
+{
+    if (my_rank == 0 && !is_near(1)) {
+        bool reads_back =
+            lull_job_rail_count(job) > 1 && strstr(lull_job_rail_name(job, 0), "verbs") != NULL;
+        put(1, 0, &(uint64_t){1}, sizeof(uint64_t));
+        uint64_t operations = 0;
+        for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
+            operations += lull_rail_counter_read(job, rail, LULL_RAIL_SENDS);
+        }
+        CHECK(operations == 1U + reads_back);
+    }
+    if (my_rank == 0) {
+        atomic_store(&steps[0], 1);
+    }
+    while (atomic_load(&steps[0]) == 0) {
+        CHECK(lull_progress(lull_job_engine(job)) >= 0);
+    }
+}
+
+/* Soft-RoCE writes to memory before it acknowledges, so no test there can see a put overtaken. */
+static void a_put_is_read_back_only_where_another_card_could_overtake_it(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2, .run = put_one_word, .segment_size = 8});
+}
+
 int main(void)
 {
     const struct CMUnitTest once[] = {
         cmocka_unit_test(ranges_of_every_size_go_both_ways),
         cmocka_unit_test(a_bad_access_is_refused_and_writes_nothing),
+        cmocka_unit_test(a_put_is_read_back_only_where_another_card_could_overtake_it),
         cmocka_unit_test(a_lock_made_of_atomics_works),
         cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
     };

@@ -11,7 +11,8 @@ static bool post_pieces(struct lull_ofi *ofi, struct lull_remote *remote,
     size_t share = size < LEAST_STRIPED_BYTES ? size : (size - 1) / (size_t)remote->route_count + 1;
     share = share < LULL_LARGEST_PACKET ? share : LULL_LARGEST_PACKET;
     for (size_t offset = 0; offset < size; offset += share) {
-        struct lull_parcel *piece = lull_parcel_create(ofi, LULL_PARCEL_PIECE, 0);
+        struct lull_parcel *piece =
+            lull_parcel_create(ofi, LULL_PARCEL_PIECE, LULL_READ_BACK_BYTES);
         if (piece == NULL) {
             return false;
         }

@@ -133,7 +133,7 @@ static void destroy(struct lull_transport *transport)
     }
     lull_transfers_free(ofi->transfers);
     free(ofi->remotes);
-    free(ofi);
+    lull_ofi_free(ofi);
 }
 
 /* Credit comes unasked, and is an event. */
@@ -167,7 +167,9 @@ static int open_rails(struct lull_ofi *ofi, struct lull_card *card)
         result = lull_rail_open(&ofi->rails[rail], device, &card->rails[rail]);
         /* A write wakes its target only if it carries data for the completion queue. */
         card->head.takes_written_notes &= device->info->domain_attr->cq_data_size > 0;
-        borrows &= device->info->tx_attr->iov_limit >= LULL_BORROWING_PIECES;
+        /* On verbs only the receiver, or a close, could end a loan: see close.c. */
+        borrows &=
+            device->info->tx_attr->iov_limit >= LULL_BORROWING_PIECES && !ofi->rails[rail].is_verbs;
         card->head.rail_count++;
     }
     size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;

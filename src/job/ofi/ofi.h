@@ -4,6 +4,7 @@
  * the provider again what it had no room for.
  *
  *   library, devices, rail   loading libfabric, choosing the devices, opening each
+ *   close                    closing a rail, where its provider survives that
  *   ofi                      opening and shutting the whole, and what is kept for each other rank
  *   post, send, access       giving parcels to the provider; packets and notes; put, get, atomics
  *   wire, receive            checking what arrives, and acting on it
@@ -41,11 +42,14 @@ enum {
     LULL_BORROWING_PIECES = 3
 };
 
+#define LULL_READ_BACK_BYTES ((size_t)1)
+
 enum lull_parcel_kind {
     LULL_PARCEL_FRAME,
     LULL_PARCEL_WRITTEN_NOTE,
-    LULL_PARCEL_PIECE,  /* of a put or a get */
-    LULL_PARCEL_ATOMIC, /* no operation, but the memory of one that awaits its answer */
+    LULL_PARCEL_PIECE,     /* of a put or a get */
+    LULL_PARCEL_READ_BACK, /* of the last byte of a piece that has been put */
+    LULL_PARCEL_ATOMIC,    /* no operation, but the memory of one that awaits its answer */
     LULL_PARCEL_RECEIVE
 };
 
@@ -88,6 +92,7 @@ struct lull_rail {
     struct fid_mr *regions[LULL_REGIONS];
     lull_source *source;
     struct lull_parcels posted;
+    bool is_verbs; /* ofi_rxm over verbs, whose device works while nobody polls */
 };
 
 struct lull_route {
@@ -146,6 +151,8 @@ struct lull_ofi {
     struct lull_parcels inbox; /* frames of packets, in order for each sender */
     struct lull_parcels spares;
     unsigned spare_count;
+    bool has_open_rails; /* though it is shut */
+    struct lull_ofi *next_kept;
     struct lull_rail rails[LULL_MAX_RAILS];
 
     /* Under the lock of the source that runs the handlers. */
@@ -256,6 +263,12 @@ void lull_ofi_suspect(struct lull_ofi *ofi, enum lull_cause cause, int rank, lon
 /* Ends a parcel that the provider has failed with `code`, and with it the job. */
 void lull_ofi_fail(struct lull_ofi *ofi, struct lull_parcel *parcel, long code);
 
+/* Ends a parcel that the provider has sent, written or read, or posts what has to follow it. */
+void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel);
+
+/* The posted parcel with that address, or NULL: a context may be an injected operation's. */
+struct lull_parcel *lull_rail_find(const struct lull_rail *rail, const void *context);
+
 /* Gives a buffer to the provider, to receive into. */
 void lull_rail_receive(struct lull_rail *rail, struct lull_parcel *parcel);
 
@@ -275,6 +288,9 @@ int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
 int lull_rail_start(struct lull_rail *rail);
 
 void lull_rail_close(void *arg);
+
+/* Frees the structure itself, unless a rail has stayed open. */
+void lull_ofi_free(struct lull_ofi *ofi);
 
 /* The adapter's callbacks; `arg` is the rail. */
 void lull_rail_complete(lull_source *source, const void *entries, const fi_addr_t *senders,

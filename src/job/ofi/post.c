@@ -150,14 +150,22 @@ static ssize_t offer_frame(const struct lull_route *route, struct lull_parcel *p
                       FI_COMPLETION | (parcel->is_last ? FI_DELIVERY_COMPLETE : 0));
 }
 
+static bool is_read(const struct lull_parcel *parcel)
+{
+    return parcel->kind == LULL_PARCEL_READ_BACK ||
+           (parcel->kind == LULL_PARCEL_PIECE && parcel->access->request.kind == LULL_ACCESS_GET);
+}
+
 /* A completed write must have reached the target's memory, not merely have left this rank's. */
 static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *parcel)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
     const struct lull_request *request = parcel->access != NULL ? &parcel->access->request : NULL;
     enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_NOTES;
-    const struct iovec bytes = {
-        request != NULL ? (char *)request->data + parcel->offset : parcel->bytes, parcel->size};
+    const struct iovec bytes = {parcel->kind == LULL_PARCEL_PIECE
+                                    ? (char *)parcel->access->request.data + parcel->offset
+                                    : parcel->bytes,
+                                parcel->size};
     const struct fi_rma_iov target = {.addr = route->other->regions[region].base + parcel->offset +
                                               (request != NULL ? request->offset : 0),
                                       .len = parcel->size,
@@ -169,7 +177,7 @@ static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *
                                  .rma_iov_count = 1,
                                  .context = parcel};
     if (request != NULL) {
-        return request->kind == LULL_ACCESS_GET
+        return is_read(parcel)
                    ? fi_readmsg(endpoint, &message, FI_COMPLETION)
                    : fi_writemsg(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
     }
@@ -200,8 +208,8 @@ static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
             lull_ofi_fail(ofi, parcel, status);
             continue;
         }
-        bool reads = parcel->access != NULL && parcel->access->request.kind == LULL_ACCESS_GET;
-        lull_rail_count(route->rail, reads ? LULL_RAIL_RECEIVED_BYTES : LULL_RAIL_SENT_BYTES,
+        lull_rail_count(route->rail,
+                        is_read(parcel) ? LULL_RAIL_RECEIVED_BYTES : LULL_RAIL_SENT_BYTES,
                         parcel->size);
         lull_rail_count(route->rail, LULL_RAIL_SENDS, 1);
         remote->reported = is_frame ? remote->handled : remote->reported;
@@ -246,6 +254,27 @@ static void post_on(struct lull_ofi *ofi, struct lull_remote *remote, int path,
 void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_parcel *parcel)
 {
     post_on(ofi, remote, choose_path(remote, parcel->size), parcel);
+}
+
+/*
+ * verbs completes a write when the target's card has it, whatever FI_DELIVERY_COMPLETE asks for.
+ * That card orders what it gets later behind the write, but another card of the target's does not.
+ * A read on the same connection is answered only once the write is in memory.
+ */
+void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel)
+{
+    struct lull_ofi *ofi = rail->ofi;
+    if (!rail->is_verbs || parcel->kind != LULL_PARCEL_PIECE || is_read(parcel) ||
+        ofi->job->directory.entries[parcel->rank].rail_count == 1) {
+        lull_parcel_end(ofi, parcel, 0);
+    } else if (ofi->shut_status != 0) {
+        lull_parcel_end(ofi, parcel, ofi->shut_status);
+    } else {
+        parcel->kind = LULL_PARCEL_READ_BACK;
+        parcel->offset += parcel->size - LULL_READ_BACK_BYTES;
+        parcel->size = LULL_READ_BACK_BYTES;
+        post_on(ofi, ofi->remotes[parcel->rank], parcel->path, parcel);
+    }
 }
 
 /* A provider that had to queue injected frames sends them first, so an empty frame vouches for

@@ -95,6 +95,7 @@ int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
 {
     struct lull_ofi *ofi = rail->ofi;
     rail->info = device->info;
+    rail->is_verbs = strcmp(rail->info->fabric_attr->prov_name, "verbs;ofi_rxm") == 0;
     *entry = device->entry;
     (void)snprintf(rail->view->name, sizeof rail->view->name, "%s (%s)",
                    rail->info->domain_attr->name, rail->info->fabric_attr->prov_name);
@@ -155,55 +156,4 @@ int lull_rail_start(struct lull_rail *rail)
                                       .info = rail->info};
     int result = lull_job_status(ofi->job, NULL);
     return result < 0 ? result : lull_ofi_add(ofi->job->engine, rail->cq, &options, &rail->source);
-}
-
-/*
- * Before libfabric 1.18, tcp crashes if it is closed while the answer to a read is half received:
- * it cancels that read twice. So unless the job has quiesced, such a rail stays open. It has no
- * thread and is never polled again, so it lets go of lull's memory all the same.
- */
-static bool is_safe_to_close(const struct lull_rail *rail)
-{
-    const struct lull_network *network = &rail->ofi->network;
-    /* A provider of libfabric 1.N has the major version 100 + N. */
-    return rail->info == NULL || !network->has_joined || atomic_load(&network->leaving) ||
-           strcmp(rail->info->fabric_attr->prov_name, "tcp;ofi_rxm") != 0 ||
-           FI_MAJOR(rail->info->fabric_attr->prov_version) >= 118;
-}
-
-/*
- * As ofi_rxm closes a connection, it posts each receive that had completed unread on that same
- * freed connection, and crashes. Its own credits can come at any time, so no draining prevents
- * that. On tcp, receives go to a shared queue, which outlives the connection. A job that has
- * quiesced has nothing in flight, so it can leave the endpoint open. After a failure the device may
- * still be writing, so it must be closed.
- */
-static bool must_keep_endpoint(const struct lull_rail *rail)
-{
-    return rail->info != NULL && atomic_load(&rail->ofi->network.leaving) &&
-           strcmp(rail->info->fabric_attr->prov_name, "verbs;ofi_rxm") == 0;
-}
-
-void lull_rail_close(void *arg)
-{
-    struct lull_rail *rail = arg;
-    struct lull_ofi *ofi = rail->ofi;
-    /* Each of these starts with its fid. */
-    void *objects[] = {rail->regions[LULL_REGION_SEGMENT],
-                       rail->regions[LULL_REGION_NOTES],
-                       rail->endpoint,
-                       rail->cq,
-                       rail->av,
-                       rail->domain,
-                       rail->fabric};
-    lull_ofi_lock(ofi);
-    size_t count = must_keep_endpoint(rail) ? LULL_REGIONS : sizeof objects / sizeof *objects;
-    for (size_t index = 0; index < count; index++) {
-        if (objects[index] != NULL && is_safe_to_close(rail)) {
-            fi_close(objects[index]);
-        }
-    }
-    /* Only now has the provider let go of their memory. */
-    lull_parcels_end(ofi, &rail->posted, ofi->shut_status);
-    lull_ofi_unlock(ofi);
 }

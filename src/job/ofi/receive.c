@@ -125,7 +125,7 @@ static void complete(struct lull_rail *rail, const struct fi_cq_data_entry *entr
     struct lull_parcel *parcel = entry->op_context;
     lull_parcels_remove(&rail->posted, parcel);
     if (parcel->kind != LULL_PARCEL_RECEIVE) {
-        lull_parcel_end(rail->ofi, parcel, 0);
+        lull_ofi_succeed(rail, parcel);
         return;
     }
     parcel->size = entry->len;
@@ -146,8 +146,7 @@ void lull_rail_complete(lull_source *source, const void *entries, const fi_addr_
     lull_ofi_unlock(rail->ofi);
 }
 
-/* The context of a failure may be that of an injected operation, which is no parcel. */
-static struct lull_parcel *find_posted(const struct lull_rail *rail, const void *context)
+struct lull_parcel *lull_rail_find(const struct lull_rail *rail, const void *context)
 {
     struct lull_parcel *parcel = rail->posted.first;
     while (parcel != NULL && parcel != context) {
@@ -166,7 +165,7 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
     struct lull_rail *rail = arg;
     struct lull_ofi *ofi = rail->ofi;
     lull_ofi_lock(ofi);
-    struct lull_parcel *parcel = find_posted(rail, entry->op_context);
+    struct lull_parcel *parcel = lull_rail_find(rail, entry->op_context);
     bool is_receive = parcel != NULL && parcel->kind == LULL_PARCEL_RECEIVE;
     if (parcel != NULL) {
         lull_parcels_remove(&rail->posted, parcel);
