@@ -53,7 +53,6 @@ if(PEER_OPENMPI_FOUND)
 endif()
 if(PEER_OPENMPI_FOUND AND PEER_MPIRUN AND PEER_OPAL)
   lull_peer(openmpi SOURCES openmpi.c mpi/messages.c LINK PkgConfig::PEER_OPENMPI ${PEER_OPAL})
-  lull_peer(openmpi-collectives SOURCES openmpi_collectives.c LINK PkgConfig::PEER_OPENMPI)
   file(CREATE_LINK ${PEER_MPIRUN} ${LULL_PEERS_DIR}/mpirun SYMBOLIC)
 endif()
 

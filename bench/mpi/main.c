@@ -1,6 +1,6 @@
-/* A plain MPI program, which the mpi suite runs with and without lull. MPI's errors are fatal. */
+/* A plain MPI program, which suites run with and without lull. MPI's errors are fatal. */
 #include "messages.h"
-#include "party/party.h"
+#include "party/together.h"
 
 #include <lull/counters.h>
 
@@ -21,18 +21,20 @@ static int size;
 static double *out;
 static double *in;
 
+static void barrier(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static uint64_t sum(uint64_t own)
+{
+    uint64_t all = 0;
+    MPI_Allreduce(&own, &all, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD);
+    return all;
+}
+
 /* A round returns whether rank 0, which passes `last`, has said that it is the last. */
 static bool (*round_with)(bool last);
-
-static bool reduce(bool last)
-{
-    int64_t own = 2 + last;
-    int64_t sum = 0;
-    MPI_Allreduce(&own, &sum, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
-    if (sum / 2 != size)
-        party_die("a sum over %d ranks is wrong", size);
-    return sum % 2 != 0;
-}
 
 static MPI_Datatype every_other;
 
@@ -148,14 +150,14 @@ static uint64_t time_spent_busy(void)
 
 static void serve(void)
 {
-    if (party_option_is("kind", "allreduce"))
-        round_with = reduce;
-    else if (party_option_is("kind", "strided"))
+    if (party_option_is("kind", "strided"))
         round_with = send_strided;
     else if (party_option_is("kind", "blocked"))
         round_with = block;
     if (round_with != NULL)
         party_serve((unsigned)rank, play_rounds, NULL);
+    else if (party_option_is("kind", "collectives"))
+        together_serve(&(struct together){barrier, sum, .index = (unsigned)rank});
     else if (party_option_is("kind", "overlap"))
         party_serve((unsigned)rank, play_overlap, NULL);
     else

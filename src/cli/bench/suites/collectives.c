@@ -14,7 +14,8 @@ static void add_open_mpi(struct bench_case *description, bool yields)
 {
     struct subject subject = peer_open_mpi(yields);
     subject.name = yields ? "Open MPI, yielding" : "Open MPI, spinning";
-    subject.program = "openmpi-collectives";
+    subject.program = "mpi-openmpi";
+    subject.arguments = "kind=collectives";
     case_add_subject(description, subject);
 }
 

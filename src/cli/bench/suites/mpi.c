@@ -144,7 +144,7 @@ void suite_mpi(void)
     for (size_t i = 0; i < BENCH_COUNT(regimes); i++)
         compare("latency", regimes[i], NULL, "size=8", "time");
     for (size_t i = 0; i < BENCH_COUNT(regimes); i++)
-        compare("allreduce", regimes[i], "kind=allreduce", "", "time");
+        compare("allreduce", regimes[i], "kind=collectives", "", "time");
     compare("rate", &REGIME_FREE, NULL, "size=8 window=64", "rate");
     compare("bandwidth/64KiB", &REGIME_FREE, NULL, "size=65536 window=64", "bandwidth");
     compare("bandwidth/4MiB", &REGIME_FREE, NULL, "size=4194304 window=8", "bandwidth");
