@@ -25,6 +25,7 @@ struct label {
 static struct run {
     lull_job *job;
     size_t queue_size;
+    bool must_rewind;
     const void *first_byte; /* of the ring */
     atomic_uint laps;
     _Atomic uint64_t bytes;
@@ -73,17 +74,18 @@ static void check(lull_job *job, const lull_message *message, void *arg)
 static uint32_t choose_size(uint64_t *random)
 {
     uint64_t kind = test_below(random, 1000);
-    size_t most = kind < 300 ? 64 : kind < 600 ? 1024 : run.queue_size / 64;
-    if (kind >= 996) {
+    size_t most = kind < 300 ? 64 : kind < 600 ? 1024 : run.queue_size / 128;
+    if (kind >= 996 && !run.must_rewind) {
         return (uint32_t)(run.queue_size / 2 + kind % 2);
     }
     return (uint32_t)(sizeof(struct label) + test_below(random, most));
 }
 
-/* Without rewinds, a lap would take at least half of the ring's bytes. */
+/* Without rewinds, a lap would take nearly all of the ring's bytes. */
 static bool has_rewound_enough(void)
 {
-    return atomic_load(&run.laps) >= LEAST_REWINDS + atomic_load(&run.bytes) * 2 / run.queue_size;
+    return atomic_load(&run.laps) >=
+           LEAST_REWINDS + atomic_load(&run.bytes) / 7 * 8 / run.queue_size;
 }
 
 static void await_handled(unsigned index, unsigned least)
@@ -93,14 +95,15 @@ static void await_handled(unsigned index, unsigned least)
           0);
 }
 
-static void send_mixed_sizes(void *must_rewind, unsigned index)
+static void send_mixed_sizes(void *arg, unsigned index)
 {
+    (void)arg;
     uint64_t random = test_seed(index);
     struct label *label = test_allocate(run.queue_size);
     uint32_t count = 0;
     uint32_t ordered = 0;
     struct test_budget budget = test_budget(300 * TEST_MS);
-    while (test_budget_left(&budget) || (*(bool *)must_rewind && !has_rewound_enough())) {
+    while (test_budget_left(&budget) || (run.must_rewind && !has_rewound_enough())) {
         bool in_order = test_below(&random, 8) == 0;
         *label = (struct label){index, ++count, choose_size(&random), in_order ? ++ordered : 0};
         memset(label + 1, filling(label), label->size - sizeof *label);
@@ -121,7 +124,7 @@ static void stream_through(size_t queue_size, bool must_rewind)
 {
     static const lull_handler_fn handlers[] = {check, note_first_byte};
     static const char first[FIRST_BYTES];
-    run = (struct run){.queue_size = queue_size};
+    run = (struct run){.queue_size = queue_size, .must_rewind = must_rewind};
     const lull_job_options options = {.size = sizeof options,
                                       .handlers = handlers,
                                       .handler_count = TEST_COUNT(handlers),
@@ -129,14 +132,15 @@ static void stream_through(size_t queue_size, bool must_rewind)
     assert_int_equal(lull_job_join(&options, LULL_FOREVER, &run.job), 0);
     assert_int_equal(lull_send(run.job, 0, 1, first, sizeof first, 0, LULL_FOREVER), 0);
     assert_int_equal(lull_job_quiesce(run.job, LULL_FOREVER), 0);
-    test_crew_run(SENDERS, send_mixed_sizes, &must_rewind);
+    test_crew_run(SENDERS, send_mixed_sizes, NULL);
     assert_int_equal(lull_job_leave(run.job, LULL_FOREVER), 0);
 }
 
 static void rewinds_lose_and_spoil_nothing(void **state)
 {
     (void)state;
-    stream_through((size_t)4 << 20, true);
+    stream_through((size_t)16 << 20, true);
+    stream_through((size_t)4 << 20, false);
 }
 
 /* There a rewind skips most of a lap, and the senders have to ask for room. */
@@ -146,11 +150,41 @@ static void nor_in_a_ring_shorter_than_their_period(void **state)
     stream_through((size_t)64 << 10, false);
 }
 
+/* How far into the ring messages of one size get, if each is handled before the next is sent. */
+static size_t reach_of(size_t size)
+{
+    static const lull_handler_fn handlers[] = {note_first_byte};
+    static const char data[8192];
+    const lull_job_options options = {
+        .size = sizeof options, .handlers = handlers, .handler_count = 1};
+    lull_job *job = NULL;
+    assert_int_equal(lull_job_join(&options, LULL_FOREVER, &job), 0);
+    uintptr_t lowest = UINTPTR_MAX;
+    uintptr_t highest = 0;
+    for (size_t sent = 0; sent < (size_t)5 << 20; sent += size) {
+        assert_int_equal(lull_send(job, 0, 0, data, size, 0, LULL_FOREVER), 0);
+        assert_int_equal(lull_progress(lull_job_engine(job)), 1);
+        uintptr_t place = (uintptr_t)run.first_byte;
+        lowest = place < lowest ? place : lowest;
+        highest = place > highest ? place : highest;
+    }
+    assert_int_equal(lull_job_leave(job, LULL_FOREVER), 0);
+    return highest + size - lowest;
+}
+
+static void light_traffic_keeps_to_the_start_of_the_ring(void **state)
+{
+    (void)state;
+    assert_int_equal(reach_of(1024), 256 << 10);
+    assert_int_equal(reach_of(8192), 2 << 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rewinds_lose_and_spoil_nothing),
         cmocka_unit_test(nor_in_a_ring_shorter_than_their_period),
+        cmocka_unit_test(light_traffic_keeps_to_the_start_of_the_ring),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }

@@ -14,8 +14,13 @@ enum {
     /* A run is freed as a whole, so it is kept short enough for the sender to go on meanwhile. */
     MOST_RUN_PACKETS = 64,
     MOST_RUN_BYTES = 64 * 1024,
-    /* The receiver tries to rewind the ring each time that so many bytes have passed. */
-    REWIND_BYTES = 256 * 1024
+    /*
+     * The receiver tries to rewind the ring each time that so many bytes have passed. Large packets
+     * go further, until their lines have left its own cache, from which they are slow to take back.
+     */
+    REWIND_BYTES = 256 * 1024,
+    LARGE_REWIND_BYTES = 2 * 1024 * 1024,
+    LARGE_PACKET_BYTES = 2048
 };
 
 LULL_THREAD_LOCAL const struct lull_slot *lull_likely_slot;
@@ -206,6 +211,18 @@ static void expect_answer(void)
     }
 }
 
+static bool should_rewind(struct lull_ring_shape shape, uint32_t start, uint32_t end,
+                          uint32_t packets)
+{
+    if (LULL_LIKELY(end / REWIND_BYTES == start / REWIND_BYTES)) {
+        return false;
+    }
+    bool is_large = end - start >= packets * LARGE_PACKET_BYTES;
+    /* Senders have only the bytes before the run until it is freed, so it has to be a short one. */
+    return (!is_large || end / LARGE_REWIND_BYTES != start / LARGE_REWIND_BYTES) &&
+           end - start <= (start & (shape.bytes - 1)) / 4;
+}
+
 /* Takes a run of whole messages, or one part. */
 static int receive(lull_source *source, void *arg)
 {
@@ -238,9 +255,7 @@ static int receive(lull_source *source, void *arg)
         return slot != NULL ? receive_part(shm, source, slot, start) : 0;
     }
     uint64_t end = lull_position(next, bytes);
-    /* Senders have only the bytes before the run until it is freed, so it has to be a short one. */
-    if (LULL_UNLIKELY(bytes / REWIND_BYTES != (uint32_t)start / REWIND_BYTES) &&
-        bytes - (uint32_t)start <= ((uint32_t)start & (shape.bytes - 1)) / 4) {
+    if (should_rewind(shape, (uint32_t)start, bytes, next - first)) {
         end = lull_ring_rewind(ring, shape, end);
     }
     take(shm, source, end, lull_ring_slot(ring, shape, first)->sender, flags);
