@@ -21,7 +21,7 @@ enum {
 
 /* A thread yields once in so many waits, however short they are. */
 enum {
-    WAITS_PER_YIELD = 256,
+    WAITS_PER_YIELD = 512,
     CROWDED_WAITS_PER_YIELD = 4
 };
 
@@ -135,11 +135,17 @@ static void advance(struct lull_waiter *waiter, enum lull_action action)
     waiter->stage = next;
 }
 
+/* Time cannot prove a switch, since on some machines a yield is slow in any case. */
+static bool has_been_preempted(void)
+{
+    uint64_t before = lull_habits.preemptions;
+    lull_habits.preemptions = lull_scheduler_preemptions();
+    return lull_habits.preemptions != before;
+}
+
 static void yield(struct lull_waiter *waiter, int cpu)
 {
     uint64_t start = waiter->now;
-    /* Time cannot prove a switch, since on some machines a yield is slow in any case. */
-    uint64_t preemptions = waiter->seen.overdue ? lull_scheduler_preemptions() : 0;
     sched_yield();
     waiter->now = lull_now();
     uint64_t elapsed = waiter->now - start;
@@ -152,8 +158,8 @@ static void yield(struct lull_waiter *waiter, int cpu)
         lull_machine_note_yield(cpu, start, waiter->now);
     }
     lull_habits.crowded = elapsed >= SWITCHED_NS;
-    if (waiter->seen.overdue) {
-        lull_habits.crowded = lull_scheduler_preemptions() != preemptions;
+    if (waiter->seen.overdue && lull_habits.crowded) {
+        lull_habits.crowded = has_been_preempted();
         if (lull_habits.crowded) {
             lull_record_give_up(&lull_habits.brief);
             waiter->seen.brief_pays = false;

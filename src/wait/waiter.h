@@ -80,6 +80,7 @@ struct lull_habits {
     unsigned brief_streak; /* waits in a row that a brief spin has ended */
     unsigned unyielded;    /* waits since it last yielded, or was due to */
     unsigned hint;         /* the CPU plus one */
+    uint64_t preemptions;  /* when it last asked the kernel */
     /* What the MPI preload asks for. */
     bool finds_strangers; /* it reports slow yields and spins itself, knowing who ran meanwhile */
     uint64_t generous_ns; /* as in the observations */

@@ -119,14 +119,14 @@ static void short_waits_yield_seldom_alone_and_mostly_in_company(void **state)
 {
     (void)state;
     yields_in_short_waits(1000);
-    assert_in_range(yields_in_short_waits(10000), 30, 50);
+    assert_in_range(yields_in_short_waits(10000), 15, 25);
     yield_ns = 4 * TEST_US;
     has_company = true;
     assert_in_range(yields_in_short_waits(10000), 9000, 10000);
     /* A machine whose yields are slow by themselves. */
     has_company = false;
     yields_in_short_waits(1000);
-    assert_in_range(yields_in_short_waits(10000), 30, 50);
+    assert_in_range(yields_in_short_waits(10000), 15, 25);
     yield_ns = 300;
 }
 
