@@ -19,3 +19,9 @@ bool lull_generation_watch(void)
     }
     return atomic_load(&is_watching);
 }
+
+/* A child runs its handlers in order of registration, and the program's own may call lull. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    lull_generation_watch();
+}

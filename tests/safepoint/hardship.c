@@ -129,6 +129,37 @@ static void a_thread_may_fork_during_a_stop(void **state)
     world_destroy(world);
 }
 
+/* What a runtime's own fork handler works on, if there is a mutator. */
+static struct actor forker;
+static lull_world *childs_world;
+
+static void start_afresh(void)
+{
+    if (forker.mutator != NULL) {
+        lull_mutator_detach(forker.mutator);
+        CHECK_ERROR(lull_world_stop(forker.world, 0), -ECHILD, "fork");
+        childs_world = world_create(&(lull_world_options){0});
+    }
+}
+
+static void stop_the_childs_world(void *unused)
+{
+    (void)unused;
+    world_stop(childs_world);
+    lull_world_resume(childs_world);
+}
+
+static void a_fork_handler_older_than_the_first_world_may_start_afresh(void **state)
+{
+    (void)state;
+    forker.world = world_create(&(lull_world_options){0});
+    assert_int_equal(lull_mutator_attach(forker.world, NULL, &forker.mutator), 0);
+    test_in_child(stop_the_childs_world, NULL);
+    lull_mutator_detach(forker.mutator);
+    forker.mutator = NULL;
+    world_destroy(forker.world);
+}
+
 /* With a handler to run, the unwinding also clears AddressSanitizer's marks from the stack. */
 static void clean_up(void *actor)
 {
@@ -340,10 +371,12 @@ static void calls_out_of_turn_are_refused(void **state)
 
 int main(void)
 {
+    CHECK(pthread_atfork(NULL, NULL, start_afresh) == 0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stops_allocate_nothing_and_take_no_lock),
         cmocka_unit_test(threads_may_be_stopped_inside_the_allocator),
         cmocka_unit_test(a_thread_may_fork_during_a_stop),
+        cmocka_unit_test(a_fork_handler_older_than_the_first_world_may_start_afresh),
         cmocka_unit_test(a_cancelled_thread_outlives_the_stop),
         cmocka_unit_test(a_stopped_thread_finishes_the_stop_of_a_starved_requester),
         cmocka_unit_test(a_resume_wakes_one_thread_which_wakes_the_rest),
