@@ -128,6 +128,9 @@ struct lull_path {
 int lull_directory_paths(const struct lull_directory *directory, int own, int other,
                          struct lull_path paths[LULL_MOST_PATHS]);
 
+/* Whether the ranks of some host differ in their first device, or in their number of rails. */
+bool lull_directory_has_uneven_host(const struct lull_directory *directory);
+
 /* FNV-1a. Start from 0, and pass the result on to add more. */
 uint32_t lull_hash(uint32_t hash, const void *bytes, size_t size);
 

@@ -90,3 +90,17 @@ int lull_directory_paths(const struct lull_directory *directory, int own, int ot
     pairing.routed = true;
     return count > 0 ? count : pair(&pairing, paths);
 }
+
+bool lull_directory_has_uneven_host(const struct lull_directory *directory)
+{
+    for (int rank = 0; rank < (int)directory->ranks; rank++) {
+        int leader = directory->entries[rank].leader;
+        if (leader != rank &&
+            (directory->entries[rank].rail_count != directory->entries[leader].rail_count ||
+             !have_one_address(&lull_directory_rail(directory, rank, 0)->lifeline,
+                               &lull_directory_rail(directory, leader, 0)->lifeline))) {
+            return true;
+        }
+    }
+    return false;
+}

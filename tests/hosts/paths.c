@@ -57,6 +57,31 @@ static void an_address_that_both_machines_have_leads_nowhere(void **state)
     check_paths("tl1", "tl1", 0, "00 ");
 }
 
+/* Rank 0 has a host to itself, and ranks 1 and 2 share one. */
+static bool is_uneven(const char *first, const char *second)
+{
+    struct lull_directory directory = {0};
+    void *memory = test_allocate(lull_directory_bytes(3));
+    lull_directory_init(&directory, memory, 3);
+    store(&directory, 0, 0, "va1");
+    store(&directory, 1, 1, first);
+    store(&directory, 2, 1, second);
+    directory.entries[2].leader = 1;
+    bool result = lull_directory_has_uneven_host(&directory);
+    free(memory);
+    return result;
+}
+
+static void neighbours_on_different_devices_are_noticed(void **state)
+{
+    (void)state;
+    assert_false(is_uneven("va2", "va2"));
+    assert_false(is_uneven("va2 vb2", "va2 vb2"));
+    assert_true(is_uneven("va2", "va3"));
+    assert_true(is_uneven("va2 vb2", "va2"));
+    assert_true(is_uneven("va2", "va2 vb2"));
+}
+
 static void a_card_is_checked_before_use(void **state)
 {
     (void)state;
@@ -82,6 +107,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rails_are_paired_by_subnet_and_all_are_used),
         cmocka_unit_test(an_address_that_both_machines_have_leads_nowhere),
+        cmocka_unit_test(neighbours_on_different_devices_are_noticed),
         cmocka_unit_test(a_card_is_checked_before_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,6 +56,7 @@ static int start(struct lull_network *network)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)network;
     lull_job *job = ofi->job;
+    ofi->has_uneven_host = lull_directory_has_uneven_host(&job->directory);
     int result = lull_devices_check_names(&job->directory);
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
         struct lull_path paths[LULL_MOST_PATHS];

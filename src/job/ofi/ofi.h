@@ -135,6 +135,7 @@ struct lull_ofi {
     LULL_OWN_LINE lull_job *job;
     struct lull_wire_rules rules;
     uint32_t window;
+    bool has_uneven_host;
     struct lull_devices devices;
     /* Read on every pass. */
     LULL_OWN_LINE atomic_bool has_work;

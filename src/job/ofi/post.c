@@ -258,14 +258,15 @@ void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull
 
 /*
  * verbs completes a write when the target's card has it, whatever FI_DELIVERY_COMPLETE asks for.
- * That card orders what it gets later behind the write, but another card of the target's does not.
+ * That card orders what it gets later behind the write, but another card of the host's does not,
+ * even a neighbour's: all ranks there map the segment, and one hears of barriers for the rest.
  * A read on the same connection is answered only once the write is in memory.
  */
 void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel)
 {
     struct lull_ofi *ofi = rail->ofi;
     if (!rail->is_verbs || parcel->kind != LULL_PARCEL_PIECE || is_read(parcel) ||
-        ofi->job->directory.entries[parcel->rank].rail_count == 1) {
+        (ofi->job->directory.entries[parcel->rank].rail_count == 1 && !ofi->has_uneven_host)) {
         lull_parcel_end(ofi, parcel, 0);
     } else if (ofi->shut_status != 0) {
         lull_parcel_end(ofi, parcel, ofi->shut_status);
