@@ -143,10 +143,10 @@ static void rewinds_lose_and_spoil_nothing(void **state)
     stream_through((size_t)4 << 20, false);
 }
 
-/* There a rewind skips most of a lap, and the senders have to ask for room. */
-static void nor_in_a_ring_shorter_than_their_period(void **state)
+static void nor_in_small_rings_which_also_wrap(void **state)
 {
     (void)state;
+    stream_through((size_t)512 << 10, false);
     stream_through((size_t)64 << 10, false);
 }
 
@@ -179,12 +179,41 @@ static void light_traffic_keeps_to_the_start_of_the_ring(void **state)
     assert_int_equal(reach_of(8192), 2 << 20);
 }
 
+/* Sends the next while it holds its own. The backlog is too small to hide a lack of room. */
+static void pass_on(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)arg;
+    if (atomic_fetch_add(&run.bytes, message->size) < 4 * run.queue_size) {
+        CHECK(lull_send(job, 0, 0, message->data, message->size, 0, 0) == 0);
+    }
+}
+
+static void a_rewind_never_makes_a_nearly_empty_ring_full(void **state)
+{
+    (void)state;
+    static const lull_handler_fn handlers[] = {pass_on};
+    static const char data[3000];
+    for (size_t queue_size = 64 << 10; queue_size <= 4 << 20; queue_size *= 2) {
+        run = (struct run){.queue_size = queue_size};
+        const lull_job_options options = {.size = sizeof options,
+                                          .handlers = handlers,
+                                          .handler_count = 1,
+                                          .queue_size = queue_size,
+                                          .backlog_size = 1024};
+        assert_int_equal(lull_job_join(&options, LULL_FOREVER, &run.job), 0);
+        assert_int_equal(lull_send(run.job, 0, 0, data, sizeof data, 0, LULL_FOREVER), 0);
+        assert_int_equal(lull_job_leave(run.job, LULL_FOREVER), 0);
+        assert_true(atomic_load(&run.bytes) > 4 * queue_size);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rewinds_lose_and_spoil_nothing),
-        cmocka_unit_test(nor_in_a_ring_shorter_than_their_period),
+        cmocka_unit_test(nor_in_small_rings_which_also_wrap),
         cmocka_unit_test(light_traffic_keeps_to_the_start_of_the_ring),
+        cmocka_unit_test(a_rewind_never_makes_a_nearly_empty_ring_full),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }

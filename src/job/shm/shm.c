@@ -218,9 +218,15 @@ static bool should_rewind(struct lull_ring_shape shape, uint32_t start, uint32_t
         return false;
     }
     bool is_large = end - start >= packets * LARGE_PACKET_BYTES;
-    /* Senders have only the bytes before the run until it is freed, so it has to be a short one. */
-    return (!is_large || end / LARGE_REWIND_BYTES != start / LARGE_REWIND_BYTES) &&
-           end - start <= (start & (shape.bytes - 1)) / 4;
+    if (is_large && end / LARGE_REWIND_BYTES == start / LARGE_REWIND_BYTES) {
+        return false;
+    }
+    /*
+     * Senders have only the bytes before the run until it is freed, so it has to be a short one.
+     * After one that has wrapped they would have none.
+     */
+    uint32_t offset = start & (shape.bytes - 1);
+    return end - start <= offset / 4 && end - start < shape.bytes - offset;
 }
 
 /* Takes a run of whole messages, or one part. */
