@@ -147,7 +147,7 @@ bool lull_machine_has_stranger(int cpu, uint64_t now)
 
 static void impose(struct ban *ban, uint64_t now, uint64_t period)
 {
-    set(&ban->period_ns, lull_min(period, MOST_PERIOD_NS));
+    set(&ban->period_ns, lull_min(lull_max(period, FIRST_PERIOD_NS), MOST_PERIOD_NS));
     set(&ban->held_at, now);
     set(&ban->probation, ACQUITTING_YIELDS);
     atomic_store_explicit(&ban->holds, true, memory_order_relaxed);
