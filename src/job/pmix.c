@@ -251,8 +251,9 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
     }
     int result = lull_event_wait(&fence_event, fence_has_ended, NULL, deadline);
     if (result < 0) {
+        bool searches = collect && deadline != 0;
         return result == -ETIMEDOUT
-                   ? fail_as_late(placement, collect ? find_absent_rank(placement) : -1)
+                   ? fail_as_late(placement, searches ? find_absent_rank(placement) : -1)
                    : result;
     }
     status = atomic_load(&fence_status);
