@@ -54,13 +54,17 @@ static struct holding {
 } holdings[] = {
     {.name = "threads", .measure = count_threads},
     {.name = "descriptors", .measure = count_descriptors},
-#if !defined(__SANITIZE_ADDRESS__) && !TEST_UNDER_TSAN
-    /* A sanitizer holds on to memory that was freed. */
     {.name = "mappings", .measure = count_mappings, .allowance = 32},
     {.name = "KiB of heap", .measure = heap_kib, .allowance = 256},
     {.name = "KiB resident", .measure = resident_kib, .allowance = 16384},
-#endif
 };
+
+/* A sanitizer holds on to memory that was freed. */
+#if defined(__SANITIZE_ADDRESS__) || TEST_UNDER_TSAN
+#define JUDGED_HOLDINGS 2
+#else
+#define JUDGED_HOLDINGS TEST_COUNT(holdings)
+#endif
 
 void growth_note(const struct torture *options, unsigned stage)
 {
@@ -68,7 +72,7 @@ void growth_note(const struct torture *options, unsigned stage)
     if (stages < LEAST_JUDGED_STAGES) {
         return;
     }
-    for (struct holding *held = holdings; held < holdings + TEST_COUNT(holdings); held++) {
+    for (struct holding *held = holdings; held < holdings + JUDGED_HOLDINGS; held++) {
         uint64_t amount = held->measure();
         if (stage < stages / 3 && amount > held->most_early) {
             held->most_early = amount;
@@ -85,7 +89,7 @@ void growth_check(int rank)
         return;
     }
     bool has_grown = false;
-    for (const struct holding *held = holdings; held < holdings + TEST_COUNT(holdings); held++) {
+    for (const struct holding *held = holdings; held < holdings + JUDGED_HOLDINGS; held++) {
         bool is_over = held->least_late > held->most_early + held->allowance;
         if (rank == 0 || is_over) {
             printf("  rank %d held %" PRIu64 " %s early, and %" PRIu64 " late%s\n", rank,

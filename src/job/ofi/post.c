@@ -162,9 +162,8 @@ static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *
     struct fid_ep *endpoint = route->rail->endpoint;
     const struct lull_request *request = parcel->access != NULL ? &parcel->access->request : NULL;
     enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_NOTES;
-    const struct iovec bytes = {parcel->kind == LULL_PARCEL_PIECE
-                                    ? (char *)parcel->access->request.data + parcel->offset
-                                    : parcel->bytes,
+    bool is_piece = request != NULL && parcel->kind == LULL_PARCEL_PIECE;
+    const struct iovec bytes = {is_piece ? (char *)request->data + parcel->offset : parcel->bytes,
                                 parcel->size};
     const struct fi_rma_iov target = {.addr = route->other->regions[region].base + parcel->offset +
                                               (request != NULL ? request->offset : 0),
