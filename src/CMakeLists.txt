@@ -17,8 +17,8 @@ lull_add_library(lull
     safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
     safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
     safepoint/view.c safepoint/world.c
-    pool/budget.c pool/gate.c pool/intake.c pool/meter.c pool/options.c pool/pool.c pool/queue.c
-    pool/record.c pool/sampler.c pool/supervisor.c pool/task.c pool/worker.c
+    pool/budget.c pool/gate.c pool/intake.c pool/lock.c pool/meter.c pool/options.c pool/pool.c
+    pool/queue.c pool/record.c pool/sampler.c pool/supervisor.c pool/task.c pool/worker.c
     engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
     engine/timer.c engine/until.c engine/watch.c)

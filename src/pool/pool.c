@@ -17,41 +17,6 @@ static const char *const counter_names[] = {
 _Static_assert(sizeof counter_names / sizeof *counter_names == LULL_POOL_COUNTERS,
                "every counter has a name");
 
-static void wake(struct lull_sleepers *sleepers)
-{
-    /* Orders the store of the condition before the load of the sleepers. */
-    lull_fence();
-    if (lull_sleepers_any(sleepers)) {
-        lull_sleepers_wake_all(sleepers);
-    }
-}
-
-/* A thread that is woken under the lock is apt to displace its waker, and then wait for it. */
-void lull_pool_wake_later(lull_pool *pool, struct lull_sleepers *sleepers)
-{
-    if (pool->wake_count < LULL_POOL_WAKES) {
-        pool->wakes[pool->wake_count++] = sleepers;
-    } else {
-        wake(sleepers);
-    }
-}
-
-void lull_pool_unlock(lull_pool *pool)
-{
-    unsigned count = pool->wake_count;
-    if (count == 0) {
-        pthread_mutex_unlock(&pool->mutex);
-        return;
-    }
-    struct lull_sleepers *wakes[LULL_POOL_WAKES];
-    memcpy(wakes, pool->wakes, sizeof wakes);
-    pool->wake_count = 0;
-    pthread_mutex_unlock(&pool->mutex);
-    for (unsigned index = 0; index < count; index++) {
-        wake(wakes[index]);
-    }
-}
-
 static void free_pool(lull_pool *pool)
 {
     lull_intake_free_spares(lull_intake_take_spares(pool));
@@ -66,10 +31,8 @@ void lull_pool_let_go(lull_pool *pool)
 {
     bool is_last = --pool->references == 0;
     /* Once it is unlocked, another thread may free it. */
-    while (pool->wake_count != 0) {
-        wake(pool->wakes[--pool->wake_count]);
-    }
-    pthread_mutex_unlock(&pool->mutex);
+    lull_pool_wake_now(pool);
+    lull_pool_unlock(pool);
     if (is_last) {
         free_pool(pool);
     }

@@ -239,9 +239,12 @@ static inline void lull_pool_lock(lull_pool *pool)
 
 /* Everything below needs the pool's lock unless it says otherwise. */
 
-/* pool.c */
+/* lock.c */
 void lull_pool_unlock(lull_pool *pool);
 void lull_pool_wake_later(lull_pool *pool, struct lull_sleepers *sleepers);
+void lull_pool_wake_now(lull_pool *pool); /* those that were put off */
+
+/* pool.c */
 void lull_pool_note_progress(lull_pool *pool);
 void lull_pool_set_throttled(lull_pool *pool, bool throttled, uint64_t now);
 uint64_t lull_pool_count(const lull_pool *pool, lull_pool_counter counter);

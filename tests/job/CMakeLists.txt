@@ -8,4 +8,5 @@ endforeach()
 
 lull_test(host LINK test-job-fixture WRAP lull_host_meet)
 lull_test(order LINK test-job-fixture)
+lull_test(sleepers LINK test-job-fixture)
 target_link_options(test-job-kills PRIVATE LINKER:--wrap=accept4)

@@ -1,6 +1,9 @@
 /* The two ways of copying into a queue, and the choice between them. */
 #include "job/shm/copy.h"
 #include "support/support.h"
+#include "sys/bypass.h"
+
+#include <lull/wait.h>
 
 enum {
     CASES = 600,
@@ -67,11 +70,45 @@ static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
     }
 }
 
+static struct {
+    LULL_OWN_LINE char line[LULL_LINE_BYTES];
+    LULL_OWN_LINE atomic_uint turn;
+    bool is_last;
+} table;
+
+static bool is_turn(void *turn)
+{
+    return atomic_load_explicit(&table.turn, memory_order_acquire) == *(unsigned *)turn;
+}
+
+static void check_and_refill(void *arg, unsigned index)
+{
+    (void)arg;
+    char line[LULL_LINE_BYTES];
+    struct test_budget budget = test_budget(200 * TEST_MS);
+    bool is_last = false;
+    for (unsigned turn = index; !is_last; turn += 2) {
+        CHECK(lull_poll_until(is_turn, &turn, LULL_FOREVER) == 0);
+        CHECK(table.line[0] == (char)turn && table.line[sizeof line - 1] == (char)turn);
+        is_last = table.is_last = table.is_last || !test_budget_left(&budget);
+        memset(line, (char)(turn + 1), sizeof line);
+        lull_copy_bypassing(table.line, line, sizeof line);
+        atomic_store_explicit(&table.turn, turn + 1, memory_order_release);
+    }
+}
+
+static void a_release_store_publishes_bytes_that_bypass_the_caches(void **state)
+{
+    (void)state;
+    test_crew_run(2, check_and_refill, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_odd_trial_changes_no_settled_choice_and_two_do),
         cmocka_unit_test(either_way_copies_the_pieces_and_touches_nothing_else),
+        cmocka_unit_test(a_release_store_publishes_bytes_that_bypass_the_caches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -11,7 +11,7 @@ enable_language(CXX)
 
 set(here ${CMAKE_CURRENT_LIST_DIR})
 set(src ${PROJECT_SOURCE_DIR}/src)
-set(checks barrier engine event litmus queue removal ring safepoint)
+set(checks barrier engine event litmus pool queue removal ring safepoint)
 
 add_library(lull-relacy-shim INTERFACE)
 target_include_directories(lull-relacy-shim INTERFACE ${here}/shim ${src}
@@ -34,8 +34,8 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|twin)[.]c$")
 list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/copy.c
-                    ${src}/job/shm/shm.c ${src}/sys/frame.c
-                    ${src}/sys/futex.c ${src}/sys/generation.c ${src}/sys/spawn.c
+                    ${src}/job/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
+                    ${src}/sys/futex.c ${src}/sys/spawn.c
                     ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
                     ${src}/wait/sleepers.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)

@@ -30,6 +30,7 @@ extern const struct check barrier_checks[];
 extern const struct check engine_checks[];
 extern const struct check event_checks[];
 extern const struct check litmus_checks[];
+extern const struct check pool_checks[];
 extern const struct check queue_checks[];
 extern const struct check removal_checks[];
 extern const struct check ring_checks[];

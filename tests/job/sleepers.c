@@ -1,0 +1,106 @@
+/* A thread begins something and calls no more, so the rank's sleeping thread must see to it. */
+#include "job/job.h"
+
+#include "job/fixture.h"
+
+#include <errno.h>
+
+static void count_done(lull_job *from, int status, void *count)
+{
+    CHECK(from == job && status == 0);
+    atomic_fetch_add((atomic_uint *)count, 1);
+}
+
+static void ignore(lull_job *from, const lull_message *message, void *arg)
+{
+    (void)from;
+    (void)message;
+    (void)arg;
+}
+
+static void await_done(void *done, unsigned index)
+{
+    (void)index;
+    progress_to(done, 1);
+}
+
+static void send_async(atomic_uint *done)
+{
+    CHECK(lull_send_async(job, 1, 0, NULL, 0, 0, count_done, done) == 0);
+}
+
+static void put_async(atomic_uint *done)
+{
+    CHECK(lull_put_async(job, 1, 0, "x", 1, count_done, done) == 0);
+}
+
+static void (*begin)(atomic_uint *done);
+
+/* The other rank stays out of the job meanwhile, so that nothing else wakes the sleeper. */
+static void begin_beside_a_sleeper(void)
+{
+    if (my_rank == 0) {
+        atomic_uint done = 0;
+        struct test_crew *crew = test_crew_start(1, await_done, &done);
+        test_crew_await_sleep(crew);
+        begin(&done);
+        test_crew_join(crew);
+        atomic_store(steps, 1);
+    } else {
+        test_await(steps, 1);
+    }
+}
+
+static void run_beside_a_sleeper(void (*call)(atomic_uint *done))
+{
+    begin = call;
+    run_plan((struct plan){
+        .ranks = 2, .run = begin_beside_a_sleeper, .handlers = {ignore}, .segment_size = 1});
+}
+
+static void a_sleeper_completes_a_send(void **state)
+{
+    (void)state;
+    run_beside_a_sleeper(send_async);
+}
+
+static void a_sleeper_completes_a_put(void **state)
+{
+    (void)state;
+    run_beside_a_sleeper(put_async);
+}
+
+static void await_failure(void *arg, unsigned index)
+{
+    (void)arg;
+    (void)index;
+    CHECK_ERROR(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER), -EIO,
+                "rank 0");
+}
+
+/* As a send does that finds its network broken. */
+static void fail_beside_sleepers(int rank)
+{
+    join((lull_job_options){0});
+    struct test_crew *crew = test_crew_start(3, await_failure, NULL);
+    test_crew_await_sleep(crew);
+    lull_fate_blame(job, LULL_CAUSE_OWN_FAULT, rank, ENOMEM);
+    test_crew_join(crew);
+    CHECK_ERROR(lull_job_leave(job, LULL_FOREVER), -EIO, "rank 0");
+}
+
+static void sleepers_hear_of_a_failure_found_outside_progress(void **state)
+{
+    (void)state;
+    run_ranks(1, fail_beside_sleepers);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sleeper_completes_a_send),
+        cmocka_unit_test(a_sleeper_completes_a_put),
+        cmocka_unit_test(sleepers_hear_of_a_failure_found_outside_progress),
+    };
+    return TEST_RUN_UNDER("sleep", tests);
+}
