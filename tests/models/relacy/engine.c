@@ -27,6 +27,7 @@ static struct {
     int polls; /* under the source's lock */
     atomic_int handled;
     atomic_bool told;
+    atomic_int tokens;
 } * shared;
 
 static lull_engine *engine;
@@ -209,6 +210,31 @@ static void tell(void)
     }
 }
 
+static bool take_token(void *arg)
+{
+    (void)arg;
+    int tokens = atomic_load_explicit(&shared->tokens, memory_order_relaxed);
+    while (tokens > 0 &&
+           !atomic_compare_exchange_weak_explicit(&shared->tokens, &tokens, tokens - 1,
+                                                  memory_order_relaxed, memory_order_relaxed)) {
+    }
+    return tokens > 0;
+}
+
+static void consume(void)
+{
+    MACHINE_ASSERT(lull_progress_until(engine, take_token, NULL, LULL_FOREVER) == 0);
+}
+
+static void give_two(void)
+{
+    for (int token = 0; token < 2; token++) {
+        dawdle();
+        atomic_fetch_add_explicit(&shared->tokens, 1, memory_order_relaxed);
+        lull_engine_notify_one(engine);
+    }
+}
+
 const struct check engine_checks[] = {
     {"engine/arm then look",
      {begin, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
@@ -228,4 +254,8 @@ const struct check engine_checks[] = {
      {begin, {wait_to_be_told, wait_to_be_told, wait_to_be_told, tell}, end},
      5000,
      {{"lull_engine_notify", "lull_fence", MACHINE_HANG}}},
+    {"engine/notify_one",
+     {begin, {consume, consume, give_two}, end},
+     5000,
+     {{"lull_engine_notify_one", "lull_fence", MACHINE_HANG}}},
     {0}};
