@@ -27,6 +27,8 @@ static void send_messages(struct link *link, unsigned count)
         MPI_Isend(link->out, (int)link->size_out, MPI_BYTE, partner, 0, MPI_COMM_WORLD,
                   &requests[i]);
     complete(count);
+    if (link->is_last)
+        MPI_Recv(NULL, 0, MPI_BYTE, partner, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void receive_messages(struct link *link)
@@ -47,6 +49,9 @@ static void receive_messages(struct link *link)
             MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
         link_take(link, in, link->size_in);
     }
+    /* Acknowledgements that the sender waits for may be queued here, and go only inside MPI. */
+    if (link->is_last)
+        MPI_Ssend(NULL, 0, MPI_BYTE, partner, 0, MPI_COMM_WORLD);
 }
 
 void messages_serve(unsigned rank)
