@@ -19,6 +19,17 @@ atomic_uint *steps;
 
 static char job_name[64];
 
+/*
+ * The tcp provider of libfabric 1.17 keeps a connection that it has accepted only in an epoll set,
+ * until the handshake comes (tcpx_accept). If the job ends first, no call can free those 376 bytes.
+ * The library has no symbols to name more closely. What lull allocates is still checked.
+ */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfabric.so";
+}
+
 struct start {
     int rank;
     int ranks;
