@@ -4,6 +4,7 @@
  * does.
  */
 #include "check.h"
+#include "tokens.h"
 
 #include <lull/engine.h>
 
@@ -210,27 +211,16 @@ static void tell(void)
     }
 }
 
-static bool take_token(void *arg)
-{
-    (void)arg;
-    int tokens = atomic_load_explicit(&shared->tokens, memory_order_relaxed);
-    while (tokens > 0 &&
-           !atomic_compare_exchange_weak_explicit(&shared->tokens, &tokens, tokens - 1,
-                                                  memory_order_relaxed, memory_order_relaxed)) {
-    }
-    return tokens > 0;
-}
-
 static void consume(void)
 {
-    MACHINE_ASSERT(lull_progress_until(engine, take_token, NULL, LULL_FOREVER) == 0);
+    MACHINE_ASSERT(lull_progress_until(engine, tokens_take, &shared->tokens, LULL_FOREVER) == 0);
 }
 
 static void give_two(void)
 {
     for (int token = 0; token < 2; token++) {
         dawdle();
-        atomic_fetch_add_explicit(&shared->tokens, 1, memory_order_relaxed);
+        tokens_add(&shared->tokens);
         lull_engine_notify_one(engine);
     }
 }

@@ -1,6 +1,7 @@
 /* src/wait/event.c and sleepers.c, through the public calls. */
 #include "check.h"
 #include "sys/futex.h"
+#include "tokens.h"
 
 #include <lull/wait.h>
 
@@ -68,20 +69,9 @@ static void read_second(void)
     read_letter(&shared->letters[1]);
 }
 
-static bool take_token(void *arg)
-{
-    (void)arg;
-    int tokens = atomic_load_explicit(&shared->tokens, memory_order_acquire);
-    while (tokens > 0 &&
-           !atomic_compare_exchange_weak_explicit(&shared->tokens, &tokens, tokens - 1,
-                                                  memory_order_acquire, memory_order_acquire)) {
-    }
-    return tokens > 0;
-}
-
 static void give_token(void)
 {
-    atomic_fetch_add_explicit(&shared->tokens, 1, memory_order_release);
+    tokens_add(&shared->tokens);
     lull_event_notify_one(&shared->event);
 }
 
@@ -93,13 +83,14 @@ static void give_two(void)
 
 static void consume(void)
 {
-    MACHINE_ASSERT(lull_event_wait(&shared->event, take_token, NULL, LULL_FOREVER) == 0);
+    MACHINE_ASSERT(lull_event_wait(&shared->event, tokens_take, &shared->tokens, LULL_FOREVER) ==
+                   0);
 }
 
 /* A waiter that times out must not take with it a wake-up that was meant for anyone. */
 static void borrow(void)
 {
-    if (lull_event_wait(&shared->event, take_token, NULL, lull_now() + LULL_MS) == 0) {
+    if (lull_event_wait(&shared->event, tokens_take, &shared->tokens, lull_now() + LULL_MS) == 0) {
         give_token();
     }
 }
