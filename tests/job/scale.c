@@ -83,9 +83,12 @@ static void send_to_all(void)
     CHECK(atomic_load(&received) == MANY_RANKS);
     CHECK(unmap_shared_pages() <= MANY_RANKS * SHARED_BYTES_PER_RANK);
 
-    /* A pass that looked at each peer's queue would fault once for each. */
+    /*
+     * A pass that looked at each peer's queue would fault once for each. These passes poll the
+     * low-priority sources twice; many more would show the page faults of TSan's own log.
+     */
     long faults = page_faults();
-    for (int pass = 0; pass < 100; pass++) {
+    for (int pass = 0; pass < 16; pass++) {
         CHECK(lull_progress(lull_job_engine(job)) == 0);
     }
     CHECK(page_faults() - faults < MANY_RANKS / 2);
