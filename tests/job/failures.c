@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum manner {
@@ -109,10 +110,12 @@ static void rest_after_a_death(int rank)
     check_dead(wait_for_ever());
     uint64_t before = lull_counter_read(LULL_COUNTER_SLEEPS);
     uint64_t start = lull_now();
+    clock_t used = clock();
     test_sleep(200 * TEST_MS);
     /* The thread naps between its failures, for longer and longer. */
     CHECK(lull_counter_read(LULL_COUNTER_SLEEPS) - before < (lull_now() - start) / (200 * TEST_US));
-    CHECK(lull_counter_read(LULL_COUNTER_SPIN_NS) < 50 * TEST_MS);
+    /* CPU time, since the counter of spinning includes any time for which a spin is preempted. */
+    CHECK(clock() - used < CLOCKS_PER_SEC / 20);
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
 }
 
