@@ -6,7 +6,6 @@
 #include "sys/settings.h"
 
 #include <errno.h>
-#include <string.h>
 
 enum source {
     UNDECIDED,
@@ -26,13 +25,6 @@ enum wish {
 static LULL_OWN_LINE _Atomic(enum source) chosen_source;
 static _Atomic(const char *) chosen_reason;
 
-static bool can_grant(enum wish wish)
-{
-    const char *name = wish >= WISH_COUNTER ? lull_cpu_counter_name() : "";
-    return name != NULL && (wish != WISH_TSC || strcmp(name, "tsc") == 0) &&
-           (wish != WISH_CNTVCT || strcmp(name, "cntvct") == 0);
-}
-
 /* Threads and signal handlers may race here; none waits, and the first to finish decides. */
 static LULL_OUT_OF_LINE enum source decide(void)
 {
@@ -40,7 +32,7 @@ static LULL_OUT_OF_LINE enum source decide(void)
     enum wish wish = (enum wish)lull_setting_value(LULL_SETTING_CLOCK);
     const char *reason = "LULL_CLOCK asks for it";
     bool counter = wish != WISH_MONOTONIC;
-    if (wish == WISH_AUTO || !can_grant(wish)) {
+    if (wish == WISH_AUTO || lull_setting_names_absent_counter()) {
         counter = lull_cpu_counter_is_sound(&reason);
     }
     const char *no_reason = NULL;
@@ -93,16 +85,4 @@ const char *lull_clock_reason(void)
 {
     lull_clock_uses_counter();
     return atomic_load(&chosen_reason);
-}
-
-int lull_clock_check_setting(void)
-{
-    if (can_grant((enum wish)lull_setting_value(LULL_SETTING_CLOCK))) {
-        return 0;
-    }
-    return lull_set_error(
-        -EINVAL,
-        "LULL_CLOCK is \"%s\", but this CPU has no such counter; it takes auto or "
-        "monotonic anywhere",
-        lull_setting_text(LULL_SETTING_CLOCK));
 }

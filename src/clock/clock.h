@@ -4,9 +4,6 @@
 
 #include <lull/clock.h>
 
-/* Returns -EINVAL, with a sentence, if LULL_CLOCK asks for a counter that this CPU lacks. */
-int lull_clock_check_setting(void);
-
 /* Whether ticks are the CPU's counter; if not, they are nanoseconds. */
 bool lull_clock_uses_counter(void);
 

@@ -1,6 +1,8 @@
 /* The clock and the waits read settings in signal handlers, so parsing uses no locale or stdio. */
 #include "sys/settings.h"
 
+#include "sys/cpu.h"
+
 #include <lull/job.h>
 
 #include <errno.h>
@@ -239,9 +241,28 @@ uint64_t lull_setting_value(enum lull_setting_id id)
     return parsed ? value : 0;
 }
 
+bool lull_setting_names_absent_counter(void)
+{
+    const char *text = lull_setting_text(LULL_SETTING_CLOCK);
+    uint64_t place = 0;
+    if (text == NULL || !parse_word(trim(text), "counter|tsc|cntvct", &place)) {
+        return false;
+    }
+    bool takes_any = place == 0;
+    const char *name = lull_cpu_counter_name();
+    return name == NULL || !(takes_any || parse_word(trim(text), name, &place));
+}
+
 int lull_setting_check(enum lull_setting_id id)
 {
     const char *text = lull_setting_text(id);
+    if (id == LULL_SETTING_CLOCK && lull_setting_names_absent_counter()) {
+        return lull_set_error(
+            -EINVAL,
+            "LULL_CLOCK is \"%.100s\", but this CPU has no such counter; it takes "
+            "auto or monotonic anywhere",
+            text);
+    }
     uint64_t value = 0;
     struct stat status;
     if (text == NULL ||

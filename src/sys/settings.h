@@ -59,6 +59,9 @@ LULL_PRIVATE void lull_setting_copy(enum lull_setting_id id, char *text, size_t 
 /* Its value now, or the default if it is unset or bad. Async-signal-safe. */
 LULL_PRIVATE uint64_t lull_setting_value(enum lull_setting_id id);
 
+/* Whether LULL_CLOCK asks for a counter that this CPU lacks. Async-signal-safe. */
+bool lull_setting_names_absent_counter(void);
+
 /* Returns -EINVAL, with a sentence, if the variable has a bad value. */
 LULL_PRIVATE int lull_setting_check(enum lull_setting_id id);
 

@@ -71,9 +71,6 @@ int lull_settings_load(void)
 {
     int result = lull_settings_check();
     if (result == 0) {
-        result = lull_clock_check_setting();
-    }
-    if (result == 0) {
         result = lull_scribe_start();
     }
     read_mode();

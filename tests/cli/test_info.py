@@ -60,6 +60,14 @@ class Info(CommandTest):
             self.assertIn(name, row["error"])
             self.assertIn(row["error"], text.stdout.decode())
 
+    def test_a_counter_that_the_cpu_lacks_is_a_bad_setting(self) -> None:
+        bad = {"LULL_CLOCK": "cntvct" if os.uname().machine == "x86_64" else "tsc"}
+        result = run(LULL, "info", "--json", env=bad)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("no such counter", setting(json.loads(result.stdout), "LULL_CLOCK")["error"])
+        for command in [["run", "-n", "2"], ["exec"]]:
+            self.assert_fails(run(LULL, *command, "true", env=bad), 125, "no such counter")
+
     def test_any_bytes_stay_text(self) -> None:
         for raw, shown in [(b'\x1b[2J\n"%s', '\\x1b[2J\\x0a"%s'), (b"caf\xe9", "caf\\xe9"),
                            ("café".encode(), "café")]:
