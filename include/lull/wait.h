@@ -20,7 +20,8 @@ extern "C" {
 /*
  * Whether a wait is over. It runs on the waiting thread, any number of times, with none of lull's
  * locks held, and is not called again once it has returned true, so it may take what it finds. It
- * reads what other threads write with acquire loads or under a lock.
+ * reads what other threads write with acquire loads or under a lock. A wait with NULL in its
+ * place returns -EINVAL.
  */
 typedef bool (*lull_ready_fn)(void *arg);
 

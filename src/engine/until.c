@@ -322,6 +322,9 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
 
 int lull_progress_until(lull_engine *engine, lull_ready_fn ready, void *arg, uint64_t deadline)
 {
+    if (ready == NULL) {
+        return lull_fail_no_condition();
+    }
     const struct lull_goal goal = {.ready = ready, .arg = arg};
     return lull_progress_toward(engine, &goal, deadline);
 }

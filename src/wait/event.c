@@ -101,6 +101,9 @@ int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t 
         return lull_fail(-EINVAL,
                          "the event was not initialised, or by a lull with another layout");
     }
+    if (ready == NULL) {
+        return lull_fail_no_condition();
+    }
     if (lull_would_deadlock(deadline)) {
         return lull_fail_in_callback();
     }

@@ -12,6 +12,9 @@ static int poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
 
 int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
 {
+    if (ready == NULL) {
+        return lull_fail_no_condition();
+    }
     if (lull_would_deadlock(deadline)) {
         return lull_fail_in_callback();
     }

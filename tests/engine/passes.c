@@ -111,6 +111,13 @@ static void ready_is_asked_first(void **state)
     assert_int_equal(polls, 0);
 }
 
+static void a_wait_needs_a_condition(void **state)
+{
+    (void)state;
+    CHECK_ERROR(lull_progress_until(engine, NULL, NULL, 0), -EINVAL, "`ready`");
+    CHECK_ERROR(lull_progress_until(engine, NULL, NULL, LULL_FOREVER), -EINVAL, "`ready`");
+}
+
 static void a_deadline_of_zero_makes_one_pass_over_everything(void **state)
 {
     (void)state;
@@ -346,6 +353,7 @@ int main(void)
         ENGINE_TEST(a_failed_arm_is_returned),
         ENGINE_TEST(pending_decides_whether_to_poll),
         ENGINE_TEST(ready_is_asked_first),
+        ENGINE_TEST(a_wait_needs_a_condition),
         ENGINE_TEST(a_deadline_of_zero_makes_one_pass_over_everything),
         ENGINE_TEST(a_wait_times_out_whether_idle_or_busy),
         ENGINE_TEST(a_busy_source_starves_nothing),

@@ -68,6 +68,15 @@ static void an_event_must_be_initialised(void **state)
     }
 }
 
+static void a_wait_needs_a_condition(void **state)
+{
+    (void)state;
+    lull_event idle;
+    assert_int_equal(lull_event_init(&idle, 0), 0);
+    CHECK_ERROR(lull_event_wait(&idle, NULL, NULL, LULL_FOREVER), -EINVAL, "`ready`");
+    CHECK_ERROR(lull_poll_until(NULL, NULL, LULL_FOREVER), -EINVAL, "`ready`");
+}
+
 static void a_true_condition_beats_any_deadline(void **state)
 {
     (void)state;
@@ -205,6 +214,7 @@ int main(void)
         cmocka_unit_test(the_layout_is_fixed),
         cmocka_unit_test(init_refuses_bad_arguments),
         cmocka_unit_test(an_event_must_be_initialised),
+        cmocka_unit_test(a_wait_needs_a_condition),
         cmocka_unit_test_setup(a_true_condition_beats_any_deadline, init_event),
         cmocka_unit_test_setup(a_deadline_of_zero_tries_once, init_event),
         cmocka_unit_test_setup(a_timeout_looks_after_the_deadline, init_event),
