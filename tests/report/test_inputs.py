@@ -93,6 +93,12 @@ class Inputs(MadeUpTest):
             self.write(f"traces/{name}", "no trace")
         self.assertEqual(self.report(first, self.traces, first)["tasks"][0]["count"], 2)
 
+    def test_a_folder_without_traces_is_refused_wherever_it_is_named(self) -> None:
+        self.write("none/notes.txt", "no trace")
+        self.write("none/old.json/a.json", "no trace")
+        for paths in [(self.folder / "none", STORED), (STORED, self.folder / "none")]:
+            self.assert_fails(run(LULL, "report", *paths), 1, "none holds no .json file")
+
     def test_mistakes_in_the_command(self) -> None:
         self.assert_fails(run(LULL, "report"), 2, "name a trace")
         self.assert_fails(run(LULL, "report", "--compare", STORED), 2, "BEFORE and AFTER")

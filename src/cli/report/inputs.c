@@ -74,7 +74,7 @@ static int looks_like_trace(const struct dirent *entry)
     return fnmatch("*.json", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) == 0;
 }
 
-static bool add_entry(struct inputs *inputs, const char *folder, const char *name)
+static bool add_entry(struct inputs *inputs, const char *folder, const char *name, bool *has_file)
 {
     char *path = allocate(strlen(folder) + strlen(name) + sizeof "/");
     (void)sprintf(path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
@@ -82,6 +82,7 @@ static bool add_entry(struct inputs *inputs, const char *folder, const char *nam
     bool found = stat(path, &status) == 0 || cannot_read(path);
     if (found && S_ISREG(status.st_mode)) {
         add_file(inputs, path, &status);
+        *has_file = true;
     }
     free(path);
     return found;
@@ -95,12 +96,13 @@ static bool add_folder(struct inputs *inputs, const char *folder)
         return cannot_read(folder);
     }
     bool good = true;
+    bool has_file = false;
     for (int index = 0; index < count; index++) {
-        good = good && add_entry(inputs, folder, entries[index]->d_name);
+        good = good && add_entry(inputs, folder, entries[index]->d_name, &has_file);
         free(entries[index]);
     }
     free(entries);
-    if (good && inputs->count == 0) {
+    if (good && !has_file) {
         cli_error(EXIT_FAILURE, "%s holds no .json file; run the program with LULL_TRACE set to it",
                   show(folder).text);
         return false;
