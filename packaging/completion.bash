@@ -11,13 +11,14 @@ _lull_options() {
     sed -En 's/^ +((-[a-z]), )?(--[a-z-]+)( [A-Z]+)?.*/\2\4\n\3\4/p' | sed -n 's/ [A-Z]*$/=/; /^-/p'
 }
 
+# Bash makes three words of --option=value, and just after the sign the current word is the sign.
 _lull_offer() {
-    mapfile -t COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]}")
+    mapfile -t COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]#=}")
 }
 
 _lull() {
     local tool=${COMP_WORDS[0]} command=${COMP_WORDS[1]} word=${COMP_WORDS[COMP_CWORD]}
-    local help options index
+    local help options option index
     COMPREPLY=()
     if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
         _lull_offer -W "$("$tool" --help 2>/dev/null | _lull_listed Commands) --help --version"
@@ -29,8 +30,10 @@ _lull() {
     # An empty reply lets bash complete a file's name.
     for ((index = 2; index < COMP_CWORD; index++)); do
         if [[ $options == *$'\n'"${COMP_WORDS[index]}="$'\n'* ]]; then
-            ((++index == COMP_CWORD)) || continue
-            [[ ${COMP_WORDS[index - 1]} != --bind ]] || _lull_offer -W 'none core cpu'
+            option=${COMP_WORDS[index]}
+            [[ ${COMP_WORDS[index + 1]} != = ]] || ((++index))
+            ((++index >= COMP_CWORD)) || continue
+            [[ $option != --bind ]] || _lull_offer -W 'none core cpu'
             return 0
         elif [[ ${COMP_WORDS[index]} == --compare && $word != -* ]]; then
             return 0

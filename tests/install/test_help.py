@@ -55,6 +55,14 @@ class Help(TreeTest):
                       ["bench", "--compare", "old.json", ""], ["nonsense", ""]]:
             self.assertEqual(self.complete(*files), [], files)
 
+    def test_completion_of_an_option_with_an_equals_sign(self) -> None:
+        # Bash makes a word of the sign.
+        self.assertEqual(self.complete("run", "--bind", "="), ["none", "core", "cpu"])
+        self.assertEqual(self.complete("run", "--bind", "=", "c"), ["core", "cpu"])
+        self.assertEqual(self.complete("run", "--ranks", "=", "2", "--b"), ["--bind"])
+        self.assertIn("bash", self.complete("run", "--grace", "=", "2", "bas"))
+        self.assertEqual(self.complete("bench", "--json", "=", "p"), [])
+
 
 if __name__ == "__main__":
     unittest.main()
