@@ -58,6 +58,8 @@ class Options(CommandTest):
             (["--peers", f"{self.folder}/none"], "is not a folder"),
             (["--json", f"{self.folder}/none/out.json"], "No such file or directory"),
             (["--json", str(self.folder)], "Is a directory"),
+            (["--json", "wait", "--only", "nothing"], "--json takes a file's name"),
+            (["--json", "-", "--only", "nothing"], "--json takes a file's name"),
             (["--compare", "one.json"], "two files"),
             (["--quick", "--compare", "a", "b"], "no other option"),
         ]:

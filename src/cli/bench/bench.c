@@ -150,13 +150,18 @@ static bool can_write(const char *path)
     return access(dirname(copy), W_OK | X_OK) == 0;
 }
 
+static bool is_suite(const char *name)
+{
+    const struct suite *suite = SUITES;
+    while (suite->name != NULL && strcmp(suite->name, name) != 0)
+        suite++;
+    return suite->name != NULL;
+}
+
 static int check_request(const struct request *request)
 {
     for (int i = 0; i < request->operand_count; i++) {
-        const struct suite *suite = SUITES;
-        while (suite->name != NULL && strcmp(suite->name, request->operands[i]) != 0)
-            suite++;
-        if (suite->name == NULL)
+        if (!is_suite(request->operands[i]))
             return cli_usage_error("no suite is called '%s'%s", request->operands[i],
                                    strchr(request->operands[i], '/') ? "; --only picks cases" : "");
     }
@@ -164,6 +169,10 @@ static int check_request(const struct request *request)
         return cli_error(CLI_STATUS_USAGE, "--peers: %s is not a folder", request->peers);
     if (request->json != NULL && request->run.lists)
         return cli_usage_error("--list measures nothing for --json to keep");
+    /* Elsewhere --json is a flag, and - is standard output. */
+    if (request->json != NULL && (is_suite(request->json) || strcmp(request->json, "-") == 0))
+        return cli_usage_error("--json takes a file's name, as in --json new.json, not '%s'",
+                               request->json);
     if (request->json != NULL && !can_write(request->json))
         return cli_error(CLI_STATUS_USAGE, "cannot write %s: %s", request->json, strerror(errno));
     if (lull_settings_check() < 0)
