@@ -35,6 +35,11 @@ class Compare(CommandTest):
         self.assert_says(self.compare(results(1), results(1.5)), 1,
                          "WORSE  wait/free, regret: 1.00x -> 1.50x\n")
 
+    def test_two_dashes_may_end_the_options(self) -> None:
+        self.write("-old.json", json.dumps(results(1)))
+        result = run(LULL, "bench", "--compare", "--", "-old.json", "-old.json", cwd=self.folder)
+        self.assert_says(result, 0, "Worse: 0")
+
     def test_an_improvement_is_named_and_passes(self) -> None:
         self.assert_says(self.compare(results(1.5), results(1)), 0,
                          "better wait/free, regret: 1.50x -> 1.00x\n")

@@ -33,6 +33,7 @@ struct request {
     const char *json;
     const char *peers;
     bool compares;
+    int option_count;
     char **operands;
     int operand_count;
 };
@@ -87,7 +88,7 @@ static int parse_options(int argc, char **argv, struct request *request)
                                             {"compare", no_argument, NULL, 'c'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    for (bool has_only = false;;) {
+    for (bool has_only = false;; request->option_count++) {
         switch (cli_next_option(argc, argv, "h", OPTIONS)) {
         case -1:
             request->operands = argv + optind;
@@ -244,7 +245,7 @@ int bench_main(int argc, char **argv)
     if (status != KEEP_GOING)
         return status;
     if (request.compares) {
-        if (request.operand_count != 2 || request.operands != argv + 2)
+        if (request.operand_count != 2 || request.option_count != 1)
             return cli_usage_error("--compare takes two files, OLD and NEW, and no other option");
         return compare_files(request.operands[0], request.operands[1]);
     }
