@@ -23,10 +23,9 @@ static struct {
     char title[TITLE_BYTES];
 } mpi;
 
-/* A switch takes "off|on|0|1". */
 static bool is_on(enum lull_setting_id id)
 {
-    return lull_setting_value(id) % 2 == 1;
+    return lull_setting_value(id) != 0;
 }
 
 /* One write, so that the ranks' lines stay whole. */

@@ -36,27 +36,27 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
     [LULL_SETTING_RAILS] = {"LULL_RAILS", "", "names of network devices, with commas between",
                             "The devices that a job uses between hosts, if not all.",
                             LULL_SETTING_TEXT, 1, 511},
-    [LULL_SETTING_SILENCE_TIMEOUT] = {"LULL_SILENCE_TIMEOUT", "", "a time from 2s to 24h",
+    [LULL_SETTING_SILENCE_TIMEOUT] = {"LULL_SILENCE_TIMEOUT", "", "a time from 2s to 24h, or off",
                                       "How long another host may be silent before the job fails.",
                                       LULL_SETTING_TIME, 2 * SECOND, 86400 * SECOND},
-    [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory",
+    [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory, or off",
                             "Where each process writes a trace; made if it is missing.",
-                            LULL_SETTING_TEXT, 1, 4095},
+                            LULL_SETTING_FOLDER, 1, 4095},
     [LULL_SETTING_TRACE_BUFFER] = {"LULL_TRACE_BUFFER", "8M", "a size from 16K to 1G",
                                    "The memory for events that have not been written yet.",
                                    LULL_SETTING_BYTES, 16 * KIB, UINT64_C(1) << 30},
     [LULL_SETTING_SYSROOT] = {"LULL_SYSROOT", "", "a directory",
                               "Where /proc and /sys are found, if not in /.", LULL_SETTING_TEXT, 1,
                               4095},
-    [LULL_SETTING_MPI_ASYNC] = {"LULL_MPI_ASYNC", "off", "off|on|0|1",
+    [LULL_SETTING_MPI_ASYNC] = {"LULL_MPI_ASYNC", "off", "on or off",
                                 "Whether the MPI preload adds a progress thread.",
-                                LULL_SETTING_WORD, 0, 0},
-    [LULL_SETTING_MPI_STATS] = {"LULL_MPI_STATS", "off", "off|on|0|1",
+                                LULL_SETTING_SWITCH, 0, 1},
+    [LULL_SETTING_MPI_STATS] = {"LULL_MPI_STATS", "off", "on or off",
                                 "Whether each MPI rank prints at exit how it has waited.",
-                                LULL_SETTING_WORD, 0, 0},
-    [LULL_SETTING_MPI_REQUIRE] = {"LULL_MPI_REQUIRE", "off", "off|on|0|1",
+                                LULL_SETTING_SWITCH, 0, 1},
+    [LULL_SETTING_MPI_REQUIRE] = {"LULL_MPI_REQUIRE", "off", "on or off",
                                   "Whether an MPI library that lull does not know is an error.",
-                                  LULL_SETTING_WORD, 0, 0},
+                                  LULL_SETTING_SWITCH, 0, 1},
     [LULL_SETTING_JOB] = {"LULL_JOB", "", "a name of at most 64 bytes",
                           "The name by which ranks meet; set by the launcher.", LULL_SETTING_TEXT,
                           1, 64},
@@ -69,6 +69,8 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
 };
 
 static const char blanks[] = " \t\r\n";
+static const char off_words[] = "off|no|false|0|none";
+static const char on_words[] = "on|yes|true|1";
 
 struct span {
     const char *start;
@@ -115,6 +117,18 @@ static bool parse_word(struct span span, const char *choices, uint64_t *place)
     }
 }
 
+static bool is_among(struct span span, const char *choices)
+{
+    uint64_t place = 0;
+    return parse_word(span, choices, &place);
+}
+
+/* `LULL_TRACE=1` was meant as a switch, and no shell has expanded a `~` that arrives here. */
+static bool is_doubtful_folder(struct span span)
+{
+    return is_among(span, on_words) || *span.start == '~';
+}
+
 /* Takes digits off the front of the span, and returns how many; 0 if the number is too large. */
 static unsigned take_digits(struct span *span, uint64_t *value)
 {
@@ -137,7 +151,7 @@ static bool parse_amount(struct span span, const char *units, const uint64_t *fa
     uint64_t whole = 0;
     uint64_t fraction = 0;
     unsigned decimals = 0;
-    if (take_digits(&span, &whole) == 0) {
+    if (*span.start != '.' && take_digits(&span, &whole) == 0) {
         return false;
     }
     if (span.start < span.end && *span.start == '.') {
@@ -191,6 +205,10 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
     switch (setting->kind) {
     case LULL_SETTING_WORD:
         return parse_word(span, setting->takes, value);
+    case LULL_SETTING_SWITCH:
+        *value = is_among(span, on_words);
+        parsed = *value != 0 || is_among(span, off_words);
+        break;
     case LULL_SETTING_BYTES:
         parsed = parse_bytes(span, value);
         break;
@@ -201,7 +219,9 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
         parsed = take_digits(&span, value) > 0 && span.start == span.end;
         break;
     case LULL_SETTING_TEXT:
+    case LULL_SETTING_FOLDER:
         *value = strlen(text);
+        parsed = setting->kind == LULL_SETTING_TEXT || !is_doubtful_folder(span);
         break;
     }
     return parsed && *value >= setting->least && *value <= setting->most;
@@ -219,7 +239,8 @@ const char *lull_setting_text(enum lull_setting_id id)
         return NULL;
     }
     struct span span = trim(text);
-    return span.start < span.end ? text : NULL;
+    bool can_be_off = id == LULL_SETTING_TRACE || id == LULL_SETTING_SILENCE_TIMEOUT;
+    return span.start == span.end || (can_be_off && is_among(span, off_words)) ? NULL : text;
 }
 
 void lull_setting_copy(enum lull_setting_id id, char *text, size_t size)
@@ -250,7 +271,7 @@ bool lull_setting_names_absent_counter(void)
     }
     bool takes_any = place == 0;
     const char *name = lull_cpu_counter_name();
-    return name == NULL || !(takes_any || parse_word(trim(text), name, &place));
+    return name == NULL || !(takes_any || is_among(trim(text), name));
 }
 
 int lull_setting_check(enum lull_setting_id id)
@@ -262,6 +283,12 @@ int lull_setting_check(enum lull_setting_id id)
             "LULL_CLOCK is \"%.100s\", but this CPU has no such counter; it takes "
             "auto or monotonic anywhere",
             text);
+    }
+    if (text != NULL && table[id].kind == LULL_SETTING_FOLDER && is_doubtful_folder(trim(text))) {
+        return lull_set_error(-EINVAL,
+                              "%s is \"%.100s\", but takes a directory; give its path, starting "
+                              "with / or ./",
+                              table[id].name, text);
     }
     uint64_t value = 0;
     struct stat status;

@@ -31,10 +31,12 @@ enum lull_setting_id {
 
 enum lull_setting_kind {
     LULL_SETTING_WORD,   /* its value is the word's place in `takes` */
+    LULL_SETTING_SWITCH, /* its value is 0 or 1 */
     LULL_SETTING_BYTES,  /* a number with an optional unit */
     LULL_SETTING_TIME,   /* a number with an optional unit; its value is in ns */
     LULL_SETTING_NUMBER, /* a whole number */
-    LULL_SETTING_TEXT    /* its value is its length */
+    LULL_SETTING_TEXT,   /* its value is its length */
+    LULL_SETTING_FOLDER  /* a text that cannot have been meant as anything but a folder to make */
 };
 
 struct lull_setting {
@@ -50,7 +52,7 @@ struct lull_setting {
 /* The table's row, or NULL past its end. */
 LULL_PRIVATE const struct lull_setting *lull_setting_describe(enum lull_setting_id id);
 
-/* The variable as it is set, or NULL if it is unset or blank. Async-signal-safe. */
+/* The variable as it is set, or NULL if it is unset, blank or turned off. Async-signal-safe. */
 LULL_PRIVATE const char *lull_setting_text(enum lull_setting_id id);
 
 /* The same without the blanks or quotes around it, cut to fit; "" if it is unset. */
@@ -69,6 +71,7 @@ LULL_PRIVATE int lull_setting_check(enum lull_setting_id id);
 LULL_PRIVATE int lull_settings_check(void);
 
 /* Parses `text` as that row would. Async-signal-safe. */
-bool lull_setting_parse(const struct lull_setting *setting, const char *text, uint64_t *value);
+LULL_PRIVATE bool lull_setting_parse(const struct lull_setting *setting, const char *text,
+                                     uint64_t *value);
 
 #endif

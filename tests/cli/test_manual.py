@@ -10,7 +10,7 @@ class Manual(CommandTest):
     def test_the_table_of_settings_is_current(self) -> None:
         rows = []
         for row in json.loads(self.output(LULL, "info", "--json"))["settings"]:
-            default = f"`{row['default']}`" if row["default"] else "none"
+            default = f"`{row['default']}`" if row["default"] else "unset"
             takes = row["takes"].replace("|", ", ")
             rows.append(f"| `{row['name']}` | {default} | {takes} | {row['meaning']} |")
         page = (SOURCE / "docs" / "settings.md").read_text(encoding="utf-8").splitlines()

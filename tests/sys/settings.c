@@ -53,8 +53,16 @@ static void times_take_units(void **state)
 {
     (void)state;
     const enum lull_setting_id id = LULL_SETTING_SILENCE_TIMEOUT;
-    check_all(id, 90 * TEST_SECOND, "90;90s;90 S;90sec\r;90000ms;1.5m;'1.5 min';0.025h");
-    check_all(id, REFUSED, "0;1;1999ms;25h;-5s;s;5 days;1,5m;18446744079s");
+    check_all(id, 90 * TEST_SECOND, "90;90s;90 S;90sec\r;90000ms;1.5m;'1.5 min';0.025h;.025h");
+    check_all(id, REFUSED, "0;1;.;.s;1999ms;25h;-5s;s;5 days;1,5m;18446744079s");
+}
+
+static void switches_take_the_usual_words(void **state)
+{
+    (void)state;
+    check_all(LULL_SETTING_MPI_REQUIRE, 1, "on;ON;1;yes;True;'true'\r");
+    check_all(LULL_SETTING_MPI_REQUIRE, 0, "off;0;No;FALSE;none");
+    check_all(LULL_SETTING_MPI_REQUIRE, REFUSED, ";2;o;onn;on|off;-1");
 }
 
 static void sizes_take_units(void **state)
@@ -161,6 +169,36 @@ static void a_blank_variable_is_unset(void **state)
     }
 }
 
+static void what_is_turned_off_is_unset(void **state)
+{
+    (void)state;
+    const enum lull_setting_id ids[] = {LULL_SETTING_TRACE, LULL_SETTING_SILENCE_TIMEOUT};
+    const char *words[] = {"0", "off", "None", "\"no\"", "false\r", NULL};
+    for (size_t id = 0; id < TEST_COUNT(ids); id++) {
+        for (size_t word = 0; word < TEST_COUNT(words); word++) {
+            test_setenv(lull_setting_describe(ids[id])->name, words[word]);
+            assert_null(lull_setting_text(ids[id]));
+            assert_int_equal(lull_setting_value(ids[id]), 0);
+            assert_int_equal(lull_settings_check(), 0);
+        }
+    }
+}
+
+static void a_trace_folder_must_be_meant_as_one(void **state)
+{
+    (void)state;
+    const char *doubtful[] = {"1", "On", "yes\r", "'true'", "~", "\"~/traces\""};
+    for (size_t index = 0; index < TEST_COUNT(doubtful); index++) {
+        test_setenv("LULL_TRACE", doubtful[index]);
+        CHECK_ERROR(lull_settings_check(), -EINVAL, "starting with / or ./");
+    }
+    const char *meant[] = {"./1", "./~", "2", "online", "old~", NULL};
+    for (size_t index = 0; index < TEST_COUNT(meant); index++) {
+        test_setenv("LULL_TRACE", meant[index]);
+        assert_int_equal(lull_settings_check(), 0);
+    }
+}
+
 static void check_creates_fail(void *arg)
 {
     const struct lull_setting *setting = arg;
@@ -202,6 +240,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_take_any_case_blanks_and_quotes),
+        cmocka_unit_test(switches_take_the_usual_words),
         cmocka_unit_test(sizes_take_units),
         cmocka_unit_test(times_take_units),
         cmocka_unit_test(numbers_are_whole_and_in_range),
@@ -209,6 +248,8 @@ int main(void)
         cmocka_unit_test(no_text_gives_a_value_out_of_range),
         cmocka_unit_test(the_table_is_whole),
         cmocka_unit_test(a_blank_variable_is_unset),
+        cmocka_unit_test(what_is_turned_off_is_unset),
+        cmocka_unit_test(a_trace_folder_must_be_meant_as_one),
         cmocka_unit_test(a_bad_value_fails_the_next_create_with_what_it_takes),
         cmocka_unit_test(a_sysroot_must_be_a_directory),
     };
