@@ -37,7 +37,7 @@ class Main(CommandTest):
         ]
         for text in ["0", "-1", "4097", "", "two", "2x", "1.5", "4294967297", "9" * 30]:
             cases.append((["run", "-n", text, "true"], f"from 1 to 4096, not '{text}'"))
-        for text in ["", "-1", "s", "3 days", "25h", "nan", "inf", "1e99", "1,5"]:
+        for text in ["", "-1", "s", "3 days", "25h", "nan", "inf", "1e99", "1,5", "0x10"]:
             cases.append((["run", "-n1", "--grace", text, "true"], f"3s or 2m, not '{text}'"))
         for arguments, message in cases:
             with self.subTest(arguments):
@@ -47,8 +47,8 @@ class Main(CommandTest):
                 self.assertEqual(result.stdout, b"")
 
     def test_values_as_people_type_them(self) -> None:
-        for option in ["--grace=0", "--grace=.5", "--grace=500 MS", "--grace=2min", "--bind=Core",
-                       "--ranks=01"]:
+        for option in ["--grace=0", "--grace=.5", "--grace=500 MS", "--grace=2min", "--grace=3sec",
+                       "--bind=Core", "--ranks=01"]:
             self.assertEqual(self.output(LULL, "run", "-n1", option, "echo", "ran"), "ran\n")
 
     def test_output_that_is_lost_is_an_error(self) -> None:

@@ -13,7 +13,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -64,22 +63,10 @@ static int parse_size(const char *text, int *size)
 
 static int parse_grace(const char *text, uint64_t *grace_ns)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-
-    char *end = NULL;
-    double number = strtod(text, &end);
-    const char *unit = end + strspn(end, " ");
-    for (size_t i = 0; end != text && i < sizeof units / sizeof *units; i++) {
-        double seconds = number * units[i].seconds;
-        if (strcasecmp(unit, units[i].name) == 0 && seconds >= 0 &&
-            seconds <= MAX_GRACE_HOURS * 3600) {
-            *grace_ns = (uint64_t)(seconds * (double)RUN_SECOND_NS);
-            return 0;
-        }
-    }
+    static const struct lull_setting grace = {.kind = LULL_SETTING_TIME,
+                                              .most = RUN_SECOND_NS * 3600 * MAX_GRACE_HOURS};
+    if (lull_setting_parse(&grace, text, grace_ns))
+        return 0;
     return cli_usage_error("--grace takes a time from 0 to %dh, such as 500ms, 3s or 2m, not '%s'",
                            MAX_GRACE_HOURS, text);
 }
