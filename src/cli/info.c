@@ -13,6 +13,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <unistd.h>
 
 enum {
     MAX_KERNEL_CPUS = 8192 /* the largest NR_CPUS that Linux can be built with */
@@ -79,6 +81,34 @@ static json_t *describe_settings(void)
     return settings;
 }
 
+static bool is_setting(const char *name)
+{
+    for (enum lull_setting_id id = 0; lull_setting_describe(id) != NULL; id++) {
+        if (strcmp(lull_setting_describe(id)->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The variables that look like settings and are none, most likely because they are misspelt. */
+static json_t *list_unknown(void)
+{
+    json_t *unknown = json_array();
+    for (char **variable = environ; *variable != NULL; variable++) {
+        if (strncasecmp(*variable, "LULL_", strlen("LULL_")) != 0)
+            continue;
+        char *name = strndup(*variable, strcspn(*variable, "="));
+        bool failed = name == NULL ||
+                      (!is_setting(name) && json_array_append_new(unknown, printable(name)) != 0);
+        free(name);
+        if (failed) {
+            json_decref(unknown);
+            return NULL;
+        }
+    }
+    return unknown;
+}
+
 /* As taskset writes it: "0-3,8". */
 static json_t *list_cpus(const cpu_set_t *mask, size_t size)
 {
@@ -107,9 +137,9 @@ static json_t *describe_cpus(void)
 
 static json_t *describe(void)
 {
-    return json_pack("{s:s, s:{s:s, s:o}, s:o, s:o}", "version", lull_version(), "clock", "name",
-                     lull_clock_name(), "reason", printable(lull_clock_reason()), "cpus",
-                     describe_cpus(), "settings", describe_settings());
+    return json_pack("{s:s, s:{s:s, s:o}, s:o, s:o, s:o}", "version", lull_version(), "clock",
+                     "name", lull_clock_name(), "reason", printable(lull_clock_reason()), "cpus",
+                     describe_cpus(), "settings", describe_settings(), "unknown", list_unknown());
 }
 
 static const char *text_of(const json_t *object, const char *key)
@@ -141,10 +171,14 @@ static void print_text(const json_t *info)
         const json_t *setting = json_array_get(settings, i);
         const char *value = text_of(setting, "value");
         printf("%-20s %-12s %s\n", text_of(setting, "name"), text_of(setting, "origin"),
-               *value != '\0' ? value : "(none)");
+               *value != '\0' ? value : "(unset)");
         if (text_of(setting, "error") != NULL)
             printf("  error: %s\n", text_of(setting, "error"));
     }
+    const json_t *unknown = json_object_get(info, "unknown");
+    for (size_t i = 0; i < json_array_size(unknown); i++)
+        printf("%s is set, but lull has no such setting\n",
+               json_string_value(json_array_get(unknown, i)));
 }
 
 static int print_info(bool as_json)

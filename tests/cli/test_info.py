@@ -68,6 +68,11 @@ class Info(CommandTest):
         for command in [["run", "-n", "2"], ["exec"]]:
             self.assert_fails(run(LULL, *command, "true", env=bad), 125, "no such counter")
 
+    def test_a_misspelt_setting_is_named(self) -> None:
+        variables = {"LULL_WIAT": "spin", "lull_wait": "spin", "LULL_WAIT": "spin", "LULLABY": "1"}
+        self.assertCountEqual(self.info(**variables)["unknown"], ["LULL_WIAT", "lull_wait"])
+        self.assertIn("\nLULL_WIAT is set, but", self.output(LULL, "info", env=variables))
+
     def test_any_bytes_stay_text(self) -> None:
         for raw, shown in [(b'\x1b[2J\n"%s', '\\x1b[2J\\x0a"%s'), (b"caf\xe9", "caf\\xe9"),
                            ("café".encode(), "café")]:
