@@ -202,9 +202,13 @@ class Html(MadeUpTest):
 
     def test_a_trace_is_not_taken_for_the_pages_name(self) -> None:
         first, second = self.trace("a.json"), self.trace("b.json")
-        for names in [(first, second), (self.folder,)]:
+        renamed = self.trace("c.txt")
+        for names in [(first, second), (self.folder,), (renamed, second), (renamed, renamed)]:
             self.assert_fails(run(LULL, "report", "--html", *names), 2, "takes the page's name")
         self.assertEqual(first.read_bytes(), second.read_bytes())
+        self.assertEqual(renamed.read_bytes(), second.read_bytes())
+        for _ in ["a new page", "over the last"]:
+            self.output(LULL, "report", "--html", self.folder / "page", first)
         self.assert_fails(run(LULL, "report", "--html", "/dev/full", first), 1, "No space left")
         self.assertRegex(self.output(LULL, "report", "--html", "-", first), r"(?s)^<!DOC.*</html>$")
 

@@ -1,11 +1,13 @@
 /* `lull report`: its options, and where the report goes. */
 #include "cli/cli.h"
+#include "cli/report/reader.h"
 #include "cli/report/summary.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static const char help[] =
     "Usage: lull report [OPTION...] FILE-OR-DIR...\n"
@@ -91,11 +93,31 @@ static int deliver(const struct request *request, const json_t *report)
     return status;
 }
 
+/* By its name, or by its starting as a trace does. */
+static bool may_be_trace(const char *path)
+{
+    if (fnmatch("*.json", path, FNM_CASEFOLD) == 0) {
+        return true;
+    }
+    struct stat status;
+    FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (file == NULL) {
+        return false;
+    }
+    struct reader *reader = allocate(sizeof *reader);
+    reader_init(reader, file, (uint64_t)status.st_size);
+    json_t *event = NULL;
+    bool has_event = reader_next(reader, &event) == READER_EVENT;
+    json_decref(event);
+    free(reader);
+    (void)fclose(file);
+    return has_event;
+}
+
 static int check(const struct request *request)
 {
     /* If the page's name is forgotten, the first trace takes its place and must not be lost. */
-    if (request->page != NULL &&
-        (request->count == 0 || fnmatch("*.json", request->page, FNM_CASEFOLD) == 0)) {
+    if (request->page != NULL && (request->count == 0 || may_be_trace(request->page))) {
         return cli_usage_error("--html takes the page's name, and then come the traces, as in "
                                "--html report.html DIR");
     }
@@ -140,11 +162,11 @@ int report_main(int argc, char **argv)
     }
     request.paths = argv + optind;
     request.count = (size_t)(argc - optind);
+    values_init();
     int status = check(&request);
     if (status != EXIT_SUCCESS) {
         return status;
     }
-    values_init();
     json_t *report =
         request.compares ? compare(request.paths) : summarize(request.paths, request.count);
     status = report != NULL ? deliver(&request, report) : EXIT_FAILURE;
