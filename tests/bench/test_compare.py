@@ -64,6 +64,7 @@ class Compare(CommandTest):
 
     def test_runs_that_cannot_be_compared_do_not_pass(self) -> None:
         for new, why in [(results(9, rivals=["spin", "UCX"]), "other rivals"),
+                         (results(9, better="higher"), "or metrics"),
                          ({**results(1), "cases": []}, "Not in the new run"),
                          (results(9, NOISE[:3]), "too few turns")]:
             self.assert_says(self.compare(results(1), new), CANNOT, why)

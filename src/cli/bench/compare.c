@@ -85,6 +85,7 @@ static void compare_case(const json_t *old_case, const json_t *new_case, struct 
             score->compared++;
             score->worse++;
         } else if (json_object_get(new, "value") == NULL || !are_alike(old, new, "rivals") ||
+                   !are_alike(old, new, "metric") || !are_alike(old, new, "better") ||
                    !are_alike(old_case, new_case, "parties")) {
             score->left_out++;
         } else if (!has_enough_turns(old, new)) {
@@ -118,7 +119,8 @@ static int compare(const json_t *old, const json_t *new)
                      &score);
     }
     if (score.left_out != 0)
-        printf("Not in the new run, or there with other rivals or parties: %u.\n", score.left_out);
+        printf("Not in the new run, or there with other rivals, parties or metrics: %u.\n",
+               score.left_out);
     if (score.too_short != 0)
         printf("With too few turns to tell a change from noise: %u. Use --turns 7 or more.\n",
                score.too_short);
