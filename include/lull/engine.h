@@ -37,8 +37,10 @@ typedef struct lull_engine_options {
 LULL_API int lull_engine_create(const lull_engine_options *options, lull_engine **out);
 
 /*
- * Stops the progress thread, runs the calls that are still posted, and removes everything. No other
- * thread may be using the engine, and its own callbacks must not call this. NULL is ignored.
+ * Stops the progress thread, runs the calls that are still posted, and removes everything. It also
+ * runs the calls that those post, so a call that keeps posting itself must be told to stop first.
+ * No other thread may be using the engine, and its own callbacks must not call this. NULL is
+ * ignored.
  */
 LULL_API void lull_engine_destroy(lull_engine *engine);
 
