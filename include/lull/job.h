@@ -256,7 +256,8 @@ LULL_API int lull_job_quiesce(lull_job *job, uint64_t deadline);
 /*
  * Quiesces, then frees the job and its engine, even on an error other than -EDEADLK and -EBUSY. No
  * other thread may be using either, the progress thread aside. It first completes a barrier at
- * which the rank has arrived. If it fails, so does the job on the other ranks.
+ * which the rank has arrived, or a lull_job_quiesce() that has timed out. If it fails, so does the
+ * job on the other ranks.
  */
 LULL_API int lull_job_leave(lull_job *job, uint64_t deadline);
 

@@ -347,11 +347,20 @@ int lull_job_quiesce(lull_job *job, uint64_t deadline)
     return result < 0 ? result : unclaim(job, quiesce(job, deadline));
 }
 
+/* The other ranks count the earlier call too, and its waves do not cover what was sent since. */
+static int complete_earlier_call(lull_job *job, uint64_t deadline)
+{
+    if (job->collectives.call == CALL_BARRIER) {
+        return pass_barrier(job, deadline);
+    }
+    return job->collectives.call == CALL_QUIESCE ? quiesce(job, deadline) : 0;
+}
+
 int lull_collectives_finish(lull_job *job, uint64_t deadline)
 {
     static const struct lull_step_plan farewell = {.kind = LULL_STEP_BARRIER,
                                                    .signature = CALL_LEAVE};
-    int result = job->collectives.call == CALL_BARRIER ? pass_barrier(job, deadline) : 0;
+    int result = complete_earlier_call(job, deadline);
     if (result == 0) {
         result = quiesce(job, deadline);
     }

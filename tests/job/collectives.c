@@ -252,6 +252,38 @@ static void leave_quiesces_and_frees_the_job_in_any_case(void **state)
     run_ranks(2, leave_alone);
 }
 
+/* Rank 0 gives up in its second wave, and rank 1 in its first. */
+static void give_up_then_send_and_leave(int rank)
+{
+    const lull_handler_fn handlers[] = {check_pattern};
+    join((lull_job_options){.handlers = handlers, .handler_count = 1, .arg = &received});
+    test_await(&steps[0], rank == 0);
+    CHECK(lull_job_quiesce(job, 0) == -ETIMEDOUT);
+    atomic_fetch_add(&steps[0], 1);
+    test_await(&steps[0], 2);
+    if (rank == 0) {
+        test_sleep(20 * TEST_MS);
+        CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
+    }
+    leave();
+    CHECK(atomic_load(&received) == (rank == 0));
+}
+
+static void give_up_alone(void)
+{
+    test_await(&steps[0], (unsigned)my_rank);
+    CHECK(lull_job_quiesce(job, my_rank == 0 ? 0 : LULL_FOREVER) ==
+          (my_rank == 0 ? -ETIMEDOUT : 0));
+    atomic_store(&steps[0], 1);
+}
+
+static void leave_completes_a_quiesce_that_timed_out_before_its_own(void **state)
+{
+    (void)state;
+    run_ranks(2, give_up_then_send_and_leave);
+    run_plan((struct plan){.ranks = 2, .run = give_up_alone});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -260,6 +292,7 @@ int main(void)
         cmocka_unit_test(collectives_refuse_callbacks_and_second_threads),
         cmocka_unit_test(quiesce_waits_for_a_whole_graph_search),
         cmocka_unit_test(leave_quiesces_and_frees_the_job_in_any_case),
+        cmocka_unit_test(leave_completes_a_quiesce_that_timed_out_before_its_own),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }
