@@ -13,6 +13,7 @@
 /*
  * An access on the host waits for nothing, but a loop of them may wait for a rank on another host
  * to be served, or for one that has died. So a thread makes progress before one in this many.
+ * A flush counts as one, since it may have nothing to wait for either.
  */
 enum {
     ACCESSES_PER_PASS = 32
@@ -240,6 +241,15 @@ static LULL_OUT_OF_LINE int access_far(lull_job *job, struct lull_request rest, 
     }
 }
 
+static int progress_now_and_then(lull_job *job)
+{
+    if (LULL_LIKELY(accesses_until_pass-- != 0)) {
+        return 0;
+    }
+    accesses_until_pass = ACCESSES_PER_PASS - 1;
+    return lull_progress(job->engine);
+}
+
 static int access_now(lull_job *job, const struct lull_request *request, uint64_t deadline)
 {
     int result = lull_in_callback() ? lull_fail_in_callback() : check(job, request);
@@ -250,12 +260,9 @@ static int access_now(lull_job *job, const struct lull_request *request, uint64_
         return access_far(job, *request, deadline);
     }
     /* It comes first, so that an access which reports an error here has not taken effect. */
-    if (LULL_UNLIKELY(accesses_until_pass-- == 0)) {
-        accesses_until_pass = ACCESSES_PER_PASS - 1;
-        result = lull_progress(job->engine);
-        if (result < 0) {
-            return result;
-        }
+    result = progress_now_and_then(job);
+    if (result < 0) {
+        return result;
     }
     do_at_once(job, request);
     return 0;
@@ -349,8 +356,13 @@ static bool is_flushed(void *arg)
 
 int lull_job_flush(lull_job *job, uint64_t deadline)
 {
-    int result = lull_in_callback() ? lull_fail_in_callback()
-                                    : lull_progress_until(job->engine, is_flushed, job, deadline);
+    if (lull_in_callback()) {
+        return lull_fail_in_callback();
+    }
+    int result = progress_now_and_then(job);
+    if (result >= 0) {
+        result = lull_progress_until(job->engine, is_flushed, job, deadline);
+    }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_fail(result, "accesses or messages were still in flight at the deadline");
     }

@@ -21,6 +21,7 @@ enum manner {
     POLLING_RARELY,
     IN_AN_EVENT_LOOP,
     ON_A_WORD,
+    FLUSHING,
     MANNERS
 };
 
@@ -32,6 +33,10 @@ static int poll_once(void)
     int timeout_ms = 0;
     if (manner == ON_A_WORD) {
         return lull_fetch_add(job, my_rank, 0, 0, NULL, LULL_FOREVER);
+    }
+    if (manner == FLUSHING) {
+        int result = lull_fetch_add_async(job, my_rank, 0, 0, NULL, NULL, NULL);
+        return result < 0 ? result : lull_job_flush(job, LULL_FOREVER);
     }
     if (manner == IN_AN_EVENT_LOOP) {
         int prepared = lull_engine_prepare(engine, &timeout_ms);

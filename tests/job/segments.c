@@ -319,6 +319,23 @@ static void a_put_is_read_back_only_where_another_card_could_overtake_it(void **
     run_plan((struct plan){.ranks = 2, .run = put_one_word, .segment_size = 8});
 }
 
+static void poll_a_word_by_flushing(void)
+{
+    if (my_rank == 1) {
+        add(0, 1);
+    }
+    for (uint64_t word = 0; word == 0;) {
+        CHECK(lull_fetch_add_async(job, 0, 0, 0, &word, NULL, NULL) == 0);
+        CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
+    }
+}
+
+static void a_loop_of_flushes_serves_other_hosts(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2, .run = poll_a_word_by_flushing, .segment_size = 8});
+}
+
 int main(void)
 {
     const struct CMUnitTest once[] = {
@@ -326,6 +343,7 @@ int main(void)
         cmocka_unit_test(a_bad_access_is_refused_and_writes_nothing),
         cmocka_unit_test(a_put_is_read_back_only_where_another_card_could_overtake_it),
         cmocka_unit_test(a_lock_made_of_atomics_works),
+        cmocka_unit_test(a_loop_of_flushes_serves_other_hosts),
         cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
     };
     const struct CMUnitTest with_sleepers[] = {
