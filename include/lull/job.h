@@ -184,7 +184,9 @@ LULL_API int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uin
 
 /*
  * Waits until this rank's accesses have completed, its messages need no further call by it in order
- * to arrive, and the `done` callbacks of both have returned. Any thread; callbacks get -EDEADLK.
+ * to arrive, and the `done` callbacks of both have returned. If it returns the job's failure, the
+ * accesses' memory is free too; after any other error it is still borrowed. Any thread; callbacks
+ * get -EDEADLK.
  */
 LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
 

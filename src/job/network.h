@@ -32,7 +32,10 @@ struct lull_network {
                  const void *data);
     /* Returns whether no packet needs this rank's progress any more. Ask until it is so. */
     bool (*see_off)(struct lull_network *self);
-    /* Stops all traffic for good, and ends the accesses with `status` once their memory is free. */
+    /*
+     * Stops all traffic for good, and ends the accesses with `status` once their memory is free.
+     * Outside callbacks it waits for that.
+     */
     void (*shut)(struct lull_network *self, int status);
 
     bool has_joined; /* so there may be traffic */

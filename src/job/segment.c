@@ -363,9 +363,15 @@ int lull_job_flush(lull_job *job, uint64_t deadline)
     if (result >= 0) {
         result = lull_progress_until(job->engine, is_flushed, job, deadline);
     }
+    if (lull_job_has_failed(job)) {
+        /* The caller takes its memory back, which a device or another thread may still be using. */
+        if (job->network != NULL) {
+            job->network->shut(job->network, lull_job_status(job, NULL));
+        }
+        return lull_job_status(job, NULL);
+    }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_fail(result, "accesses or messages were still in flight at the deadline");
     }
-    /* Those that were cut short by a failure are no longer in flight either. */
-    return result < 0 ? result : lull_job_status(job, NULL);
+    return result;
 }

@@ -8,7 +8,8 @@ endif()
 set(loopback LULL_TRANSPORT=ofi LULL_RAILS=lo FI_PROVIDER=tcp FI_OFI_RXM_MSG_RX_SIZE=128
              FI_OFI_RXM_BUFFER_SIZE=1024 IPATH_NO_BACKTRACE=1)
 
-lull_test(wire SOURCES fuzz.c LINK test-job-fixture WRAP lull_frame_create lull_network_open)
+lull_test(wire SOURCES fuzz.c LINK test-job-fixture
+          WRAP lull_frame_create lull_network_open lull_rail_complete)
 target_include_directories(test-hosts-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
 set_tests_properties(hosts/wire PROPERTIES ENVIRONMENT "${loopback}")
 

@@ -4,6 +4,7 @@
 #include "hosts/fuzz.h"
 #include "job/fixture.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct input {
@@ -158,12 +159,67 @@ static void a_barrier_writes_where_it_can_and_sends_elsewhere(void **state)
     run_plan((struct plan){.ranks = 3, .run = pass_barriers});
 }
 
+static atomic_uint holds_a_completion;
+static atomic_uint has_flushed;
+
+TEST_WRAP(void, lull_rail_complete,
+          (lull_source * source, const void *entries, const fi_addr_t *senders, size_t count,
+           void *arg))
+{
+    if (test_take_one(&holds_a_completion)) {
+        atomic_store(&steps[0], 1);
+        while (lull_job_status(job, NULL) == 0) {
+            test_sleep(TEST_MS);
+        }
+        for (int nap = 0; nap < 50 && !test_is_set(&has_flushed); nap++) {
+            test_sleep(TEST_MS);
+        }
+    }
+    TEST_REAL(lull_rail_complete)(source, entries, senders, count, arg);
+}
+
+static void progress_to_the_failure(void *arg, unsigned index)
+{
+    (void)arg;
+    (void)index;
+    CHECK(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER) < 0);
+}
+
+/* The job fails while another thread is about to store an atomic's answer. */
+static void flush_beside_a_completion(int rank)
+{
+    join((lull_job_options){.segment_size = 8});
+    if (rank == 0) {
+        uint64_t old = 1;
+        atomic_store(&holds_a_completion, 1);
+        CHECK(lull_fetch_add_async(job, 1, 0, 1, &old, NULL, NULL) == 0);
+        struct test_crew *crew = test_crew_start(1, progress_to_the_failure, NULL);
+        test_await(&steps[0], 1);
+        CHECK(lull_job_flush(job, LULL_FOREVER) == -ECONNRESET);
+        old = 2;
+        atomic_store(&has_flushed, 1);
+        test_crew_join(crew);
+        CHECK(old == 2);
+    }
+    while (!test_is_set(&steps[0])) {
+        CHECK(lull_progress(lull_job_engine(job)) >= 0);
+    }
+    CHECK(lull_job_leave(job, 0) < 0);
+}
+
+static void a_flush_that_reports_a_failure_lets_go_of_the_memory(void **state)
+{
+    (void)state;
+    run_ranks(2, flush_beside_a_completion);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_unsound_is_used),
         cmocka_unit_test(a_frame_of_another_job_is_dropped),
         cmocka_unit_test(a_malformed_frame_fails_the_job),
+        cmocka_unit_test(a_flush_that_reports_a_failure_lets_go_of_the_memory),
         cmocka_unit_test(a_barrier_writes_where_it_can_and_sends_elsewhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

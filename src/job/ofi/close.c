@@ -99,6 +99,7 @@ void lull_rail_close(void *arg)
         }
     }
     ofi->has_open_rails |= stays_open;
+    ofi->released_rails++;
     if (!stays_open || !rail->is_verbs) {
         lull_parcels_end(ofi, &rail->posted, ofi->shut_status);
     }

@@ -93,6 +93,15 @@ static void empty_remote(struct lull_ofi *ofi, struct lull_remote *remote, int s
     lull_parcels_end(ofi, &remote->early, status);
 }
 
+static bool has_released_rails(void *arg)
+{
+    struct lull_ofi *ofi = arg;
+    lull_ofi_lock(ofi);
+    bool has_all = ofi->released_rails == LULL_MAX_RAILS;
+    lull_ofi_unlock(ofi);
+    return has_all;
+}
+
 static void shut(struct lull_network *network, int status)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)network;
@@ -117,6 +126,10 @@ static void shut(struct lull_network *network, int status)
         } else {
             lull_rail_close(rail);
         }
+    }
+    /* A rail that a callback has removed is released by the last thread to use it. */
+    if (!lull_in_callback()) {
+        lull_poll_until(has_released_rails, ofi, LULL_FOREVER);
     }
 }
 

@@ -153,6 +153,7 @@ struct lull_ofi {
     struct lull_parcels spares;
     unsigned spare_count;
     bool has_open_rails; /* though it is shut */
+    int released_rails;
     struct lull_ofi *next_kept;
     struct lull_rail rails[LULL_MAX_RAILS];
 
