@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 struct input {
     uint8_t bytes[2048];
@@ -213,10 +214,48 @@ static void a_flush_that_reports_a_failure_lets_go_of_the_memory(void **state)
     run_ranks(2, flush_beside_a_completion);
 }
 
+static long peak_kibibytes(void)
+{
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_SELF, &usage) == 0);
+    return usage.ru_maxrss;
+}
+
+/* Each atomic is a frame, and they wait in the connection until rank 1 comes back. */
+static void pile_up_frames(void)
+{
+    const long frames = 20000;
+    CHECK(lull_fetch_add(job, next_rank(), 0, 0, NULL, LULL_FOREVER) == 0);
+    barrier();
+    for (long frame = 0; my_rank == 0 && frame < frames; frame++) {
+        CHECK(lull_fetch_add_async(job, 1, 0, 1, NULL, NULL, NULL) == 0);
+    }
+    atomic_fetch_add(&steps[0], 1);
+    test_await(&steps[0], 2);
+    long before = peak_kibibytes();
+    quiesce();
+    CHECK(my_rank == 0 || TEST_UNDER_TSAN || peak_kibibytes() - before < 4 * frames);
+}
+
+static void pile_up_in_the_usual_buffers(void *arg)
+{
+    (void)arg;
+    test_setenv("FI_OFI_RXM_BUFFER_SIZE", NULL);
+    run_plan((struct plan){.ranks = 2, .run = pile_up_frames, .segment_size = 8});
+}
+
+static void frames_do_not_pile_up_in_the_provider(void **state)
+{
+    (void)state;
+    test_in_child(pile_up_in_the_usual_buffers, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_unsound_is_used),
+        /* Before any other job, since libfabric reads its settings once. */
+        cmocka_unit_test(frames_do_not_pile_up_in_the_provider),
         cmocka_unit_test(a_frame_of_another_job_is_dropped),
         cmocka_unit_test(a_malformed_frame_fails_the_job),
         cmocka_unit_test(a_flush_that_reports_a_failure_lets_go_of_the_memory),

@@ -146,12 +146,17 @@ int lull_rail_start(struct lull_rail *rail)
         }
     }
     lull_ofi_unlock(ofi);
+    /*
+     * Each read of the queue has rxm take in up to 32 frames. With a smaller batch the rest would
+     * pile up there, at 16 KiB each however small they are.
+     */
     const lull_ofi_options options = {.size = sizeof options,
                                       .name = rail->view->name,
                                       .arg = rail,
                                       .complete = lull_rail_complete,
                                       .failed = lull_rail_failed,
                                       .release = lull_rail_close,
+                                      .batch = LULL_MAX_BATCH,
                                       .fabric = rail->fabric,
                                       .info = rail->info};
     int result = lull_job_status(ofi->job, NULL);
