@@ -336,6 +336,32 @@ static void a_loop_of_flushes_serves_other_hosts(void **state)
     run_plan((struct plan){.ranks = 2, .run = poll_a_word_by_flushing, .segment_size = 8});
 }
 
+/* Rank 1 stays out of lull, with more puts on their way to it than a provider's queue takes. */
+static void put_past_a_busy_rank(void)
+{
+    static const uint64_t word = 1;
+    for (int rank = 1; my_rank == 0 && rank < job_size; rank++) {
+        put(rank, 0, &word, sizeof word);
+    }
+    barrier();
+    atomic_fetch_add(&steps[0], 1);
+    test_await(&steps[0], 3);
+    if (my_rank == 0) {
+        for (int round = 0; round < 3000; round++) {
+            CHECK(lull_put_async(job, 1, 0, &word, sizeof word, NULL, NULL) == 0);
+        }
+        put(2, 0, &word, sizeof word);
+        atomic_store(&steps[1], 1);
+    }
+    test_await(&steps[1], my_rank == 1);
+}
+
+static void a_busy_rank_holds_up_no_access_to_another(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 3, .run = put_past_a_busy_rank, .segment_size = 8});
+}
+
 int main(void)
 {
     const struct CMUnitTest once[] = {
@@ -345,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_lock_made_of_atomics_works),
         cmocka_unit_test(a_loop_of_flushes_serves_other_hosts),
         cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
+        cmocka_unit_test(a_busy_rank_holds_up_no_access_to_another),
     };
     const struct CMUnitTest with_sleepers[] = {
         cmocka_unit_test(atomics_from_everywhere_lose_no_update),

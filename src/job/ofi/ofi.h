@@ -125,6 +125,7 @@ struct lull_remote {
     uint32_t reported; /* of those, the ones that it has been told of */
     struct lull_parcels early;
 
+    unsigned posted; /* parcels that the provider has, on all the routes */
     int route_count;
     struct lull_route routes[];
 };

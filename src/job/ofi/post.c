@@ -17,7 +17,10 @@ enum {
     /* Parcels up to this size take turns on the rails. Larger ones even out the rails' bytes. */
     SMALL_PARCEL_BYTES = 256,
     /* Large parcels that are kept for reuse, beyond those that one window takes. */
-    EXTRA_SPARES = 4
+    EXTRA_SPARES = 4,
+    /* One rank may take up only one of so many shares of an endpoint's queue. */
+    QUEUE_SHARES = 8,
+    LEAST_SHARE = 16
 };
 
 /* Each thread's own, so that taking a turn needs no atomic operation and shares no cache line. */
@@ -186,6 +189,13 @@ static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *
                            (parcel->is_last ? FI_DELIVERY_COMPLETE : 0));
 }
 
+/* All ranks share the queue, so one that makes no progress could fill it and cut off the rest. */
+static bool has_its_share(const struct lull_remote *remote, const struct lull_route *route)
+{
+    size_t share = lull_max(route->rail->info->tx_attr->size / QUEUE_SHARES, LEAST_SHARE);
+    return remote->posted >= share * (size_t)remote->route_count;
+}
+
 /* Gives the remote's stalled parcels to the provider, in order. Returns whether any went. */
 static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
 {
@@ -197,7 +207,10 @@ static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
         if (is_frame) {
             lull_parcel_frame(parcel)->credit = remote->handled;
         }
-        ssize_t status = is_frame ? offer_frame(route, parcel) : offer_access(route, parcel);
+        ssize_t status = -FI_EAGAIN;
+        if (!has_its_share(remote, route)) {
+            status = is_frame ? offer_frame(route, parcel) : offer_access(route, parcel);
+        }
         if (status == -FI_EAGAIN) {
             lull_ofi_mark_busy(ofi, remote);
             break;
@@ -219,6 +232,7 @@ static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
             lull_parcel_end(ofi, parcel, 0);
         } else {
             lull_parcels_append(&route->rail->posted, parcel);
+            remote->posted++;
         }
     }
     return moved;
@@ -264,6 +278,7 @@ void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull
 void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel)
 {
     struct lull_ofi *ofi = rail->ofi;
+    ofi->remotes[parcel->rank]->posted--;
     if (!rail->is_verbs || parcel->kind != LULL_PARCEL_PIECE || is_read(parcel) ||
         (ofi->job->directory.entries[parcel->rank].rail_count == 1 && !ofi->has_uneven_host)) {
         lull_parcel_end(ofi, parcel, 0);

@@ -171,6 +171,7 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
         lull_parcels_remove(&rail->posted, parcel);
     }
     if (parcel != NULL && !is_receive) {
+        ofi->remotes[parcel->rank]->posted--;
         lull_ofi_fail(ofi, parcel, entry->err);
     } else if (entry->err != FI_ETRUNC) {
         lull_ofi_suspect(ofi, LULL_CAUSE_OWN_FAULT, ofi->job->rank, entry->err);
