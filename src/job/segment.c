@@ -16,7 +16,7 @@
  * A flush counts as one, since it may have nothing to wait for either.
  */
 enum {
-    ACCESSES_PER_PASS = 32
+    ACCESSES_PER_PASS = 31 /* a prime, so that a loop over several jobs serves each in turn */
 };
 
 static LULL_THREAD_LOCAL unsigned accesses_until_pass;

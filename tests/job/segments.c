@@ -362,6 +362,38 @@ static void a_busy_rank_holds_up_no_access_to_another(void **state)
     run_plan((struct plan){.ranks = 3, .run = put_past_a_busy_rank, .segment_size = 8});
 }
 
+static void poll_two_jobs_in_turn(int rank)
+{
+    lull_job *jobs[2];
+    for (size_t index = 0; index < 2; index++) {
+        join((lull_job_options){.segment_size = 8});
+        jobs[index] = job;
+    }
+    for (size_t index = 0; rank == 1 && index < 2; index++) {
+        job = jobs[index];
+        add(0, 1);
+    }
+    for (uint64_t words[2] = {0}; rank == 0 && (words[0] == 0 || words[1] == 0);) {
+        for (size_t index = 0; index < 2; index++) {
+            CHECK(lull_fetch_add(jobs[index], 0, 0, 0, &words[index], LULL_FOREVER) == 0);
+        }
+    }
+    atomic_fetch_add(&steps[0], 1);
+    while (atomic_load(&steps[0]) < 2) {
+        CHECK(lull_progress(lull_job_engine(jobs[1])) >= 0);
+    }
+    for (size_t index = 0; index < 2; index++) {
+        job = jobs[index];
+        leave();
+    }
+}
+
+static void a_loop_over_two_jobs_serves_both(void **state)
+{
+    (void)state;
+    run_ranks(2, poll_two_jobs_in_turn);
+}
+
 int main(void)
 {
     const struct CMUnitTest once[] = {
@@ -370,6 +402,7 @@ int main(void)
         cmocka_unit_test(a_put_is_read_back_only_where_another_card_could_overtake_it),
         cmocka_unit_test(a_lock_made_of_atomics_works),
         cmocka_unit_test(a_loop_of_flushes_serves_other_hosts),
+        cmocka_unit_test(a_loop_over_two_jobs_serves_both),
         cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
         cmocka_unit_test(a_busy_rank_holds_up_no_access_to_another),
     };
