@@ -93,9 +93,9 @@ LULL_API int lull_job_host_of(const lull_job *job, int rank); /* or -EINVAL */
  * Has `rank`, which may be the caller, run `handler` on a copy of the data. While the receiver's
  * queue is full it waits and makes progress. On 0 the buffer is free, and the message arrives with
  * no further call by the sender, unless it went to the backlog or to another host: those move while
- * the sender makes progress, as in lull_job_flush(). On any error, -ETIMEDOUT included, nothing is
- * delivered. A message that is larger than the queue fits only as the receiver drains it, so it
- * needs a deadline that allows for that, or lull_send_async().
+ * the sender makes progress, as in lull_job_flush(). On any error but the job's failure, -ETIMEDOUT
+ * included, nothing is delivered. A message that is larger than the queue fits only as the receiver
+ * drains it, so it needs a deadline that allows for that, or lull_send_async().
  *
  * A large message to another host is not copied if the deadline is LULL_FOREVER, and the call then
  * waits until the receiver has taken it.
@@ -185,8 +185,8 @@ LULL_API int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uin
 /*
  * Waits until this rank's accesses have completed, its messages need no further call by it in order
  * to arrive, and the `done` callbacks of both have returned. If it returns the job's failure, the
- * accesses' memory is free too; after any other error it is still borrowed. Any thread; callbacks
- * get -EDEADLK.
+ * accesses' memory is free too, for which it waits past the deadline if it must; after any other
+ * error that memory is still borrowed. Any thread; callbacks get -EDEADLK.
  */
 LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
 

@@ -12,7 +12,7 @@
  * flood would pile up in the receiver's backlog.
  */
 enum {
-    SENDS_PER_CHECK = 32
+    SENDS_PER_CHECK = 31 /* a prime, so that a loop over several jobs checks each in turn */
 };
 
 static LULL_THREAD_LOCAL unsigned sends_until_check;
