@@ -170,6 +170,7 @@ void lull_mpi_finish_wait(void)
         self->vain_wakes = 0;
         self->deaf_until = 0;
         self->awake_until = 0;
+        self->interrupted_ns = 0;
     }
 }
 
@@ -184,6 +185,16 @@ static void after_ring(struct lull_mpi_thread *self)
     }
 }
 
+/*
+ * An interrupt or a cold cache makes a look slow too, several times a second. Unless more work
+ * follows, the naps therefore double until they are as long as they were before it.
+ */
+static uint64_t shortest_nap(const struct lull_mpi_thread *self)
+{
+    uint64_t waited_ns = self->waiter.now - self->waiter.start;
+    return lull_max(self->trust_ns, lull_min(waited_ns, lull_policy_nap(self->interrupted_ns)));
+}
+
 static void nap(struct lull_mpi_thread *self)
 {
     struct lull_waiter *waiter = &self->waiter;
@@ -195,7 +206,7 @@ static void nap(struct lull_mpi_thread *self)
         lull_mpi_go_away();
     }
     if (self->entered != NULL) {
-        uint64_t end = lull_max(lull_waiter_nap_end(waiter), start + self->trust_ns);
+        uint64_t end = lull_max(lull_waiter_nap_end(waiter), start + shortest_nap(self));
         lull_sleepers_sleep(self->entered, self->ticket, waiter, end);
     } else {
         _Atomic uint32_t unchanging = 0;
@@ -280,7 +291,10 @@ static void step_unless_slow(struct lull_mpi_thread *self)
 {
     uint64_t now = lull_ticks();
     if (lull_mpi_look_was_slow(now - self->look_start)) {
+        bool was_asleep = self->waiter.stage == LULL_STAGE_PARKED && self->own_bell == NULL &&
+                          self->call == LULL_MPI_BLOCKING;
         lull_mpi_finish_wait();
+        self->interrupted_ns = was_asleep ? self->waiter.now - self->waiter.start : 0;
         return;
     }
     /* A mere pause can count as part of the next look, which saves reading the clock. */

@@ -40,9 +40,10 @@ struct lull_mpi_thread {
     uint32_t ticket;
     unsigned looks_owed; /* before the next step */
     unsigned vain_wakes;
-    bool has_slept;    /* in this wait */
-    bool was_rung;     /* in its last nap */
-    uint64_t trust_ns; /* the shortest nap: what rings have earned */
+    bool has_slept;          /* in this wait */
+    bool was_rung;           /* in its last nap */
+    uint64_t trust_ns;       /* the shortest nap: what rings have earned */
+    uint64_t interrupted_ns; /* the length of the last wait, if a slow look in this call ended it */
     uint64_t deaf_until;
     uint64_t awake_until;
 
@@ -131,6 +132,7 @@ static inline enum lull_mpi_call lull_mpi_enter(void)
 static inline void lull_mpi_leave(enum lull_mpi_call outer)
 {
     lull_mpi_self.call = outer;
+    lull_mpi_self.interrupted_ns = 0;
     lull_mpi_end_wait();
     lull_board_ring();
 }

@@ -7,6 +7,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/mpi)
 add_custom_target(test-mpi-programs ALL DEPENDS lull-cli)
 
 lull_test(company SOURCES ${PROJECT_SOURCE_DIR}/src/mpi/company.c)
+lull_test(naps SOURCES ${PROJECT_SOURCE_DIR}/src/mpi/idle.c ${PROJECT_SOURCE_DIR}/src/mpi/company.c
+          WRAP clock_gettime lull_futex_wait sched_yield)
 
 add_library(test-mpi-other-mpi SHARED programs/other_mpi.c)
 add_library(test-mpi-stubs-mpi SHARED programs/other_mpi.c)
