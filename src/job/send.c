@@ -88,6 +88,7 @@ struct attempt {
     lull_job *job;
     struct lull_transport *transport;
     struct lull_outgoing *message;
+    bool is_last_try; /* at a message in parts */
     bool finished;
 };
 
@@ -98,12 +99,24 @@ static bool is_held_back(const lull_job *job, const struct lull_outgoing *messag
             lull_backlog_has_lane_for(&job->backlog, message->rank));
 }
 
+/*
+ * The parts of a send that times out are thrown away. If each try of a caller's loop took what room
+ * there was, a slower receiver would never have enough for the whole.
+ */
+static bool would_be_cut_short(const struct attempt *attempt)
+{
+    const struct lull_outgoing *message = attempt->message;
+    return attempt->is_last_try && !lull_outgoing_has_begun(message) &&
+           !attempt->transport->has_room(attempt->transport, message->rank, message->left);
+}
+
 /* Ends a wait after any headway, so that each wait for room starts with a fresh policy. */
 static bool make_headway(void *arg)
 {
     struct attempt *attempt = arg;
     size_t left = attempt->message->left;
     attempt->finished = !is_held_back(attempt->job, attempt->message) &&
+                        !would_be_cut_short(attempt) &&
                         lull_outgoing_advance(attempt->message, attempt->transport);
     return attempt->finished || attempt->message->left != left;
 }
@@ -123,8 +136,11 @@ static enum lull_peer locate_receiver(void *arg, int cpu)
 
 static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
-    struct attempt attempt = {
-        .job = job, .transport = lull_job_transport(job, message->rank), .message = message};
+    struct attempt attempt = {.job = job,
+                              .transport = lull_job_transport(job, message->rank),
+                              .message = message,
+                              .is_last_try =
+                                  lull_outgoing_is_split(message) && lull_now() >= deadline};
     const struct lull_goal goal = {
         .ready = make_headway, .arg = &attempt, .prepare = ask_for_room, .locate = locate_receiver};
     int result = 0;

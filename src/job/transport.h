@@ -86,6 +86,11 @@ struct lull_transport {
      * nothing, if the receiver has no room.
      */
     bool (*push)(struct lull_transport *self, int rank, struct lull_packet *packet);
+    /*
+     * Whether all the parts of a message of `size` bytes fit now, or waiting would bring no more
+     * room. A hint, since other senders may take the room first.
+     */
+    bool (*has_room)(struct lull_transport *self, int rank, size_t size);
     /* Has the engine woken when `rank` makes room. Try the push once more afterwards. */
     void (*ask_for_room)(struct lull_transport *self, int rank);
     /* The CPU that `rank` last ran on, or -1. */

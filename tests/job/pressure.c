@@ -150,6 +150,23 @@ static void time_out_midway_and_send_no_more(void)
     }
 }
 
+/* If each try left parts in the queue, a receiver that is slower would never have room for all. */
+static void try_a_message_in_parts_until_it_fits(void)
+{
+    if (receives_late()) {
+        return;
+    }
+    CHECK(send_pattern(1, 0, 400, 0, 0) == 0);
+    CHECK_ERROR(send_pattern(1, 0, 700, 0, 0), -ETIMEDOUT, "no room");
+    CHECK(send_pattern(1, 0, 400, 0, 0) == 0);
+    atomic_store(&steps[0], 3);
+    for (int result = -ETIMEDOUT; result != 0;) {
+        result = send_pattern(1, 0, 700, 0, 0);
+        CHECK(result == 0 || result == -ETIMEDOUT);
+    }
+    quiesce();
+}
+
 static void send_against_deadlines(void *arg, unsigned index)
 {
     (void)arg;
@@ -175,7 +192,8 @@ static void a_send_that_times_out_delivers_nothing(void **state)
 {
     (void)state;
     void (*const runs[])(void) = {time_out_on_a_full_queue, time_out_midway,
-                                  time_out_midway_and_send_no_more, time_out_at_random};
+                                  time_out_midway_and_send_no_more,
+                                  try_a_message_in_parts_until_it_fits, time_out_at_random};
     for (size_t index = 0; index < TEST_COUNT(runs); index++) {
         run_plan((struct plan){
             .ranks = 2, .run = runs[index], .handlers = {check_pattern}, .queue_size = TINY_QUEUE});

@@ -150,6 +150,19 @@ static void destroy(struct lull_transport *transport)
     lull_ofi_free(ofi);
 }
 
+/* The receiver may keep the credit for less than a quarter of the window for good. */
+static bool has_room(struct lull_transport *transport, int rank, size_t size)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
+    size_t bytes = lull_record_bytes(size, LULL_PACKET_PART) +
+                   (size - 1) / transport->part_size * lull_record_bytes(0, LULL_PACKET_PART);
+    lull_ofi_lock(ofi);
+    const struct lull_remote *remote = ofi->remotes[rank];
+    uint32_t taken = remote != NULL ? remote->charged - remote->credited : 0;
+    lull_ofi_unlock(ofi);
+    return taken < ofi->window / 4 || taken + bytes <= ofi->window;
+}
+
 /* Credit comes unasked, and is an event. */
 static void ask_for_room(struct lull_transport *transport, int rank)
 {
@@ -204,6 +217,7 @@ int lull_network_open(lull_job *job, struct lull_card *card)
         return lull_fail_memory();
     }
     ofi->network.transport = (struct lull_transport){.push = lull_ofi_push,
+                                                     .has_room = has_room,
                                                      .ask_for_room = ask_for_room,
                                                      .cpu_of = cpu_of,
                                                      .check_in = check_in,

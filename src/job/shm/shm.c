@@ -97,6 +97,21 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     return true;
 }
 
+static bool has_room(struct lull_transport *transport, int rank, size_t size)
+{
+    const struct shm *shm = (struct shm *)transport;
+    struct lull_ring *ring = shm->job->rings.by_rank[rank];
+    uint64_t freed = atomic_load(&ring->freed);
+    uint64_t tail = atomic_load(&ring->tail) & ~LULL_RING_MARK;
+    uint64_t end = tail;
+    while (size > 0 && lull_ring_fits(shm->shape, end, freed)) {
+        size_t part = size < transport->part_size ? size : transport->part_size;
+        end = lull_ring_after(shm->shape, end, (uint32_t)lull_round_to_lines(part));
+        size -= part;
+    }
+    return tail == freed || lull_ring_fits(shm->shape, end, freed);
+}
+
 static void ask_for_room(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
@@ -296,6 +311,7 @@ int lull_shm_open(lull_job *job, void *memory, size_t queue_size)
         .whole_limit = queue_size / 2,
         .part_size = queue_size / 4 < MOST_PART_BYTES ? queue_size / 4 : MOST_PART_BYTES,
         .push = push,
+        .has_room = has_room,
         .ask_for_room = ask_for_room,
         .cpu_of = cpu_of,
         .check_in = check_in,
