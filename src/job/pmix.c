@@ -41,6 +41,8 @@ static struct {
 static pid_t client; /* the process that has initialised, or 0 */
 static pmix_proc_t self;
 static unsigned publications;
+/* On a fence. Even once that has ended, the other ranks are at another step than a new join. */
+static bool has_given_up;
 static lull_event fence_event;
 static atomic_int fence_status;  /* a pmix_status_t, or PENDING */
 static atomic_int answer_status; /* the same, of the last card that was asked for */
@@ -251,6 +253,7 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
     }
     int result = lull_event_wait(&fence_event, fence_has_ended, NULL, deadline);
     if (result < 0) {
+        has_given_up = true;
         bool searches = collect && deadline != 0;
         return result == -ETIMEDOUT
                    ? fail_as_late(placement, searches ? find_absent_rank(placement) : -1)
@@ -378,7 +381,7 @@ int lull_pmix_place(struct lull_placement *placement)
     if (client != getpid()) {
         return lull_fail(-EPERM, "this process is a rank's child, which cannot join in its place");
     }
-    if (!fence_has_ended(NULL)) {
+    if (has_given_up) {
         return lull_fail(-EALREADY, "an earlier join has timed out, and PMIx cannot take it back");
     }
     pmix_value_t *value = NULL;

@@ -318,6 +318,17 @@ static void fail_to_join(void)
     try_to_join("again", (lull_job_options){0}, LULL_FOREVER);
 }
 
+/* The late rank ends the fence that the other has given up on, and goes on to the next. */
+static void join_late(void)
+{
+    launch_prepare();
+    test_await(&steps[0], is_odd_one());
+    try_to_join("first", (lull_job_options){0}, lull_now() + (is_odd_one() ? TEST_SECOND : 0));
+    atomic_fetch_add(&steps[0], 1);
+    test_await(&steps[0], 2);
+    try_to_join("again", (lull_job_options){0}, lull_now() + TEST_SECOND);
+}
+
 static bool file_has(const char *path, const char *text)
 {
     char line[1024];
@@ -355,15 +366,11 @@ int main(int count, char **words)
     const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"rails", use_the_rails},
-                  {"rest", rest},
-                  {"grow", grow},
-                  {"die", die},
-                  {"vanish", vanish},
-                  {"abort", abort_the_job},
-                  {"silence", fall_silent},
-                  {"refusals", fail_to_join},
-                  {"loaded", say_what_is_loaded}};
+    } scenes[] = {{"rails", use_the_rails}, {"rest", rest},
+                  {"grow", grow},           {"die", die},
+                  {"vanish", vanish},       {"abort", abort_the_job},
+                  {"silence", fall_silent}, {"refusals", fail_to_join},
+                  {"late", join_late},      {"loaded", say_what_is_loaded}};
     CHECK(setvbuf(stdout, NULL, _IOLBF, 0) == 0);
     for (int word = 1; word < count; word++) {
         size_t index = 0;

@@ -95,6 +95,11 @@ class Scenes(Cluster):
             lines = [line for line in output.splitlines() if line.startswith(f"refused {what}:")]
             self.assertEqual([sentence in line for line in lines], [True] * count, output)
 
+    def test_a_join_that_timed_out_stays_final_when_the_late_rank_comes(self) -> None:
+        output = self.succeed("1 1", 2, SCENES, "late", TEST_STEPS=str(self.folder / "steps"),
+                              **SMALL_BUFFERS)
+        self.assertEqual(output.count("refused again: an earlier join has timed out"), 2, output)
+
     def test_a_provider_with_textual_addresses_is_refused(self) -> None:
         result = run(LULL, "run", "-n2", SCENES, "loaded",
                      env={"LULL_TRANSPORT": "ofi", "FI_PROVIDER": "shm"})
