@@ -111,8 +111,9 @@ static void hear_of_death(size_t registration, pmix_status_t status, const pmix_
         }
     }
     pthread_mutex_unlock(&mutex);
+    /* PMIX_EVENT_ACTION_COMPLETE would keep it from other handlers, such as an MPI library's. */
     if (done != NULL) {
-        done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, arg);
+        done(PMIX_SUCCESS, NULL, 0, NULL, NULL, arg);
     }
 }
 

@@ -38,6 +38,7 @@ endif()
 
 lull_test_program(scenes LINK test-job-fixture
                   WRAP calloc lull_lifelines_listen_on_rails lull_network_open)
+target_include_directories(test-hosts-scenes SYSTEM PRIVATE ${LULL_JOB_PMIX_INCLUDE_DIRS})
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 foreach(class Conformance Growth Scenes)
   string(TOLOWER ${class} name)

@@ -5,8 +5,10 @@
 
 #include <lull/counters.h>
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <pmix.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -329,6 +331,38 @@ static void join_late(void)
     try_to_join("again", (lull_job_options){0}, lull_now() + TEST_SECOND);
 }
 
+static void count_event(size_t registration, pmix_status_t status, const pmix_proc_t *source,
+                        pmix_info_t info[], size_t info_count, pmix_info_t *results,
+                        size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *arg)
+{
+    (void)registration;
+    (void)source;
+    (void)info;
+    (void)info_count;
+    (void)results;
+    (void)result_count;
+    done(PMIX_EVENT_ACTION_COMPLETE, NULL, 0, NULL, NULL, arg);
+    atomic_fetch_add(&received, status == PMIX_ERR_PROC_ABORTED);
+}
+
+/* As an MPI library in the same process does. */
+static void listen_beside_lull(void)
+{
+    static const pmix_proc_t stranger = {.nspace = "another job"};
+    join_plainly();
+    __typeof__(PMIx_Register_event_handler) *add_handler = NULL;
+    __typeof__(PMIx_Notify_event) *notify = NULL;
+    void *symbols[] = {dlsym(RTLD_DEFAULT, "PMIx_Register_event_handler"),
+                       dlsym(RTLD_DEFAULT, "PMIx_Notify_event")};
+    memcpy(&add_handler, &symbols[0], sizeof add_handler);
+    memcpy(&notify, &symbols[1], sizeof notify);
+    CHECK(add_handler(NULL, 0, NULL, 0, count_event, NULL, NULL) >= 0);
+    CHECK(notify(PMIX_ERR_PROC_ABORTED, &stranger, PMIX_RANGE_PROC_LOCAL, NULL, 0, NULL, NULL) ==
+          PMIX_SUCCESS);
+    test_await(&received, 1);
+    leave();
+}
+
 static bool file_has(const char *path, const char *text)
 {
     char line[1024];
@@ -366,11 +400,17 @@ int main(int count, char **words)
     const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"rails", use_the_rails}, {"rest", rest},
-                  {"grow", grow},           {"die", die},
-                  {"vanish", vanish},       {"abort", abort_the_job},
-                  {"silence", fall_silent}, {"refusals", fail_to_join},
-                  {"late", join_late},      {"loaded", say_what_is_loaded}};
+    } scenes[] = {{"rails", use_the_rails},
+                  {"rest", rest},
+                  {"grow", grow},
+                  {"die", die},
+                  {"vanish", vanish},
+                  {"abort", abort_the_job},
+                  {"silence", fall_silent},
+                  {"refusals", fail_to_join},
+                  {"late", join_late},
+                  {"listen", listen_beside_lull},
+                  {"loaded", say_what_is_loaded}};
     CHECK(setvbuf(stdout, NULL, _IOLBF, 0) == 0);
     for (int word = 1; word < count; word++) {
         size_t index = 0;

@@ -100,6 +100,9 @@ class Scenes(Cluster):
                               **SMALL_BUFFERS)
         self.assertEqual(output.count("refused again: an earlier join has timed out"), 2, output)
 
+    def test_other_users_of_pmix_still_hear_of_deaths(self) -> None:
+        self.succeed("1", 1, SCENES, "listen")
+
     def test_a_provider_with_textual_addresses_is_refused(self) -> None:
         result = run(LULL, "run", "-n2", SCENES, "loaded",
                      env={"LULL_TRANSPORT": "ofi", "FI_PROVIDER": "shm"})
