@@ -167,7 +167,7 @@ static int fetch_cards(struct joining *joining)
             lull_directory_store(&job->directory, rank, &card);
         }
     }
-    return result < 0 ? result : lull_host_sync(&job->host, joining->deadline);
+    return result;
 }
 
 /* `result` says how far the rank has come on its own host. */
@@ -268,7 +268,12 @@ static int join(struct joining *joining)
         lull_host_hang_up(&job->host);
     }
     result = meet_other_hosts(joining, result);
-    return result < 0 ? result : confirm_with_other_hosts(joining, connect_ranks(joining));
+    if (result < 0) {
+        return result;
+    }
+    /* The members' shares complete the directory. From here on a host can fail by itself. */
+    result = lull_host_sync(&job->host, joining->deadline);
+    return confirm_with_other_hosts(joining, result < 0 ? result : connect_ranks(joining));
 }
 
 int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job **out)

@@ -331,6 +331,28 @@ static void join_late(void)
     try_to_join("again", (lull_job_options){0}, lull_now() + TEST_SECOND);
 }
 
+static unsigned syncs_until_timeout;
+
+TEST_WRAP(int, lull_host_sync, (struct lull_host * host, uint64_t deadline))
+{
+    return syncs_until_timeout != 0 && --syncs_until_timeout == 0
+               ? lull_fail(-ETIMEDOUT, "a neighbour is slow")
+               : TEST_REAL(lull_host_sync)(host, deadline);
+}
+
+/* One host fails by itself just after it has read the cards. */
+static void stumble(void)
+{
+    syncs_until_timeout = is_odd_one() ? 2 : 0;
+    int result = lull_job_join(NULL, LULL_FOREVER, &job);
+    CHECK(result == (is_odd_one() ? -ETIMEDOUT : 0));
+    CHECK(result < 0 ||
+          lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER) == -ECONNRESET);
+    CHECK(result < 0 || lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
+    join_plainly();
+    leave();
+}
+
 static void count_event(size_t registration, pmix_status_t status, const pmix_proc_t *source,
                         pmix_info_t info[], size_t info_count, pmix_info_t *results,
                         size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *arg)
@@ -409,6 +431,7 @@ int main(int count, char **words)
                   {"silence", fall_silent},
                   {"refusals", fail_to_join},
                   {"late", join_late},
+                  {"stumble", stumble},
                   {"listen", listen_beside_lull},
                   {"loaded", say_what_is_loaded}};
     CHECK(setvbuf(stdout, NULL, _IOLBF, 0) == 0);

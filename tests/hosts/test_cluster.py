@@ -100,6 +100,9 @@ class Scenes(Cluster):
                               **SMALL_BUFFERS)
         self.assertEqual(output.count("refused again: an earlier join has timed out"), 2, output)
 
+    def test_a_host_that_fails_after_reading_the_cards_holds_up_no_other(self) -> None:
+        self.succeed("1 1", 2, SCENES, "stumble", **SMALL_BUFFERS)
+
     def test_other_users_of_pmix_still_hear_of_deaths(self) -> None:
         self.succeed("1", 1, SCENES, "listen")
 
