@@ -150,7 +150,8 @@ LULL_API size_t lull_job_segment_size(const lull_job *job, int rank);
  *
  * The blocking ones make progress, on one host only now and then. Any thread may call them;
  * callbacks get -EDEADLK. After an error such as -ETIMEDOUT the caller's memory is free, but the
- * access may yet take effect, in whole or in part.
+ * access may yet take effect, in whole or in part. Later blocking accesses to that rank begin only
+ * once it has.
  */
 LULL_API int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                       uint64_t deadline);
@@ -273,7 +274,7 @@ LULL_API int lull_job_leave(lull_job *job, uint64_t deadline);
  *   -ECONNABORTED  it called lull_job_abort()
  *   -EHOSTUNREACH  its host was silent for the silence timeout
  *   -EPROTO        it sent a malformed packet, or made a different collective call
- *   -EIO           its network failed, or it had no memory for what it must send or receive
+ *   -EIO           its network failed, or it had no memory for its traffic there
  *
  * Any thread; callbacks may.
  */

@@ -55,6 +55,7 @@ void lull_job_free(lull_job *job)
     lull_host_close(&job->host);
     free(job->placement.neighbours);
     free(job->segments);
+    free(job->abandoned);
     free(job->handlers);
     free(job);
     lull_set_error(0, "%s", sentence);

@@ -39,6 +39,7 @@ struct lull_job {
     struct lull_network *network; /* NULL in a job on one host */
     _Atomic uint64_t verdict;     /* 0 until the job fails */
     char **segments;              /* by member */
+    atomic_uint *abandoned;       /* by rank: blocking accesses that gave up, and are in flight */
     struct lull_directory directory;
     struct lull_host host;
     struct lull_placement placement;

@@ -25,7 +25,8 @@ int lull_segments_map(lull_job *job)
 {
     struct lull_host *host = &job->host;
     job->segments = calloc((size_t)host->count, sizeof *job->segments);
-    if (job->segments == NULL) {
+    job->abandoned = calloc((size_t)job->size, sizeof *job->abandoned);
+    if (job->segments == NULL || job->abandoned == NULL) {
         return lull_fail_memory();
     }
     size_t bytes = 0;
@@ -166,18 +167,43 @@ static int access_later(lull_job *job, const struct lull_request *request, lull_
 /*
  * The network cannot be made to let go of memory, so a call that may give up lends it a copy. The
  * caller and the callback each hold a reference.
+ *
+ * The next blocking access to that rank first waits for the copies that were given up on. Or a loop
+ * of retries would pile them up, and an old put could overwrite a later one that has completed.
  */
 struct slab {
     atomic_int references;
     int status;
+    atomic_uint *abandoned; /* that counts it, or NULL */
     _Alignas(uint64_t) char bytes[];
 };
 
-static void drop(struct slab *slab)
+/* Returns whether that was the last reference. */
+static bool drop(struct slab *slab)
 {
-    if (atomic_fetch_sub(&slab->references, 1) == 1) {
-        free(slab);
+    if (atomic_fetch_sub(&slab->references, 1) != 1) {
+        return false;
     }
+    if (slab->abandoned != NULL) {
+        atomic_fetch_sub(slab->abandoned, 1);
+    }
+    free(slab);
+    return true;
+}
+
+static void abandon(lull_job *job, struct slab *slab, int rank)
+{
+    slab->abandoned = &job->abandoned[rank];
+    atomic_fetch_add(slab->abandoned, 1);
+    if (drop(slab)) {
+        /* It has ended meanwhile, so no callback is left to wake a thread that saw the count. */
+        lull_engine_notify(job->engine);
+    }
+}
+
+static bool is_zero(void *count)
+{
+    return atomic_load((atomic_uint *)count) == 0;
 }
 
 static void note_status(lull_job *job, int status, void *arg)
@@ -196,23 +222,32 @@ static bool is_back(void *arg)
 
 static int access_slab(lull_job *job, struct lull_request request, uint64_t deadline)
 {
+    int result = lull_progress_until(job->engine, is_zero, &job->abandoned[request.rank], deadline);
+    if (result < 0) {
+        return result;
+    }
     struct slab *slab = malloc(sizeof *slab + request.size);
     if (slab == NULL) {
         return lull_fail_memory();
     }
     atomic_init(&slab->references, 2);
+    slab->abandoned = NULL;
     void *data = request.data;
     request.data = slab->bytes;
     if (request.kind == LULL_ACCESS_PUT) {
         memcpy(slab->bytes, data, request.size);
     }
-    int result = access_later(job, &request, note_status, slab);
+    result = access_later(job, &request, note_status, slab);
     if (result < 0) {
         free(slab);
         return result;
     }
     result = lull_progress_until(job->engine, is_back, slab, deadline);
-    if (result == 0 && slab->status < 0) {
+    if (result < 0) {
+        abandon(job, slab, request.rank);
+        return result;
+    }
+    if (slab->status < 0) {
         result = lull_job_status(job, NULL);
     }
     if (result == 0 && request.kind != LULL_ACCESS_PUT && data != NULL) {

@@ -158,7 +158,7 @@ class Growth(Cluster):
                              (leads * swaps, leads * swaps, 2 * leads * swaps), row)
             self.assertEqual(row["for_remotes"], (ranks - members) * (128 + 32 * rails), row)
             self.assertEqual((row["card"], row["rail"]), (64, 136))
-            self.assertAlmostEqual(row["at_join"], 60 * ranks + 16 * members + 85000, delta=200)
+            self.assertAlmostEqual(row["at_join"], 64 * ranks + 16 * members + 85000, delta=200)
 
     def test_64_ranks_on_8_hosts(self) -> None:
         self.check(8, 64, 1)

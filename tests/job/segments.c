@@ -268,28 +268,55 @@ static void a_lock_made_of_atomics_works(void **state)
     run_plan((struct plan){.ranks = 2, .run = take_turns_with_a_lock, .segment_size = 16});
 }
 
-/* Rank 1 stays out of lull, and the buffers go as soon as the calls have returned. */
-static void give_up_on_accesses(void)
+static enum {
+    PUT,
+    GET,
+    FETCH_ADD,
+    KINDS
+} given_up;
+
+/* Rank 1 stays out of lull, and the buffer goes as soon as the call has returned. */
+static void give_up_on_an_access(void)
 {
     if (my_rank == 0) {
         int expected = is_near(1) ? 0 : -ETIMEDOUT;
         void *data = pattern_create(100000, 0);
-        CHECK(lull_put(job, 1, 0, data, 100000, lull_now() + TEST_MS) == expected);
-        CHECK(lull_get(job, 1, 0, data, 100000, 0) == expected);
-        CHECK(lull_fetch_add(job, 1, 100000, 1, data, 0) == expected);
+        CHECK(given_up != PUT ||
+              lull_put(job, 1, 0, data, 100000, lull_now() + TEST_MS) == expected);
+        CHECK(given_up != GET || lull_get(job, 1, 0, data, 100000, 0) == expected);
+        CHECK(given_up != FETCH_ADD || lull_fetch_add(job, 1, 0, 1, data, 0) == expected);
         CHECK(lull_job_flush(job, 0) == expected);
         free(data);
         atomic_store(&steps[0], 1);
     }
     test_await(&steps[0], 1);
     quiesce();
-    CHECK(my_rank != 1 || pattern_holds(lull_job_segment(job), 100000, 0));
+    CHECK(my_rank != 1 || given_up != PUT || pattern_holds(lull_job_segment(job), 100000, 0));
+}
+
+/* Only the first try is begun, so the others take no memory and cannot land late. */
+static void retry_while_the_target_is_busy(void)
+{
+    for (int tries = 0; my_rank == 0 && tries < 100; tries++) {
+        CHECK(lull_fetch_add(job, 1, 0, 1, NULL, 0) == (is_near(1) ? 0 : -ETIMEDOUT));
+    }
+    atomic_fetch_add(&steps[0], my_rank == 0);
+    test_await(&steps[0], 1);
+    if (my_rank == 0) {
+        uint64_t count = 0;
+        get(1, 0, &count, sizeof count);
+        CHECK(count == (is_near(1) ? 100 : 1));
+    }
+    quiesce();
 }
 
 static void an_access_that_times_out_lets_go_of_its_memory(void **state)
 {
     (void)state;
-    run_plan((struct plan){.ranks = 2, .run = give_up_on_accesses, .segment_size = 100008});
+    for (given_up = PUT; given_up < KINDS; given_up++) {
+        run_plan((struct plan){.ranks = 2, .run = give_up_on_an_access, .segment_size = 100000});
+    }
+    run_plan((struct plan){.ranks = 2, .run = retry_while_the_target_is_busy, .segment_size = 8});
 }
 
 static void put_one_word(void)
