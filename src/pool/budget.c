@@ -139,9 +139,11 @@ struct lull_budget lull_budget_decide(struct lull_budget budget,
     bool shows_waiting = sample->stalled || (double)sample->waiting_ns > STARVED_CPUS * elapsed;
     budget.excess_ns =
         shows_waiting ? least(most(earlier_excess + excess, 0), AVERAGE_NS * sample->cpus) : 0;
+    /* A task that was waited for may have started beyond the limit, and be paused there. */
+    unsigned most_allowed = sample->limit + sample->blocked;
     if (spare >= round_up(sample->cpus, sample->limit) || sample->share_percent >= 100) {
         budget.credit_ns = 0;
-        budget.allowed = sample->limit;
+        budget.allowed = most_allowed;
         budget.rationed = false;
         return budget;
     }
@@ -167,6 +169,6 @@ struct lull_budget lull_budget_decide(struct lull_budget budget,
         wanted = spare;
     }
     /* A worker that sleeps takes no CPU, and may be waiting for one that is paused. */
-    budget.allowed = round_up(wanted > 0 ? wanted + sample->blocked : 0, sample->limit);
+    budget.allowed = round_up(wanted > 0 ? wanted + sample->blocked : 0, most_allowed);
     return budget;
 }

@@ -53,7 +53,7 @@ static struct usage run(struct machine *machine, unsigned samples)
     for (unsigned count = 0; count < samples; count++) {
         struct lull_budget_sample sample = run_sample(machine);
         machine->budget = lull_budget_decide(machine->budget, &sample);
-        assert_true(machine->budget.allowed <= sample.limit);
+        assert_true(machine->budget.allowed <= sample.limit + sample.blocked);
         usage.application += (double)sample.application_ns / SAMPLE_NS / samples;
         usage.workers += (double)sample.worker_ns / SAMPLE_NS / samples;
         usage.rationed += machine->budget.rationed ? 1.0 / samples : 0;
@@ -274,8 +274,9 @@ static void any_samples_give_a_decision_in_range(void **state)
             .blocked = (unsigned)test_below(&random, 4),
             .share_percent = 1 + (unsigned)test_below(&random, 100)};
         budget = lull_budget_decide(budget, &sample);
-        assert_true(budget.allowed <= sample.limit);
-        assert_true(sample.share_percent < 100 || budget.allowed == sample.limit);
+        unsigned most = sample.limit + sample.blocked;
+        assert_true(budget.allowed <= most);
+        assert_true(sample.share_percent < 100 || budget.allowed == most);
     }
     /* None of it is held against the workers for long. */
     struct machine machine = {.cpus = 2, .budget = budget};

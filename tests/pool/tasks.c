@@ -177,6 +177,41 @@ static void waits_time_out_and_leave_everything_usable(void **state)
     lull_task_release(task);
 }
 
+static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void need_the_lock(lull_task *task, void *arg)
+{
+    (void)task;
+    (void)arg;
+    atomic_fetch_add(&diary.ran, 1);
+    test_await(&diary.ran, 2);
+    pthread_mutex_lock(&shared_lock);
+    pthread_mutex_unlock(&shared_lock);
+}
+
+static void hold_the_lock_across_a_checkpoint(lull_task *task, void *arg)
+{
+    (void)arg;
+    pthread_mutex_lock(&shared_lock);
+    atomic_fetch_add(&diary.ran, 1);
+    run_latch(task, &diary.latch);
+    lull_task_checkpoint(task);
+    pthread_mutex_unlock(&shared_lock);
+}
+
+static void an_extra_worker_goes_on_while_the_others_sleep(void **state)
+{
+    (void)state;
+    memset(&diary, 0, sizeof diary);
+    diary.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
+    SUBMIT(diary.pool, .run = need_the_lock);
+    test_await(&diary.ran, 1);
+    lull_task *task = SUBMIT_HELD(diary.pool, .run = hold_the_lock_across_a_checkpoint);
+    CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
+    lull_task_release(task);
+    finish();
+}
+
 struct sum {
     unsigned depth;
     unsigned leaves;
@@ -366,6 +401,7 @@ int main(void)
         cmocka_unit_test(cancelling_says_how_far_the_task_had_come),
         cmocka_unit_test(a_queued_task_that_is_waited_for_runs_at_once),
         cmocka_unit_test(waits_time_out_and_leave_everything_usable),
+        cmocka_unit_test(an_extra_worker_goes_on_while_the_others_sleep),
         cmocka_unit_test(tasks_submit_and_wait_for_tasks),
         cmocka_unit_test(destroying_cancels_the_queue_and_waits_for_what_runs),
         cmocka_unit_test(a_task_that_is_dropped_may_wait_for_the_next),
