@@ -139,6 +139,11 @@ static void sleep_until_ended(lull_task *task, struct lull_worker *self, uint64_
     lull_pool_lock(pool);
     lull_gate_await(task, self, false);
     task->waiters--;
+    if (task->waiters == 0 && state_of(task) == LULL_TASK_QUEUED &&
+        pool->queue.urgent > pool->seeking) {
+        /* No worker is on its way. An urgent task would pass the gate with nobody waiting. */
+        lull_queue_set_rank(&pool->queue, &task->entry, task->priority);
+    }
 }
 
 static int outcome(const lull_task *task)

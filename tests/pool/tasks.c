@@ -1,5 +1,6 @@
 /* What becomes of tasks, with the budget out of the way. */
 #include "fixture.h"
+#include "pool/pool.h"
 
 #include <limits.h>
 #include <string.h>
@@ -212,6 +213,31 @@ static void an_extra_worker_goes_on_while_the_others_sleep(void **state)
     finish();
 }
 
+static void hold_up_the_extra_workers(struct latch *latch)
+{
+    for (unsigned count = 1; count <= LULL_EXTRA_WORKERS; count++) {
+        lull_task *task = SUBMIT_HELD(diary.pool, .run = run_latch, .arg = latch);
+        CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
+        lull_task_release(task);
+    }
+}
+
+static void a_task_leaves_the_head_of_the_queue_when_its_waiter_gives_up(void **state)
+{
+    (void)state;
+    memset(&diary, 0, sizeof diary);
+    diary.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
+    occupy(diary.pool, &diary.latch, 1);
+    hold_up_the_extra_workers(&diary.latch);
+    test_await(&diary.latch.arrived, 1 + LULL_EXTRA_WORKERS);
+    SUBMIT(diary.pool, NOTE('a'), .priority = 1);
+    lull_task *task = SUBMIT_HELD(diary.pool, NOTE('b'));
+    CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
+    lull_task_release(task);
+    finish();
+    assert_string_equal(diary.order, "ab");
+}
+
 struct sum {
     unsigned depth;
     unsigned leaves;
@@ -402,6 +428,7 @@ int main(void)
         cmocka_unit_test(a_queued_task_that_is_waited_for_runs_at_once),
         cmocka_unit_test(waits_time_out_and_leave_everything_usable),
         cmocka_unit_test(an_extra_worker_goes_on_while_the_others_sleep),
+        cmocka_unit_test(a_task_leaves_the_head_of_the_queue_when_its_waiter_gives_up),
         cmocka_unit_test(tasks_submit_and_wait_for_tasks),
         cmocka_unit_test(destroying_cancels_the_queue_and_waits_for_what_runs),
         cmocka_unit_test(a_task_that_is_dropped_may_wait_for_the_next),
