@@ -24,10 +24,28 @@ static struct {
     const struct lull_mpi_flavour *flavour;
     pthread_t thread;
     pid_t process;
-} async;
+    atomic_uint files;    /* that are open */
+    pthread_mutex_t pass; /* held over each pass that a file would bar */
+} async = {.pass = PTHREAD_MUTEX_INITIALIZER};
 
 /* Not a depth, so that the next call makes up for one that an error handler left by a jump. */
 static LULL_THREAD_LOCAL bool is_counted;
+
+/* Returns false if it may not. */
+static bool make_pass(void)
+{
+    if (!async.flavour->files_bar_passes) {
+        async.flavour->make_pass();
+        return true;
+    }
+    pthread_mutex_lock(&async.pass);
+    bool may = atomic_load(&async.files) == 0;
+    if (may) {
+        async.flavour->make_pass();
+    }
+    pthread_mutex_unlock(&async.pass);
+    return may;
+}
 
 static void *run(void *arg)
 {
@@ -36,9 +54,7 @@ static void *run(void *arg)
     enum lull_mpi_call outer = lull_mpi_enter();
     while (lull_async_runs()) {
         /* A caller makes progress itself, and would only have to fight for the library's locks. */
-        if (atomic_load_explicit(&async.callers, memory_order_relaxed) == 0) {
-            async.flavour->make_pass();
-        } else {
+        if (atomic_load_explicit(&async.callers, memory_order_relaxed) != 0 || !make_pass()) {
             lull_mpi_stand_by();
         }
     }
@@ -126,4 +142,20 @@ void lull_async_leave(bool has_started_something)
         is_counted = false;
         atomic_fetch_sub_explicit(&async.callers, 1, memory_order_relaxed);
     }
+}
+
+void lull_async_add_file(void)
+{
+    atomic_fetch_add(&async.files, 1);
+    /* A pass may have begun before that, and be asleep. A callback on the thread is inside it. */
+    if (lull_async_runs() && lull_mpi_self.own_bell == NULL) {
+        lull_sleepers_wake_all(&async.bell);
+        pthread_mutex_lock(&async.pass);
+        pthread_mutex_unlock(&async.pass);
+    }
+}
+
+void lull_async_remove_file(void)
+{
+    atomic_fetch_sub(&async.files, 1);
 }

@@ -24,4 +24,8 @@ void lull_async_stop(void);
 void lull_async_enter(void);
 void lull_async_leave(bool has_started_something);
 
+/* Before a file is opened, and once it is closed or has failed to open; with a thread or not. */
+void lull_async_add_file(void);
+void lull_async_remove_file(void);
+
 #endif

@@ -104,6 +104,14 @@ LULL_INLINE void leave_call(struct entry entry, bool starts)
     }
 }
 
+static void leave_file_call(struct entry entry, bool is_closed)
+{
+    if (is_closed) {
+        lull_async_remove_file();
+    }
+    leave_call(entry, is_closed);
+}
+
 LULL_INLINE struct entry enter_test(void)
 {
     struct entry entry = {.outer = lull_mpi_self.call};
@@ -137,6 +145,8 @@ static uint32_t handle_at(word request)
 
 #define ENTER_WAITS enter_call()
 #define ENTER_ENDS (lull_mpi_self.is_ending = true, enter_call())
+#define ENTER_OPENS (lull_async_add_file(), enter_call())
+#define ENTER_CLOSES enter_call()
 #define ENTER_STARTS enter_call()
 #define ENTER_TESTS_REQUEST enter_test()
 #define ENTER_TESTS_SECOND enter_test()
@@ -144,6 +154,8 @@ static uint32_t handle_at(word request)
 #define ENTER_TESTS_FOURTH enter_test()
 #define LEAVE_WAITS leave_call(entry, false)
 #define LEAVE_ENDS (leave_call(entry, false), lull_mpi_self.is_ending = false)
+#define LEAVE_OPENS leave_file_call(entry, result != LULL_MPI_SUCCESS)
+#define LEAVE_CLOSES leave_file_call(entry, result == LULL_MPI_SUCCESS)
 #define LEAVE_STARTS leave_call(entry, true)
 #define LEAVE_TESTS_REQUEST LEAVE_TEST(b, handle_at(a))
 #define LEAVE_TESTS_SECOND LEAVE_TEST(b, mix(0, a))

@@ -189,8 +189,8 @@ LARGE(Raccumulate, STARTS, 10)
 LARGE(Rget_accumulate, STARTS, 13)
 
 /* Files */
-OLD(File_open, WAITS, 5)
-OLD(File_close, WAITS, 1)
+OLD(File_open, OPENS, 5)
+OLD(File_close, CLOSES, 1)
 OLD(File_sync, WAITS, 1)
 OLD(File_set_atomicity, WAITS, 2)
 OLD(File_set_info, WAITS, 2)

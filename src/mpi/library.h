@@ -24,6 +24,7 @@ struct lull_mpi_flavour {
     void (*begin_passes)(void);
     void (*make_pass)(void);
     void (*end_passes)(void);
+    bool files_bar_passes; /* no second thread may make one while a file is open */
 };
 
 extern const struct lull_mpi_flavour lull_open_mpi;

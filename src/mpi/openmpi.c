@@ -99,5 +99,9 @@ static void make_pass(void)
     progress();
 }
 
-const struct lull_mpi_flavour lull_open_mpi = {
-    .banner = "Open MPI v", .hook = hook, .started = started, .make_pass = make_pass};
+/* At any thread level, a pass walks the file requests without a lock. */
+const struct lull_mpi_flavour lull_open_mpi = {.banner = "Open MPI v",
+                                               .hook = hook,
+                                               .started = started,
+                                               .make_pass = make_pass,
+                                               .files_bar_passes = true};

@@ -77,6 +77,10 @@ class Async(MpiTest):
                                  [f"{rank} {what}" for rank in (0, 1)
                                   for what in ("iallreduce", "multiple 1", "transfer")])
 
+    def test_nonblocking_file_access(self) -> None:
+        result = self.under_lull(2, "--async", program("files"), self.folder / "data")
+        self.assertEqual(lines(result), ["0 done", "1 done"])
+
     def test_the_level_is_raised_only_for_it_and_a_program_may_exit_at_any_time(self) -> None:
         env = {**MEMORY, "OMPI_MCA_orte_allowed_exit_without_sync": "1",
                "PRTE_MCA_prte_allowed_exit_without_sync": "1"}

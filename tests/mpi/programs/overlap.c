@@ -49,6 +49,19 @@ static void leave_a_call_by_a_jump(void)
 }
 #endif
 
+/* Neither a file that has been closed nor one that could not be opened holds the thread back. */
+static void open_and_close_files(void)
+{
+    MPI_File file;
+    require(MPI_File_open(MPI_COMM_SELF, "/dev/null/none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) !=
+                MPI_SUCCESS,
+            "it opened a file that cannot exist");
+    require(MPI_File_open(MPI_COMM_SELF, "/dev/null", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) ==
+                MPI_SUCCESS,
+            "it cannot open a file");
+    MPI_File_close(&file);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -62,6 +75,7 @@ int main(int argc, char **argv)
 #ifndef MPICH
     leave_a_call_by_a_jump();
 #endif
+    open_and_close_files();
     for (int index = 0; index < LARGE; index++) {
         out[index] = rank + 1;
     }
