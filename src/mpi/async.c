@@ -5,6 +5,7 @@
 #include "mpi/async.h"
 
 #include "mpi/idle.h"
+#include "sys/spawn.h"
 
 #include <lull/clock.h>
 
@@ -98,10 +99,10 @@ int lull_async_start(const struct lull_mpi_flavour *flavour)
     async.process = getpid();
     atomic_store(&lull_async_is_on, true);
     /* The program's signals are not for this thread, which inherits the mask. */
-    sigset_t all;
+    sigset_t blocked;
     sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    lull_spawn_choose_blocked(&blocked);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int error = pthread_create(&async.thread, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error != 0) {

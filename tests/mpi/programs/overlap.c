@@ -4,7 +4,12 @@
  */
 #include "common.h"
 
+#include <glob.h>
 #include <setjmp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -62,6 +67,35 @@ static void open_and_close_files(void)
     MPI_File_close(&file);
 }
 
+static bool status_has(const char *path, const char *name, unsigned long long *blocked)
+{
+    FILE *file = fopen(path, "re");
+    bool has_name = false;
+    for (char line[256]; file != NULL && fgets(line, sizeof line, file) != NULL;) {
+        has_name |= strstr(line, name) != NULL;
+        if (strncmp(line, "SigBlk:", strlen("SigBlk:")) == 0) {
+            *blocked = strtoull(line + strlen("SigBlk:"), NULL, 16);
+        }
+    }
+    return file != NULL && fclose(file) == 0 && has_name;
+}
+
+/* The thread touches the program's buffers, and a fault that is blocked skips its handler. */
+static void check_the_threads_signals(void)
+{
+    glob_t found;
+    require(glob("/proc/self/task/*/status", 0, NULL, &found) == 0, "it cannot list its threads");
+    unsigned long long blocked = 0;
+    size_t index = 0;
+    while (index < found.gl_pathc && !status_has(found.gl_pathv[index], "lull-mpi", &blocked)) {
+        index++;
+    }
+    require(index < found.gl_pathc, "there is no progress thread");
+    require((blocked >> (SIGINT - 1) & 1) == 1, "the thread takes the program's signals");
+    require((blocked >> (SIGSEGV - 1) & 1) == 0, "the thread blocks faults");
+    globfree(&found);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -90,6 +124,7 @@ int main(int argc, char **argv)
     await_value(3);
     MPI_Wait(requests, statuses);
     say("iallreduce");
+    check_the_threads_signals();
     MPI_Finalize();
     return 0;
 }
