@@ -42,6 +42,7 @@ LULL_INLINE void lull_pass_poll(struct lull_seat *seat, struct lull_entry *entry
         if (!atomic_load_explicit(&source->hit, memory_order_relaxed)) {
             atomic_store_explicit(&source->hit, true, memory_order_relaxed);
         }
+        held = held && !lull_source_hand_over(source);
     } else if (LULL_UNLIKELY(polled < 0)) {
         lull_pass_note_failure(seat, "poll", polled, sentences);
     }

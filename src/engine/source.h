@@ -35,6 +35,7 @@ struct lull_source {
 
     /* Written by whoever polls. */
     LULL_OWN_LINE atomic_bool locked;
+    atomic_uint claims; /* on the lock, by threads that have waited long for it; see lock.c */
     _Atomic(enum lull_source_watch) watch;
     atomic_bool hit;    /* since the watcher last armed it */
     atomic_uint rearms; /* by pollers, during this watch */
@@ -74,6 +75,15 @@ static inline bool lull_source_take(lull_source *source)
     /* A thread that is going to lose finds out without taking the line from the holder. */
     return LULL_LIKELY(!atomic_load_explicit(&source->locked, memory_order_relaxed)) &&
            LULL_LIKELY(!atomic_exchange_explicit(&source->locked, true, memory_order_acquire));
+}
+
+bool lull_source_hand_to_claimant(lull_source *source);
+
+/* By the lock's holder. Returns whether the lock has gone to a thread that had claimed it. */
+static inline bool lull_source_hand_over(lull_source *source)
+{
+    return LULL_UNLIKELY(atomic_load_explicit(&source->claims, memory_order_relaxed) != 0) &&
+           lull_source_hand_to_claimant(source);
 }
 
 /* Unlocks, if `held`, and returns what the watcher needs. */

@@ -103,6 +103,58 @@ static void callers_and_pollers_exclude_each_other(void **state)
     lull_source_remove(queue.source);
 }
 
+static unsigned holders;
+
+static void hold_for(uint64_t ns)
+{
+    CHECK(holders++ == 0);
+    test_sleep(ns);
+    holders--;
+}
+
+static int handle_a_slow_batch(lull_source *source, void *polls)
+{
+    hold_for(TEST_MS);
+    count_call(polls);
+    if (atomic_load((atomic_uint *)polls) % 2 == 0) {
+        lull_source_unlock(source);
+    }
+    return 1;
+}
+
+/* Some of the waits end at their deadline, about when the lock is handed over. */
+static void lock_with_and_without_deadlines(void *source, unsigned index)
+{
+    uint64_t random = test_seed(index);
+    for (int round = 0; round < 20; round++) {
+        int result = lull_source_lock(source, lull_now() + test_below(&random, 2 * TEST_MS));
+        if (result == -ETIMEDOUT) {
+            result = lull_source_lock(source, LULL_FOREVER);
+        }
+        CHECK(result == 0);
+        hold_for(test_below(&random, 200 * TEST_US));
+        lull_source_unlock(source);
+        test_random_pause(&random);
+    }
+}
+
+static void a_stream_of_events_does_not_keep_the_lock_from_callers(void **state)
+{
+    (void)state;
+    atomic_uint polls = 0;
+    lull_source *source = add_source((lull_source_options){
+        .poll = handle_a_slow_batch, .arg = &polls, .flags = LULL_SOURCE_NOTIFIED});
+    assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
+    for (int round = 0; round < 50; round++) {
+        test_await(&polls, atomic_load(&polls) + 1);
+        assert_int_equal(lull_source_lock(source, LULL_FOREVER), 0);
+        lull_source_unlock(source);
+    }
+    test_crew_run(3, lock_with_and_without_deadlines, source);
+    test_await(&polls, atomic_load(&polls) + 1);
+    lull_source_remove(source);
+}
+
 static void a_sleeper_arms_again_after_the_callers_unlock(void **state)
 {
     (void)state;
@@ -307,6 +359,7 @@ int main(void)
         ENGINE_TEST(counters_add_up_over_many_threads),
         ENGINE_TEST(waiting_for_the_lock_can_time_out),
         ENGINE_TEST(callers_and_pollers_exclude_each_other),
+        ENGINE_TEST(a_stream_of_events_does_not_keep_the_lock_from_callers),
         ENGINE_TEST(a_sleeper_arms_again_after_the_callers_unlock),
         ENGINE_TEST(work_behind_a_held_lock_is_done_after_the_unlock),
         ENGINE_TEST(only_a_thread_safe_source_is_polled_in_parallel),
