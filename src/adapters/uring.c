@@ -27,7 +27,9 @@
 
 enum {
     SLOT_WORDS = sizeof(struct io_uring_cqe) / sizeof(uint64_t),
-    MOST_SLOTS = 2 /* of an entry, with IORING_SETUP_CQE32 */
+    MOST_SLOTS = 2, /* of an entry, with IORING_SETUP_CQE32 */
+    /* A ring that is never empty has its deferred work run once in so many batches. */
+    BATCHES_PER_FLUSH = 16
 };
 
 /* What polling needs of the ring is copied, since submitters write the lines that it lies in. */
@@ -47,6 +49,7 @@ struct uring {
     int event_fd;
     void (*complete)(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
                      void *arg);
+    unsigned unflushed_batches; /* only if it defers, and so has one thread */
 };
 
 struct batch {
@@ -138,15 +141,24 @@ static int finish_deferred_work(const struct uring *uring)
     return lull_adapter_fail(&uring->adapter, "io_uring_enter", -status);
 }
 
+/* Requests that complete as they are submitted can keep a ring from ever being empty. */
+static bool is_flush_overdue(struct uring *uring)
+{
+    return uring->defers && ++uring->unflushed_batches >= BATCHES_PER_FLUSH &&
+           (uring->always_enter || kernel_holds_some(uring));
+}
+
 static int poll_ring(lull_source *source, void *state)
 {
-    const struct uring *uring = state;
+    struct uring *uring = state;
     int status = lull_adapter_check_thread(&uring->adapter);
     if (status < 0)
         return status;
     struct batch batch;
-    unsigned count = take_entries(uring, &batch);
+    unsigned count = is_flush_overdue(uring) ? 0 : take_entries(uring, &batch);
     if (count == 0 && (uring->always_enter || kernel_holds_some(uring))) {
+        if (uring->defers)
+            uring->unflushed_batches = 0;
         status = flush_kernel(uring);
         if (status < 0)
             return status;

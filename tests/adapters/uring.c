@@ -194,6 +194,38 @@ static void finds_a_completion_behind_silent_work(void **state)
     stream_close();
 }
 
+static void note_the_read(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
+                          void *has_read)
+{
+    (void)source;
+    for (size_t i = 0; i < count; i++)
+        *(bool *)has_read |= cqes[i]->user_data == 1;
+}
+
+/* Each pass finds a request that completed as it was submitted, so the ring is never empty. */
+static void quick_requests_do_not_starve_a_deferred_one(void **state)
+{
+    open_with(*(const unsigned *)*state);
+    bool has_read = false;
+    lull_uring_options options = {
+        .size = sizeof options, .arg = &has_read, .complete = note_the_read};
+    lull_source *source = NULL;
+    assert_int_equal(lull_uring_add(stream.engine, &receiver, &options, &source), 0);
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    submit(&ends[0], 1);
+    assert_int_equal(write(ends[1], "x", 1), 1);
+    for (int pass = 0; pass < 100 && !has_read; pass++) {
+        submit(NULL, 0);
+        assert_true(lull_progress(stream.engine) > 0);
+    }
+    assert_true(has_read);
+    lull_source_remove(source);
+    close(ends[0]);
+    close(ends[1]);
+    stream_close();
+}
+
 /* Only submitting belongs to one thread. */
 static void others_reap_for_a_single_issuer(void **state)
 {
@@ -327,6 +359,9 @@ int main(void)
         WITH_SETUP(wakes_the_submitter, DEFERRED | IORING_SETUP_TASKRUN_FLAG),
         WITH_SETUP(finds_a_completion_behind_silent_work, DEFERRED),
         WITH_SETUP(finds_a_completion_behind_silent_work, DEFERRED | IORING_SETUP_TASKRUN_FLAG),
+        WITH_SETUP(quick_requests_do_not_starve_a_deferred_one, DEFERRED),
+        WITH_SETUP(quick_requests_do_not_starve_a_deferred_one,
+                   DEFERRED | IORING_SETUP_TASKRUN_FLAG),
         WITH_SETUP(flushes_what_overflowed, 0),
         WITH_SETUP(flushes_what_overflowed, IORING_SETUP_CQE32),
         WITH_SETUP(only_a_deferred_ring_needs_the_eventfd, 0),
