@@ -289,7 +289,8 @@ LULL_API int lull_engine_fd(const lull_engine *engine);
 /*
  * Arms the sources and sets `timeout_ms` as poll(2) takes it: -1 for none, 0 if there is work. It
  * may run callbacks, so look at your own conditions between it and the wait. Returns 0, or the
- * negative result of a `poll` or `arm`, with a timeout of 0.
+ * negative result of a `poll` or `arm`, with a timeout of 0. If the descriptor is readable for
+ * another thread that sleeps in the engine, it waits up to 0.2 ms for that thread to wake.
  */
 LULL_API int lull_engine_prepare(lull_engine *engine, int *timeout_ms);
 

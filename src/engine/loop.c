@@ -2,8 +2,14 @@
  * An engine inside another event loop. The loop takes part in the watch (engine/watch.h) as any
  * sleeper does, except that its sleep happens between two calls, on the watcher's epoll descriptor.
  */
+#include "clock/clock.h"
 #include "engine/arm.h"
 #include "engine/pass.h"
+
+#include <poll.h>
+
+/* The loop has other work too, so it waits no longer than this for a watcher. */
+#define MOST_COURTESY_NS (200 * LULL_US)
 
 int lull_engine_fd(const lull_engine *engine)
 {
@@ -42,6 +48,22 @@ static bool follow(struct lull_seat *seat)
            (atomic_load(&seat->engine->stamp) & LULL_STAMP_FAULT) == 0;
 }
 
+static bool is_loops_or_quiet(void *arg)
+{
+    lull_engine *engine = arg;
+    struct pollfd watched = {.fd = engine->sleep_epoll, .events = POLLIN};
+    return (atomic_load(&engine->watch) & LULL_WATCH_LOOP_HOLDS) != 0 || poll(&watched, 1, 0) <= 0;
+}
+
+/*
+ * Signals for another watcher keep the descriptor readable until that thread has collected them.
+ * The loop would spin meanwhile, perhaps on the CPU that the watcher needs.
+ */
+static void let_watcher_collect(lull_engine *engine, uint64_t now)
+{
+    (void)lull_poll_until(is_loops_or_quiet, engine, now + MOST_COURTESY_NS);
+}
+
 static int to_timeout_ms(uint64_t now, uint64_t until)
 {
     if (until == LULL_FOREVER) {
@@ -67,7 +89,10 @@ int lull_engine_prepare(lull_engine *engine, int *timeout_ms)
     atomic_store(&engine->loop_seat, seat);
     if (!lull_watch_take(seat)) {
         lull_watch_follow(engine, engine->loop_active_at);
-        *timeout_ms = follow(seat) ? -1 : 0;
+        if (follow(seat)) {
+            let_watcher_collect(engine, now);
+            *timeout_ms = -1;
+        }
         return 0;
     }
     uint64_t until = lull_watch_is_allowed(seat) ? LULL_FOREVER : now;

@@ -170,6 +170,50 @@ static void a_source_that_cannot_signal_gets_a_timeout(void **state)
     assert_int_equal(lull_engine_dispatch(engine), 0);
 }
 
+/* Keeps the watcher from its sleep until the count reaches 2. */
+static int stall_in_arm(void *stage)
+{
+    count_call(stage);
+    test_await(stage, 2);
+    return 0;
+}
+
+static int handle_nothing(lull_source *source, void *arg)
+{
+    (void)source;
+    (void)arg;
+    return 0;
+}
+
+static bool has_been_asked_often(void *asked)
+{
+    return ++*(unsigned *)asked > 100;
+}
+
+static void the_loop_does_not_spin_on_a_signal_for_another_watcher(void **state)
+{
+    (void)state;
+    atomic_uint stage = 0;
+    atomic_uint stop = 0;
+    int bell = bell_create();
+    lull_source *source = add_source((lull_source_options){.arg = &stage,
+                                                           .poll = handle_nothing,
+                                                           .arm = stall_in_arm,
+                                                           .fd = bell,
+                                                           .flags = LULL_SOURCE_EDGE});
+    struct test_crew *crew = start_waiters(1, &stop);
+    test_await(&stage, 1);
+    bell_ring(bell);
+    uint64_t start = lull_now();
+    unsigned turns = loop_until(has_been_asked_often, &(unsigned){0});
+    uint64_t elapsed = lull_now() - start;
+    count_call(&stage);
+    stop_waiters(crew, &stop);
+    lull_source_remove(source);
+    close(bell);
+    assert_in_range(turns, 1, elapsed / (100 * TEST_US));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -179,6 +223,7 @@ int main(void)
         ENGINE_TEST(the_descriptor_is_quiet_until_something_happens),
         ENGINE_TEST(calls_descriptors_and_timers_end_the_wait),
         ENGINE_TEST(a_source_that_cannot_signal_gets_a_timeout),
+        ENGINE_TEST(the_loop_does_not_spin_on_a_signal_for_another_watcher),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }
