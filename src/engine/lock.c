@@ -11,8 +11,7 @@
 #include "engine/seat.h"
 #include "engine/watch.h"
 
-/* A lock that has been handed over lies unused until its claimant runs, so short waits make none.
- */
+/* A lock that is handed over lies unused until its claimant runs, so short waits make no claim. */
 #define CLAIM_AFTER_NS (100 * LULL_US)
 
 #define HANDED 1U
@@ -34,15 +33,20 @@ static struct lull_seat *seat_inside(const lull_source *source)
     return seat;
 }
 
+static void note_borrowing(const lull_source *source)
+{
+    struct lull_seat *seat = source->unserialized ? seat_inside(source) : NULL;
+    if (seat != NULL) {
+        seat->borrowed = true;
+    }
+}
+
 bool lull_source_trylock(lull_source *source)
 {
     if (!lull_source_take(source)) {
         return false;
     }
-    struct lull_seat *seat = source->unserialized ? seat_inside(source) : NULL;
-    if (seat != NULL) {
-        seat->borrowed = true;
-    }
+    note_borrowing(source);
     return true;
 }
 
@@ -63,7 +67,11 @@ static bool withdraw_claim(struct locker *locker)
     while (!atomic_compare_exchange_weak(word, &claims, (claims - CLAIM) & ~HANDED)) {
     }
     locker->has_claim = false;
-    return (claims & HANDED) != 0;
+    if ((claims & HANDED) == 0) {
+        return false;
+    }
+    note_borrowing(locker->source);
+    return true;
 }
 
 static bool got_lock(void *arg)
