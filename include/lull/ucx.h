@@ -33,7 +33,8 @@ typedef struct lull_ucx_options {
  * UCS_THREAD_MODE_SINGLE belongs to the thread that adds it: progress on any other returns -EPERM.
  *
  * A send may need progress that nothing signals, so post under the source's lock, or call
- * lull_engine_notify() afterwards. Any thread; callbacks may.
+ * lull_engine_notify() afterwards. Call it in the callback of a flush or a close too: UCX does not
+ * count those as progress, so they wake no other thread by themselves. Any thread; callbacks may.
  */
 LULL_API int lull_ucx_add(lull_engine *engine, ucp_worker_h worker, const lull_ucx_options *options,
                           lull_source **out);
