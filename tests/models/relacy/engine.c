@@ -6,11 +6,14 @@
 #include "check.h"
 #include "tokens.h"
 
+#include <lull/clock.h>
 #include <lull/engine.h>
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+
+#define HOLD_NS UINT64_C(1000000)
 
 enum {
     EVENTS = 2
@@ -139,6 +142,27 @@ static void post_and_complete(void)
     complete();
 }
 
+/* Long enough that the others claim the lock, and give up about when it is handed over. */
+static void hold_the_lock(void)
+{
+    uint64_t deadline = machine_random(2) == 0 ? LULL_FOREVER : lull_now() + 2 * HOLD_NS;
+    int result = lull_source_lock(source, deadline);
+    if (result != -ETIMEDOUT) {
+        MACHINE_ASSERT(result == 0);
+        shared->polls++;
+        lull_sleep_until(lull_now() + machine_random(4) * HOLD_NS);
+        device.armed = false;
+        lull_source_unlock(source);
+    }
+}
+
+static void end_unlocked(void)
+{
+    MACHINE_ASSERT(lull_source_trylock(source));
+    lull_source_unlock(source);
+    end();
+}
+
 static bool has_handled(void *count)
 {
     return atomic_load_explicit(&shared->handled, memory_order_acquire) >= *(int *)count;
@@ -240,6 +264,13 @@ const struct check engine_checks[] = {
      {begin_either_way, {wait_for_one, wait_for_all, host_in_a_loop, post_and_complete}, end},
      10000,
      {{"lull_watch_announce", "lull_fence()", MACHINE_HANG}}},
+    {"engine/handing the lock over",
+     {begin_either_way,
+      {wait_for_all, hold_the_lock, hold_the_lock, post_and_complete},
+      end_unlocked},
+     10000,
+     {{"lull_source_hand_to_claimant", "claims", MACHINE_RACE},
+      {"withdraw_claim", "word", MACHINE_RACE}}},
     {"engine/notify and post",
      {begin, {wait_to_be_told, wait_to_be_told, wait_to_be_told, tell}, end},
      5000,
