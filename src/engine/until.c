@@ -151,10 +151,12 @@ static int keep_watch(struct wait *wait)
     int result = lull_arm_sources(seat, start, waiter->start, &until);
     if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
         start = waiter->now = lull_now();
+        until = lull_waiter_watch_end(waiter, until);
         lull_watch_set_alarm(seat->engine, start, until);
         lull_count(LULL_COUNTER_SLEEPS, 1);
         lull_arm_collect(seat, true);
         lull_waiter_woke(waiter);
+        lull_wake_probe_end(start, until, waiter->now);
         lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
     }
     lull_arm_finish(seat);

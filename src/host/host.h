@@ -6,7 +6,8 @@
 #define LULL_HOST_HOST_H
 
 #include "sys/cpu.h"
-#include "wait/machine.h"
+#include "sys/futex.h"
+#include "wait/wake_cost.h"
 
 #include <lull/job.h>
 

@@ -14,6 +14,7 @@
 #include "job/shm/shm.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
+#include "wait/machine.h"
 
 #include <stdio.h>
 #include <sys/random.h>

@@ -6,6 +6,7 @@
 #include "mpi/loop.h"
 #include "mpi/stats.h"
 #include "sys/settings.h"
+#include "wait/machine.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #include "clock/clock.h"
 #include "pool/record.h"
 #include "sys/memory.h"
+#include "wait/machine.h"
 
 #include <unistd.h>
 

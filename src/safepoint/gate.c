@@ -2,6 +2,7 @@
 
 #include "clock/clock.h"
 #include "safepoint/gather.h"
+#include "wait/machine.h"
 #include "wait/quota.h"
 
 #include <sched.h>

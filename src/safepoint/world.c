@@ -7,6 +7,7 @@
 #include "sys/generation.h"
 #include "sys/membarrier.h"
 #include "sys/memory.h"
+#include "wait/machine.h"
 
 #include <unistd.h>
 

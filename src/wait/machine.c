@@ -4,17 +4,7 @@
 #include "clock/clock.h"
 #include "sys/cpu.h"
 #include "sys/settings.h"
-#include "trace/counters.h"
 #include "wait/scribe.h"
-
-#include <sched.h>
-
-/*
- * Until it is measured. Machines range from 3 to 40 us, and a busy hypervisor takes several times
- * that. A larger sample waited for a time slice to end.
- */
-#define FIRST_WAKE_COST_NS (25 * LULL_US)
-#define MOST_WAKE_COST_NS (400 * LULL_US)
 
 /*
  * A slow yield bans yielding on that CPU: briefly, since it may have been chance, and for longer if
@@ -41,7 +31,6 @@ enum {
 
 static LULL_OWN_LINE atomic_int mode = MODE_UNREAD;
 static atomic_bool settings_good;
-static LULL_OWN_LINE _Atomic uint64_t wake_cost_ns = FIRST_WAKE_COST_NS;
 
 static struct ban {
     LULL_OWN_LINE atomic_bool holds;
@@ -92,35 +81,6 @@ enum lull_wait_mode lull_machine_mode(void)
 {
     int value = atomic_load_explicit(&mode, memory_order_relaxed);
     return (enum lull_wait_mode)(value != MODE_UNREAD ? value : read_mode());
-}
-
-uint64_t lull_machine_wake_cost(void)
-{
-    return get(&wake_cost_ns);
-}
-
-void lull_wake_note_begin(struct lull_wake_note *note)
-{
-    atomic_store_explicit(&note->time, lull_now(), memory_order_relaxed);
-    atomic_store_explicit(&note->cpu, sched_getcpu(), memory_order_relaxed);
-    lull_count(LULL_COUNTER_WAKEUPS, 1);
-}
-
-void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start, uint64_t end)
-{
-    /* Only a wake-up from another CPU is what a spin saves. */
-    uint64_t time = atomic_load_explicit(&note->time, memory_order_relaxed);
-    if (time < start || time > end ||
-        atomic_load_explicit(&note->cpu, memory_order_relaxed) == sched_getcpu()) {
-        return;
-    }
-    uint64_t delay_ns = end - time;
-    uint64_t old = lull_machine_wake_cost();
-    uint64_t updated = (7 * old + delay_ns) / 8;
-    /* Every waiter reads this line, so a change too small to matter is not written. */
-    if (delay_ns <= MOST_WAKE_COST_NS && (delay_ns > old + old / 4 || delay_ns < old - old / 4)) {
-        set(&wake_cost_ns, updated);
-    }
 }
 
 bool lull_machine_has_stranger(int cpu, uint64_t now)

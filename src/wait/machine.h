@@ -19,21 +19,6 @@ void lull_settings_forget(void);
 
 enum lull_wait_mode lull_machine_mode(void);
 
-uint64_t lull_machine_wake_cost(void);
-
-/* What a waker leaves for the sleeper, so that the cost of a wake-up can be measured. */
-struct lull_wake_note {
-    _Atomic uint64_t time;
-    atomic_int cpu;
-};
-
-/* Before the waking system call, which it also counts. */
-LULL_PRIVATE void lull_wake_note_begin(struct lull_wake_note *note);
-
-/* After a sleep from `start` to `end`. */
-LULL_PRIVATE void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start,
-                                     uint64_t end);
-
 /* Under the scheduler's shortest time slice, and far over a turn of threads that yield back. */
 #define LULL_SLOW_YIELD_NS (500 * LULL_US)
 

@@ -19,8 +19,8 @@
 #ifndef LULL_WAIT_SLEEPERS_H
 #define LULL_WAIT_SLEEPERS_H
 
-#include "wait/machine.h"
 #include "wait/waiter.h"
+#include "wait/wake_cost.h"
 
 struct lull_sleepers {
     _Atomic uint32_t word; /* the two bits below, and above them a count of wakes */

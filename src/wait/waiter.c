@@ -7,6 +7,7 @@
 #include "wait/machine.h"
 #include "wait/notes.h"
 #include "wait/quota.h"
+#include "wait/wake_cost.h"
 
 #include <sched.h>
 
@@ -64,7 +65,7 @@ static void begin(struct lull_waiter *waiter, uint64_t now)
     waiter->start = now;
     waiter->seen = (struct lull_observations){
         .mode = lull_machine_mode(),
-        .wake_cost_ns = lull_machine_wake_cost() + (waiter->is_distant ? ROUND_TRIP_NS : 0),
+        .wake_cost_ns = lull_wake_cost() + (waiter->is_distant ? ROUND_TRIP_NS : 0),
         .generous_ns = lull_max(lull_habits.generous_ns, waiter->is_distant ? DISTANT_NS : 0),
         .brief_pays = lull_record_pays(&lull_habits.brief),
         .patience_pays = lull_record_pays(&lull_habits.patience),
@@ -260,6 +261,14 @@ void lull_waiter_let_gather(void)
 uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter)
 {
     return lull_min(waiter->deadline, waiter->now + lull_policy_nap(waiter->now - waiter->start));
+}
+
+uint64_t lull_waiter_watch_end(const struct lull_waiter *waiter, uint64_t until)
+{
+    const struct lull_observations *seen = &waiter->seen;
+    bool could_spin = seen->mode == LULL_WAIT_AUTO && seen->peer != LULL_PEER_HERE &&
+                      !seen->crowded && !seen->quota_tight;
+    return could_spin ? lull_wake_probe_begin(waiter->now, until) : until;
 }
 
 void lull_waiter_sleep(struct lull_waiter *waiter, _Atomic uint32_t *word, uint32_t expected,

@@ -131,6 +131,9 @@ void lull_waiter_let_gather(void);
 /* When a park must end, if nobody will notify. */
 uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter);
 
+/* When to end a sleep on descriptors: at `until`, or sooner if it is to time a wake-up. */
+uint64_t lull_waiter_watch_end(const struct lull_waiter *waiter, uint64_t until);
+
 /* Sleeps until `until`, a wake or a signal, while the word holds `expected`. */
 void lull_waiter_sleep(struct lull_waiter *waiter, _Atomic uint32_t *word, uint32_t expected,
                        bool shared, uint64_t until);

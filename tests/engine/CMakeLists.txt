@@ -12,6 +12,8 @@ set(MADE_UP_TIME SOURCES made_up_time.c
                  WRAP lull_clock_uses_counter lull_now lull_ns_to_ticks lull_ticks)
 lull_test(cadence ${MADE_UP_TIME} LINK test-engine-fixture lull-test-kernel)
 lull_test(timer_model ${MADE_UP_TIME} LINK test-engine-fixture)
+lull_test(slow_wakeups ${MADE_UP_TIME} epoll_wait lull_quota_grants timerfd_settime
+          LINK test-engine-fixture)
 
 set(STILL_TIME SOURCES still_time.c LINK test-engine-fixture
                WRAP lull_clock_uses_counter lull_futex_wait lull_now lull_ns_to_ticks timerfd_settime)

@@ -1,6 +1,6 @@
 /*
  * Both of the engine's clocks, moved by the test alone. A test that includes this builds with
- * MADE_UP_TIME (CMakeLists.txt), and never sleeps in the engine. A tick is a nanosecond.
+ * MADE_UP_TIME (CMakeLists.txt), and never really sleeps in the engine. A tick is a nanosecond.
  */
 #ifndef LULL_TESTS_ENGINE_MADE_UP_TIME_H
 #define LULL_TESTS_ENGINE_MADE_UP_TIME_H

@@ -57,6 +57,12 @@ uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter)
     return lull_min(waiter->deadline, waiter->now + LULL_MS);
 }
 
+uint64_t lull_waiter_watch_end(const struct lull_waiter *waiter, uint64_t until)
+{
+    (void)waiter;
+    return until;
+}
+
 void lull_waiter_sleep(struct lull_waiter *waiter, _Atomic uint32_t *word, uint32_t expected,
                        bool shared, uint64_t until)
 {
