@@ -4,6 +4,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* More than a blocking access moves at a time. */
 #define LARGE_SEGMENT ((size_t)(test_is_slow() ? 300000 : 9000000))
@@ -21,6 +24,11 @@ static void get(int rank, size_t offset, void *data, size_t size)
 static bool is_zero(const char *bytes, size_t size)
 {
     return size == 0 || (bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0);
+}
+
+static bool is_on_verbs(void)
+{
+    return lull_job_rail_count(job) > 0 && strstr(lull_job_rail_name(job, 0), "verbs") != NULL;
 }
 
 static void note_done(lull_job *from, int status, void *count)
@@ -75,6 +83,50 @@ static void ranges_of_every_size_go_both_ways(void **state)
     for (int ranks = 1; ranks <= 3; ranks++) {
         run_plan((struct plan){.ranks = ranks, .run = move_ranges, .segment_size = LARGE_SEGMENT});
     }
+}
+
+#define UNPINNABLE_BYTES ((size_t)300000)
+
+/* No kernel pins secret memory, whereas only newer ones refuse a shared mapping of a file. */
+static char *map_unpinnable_memory(void)
+{
+    int file = is_on_verbs() ? (int)syscall(SYS_memfd_secret, 0) : memfd_create("data", 0);
+    CHECK(file >= 0 && ftruncate(file, UNPINNABLE_BYTES) == 0);
+    char *memory = mmap(NULL, UNPINNABLE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    CHECK(memory != MAP_FAILED && close(file) == 0);
+    return memory;
+}
+
+static void move_unpinnable_memory(void)
+{
+    char *constant =
+        mmap(NULL, UNPINNABLE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(constant != MAP_FAILED);
+    char *data = pattern_create(UNPINNABLE_BYTES, (uint64_t)my_rank);
+    memcpy(constant, data, UNPINNABLE_BYTES);
+    free(data);
+    CHECK(mprotect(constant, UNPINNABLE_BYTES, PROT_READ) == 0);
+    char *back = map_unpinnable_memory();
+    for (size_t size = 3; size <= UNPINNABLE_BYTES; size *= 10) {
+        size_t offset = UNPINNABLE_BYTES - size;
+        atomic_uint done = 0;
+        CHECK(lull_put_async(job, next_rank(), offset, constant, size, note_done, &done) == 0);
+        progress_to(&done, 1);
+        CHECK(lull_get_async(job, next_rank(), offset, back, size, note_done, &done) == 0);
+        progress_to(&done, 2);
+        CHECK(memcmp(back, constant, size) == 0 && is_zero(back + size, offset));
+        memset(back, 0, size);
+    }
+    barrier();
+    CHECK(pattern_holds(lull_job_segment(job), UNPINNABLE_BYTES, (uint64_t)next_rank()));
+    CHECK(munmap(constant, UNPINNABLE_BYTES) == 0 && munmap(back, UNPINNABLE_BYTES) == 0);
+}
+
+static void memory_that_a_device_cannot_pin_is_put_and_got(void **state)
+{
+    (void)state;
+    run_plan(
+        (struct plan){.ranks = 2, .run = move_unpinnable_memory, .segment_size = UNPINNABLE_BYTES});
 }
 
 static void never_done(lull_job *from, int status, void *arg)
@@ -322,8 +374,7 @@ static void an_access_that_times_out_lets_go_of_its_memory(void **state)
 static void put_one_word(void)
 {
     if (my_rank == 0 && !is_near(1)) {
-        bool reads_back =
-            lull_job_rail_count(job) > 1 && strstr(lull_job_rail_name(job, 0), "verbs") != NULL;
+        bool reads_back = lull_job_rail_count(job) > 1 && is_on_verbs();
         put(1, 0, &(uint64_t){1}, sizeof(uint64_t));
         uint64_t operations = 0;
         for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
@@ -425,6 +476,7 @@ int main(void)
 {
     const struct CMUnitTest once[] = {
         cmocka_unit_test(ranges_of_every_size_go_both_ways),
+        cmocka_unit_test(memory_that_a_device_cannot_pin_is_put_and_got),
         cmocka_unit_test(a_bad_access_is_refused_and_writes_nothing),
         cmocka_unit_test(a_put_is_read_back_only_where_another_card_could_overtake_it),
         cmocka_unit_test(a_lock_made_of_atomics_works),

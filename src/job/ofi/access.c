@@ -25,6 +25,26 @@ static bool post_pieces(struct lull_ofi *ofi, struct lull_remote *remote,
     return true;
 }
 
+void lull_ofi_copy_piece(struct lull_ofi *ofi, struct lull_remote *remote,
+                         struct lull_parcel *piece)
+{
+    struct lull_parcel *copy = lull_parcel_create(ofi, LULL_PARCEL_PIECE, piece->size);
+    if (copy == NULL) {
+        lull_parcel_end(ofi, piece, lull_job_status(ofi->job, NULL));
+        return;
+    }
+    size_t capacity = copy->capacity;
+    *copy = *piece;
+    copy->capacity = capacity;
+    copy->is_copy = true;
+    if (piece->access->request.kind == LULL_ACCESS_PUT) {
+        memcpy(copy->bytes, lull_piece_data(piece), piece->size);
+    }
+    piece->access->pieces++;
+    lull_parcel_end(ofi, piece, 0);
+    lull_parcels_insert(&remote->stalled, NULL, copy);
+}
+
 static bool post_atomic(struct lull_ofi *ofi, struct lull_remote *remote,
                         struct lull_access *access)
 {

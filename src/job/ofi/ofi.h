@@ -62,6 +62,7 @@ struct lull_parcel {
     bool has_packets; /* on their way out, or it confirms that those before it have gone */
     bool is_note;
     bool is_last; /* a note that must arrive before the rank leaves */
+    bool is_copy; /* a piece that goes through `bytes`, in place of the caller's memory */
     int rank;
     int path;
     unsigned flags;  /* of the packets that have come in it */
@@ -221,6 +222,12 @@ static inline struct lull_frame *lull_parcel_frame(struct lull_parcel *parcel)
     return (void *)parcel->bytes;
 }
 
+/* Its place in the caller's memory. */
+static inline char *lull_piece_data(const struct lull_parcel *piece)
+{
+    return (char *)piece->access->request.data + piece->offset;
+}
+
 static inline void lull_rail_count(struct lull_rail *rail, lull_rail_counter counter,
                                    uint64_t amount)
 {
@@ -274,6 +281,10 @@ struct lull_parcel *lull_rail_find(const struct lull_rail *rail, const void *con
 
 /* Gives a buffer to the provider, to receive into. */
 void lull_rail_receive(struct lull_rail *rail, struct lull_parcel *parcel);
+
+/* Ends a piece that is on no list, and puts one that is a copy first among the stalled. */
+void lull_ofi_copy_piece(struct lull_ofi *ofi, struct lull_remote *remote,
+                         struct lull_parcel *piece);
 
 /* For the two frames of an atomic. The second returns false if nothing was asked. */
 void lull_ofi_serve_atomic(struct lull_ofi *ofi, struct lull_remote *remote,

@@ -159,14 +159,28 @@ static bool is_read(const struct lull_parcel *parcel)
            (parcel->kind == LULL_PARCEL_PIECE && parcel->access->request.kind == LULL_ACCESS_GET);
 }
 
+static bool is_in_place(const struct lull_parcel *parcel)
+{
+    return parcel->kind == LULL_PARCEL_PIECE && !parcel->is_copy;
+}
+
+/*
+ * verbs pins a piece's memory for writing, even a put's. The kernel refuses that with EFAULT for a
+ * constant or a shared mapping of a file, and with EOPNOTSUPP for a file in persistent memory.
+ */
+static bool cannot_be_pinned(const struct lull_parcel *parcel, ssize_t status)
+{
+    return (status == -EFAULT || status == -EOPNOTSUPP) && is_in_place(parcel);
+}
+
 /* A completed write must have reached the target's memory, not merely have left this rank's. */
 static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *parcel)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
     const struct lull_request *request = parcel->access != NULL ? &parcel->access->request : NULL;
     enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_NOTES;
-    bool is_piece = request != NULL && parcel->kind == LULL_PARCEL_PIECE;
-    const struct iovec bytes = {is_piece ? (char *)request->data + parcel->offset : parcel->bytes,
+    const struct iovec bytes = {request != NULL && is_in_place(parcel) ? lull_piece_data(parcel)
+                                                                       : parcel->bytes,
                                 parcel->size};
     const struct fi_rma_iov target = {.addr = route->other->regions[region].base + parcel->offset +
                                               (request != NULL ? request->offset : 0),
@@ -216,6 +230,10 @@ static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
             break;
         }
         lull_parcels_remove(&remote->stalled, parcel);
+        if (cannot_be_pinned(parcel, status)) {
+            lull_ofi_copy_piece(ofi, remote, parcel);
+            continue;
+        }
         if (status < 0) {
             lull_ofi_fail(ofi, parcel, status);
             continue;
@@ -279,6 +297,9 @@ void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel)
 {
     struct lull_ofi *ofi = rail->ofi;
     ofi->remotes[parcel->rank]->posted--;
+    if (parcel->is_copy && parcel->access->request.kind == LULL_ACCESS_GET) {
+        memcpy(lull_piece_data(parcel), parcel->bytes, parcel->size);
+    }
     if (!rail->is_verbs || parcel->kind != LULL_PARCEL_PIECE || is_read(parcel) ||
         (ofi->job->directory.entries[parcel->rank].rail_count == 1 && !ofi->has_uneven_host)) {
         lull_parcel_end(ofi, parcel, 0);
