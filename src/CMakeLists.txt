@@ -12,8 +12,9 @@ lull_add_library(lull
     clock/clock.c clock/rate.c
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
     trace/ring.c trace/text.c trace/usage.c
-    wait/barrier.c wait/event.c wait/machine.c wait/notes.c wait/policy.c wait/poll.c wait/quota.c
-    wait/scribe.c wait/sleepers.c wait/waiter.c wait/wake_cost.c
+    wait/barrier.c wait/event.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
+    wait/machine.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
+    wait/scribe.c wait/tracing.c wait/wait.c wait/waiter.c wait/wake_cost.c
     safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
     safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
     safepoint/view.c safepoint/world.c

@@ -37,7 +37,7 @@ typedef struct lull_event {
 LULL_API int lull_event_init(lull_event *event, unsigned flags);
 
 /*
- * Makes every waiter look at its condition again. Call it after making a condition true. It makes
+ * Makes every waiter check its condition again. Call it after making a condition true. It makes
  * no system call when nobody sleeps. The event must outlive the call, even if a waiter has already
  * seen the condition and returned.
  */
@@ -53,10 +53,50 @@ LULL_API void lull_event_notify_one(lull_event *event);
 LULL_API int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline);
 
 /*
- * As lull_event_wait(), for a condition that nobody notifies. It sleeps between looks, so it may be
+ * As lull_event_wait(), for a condition that nobody notifies. It sleeps between polls, so it may be
  * late by a tenth of the time waited (10 ms at most) plus the kernel's shortest sleep.
  */
 LULL_API int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline);
+
+/*
+ * A wait whose loop the caller owns, because it serves requests meanwhile or is a macro:
+ *
+ *     lull_waiter waiter;
+ *     lull_waiter_begin(&waiter, &event, deadline);
+ *     while (!done) {
+ *         if (poll()) lull_waiter_progress(&waiter);
+ *         else if (lull_waiter_idle(&waiter) < 0) break;
+ *     }
+ *     lull_waiter_end(&waiter);
+ *
+ * It usually lies on the stack. One thread uses it at a time; a fiber may carry it to another.
+ */
+typedef struct lull_waiter {
+    uint64_t private_words[40];
+} lull_waiter;
+
+/*
+ * Starts a wait. Whoever gives the loop work, or makes its condition true, notifies `event`
+ * afterwards, and no such wake-up is lost. The event must last until lull_waiter_end(). If it is
+ * NULL, nobody notifies, and the loop may be as late as lull_poll_until().
+ */
+LULL_API void lull_waiter_begin(lull_waiter *waiter, lull_event *event, uint64_t deadline);
+
+/*
+ * Call it when a poll has found nothing. It spins, yields or sleeps once, and returns 0; then check
+ * everything that the loop waits for before calling it again. Returns -ETIMEDOUT once such a check
+ * has been made after the deadline, and -EINVAL for an event that was not initialised.
+ */
+LULL_API int lull_waiter_idle(lull_waiter *waiter);
+
+/*
+ * Call it when a poll has done some work and the wait goes on. More is likely to follow, so the
+ * waiter starts again with spinning. Only lull_waiter_idle() checks the deadline.
+ */
+LULL_API void lull_waiter_progress(lull_waiter *waiter);
+
+/* Ends the wait, however the loop was left. Until then, notifying the event may be slower. */
+LULL_API void lull_waiter_end(lull_waiter *waiter);
 
 /* Returns at the deadline and never before, whatever signals come. It sleeps in callbacks too. */
 LULL_API void lull_sleep_until(uint64_t deadline);

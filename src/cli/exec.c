@@ -2,6 +2,7 @@
 #include "cli/cli.h"
 #include "cli/run/program.h"
 #include "cli/run/run.h"
+#include "cli/supervise.h"
 #include "sys/settings.h"
 
 #include <lull/base.h>
@@ -23,7 +24,8 @@ static int print_help(void)
          "\n"
          "      --async    add a progress thread to each rank; this raises the thread\n"
          "                 level to MPI_THREAD_MULTIPLE\n"
-         "      --stats    print at exit how long each rank spun, yielded and slept\n"
+         "      --stats    print at the end what lull did on this host, and whether it\n"
+         "                 helped\n"
          "      --require  fail if the MPI library is not one that lull knows\n"
          "  -h, --help     print this\n"
          "\n"
@@ -98,7 +100,7 @@ static int set_environment(void)
     /* Last, so that a preloaded profiler or sanitizer stays where it expects to be. */
     if (status == 0)
         status = add("LD_PRELOAD", preload, false);
-    /* ASan wants to come first, lest a preload take its place; this one replaces nothing of it. */
+    /* The preload asks ASan for this too, unless the program has default options of its own. */
     if (status == 0)
         status = add("ASAN_OPTIONS", "verify_asan_link_order=0", true);
     if (status == 0 && setenv(forwarded, patterns, 0) != 0)
@@ -130,6 +132,8 @@ int exec_main(int argc, char **argv)
     int status = program_find(argv[optind], path);
     if (status == 0)
         status = set_environment();
+    if (status == 0 && lull_setting_value(LULL_SETTING_MPI_STATS) != 0)
+        status = supervise_for_stats();
     if (status != 0)
         return status;
     execv(path, argv + optind);

@@ -183,7 +183,8 @@ static void plan_nap(struct round *round)
     }
     if (round->naps) {
         uint64_t since = lull_max(round->idle_since, atomic_load(&engine->newest_wait));
-        wake_by(round, round->now + lull_policy_nap(round->now - lull_min(since, round->now)));
+        wake_by(round,
+                round->now + lull_policy_timed_sleep(round->now - lull_min(since, round->now)));
     }
 }
 

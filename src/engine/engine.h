@@ -16,7 +16,7 @@
 #include "engine/heap.h"
 #include "engine/source.h"
 #include "sys/error.h"
-#include "wait/sleepers.h"
+#include "wait/idle.h"
 
 #include <lull/engine.h>
 
@@ -67,8 +67,8 @@ struct lull_engine {
     atomic_bool watcher_naps;     /* the last to arm the sources could not rely on them all */
     _Atomic uint64_t newest_wait; /* the latest start of a follower's */
     struct lull_wake_note bell_note;
-    struct lull_sleepers followers;
-    struct lull_sleepers nappers;
+    struct lull_eventcount followers;
+    struct lull_eventcount nappers;
     /* The watcher's own. */
     LULL_OWN_LINE uint64_t alarm_time;
     /* The hosting loop's own. */

@@ -20,7 +20,7 @@ struct lull_progress_thread {
     char name[THREAD_NAME_BYTES];
     atomic_bool stopping;
     atomic_int start_result; /* STARTING, 0 or a negative errno */
-    struct lull_sleepers starter;
+    struct lull_eventcount starter;
     bool joinable; /* under the mutex: it has started, and nobody is stopping it */
 };
 
@@ -66,7 +66,7 @@ static void serve(struct lull_progress_thread *thread)
         /* A source that fails on every poll must not keep the thread spinning. */
         uint64_t now = lull_now();
         failing_since = now < calm_at ? failing_since : now;
-        uint64_t nap_end = now + lull_policy_nap(now - failing_since);
+        uint64_t nap_end = now + lull_policy_timed_sleep(now - failing_since);
         lull_sleep_until(nap_end);
         calm_at = lull_now() + LULL_MS;
     }
@@ -79,7 +79,7 @@ static void *run(void *arg)
     struct lull_seat *seat = NULL;
     int result = lull_seat_take(thread->engine, &seat);
     atomic_store(&thread->start_result, result);
-    lull_sleepers_wake_all(&thread->starter);
+    lull_eventcount_wake_all(&thread->starter);
     if (result == 0) {
         seat->bars &= ~LULL_BAR_EXCLUSIVE;
         serve(thread);
@@ -113,9 +113,7 @@ static int create(struct lull_progress_thread *thread, const struct lull_cpu_mas
                               error == EINVAL ? "the process may use none of its CPUs"
                                               : strerror(error));
     }
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, LULL_FOREVER, NULL, NULL);
-    lull_sleepers_wait(&thread->starter, &waiter, has_started, thread);
+    lull_wait_on(&thread->starter, has_started, thread, LULL_FOREVER);
     errno = -atomic_load(&thread->start_result);
     if (errno != 0) {
         int result = lull_fail_errno("give the progress thread a seat in the engine");

@@ -29,7 +29,7 @@ enum {
 };
 
 struct wait {
-    struct lull_waiter waiter;
+    struct lull_wait waiter;
     struct lull_seat *seat;
     const struct lull_goal *goal;
     bool done;
@@ -118,18 +118,18 @@ static bool should_stand_aside(struct wait *wait, uint64_t now)
 /* Naps for as long as the others stay busy, and polls nothing meanwhile. */
 static void stand_aside(struct wait *wait)
 {
-    struct lull_waiter *waiter = &wait->waiter;
-    struct lull_sleepers *nappers = &wait->seat->engine->nappers;
+    struct lull_wait *waiter = &wait->waiter;
+    struct lull_eventcount *nappers = &wait->seat->engine->nappers;
     do {
-        uint64_t nap = lull_policy_nap(waiter->now - wait->first_census_time);
+        uint64_t nap = lull_policy_timed_sleep(waiter->now - wait->first_census_time);
         nap = lull_min(lull_max(nap, LEAST_DENSE_CALLS * DENSE_CALL_NS), MOST_ASIDE_NS);
-        uint32_t ticket = lull_sleepers_enter(nappers);
+        uint32_t ticket = lull_eventcount_enter(nappers);
         if (!is_ready(wait)) {
-            lull_sleepers_sleep(nappers, ticket, waiter,
-                                lull_min(waiter->deadline, waiter->now + nap));
+            lull_wait_sleep_on(waiter, nappers, ticket,
+                               lull_min(waiter->options.deadline, waiter->now + nap));
         }
-        lull_sleepers_leave(nappers);
-    } while (!wait->done && waiter->now < waiter->deadline &&
+        lull_eventcount_leave(nappers);
+    } while (!wait->done && waiter->now < waiter->options.deadline &&
              should_stand_aside(wait, waiter->now));
 }
 
@@ -145,17 +145,17 @@ static bool may_follow(const struct lull_seat *seat)
 static int keep_watch(struct wait *wait)
 {
     struct lull_seat *seat = wait->seat;
-    struct lull_waiter *waiter = &wait->waiter;
+    struct lull_wait *waiter = &wait->waiter;
     uint64_t start = waiter->now;
-    uint64_t until = waiter->deadline;
+    uint64_t until = waiter->options.deadline;
     int result = lull_arm_sources(seat, start, waiter->start, &until);
     if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
-        start = waiter->now = lull_now();
-        until = lull_waiter_watch_end(waiter, until);
+        start = lull_wait_read_clock(waiter);
+        until = lull_wait_descriptors_end(waiter, until);
         lull_watch_set_alarm(seat->engine, start, until);
         lull_count(LULL_COUNTER_SLEEPS, 1);
         lull_arm_collect(seat, true);
-        lull_waiter_woke(waiter);
+        lull_wait_woke(waiter);
         lull_wake_probe_end(start, until, waiter->now);
         lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
     }
@@ -168,7 +168,7 @@ static int follow_or_watch(struct wait *wait)
 {
     struct lull_seat *seat = wait->seat;
     lull_engine *engine = seat->engine;
-    uint32_t ticket = lull_sleepers_enter(&engine->followers);
+    uint32_t ticket = lull_eventcount_enter(&engine->followers);
     unsigned watches = atomic_load(&engine->watches_ended);
     if (wait->goal->prepare != NULL) {
         wait->goal->prepare(wait->goal->arg);
@@ -176,12 +176,13 @@ static int follow_or_watch(struct wait *wait)
     bool watching = !is_ready(wait) && lull_watch_take(seat);
     if (!watching && !wait->done && may_follow(seat)) {
         lull_watch_follow(engine, wait->waiter.start);
-        lull_sleepers_sleep(&engine->followers, ticket, &wait->waiter, wait->waiter.deadline);
+        lull_wait_sleep_on(&wait->waiter, &engine->followers, ticket,
+                           wait->waiter.options.deadline);
     }
     /* A wake may have come since the look, or a signal that an earlier watcher collected. */
     bool outdated = atomic_load(&engine->followers.word) != ticket ||
                     atomic_load(&engine->watches_ended) != watches;
-    lull_sleepers_leave(&engine->followers);
+    lull_eventcount_leave(&engine->followers);
     if (watching && (outdated || !lull_watch_is_allowed(seat))) {
         lull_watch_give_up(engine);
         return 0;
@@ -208,8 +209,7 @@ static LULL_OUT_OF_LINE void reconsider(struct wait *wait)
     if (!atomic_load(&wait->seat->engine->shared) || wait->waiter.stage != LULL_STAGE_FRESH) {
         return;
     }
-    wait->waiter.now = lull_now();
-    if (should_stand_aside(wait, wait->waiter.now)) {
+    if (should_stand_aside(wait, lull_wait_read_clock(&wait->waiter))) {
         stand_aside(wait);
     }
 }
@@ -220,7 +220,7 @@ static int try_once(struct lull_seat *seat, const struct lull_goal *goal)
     if (result < 0) {
         return result;
     }
-    return goal->ready(goal->arg) ? 0 : lull_waiter_timeout();
+    return goal->ready(goal->arg) ? 0 : lull_fail_timeout();
 }
 
 /* One pass, or a park and a pass; then `ready`. Returns 0 or a negative errno. */
@@ -229,7 +229,7 @@ LULL_INLINE int take_turn(struct wait *wait, bool parking)
     int result = parking ? park(wait) : lull_pass(wait->seat, LULL_PASS_WAITING);
     if (result > 0) {
         /* More is likely to follow, so the policy starts again. */
-        lull_waiter_succeed(&wait->waiter);
+        lull_wait_end(&wait->waiter);
         wait->hits++;
         lull_seat_count(&wait->seat->waited_hits, 1);
     }
@@ -242,7 +242,7 @@ LULL_INLINE int take_turn(struct wait *wait, bool parking)
 /* While events keep coming. It reads the clock on every 8th pass if passes are quick. */
 static bool is_past_deadline(struct wait *wait)
 {
-    if (wait->waiter.deadline == LULL_FOREVER) {
+    if (wait->waiter.options.deadline == LULL_FOREVER) {
         return false;
     }
     if (wait->unclocked_hits > 0) {
@@ -252,7 +252,7 @@ static bool is_past_deadline(struct wait *wait)
     uint64_t now = lull_now();
     wait->unclocked_hits = now - wait->clocked_at < QUICK_HITS_NS ? QUICK_HITS - 1 : 0;
     wait->clocked_at = now;
-    return now >= wait->waiter.deadline;
+    return now >= wait->waiter.options.deadline;
 }
 
 static int keep_waiting(struct wait *wait)
@@ -269,18 +269,18 @@ static int keep_waiting(struct wait *wait)
         }
         if (result > 0) {
             if (is_past_deadline(wait)) {
-                return is_ready(wait) ? 0 : lull_waiter_timeout();
+                return is_ready(wait) ? 0 : lull_fail_timeout();
             }
             if (result > 1 && result < AMPLE_EVENTS) {
-                lull_waiter_let_gather();
+                lull_wait_for_batch();
             }
             continue;
         }
-        enum lull_step step = lull_waiter_step(&wait->waiter);
+        enum lull_step step = lull_wait_step(&wait->waiter);
         if (step == LULL_STEP_TIMEOUT) {
             return try_once(wait->seat, wait->goal);
         }
-        parking = step == LULL_STEP_PARK;
+        parking = step == LULL_STEP_SLEEP;
     }
 }
 
@@ -295,7 +295,12 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
         }
     }
     struct wait wait;
-    lull_waiter_init(&wait.waiter, deadline, locate_peer, &wait);
+    lull_wait_begin(&wait.waiter,
+                    (struct lull_wait_options){.deadline = deadline,
+                                               .place = (uintptr_t)engine ^ (uintptr_t)goal->ready,
+                                               .locate = locate_peer,
+                                               .locate_arg = &wait,
+                                               .is_distant = seat->has_distant});
     if (goal->ready(goal->arg)) {
         return 0;
     }
@@ -303,7 +308,6 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
     if (deadline == 0) {
         return try_once(seat, goal);
     }
-    wait.waiter.is_distant = seat->has_distant;
     wait.seat = seat;
     wait.goal = goal;
     wait.done = false;
@@ -317,7 +321,7 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
         atomic_fetch_sub(&engine->long_waiters, 1);
     }
     if (result == 0) {
-        lull_waiter_succeed(&wait.waiter);
+        lull_wait_end(&wait.waiter);
     }
     return result;
 }

@@ -66,10 +66,10 @@ static void ring(lull_engine *engine, unsigned woken)
     atomic_compare_exchange_strong(&engine->watch, &woken, woken & ~LULL_WATCH_ASLEEP);
 }
 
-static void wake_sleepers(struct lull_sleepers *sleepers)
+static void wake_sleepers(struct lull_eventcount *sleepers)
 {
-    if (lull_sleepers_any(sleepers)) {
-        lull_sleepers_wake_all(sleepers);
+    if (lull_eventcount_has_sleepers(sleepers)) {
+        lull_eventcount_wake_all(sleepers);
     }
 }
 
@@ -173,8 +173,8 @@ void lull_engine_notify_one(lull_engine *engine)
     /* Only the watcher makes sure of a source's work, and the progress thread has no condition. */
     if (atomic_load(&engine->notified_sources) != 0 || atomic_load(&engine->has_thread)) {
         lull_watch_wake_all(engine);
-    } else if (lull_sleepers_any(&engine->followers) &&
-               lull_sleepers_wake_one(&engine->followers)) {
+    } else if (lull_eventcount_has_sleepers(&engine->followers) &&
+               lull_eventcount_wake_one(&engine->followers)) {
         return;
     }
     lull_watch_wake_watcher(engine);

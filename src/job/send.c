@@ -3,7 +3,7 @@
 #include "job/job.h"
 #include "job/receive.h"
 #include "sys/error.h"
-#include "wait/waiter.h"
+#include "wait/wait.h"
 
 #include <stdio.h>
 

@@ -3,17 +3,17 @@
 
 #include <string.h>
 
-static void wake(struct lull_sleepers *sleepers)
+static void wake(struct lull_eventcount *sleepers)
 {
     /* Orders the store of the condition before the load of the sleepers. */
     lull_fence();
-    if (lull_sleepers_any(sleepers)) {
-        lull_sleepers_wake_all(sleepers);
+    if (lull_eventcount_has_sleepers(sleepers)) {
+        lull_eventcount_wake_all(sleepers);
     }
 }
 
 /* A thread that is woken under the lock is apt to displace its waker, and then wait for it. */
-void lull_pool_wake_later(lull_pool *pool, struct lull_sleepers *sleepers)
+void lull_pool_wake_later(lull_pool *pool, struct lull_eventcount *sleepers)
 {
     if (pool->wake_count < LULL_POOL_WAKES) {
         pool->wakes[pool->wake_count++] = sleepers;
@@ -36,7 +36,7 @@ void lull_pool_unlock(lull_pool *pool)
         pthread_mutex_unlock(&pool->mutex);
         return;
     }
-    struct lull_sleepers *wakes[LULL_POOL_WAKES];
+    struct lull_eventcount *wakes[LULL_POOL_WAKES];
     memcpy(wakes, pool->wakes, sizeof wakes);
     pool->wake_count = 0;
     pthread_mutex_unlock(&pool->mutex);

@@ -151,15 +151,13 @@ static int await_progress(lull_pool *pool, _Atomic uint64_t *times, unsigned *wa
     struct progress_wait wait = {times, atomic_load_explicit(times, memory_order_relaxed)};
     (*waiters)++;
     lull_pool_unlock(pool);
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, NULL, NULL);
-    lull_sleepers_wait(&pool->progress, &waiter, has_come_true, &wait);
+    lull_wait_on(&pool->progress, has_come_true, &wait, deadline);
     lull_pool_lock(pool);
     if (has_come_true(&wait)) {
         return 0;
     }
     (*waiters)--;
-    return lull_waiter_timeout();
+    return lull_fail_timeout();
 }
 
 static int check_may_wait(const lull_pool *pool, uint64_t deadline)

@@ -11,7 +11,7 @@
  * a task has come.
  *
  * Every sleeper's condition changes under the pool's lock, and lull_pool_unlock() then wakes it as
- * wait/sleepers.h requires. All sleepers lie in the pool's own memory, which lasts until it has
+ * wait/eventcount.h requires. All sleepers lie in the pool's own memory, which lasts until it has
  * been destroyed and the last handle released, so a late wake-up touches nothing that is freed.
  */
 #ifndef LULL_POOL_POOL_H
@@ -21,7 +21,7 @@
 #include "sys/affinity.h"
 #include "sys/generation.h"
 #include "trace/trace.h"
-#include "wait/sleepers.h"
+#include "wait/idle.h"
 
 #include <lull/pool.h>
 
@@ -92,7 +92,7 @@ struct lull_worker {
     pthread_t id;
     pid_t thread;    /* 0 until it runs, and once it is gone */
     uint64_t cpu_ns; /* that has been put to the pool's account */
-    struct lull_sleepers sleepers;
+    struct lull_eventcount sleepers;
 
     /* What the supervisor saw. */
     uint64_t seen_cpu_ns;
@@ -169,15 +169,16 @@ struct lull_pool {
     unsigned room_seekers;
     bool supervisor_rests;
     unsigned wake_count;
-    struct lull_sleepers *wakes[LULL_POOL_WAKES];
+    struct lull_eventcount *wakes[LULL_POOL_WAKES];
 
     /* Conditions, each a count of the times that it came true, and who sleeps on them. */
     LULL_OWN_LINE _Atomic uint64_t drains;
     _Atomic uint64_t rooms;
-    struct lull_sleepers progress;
+    struct lull_eventcount progress;
     LULL_OWN_LINE atomic_bool supervisor_called;
-    struct lull_sleepers supervision;
-    LULL_OWN_LINE struct lull_sleepers endings[LULL_POOL_ENDINGS]; /* shared out among the tasks */
+    struct lull_eventcount supervision;
+    LULL_OWN_LINE struct lull_eventcount
+        endings[LULL_POOL_ENDINGS]; /* shared out among the tasks */
 };
 
 LULL_ASSERT_APART(struct lull_pool, closing, intake);
@@ -241,7 +242,7 @@ static inline void lull_pool_lock(lull_pool *pool)
 
 /* lock.c */
 void lull_pool_unlock(lull_pool *pool);
-void lull_pool_wake_later(lull_pool *pool, struct lull_sleepers *sleepers);
+void lull_pool_wake_later(lull_pool *pool, struct lull_eventcount *sleepers);
 void lull_pool_wake_now(lull_pool *pool); /* those that were put off */
 
 /* pool.c */

@@ -15,7 +15,7 @@ struct lull_supervisor {
     pthread_t id;
     int start_result; /* under the pool's lock */
     atomic_bool has_started;
-    struct lull_sleepers starter;
+    struct lull_eventcount starter;
 };
 
 void lull_supervisor_call(lull_pool *pool)
@@ -95,7 +95,7 @@ static void supervise(lull_pool *pool, struct lull_meter *meter)
         }
         deadline = pool->supervisor_rests ? LULL_FOREVER : deadline;
         lull_pool_unlock(pool);
-        lull_sleepers_park(&pool->supervision, &pool->supervisor_called, deadline);
+        lull_park(&pool->supervision, &pool->supervisor_called, deadline);
         lull_pool_lock(pool);
     }
 }
@@ -168,7 +168,7 @@ int lull_supervisor_start(lull_pool *pool, const struct lull_thread_setup *setup
         free(self);
         return result;
     }
-    lull_sleepers_park(&self->starter, &self->has_started, LULL_FOREVER);
+    lull_park(&self->starter, &self->has_started, LULL_FOREVER);
     lull_pool_lock(pool);
     result = self->start_result;
     lull_pool_unlock(pool);

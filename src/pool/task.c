@@ -14,7 +14,7 @@ static bool has_ended(void *task)
     return state_of(task) >= LULL_TASK_COMPLETED;
 }
 
-static struct lull_sleepers *ending_of(const lull_task *task)
+static struct lull_eventcount *ending_of(const lull_task *task)
 {
     return &task->pool->endings[task->entry.order % LULL_POOL_ENDINGS];
 }
@@ -131,11 +131,9 @@ static void sleep_until_ended(lull_task *task, struct lull_worker *self, uint64_
         lull_queue_set_rank(&pool->queue, &task->entry, LULL_RANK_URGENT);
         lull_pool_dispatch(pool);
     }
-    struct lull_sleepers *ending = ending_of(task);
+    struct lull_eventcount *ending = ending_of(task);
     lull_pool_unlock(pool);
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, NULL, NULL);
-    lull_sleepers_wait(ending, &waiter, has_ended, task);
+    lull_wait_on(ending, has_ended, task, deadline);
     lull_pool_lock(pool);
     lull_gate_await(task, self, false);
     task->waiters--;

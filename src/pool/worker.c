@@ -140,12 +140,11 @@ LULL_OUT_OF_LINE void lull_worker_pause(struct lull_worker *worker)
     uint64_t start = lull_now();
     call_hook(worker, pool->options.on_pause);
     if (is_throttled) {
-        lull_sleepers_park(&worker->sleepers, &worker->may_go, LULL_FOREVER);
+        lull_park(&worker->sleepers, &worker->may_go, LULL_FOREVER);
         lull_record_pause(start);
     } else {
-        struct lull_waiter waiter;
-        lull_waiter_init(&waiter, lull_add_time(start, pool->options.idle_ns), NULL, NULL);
-        lull_sleepers_wait(&worker->sleepers, &waiter, may_go, worker);
+        lull_wait_on(&worker->sleepers, may_go, worker,
+                     lull_add_time(start, pool->options.idle_ns));
     }
     call_hook(worker, pool->options.on_resume);
     lull_pool_lock(pool);
@@ -225,7 +224,7 @@ static void let_gather(lull_pool *pool)
 {
     lull_pool_unlock(pool);
     for (unsigned round = 0; round < GATHERINGS; round++) {
-        lull_waiter_let_gather();
+        lull_wait_for_batch();
     }
     lull_pool_lock(pool);
 }

@@ -61,10 +61,9 @@ uint32_t lull_mutator_settle(lull_mutator *self)
     if ((word & (LULL_SENDING | LULL_SENT)) == 0) {
         return word;
     }
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, LULL_FOREVER, NULL, NULL);
-    waiter.is_urgent = true;
-    lull_sleepers_wait(NULL, &waiter, is_not_sending, self);
+    lull_wait_until(is_not_sending, self,
+                    (struct lull_wait_options){
+                        .deadline = LULL_FOREVER, .place = (uintptr_t)self, .is_urgent = true});
     word = atomic_fetch_and(&self->word, ~LULL_SENT) & ~LULL_SENT;
     /* Whatever `is_signal_pending` says, which another signal of that number may have cleared. */
     lull_signal_take();

@@ -41,7 +41,7 @@ uint64_t lull_gates_owe(lull_world *world)
 {
     uint64_t gates = 0;
     for (unsigned gate = 0; gate < LULL_GATES; gate++) {
-        if (lull_sleepers_any(&world->gates[gate].sleepers)) {
+        if (lull_eventcount_has_sleepers(&world->gates[gate].sleepers)) {
             gates |= mark_of(gate);
         }
     }
@@ -68,7 +68,7 @@ void lull_gates_send_herald(lull_world *world, uint64_t gates)
 {
     while (gates != 0) {
         unsigned gate = choose_herald(world, gates);
-        if (lull_sleepers_wake_one(&world->gates[gate].sleepers)) {
+        if (lull_eventcount_wake_one(&world->gates[gate].sleepers)) {
             return;
         }
         /* A wake that finds nobody in the kernel has kept that gate's threads from sleeping. */
@@ -83,8 +83,8 @@ static void pay_wakeups(lull_world *world)
         unsigned gate = highest(owed);
         /* Whoever clears a mark wakes that gate afterwards, so no later mark is lost. */
         if ((atomic_fetch_and(&world->owed_gates, ~mark_of(gate)) & mark_of(gate)) != 0 &&
-            lull_sleepers_any(&world->gates[gate].sleepers)) {
-            lull_sleepers_wake_all(&world->gates[gate].sleepers);
+            lull_eventcount_has_sleepers(&world->gates[gate].sleepers)) {
+            lull_eventcount_wake_all(&world->gates[gate].sleepers);
         }
     }
 }
@@ -119,7 +119,7 @@ static bool leaves_a_crowd(lull_world *world, int cpu)
 
 /* Waits for as long as the policy would not sleep. Returns whether the wait is over. */
 static bool stay_awake(lull_mutator *self, bool (*is_over)(lull_mutator *self),
-                       struct lull_waiter *waiter)
+                       struct lull_wait *waiter)
 {
     lull_world *world = self->world;
     int cpu = LULL_GET(&self->cpu);
@@ -131,7 +131,7 @@ static bool stay_awake(lull_mutator *self, bool (*is_over)(lull_mutator *self),
     atomic_fetch_or(&self->word, LULL_AWAKE);
     while (!is_over(self)) {
         pay_wakeups(world);
-        if (lull_waiter_step(waiter) == LULL_STEP_PARK) {
+        if (lull_wait_step(waiter) == LULL_STEP_SLEEP) {
             atomic_fetch_and(&self->word, ~LULL_AWAKE);
             return false;
         }
@@ -141,25 +141,25 @@ static bool stay_awake(lull_mutator *self, bool (*is_over)(lull_mutator *self),
 
 /* Sleeps once. Returns whether the wait is over. */
 static bool sleep_at_gate(lull_mutator *self, bool (*is_over)(lull_mutator *self),
-                          struct lull_waiter *waiter)
+                          struct lull_wait *waiter)
 {
     lull_world *world = self->world;
     pay_wakeups(world);
-    if (waiter->stage == LULL_STAGE_PARKED && LULL_GET(&world->is_stopped)) {
+    if (waiter->stage == LULL_STAGE_SLEEPING && LULL_GET(&world->is_stopped)) {
         /* The stop has outlasted a spin, so this is when the reading is least likely to be felt. */
         lull_quota_refresh(waiter->now);
     }
     uint64_t until = lull_gather_enlist(self, waiter->now);
     unsigned gate = choose_gate(self);
     LULL_SET(&world->gates[gate].cpu, sched_getcpu());
-    struct lull_sleepers *sleepers = &world->gates[gate].sleepers;
-    uint32_t ticket = lull_sleepers_enter(sleepers);
+    struct lull_eventcount *sleepers = &world->gates[gate].sleepers;
+    uint32_t ticket = lull_eventcount_enter(sleepers);
     bool done = is_over(self);
     if (!done) {
         /* With no note of the wake-up's cost: behind a herald and a crowd, it says nothing. */
-        lull_waiter_sleep(waiter, &sleepers->word, ticket, false, until);
+        lull_wait_sleep(waiter, &sleepers->word, ticket, false, until);
     }
-    lull_sleepers_leave(sleepers);
+    lull_eventcount_leave(sleepers);
     done = done || is_over(self);
     if (!done && waiter->now >= until) {
         lull_gather_help(world);
@@ -169,19 +169,21 @@ static bool sleep_at_gate(lull_mutator *self, bool (*is_over)(lull_mutator *self
 
 void lull_gate_wait(lull_mutator *self, bool (*is_over)(lull_mutator *self), bool may_spin)
 {
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, LULL_FOREVER, locate_requester, self->world);
-    waiter.is_urgent = true;
-    waiter.now = lull_now();
-    read_priority(self, waiter.now);
+    struct lull_wait waiter;
+    lull_wait_begin(&waiter, (struct lull_wait_options){.deadline = LULL_FOREVER,
+                                                        .place = (uintptr_t)self->world,
+                                                        .locate = locate_requester,
+                                                        .locate_arg = self->world,
+                                                        .is_urgent = true});
+    read_priority(self, lull_wait_read_clock(&waiter));
     LULL_SET(&self->cpu, sched_getcpu());
     if (may_spin && stay_awake(self, is_over, &waiter)) {
-        lull_waiter_succeed(&waiter);
+        lull_wait_end(&waiter);
     } else {
         while (!sleep_at_gate(self, is_over, &waiter)) {
         }
-        if (waiter.stage == LULL_STAGE_PARKED) {
-            lull_waiter_succeed(&waiter);
+        if (waiter.stage == LULL_STAGE_SLEEPING) {
+            lull_wait_end(&waiter);
         }
         LULL_SET(&self->cpu, sched_getcpu());
     }

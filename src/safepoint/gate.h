@@ -4,7 +4,7 @@
  * A requester that woke every sleeper would lose its CPU to them for many time slices. So it only
  * marks the gates that have sleepers as owed a wake-up, and makes sure of one herald: a thread that
  * is awake and will look at the marks, or else one that it wakes. Every waiter pays what is owed
- * before it sleeps and after, and before it leaves. wait/sleepers.h covers each gate.
+ * before it sleeps and after, and before it leaves. wait/eventcount.h covers each gate.
  *
  * Threads take rising gates in the order in which they sleep, and are woken from the top. Linux
  * places a woken thread by the lag that it slept with, against those already queued. Last to first,

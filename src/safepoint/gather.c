@@ -49,10 +49,10 @@ struct request {
 
 static void add_missing(lull_world *world, int change)
 {
-    /* Seq_cst: the fence that wait/sleepers.h asks for, and it pairs with all_have_answered(). */
+    /* Seq_cst: the fence that wait/eventcount.h asks for, and it pairs with all_have_answered(). */
     if (atomic_fetch_add(&world->missing, change) + change <= 0 &&
-        lull_sleepers_any(&world->requester_sleep)) {
-        lull_sleepers_wake_all(&world->requester_sleep);
+        lull_eventcount_has_sleepers(&world->requester_sleep)) {
+        lull_eventcount_wake_all(&world->requester_sleep);
     }
 }
 
@@ -201,12 +201,10 @@ static bool close_help(void *world)
 
 static void dismiss_deputy(lull_world *world)
 {
-    if (!close_help(world)) {
-        struct lull_waiter waiter;
-        lull_waiter_init(&waiter, LULL_FOREVER, NULL, NULL);
-        waiter.is_urgent = true;
-        lull_sleepers_wait(NULL, &waiter, close_help, world);
-    }
+    lull_wait_until(close_help, world,
+                    (struct lull_wait_options){.deadline = LULL_FOREVER,
+                                               .place = (uintptr_t)&world->help,
+                                               .is_urgent = true});
 }
 
 static bool all_have_answered(lull_world *world)
@@ -251,28 +249,30 @@ static void signal_in_time(struct request *request, uint64_t now)
     request->signal_at = lull_now() + request->retry_ns;
 }
 
-static void sleep_for_answers(struct request *request, struct lull_waiter *waiter)
+static void sleep_for_answers(struct request *request, struct lull_wait *waiter)
 {
-    struct lull_sleepers *sleepers = &request->world->requester_sleep;
-    uint32_t ticket = lull_sleepers_enter(sleepers);
+    struct lull_eventcount *sleepers = &request->world->requester_sleep;
+    uint32_t ticket = lull_eventcount_enter(sleepers);
     if (!all_have_answered(request->world)) {
-        lull_sleepers_sleep(sleepers, ticket, waiter,
-                            lull_min(waiter->deadline, request->signal_at));
+        lull_wait_sleep_on(waiter, sleepers, ticket,
+                           lull_min(waiter->options.deadline, request->signal_at));
     }
-    lull_sleepers_leave(sleepers);
+    lull_eventcount_leave(sleepers);
 }
 
 static bool await_answers(struct request *request, uint64_t deadline)
 {
     lull_world *world = request->world;
     uint64_t asked_at = LULL_GET(&world->asked_at);
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, locate_missing, request);
-    waiter.is_urgent = true;
-    waiter.now = asked_at;
+    struct lull_wait waiter;
+    lull_wait_begin(&waiter, (struct lull_wait_options){.deadline = deadline,
+                                                        .place = (uintptr_t)&world->missing,
+                                                        .locate = locate_missing,
+                                                        .locate_arg = request,
+                                                        .is_urgent = true});
     while (!all_have_answered(world)) {
-        enum lull_step step = lull_waiter_step(&waiter);
-        if (step != LULL_STEP_LOOK || waiter.now - asked_at >= CLAIM_AFTER_NS) {
+        enum lull_step step = lull_wait_step(&waiter);
+        if (step != LULL_STEP_POLL || waiter.now >= asked_at + CLAIM_AFTER_NS) {
             claim_once(request);
         }
         if (step == LULL_STEP_TIMEOUT) {
@@ -280,11 +280,11 @@ static bool await_answers(struct request *request, uint64_t deadline)
         }
         if (waiter.now >= request->signal_at) {
             signal_in_time(request, waiter.now);
-        } else if (step == LULL_STEP_PARK) {
+        } else if (step == LULL_STEP_SLEEP) {
             sleep_for_answers(request, &waiter);
         }
     }
-    lull_waiter_succeed(&waiter);
+    lull_wait_end(&waiter);
     return true;
 }
 

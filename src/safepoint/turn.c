@@ -1,4 +1,4 @@
-/* Every access is seq_cst, which is the fence that wait/sleepers.h asks of a waker. */
+/* Every access is seq_cst, which is the fence that wait/eventcount.h asks of a waker. */
 #include "safepoint/turn.h"
 
 struct bidder {
@@ -16,8 +16,8 @@ static bool take(struct lull_turn *turn, const void *thread)
 
 static void wake(struct lull_turn *turn)
 {
-    if (lull_sleepers_any(&turn->sleepers)) {
-        lull_sleepers_wake_all(&turn->sleepers);
+    if (lull_eventcount_has_sleepers(&turn->sleepers)) {
+        lull_eventcount_wake_all(&turn->sleepers);
     }
 }
 
@@ -41,9 +41,7 @@ static bool bid_and_take(void *arg)
 int lull_turn_wait(struct lull_turn *turn, const void *thread, uint64_t deadline)
 {
     struct bidder bidder = {turn, thread, atomic_fetch_add(&turn->tickets, 1) + 1};
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, NULL, NULL);
-    int result = lull_sleepers_wait(&turn->sleepers, &waiter, bid_and_take, &bidder);
+    int result = lull_wait_on(&turn->sleepers, bid_and_take, &bidder, deadline);
     if (atomic_compare_exchange_strong(&turn->bid, &bidder.ticket, 0)) {
         wake(turn);
     }

@@ -8,14 +8,14 @@
 #ifndef LULL_SAFEPOINT_TURN_H
 #define LULL_SAFEPOINT_TURN_H
 
-#include "wait/sleepers.h"
+#include "wait/idle.h"
 
 /* All zeroes is its first state. */
 struct lull_turn {
     _Atomic(const void *) holder; /* what stands for its thread, or NULL */
     _Atomic uint64_t tickets;
     _Atomic uint64_t bid; /* 0 for none */
-    struct lull_sleepers sleepers;
+    struct lull_eventcount sleepers;
 };
 
 bool lull_turn_try(struct lull_turn *turn, const void *thread);

@@ -37,7 +37,7 @@
 #include "safepoint/turn.h"
 #include "sys/frame.h"
 #include "trace/trace.h"
-#include "wait/sleepers.h"
+#include "wait/idle.h"
 
 #include <lull/safepoint.h>
 
@@ -139,7 +139,7 @@ struct lull_world {
     LULL_OWN_LINE atomic_int missing; /* asks less answers, each counted after it is made */
     atomic_uint sleeps;               /* at the gates, since the request began */
     _Atomic pid_t last_thread;
-    struct lull_sleepers requester_sleep;
+    struct lull_eventcount requester_sleep;
     _Atomic(enum lull_help) help;
     _Atomic(lull_mutator *) deputy;
 
@@ -164,7 +164,7 @@ struct lull_world {
     struct lull_trace_probe probe;
 
     struct {
-        LULL_OWN_LINE struct lull_sleepers sleepers;
+        LULL_OWN_LINE struct lull_eventcount sleepers;
         atomic_int cpu; /* of the last thread to sleep here */
     } gates[LULL_GATES];
 };
@@ -172,9 +172,6 @@ struct lull_world {
 LULL_ASSERT_APART(struct lull_world, mutators, turn);
 LULL_ASSERT_APART(struct lull_world, is_stopping, missing);
 LULL_ASSERT_APART(struct lull_world, missing, owed_gates);
-
-#define LULL_GET(object) atomic_load_explicit(object, memory_order_relaxed)
-#define LULL_SET(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 
 /* The mutators of a request: `only`, or if that is NULL, all. The load pairs with an attach. */
 #define LULL_EACH_MUTATOR(mutator, world, only)                                                    \

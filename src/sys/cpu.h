@@ -25,6 +25,10 @@
 #define LULL_INLINE static inline __attribute__((always_inline))
 #define LULL_OUT_OF_LINE __attribute__((noinline))
 
+/* Atomic accesses that order nothing. */
+#define LULL_GET(object) atomic_load_explicit(object, memory_order_relaxed)
+#define LULL_SET(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
+
 /* One turn of a spin loop. */
 static inline void lull_cpu_relax(void)
 {

@@ -38,6 +38,11 @@ static inline int lull_fail_no_condition(void)
     return lull_fail(-EINVAL, "a wait needs a `ready` function");
 }
 
+static inline int lull_fail_timeout(void)
+{
+    return lull_fail(-ETIMEDOUT, "the deadline passed before the condition became true");
+}
+
 static inline int lull_fail_in_callback(void)
 {
     return lull_fail(-EDEADLK, "a call that can block was made inside an engine's callback");

@@ -23,11 +23,14 @@ enum lull_setting_id {
     LULL_SETTING_MPI_ASYNC,
     LULL_SETTING_MPI_STATS,
     LULL_SETTING_MPI_REQUIRE,
+    LULL_SETTING_STATS_RUN,
     LULL_SETTING_JOB,
     LULL_SETTING_RANK,
     LULL_SETTING_SIZE,
     LULL_SETTING_COUNT
 };
+
+#define LULL_MOST_STATS_RUN UINT64_C(999999999999999)
 
 enum lull_setting_kind {
     LULL_SETTING_WORD,   /* its value is the word's place in `takes` */

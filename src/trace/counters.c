@@ -4,55 +4,46 @@
  */
 #include "trace/counters.h"
 
-#include "sys/cpu.h"
-
 #include <sched.h>
 
 static const char *const names[] = {"spins",   "yields",   "sleeps",  "wakeups",
                                     "spin_ns", "yield_ns", "sleep_ns"};
 
 enum {
-    COUNTERS = sizeof names / sizeof *names,
-    WAITING_CPU = COUNTERS,
-    SHARDS = 512
+    PUBLIC_COUNTERS = sizeof names / sizeof *names
 };
-_Static_assert(COUNTERS == LULL_COUNTER_SLEEP_NS + 1, "every counter has a name");
+_Static_assert(PUBLIC_COUNTERS == LULL_COUNTER_SLEEP_NS + 1, "every public counter has a name");
 
-static struct {
-    LULL_OWN_LINE _Atomic uint64_t values[COUNTERS + 1];
-} shards[SHARDS];
+static struct lull_counters own;
+static LULL_OWN_LINE _Atomic(struct lull_counters *) mirror;
 
-void lull_count(lull_counter counter, uint64_t amount)
+void lull_count(unsigned counter, uint64_t amount)
 {
-    atomic_fetch_add_explicit(&shards[(unsigned)sched_getcpu() % SHARDS].values[counter], amount,
-                              memory_order_relaxed);
-}
-
-void lull_count_waiting_cpu(uint64_t ns)
-{
-    lull_count((lull_counter)WAITING_CPU, ns);
-}
-
-static uint64_t add_up(unsigned counter)
-{
-    uint64_t sum = 0;
-    for (unsigned shard = 0; shard < SHARDS; shard++) {
-        sum += atomic_load_explicit(&shards[shard].values[counter], memory_order_relaxed);
+    unsigned shard = (unsigned)sched_getcpu() % LULL_COUNTER_SHARDS;
+    atomic_fetch_add_explicit(&own.shards[shard].values[counter], amount, memory_order_relaxed);
+    struct lull_counters *copy = LULL_GET(&mirror);
+    if (LULL_UNLIKELY(copy != NULL)) {
+        atomic_fetch_add_explicit(&copy->shards[shard].values[counter], amount,
+                                  memory_order_relaxed);
     }
-    return sum;
+}
+
+void lull_counters_mirror(struct lull_counters *copy)
+{
+    LULL_SET(&mirror, copy);
 }
 
 uint64_t lull_counter_read(lull_counter counter)
 {
-    return (unsigned)counter < COUNTERS ? add_up(counter) : 0;
+    return (unsigned)counter < PUBLIC_COUNTERS ? lull_counters_total(&own, counter) : 0;
 }
 
 uint64_t lull_waiting_cpu(void)
 {
-    return add_up(WAITING_CPU);
+    return lull_counters_total(&own, LULL_COUNTER_WAITING_CPU_NS);
 }
 
 const char *lull_counter_name(lull_counter counter)
 {
-    return (unsigned)counter < COUNTERS ? names[counter] : NULL;
+    return (unsigned)counter < PUBLIC_COUNTERS ? names[counter] : NULL;
 }

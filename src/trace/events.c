@@ -87,11 +87,13 @@ void lull_trace_stop(const struct lull_trace_stop *stop)
     }
 }
 
-void lull_trace_wait(uint64_t start, uint64_t end, uint64_t sleep_ns, bool timed_out)
+void lull_trace_wait(const char *name, uint64_t start, uint64_t end, uint64_t sleep_ns,
+                     bool timed_out)
 {
     struct lull_trace_slot *slot = claim(LULL_EVENT_WAIT, start);
     if (slot != NULL) {
         slot->span.end = end;
+        lull_text_copy(slot->name, sizeof slot->name, name != NULL ? name : "wait");
         slot->span.sleep_ns = sleep_ns;
         slot->span.timed_out = timed_out;
         lull_trace_ring_publish(slot);

@@ -124,7 +124,7 @@ static void format_stop(const struct lull_trace_slot *slot)
 
 static void format_wait(const struct lull_trace_slot *slot)
 {
-    char *at = begin_slice(slot, "wait", "wait", slot->span.end);
+    char *at = begin_slice(slot, "wait", slot->name, slot->span.end);
     at = put_count(at, "sleep_ns", slot->span.sleep_ns);
     finish(put_flag(at, "timed_out", slot->span.timed_out));
 }

@@ -83,8 +83,9 @@ struct lull_trace_stop {
 /* After the resume, by the requester. */
 void lull_trace_stop(const struct lull_trace_stop *stop);
 
-/* After a long wait, of which `sleep_ns` was spent asleep. */
-void lull_trace_wait(uint64_t start, uint64_t end, uint64_t sleep_ns, bool timed_out);
+/* After a long wait inside the call `name`, or NULL, of which `sleep_ns` was spent asleep. */
+void lull_trace_wait(const char *name, uint64_t start, uint64_t end, uint64_t sleep_ns,
+                     bool timed_out);
 
 /* The way in which the thread's waits end has changed. */
 void lull_trace_regime(uint64_t time, const char *regime, const char *reason);

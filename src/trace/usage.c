@@ -55,7 +55,7 @@ static struct {
 void lull_usage_note_waiting(uint64_t cpu_ns)
 {
     if (!is_worker) {
-        lull_count_waiting_cpu(cpu_ns);
+        lull_count(LULL_COUNTER_WAITING_CPU_NS, cpu_ns);
     }
 }
 

@@ -11,9 +11,9 @@
 
 #include "sys/memory.h"
 #include "wait/census.h"
+#include "wait/idle.h"
 #include "wait/machine.h"
 #include "wait/poll.h"
-#include "wait/sleepers.h"
 #include "wait/tree.h"
 
 #include <sched.h>
@@ -38,7 +38,7 @@ struct lull_barrier {
     struct party *parties;
     struct lull_census_row *rows;
     unsigned row_mask;
-    LULL_OWN_LINE struct lull_sleepers sleepers;
+    LULL_OWN_LINE struct lull_eventcount sleepers;
     atomic_uint shares; /* the destroyer's, and each heir's */
 };
 
@@ -101,8 +101,8 @@ static bool arrive(lull_barrier *barrier, struct party *self)
     atomic_store_explicit(&self->state, INSIDE, memory_order_relaxed);
     self->phase++;
     bool last = lull_tree_arrive(&barrier->tree, (unsigned)(self - barrier->parties), self->phase);
-    if (last && lull_sleepers_any(&barrier->sleepers)) {
-        lull_sleepers_wake_all(&barrier->sleepers);
+    if (last && lull_eventcount_has_sleepers(&barrier->sleepers)) {
+        lull_eventcount_wake_all(&barrier->sleepers);
     }
     lull_census_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
                        self->phase);
@@ -186,10 +186,13 @@ int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
     } else if (collect_inheritance(barrier, self)) {
         return 0;
     }
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, locate_stragglers, self);
-    int result =
-        last ? 0 : lull_sleepers_wait(&barrier->sleepers, &waiter, phase_is_complete, self);
+    struct lull_wait wait;
+    lull_wait_begin(&wait, (struct lull_wait_options){.deadline = deadline,
+                                                      .place = (uintptr_t)barrier,
+                                                      .eventcount = &barrier->sleepers,
+                                                      .locate = locate_stragglers,
+                                                      .locate_arg = self});
+    int result = last ? 0 : lull_wait_loop(&wait, phase_is_complete, self);
     leave(self, result == 0);
     return result;
 }

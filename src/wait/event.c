@@ -1,27 +1,14 @@
-/* Events. wait/sleepers.h says why no wake-up is lost, and names the models that check it. */
+/* Events. wait/eventcount.h says why no wake-up is lost, and names the models that check it. */
+#include "wait/event.h"
+
 #include "wait/machine.h"
-#include "wait/sleepers.h"
 
 #include <sched.h>
 #include <string.h>
 
-/* Processes with different releases of lull may share an event, so its layout has a number. */
-#define EVENT_LAYOUT 0x6c756c01U
-
 /* A thread's every so-manyth notify forgets the CPUs that earlier notifiers ran on. */
 enum {
     FORGET_EVERY = 64
-};
-
-struct __attribute__((may_alias)) event {
-    /* Written only around a sleep, so notifiers and spinners all keep a copy of this line. */
-    LULL_OWN_LINE uint32_t layout;
-    struct lull_sleepers sleepers;
-    /*
-     * The one CPU that recent notifiers ran on, or SEVERAL_CPUS. Keeping the last CPU instead would
-     * make parties that talk through one event pass this line back and forth, and find themselves.
-     */
-    LULL_OWN_LINE atomic_int notifier_cpu;
 };
 
 enum {
@@ -29,8 +16,9 @@ enum {
     SEVERAL_CPUS = -2
 };
 
-_Static_assert(sizeof(struct event) == sizeof(lull_event), "the public type holds the private one");
-LULL_ASSERT_APART(struct event, sleepers, notifier_cpu);
+_Static_assert(sizeof(struct lull_event_layout) == sizeof(lull_event),
+               "the public type holds the private one");
+LULL_ASSERT_APART(struct lull_event_layout, sleepers, notifier_cpu);
 
 static LULL_THREAD_LOCAL unsigned notifies_among_several;
 
@@ -49,15 +37,15 @@ int lull_event_init(lull_event *event, unsigned flags)
         return result;
     }
     memset(event, 0, sizeof *event);
-    struct event *self = (struct event *)event;
-    self->layout = EVENT_LAYOUT;
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
+    self->layout = LULL_EVENT_LAYOUT;
     self->sleepers.shared = (flags & LULL_SHARED) != 0;
     atomic_init(&self->notifier_cpu, NO_CPU);
     return 0;
 }
 
 /* Notes the notifier's CPU, and says whether there is anyone to wake. */
-static bool announce(struct event *self)
+static bool announce(struct lull_event_layout *self)
 {
     int cpu = sched_getcpu();
     int known = atomic_load_explicit(&self->notifier_cpu, memory_order_relaxed);
@@ -69,37 +57,35 @@ static bool announce(struct event *self)
     }
     /* Orders the caller's store of the condition before the load of the sleepers. */
     lull_fence();
-    return lull_sleepers_any(&self->sleepers);
+    return lull_eventcount_has_sleepers(&self->sleepers);
 }
 
 void lull_event_notify(lull_event *event)
 {
-    struct event *self = (struct event *)event;
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
     if (announce(self)) {
-        lull_sleepers_wake_all(&self->sleepers);
+        lull_eventcount_wake_all(&self->sleepers);
     }
 }
 
 void lull_event_notify_one(lull_event *event)
 {
-    struct event *self = (struct event *)event;
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
     if (announce(self)) {
-        lull_sleepers_wake_one(&self->sleepers);
+        lull_eventcount_wake_one(&self->sleepers);
     }
 }
 
-static enum lull_peer locate_notifier(void *arg, int cpu)
+enum lull_peer lull_event_locate_notifier(void *arg, int cpu)
 {
-    struct event *self = arg;
+    struct lull_event_layout *self = arg;
     return lull_peer_on(atomic_load_explicit(&self->notifier_cpu, memory_order_relaxed), cpu);
 }
 
 int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline)
 {
-    struct event *self = (struct event *)event;
-    if (self->layout != EVENT_LAYOUT) {
-        return lull_fail(-EINVAL,
-                         "the event was not initialised, or by a lull with another layout");
+    if (!lull_event_is_valid(event)) {
+        return lull_fail_bad_event();
     }
     if (ready == NULL) {
         return lull_fail_no_condition();
@@ -107,7 +93,5 @@ int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t 
     if (lull_would_deadlock(deadline)) {
         return lull_fail_in_callback();
     }
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, locate_notifier, self);
-    return lull_sleepers_wait(&self->sleepers, &waiter, ready, arg);
+    return lull_wait_until(ready, arg, lull_event_wait_options(event, (uintptr_t)ready, deadline));
 }

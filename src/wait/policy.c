@@ -5,58 +5,97 @@
 #define LEAST_BUDGET_NS (20 * LULL_US)
 #define MOST_BUDGET_NS (500 * LULL_US)
 
+/* What a network adds to the cost of a wake-up. */
+#define ROUND_TRIP_NS (60 * LULL_US)
+
+/* A transfer shows nothing until it is whole, and a mebibyte takes about this long at 20 Gbit/s. */
+#define DISTANT_BUDGET_NS (500 * LULL_US)
+
 /* How often a long spin checks, by yielding, that it keeps nobody from the CPU. */
 #define PROBE_NS (10 * LULL_US)
+#define BASELINE_PROBE_NS (100 * LULL_US)
 
-/* A shorter sleep costs more CPU than it frees; the longest costs about a thousandth of a CPU. */
-#define LEAST_NAP_NS (10 * LULL_US)
-#define MOST_NAP_NS (10 * LULL_MS)
+/*
+ * Beside foreign load, a spin uses up the thread's fair share of the CPU, which its work then
+ * lacks. After this long, a wake-up is small beside the wait.
+ */
+#define LOADED_BUDGET_NS (200 * LULL_US)
 
-/* One wait in this many tries again a way of waiting that keeps missing: 2^7. */
-enum {
-    MOST_SKIPS_LOG2 = 7,
-    FORGIVEN_MISSES = 2
-};
+/* Threads that only yield to each other keep the scheduler from moving work to their CPU. */
+#define SHARED_BUDGET_NS (2 * LULL_MS)
 
-uint64_t lull_policy_budget(uint64_t wake_cost_ns)
+/* A shorter sleep costs more CPU than it frees; the longest cost about a thousandth of a CPU. */
+#define LEAST_SLEEP_NS (10 * LULL_US)
+#define MOST_SLEEP_NS (10 * LULL_MS)
+#define MOST_BASELINE_SLEEP_NS (40 * LULL_MS)
+
+uint64_t lull_policy_budget(const struct lull_observations *seen)
 {
-    /* Below the cost of a wake-up, two parties that have slept once would sleep on every round. */
-    return lull_min(lull_max(2 * wake_cost_ns, LEAST_BUDGET_NS), MOST_BUDGET_NS);
+    uint64_t wake_cost_ns = seen->wake_cost_ns + (seen->distant ? ROUND_TRIP_NS : 0);
+    /* Below the cost of a wake-up, two threads that have slept once would sleep on every round. */
+    uint64_t budget = lull_min(lull_max(2 * wake_cost_ns, LEAST_BUDGET_NS), MOST_BUDGET_NS);
+    return seen->distant && !seen->foreign_load ? lull_max(budget, DISTANT_BUDGET_NS) : budget;
 }
 
-uint64_t lull_policy_budget_now(const struct lull_observations *seen)
+uint64_t lull_policy_first_spin(const struct lull_observations *seen)
 {
-    return lull_max(lull_policy_budget(seen->wake_cost_ns), seen->stranger ? 0 : seen->generous_ns);
+    return seen->baseline == LULL_BASELINE_NONE ? LULL_BRIEF_NS : lull_policy_budget(seen);
 }
 
-uint64_t lull_policy_nap(uint64_t waited_ns)
+uint64_t lull_policy_timed_sleep(uint64_t waited_ns)
 {
-    return lull_min(lull_max(waited_ns / 12, LEAST_NAP_NS), MOST_NAP_NS);
+    return lull_min(lull_max(waited_ns / 12, LEAST_SLEEP_NS), MOST_SLEEP_NS);
+}
+
+uint64_t lull_policy_baseline_sleep(uint64_t waited_ns)
+{
+    return lull_min(lull_max(waited_ns / 24, LEAST_SLEEP_NS), MOST_BASELINE_SLEEP_NS);
 }
 
 static enum lull_action decide_freely(const struct lull_observations *seen)
 {
-    bool brief = seen->spent_ns < LULL_BRIEF_NS;
-    if (!seen->patience_pays || seen->spent_ns >= lull_policy_budget_now(seen) ||
-        (seen->quota_tight && !brief)) {
-        return LULL_PARK;
+    if (seen->spent_ns >= lull_policy_budget(seen)) {
+        return LULL_SLEEP;
     }
     if (seen->peer == LULL_PEER_HERE) {
         /* The peer cannot run until this thread stops, so any spin is wasted. */
-        return seen->stranger ? LULL_PARK : LULL_YIELD;
+        return seen->foreign_load ? LULL_SLEEP : LULL_YIELD;
     }
-    if (seen->peer == LULL_PEER_ELSEWHERE_IN_CROWD && seen->stranger) {
-        /* A spin uses up the share of the CPU that lets a woken party displace the stranger. */
-        return LULL_PARK;
+    if (seen->peer == LULL_PEER_ELSEWHERE_IN_CROWD && seen->foreign_load) {
+        /* A spin uses up the share of the CPU that lets a woken thread preempt the foreign load. */
+        return LULL_SLEEP;
     }
-    if (seen->overdue && !seen->stranger) {
+    if (seen->overdue && !seen->foreign_load) {
         /* Two threads that answer each other at once would keep their CPUs from all others. */
         return LULL_YIELD;
     }
-    if (seen->stranger || (brief && seen->brief_pays)) {
+    if (seen->foreign_load || (seen->spent_ns < LULL_BRIEF_NS && seen->first_spin_pays)) {
         return LULL_SPIN;
     }
     return seen->crowded || seen->unyielded_ns >= PROBE_NS ? LULL_YIELD : LULL_SPIN;
+}
+
+static enum lull_action decide_against_baseline(const struct lull_observations *seen)
+{
+    uint64_t budget = lull_policy_budget(seen);
+    if (seen->waited_ns >= LULL_PATIENCE_NS || (seen->quota_tight && seen->spent_ns >= budget)) {
+        return LULL_SLEEP;
+    }
+    bool would_yield = seen->baseline == LULL_BASELINE_YIELD;
+    if (seen->cpu_shared && (seen->foreign_load || (seen->cpu_computing && !would_yield))) {
+        /*
+         * After a yield the CPU would not come back soon, whereas a wake-up preempts. The peer may
+         * be running elsewhere all the same, and only the history can tell.
+         */
+        return seen->first_spin_pays && seen->spent_ns < budget ? LULL_SPIN : LULL_SLEEP;
+    }
+    if (seen->foreign_load) {
+        return seen->spent_ns < lull_max(budget, LOADED_BUDGET_NS) ? LULL_SPIN : LULL_SLEEP;
+    }
+    if (seen->cpu_shared) {
+        return seen->spent_ns < SHARED_BUDGET_NS ? LULL_YIELD : LULL_SLEEP;
+    }
+    return would_yield || seen->unyielded_ns >= BASELINE_PROBE_NS ? LULL_YIELD : LULL_SPIN;
 }
 
 enum lull_action lull_policy_decide(const struct lull_observations *seen)
@@ -67,24 +106,13 @@ enum lull_action lull_policy_decide(const struct lull_observations *seen)
     case LULL_WAIT_YIELD:
         return LULL_YIELD;
     case LULL_WAIT_SLEEP:
-        return LULL_PARK;
+        return LULL_SLEEP;
     default:
-        return decide_freely(seen);
+        break;
     }
-}
-
-void lull_record_miss(struct lull_record *record)
-{
-    if (record->misses < FORGIVEN_MISSES + MOST_SKIPS_LOG2) {
-        record->misses++;
+    if (!seen->patience_pays || (seen->quota_spent && seen->spent_ns >= LULL_BRIEF_NS)) {
+        return LULL_SLEEP;
     }
-    if (record->misses > FORGIVEN_MISSES) {
-        record->skips = (uint16_t)((1U << (record->misses - FORGIVEN_MISSES)) - 1);
-    }
-}
-
-void lull_record_give_up(struct lull_record *record)
-{
-    record->misses = FORGIVEN_MISSES + MOST_SKIPS_LOG2;
-    lull_record_miss(record);
+    return seen->baseline == LULL_BASELINE_NONE ? decide_freely(seen)
+                                                : decide_against_baseline(seen);
 }

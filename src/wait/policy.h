@@ -20,68 +20,67 @@ enum lull_peer {
     LULL_PEER_UNKNOWN,
     LULL_PEER_HERE,
     LULL_PEER_ELSEWHERE,
-    LULL_PEER_ELSEWHERE_IN_CROWD /* and other parties to the same wait share this CPU */
+    LULL_PEER_ELSEWHERE_IN_CROWD /* and other participants in the same wait share this CPU */
+};
+
+/*
+ * How the code that a wait takes over would have waited without lull. Nobody chose lull for that
+ * code, so the wait departs from its baseline only on evidence that this helps.
+ */
+enum lull_baseline {
+    LULL_BASELINE_NONE,
+    LULL_BASELINE_SPIN,
+    LULL_BASELINE_YIELD
 };
 
 /* A spin this long costs about what a context switch does, so it risks little anywhere. */
 #define LULL_BRIEF_NS (2 * LULL_US)
 
+/*
+ * How long a wait with a baseline keeps a CPU that nothing else wants. A peer that has been
+ * preempted is back within this time. Sleeping sooner would leave the CPU idle, and the scheduler
+ * would then move the process that preempted the peer here, to preempt this thread in turn.
+ */
+#define LULL_PATIENCE_NS (20 * LULL_MS)
+
 struct lull_observations {
     enum lull_wait_mode mode;
+    enum lull_baseline baseline;
     enum lull_peer peer;
-    uint64_t spent_ns;     /* CPU time that this wait has used */
-    uint64_t unyielded_ns; /* the part of it since the last yield */
+    uint64_t waited_ns;    /* since this wait began */
+    uint64_t spent_ns;     /* CPU time that it has used */
+    uint64_t unyielded_ns; /* the part of that since the last yield */
     uint64_t wake_cost_ns; /* from a notify until a sleeper on another CPU runs */
-    uint64_t generous_ns;  /* a larger budget, for a CPU that no stranger wants; or 0 */
+    bool distant;          /* the peer is on another host */
     bool crowded;          /* the thread's last yield let another thread run */
-    bool stranger;         /* a yield on this CPU lately gave a whole time slice away */
+    bool cpu_shared;       /* it takes turns on this CPU with another thread that waits in lull */
+    bool cpu_computing;    /* such threads spend much of this CPU's time on work between waits */
+    bool foreign_load;     /* something else lately took this CPU for a whole time slice */
     bool overdue;          /* many of the thread's waits have gone by since it last yielded */
-    bool brief_pays;       /* of late, brief spins have ended this thread's waits */
-    bool patience_pays;    /* of late, its waits have ended before it had to sleep */
-    bool quota_tight;      /* more than a brief spin would be paid for out of the work's time */
+    bool first_spin_pays;  /* of late, waits at this place have ended in their first spin */
+    bool patience_pays;    /* of late, they have ended before it was time to sleep */
+    bool quota_tight;      /* spinning is paid for out of the work's time */
+    bool quota_spent;      /* and the share of that quota which spinning may have is used up */
 };
 
 enum lull_action {
     LULL_SPIN,
     LULL_YIELD,
-    LULL_PARK
+    LULL_SLEEP
 };
 
 enum lull_action lull_policy_decide(const struct lull_observations *seen);
 
-/* The CPU time that a wait may use before it parks. */
-uint64_t lull_policy_budget(uint64_t wake_cost_ns);
+/* The CPU time that a wait may use before it sleeps, unless a baseline entitles it to more. */
+uint64_t lull_policy_budget(const struct lull_observations *seen);
 
-/* The same, or the generous one where that applies. */
-uint64_t lull_policy_budget_now(const struct lull_observations *seen);
+/* How long the spin that opens a wait may last, before the wait gives its CPU to others. */
+uint64_t lull_policy_first_spin(const struct lull_observations *seen);
 
-/* How long to park, after waiting so long, when nobody will notify. */
-uint64_t lull_policy_nap(uint64_t waited_ns);
+/* How long to sleep, after waiting so long, when nobody will notify. */
+uint64_t lull_policy_timed_sleep(uint64_t waited_ns);
 
-/* Whether a way of waiting has been paying: after misses it is left out, for longer each time. */
-struct lull_record {
-    uint16_t misses; /* in a row */
-    uint16_t skips;  /* waits that are still to leave it out */
-};
-
-/* Asked once a wait. */
-static inline bool lull_record_pays(struct lull_record *record)
-{
-    if (record->skips == 0) {
-        return true;
-    }
-    record->skips--;
-    return false;
-}
-
-static inline void lull_record_hit(struct lull_record *record)
-{
-    *record = (struct lull_record){0};
-}
-
-void lull_record_miss(struct lull_record *record);
-
-/* As if it had been missing for long. */
-void lull_record_give_up(struct lull_record *record);
+/* The same for a wait with a baseline, which may be only a few percent late. */
+uint64_t lull_policy_baseline_sleep(uint64_t waited_ns);
 
 #endif

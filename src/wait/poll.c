@@ -1,13 +1,12 @@
 /* Waits that nobody notifies. */
 #include "wait/poll.h"
 
-#include "wait/sleepers.h"
+#include "wait/idle.h"
 
 static int poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
 {
-    struct lull_waiter waiter;
-    lull_waiter_init(&waiter, deadline, NULL, NULL);
-    return lull_sleepers_wait(NULL, &waiter, ready, arg);
+    return lull_wait_until(
+        ready, arg, (struct lull_wait_options){.deadline = deadline, .place = (uintptr_t)ready});
 }
 
 int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
@@ -28,10 +27,10 @@ void lull_poll_forever(lull_ready_fn ready, void *arg)
 
 void lull_sleep_until(uint64_t deadline)
 {
-    struct lull_waiter waiter = {.now = lull_now()};
+    struct lull_wait waiter = {.now = lull_now()};
     _Atomic uint32_t unchanging = 0;
     while (waiter.now < deadline) {
-        lull_waiter_sleep(&waiter, &unchanging, 0, false, deadline);
+        lull_wait_sleep(&waiter, &unchanging, 0, false, deadline);
     }
 }
 
@@ -48,7 +47,7 @@ int lull_poll_descriptors(struct pollfd *fds, size_t count, uint64_t deadline)
             return lull_fail_errno("wait for a descriptor");
         }
         if (ready == 0 && now >= deadline) {
-            return lull_waiter_timeout();
+            return lull_fail_timeout();
         }
     }
 }

@@ -6,20 +6,22 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/mpi)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/mpi)
 add_custom_target(test-mpi-programs ALL DEPENDS lull-cli)
 
-lull_test(company SOURCES ${PROJECT_SOURCE_DIR}/src/mpi/company.c)
-lull_test(naps SOURCES ${PROJECT_SOURCE_DIR}/src/mpi/idle.c ${PROJECT_SOURCE_DIR}/src/mpi/company.c
-          WRAP clock_gettime lull_futex_wait sched_yield)
+
+lull_test(shared_memory LINK lull-preload-stats)
 
 add_library(test-mpi-other-mpi SHARED programs/other_mpi.c)
 add_library(test-mpi-stubs-mpi SHARED programs/other_mpi.c)
 target_compile_definitions(test-mpi-stubs-mpi PRIVATE STUBS)
+# The real libraries have the other kind of hash table.
+target_link_options(test-mpi-other-mpi PRIVATE LINKER:--hash-style=sysv)
 foreach(name other stubs)
   add_executable(test-mpi-${name} programs/other.c)
   target_link_libraries(test-mpi-${name} PRIVATE test-mpi-${name}-mpi)
 endforeach()
 add_executable(test-mpi-load programs/load.c)
 target_link_libraries(test-mpi-load PRIVATE ${CMAKE_DL_LIBS})
-add_dependencies(test-mpi-programs test-mpi-other test-mpi-stubs test-mpi-load)
+add_executable(test-mpi-weak programs/weak.c)
+add_dependencies(test-mpi-programs test-mpi-other test-mpi-stubs test-mpi-load test-mpi-weak)
 lull_python_test(exec TEST_SANITIZE=${LULL_SANITIZE})
 
 # mpi_target(<EXECUTABLE|SHARED|MODULE> <name> <source or target>...): builds <library>/<name>.
@@ -48,7 +50,8 @@ endfunction()
 function(mpi_wrapped name compiler source)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/programs/${source})
   add_custom_command(OUTPUT ${folder}/${name} DEPENDS ${source} test-mpi-${library}-common
-                     COMMAND ${compiler} -O2 -o ${folder}/${name} ${source} ${ARGN}
+                     COMMAND ${compiler} -O2 -I${PROJECT_SOURCE_DIR}/include
+                             -o ${folder}/${name} ${source} ${ARGN}
                              $<TARGET_FILE:test-mpi-${library}-common>
                              -Wl,-rpath,${TEST_${library}_PREFIX}/lib)
   add_custom_target(test-mpi-${library}-${name} DEPENDS ${folder}/${name})
@@ -73,7 +76,7 @@ function(mpi_library library package)
   list(APPEND variables TEST_MPIRUN=${mpirun} TEST_PREFIX=${TEST_${library}_PREFIX})
 
   mpi_target(STATIC common common.c)
-  foreach(name files greet overlap results session threads waits work)
+  foreach(name files greet overlap results session threads waits wake work)
     mpi_target(EXECUTABLE ${name} ${name}.c common)
   endforeach()
   set(suites calls trace)
@@ -81,6 +84,13 @@ function(mpi_library library package)
   if(NOT LULL_SANITIZE)
     list(APPEND suites programs hosts)
     mpi_target(MODULE module greet.c common)
+    mpi_target(MODULE lookup lookup.c common)
+    mpi_target(EXECUTABLE abort abort.c common)
+    find_library(TEST_${library}_OSHMEM oshmem HINTS ${TEST_${library}_LIBRARY_DIRS} NO_DEFAULT_PATH)
+    if(library STREQUAL openmpi AND TEST_openmpi_OSHMEM)
+      mpi_target(EXECUTABLE shmem shmem.c common)
+      target_link_libraries(test-mpi-openmpi-shmem PRIVATE ${TEST_openmpi_OSHMEM})
+    endif()
     mpi_target(SHARED profiler profiler.c)
     mpi_target(EXECUTABLE profiled-inside greet.c profiler.c common)
     mpi_target(EXECUTABLE profiled-linked greet.c profiler common)

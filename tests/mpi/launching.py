@@ -44,20 +44,23 @@ TCP = {**network("lo"), "OMPI_MCA_btl": "self,tcp", "UCX_TLS": "self,tcp", "MPIR
 
 
 class Stats(NamedTuple):
-    rank: int
-    spinning: int
-    yielding: int
+    """One host's summary. Times are in milliseconds."""
+    engaged: int
+    processes: int
     asleep: int
-    total: int
-    yields: int
     sleeps: int
-    wakeups: int
-    neighbours: int
+    yielding: int
+    yields: int
+    waiting: int
+    lost: int
 
 
-STATS = re.compile(r"^lull: rank (\d+): spinning (\d+) ms, yielding (\d+) ms, asleep (\d+) ms, "
-                   r"of (\d+) ms; (\d+) yields, (\d+) sleeps, (\d+) wake-ups sent; "
-                   r"(\d+) on this host; " + ("MPICH" if IS_MPICH else "Open MPI"), re.MULTILINE)
+STATS = re.compile(r"^lull: on \S+, (\d+) of (\d+) MPI processes took lull's waiting\n"
+                   r"lull:   \d+ took it: " + ("MPICH" if IS_MPICH else "Open MPI") + r".*\n"
+                   r"lull:   CPU time given back: (\d+) ms in (\d+) sleeps\n"
+                   r"lull:   time in yields to other threads: (\d+) ms in (\d+) yields\n"
+                   r"lull:   CPU time still used by waiting: (\d+) ms\n"
+                   r"lull:   time lost to wake-ups: about (\d+) ms$", re.MULTILINE)
 
 
 def mpirun(ranks: int) -> list[str]:
@@ -72,6 +75,11 @@ def stats(result: Result) -> list[Stats]:
     return sorted(Stats(*map(int, found)) for found in STATS.findall(result.stderr.decode()))
 
 
+def engaged(result: Result) -> list[int]:
+    """How many processes took lull's waiting, for each summary."""
+    return [summary.engaged for summary in stats(result)]
+
+
 class MpiTest(CommandTest):
     def launch(self, *command: Word, env: Optional[dict[str, str]] = None) -> Result:
         result = run(*command, env={**MEMORY, "TMPDIR": str(self.folder), **(env or {})})
@@ -81,7 +89,7 @@ class MpiTest(CommandTest):
     def under_lull(self, ranks: int, *program: Word,
                    env: Optional[dict[str, str]] = None) -> Result:
         result = self.launch(*mpirun(ranks), *EXEC, *program, env=env)
-        self.assertEqual([line.rank for line in stats(result)], list(range(ranks)), result)
+        self.assertEqual(engaged(result), [ranks], result)
         return result
 
     def assert_unchanged(self, ranks: int, *program: Word,

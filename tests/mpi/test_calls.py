@@ -4,7 +4,8 @@ import os
 import unittest
 
 from commands import LULL, run
-from launching import EXEC, IS_MPICH, MEMORY, TCP, MpiTest, lines, mpirun, program, stats
+from launching import (EXEC, IS_MPICH, MEMORY, TCP, MpiTest, engaged, lines, mpirun, network,
+                       program, stats)
 
 
 class Results(MpiTest):
@@ -25,16 +26,10 @@ class Results(MpiTest):
 class Waits(MpiTest):
     def check_all_ways(self, *arguments: str, env: dict[str, str]) -> None:
         result = self.under_lull(2, program("waits"), *arguments, env=env)
-        self.assertLessEqual({"0 Recv", "0 Win_lock", "0 Test of each", "1 done"},
-                             set(lines(result)))
-        ending, waiting = stats(result)
-        self.assertEqual((ending.neighbours, waiting.neighbours), (2, 2))
-        self.assertGreater(ending.wakeups, 0)
-        self.assertGreater(waiting.sleeps, 8 * 25)
-        self.assertGreater(waiting.asleep, 0)
-        # Each of the four is rounded.
-        self.assertLessEqual(waiting.spinning + waiting.yielding + waiting.asleep,
-                             waiting.total + 2)
+        self.assertLessEqual({"0 Recv", "0 Win_lock", "0 File_open", "1 done"}, set(lines(result)))
+        [summary] = stats(result)
+        self.assertGreater(summary.sleeps, 8 * 20)
+        self.assertGreater(summary.asleep, summary.lost)
 
     def test_every_way_to_wait_sleeps(self) -> None:
         self.check_all_ways(env=MEMORY)
@@ -54,15 +49,24 @@ class Waits(MpiTest):
     def test_a_session_in_place_of_the_world_where_the_library_has_them(self) -> None:
         self.assertEqual(lines(self.under_lull(2, program("session"))), ["0 done", "1 done"])
 
-    def test_tests_between_pieces_of_work_never_spin_yield_or_sleep(self) -> None:
-        piece_ns = "10000" if os.environ["TEST_SANITIZE"] else "1000"
-        self.assertEqual(lines(self.under_lull(1, program("work"), piece_ns)),
-                         ["0 got 5 after 0 steps"])
+    def test_tests_never_spin_yield_or_sleep_however_little_work_is_between(self) -> None:
+        for piece_ns in "0", "1000":
+            self.assertEqual(lines(self.under_lull(1, program("work"), piece_ns)),
+                             ["0 got 5 after 0 steps"])
+
+    def test_ranks_wake_each_other(self) -> None:
+        self.assertEqual(lines(self.under_lull(2, program("wake"))), ["0 woke its peer"])
+
+    # Debian's MPICH cannot spawn.
+    if not IS_MPICH:
+        def test_a_spawned_rank_wakes_its_parent(self) -> None:
+            result = self.launch(*EXEC, *mpirun(1), program("wake"), env=network("lo"))
+            self.assertEqual((lines(result), engaged(result)), (["0 woke its peer"], [2]))
 
     def test_a_rank_without_lull_is_not_waited_for(self) -> None:
         result = self.launch(*mpirun(1), program("greet"), "sleep",
                              ":", "-n", "1", *EXEC, program("greet"), "sleep")
-        self.assertEqual([(line.rank, line.neighbours) for line in stats(result)], [(1, 1)])
+        self.assertEqual(engaged(result), [1])
 
     def test_it_is_silent_unless_asked(self) -> None:
         self.assertEqual(self.launch(*mpirun(2), LULL, "exec", program("greet"), "sleep").stderr,

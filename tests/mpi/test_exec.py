@@ -3,11 +3,15 @@
 import os
 import shutil
 import signal
+import subprocess
 import unittest
 
-from commands import BUILD, LULL, CommandTest, run
+from commands import BUILD, LULL, CommandTest, Output, environment, run
 
 PROGRAMS = BUILD / "tests" / "mpi"
+HOST = os.uname().nodename
+NOTHING = (f"lull: on {HOST}, no process took lull's waiting: none started MPI from a shared "
+           "library\n").encode()
 PRELOAD = (BUILD / "lib" / "liblull-mpi.so").resolve()
 
 
@@ -32,10 +36,14 @@ class UnknownMpi(CommandTest):
         env = {"OTHER_VERSION": version}
         stock = run(PROGRAMS / name, env=env)
         self.assertEqual((stock.returncode, stock.stdout.count(b"\n")), (42, 3))
-        result = run(LULL, "exec", "--async", "--stats", PROGRAMS / name, env=env)
+        result = run(LULL, "exec", "--async", PROGRAMS / name, env=env)
         self.assertEqual((result.returncode, result.stdout), (42, stock.stdout))
         self.assertEqual(result.stderr.decode(), f"lull: unknown MPI library or build: {title}; "
                          "the program runs without lull\n")
+        counted = run(LULL, "exec", "--stats", PROGRAMS / name, env=env)
+        self.assertEqual(counted.stderr.decode(),
+                         f"lull: on {HOST}, 0 of 1 MPI processes took lull's waiting\n"
+                         f"lull:   1 stepped aside: unknown MPI library or build: {title}\n")
         required = run(LULL, "exec", "--require", PROGRAMS / name, env=env)
         self.assert_fails(required, 125, f"{title}; stopping, as required\n")
         self.assertEqual(required.stdout, b"")
@@ -51,16 +59,43 @@ class UnknownMpi(CommandTest):
         self.check("test-mpi-other", "MPICH Version: 4.2", "MPICH Version: 4.2")
         self.check("test-mpi-other", "Open MPI v5.0.1", "Open MPI v5.0.1")
 
-    def test_the_stubs_of_a_serial_build(self) -> None:
-        self.check("test-mpi-stubs", "", "it gives no version")
+    def test_the_stubs_of_a_serial_build_are_no_mpi(self) -> None:
+        stock = run(PROGRAMS / "test-mpi-stubs")
+        result = run(LULL, "exec", "--require", PROGRAMS / "test-mpi-stubs")
+        self.assertEqual((result.returncode, result.stdout, result.stderr), (42, stock.stdout, b""))
 
 
 class NoMpi(CommandTest):
     def test_arguments_input_output_and_status_are_the_programs(self) -> None:
         command = ["sh", "-c", 'cat; printf "[%s]" "$@"; exit 7', "sh", "--stats", "two words", ""]
-        result = run(LULL, "exec", "--async", "--stats", "--require", *command, input=b"in")
-        self.assertEqual((result.returncode, result.stdout, result.stderr),
-                         (7, b"in[--stats][two words][]", b""))
+        for option, message in ("--async", b""), ("--stats", NOTHING):
+            result = run(LULL, "exec", option, "--require", *command, input=b"in")
+            self.assertEqual((result.returncode, result.stdout, result.stderr),
+                             (7, b"in[--stats][two words][]", message))
+
+    def test_it_finds_no_mpi_symbol(self) -> None:
+        self.assertEqual(self.output(LULL, "exec", PROGRAMS / "test-mpi-weak"), "no MPI\n")
+        names = self.output("nm", "--dynamic", "--defined-only", "--just-symbols", PRELOAD).split()
+        self.assertCountEqual(names, ["__asan_default_options", "__gmon_start__",
+                                      "lull_private_mpi_counter"])
+
+    def test_with_stats_signals_reach_the_program_and_its_end_is_lulls(self) -> None:
+        script = "trap 'kill -USR2 $$' USR1; echo ready; while :; do sleep 0.01; done"
+        with subprocess.Popen([LULL, "exec", "--stats", "sh", "-c", script], env=environment(),
+                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tool:
+            assert tool.stdout is not None
+            Output(tool.stdout.fileno()).expect("ready")
+            tool.send_signal(signal.SIGUSR1)
+            self.assertEqual((tool.communicate()[1], tool.returncode), (NOTHING, -signal.SIGUSR2))
+
+    def test_with_stats_the_program_does_not_outlive_lull(self) -> None:
+        with subprocess.Popen([LULL, "exec", "--stats", "sh", "-c", "echo ready; exec sleep 999"],
+                              env=environment(), stdout=subprocess.PIPE) as tool:
+            assert tool.stdout is not None
+            output = Output(tool.stdout.fileno())
+            output.expect("ready")
+            tool.kill()
+            self.assertEqual(output.drain(), "ready\n")
 
     def test_it_gets_no_descriptor_and_no_thread(self) -> None:
         for command in ["ls", "/proc/self/fd"], ["grep", "^Threads", "/proc/self/status"]:

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 from commands import Output, Result, Word, environment, run
-from launching import EXEC, IS_MPICH, MPIRUN, MpiTest, lines, network, program, stats
+from launching import EXEC, IS_MPICH, MPIRUN, MpiTest, engaged, lines, network, program
 
 RIG = Path(__file__).with_name("two-hosts")
 # UCX would take the two hosts for one.
@@ -43,22 +43,22 @@ class Hosts(MpiTest):
     def test_lull_around_the_launcher_reaches_every_rank(self) -> None:
         result = self.across(*EXEC, *self.mpirun(1, 2), program("greet"), "sleep")
         self.assertEqual(lines(result), ["1 greeted by first"])
-        self.assertEqual([line.neighbours for line in stats(result)], [1, 2, 2])
+        self.assertEqual(engaged(result), [1, 2])
 
     def test_lull_inside_the_launcher(self) -> None:
         result = self.across(*self.mpirun(1, 1), *EXEC, program("greet"), "sleep")
-        self.assertEqual([line.neighbours for line in stats(result)], [1, 1])
+        self.assertEqual(engaged(result), [1, 1])
 
     def test_the_progress_thread_and_asan_reach_the_other_host(self) -> None:
         result = self.across(*EXEC, "--async", *self.mpirun(1, 1), program("overlap"))
         self.assertIn("1 iallreduce", lines(result))
         result = self.across(*EXEC, *self.mpirun(1, 1), program("sanitized"), "sleep")
-        self.assertEqual(len(stats(result)), 2)
+        self.assertEqual(engaged(result), [1, 1])
 
     def test_results_are_the_same(self) -> None:
         stock = self.stock_results()
         result = self.across(*EXEC, *self.mpirun(2, 1), program("results"))
-        self.assertEqual((lines(result), len(stats(result))), (stock, 3))
+        self.assertEqual((lines(result), engaged(result)), (stock, [1, 2]))
 
 
 if __name__ == "__main__":

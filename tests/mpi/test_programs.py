@@ -5,8 +5,9 @@ import shlex
 import unittest
 from pathlib import Path
 
-from commands import BUILD, LULL
-from launching import EXEC, IS_MPICH, PRELOAD, MpiTest, lines, mpirun, program, stats
+from commands import BUILD, LULL, run
+from launching import (EXEC, IS_MPICH, MEMORY, PRELOAD, TCP, MpiTest, engaged, lines, mpirun,
+                       program)
 
 PREFIX = Path(os.environ["TEST_PREFIX"])
 GREETING = [f"1 greeted by {os.uname().nodename}"]
@@ -31,6 +32,18 @@ class Languages(MpiTest):
         result = self.under_lull(2, BUILD / "tests/mpi/test-mpi-load", program("libmodule.so"))
         self.assertEqual(lines(result), GREETING)
 
+    def test_functions_that_are_looked_up_in_a_handle(self) -> None:
+        result = self.under_lull(2, BUILD / "tests/mpi/test-mpi-load", program("liblookup.so"))
+        self.assertEqual(lines(result), ["1 slept in a function from dlsym"])
+
+    # Not every build of Open MPI has it.
+    if program("shmem").exists():
+        def test_openshmem_with_a_private_context(self) -> None:
+            env = {**TCP, "OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any",
+                   "OMPI_MCA_pml_ucx_devices": "any"}
+            result = run(*mpirun(2), *EXEC, program("shmem"), env=env)
+            self.assertEqual(lines(result), ["0 fetched 7"], result)
+
 
 class Profilers(MpiTest):
     def check(self, name: str, *options: str, **env: str) -> None:
@@ -54,26 +67,57 @@ class Starting(MpiTest):
     def test_around_a_script_that_starts_the_launcher(self) -> None:
         script = shlex.join([*mpirun(2), str(program("greet")), "sleep"])
         result = self.launch(*EXEC, "sh", "-c", f"{script} && true")
-        self.assertEqual((lines(result), len(stats(result))), (GREETING, 2))
+        self.assertEqual((lines(result), engaged(result)), (GREETING, [2]))
 
     def test_the_bare_preload(self) -> None:
         result = self.launch(*mpirun(2), program("greet"), "sleep",
                              env={"LD_PRELOAD": str(PRELOAD), "LULL_MPI_STATS": "ON"})
-        self.assertEqual((lines(result), len(stats(result))), (GREETING, 2))
+        self.assertEqual((lines(result), engaged(result)), (GREETING, [2]))
 
     def test_a_program_with_asan_under_lull_twice(self) -> None:
         result = self.launch(LULL, "exec", *mpirun(2), *EXEC, program("sanitized"), "sleep")
-        self.assertEqual((lines(result), len(stats(result))), (GREETING, 2))
+        self.assertEqual((lines(result), engaged(result)), (GREETING, [2]))
+
+    def test_a_program_with_asan_and_options_of_its_own(self) -> None:
+        result = self.under_lull(2, "env", "ASAN_OPTIONS=detect_leaks=0", program("sanitized"))
+        self.assertEqual(lines(result), GREETING)
 
     def test_without_a_launcher(self) -> None:
         result = self.launch(*EXEC, program("work"), "1000")
-        self.assertEqual([(line.rank, line.neighbours) for line in stats(result)], [(0, 1)])
+        self.assertEqual(engaged(result), [1])
 
     def test_a_bad_setting_leaves_the_program_as_it_was(self) -> None:
-        result = self.launch(*mpirun(1), program("work"), "0",
+        result = self.launch(*mpirun(2), program("work"), "0",
                              env={"LD_PRELOAD": str(PRELOAD), "LULL_WAIT": "nap"})
-        self.assertEqual(lines(result), ["0 got 5 after 0 steps"])
+        self.assertEqual(lines(result), [f"{rank} got 5 after 0 steps" for rank in (0, 1)])
         self.assertRegex(result.stderr.decode(), r'\Alull: bad setting: LULL_WAIT is "nap".*\n\Z')
+
+
+class Statistics(MpiTest):
+    def test_one_summary_covers_all_the_jobs_of_a_script(self) -> None:
+        script = shlex.join([*mpirun(3), str(program("greet"))])
+        result = self.launch(*EXEC, "sh", "-c", f"{script} && {script}")
+        self.assertEqual(engaged(result), [6])
+        self.assertEqual(result.stderr.count(b"\n"), 6)
+
+    def test_it_is_printed_after_an_abort(self) -> None:
+        env = {**MEMORY, "TMPDIR": str(self.folder)}
+        result = run(*EXEC, *mpirun(3), program("abort"), env=env)
+        self.assertEqual((result.returncode != 0, engaged(result)), (True, [3]), result)
+        # A launcher may drop what its ranks wrote just before it killed them.
+        log = self.folder / "log"
+        logged = ["sh", "-c", f'exec "$@" 2>>{shlex.quote(str(log))}', "sh"]
+        for way in EXEC, ["env", f"LD_PRELOAD={PRELOAD}", "LULL_MPI_STATS=on"]:
+            log.write_text("")
+            result = run(*mpirun(3), *logged, *way, program("abort"), env=env)
+            result.stderr = log.read_bytes()
+            self.assertEqual((result.returncode != 0, engaged(result)), (True, [3]), result)
+
+    def test_ranks_that_step_aside_are_counted_with_the_reason(self) -> None:
+        result = self.launch(LULL, "exec", "--stats", *mpirun(1), program("greet"), ":", "-n", "2",
+                             "env", "LULL_WAIT=nap", program("greet"))
+        self.assertIn(b", 1 of 3 MPI processes took", result.stderr)
+        self.assertIn(b'lull:   2 stepped aside: bad setting: LULL_WAIT is "nap"', result.stderr)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,13 @@ class Trace(MpiTest, TraceTest):
         self.assertCountEqual([(process["program"], process["rank"]) for process in
                                report["processes"]], [("greet", 0), ("greet", 1)])
         self.assertEqual(report["warnings"], [])
-        self.assertTrue(any(select(events, "wait") for events in traces))
-        self.assertEqual(report["counters"]["wait"]["sleeps"],
-                         sum(rank.sleeps for rank in stats(result)))
+        self.assertIn("MPI_Recv", {event["name"] for events in traces
+                                   for event in select(events, "wait")})
+        self.assertIn("MPI_Recv", {row["call"] for row in report["long_waits_by_call"]})
+        [summary] = stats(result)
+        self.assertEqual(report["counters"]["wait"]["sleeps"], summary.sleeps)
+        self.assertAlmostEqual(report["counters"]["wait"]["sleep_ns"] / 1e6, summary.asleep, delta=1)
+        self.assertAlmostEqual(report["cpu"]["waiting_ns"] / 1e6, summary.waiting, delta=1)
         self.assertGreater(report["counters"]["mpi"]["waiting_ns"], 0)
         self.assertGreater(report["cpu"]["waiting_ns"], 0)
 

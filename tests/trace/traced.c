@@ -92,7 +92,7 @@ static void record_each(const char *unused)
     lull_trace_pause(now + 2000, now + 3000);
     lull_trace_stop(&(struct lull_trace_stop){now + 4000, now + 4001, now + 4003, now + 4006, 4, 5,
                                               6, "late", true, false});
-    lull_trace_wait(now + 5000, now + 6000, 900, true);
+    lull_trace_wait(NULL, now + 5000, now + 6000, 900, true);
     lull_trace_regime(now + 7000, "sleep", "long waits");
     lull_trace_throttle(&probe, now + 8000, false);
     lull_trace_probe_remove(&probe);

@@ -106,6 +106,63 @@ static void long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again(void **
     assert_true(naps < 200);
 }
 
+static bool other_time_has_come(void *time)
+{
+    return time_has_come(time) && now > 0;
+}
+
+static void slow_waits_at_one_place_leave_another_spinning(void **state)
+{
+    (void)state;
+    unsigned naps_in_short_waits = 0;
+    for (int round = 0; round < 100; round++) {
+        for (int slow = 0; slow < 10; slow++) {
+            wait_for(5 * TEST_MS);
+        }
+        uint64_t time = now + 10 * TEST_US;
+        naps = 0;
+        assert_int_equal(lull_poll_until(other_time_has_come, &time, LULL_FOREVER), 0);
+        naps_in_short_waits += naps;
+    }
+    assert_int_equal(naps_in_short_waits, 0);
+    wait_for(5 * TEST_US);
+    wait_for(5 * TEST_US);
+}
+
+static void a_waiter_that_serves_requests_never_sleeps(void **state)
+{
+    (void)state;
+    lull_waiter waiter;
+    naps = 0;
+    lull_waiter_begin(&waiter, NULL, LULL_FOREVER);
+    for (int request = 0; request < 10000; request++) {
+        for (uint64_t time = now + 5 * TEST_US; !time_has_come(&time);) {
+            assert_int_equal(lull_waiter_idle(&waiter), 0);
+        }
+        lull_waiter_progress(&waiter);
+    }
+    assert_int_equal(naps, 0);
+    for (uint64_t time = now + TEST_MS; !time_has_come(&time);) {
+        assert_int_equal(lull_waiter_idle(&waiter), 0);
+    }
+    lull_waiter_end(&waiter);
+    assert_int_not_equal(naps, 0);
+}
+
+static void a_stream_of_requests_does_not_hide_the_deadline(void **state)
+{
+    (void)state;
+    lull_waiter waiter;
+    uint64_t deadline = now + 100 * TEST_MS;
+    lull_waiter_begin(&waiter, NULL, deadline);
+    while (lull_waiter_idle(&waiter) == 0) {
+        now += TEST_MS;
+        lull_waiter_progress(&waiter);
+    }
+    lull_waiter_end(&waiter);
+    assert_in_range(now, deadline, deadline + 2 * TEST_MS);
+}
+
 static unsigned yields_in_short_waits(unsigned waits)
 {
     unsigned before = yields;
@@ -166,6 +223,9 @@ int main(void)
         TEST_WITH_SYSROOT(a_long_wait_looks_about_a_hundred_times_a_second),
         TEST_WITH_SYSROOT(a_nap_ends_at_the_deadline),
         TEST_WITH_SYSROOT(long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again),
+        TEST_WITH_SYSROOT(slow_waits_at_one_place_leave_another_spinning),
+        TEST_WITH_SYSROOT(a_waiter_that_serves_requests_never_sleeps),
+        TEST_WITH_SYSROOT(a_stream_of_requests_does_not_hide_the_deadline),
         TEST_WITH_SYSROOT(short_waits_yield_seldom_alone_and_mostly_in_company),
         TEST_WITH_SYSROOT(a_tight_quota_stops_the_spinning),
     };

@@ -26,7 +26,7 @@ foreach(name
         aligned_alloc calloc close epoll_create1 epoll_ctl epoll_wait eventfd eventfd_write free
         getpriority gettid malloc poll pthread_mutex_lock pthread_mutex_unlock sched_getcpu
         sched_getscheduler syscall sysconf timerfd_create timerfd_settime
-        lull_code_register lull_habits lull_now lull_ns_to_ticks lull_settings_load lull_ticks)
+        lull_code_register lull_now lull_ns_to_ticks lull_settings_load lull_ticks lull_wait_thread)
   target_compile_definitions(lull-relacy-shim INTERFACE ${name}=shim_${name})
 endforeach()
 
@@ -37,7 +37,7 @@ list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/copy.
                     ${src}/job/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/spawn.c
                     ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
-                    ${src}/wait/sleepers.c)
+                    ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/wait/waiter.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)
 # The linter reads these files as liblull builds them.

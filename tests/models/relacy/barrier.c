@@ -83,5 +83,5 @@ const struct check barrier_checks[] = {
      {{"lull_tree_is_complete", "arrivals", MACHINE_RACE},
       {"leave", "state", MACHINE_RACE},
       {"drop_share", "shares", MACHINE_RACE},
-      {"lull_sleepers_enter", "lull_fence", MACHINE_HANG}}},
+      {"lull_eventcount_enter", "lull_fence", MACHINE_HANG}}},
     {0}};

@@ -1,4 +1,4 @@
-/* src/wait/event.c and sleepers.c, through the public calls. */
+/* src/wait/event.c, waiter.c, idle.c and eventcount.c, through the public calls. */
 #include "check.h"
 #include "sys/futex.h"
 #include "tokens.h"
@@ -95,15 +95,38 @@ static void borrow(void)
     }
 }
 
+/* A loop on the public waiter, which serves two tokens and awaits the first letter. */
+static void serve(void)
+{
+    lull_waiter waiter;
+    int served = 0;
+    lull_waiter_begin(&waiter, &shared->event, LULL_FOREVER);
+    while (served < 2 || !is_sent(&shared->letters[0])) {
+        if (tokens_take(&shared->tokens)) {
+            served++;
+            lull_waiter_progress(&waiter);
+        } else {
+            MACHINE_ASSERT(lull_waiter_idle(&waiter) == 0);
+        }
+    }
+    lull_waiter_end(&waiter);
+    MACHINE_ASSERT(shared->letters[0].text == 1);
+}
+
 const struct check event_checks[] = {
     {"event/notify",
      {begin, {send_first, send_second, read_both, read_second}, end},
      100000,
      {{"announce", "lull_fence", MACHINE_HANG},
-      {"lull_sleepers_enter", "lull_fence", MACHINE_HANG}}},
+      {"lull_eventcount_enter", "lull_fence", MACHINE_HANG}}},
     {"event/notify_one",
      {begin, {give_two, consume, consume, borrow}, end},
      100000,
      {{"announce", "lull_fence", MACHINE_HANG},
-      {"lull_sleepers_enter", "lull_fence", MACHINE_HANG}}},
+      {"lull_eventcount_enter", "lull_fence", MACHINE_HANG}}},
+    {"event/waiter",
+     {begin, {give_two, send_first, serve}, end},
+     100000,
+     {{"announce", "lull_fence", MACHINE_HANG},
+      {"lull_eventcount_enter", "lull_fence", MACHINE_HANG}}},
     {0}};

@@ -11,7 +11,7 @@ enum {
 
 static struct {
     lull_pool pool;
-    struct lull_sleepers sleepers[SLEEPERS];
+    struct lull_eventcount sleepers[SLEEPERS];
     atomic_bool may_go[SLEEPERS];
 } * shared;
 
@@ -40,13 +40,13 @@ static void call_first(void)
 
 static void sleep_first(void)
 {
-    lull_sleepers_park(&shared->sleepers[0], &shared->may_go[0], LULL_FOREVER);
+    lull_park(&shared->sleepers[0], &shared->may_go[0], LULL_FOREVER);
     call(1);
 }
 
 static void sleep_second(void)
 {
-    lull_sleepers_park(&shared->sleepers[1], &shared->may_go[1], LULL_FOREVER);
+    lull_park(&shared->sleepers[1], &shared->may_go[1], LULL_FOREVER);
 }
 
 const struct check pool_checks[] = {{"pool/wake later",

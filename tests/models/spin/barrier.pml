@@ -1,5 +1,5 @@
 /*
- * The barrier: src/wait/barrier.c and tree.h, over sleepers.inc. With a fan-in of 2, three parties
+ * The barrier: src/wait/barrier.c and tree.h, over eventcount.inc. With a fan-in of 2, three parties
  * make two levels.
  *
  * In each phase a party calls lull_barrier_wait(), or arrives first; it may test, and its waits may
@@ -15,7 +15,7 @@
  *     twin: PARTIES=2 PHASES=1 SPLIT=3 LATE_SHARE -> freed
  *     twin: PARTIES=3 PHASES=2 SPLIT=0 EAGER_CLIMB -> arrived
  */
-#include "sleepers.inc"
+#include "eventcount.inc"
 
 #define FAN_IN 2
 #define parents(children) (((children) + FAN_IN - 1) / FAN_IN)
@@ -28,7 +28,7 @@
 #define ARRIVED 2
 #define HEIR 3
 
-Sleepers sleepers;
+Eventcount sleepers;
 byte arrivals[3];
 byte state[PARTIES];
 byte phase[PARTIES];
@@ -122,7 +122,7 @@ active [PARTIES] proctype party()
        :: arrive(); /* lull_barrier_wait() */
           if
           :: done
-          :: else -> sleepers_wait(sleepers, LOOK, IS_SPLIT)
+          :: else -> eventcount_wait(sleepers, LOOK, IS_SPLIT)
           fi;
           leave(done)
        fi;
@@ -136,8 +136,8 @@ active [PARTIES] proctype party()
           :: atomic { state[_pid] != HEIR; assert(!freed); state[_pid] = INSIDE };
              if
              :: LOOK /* lull_barrier_test() */
-             :: sleepers_wait(sleepers, LOOK, true)
-             :: sleepers_wait(sleepers, LOOK, false)
+             :: eventcount_wait(sleepers, LOOK, true)
+             :: eventcount_wait(sleepers, LOOK, false)
              fi;
              leave(done)
           fi

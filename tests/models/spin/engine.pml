@@ -1,6 +1,6 @@
 /*
  * Several threads asleep on one engine: src/engine/watch.c, until.c, arm.c, pass.h and lock.c, over
- * sleepers.inc. Each inline has the name of its function. A lost wake-up is a deadlock.
+ * eventcount.inc. Each inline has the name of its function. A lost wake-up is a deadlock.
  *
  * There is one source, and WAITERS threads in lull_progress_until(). The source is one of:
  *
@@ -36,7 +36,7 @@
  *     twin: TOKENS WAITERS=2 NO_LOOK_AT_WORD -> deadlock
  *     twin: TOKENS ROOM WAITERS=2 NO_COUNT_OF_WATCHES -> deadlock
  */
-#include "sleepers.inc"
+#include "eventcount.inc"
 
 #define HELD 1
 #define ASLEEP 2
@@ -60,7 +60,7 @@
 /* The engine. */
 byte watch;
 byte watches_current; /* watches_ended */
-Sleepers followers;
+Eventcount followers;
 
 /* The source. */
 bool locked;
@@ -113,9 +113,9 @@ inline notify_one()
     wake_all();
     wake_watcher()
 #else
-    sleepers_any(followers);
+    eventcount_has_sleepers(followers);
     if
-    :: seen -> sleepers_wake_one(followers)
+    :: seen -> eventcount_wake_one(followers)
     :: else
     fi;
     if
@@ -315,7 +315,7 @@ inline keep_watch()
 
 inline follow_or_watch()
 {
-    sleepers_enter(followers);
+    eventcount_enter(followers);
     watches_current = watches_current | ME;
 #ifdef ROOM
     asked = true;
@@ -332,17 +332,17 @@ inline follow_or_watch()
 #endif
            watches_current = watches_current & ~ME
        };
-       sleepers_leave(followers);
+       eventcount_leave(followers);
        if
        :: atomic { outdated; outdated = false }; give_up()
        :: !outdated -> keep_watch()
        fi
     :: atomic { done || watch != 0; watches_current = watches_current & ~ME };
        if
-       :: !done && watch != 0 -> sleepers_sleep(followers, false) /* may_follow() */
+       :: !done && watch != 0 -> eventcount_sleep(followers, false) /* may_follow() */
        :: else
        fi;
-       sleepers_leave(followers)
+       eventcount_leave(followers)
     fi
 }
 

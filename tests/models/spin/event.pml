@@ -1,5 +1,5 @@
 /*
- * Events: src/wait/event.c, over sleepers.inc. A lost wake-up is a deadlock.
+ * Events: src/wait/event.c, over eventcount.inc. A lost wake-up is a deadlock.
  *
  * LETTERS: two waiters and two notifiers, with lull_event_notify(). A third notifier, in another
  * process, may be killed in the middle of the call.
@@ -14,9 +14,9 @@
  *     twin: LETTERS NO_WAKING_BIT -> deadlock
  *     twin: TOKENS WAKE_ONE_KEEPS_WORD -> deadlock
  */
-#include "sleepers.inc"
+#include "eventcount.inc"
 
-Sleepers sleepers;
+Eventcount sleepers;
 
 #ifdef LETTERS
 
@@ -26,8 +26,8 @@ active [2] proctype waiter()
 {
     byte seen;
     bool done;
-    sleepers_wait(sleepers, done = sent[_pid], false);
-    sleepers_wait(sleepers, done = sent[1], false)
+    eventcount_wait(sleepers, done = sent[_pid], false);
+    eventcount_wait(sleepers, done = sent[1], false)
 }
 
 active [2] proctype notifier()
@@ -54,9 +54,9 @@ inline give_token()
     tokens++;
     if
     :: wake_sleepers(sleepers, false)
-    :: sleepers_any(sleepers);
+    :: eventcount_has_sleepers(sleepers);
        if
-       :: seen -> sleepers_wake_one(sleepers); seen = 0
+       :: seen -> eventcount_wake_one(sleepers); seen = 0
        :: else
        fi
     fi
@@ -66,14 +66,14 @@ active [2] proctype consumer()
 {
     byte seen;
     bool done;
-    sleepers_wait(sleepers, TAKE, false)
+    eventcount_wait(sleepers, TAKE, false)
 }
 
 active proctype borrower()
 {
     byte seen;
     bool done;
-    sleepers_wait(sleepers, TAKE, true);
+    eventcount_wait(sleepers, TAKE, true);
     if
     :: done -> give_token()
     :: else

@@ -31,7 +31,7 @@ inline send_herald()
            :: has(marks, 2) -> i = 1
            fi
        };
-       sleepers_wake_one(gates[i]);
+       eventcount_wake_one(gates[i]);
        atomic { marks = (seen -> 0 : marks & ~(1 << i)); seen = 0; i = 0 }
     od
 }
@@ -151,12 +151,12 @@ inline await_answers()
 #ifdef SIGNAL
        :: signal_all(upto, 0)
 #endif
-       :: sleepers_enter(requester_sleep);
+       :: eventcount_enter(requester_sleep);
           if
           :: missing <= 0
-          :: else -> sleepers_sleep(requester_sleep, SLEEP_IS_TIMED)
+          :: else -> eventcount_sleep(requester_sleep, SLEEP_IS_TIMED)
           fi;
-          sleepers_leave(requester_sleep)
+          eventcount_leave(requester_sleep)
        fi
     od
 }

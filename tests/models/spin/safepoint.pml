@@ -1,6 +1,6 @@
 /*
  * Stopping the world: src/safepoint/world.h, answer.c, gather.c, gate.c, stop.c and mutator.c, over
- * sleepers.inc. Each inline has the name of its function.
+ * eventcount.inc. Each inline has the name of its function.
  *
  * MUTATORS threads run and poll for as long as they like, and then detach. REQUESTERS threads make
  * STOPS stops each; their turn is a plain lock here. There are one or two GATES. Further
@@ -30,7 +30,7 @@
  *     twin: MUTATORS=2 STOPS=1 NO_PAYING_ON_LEAVING -> deadlock
  *     twin: MUTATORS=2 STOPS=1 DEPUTY NO_DISMISSAL -> deadlock
  */
-#include "sleepers.inc"
+#include "eventcount.inc"
 
 #ifndef REQUESTERS
 #define REQUESTERS 1
@@ -69,11 +69,11 @@ bool is_signal_pending[MUTATORS];
 bool turn;
 bool is_stopping;
 short missing;
-Sleepers requester_sleep;
+Eventcount requester_sleep;
 byte help;
 byte deputy; /* its bit */
 byte owed_gates;
-Sleepers gates[GATES];
+Eventcount gates[GATES];
 
 byte signalled; /* the threads for which the kernel holds a signal */
 
@@ -161,13 +161,13 @@ inline sleep_at_gate()
     :: gate = 1
     fi;
 #endif
-    sleepers_enter(gates[gate]);
+    eventcount_enter(gates[gate]);
     is_over();
     if
     :: done
-    :: else -> sleepers_sleep(gates[gate], timed)
+    :: else -> eventcount_sleep(gates[gate], timed)
     fi;
-    atomic { sleepers_leave(gates[gate]); gate = 0 };
+    atomic { eventcount_leave(gates[gate]); gate = 0 };
     if
     :: done
     :: else -> is_over()

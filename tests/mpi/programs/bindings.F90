@@ -45,7 +45,6 @@ program bindings
   if (rank == 0) then
     call hold_back()
     call MPI_Send(own, 3, MPI_DOUBLE_PRECISION, 1, 41, MPI_COMM_WORLD, error)
-    call hold_back()
     call MPI_Send(own, 2, MPI_DOUBLE_PRECISION, 1, 42, MPI_COMM_WORLD, error)
   else
     call MPI_Recv(total, 3, MPI_DOUBLE_PRECISION, 0, MPI_ANY_TAG, MPI_COMM_WORLD, status, error)

@@ -1,5 +1,6 @@
 #include "common.h"
 
+#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +86,14 @@ void await_sleeps(pid_t thread)
     while (count_sleeps(thread) < enough) {
         usleep(500);
     }
+}
+
+uint64_t read_counter(lull_counter counter)
+{
+    uint64_t (*read)(lull_counter counter) = NULL;
+    *(void **)&read = dlsym(RTLD_DEFAULT, "lull_private_mpi_counter");
+    require(read != NULL, "it needs the preload");
+    return read(counter);
 }
 
 pid_t thread_of(int owner)

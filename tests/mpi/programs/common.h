@@ -2,6 +2,8 @@
 #ifndef LULL_TEST_MPI_COMMON_H
 #define LULL_TEST_MPI_COMMON_H
 
+#include <lull/counters.h>
+
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -31,6 +33,9 @@ void fill(double *values, size_t count, uint64_t seed);
 
 /* Returns once the thread, of any process, has gone to sleep many more times. */
 void await_sleeps(pid_t thread);
+
+/* The preload's counter, which the process must have. */
+uint64_t read_counter(lull_counter counter);
 
 /* Called by all: the calling thread's number on that rank. */
 pid_t thread_of(int owner);

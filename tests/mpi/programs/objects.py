@@ -38,7 +38,6 @@ hold_back()
 say(world.allreduce(0.1 * (world.rank + 1)).hex())
 hold_back()
 say(repr(world.sendrecv({"from": world.rank}, dest=1 - world.rank)))
-hold_back()
 poll()
 try:
     world.Send(b"x", dest=2)

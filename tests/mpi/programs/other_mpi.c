@@ -10,6 +10,8 @@ int MPI_Init(void *argc, void *argv)
 }
 
 #ifndef STUBS
+int PMPI_Init(void *argc, void *argv) __attribute__((alias("MPI_Init")));
+
 int PMPI_Get_library_version(char *version, int *length)
 {
     const char *text = getenv("OTHER_VERSION");

@@ -40,9 +40,7 @@ int main(int argc, char **)
     }
     MPI_Request request;
     MPI_Iallreduce(MPI_IN_PLACE, values.data(), 100, MPI_DOUBLE, MPI_SUM, WORLD, &request);
-    while (flag == 0) {
-        MPI_Test(&request, &flag, MPI_STATUS_IGNORE);
-    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     say("sum %a", values.back());
     MPI_Errhandler_free(&handler);
     MPI_Finalize();

@@ -1,5 +1,5 @@
 /*
- * Each way to wait, on two ranks. Rank 0 does its part only once it has seen rank 1 sleep, so a
+ * Each way to block, on two ranks. Rank 0 does its part only once it has seen rank 1 sleep, so a
  * library that spins never gets to the end.
  */
 #include "common.h"
@@ -70,18 +70,6 @@ static void expose_window(void)
     MPI_Win_wait(window);
 }
 
-static void test_each(void)
-{
-    for (int left = SEVERAL; left > 0;) {
-        for (int index = 0; index < SEVERAL; index++) {
-            if (requests[index] != MPI_REQUEST_NULL) {
-                MPI_Test(&requests[index], &flag, statuses);
-                left -= flag;
-            }
-        }
-    }
-}
-
 static pid_t waiter;
 
 static bool begin(const char *name)
@@ -91,24 +79,11 @@ static bool begin(const char *name)
         say("%s", name);
         await_sleeps(waiter);
     }
-    flag = 0;
     return rank == 0;
 }
 
 #define WAY(name, ending, waiting) (begin(name) ? (void)(ending) : (void)(waiting))
 #define BOTH(name, call) (begin(name), call)
-/* NOLINTBEGIN(bugprone-macro-parentheses): `before` starts a for statement. */
-#define LOOP(name, ending, before, test, after)                                                    \
-    if (begin(name)) {                                                                             \
-        (ending);                                                                                  \
-    } else {                                                                                       \
-        for (before; !flag;) {                                                                     \
-            test;                                                                                  \
-        }                                                                                          \
-        after;                                                                                     \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
-#define NOTHING (void)0
 
 static void wait_for_messages(void)
 {
@@ -156,8 +131,6 @@ static void wait_for_windows(void)
     BOTH("Win_fence", fence());
     WAY("Win_wait", access_window(), expose_window());
     WAY("Win_start", expose_window(), access_window());
-    LOOP("Win_test", access_window(), MPI_Win_post(partner, 0, window), MPI_Win_test(window, &flag),
-         NOTHING)
     if (rank == 0) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
     }
@@ -178,22 +151,6 @@ static void wait_for_files(void)
     MPI_File_close(&file);
 }
 
-static void wait_in_loops(void)
-{
-    LOOP("Test", send_one(), post(1), MPI_Test(requests, &flag, statuses), NOTHING)
-    LOOP("Testall", send_several(), post(SEVERAL), MPI_Testall(SEVERAL, requests, &flag, statuses),
-         NOTHING)
-    LOOP("Testany", send_one(), post(1), MPI_Testany(1, requests, indexes, &flag, statuses),
-         NOTHING)
-    LOOP("Testsome", send_one(), post(1), MPI_Testsome(1, requests, &flag, indexes, statuses),
-         NOTHING)
-    LOOP("Iprobe", send_one(), NOTHING, MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &flag, statuses),
-         receive())
-    LOOP("Request_get_status", send_one(), post(1),
-         MPI_Request_get_status(requests[0], &flag, statuses), MPI_Wait(requests, statuses))
-    WAY("Test of each", send_several(), (post(SEVERAL), test_each()));
-}
-
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 int main(int argc, char **argv)
@@ -205,7 +162,6 @@ int main(int argc, char **argv)
     wait_for_all();
     wait_for_windows();
     wait_for_files();
-    wait_in_loops();
     MPI_Finalize();
     say("done");
     return 0;

@@ -1,9 +1,6 @@
 /* Tests a request that cannot end yet, between pieces of work of argv[1] nanoseconds. */
 #include "common.h"
 
-#include <lull/counters.h>
-
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
@@ -21,10 +18,8 @@ static int64_t now(void)
 
 static uint64_t count_steps(void)
 {
-    uint64_t (*read)(lull_counter counter) = NULL;
-    *(void **)&read = dlsym(RTLD_DEFAULT, "lull_private_mpi_counter");
-    require(read != NULL, "it needs the preload");
-    return read(LULL_COUNTER_SPINS) + read(LULL_COUNTER_YIELDS) + read(LULL_COUNTER_SLEEPS);
+    return read_counter(LULL_COUNTER_SPINS) + read_counter(LULL_COUNTER_YIELDS) +
+           read_counter(LULL_COUNTER_SLEEPS);
 }
 
 int main(int argc, char **argv)

@@ -1,14 +1,14 @@
 /*
- * In place of the clock, the settings and wait/waiter.c. A protocol must be right whatever the
+ * In place of the clock, the settings and wait/wait.c. A protocol must be right whatever the
  * waiting policy decides, so this one decides at random.
  */
 #include "clock/clock.h"
 #include "kernel.h"
 #include "sys/code.h"
 #include "wait/machine.h"
-#include "wait/waiter.h"
+#include "wait/wait.h"
 
-LULL_THREAD_LOCAL struct lull_habits lull_habits;
+LULL_THREAD_LOCAL struct lull_wait_thread lull_wait_thread;
 
 uint64_t lull_now(void)
 {
@@ -34,54 +34,50 @@ int lull_settings_load(void)
     return 0;
 }
 
-enum lull_step lull_waiter_decide(struct lull_waiter *waiter)
+enum lull_step lull_wait_decide(struct lull_wait *wait)
 {
-    if (waiter->expired) {
+    if (wait->expired) {
         return LULL_STEP_TIMEOUT;
     }
-    waiter->now = lull_now();
-    if (waiter->stage == LULL_STAGE_FRESH) {
-        waiter->stage = LULL_STAGE_PATIENT;
-        waiter->start = waiter->now;
+    wait->now = lull_now();
+    if (wait->stage == LULL_STAGE_FRESH) {
+        wait->stage = LULL_STAGE_PATIENT;
+        wait->start = wait->now;
+        wait->sleep = (struct lull_sleep_state){0};
     }
-    waiter->expired = waiter->now >= waiter->deadline;
-    return waiter->expired || machine_random(4) == 0 ? LULL_STEP_LOOK : LULL_STEP_PARK;
+    wait->expired = wait->now >= wait->options.deadline;
+    return wait->expired || machine_random(4) == 0 ? LULL_STEP_POLL : LULL_STEP_SLEEP;
 }
 
-void lull_waiter_let_gather(void)
+void lull_wait_for_batch(void)
 {
 }
 
-uint64_t lull_waiter_nap_end(const struct lull_waiter *waiter)
+uint64_t lull_wait_descriptors_end(const struct lull_wait *wait, uint64_t until)
 {
-    return lull_min(waiter->deadline, waiter->now + LULL_MS);
-}
-
-uint64_t lull_waiter_watch_end(const struct lull_waiter *waiter, uint64_t until)
-{
-    (void)waiter;
+    (void)wait;
     return until;
 }
 
-void lull_waiter_sleep(struct lull_waiter *waiter, _Atomic uint32_t *word, uint32_t expected,
-                       bool shared, uint64_t until)
+void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
+                     uint64_t until)
 {
     lull_futex_wait(word, expected, shared, until, false);
-    lull_waiter_woke(waiter);
+    lull_wait_woke(wait);
 }
 
-void lull_waiter_woke(struct lull_waiter *waiter)
+void lull_wait_woke(struct lull_wait *wait)
 {
-    waiter->now = lull_now();
+    wait->now = lull_now();
 }
 
-void lull_waiter_note_end(struct lull_waiter *waiter, bool timed_out)
+void lull_wait_trace_end(struct lull_wait *wait, bool timed_out)
 {
-    (void)waiter;
+    (void)wait;
     (void)timed_out;
 }
 
-void lull_waiter_review_park(const struct lull_waiter *waiter)
+void lull_wait_review(struct lull_wait *wait)
 {
-    (void)waiter;
+    (void)wait;
 }

@@ -1,0 +1,23 @@
+# What `lull exec` shares with the processes under it.
+add_library(lull-preload-stats STATIC common/launcher.c common/shared_memory.c common/stats.c)
+set_target_properties(lull-preload-stats PROPERTIES C_VISIBILITY_PRESET hidden
+                                                    POSITION_INDEPENDENT_CODE ON)
+target_include_directories(lull-preload-stats PUBLIC ${PROJECT_SOURCE_DIR}/src
+                                                     ${PROJECT_SOURCE_DIR}/include)
+
+# The wrappers pass every argument on as one machine word.
+if(NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  return()
+endif()
+
+# It is built without any MPI. It is loaded into every process under `lull exec`, some of which have
+# a liblull of their own, so it takes what it needs from the static library and exports none of it.
+add_library(lull-mpi MODULE preload.c common/engage.c common/hooks.c common/object.c
+  mpi/async.c mpi/calls.c mpi/fabric.c mpi/library.c mpi/mpich.c mpi/network.c mpi/openmpi.c
+  mpi/start.c mpi/thread.c mpi/workarounds/mpich4_finalize.c
+  mpi/workarounds/openmpi4_environment.c mpi/workarounds/openmpi4_wait_sync.c)
+set_target_properties(lull-mpi PROPERTIES C_VISIBILITY_PRESET hidden)
+target_compile_options(lull-mpi PRIVATE -fno-plt)
+target_link_libraries(lull-mpi PRIVATE lull-preload-stats lull::lull-static ${CMAKE_DL_LIBS})
+target_link_options(lull-mpi PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,now)
+install(TARGETS lull-mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -1,0 +1,106 @@
+#include "preload/common/engage.h"
+
+#include "preload/common/shared_memory.h"
+#include "preload/common/stats.h"
+#include "sys/settings.h"
+#include "wait/occupancy.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    /* As `lull exec` exits when it cannot start the program. */
+    STATUS_REFUSED = 125
+};
+
+/* One for all of a user's jobs, since ranks of different jobs share CPUs, and may connect. */
+struct host {
+    LULL_OWN_LINE struct lull_eventcount eventcount;
+    struct lull_occupancy occupancy;
+};
+
+static LULL_OWN_LINE struct lull_eventcount own_eventcount;
+struct lull_eventcount *lull_host_eventcount = &own_eventcount;
+bool lull_preload_measures;
+
+static struct lull_stats *stats;
+static pid_t holder;
+
+static bool wants_stats(void)
+{
+    return lull_setting_value(LULL_SETTING_MPI_STATS) != 0;
+}
+
+void lull_preload_warn(const char *cause, const char *detail, const char *outcome)
+{
+    bool is_fatal = lull_setting_value(LULL_SETTING_MPI_REQUIRE) != 0;
+    /* One write, so that the ranks' lines stay whole. */
+    dprintf(STDERR_FILENO, "lull: %s: %s; %s\n", cause, detail,
+            is_fatal ? "stopping, as required" : outcome);
+    if (is_fatal) {
+        exit(STATUS_REFUSED);
+    }
+}
+
+static void release_stats(void)
+{
+    if (getpid() == holder) {
+        lull_stats_release(stats);
+    }
+}
+
+/* Returns whether the process is the first of its run on this host with that outcome. */
+static bool record(bool is_engaged, const char *text)
+{
+    bool is_new = false;
+    stats = lull_stats_attach(lull_stats_choose_run(&is_new));
+    if (stats == NULL && wants_stats()) {
+        lull_preload_warn("no shared memory for the statistics", strerror(errno),
+                          "the program runs on");
+    }
+    if (stats == NULL) {
+        return true;
+    }
+    if (wants_stats() && !atomic_load(&stats->is_supervised) && atexit(release_stats) == 0) {
+        holder = getpid();
+        lull_stats_hold(stats);
+    }
+    return lull_stats_add_process(stats, is_engaged, text);
+}
+
+void lull_preload_engage(const char *runtime)
+{
+    struct host *host = lull_shared_memory_attach(lull_hash_text("host 1"), sizeof *host);
+    if (host != NULL) {
+        host->eventcount.shared = true;
+        lull_host_eventcount = &host->eventcount;
+        lull_occupancy_share(&host->occupancy);
+    }
+    if (wants_stats()) {
+        record(true, runtime);
+    }
+    if (stats != NULL) {
+        lull_counters_mirror(&stats->counters);
+        lull_preload_measures = true;
+    }
+}
+
+void lull_preload_step_aside(const char *cause, const char *detail)
+{
+    char text[LULL_STATS_TEXT_BYTES];
+    (void)snprintf(text, sizeof text, "%s: %s", cause, detail);
+    bool is_first = record(false, text);
+    if ((is_first && !wants_stats()) || lull_setting_value(LULL_SETTING_MPI_REQUIRE) != 0) {
+        lull_preload_warn(cause, detail, "the program runs without lull");
+    }
+}
+
+void lull_preload_before_abort(void)
+{
+    if (stats != NULL && wants_stats() && !atomic_load(&stats->spans_jobs)) {
+        lull_stats_print(stats);
+    }
+}

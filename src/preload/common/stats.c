@@ -1,0 +1,127 @@
+#include "preload/common/stats.h"
+
+#include "preload/common/launcher.h"
+#include "preload/common/shared_memory.h"
+#include "sys/futex.h"
+#include "sys/settings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+uint64_t lull_stats_choose_run(bool *is_new)
+{
+    uint64_t run = lull_setting_value(LULL_SETTING_STATS_RUN);
+    *is_new = run == 0 && !lull_launcher_job(&run);
+    if (*is_new) {
+        run = lull_read_clock(CLOCK_MONOTONIC) ^ (uint64_t)getpid() << 24;
+    }
+    return (run - 1) % LULL_MOST_STATS_RUN + 1;
+}
+
+struct lull_stats *lull_stats_attach(uint64_t run)
+{
+    return lull_shared_memory_attach(lull_hash_text("stats 1") ^ run, sizeof(struct lull_stats));
+}
+
+bool lull_stats_add_process(struct lull_stats *stats, bool is_engaged, const char *text)
+{
+    uint64_t hash = lull_hash_text(text) | 1;
+    atomic_fetch_add(&stats->processes[is_engaged], 1);
+    for (size_t index = 0; index < LULL_STATS_OUTCOMES; index++) {
+        struct lull_stats_outcome *outcome = &stats->outcomes[index];
+        uint64_t found = 0;
+        if (atomic_compare_exchange_strong(&outcome->hash, &found, hash)) {
+            outcome->is_engaged = is_engaged;
+            (void)snprintf(outcome->text, sizeof outcome->text, "%s", text);
+            atomic_store(&outcome->is_written, true);
+        }
+        if (found == 0 || found == hash) {
+            return atomic_fetch_add(&outcome->processes, 1) == 0;
+        }
+    }
+    return true;
+}
+
+void lull_stats_hold(struct lull_stats *stats)
+{
+    atomic_fetch_add(&stats->holders, 1);
+}
+
+void lull_stats_release(struct lull_stats *stats)
+{
+    if (atomic_fetch_sub(&stats->holders, 1) == 1) {
+        lull_stats_print(stats);
+    }
+}
+
+static void write_outcomes(FILE *out, const struct lull_stats *stats, unsigned unlisted)
+{
+    for (size_t index = 0; index < LULL_STATS_OUTCOMES; index++) {
+        const struct lull_stats_outcome *outcome = &stats->outcomes[index];
+        if (atomic_load(&outcome->is_written)) {
+            unsigned processes = atomic_load(&outcome->processes);
+            fprintf(out, "lull:   %u %s: %s\n", processes,
+                    outcome->is_engaged ? "took it" : "stepped aside", outcome->text);
+            unlisted -= processes < unlisted ? processes : unlisted;
+        }
+    }
+    if (unlisted != 0) {
+        fprintf(out, "lull:   %u more are not listed\n", unlisted);
+    }
+}
+
+/* Whole numbers, which no locale changes. */
+static uint64_t milliseconds(const struct lull_stats *stats, unsigned counter)
+{
+    return (lull_counters_total(&stats->counters, counter) + LULL_MS / 2) / LULL_MS;
+}
+
+static void write_times(FILE *out, const struct lull_stats *stats)
+{
+    fprintf(out, "lull:   CPU time given back: %" PRIu64 " ms in %" PRIu64 " sleeps\n",
+            milliseconds(stats, LULL_COUNTER_SLEEP_NS),
+            lull_counters_total(&stats->counters, LULL_COUNTER_SLEEPS));
+    fprintf(out, "lull:   time in yields to other threads: %" PRIu64 " ms in %" PRIu64 " yields\n",
+            milliseconds(stats, LULL_COUNTER_YIELD_NS),
+            lull_counters_total(&stats->counters, LULL_COUNTER_YIELDS));
+    fprintf(out, "lull:   CPU time still used by waiting: %" PRIu64 " ms\n",
+            milliseconds(stats, LULL_COUNTER_WAITING_CPU_NS));
+    fprintf(out, "lull:   time lost to wake-ups: about %" PRIu64 " ms\n",
+            milliseconds(stats, LULL_COUNTER_LATE_NS));
+}
+
+static void write_summary(FILE *out, const struct lull_stats *stats)
+{
+    struct utsname host = {0};
+    uname(&host);
+    unsigned engaged = atomic_load(&stats->processes[true]);
+    unsigned all = engaged + atomic_load(&stats->processes[false]);
+    if (all == 0) {
+        fprintf(out,
+                "lull: on %s, no process took lull's waiting: none started MPI from a shared "
+                "library\n",
+                host.nodename);
+        return;
+    }
+    fprintf(out, "lull: on %s, %u of %u MPI processes took lull's waiting\n", host.nodename,
+            engaged, all);
+    write_outcomes(out, stats, all);
+    if (engaged != 0) {
+        write_times(out, stats);
+    }
+}
+
+void lull_stats_print(struct lull_stats *stats)
+{
+    char text[LULL_STATS_TEXT_BYTES * (LULL_STATS_OUTCOMES + 4)] = "";
+    FILE *out = atomic_exchange(&stats->is_printed, true) ? NULL : fmemopen(text, sizeof text, "w");
+    if (out != NULL) {
+        write_summary(out, stats);
+        (void)fclose(out);
+        /* One write, so that the hosts' summaries stay whole. */
+        dprintf(STDERR_FILENO, "%s", text);
+    }
+}

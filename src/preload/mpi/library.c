@@ -1,0 +1,94 @@
+#include "preload/mpi/library.h"
+
+#include "preload/mpi/calls.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    OLDEST_MAJOR = 4,
+    NEWEST_MAJOR = 5,
+    /* Eight times MPICH's MPI_MAX_LIBRARY_VERSION_STRING, since the library may be any. */
+    VERSION_BYTES = 65536,
+    THREAD_MULTIPLE = 3,
+    STANDARD_ABI_THREAD_MULTIPLE = 4096
+};
+
+static void *library_handle;
+
+/* The global scope comes first, since a program has its own copy of each variable that it uses. */
+void *lull_mpi_variable(const char *name)
+{
+    void *address = dlsym(RTLD_DEFAULT, name);
+    if (address == NULL) {
+        address = dlsym(library_handle, name);
+        /* A failure would otherwise show in the program's next dlerror(). */
+        dlerror();
+    }
+    return address;
+}
+
+lull_function lull_mpi_function(const char *name)
+{
+    lull_function function = lull_calls_original(name);
+    if (function == NULL) {
+        *(void **)&function = lull_mpi_variable(name);
+    }
+    return function;
+}
+
+int lull_mpi_thread_multiple(void)
+{
+    /* MPI 5 lets this be called at any time. A library with an ABI of its own gives -1. */
+    int (*get_version)(int *, int *) =
+        (int (*)(int *, int *))lull_mpi_function("PMPI_Abi_get_version");
+    int major = -1;
+    int minor = -1;
+    if (get_version != NULL) {
+        get_version(&major, &minor);
+    }
+    return major > 0 ? STANDARD_ABI_THREAD_MULTIPLE : THREAD_MULTIPLE;
+}
+
+/* The start of the version's first line, with single blanks. */
+static void make_title(char *title, size_t size, const char *version)
+{
+    size_t length = 0;
+    for (; length + 1 < size && strchr(",\r\n", *version) == NULL; version++) {
+        if (*version > ' ') {
+            title[length++] = *version;
+        } else if (length > 0 && title[length - 1] != ' ') {
+            title[length++] = ' ';
+        }
+    }
+    title[length] = '\0';
+}
+
+const struct lull_mpi_flavour *lull_mpi_recognise(const struct lull_object *library, char *title,
+                                                  size_t size)
+{
+    static const struct lull_mpi_flavour *const flavours[] = {&lull_open_mpi, &lull_mpich};
+    static char version[VERSION_BYTES];
+    lull_function describe = lull_object_function(library, "PMPI_Get_library_version");
+    int length = 0;
+    if (describe == NULL || ((int (*)(char *, int *))describe)(version, &length) != 0) {
+        make_title(title, size, "it gives no version");
+        return NULL;
+    }
+    make_title(title, size, version);
+    /* It is never closed, since the hooks keep addresses inside the library. */
+    library_handle = dlopen(library->path, RTLD_LAZY | RTLD_NOLOAD);
+    for (size_t index = 0; library_handle != NULL && index < sizeof flavours / sizeof flavours[0];
+         index++) {
+        size_t banner = strlen(flavours[index]->banner);
+        long major = strncmp(version, flavours[index]->banner, banner) == 0
+                         ? strtol(version + banner, NULL, 10)
+                         : 0;
+        if (major >= OLDEST_MAJOR && major <= NEWEST_MAJOR &&
+            flavours[index]->hook(library, major)) {
+            return flavours[index];
+        }
+    }
+    return NULL;
+}

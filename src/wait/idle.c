@@ -1,0 +1,162 @@
+/*
+ * An opaque wait (see wait/wait.h) differs in four ways:
+ *
+ * - It polls many times before each sleep and after it, since one poll may not check everything.
+ * - Its sleeps are timed even on an eventcount, since a notification may never come.
+ * - If notifications keep waking it in vain, it ignores them for a while, which spares their
+ *   senders a system call each.
+ * - Polls that take far longer than usual have done work, so the next sleeps are short.
+ */
+#include "wait/idle.h"
+
+#include "clock/clock.h"
+
+enum {
+    /* Open MPI checks some of its sources in one poll of eight. */
+    POLLS_AFTER_SLEEP = 8,
+    POLLS_BEFORE_SLEEP = 2 * POLLS_AFTER_SLEEP,
+    FREE_VAIN_WAKEUPS = 4,
+    /* It ignores notifications for this part of the time that it has waited. */
+    IGNORING_DIVISOR = 4,
+    SLOW_FACTOR = 3,
+    /* The usual time follows a shorter one at once, and longer ones by this part of itself each. */
+    USUAL_GROWTH_DIVISOR = 256
+};
+
+/* What cold caches may add to the polls between two sleeps. */
+#define COLD_NS (40 * LULL_US)
+
+static LULL_THREAD_LOCAL uint32_t usual_polls_ns;
+
+static bool polls_were_slow(uint64_t elapsed_ns)
+{
+    uint64_t usual = usual_polls_ns;
+    usual_polls_ns = (uint32_t)lull_min(elapsed_ns, usual + usual / USUAL_GROWTH_DIVISOR + 1);
+    return elapsed_ns > SLOW_FACTOR * usual + COLD_NS;
+}
+
+static uint64_t sleep_length(const struct lull_wait *wait)
+{
+    uint64_t waited_ns = wait->now - wait->start;
+    uint64_t length = lull_policy_timed_sleep(waited_ns);
+    if (wait->options.baseline != LULL_BASELINE_NONE) {
+        /* Where notifications end the sleeps, short ones would only disturb the CPU's other work.
+         */
+        bool expects_notify = wait->has_entered && lull_histories[wait->history].was_notified;
+        length = lull_policy_baseline_sleep(expects_notify ? lull_max(waited_ns, LULL_PATIENCE_NS)
+                                                           : waited_ns);
+    }
+    /* An interrupt makes polls slow too, so the sleeps soon double back to their full length. */
+    uint64_t since_work_ns =
+        lull_max(wait->now - wait->sleep.worked_at, lull_policy_timed_sleep(0));
+    return lull_min(length, since_work_ns);
+}
+
+static void sleep_and_leave(struct lull_wait *wait, uint64_t until)
+{
+    struct lull_eventcount *eventcount = wait->options.eventcount;
+    struct lull_sleep_state *sleep = &wait->sleep;
+    uint64_t start = wait->now;
+    lull_wait_sleep_on(wait, eventcount, sleep->ticket, until);
+    sleep->was_notified = LULL_GET(&eventcount->word) != sleep->ticket;
+    if (sleep->was_notified) {
+        uint64_t notified_at = lull_max(LULL_GET(&eventcount->note.time), start);
+        wait->late_ns = wait->now - lull_min(notified_at, wait->now);
+    }
+    wait->has_entered = false;
+    lull_eventcount_leave(eventcount);
+}
+
+static void sleep_once(struct lull_wait *wait)
+{
+    bool is_timed = wait->options.is_opaque || !wait->has_entered;
+    uint64_t start = wait->now;
+    uint64_t until =
+        lull_min(wait->options.deadline, is_timed ? start + sleep_length(wait) : LULL_FOREVER);
+    wait->sleep.has_listened = wait->has_entered;
+    wait->sleep.was_notified = false;
+    if (wait->has_entered) {
+        sleep_and_leave(wait, until);
+    } else {
+        _Atomic uint32_t unchanging = 0;
+        lull_wait_sleep(wait, &unchanging, 0, false, until);
+    }
+    if (!wait->sleep.was_notified) {
+        wait->late_ns = (wait->now - start) / 2;
+    }
+}
+
+static void enter(struct lull_wait *wait)
+{
+    wait->sleep.ticket = lull_eventcount_enter(wait->options.eventcount);
+    wait->has_entered = true;
+}
+
+static void enter_or_sleep_opaque(struct lull_wait *wait)
+{
+    struct lull_sleep_state *sleep = &wait->sleep;
+    if (!sleep->has_polled) {
+        if (sleep->was_notified && ++sleep->vain_wakeups > FREE_VAIN_WAKEUPS) {
+            sleep->ignore_until = wait->now + (wait->now - wait->start) / IGNORING_DIVISOR;
+        }
+        if (wait->options.eventcount != NULL && wait->now >= sleep->ignore_until) {
+            enter(wait);
+        }
+        sleep->has_polled = true;
+        sleep->woke_at = sleep->woke_at != 0 ? sleep->woke_at : wait->now;
+        wait->polls_left = POLLS_BEFORE_SLEEP;
+        return;
+    }
+    if (polls_were_slow(lull_wait_read_clock(wait) - sleep->woke_at)) {
+        sleep->worked_at = wait->now;
+    }
+    sleep_once(wait);
+    sleep->has_polled = false;
+    sleep->woke_at = wait->now;
+    wait->polls_left = POLLS_AFTER_SLEEP;
+}
+
+void lull_wait_enter_or_sleep(struct lull_wait *wait)
+{
+    if (wait->options.is_opaque) {
+        enter_or_sleep_opaque(wait);
+    } else if (wait->options.eventcount == NULL) {
+        sleep_once(wait);
+    } else if (!wait->has_entered) {
+        enter(wait);
+    } else {
+        lull_wait_read_clock(wait);
+        sleep_once(wait);
+    }
+}
+
+int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *arg,
+                 uint64_t deadline)
+{
+    return lull_wait_until(ready, arg,
+                           (struct lull_wait_options){.deadline = deadline,
+                                                      .place = (uintptr_t)ready,
+                                                      .eventcount = eventcount});
+}
+
+void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcount, uint32_t ticket,
+                        uint64_t until)
+{
+    uint64_t start = wait->now;
+    lull_wait_sleep(wait, &eventcount->word, ticket, eventcount->shared, until);
+    lull_wake_note_end(&eventcount->note, start, wait->now);
+}
+
+void lull_park(struct lull_eventcount *eventcount, const atomic_bool *flag, uint64_t deadline)
+{
+    struct lull_wait wait = {.now = lull_now()};
+    bool is_set = false;
+    while (!is_set && wait.now < deadline) {
+        uint32_t ticket = lull_eventcount_enter(eventcount);
+        is_set = LULL_GET(flag);
+        if (!is_set) {
+            lull_wait_sleep_on(&wait, eventcount, ticket, deadline);
+        }
+        lull_eventcount_leave(eventcount);
+    }
+}

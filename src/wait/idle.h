@@ -1,0 +1,65 @@
+/*
+ * The whole of a wait's idle step: spin, yield, or sleep on the eventcount of its options.
+ *
+ * The poll belongs to the caller, so the eventcount's protocol spans two steps. One step enters it
+ * and returns, the caller polls as it does after any step, and the next step sleeps.
+ */
+#ifndef LULL_WAIT_IDLE_H
+#define LULL_WAIT_IDLE_H
+
+#include "wait/wait.h"
+
+/* Enters the eventcount, or sleeps, for a wait that has decided to sleep. */
+void lull_wait_enter_or_sleep(struct lull_wait *wait);
+
+/* Call it after each poll that found nothing. Returns 0 or -ETIMEDOUT. */
+LULL_INLINE int lull_wait_idle(struct lull_wait *wait)
+{
+    bool is_due = LULL_UNLIKELY(wait->has_entered) && wait->polls_left == 0;
+    enum lull_step step = is_due ? LULL_STEP_SLEEP : lull_wait_step(wait);
+    if (step == LULL_STEP_SLEEP) {
+        lull_wait_enter_or_sleep(wait);
+    }
+    return step == LULL_STEP_TIMEOUT ? lull_fail_timeout() : 0;
+}
+
+/* Whether the wait is asleep, but for its polls, and a notification has ended its last sleep. */
+static inline bool lull_wait_was_notified(const struct lull_wait *wait)
+{
+    return wait->stage == LULL_STAGE_SLEEPING && wait->sleep.was_notified;
+}
+
+/* Takes a wait that has begun to its end. Returns 0 once the condition holds, or -ETIMEDOUT. */
+LULL_INLINE int lull_wait_loop(struct lull_wait *wait, lull_ready_fn ready, void *arg)
+{
+    while (!ready(arg)) {
+        if (lull_wait_idle(wait) < 0) {
+            return -ETIMEDOUT;
+        }
+    }
+    lull_wait_end(wait);
+    return 0;
+}
+
+LULL_INLINE int lull_wait_until(lull_ready_fn ready, void *arg, struct lull_wait_options options)
+{
+    struct lull_wait wait;
+    lull_wait_begin(&wait, options);
+    return lull_wait_loop(&wait, ready, arg);
+}
+
+/* The same, for a client that knows only where it will be notified. */
+int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *arg,
+                 uint64_t deadline);
+
+/* One sleep, for a client that has entered an eventcount itself. */
+void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcount, uint32_t ticket,
+                        uint64_t until);
+
+/*
+ * Sleeps until the flag is set or the deadline has passed, for a thread whose purpose is to leave
+ * the CPU to others: it never spins, whatever LULL_WAIT says. It orders nothing.
+ */
+void lull_park(struct lull_eventcount *eventcount, const atomic_bool *flag, uint64_t deadline);
+
+#endif

@@ -1,0 +1,48 @@
+#include "wait/nonblocking.h"
+
+#include "clock/clock.h"
+#include "trace/counters.h"
+#include "wait/machine.h"
+
+#include <sched.h>
+
+/* Some twenty context switches. */
+#define TURN_NS (30 * LULL_US)
+
+enum {
+    MOST_POLLS = 1024
+};
+
+static bool should_yield(struct lull_occupancy_row *row, uint64_t now)
+{
+    /* Either of those would keep the CPU for far longer than this thread has had it. */
+    return lull_participant_shares_cpu(&lull_wait_thread.participant, now) &&
+           !lull_foreign_load_is_present(&row->foreign_load, now) &&
+           !lull_occupancy_is_computing(row, LULL_WORK_LONG, now) &&
+           lull_machine_mode() != LULL_WAIT_SPIN;
+}
+
+void lull_poller_check(struct lull_poller *poller, enum lull_baseline baseline)
+{
+    struct lull_participant *self = &lull_wait_thread.participant;
+    struct lull_occupancy_row *row = lull_occupancy_row(sched_getcpu());
+    uint64_t now = lull_now();
+    /* It at most doubles, since a few quick polls in a row may be followed by long work. */
+    uint64_t fitting = poller->polls * TURN_NS / lull_max(now - poller->checked_at, 1);
+    fitting = lull_min(fitting, lull_min(2 * (uint64_t)poller->polls, MOST_POLLS));
+    poller->polls = (unsigned)lull_max(fitting, 1);
+    poller->polls_left = poller->polls - 1;
+
+    self->runnable_since = 0;
+    lull_participant_stamp(self, row, now);
+    if (baseline != LULL_BASELINE_YIELD && should_yield(row, now)) {
+        uint64_t start = now;
+        sched_yield();
+        now = lull_now();
+        lull_count(LULL_COUNTER_YIELDS, 1);
+        lull_count(LULL_COUNTER_YIELD_NS, now - start);
+        lull_participant_yielded(self, row, now);
+    }
+    lull_participant_work(self, now);
+    poller->checked_at = now;
+}

@@ -1,0 +1,96 @@
+/* How a user's processes find their common memory. */
+#include "preload/common/shared_memory.h"
+#include "support/support.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    PROCESSES = 6,
+    ROUNDS = 40,
+    BYTES = 77777
+};
+
+static uint64_t name;
+static atomic_uint *started;
+static atomic_uint *arrived;
+
+static void join(void *unused)
+{
+    (void)unused;
+    atomic_fetch_add(started, 1);
+    test_await(started, PROCESSES);
+    atomic_uint *count = lull_shared_memory_attach(name, BYTES);
+    CHECK(count != NULL);
+    atomic_fetch_add(count, 1);
+    atomic_fetch_add(arrived, 1);
+    test_await(arrived, PROCESSES);
+    CHECK(atomic_load(count) == PROCESSES);
+}
+
+static void processes_that_come_at_once_find_the_same_and_later_ones_a_new(void **state)
+{
+    (void)state;
+    for (int round = 0; round < ROUNDS; round++) {
+        *started = *arrived = 0;
+        for (int process = 0; process < PROCESSES; process++) {
+            test_fork(join, NULL);
+        }
+        for (int process = 0; process < PROCESSES; process++) {
+            test_reap(-1);
+        }
+    }
+}
+
+static void write_and_stay(void *unused)
+{
+    (void)unused;
+    int *word = lull_shared_memory_attach(name, BYTES);
+    CHECK(word != NULL);
+    ++*word;
+    atomic_store(arrived, (unsigned)*word);
+    pause();
+}
+
+static void end(pid_t child)
+{
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+}
+
+static pid_t expect_count(unsigned count)
+{
+    *arrived = 0;
+    pid_t child = test_fork(write_and_stay, NULL);
+    test_await(arrived, 1);
+    assert_int_equal(*arrived, count);
+    return child;
+}
+
+static void it_outlives_its_maker_and_goes_with_the_last_however_that_ends(void **state)
+{
+    (void)state;
+    pid_t first = expect_count(1);
+    pid_t second = expect_count(2);
+    end(first);
+    pid_t third = expect_count(3);
+    name++;
+    end(expect_count(1));
+    name--;
+    end(second);
+    end(third);
+    end(expect_count(1));
+}
+
+int main(void)
+{
+    name = test_seed(0) ^ (uint64_t)getpid();
+    started = test_shared_create(2 * sizeof *started);
+    arrived = started + 1;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(processes_that_come_at_once_find_the_same_and_later_ones_a_new),
+        cmocka_unit_test(it_outlives_its_maker_and_goes_with_the_last_however_that_ends),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

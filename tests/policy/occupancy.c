@@ -1,0 +1,167 @@
+/* What the occupancy table shows, on a made-up time line. Each test has a CPU of its own. */
+#include "wait/occupancy.h"
+#include "support/support.h"
+
+#define START (1000 * TEST_MS)
+#define SLICE (3 * TEST_MS)
+
+static bool is_preempted = true;
+
+TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
+{
+    static uint64_t count;
+    count += is_preempted;
+    return count;
+}
+
+static void stamp(struct lull_participant *self, int cpu, uint64_t now)
+{
+    lull_participant_stamp(self, lull_occupancy_row(cpu), now);
+}
+
+static void return_from_yield(struct lull_participant *self, int cpu, uint64_t now)
+{
+    lull_participant_yielded(self, lull_occupancy_row(cpu), now);
+}
+
+static bool has_foreign_load(int cpu, uint64_t now)
+{
+    return lull_foreign_load_is_present(&lull_occupancy_row(cpu)->foreign_load, now);
+}
+
+static void threads_that_take_turns_share_a_cpu_until_one_is_gone(void **state)
+{
+    (void)state;
+    struct lull_participant first = {0};
+    struct lull_participant second = {0};
+    stamp(&first, 1, START);
+    stamp(&second, 1, START + TEST_US);
+    assert_false(lull_participant_shares_cpu(&second, START + TEST_US));
+    assert_false(lull_participant_is_alone(&first, lull_occupancy_row(1)));
+    return_from_yield(&first, 1, START + 2 * TEST_US);
+    assert_true(lull_participant_shares_cpu(&first, START + 2 * TEST_US));
+    assert_false(lull_participant_shares_cpu(&first, START + 100 * TEST_MS));
+
+    /* The second says nothing as it goes, as if it had been killed. */
+    uint64_t now = START + 3 * TEST_US;
+    for (; lull_participant_shares_cpu(&first, now); now += TEST_US) {
+        return_from_yield(&first, 1, now);
+    }
+    assert_in_range(now - START, 5 * TEST_US, 20 * TEST_US);
+    assert_true(lull_participant_is_alone(&first, lull_occupancy_row(1)));
+}
+
+static void a_slice_that_a_participant_worked_through_is_not_foreign(void **state)
+{
+    (void)state;
+    struct lull_participant worker = {0};
+    struct lull_participant waiter = {0};
+    stamp(&waiter, 2, START);
+    stamp(&worker, 2, START + TEST_US);
+    lull_participant_work(&worker, START + TEST_US);
+    return_from_yield(&waiter, 2, START + SLICE);
+    assert_false(has_foreign_load(2, START + SLICE));
+
+    /* The same if it was at work all along, and has only now come to wait. */
+    stamp(&worker, 2, START + 2 * SLICE);
+    return_from_yield(&waiter, 2, START + 2 * SLICE + TEST_US);
+    assert_false(has_foreign_load(2, START + 2 * SLICE + TEST_US));
+}
+
+static void a_slice_that_nobody_accounts_for_is(void **state)
+{
+    (void)state;
+    struct lull_participant first = {0};
+    struct lull_participant second = {0};
+    stamp(&first, 3, START);
+    stamp(&second, 3, START + TEST_US);
+    return_from_yield(&first, 3, START + SLICE);
+    assert_true(has_foreign_load(3, START + SLICE));
+    assert_false(has_foreign_load(4, START + SLICE));
+}
+
+static void a_sleep_a_move_or_a_hypervisor_shows_none(void **state)
+{
+    (void)state;
+    struct lull_participant self = {0};
+    struct lull_participant other = {0};
+    stamp(&self, 5, START);
+    lull_participant_sleep(&self);
+    stamp(&self, 5, START + SLICE);
+    stamp(&other, 6, START);
+    return_from_yield(&self, 6, START + 2 * SLICE);
+    lull_participant_was_preempted(&self);
+    is_preempted = false;
+    stamp(&self, 6, START + 3 * SLICE);
+    is_preempted = true;
+    assert_false(has_foreign_load(5, START + 3 * SLICE));
+    assert_false(has_foreign_load(6, START + 3 * SLICE));
+}
+
+/* Works for `length` in every `period`, for 100 ms. Returns the time at the end. */
+static uint64_t work_in_steps(int cpu, uint64_t length, uint64_t period)
+{
+    struct lull_participant self = {0};
+    uint64_t now = START;
+    for (; now < START + 100 * TEST_MS; now += period) {
+        stamp(&self, cpu, now);
+        lull_participant_work(&self, now);
+        stamp(&self, cpu, now + length);
+        lull_participant_sleep(&self);
+    }
+    return now;
+}
+
+static void only_much_work_in_long_stretches_is_computing(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t length_us, period_us;
+        bool is_short, is_long;
+    } cases[] = {{2, 3, false, false},
+                 {50, 100, true, false},
+                 {1000, 2000, true, true},
+                 {300, 4000, false, false}};
+    for (unsigned index = 0; index < TEST_COUNT(cases); index++) {
+        int cpu = 10 + (int)index;
+        const struct lull_occupancy_row *row = lull_occupancy_row(cpu);
+        uint64_t now =
+            work_in_steps(cpu, cases[index].length_us * TEST_US, cases[index].period_us * TEST_US);
+        assert_int_equal(lull_occupancy_is_computing(row, LULL_WORK_SHORT, now),
+                         cases[index].is_short);
+        assert_int_equal(lull_occupancy_is_computing(row, LULL_WORK_LONG, now),
+                         cases[index].is_long);
+        assert_false(lull_occupancy_is_computing(row, LULL_WORK_SHORT, now + 30 * TEST_MS));
+    }
+}
+
+static void lose_a_slice(void *table)
+{
+    struct lull_participant self = {0};
+    lull_occupancy_share(table);
+    stamp(&self, 255, START);
+    stamp(&self, 255, START + SLICE);
+}
+
+static void processes_that_share_the_table_share_what_they_find(void **state)
+{
+    (void)state;
+    struct lull_occupancy *table = test_shared_create(sizeof *table);
+    test_in_child(lose_a_slice, table);
+    assert_false(has_foreign_load(255, START + SLICE));
+    lull_occupancy_share(table);
+    assert_true(has_foreign_load(255, START + SLICE));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_that_take_turns_share_a_cpu_until_one_is_gone),
+        cmocka_unit_test(a_slice_that_a_participant_worked_through_is_not_foreign),
+        cmocka_unit_test(a_slice_that_nobody_accounts_for_is),
+        cmocka_unit_test(a_sleep_a_move_or_a_hypervisor_shows_none),
+        cmocka_unit_test(only_much_work_in_long_stretches_is_computing),
+        cmocka_unit_test(processes_that_share_the_table_share_what_they_find),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
