@@ -36,6 +36,10 @@ def stop(tid: int, ms: float, **changes: Any) -> Event:
                     to_resume_ns=1000, last_tid=tid, **changes), "dur": 1000 * ms + 2}
 
 
+def wait(ms: float, name: str = "wait") -> Event:
+    return {**event("X", "wait", name, 0, sleep_ns=ns(ms)), "dur": 1000 * ms}
+
+
 def throttle(phase: str, at: float, pool: int = 1) -> Event:
     return {**event(phase, "throttle", "throttled", at), "id2": {"local": str(pool)}}
 

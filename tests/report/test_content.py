@@ -1,11 +1,12 @@
 """What `lull report` says: figures, findings, comparisons and the page."""
 
+import re
 import unittest
 from html.parser import HTMLParser
 from typing import Any, Optional
 
 from commands import LULL, run
-from made_up import MadeUpTest, event, stop, task, thread, throttle, usage
+from made_up import MadeUpTest, event, stop, task, thread, throttle, usage, wait
 from traces import Event
 
 HOSTILE = "</td><script>alert('&\"')</script>\x1b[2J\u009b\u202e"
@@ -78,10 +79,96 @@ class Figures(MadeUpTest):
         self.assertEqual(report["warnings"], ["only the first 1000 kinds of task are told apart"])
 
     def test_a_terminal_is_given_nothing_to_obey(self) -> None:
-        path = self.trace("a", task(HOSTILE, 1, HOSTILE), program=HOSTILE, host=HOSTILE)
+        path = self.trace("a", task(HOSTILE, 1, HOSTILE), wait(1, HOSTILE), program=HOSTILE,
+                          host=HOSTILE)
         text = self.output(LULL, "report", path)
-        self.assertEqual(text.count("</script>\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xae"), 5)
+        self.assertEqual(text.count("</script>\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xae"), 6)
         self.assertEqual(self.report(path)["tasks"][0]["kind"], HOSTILE)
+
+
+class LongWaits(MadeUpTest):
+    def test_they_are_summed_by_call_over_all_files(self) -> None:
+        self.trace("traces/a.json", wait(25, "MPI_Allreduce"), wait(10, "MPI_Recv"), wait(2))
+        self.trace("traces/b.json", wait(30, "MPI_Recv"))
+        report = self.report()
+        self.assertEqual(report["long_waits_ns"]["total"], 67e6)
+        self.assertEqual(report["long_waits_by_call"], [
+            {"call": "MPI_Recv",
+             "wall_ns": {"count": 2, "total": 40e6, "mean": 20e6, "p99": 30e6, "max": 30e6}},
+            {"call": "MPI_Allreduce",
+             "wall_ns": {"count": 1, "total": 25e6, "mean": 25e6, "p99": 25e6, "max": 25e6}}])
+        self.assertIn("""
+Waits
+  what        measure           count    total     mean      p99      max
+  long waits  wall                  4  67.0 ms  16.8 ms  30.0 ms  30.0 ms
+              in MPI_Recv           2  40.0 ms  20.0 ms  30.0 ms  30.0 ms
+              in MPI_Allreduce      1  25.0 ms  25.0 ms  25.0 ms  25.0 ms
+
+""", self.output(LULL, "report", self.traces))
+        page = Page(self.output(LULL, "report", "--html", "-", self.traces))
+        self.assertIn("in MPI_Recv|2|40.0 ms|20.0 ms|30.0 ms|30.0 ms|\n|in MPI_Allreduce|1|",
+                      "|".join(page.texts))
+
+    def test_past_a_thousand_calls_the_rest_are_one(self) -> None:
+        report = self.report(self.trace("a", *(wait(1, f"call {n}") for n in range(1200)),
+                                        wait(1), wait(1, "call 5"), task("a", 1)))
+        calls = [(call["call"], call["wall_ns"]["count"]) for call in report["long_waits_by_call"]]
+        self.assertEqual((len(calls), calls[:2]), (1001, [("(other calls)", 200), ("call 5", 2)]))
+        self.assertEqual((report["long_waits_ns"]["count"], report["tasks"][0]["kind"]),
+                         (1202, "a"))
+        self.assertEqual(report["warnings"],
+                         ["only the first 1000 calls with long waits are told apart"])
+
+
+class Omissions(MadeUpTest):
+    def views(self, *arguments: Any) -> list[str]:
+        """The text, and the page without its style sheet."""
+        page = self.output(LULL, "report", "--html", "-", *arguments)
+        return [self.output(LULL, "report", *arguments), page.split("</style>")[1]]
+
+    def test_a_run_without_pools_or_safepoints_speaks_of_neither(self) -> None:
+        for name, ms in [("traces/a.json", 10), ("traces/b.json", 500)]:
+            self.trace(name, *usage(1000, 500, waiting=ms, runnable=400), wait(ms, "MPI_Recv"))
+        text, page = self.views(self.traces)
+        comparison = self.views("--compare", self.traces / "a.json", self.traces / "b.json")
+        for view in [text, page, *comparison]:
+            self.assertIn("had no CPU", view)
+            self.assertNotRegex(view, "(?i)worker|throttl|pool|task|stop|pause|tracing")
+        self.assertIn("  process  host  ran for  application  waiting  not running\n", text)
+        self.assertNotRegex(page, "<th[^>]*></th>")
+        self.assertEqual(self.report()["cpu"]["workers_ns"], 0)
+
+    def test_a_column_stays_if_one_row_has_a_use_for_it(self) -> None:
+        self.trace("traces/a.json", *usage(1000, 500))
+        self.trace("traces/b.json", *usage(1000, 500, 100), throttle("b", 0), throttle("e", 10))
+        text, page = self.views(self.traces)
+        self.assertIn("""
+  process  host  ran for  application  workers  throttled
+  app 7    here   1.00 s       500 ms        0
+  app 7    here   1.00 s       500 ms   100 ms       1.0%
+""", text)
+        self.assertEqual(re.findall('<i class="(.*?)"', page), ["application", "workers"] * 2)
+        self.assertNotIn("not running", text + page)
+
+    def test_a_name_is_never_taken_for_a_zero(self) -> None:
+        self.assertRegex(self.views(self.trace("a", task("0", 1, "0")))[0], r"\n  0 +wall .* 0\n")
+
+    def test_sections_that_are_all_zero_are_left_out(self) -> None:
+        paths = [self.trace(name, *usage(0, 0)) for name in ["a", "b"]]
+        for view in self.views(*paths) + self.views("--compare", *paths):
+            self.assertIn("nothing stands out", view)
+            self.assertNotRegex(view, "CPU time|Processes|Each process|The tables")
+
+    def test_the_title_names_the_delays_that_happened(self) -> None:
+        handshake = {**stop(8, 1), "cat": "handshake"}
+        pause = {**wait(1, "paused"), "cat": "pause"}
+        for title, events in [
+                ("Stops", [stop(8, 1)]), ("Handshakes", [handshake]),
+                ("Pauses and waits", [pause, wait(1)]),
+                ("Stops, handshakes, pauses and waits", [stop(8, 1), handshake, pause, wait(1)])]:
+            text, page = self.views(self.trace("a", *events))
+            self.assertIn(f"\n{title}\n", text)
+            self.assertIn(f"<h2>{title}</h2>", page)
 
 
 class Findings(MadeUpTest):
@@ -191,7 +278,8 @@ class Html(MadeUpTest):
         def pages(name: str) -> list[Page]:
             for file, ms in [("traces/a.json", 1), ("traces/b.json", 99)]:
                 self.trace(file, *usage(1000, 9), task(name, ms, name), thread(8, name),
-                           *[stop(8, 1)] * 3, event("i", "regime", name, 0, reason=name),
+                           wait(1, name), *[stop(8, 1)] * 3,
+                           event("i", "regime", name, 0, reason=name),
                            event("C", "counters", name, 0, **{name: 1}), program=name, host=name)
             return [self.page("traces"), self.page("--compare", "traces/a.json", "traces/b.json")]
 

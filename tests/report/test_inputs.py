@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Union
 
 from commands import LULL, run
-from made_up import MadeUpTest, event, header, lines, task
+from made_up import MadeUpTest, event, header, lines, task, wait
 
 # Written by the first release. Every later one must read them, so they are never changed.
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -29,6 +29,7 @@ class Inputs(MadeUpTest):
         self.assertEqual(report["stops"]["to_stop_ns"]["total"], 30990723)
         self.assertEqual(report["processes"][0]["late_threads"][0]["name"], "laggard")
         self.assertEqual(report["counters"]["pool"]["completed"], 24)
+        self.assertEqual((report["long_waits_ns"]["count"], report["long_waits_by_call"]), (10, []))
 
         report = self.report(VERSION_1 / "rarities.json")
         self.assertEqual([(kind["kind"], kind["cancelled"]) for kind in report["tasks"]],
@@ -71,6 +72,7 @@ class Inputs(MadeUpTest):
             (good.replace('"a"', '"a'), ":3: damaged trace"),
             (good.replace('"b"', "5"), ':4: damaged trace: this event\'s "kind"'),
             (lines(header(), task("a", -1)), ':3: damaged trace: this event\'s "dur"'),
+            (lines(header(), wait(1, "x" * 1025)), ':3: damaged trace: this event\'s "name"'),
             (good + good, ":6: damaged trace: text follows the closing ']'"),
             (lines(header(), header()), ":3: a second trace starts here"),
             ("", ":1: the file is cut short; it has no whole event")]

@@ -21,6 +21,16 @@ struct bar {
     const json_t *subject; /* a summary or a process */
 };
 
+/* A chart of the CPU time draws each subject's bar once in each group. */
+enum {
+    GROUPS = 2
+};
+
+static const struct {
+    const char *key;
+    const char *title;
+} groups[GROUPS] = {{"cpu", "Running"}, {"runnable", "Runnable, but not running"}};
+
 static void put_text(FILE *file, const char *text)
 {
     for (; *text != '\0'; text++) {
@@ -112,12 +122,44 @@ static void put_bar(FILE *file, const char *name, json_t *parts, double longest)
     putc('\n', file);
 }
 
-static void put_legend(FILE *file)
+static double longest_in_group(const struct bar *bars, size_t count, size_t group)
+{
+    double longest = 0;
+    for (size_t index = 0; index < count; index++) {
+        longest = fmax(longest, summary_total(value_at(bars[index].subject, groups[group].key)));
+    }
+    return longest;
+}
+
+static double longest_in_chart(const struct bar *bars, size_t count)
+{
+    double longest = 0;
+    for (size_t group = 0; group < GROUPS; group++) {
+        longest = fmax(longest, longest_in_group(bars, count, group));
+    }
+    return longest;
+}
+
+static bool is_part_drawn(const struct bar *bars, size_t count, const struct cpu_part *part)
+{
+    for (size_t group = 0; group < GROUPS; group++) {
+        for (size_t index = 0; index < count; index++) {
+            if (number_at(value_at(bars[index].subject, groups[group].key), part->key) > 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void put_legend(FILE *file, const struct bar *bars, size_t count)
 {
     fputs("<p class=\"legend\">", file);
     for (size_t index = 0; index < TABLES_CPU_PARTS; index++) {
-        const char *name = tables_cpu_parts[index].name;
-        fprintf(file, "<span><i class=\"%s\"></i>%s</span>", name, name);
+        const struct cpu_part *part = &tables_cpu_parts[index];
+        if (is_part_drawn(bars, count, part)) {
+            fprintf(file, "<span><i class=\"%s\"></i>%s</span>", part->name, part->name);
+        }
     }
     fputs("</p>\n", file);
 }
@@ -125,19 +167,16 @@ static void put_legend(FILE *file)
 /* Runs may differ tenfold in length, so their bars are of `shares`. Others have one scale. */
 static void put_split(FILE *file, const struct bar *bars, size_t count, bool shares)
 {
-    static const char *const groups[][2] = {{"cpu", "Running"},
-                                            {"runnable", "Runnable, but not running"}};
-    double longest = 0;
-    for (size_t index = 0; index < 2 * count; index++) {
-        longest =
-            fmax(longest, summary_total(value_at(bars[index / 2].subject, groups[index % 2][0])));
-    }
-    put_legend(file);
+    double longest = longest_in_chart(bars, count);
+    put_legend(file, bars, count);
     fputs("<div class=\"chart\">\n", file);
-    for (size_t group = 0; group < 2; group++) {
-        put_element(file, "h3", groups[group][1]);
+    for (size_t group = 0; group < GROUPS; group++) {
+        if (longest_in_group(bars, count, group) == 0) {
+            continue;
+        }
+        put_element(file, "h3", groups[group].title);
         for (size_t index = 0; index < count; index++) {
-            json_t *parts = value_at(bars[index].subject, groups[group][0]);
+            json_t *parts = value_at(bars[index].subject, groups[group].key);
             put_bar(file, bars[index].name.text, parts, shares ? summary_total(parts) : longest);
         }
     }
@@ -152,15 +191,17 @@ static void put_processes(FILE *file, const json_t *processes)
         bars[count].subject = json_array_get(processes, count);
         bars[count].name = summary_name_process(bars[count].subject);
     }
+    if (longest_in_chart(bars, count) == 0) {
+        return;
+    }
     open_section(file, "Each process",
                  count < json_array_size(processes) ? "The first 32 are shown." : NULL);
     put_split(file, bars, count, false);
     fputs("</section>\n", file);
 }
 
-static void put_details(FILE *file, const json_t *summary)
+static void put_details(FILE *file, const json_t *tables)
 {
-    json_t *tables = tables_details(summary);
     size_t index = 0;
     const json_t *table = NULL;
     json_array_foreach(tables, index, table) {
@@ -168,17 +209,16 @@ static void put_details(FILE *file, const json_t *summary)
         put_table(file, table);
         fputs("</section>\n", file);
     }
-    json_decref(tables);
 }
 
 static void put_summary(FILE *file, const json_t *summary)
 {
     put_element(file, "p class=\"overview\"", tables_overview(summary).text);
     put_findings(file, "Findings", summary);
-    if (json_is_object(value_at(summary, "cpu"))) {
+    json_t *table = tables_cpu(summary);
+    if (table != NULL) {
         open_section(file, "Where the CPU time went", NULL);
         put_split(file, &(struct bar){show("all threads"), summary}, 1, false);
-        json_t *table = tables_cpu(summary);
         put_table(file, table);
         json_decref(table);
         fputs("</section>\n", file);
@@ -186,7 +226,9 @@ static void put_summary(FILE *file, const json_t *summary)
     if (json_array_size(value_at(summary, "processes")) > 1) {
         put_processes(file, value_at(summary, "processes"));
     }
-    put_details(file, summary);
+    json_t *tables = tables_details(summary);
+    put_details(file, tables);
+    json_decref(tables);
 }
 
 static void put_change(FILE *file, const json_t *change)
@@ -230,15 +272,22 @@ static void put_comparison(FILE *file, const json_t *comparison)
         put_change(file, change);
     }
     fputs("</ol></section>\n", file);
-    open_section(file, "Where the CPU time went", "Each bar shows shares of the total beside it.");
-    put_split(file, runs, 2, true);
-    fputs("</section>\n", file);
+    if (longest_in_chart(runs, 2) > 0) {
+        open_section(file, "Where the CPU time went",
+                     "Each bar shows shares of the total beside it.");
+        put_split(file, runs, 2, true);
+        fputs("</section>\n", file);
+    }
     put_findings(file, "Findings before", runs[0].subject);
     put_findings(file, "Findings after", runs[1].subject);
     for (size_t run = 0; run < 2; run++) {
-        fprintf(file, "<details><summary>The tables %s</summary>\n", runs[run].name.text);
-        put_details(file, runs[run].subject);
-        fputs("</details>\n", file);
+        json_t *tables = tables_details(runs[run].subject);
+        if (json_array_size(tables) > 0) {
+            fprintf(file, "<details><summary>The tables %s</summary>\n", runs[run].name.text);
+            put_details(file, tables);
+            fputs("</details>\n", file);
+        }
+        json_decref(tables);
     }
 }
 

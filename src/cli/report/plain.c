@@ -5,7 +5,6 @@
 #include <string.h>
 
 enum {
-    MOST_COLUMNS = 8,
     /* A longer cell pushes its own row out, and leaves the others alone. */
     WIDEST_COLUMN = 48,
     GAP = 2
@@ -36,7 +35,7 @@ static void print_table(const json_t *table)
 {
     const char *sides = text_at(table, "sides");
     const json_t *rows = value_at(table, "rows");
-    int widths[MOST_COLUMNS] = {0};
+    int widths[TABLES_MOST_COLUMNS] = {0};
     size_t index = 0;
     const json_t *row = NULL;
     json_array_foreach(rows, index, row) {
@@ -72,8 +71,9 @@ static void print_summary(const json_t *summary)
     puts(tables_overview(summary).text);
     print_findings("Findings", summary);
     json_t *tables = tables_details(summary);
-    if (json_is_object(value_at(summary, "cpu"))) {
-        json_array_insert_new(tables, 0, tables_cpu(summary));
+    json_t *cpu = tables_cpu(summary);
+    if (cpu != NULL) {
+        json_array_insert_new(tables, 0, cpu);
     }
     size_t index = 0;
     const json_t *table = NULL;

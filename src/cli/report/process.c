@@ -76,7 +76,7 @@ static void take_pause(struct process *process, struct event *event)
 
 static void take_wait(struct process *process, struct event *event)
 {
-    spread_add(&process->tally->waits, event->duration_ns);
+    tally_wait(process->tally, event);
 }
 
 static void take_regime(struct process *process, struct event *event)

@@ -26,6 +26,14 @@ static void warn(struct reading *reading, json_t *sentence)
     json_array_append_new(reading->warnings, sentence);
 }
 
+static void warn_of_overflow(struct reading *reading, const struct name_table *table,
+                             const char *what)
+{
+    if (table->overflowed) {
+        warn(reading, json_sprintf("only the first %d %s are told apart", TALLY_MOST_NAMES, what));
+    }
+}
+
 static enum reader_result take_events(struct reading *reading, struct process *process)
 {
     for (;;) {
@@ -154,9 +162,9 @@ json_t *summary_read(struct inputs *inputs)
         good = read_file(reading, inputs->paths[index]);
     }
     inputs_hide_progress(inputs);
-    if (good && reading->tally.kinds_overflow) {
-        warn(reading,
-             json_sprintf("only the first %d kinds of task are told apart", TALLY_MOST_KINDS));
+    if (good) {
+        warn_of_overflow(reading, &reading->tally.kinds, "kinds of task");
+        warn_of_overflow(reading, &reading->tally.calls, "calls with long waits");
     }
     if (good && json_array_size(reading->processes) == 0) {
         good = cli_error(false, "there is no event to report on");

@@ -2,6 +2,7 @@
 
 #include "cli/report/summary.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
 
@@ -35,6 +36,67 @@ static json_t *start(const char *title, const char *sides)
 static size_t count_rows(const json_t *table)
 {
     return json_array_size(json_object_get(table, "rows")) - 1;
+}
+
+/* Numbers are in the columns that are set to the right. On the left, "0" is somebody's name. */
+static bool is_blank_or_zero(const json_t *row, size_t column, char side)
+{
+    const char *cell = json_string_value(json_array_get(row, column));
+    return *cell == '\0' || (side == 'r' && strpbrk(cell, "123456789") == NULL);
+}
+
+static void drop_empty_rows(json_t *rows, const char *sides)
+{
+    for (size_t index = json_array_size(rows) - 1; index > 0; index--) {
+        const json_t *row = json_array_get(rows, index);
+        bool has_number = false;
+        for (size_t column = 0; sides[column] != '\0'; column++) {
+            has_number |= sides[column] == 'r' && !is_blank_or_zero(row, column, 'r');
+        }
+        if (!has_number) {
+            json_array_remove(rows, index);
+        }
+    }
+}
+
+static bool is_column_empty(const json_t *rows, size_t column, char side)
+{
+    for (size_t index = 1; index < json_array_size(rows); index++) {
+        if (!is_blank_or_zero(json_array_get(rows, index), column, side)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void drop_empty_columns(json_t *table)
+{
+    const json_t *rows = value_at(table, "rows");
+    char kept_sides[TABLES_MOST_COLUMNS];
+    size_t kept = 0;
+    for (const char *side = text_at(table, "sides"); *side != '\0'; side++) {
+        if (is_column_empty(rows, kept, *side)) {
+            for (size_t index = 0; index < json_array_size(rows); index++) {
+                json_array_remove(json_array_get(rows, index), kept);
+            }
+        } else {
+            kept_sides[kept++] = *side;
+        }
+    }
+    json_object_set_new(table, "sides", json_stringn(kept_sides, kept));
+}
+
+/* Returns the table without its empty rows and columns, or frees it and returns NULL if none is
+ * left. */
+static json_t *prune(json_t *table)
+{
+    drop_empty_rows(value_at(table, "rows"), text_at(table, "sides"));
+    if (count_rows(table) == 0) {
+        json_decref(table);
+        return NULL;
+    }
+    drop_empty_columns(table);
+    return table;
 }
 
 struct shown tables_overview(const json_t *summary)
@@ -75,7 +137,7 @@ json_t *tables_cpu(const json_t *summary)
             say_percent(share(number_at(cpu, key), summary_total(cpu))).text,
             queued != NULL ? say_time(json_number_value(queued)).text : "");
     }
-    return table;
+    return prune(table);
 }
 
 static void add_spread(json_t *table, const char *what, const char *measure, const json_t *spread,
@@ -117,14 +179,55 @@ static void add_stops(json_t *table, const char *what, const json_t *stops)
     add_spread(table, "", "to resume", value_at(stops, "to_resume_ns"), say_time, "");
 }
 
+static void add_long_waits(json_t *table, const json_t *summary)
+{
+    add_spread(table, "long waits", "wall", value_at(summary, "long_waits_ns"), say_time, "");
+    size_t index = 0;
+    const json_t *call = NULL;
+    json_array_foreach(value_at(summary, "long_waits_by_call"), index, call) {
+        json_t *label = json_sprintf("in %s", text_at(call, "call"));
+        add_spread(table, "", json_string_value(label), value_at(call, "wall_ns"), say_time, "");
+        json_decref(label);
+    }
+}
+
+/* Names only those that happened, such as "Stops, pauses and waits" or "Waits". */
+static struct shown name_delays(const json_t *summary)
+{
+    static const struct {
+        const char *word;
+        const char *count_path;
+    } delays[] = {{"stops", "stops.count"},
+                  {"handshakes", "handshakes.count"},
+                  {"pauses", "pauses_ns.count"},
+                  {"waits", "long_waits_ns.count"}};
+    const char *words[sizeof delays / sizeof *delays];
+    size_t count = 0;
+    for (size_t index = 0; index < sizeof delays / sizeof *delays; index++) {
+        if (number_at(summary, delays[index].count_path) > 0) {
+            words[count++] = delays[index].word;
+        }
+    }
+    char title[sizeof "stops, handshakes, pauses and waits"] = "";
+    char *end = title;
+    for (size_t index = 0; index < count; index++) {
+        if (index > 0) {
+            end = stpcpy(end, index + 1 < count ? ", " : " and ");
+        }
+        end = stpcpy(end, words[index]);
+    }
+    title[0] = (char)toupper(title[0]);
+    return show(title);
+}
+
 static json_t *list_delays(const json_t *summary)
 {
-    json_t *table = start("Stops, pauses and waits", "llrrrrrl");
+    json_t *table = start(name_delays(summary).text, "llrrrrrl");
     ROW(table, "what", "measure", "count", "total", "mean", "p99", "max", "");
     add_stops(table, "stops of the world", value_at(summary, "stops"));
     add_stops(table, "handshakes", value_at(summary, "handshakes"));
     add_spread(table, "workers' pauses", "wall", value_at(summary, "pauses_ns"), say_time, "");
-    add_spread(table, "long waits", "wall", value_at(summary, "long_waits_ns"), say_time, "");
+    add_long_waits(table, summary);
     return table;
 }
 
@@ -223,11 +326,10 @@ json_t *tables_details(const json_t *summary)
                                                   list_processes, list_regimes, list_counters};
     json_t *tables = json_array();
     for (size_t index = 0; index < sizeof listers / sizeof *listers; index++) {
-        json_t *table = listers[index](summary);
-        if (count_rows(table) > 0) {
-            json_array_append(tables, table);
+        json_t *table = prune(listers[index](summary));
+        if (table != NULL) {
+            json_array_append_new(tables, table);
         }
-        json_decref(table);
     }
     return tables;
 }

@@ -1,11 +1,18 @@
 /*
  * The tables that the text and the page share. Each is {title, sides, rows}: `sides` has an 'l' or
  * an 'r' for each column, and `rows` are arrays of strings, the first of them the headings.
+ *
+ * A summary's tables have no row whose numbers are all zero, and no column that is all blank or
+ * zero.
  */
 #ifndef LULL_REPORT_TABLES_H
 #define LULL_REPORT_TABLES_H
 
 #include "cli/report/values.h"
+
+enum {
+    TABLES_MOST_COLUMNS = 8
+};
 
 /* The parts of the CPU time, in the order in which they are shown. */
 enum {
@@ -20,6 +27,7 @@ extern const struct cpu_part {
 /* Such as "5 processes on 1 host, 2.01 s each". */
 struct shown tables_overview(const json_t *summary);
 
+/* NULL if it has nothing to show. */
 json_t *tables_cpu(const json_t *summary);
 
 /* An array of all the others that have something to show. */

@@ -9,6 +9,10 @@
 #include <string.h>
 
 static const char other_kinds[] = "(other kinds)";
+static const char other_calls[] = "(other calls)";
+
+/* The name of a long wait that the trace attributes to no call. */
+static const char unnamed_wait[] = "wait";
 
 /* Of counters and regimes. Lull has a few dozen. */
 enum {
@@ -27,6 +31,11 @@ struct kind {
     json_t *slowest;
     json_t *dearest;
     json_t *largest;
+};
+
+struct call {
+    const char *name; /* it follows the struct */
+    struct spread wall;
 };
 
 static void note_bad(struct event *event, const char *key)
@@ -71,33 +80,35 @@ void tally_init(struct tally *tally)
     tally->counters = json_object();
 }
 
-/* Each is a name, or a kind, which starts with one. */
+/* Each is a name, or an entry of a name table, which starts with one. */
 static int compare_names(const void *first, const void *second)
 {
     return strcmp(*(const char *const *)first, *(const char *const *)second);
 }
 
-static struct kind *look_up(const struct tally *tally, const char *name)
+static void *look_up(const struct name_table *table, const char *name)
 {
-    struct kind **found = tfind(&name, &tally->kinds, compare_names);
+    void **found = tfind(&name, &table->tree, compare_names);
     return found != NULL ? *found : NULL;
 }
 
-static struct kind *find_kind(struct tally *tally, const char *name)
+/* A new entry is `bytes` of zeroes but for its name, which is `others` once the table is full. */
+static void *find_or_add(struct name_table *table, const char *name, const char *others,
+                         size_t bytes)
 {
-    struct kind *kind = look_up(tally, name);
-    if (kind == NULL && tally->kind_count >= TALLY_MOST_KINDS) {
-        tally->kinds_overflow = true;
-        name = other_kinds;
-        kind = look_up(tally, name);
+    void *entry = look_up(table, name);
+    if (entry == NULL && table->count >= TALLY_MOST_NAMES) {
+        table->overflowed = true;
+        name = others;
+        entry = look_up(table, name);
     }
-    if (kind == NULL) {
-        kind = memset(allocate(sizeof *kind + strlen(name) + 1), 0, sizeof *kind);
-        kind->name = memcpy(kind + 1, name, strlen(name) + 1);
-        tsearch(kind, &tally->kinds, compare_names);
-        tally->kind_count++;
+    if (entry == NULL) {
+        entry = memset(allocate(bytes + strlen(name) + 1), 0, bytes);
+        *(const char **)entry = memcpy((char *)entry + bytes, name, strlen(name) + 1);
+        tsearch(entry, &table->tree, compare_names);
+        table->count++;
     }
-    return kind;
+    return entry;
 }
 
 /* Adds the value, and keeps the task's name if it is the largest so far. */
@@ -112,7 +123,8 @@ static void add_named(struct spread *spread, json_t **holder, double value, cons
 
 void tally_task(struct tally *tally, struct event *event)
 {
-    struct kind *kind = find_kind(tally, event_text(event, event->arguments, "kind"));
+    struct kind *kind = find_or_add(&tally->kinds, event_text(event, event->arguments, "kind"),
+                                    other_kinds, sizeof *kind);
     add_named(&kind->wall, &kind->slowest, event->duration_ns, event->name);
     add_named(&kind->cpu, &kind->dearest, argument(event, "cpu_ns"), event->name);
     spread_add(&kind->queued, argument(event, "queued_ns"));
@@ -124,6 +136,15 @@ void tally_task(struct tally *tally, struct event *event)
         kind->paused_ns += argument(event, "paused_ns");
     }
     kind->cancelled += json_is_true(json_object_get(event->arguments, "cancelled"));
+}
+
+void tally_wait(struct tally *tally, const struct event *event)
+{
+    spread_add(&tally->waits, event->duration_ns);
+    if (strcmp(event->name, unnamed_wait) != 0) {
+        struct call *call = find_or_add(&tally->calls, event->name, other_calls, sizeof *call);
+        spread_add(&call->wall, event->duration_ns);
+    }
 }
 
 void tally_stop(struct stops *stops, struct event *event)
@@ -159,21 +180,46 @@ void tally_counter(struct tally *tally, const char *part, const char *name, doub
     add_labelled(tally, tally->counters, part, name, total);
 }
 
-static void finish_kind(const void *node, VISIT visit, void *kinds)
+static json_t *finish_kind(void *entry)
 {
-    if (visit != postorder && visit != leaf) {
-        return;
-    }
-    struct kind *kind = *(struct kind *const *)node;
+    struct kind *kind = entry;
     json_t *count = whole(kind->wall.all.count);
-    json_array_append_new(
-        kinds,
-        json_pack("{ss so so so so so so so so so so so?}", "kind", kind->name, "count", count,
-                  "cancelled", whole(kind->cancelled), "wall_ns", spread_finish(&kind->wall),
-                  "cpu_ns", spread_finish(&kind->cpu), "queued_ns", spread_finish(&kind->queued),
-                  "memory_bytes", spread_finish(&kind->memory), "paused_ns", whole(kind->paused_ns),
-                  "longest_queue", whole(kind->longest_queue), "slowest", kind->slowest, "dearest",
-                  kind->dearest, "largest", kind->largest));
+    return json_pack("{ss so so so so so so so so so so so?}", "kind", kind->name, "count", count,
+                     "cancelled", whole(kind->cancelled), "wall_ns", spread_finish(&kind->wall),
+                     "cpu_ns", spread_finish(&kind->cpu), "queued_ns", spread_finish(&kind->queued),
+                     "memory_bytes", spread_finish(&kind->memory), "paused_ns",
+                     whole(kind->paused_ns), "longest_queue", whole(kind->longest_queue), "slowest",
+                     kind->slowest, "dearest", kind->dearest, "largest", kind->largest);
+}
+
+static json_t *finish_call(void *entry)
+{
+    struct call *call = entry;
+    return json_pack("{ss so}", "call", call->name, "wall_ns", spread_finish(&call->wall));
+}
+
+struct listing {
+    json_t *(*finish)(void *entry);
+    json_t *list;
+};
+
+static void list_entry(const void *node, VISIT visit, void *context)
+{
+    const struct listing *listing = context;
+    if (visit == postorder || visit == leaf) {
+        json_array_append_new(listing->list, listing->finish(*(void *const *)node));
+    }
+}
+
+/* Frees the entries, and lists what `finish` makes of them, largest first by `path`. */
+static json_t *finish_table(struct name_table *table, json_t *(*finish)(void *entry),
+                            const char *path)
+{
+    struct listing listing = {finish, json_array()};
+    twalk_r(table->tree, list_entry, &listing);
+    tdestroy(table->tree, free);
+    sort_by(listing.list, path);
+    return listing.list;
 }
 
 static json_t *finish_stops(struct stops *stops)
@@ -215,15 +261,13 @@ static json_t *sort_keys(json_t *object)
 
 void tally_finish(struct tally *tally, json_t *summary)
 {
-    json_t *kinds = json_array();
-    twalk_r(tally->kinds, finish_kind, kinds);
-    tdestroy(tally->kinds, free);
-    sort_by(kinds, "cpu_ns.total");
-    json_object_set_new(summary, "tasks", kinds);
+    json_object_set_new(summary, "tasks", finish_table(&tally->kinds, finish_kind, "cpu_ns.total"));
     json_object_set_new(summary, "pauses_ns", spread_finish(&tally->pauses));
     json_object_set_new(summary, "stops", finish_stops(&tally->stops));
     json_object_set_new(summary, "handshakes", finish_stops(&tally->handshakes));
     json_object_set_new(summary, "long_waits_ns", spread_finish(&tally->waits));
+    json_object_set_new(summary, "long_waits_by_call",
+                        finish_table(&tally->calls, finish_call, "wall_ns.total"));
     json_object_set_new(summary, "regimes", finish_regimes(tally->regimes));
     json_object_set_new(summary, "counters", sort_keys(tally->counters));
 }

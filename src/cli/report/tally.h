@@ -1,4 +1,4 @@
-/* What is added up over all the files: tasks by kind, stops, waits and counters. */
+/* What is added up over all the files: tasks by kind, stops, waits by call, counters. */
 #ifndef LULL_REPORT_TALLY_H
 #define LULL_REPORT_TALLY_H
 
@@ -32,11 +32,24 @@ struct stops {
     double timed_out;
 };
 
+/*
+ * Totals by a name that comes from the trace, so their number is limited: names after the first
+ * TALLY_MOST_NAMES share one more entry.
+ */
+struct name_table {
+    void *tree; /* of structs that start with a pointer to their name */
+    size_t count;
+    bool overflowed;
+};
+
+enum {
+    TALLY_MOST_NAMES = 1000
+};
+
 /* All zeroes but for tally_init(). */
 struct tally {
-    void *kinds; /* a tree, by name */
-    size_t kind_count;
-    bool kinds_overflow;
+    struct name_table kinds; /* of task */
+    struct name_table calls; /* in which there were long waits */
     struct stops stops;
     struct stops handshakes;
     struct spread waits;
@@ -46,12 +59,9 @@ struct tally {
     size_t label_count;
 };
 
-enum {
-    TALLY_MOST_KINDS = 1000
-};
-
 void tally_init(struct tally *tally);
 void tally_task(struct tally *tally, struct event *event);
+void tally_wait(struct tally *tally, const struct event *event);
 void tally_stop(struct stops *stops, struct event *event);
 void tally_regime(struct tally *tally, struct event *event);
 
