@@ -34,7 +34,10 @@ int lull_waiter_idle(lull_waiter *waiter)
         if (self->has_bad_event) {
             return lull_fail_bad_event();
         }
-        if (lull_would_deadlock(deadline)) {
+        if (deadline == 0) {
+            return lull_fail_timeout();
+        }
+        if (lull_in_callback()) {
             return lull_fail_in_callback();
         }
         /* An eager spin reads no clock, so a stream of work would hide the deadline. */

@@ -49,7 +49,7 @@ class Waits(MpiTest):
     def test_a_session_in_place_of_the_world_where_the_library_has_them(self) -> None:
         self.assertEqual(lines(self.under_lull(2, program("session"))), ["0 done", "1 done"])
 
-    def test_tests_never_spin_yield_or_sleep_however_little_work_is_between(self) -> None:
+    def test_tests_never_spin_or_sleep_however_little_work_is_between(self) -> None:
         for piece_ns in "0", "1000":
             self.assertEqual(lines(self.under_lull(1, program("work"), piece_ns)),
                              ["0 got 5 after 0 steps"])

@@ -18,8 +18,8 @@ static int64_t now(void)
 
 static uint64_t count_steps(void)
 {
-    return read_counter(LULL_COUNTER_SPINS) + read_counter(LULL_COUNTER_YIELDS) +
-           read_counter(LULL_COUNTER_SLEEPS);
+    /* It may yield, to the ranks of other tests. */
+    return read_counter(LULL_COUNTER_SPINS) + read_counter(LULL_COUNTER_SLEEPS);
 }
 
 int main(int argc, char **argv)
