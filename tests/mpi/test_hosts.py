@@ -55,6 +55,10 @@ class Hosts(MpiTest):
         result = self.across(*EXEC, *self.mpirun(1, 1), program("sanitized"), "sleep")
         self.assertEqual(engaged(result), [1, 1])
 
+    def test_a_receive_from_any_source_of_a_message_that_has_arrived(self) -> None:
+        result = self.across(*EXEC, *self.mpirun(2, 1), program("any_source"))
+        self.assertEqual(lines(result), ["0 got all"])
+
     def test_results_are_the_same(self) -> None:
         stock = self.stock_results()
         result = self.across(*EXEC, *self.mpirun(2, 1), program("results"))

@@ -7,8 +7,8 @@
 #include <string.h>
 
 enum {
-    OLDEST_MAJOR = 4,
-    NEWEST_MAJOR = 5,
+    OLDEST_RELEASE = LULL_MPI_RELEASE(4, 0),
+    FIRST_UNKNOWN_RELEASE = LULL_MPI_RELEASE(6, 0),
     /* Eight times MPICH's MPI_MAX_LIBRARY_VERSION_STRING, since the library may be any. */
     VERSION_BYTES = 65536,
     THREAD_MULTIPLE = 3,
@@ -51,6 +51,17 @@ int lull_mpi_thread_multiple(void)
     return major > 0 ? STANDARD_ABI_THREAD_MULTIPLE : THREAD_MULTIPLE;
 }
 
+/* 0 if the version does not start with that banner. */
+static long read_release(const char *version, const char *banner)
+{
+    if (strncmp(version, banner, strlen(banner)) != 0) {
+        return 0;
+    }
+    char *rest = NULL;
+    uint8_t major = (uint8_t)strtoul(version + strlen(banner), &rest, 10);
+    return LULL_MPI_RELEASE(major, *rest == '.' ? (uint8_t)strtoul(rest + 1, NULL, 10) : 0);
+}
+
 /* The start of the version's first line, with single blanks. */
 static void make_title(char *title, size_t size, const char *version)
 {
@@ -81,12 +92,9 @@ const struct lull_mpi_flavour *lull_mpi_recognise(const struct lull_object *libr
     library_handle = dlopen(library->path, RTLD_LAZY | RTLD_NOLOAD);
     for (size_t index = 0; library_handle != NULL && index < sizeof flavours / sizeof flavours[0];
          index++) {
-        size_t banner = strlen(flavours[index]->banner);
-        long major = strncmp(version, flavours[index]->banner, banner) == 0
-                         ? strtol(version + banner, NULL, 10)
-                         : 0;
-        if (major >= OLDEST_MAJOR && major <= NEWEST_MAJOR &&
-            flavours[index]->hook(library, major)) {
+        long release = read_release(version, flavours[index]->banner);
+        if (release >= OLDEST_RELEASE && release < FIRST_UNKNOWN_RELEASE &&
+            flavours[index]->hook(library, release)) {
             return flavours[index];
         }
     }

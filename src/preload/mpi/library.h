@@ -9,10 +9,12 @@ enum {
     LULL_MPI_SUCCESS = 0
 };
 
+#define LULL_MPI_RELEASE(major, minor) (100 * (major) + (minor))
+
 struct lull_mpi_flavour {
     const char *banner; /* what comes before the number in MPI_Get_library_version() */
     /* Hooks the library's polls, before it starts. False if this build has no place for that. */
-    bool (*hook)(const struct lull_object *library, long major_version);
+    bool (*hook)(const struct lull_object *library, long release);
     /* Optional: after each time that it has started. */
     void (*started)(void);
     /* For the progress thread. The first and the last are optional, and run on the program's. */

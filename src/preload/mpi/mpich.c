@@ -67,7 +67,11 @@ static unsigned poll_worker(void *worker)
     if (LULL_UNLIKELY(LULL_GET(&lull_mpich_first_worker) == NULL)) {
         LULL_SET(&lull_mpich_first_worker, worker);
     }
-    unsigned events = progress_worker(worker);
+    unsigned events = 0;
+    if (LULL_UNLIKELY(LULL_GET(&lull_mpich_completions) != NULL)) {
+        events = lull_mpich5_complete_receives(worker);
+    }
+    events += progress_worker(worker);
     end_poll(events != 0);
     return events;
 }
@@ -109,9 +113,8 @@ static int yield(void)
     return thread.has_waited ? 0 : sched_yield();
 }
 
-static bool hook(const struct lull_object *library, long major_version)
+static bool hook(const struct lull_object *library, long release)
 {
-    (void)major_version;
     progress_worker = (unsigned (*)(void *))lull_mpi_function("ucp_worker_progress");
     bool has_ucx = progress_worker != NULL &&
                    lull_hook_import(library, "ucp_worker_progress", (lull_function)poll_worker);
@@ -119,8 +122,11 @@ static bool hook(const struct lull_object *library, long major_version)
     if (!has_ucx && !has_fabric) {
         return false;
     }
-    if (has_ucx) {
+    if (has_ucx && release < LULL_MPI_RELEASE(5, 0)) {
         lull_mpich4_mend_finalize(library);
+    }
+    if (has_ucx && release >= LULL_MPI_RELEASE(4, 3)) {
+        lull_mpich5_mend_any_source(library);
     }
     lull_hook_import(library, "memcpy", (lull_function)copy);
     lull_hook_import(library, "pthread_mutex_unlock", (lull_function)unlock);

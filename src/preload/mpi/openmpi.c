@@ -56,7 +56,7 @@ static lull_function *find_yield_variable(void)
     return lull_mpi_variable("opal_threads_pthreads_yield_fn");
 }
 
-static bool hook(const struct lull_object *library, long major_version)
+static bool hook(const struct lull_object *library, long release)
 {
     (void)library;
     struct lull_object opal;
@@ -67,7 +67,7 @@ static bool hook(const struct lull_object *library, long major_version)
         !lull_objects_find("opal_progress_register", &opal)) {
         return false;
     }
-    if (major_version == 4) {
+    if (release < LULL_MPI_RELEASE(5, 0)) {
         lull_openmpi4_mend_wait_sync(&opal);
     }
     return find_yield_variable() != NULL ||
