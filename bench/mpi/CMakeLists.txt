@@ -1,9 +1,11 @@
-# The subjects of the mpi suite: one program, built for each MPI, and LAMMPS as a library.
+# The subjects of the mpi and harm suites: two programs, built for each MPI, and the applications.
 
 include_directories(${PROJECT_SOURCE_DIR}/include)
+include(patterns/sources.cmake)
 
 if(TARGET peer-openmpi)
   lull_peer(mpi-openmpi SOURCES main.c messages.c LINK PkgConfig::PEER_OPENMPI ${CMAKE_DL_LIBS})
+  lull_peer(small-openmpi SOURCES small.c ${PATTERN_SOURCES} LINK PkgConfig::PEER_OPENMPI)
 
   # Debian's is built with Open MPI.
   find_library(PEER_LAMMPS liblammps.so.0)
@@ -20,6 +22,7 @@ if(PEER_MPICH_FOUND)
 endif()
 if(PEER_MPICH_FOUND AND PEER_HYDRA)
   lull_peer(mpi-mpich SOURCES main.c messages.c LINK PkgConfig::PEER_MPICH ${CMAKE_DL_LIBS})
+  lull_peer(small-mpich SOURCES small.c ${PATTERN_SOURCES} LINK PkgConfig::PEER_MPICH)
   # gcc takes MPICH's MPI_STATUSES_IGNORE, which is the address 1, for an array that is too short.
   target_compile_options(peer-mpi-mpich PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
   # Hydra looks for its proxy beside the path by which it was called, so a link will not do.

@@ -20,6 +20,6 @@ target_sources(lull-cli PRIVATE
   subjects/world.c suites/safepoint.c
   suites/barrier.c suites/change.c suites/clock.c suites/job.c suites/messages.c suites/peers.c
   suites/pingpong.c suites/poll.c suites/progress.c suites/quota.c suites/regret.c suites/suites.c)
-target_sources(lull-cli PRIVATE suites/lammps.c suites/mpi.c)
+target_sources(lull-cli PRIVATE matrix.c suites/harm.c suites/lammps.c suites/mpi.c)
 target_link_libraries(lull-cli PRIVATE lull-bench-results lull::job)
 target_compile_definitions(lull-cli PRIVATE LULL_JOB_HAS_OFI=$<BOOL:${LULL_JOB_OFI_FOUND}>)

@@ -239,6 +239,8 @@ int bench_main(int argc, char **argv)
     /* How the harness starts the subjects that are built in. It is not for users. */
     if (argc > 1 && strcmp(argv[1], "--subject") == 0)
         return subjects_serve(argc - 1, argv + 1);
+    if (argc > 3 && strcmp(argv[1], "--bind") == 0)
+        launch_bound(argv[2], argv + 3);
 
     struct request request = {0};
     int status = parse_options(argc, argv, &request);

@@ -20,6 +20,12 @@ enum launch {
     LAUNCH_MPIRUN /* a process a party, through `mpirun` in the peers' folder */
 };
 
+enum binding {
+    BIND_BY_REGIME, /* the harness places each party's thread once it is ready */
+    BIND_RANKS,     /* each rank starts pinned to one CPU, round-robin, as if by mpirun */
+    BIND_NONE
+};
+
 struct subject {
     const char *name;
     const char *group;   /* "lull", "fixed", "peer", or any word that a figure is `against` */
@@ -30,6 +36,7 @@ struct subject {
     const char *environment; /* NAME=value words, or NULL */
     const char *settings;    /* how it is set up, for the reader, or NULL */
     /* For LAUNCH_MPIRUN: */
+    enum binding binding;
     bool is_mpich;    /* through `mpirun.mpich` instead */
     const char *exec; /* the options of a `lull exec` around each rank, or NULL for none */
 };
@@ -56,10 +63,11 @@ struct bench_case {
 
     /* Plays one subject's turn and fills in `metrics`. NULL for turn_measure(). */
     bool (*turn)(const struct bench_case *self, struct session *session, json_t *metrics);
-    const void *arg;  /* for `turn` */
-    unsigned number;  /* of the turn, from 0; the harness sets it */
-    uint64_t turn_ns; /* 0 for the regime's; the harness fills it in and scales it */
-    bool has_tail;    /* also sample single rounds, for p50 and p99 */
+    const void *arg;     /* for `turn` */
+    unsigned number;     /* of the turn, from 0; the harness sets it */
+    uint64_t turn_ns;    /* 0 for the regime's; the harness fills it in and scales it */
+    unsigned most_turns; /* for a case whose turns are long; 0 for no limit */
+    bool has_tail;       /* also sample single rounds, for p50 and p99 */
 
     /* Subjects that the next case has too, in the same regime, need not be started again. */
     bool keeps_subjects;

@@ -65,6 +65,17 @@ struct start {
     int shared;
 };
 
+/* A process that the ranks spawn starts as they did, on the CPU after the last rank's. */
+static void set_spawn_wrapper(const struct start *start)
+{
+    char wrapper[3 * PATH_MAX] = "";
+    if (start->subject->binding == BIND_RANKS)
+        words_append(wrapper, sizeof wrapper, "'%s' bench --bind %u ", self, start->parties);
+    if (start->subject->exec != NULL)
+        words_append(wrapper, sizeof wrapper, "'%s' exec --require %s", self, start->subject->exec);
+    setenv("PATTERN_WRAPPER", wrapper, 1);
+}
+
 static void set_environment(const struct start *start)
 {
     static char text[2 * WORDS_LINE_BYTES];
@@ -75,6 +86,8 @@ static void set_environment(const struct start *start)
                      start->rank, start->parties);
     for (char *word = strtok(text, " "); word != NULL; word = strtok(NULL, " "))
         putenv(word);
+    if (start->subject->launch == LAUNCH_MPIRUN)
+        set_spawn_wrapper(start);
 }
 
 static size_t add_words(char **argv, size_t count, char *text)
@@ -103,6 +116,11 @@ static _Noreturn void execute(const struct start *start)
                      start->parties);
         count = add_words(argv, count, mpirun_words);
     }
+    char bind_words[] = "bench --bind 0";
+    if (subject->binding == BIND_RANKS) {
+        argv[count++] = self;
+        count = add_words(argv, count, bind_words);
+    }
     char exec_words[WORDS_LINE_BYTES] = "";
     if (subject->exec != NULL) {
         argv[count++] = self;
@@ -124,6 +142,19 @@ static _Noreturn void execute(const struct start *start)
     execv(argv[0], argv);
     warn("cannot run %s", argv[0]);
     _exit(EXIT_FAILURE);
+}
+
+void launch_bound(const char *first, char **program)
+{
+    const char *rank = getenv("OMPI_COMM_WORLD_RANK");
+    if (rank == NULL)
+        rank = getenv("PMI_RANK");
+    if (rank == NULL)
+        errx(EXIT_FAILURE, "--bind is for the ranks that `lull bench` starts");
+    host_init();
+    host_bind(0, (unsigned)(strtoul(first, NULL, 10) + strtoul(rank, NULL, 10)), 1);
+    execv(program[0], program);
+    err(EXIT_FAILURE, "cannot run %s", program[0]);
 }
 
 /* Keeps the terminal's signals and input, and the table, for the harness. */

@@ -19,4 +19,10 @@ int launch_ending_signal(const struct subject *subject);
 unsigned launch_subject(const struct subject *subject, const struct regime *regime,
                         unsigned parties, const char *control, pid_t *children);
 
+/*
+ * `lull bench --bind FIRST PROGRAM...`, which mpirun starts for a subject with BIND_RANKS. It pins
+ * itself to CPU number FIRST plus its rank, as host_bind() counts them, and becomes PROGRAM.
+ */
+_Noreturn void launch_bound(const char *first, char **program);
+
 #endif

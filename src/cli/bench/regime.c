@@ -9,9 +9,11 @@
 
 const struct regime REGIME_FREE = {"free", CPU_EACH, .turn_ms = 16};
 const struct regime REGIME_SHARED = {"shared", ONE_CPU, .turn_ms = 16};
-const struct regime REGIME_NOISY = {"noisy", CPU_EACH, .is_noisy = true, .turn_ms = 60};
+const struct regime REGIME_ONE_NEIGHBOUR = {"one-neighbour", CPU_EACH, NOISE_ONE_UNPINNED,
+                                            .turn_ms = 60};
+const struct regime REGIME_NOISY = {"noisy", CPU_EACH, NOISE_ON_EVERY_CPU, .turn_ms = 60};
 const struct regime REGIME_CROWDED = {"crowded", ANY_CPU, .turn_ms = 50};
-const struct regime REGIME_CROWDED_NOISY = {"crowded-noisy", ANY_CPU, .is_noisy = true,
+const struct regime REGIME_CROWDED_NOISY = {"crowded-noisy", ANY_CPU, NOISE_ON_EVERY_CPU,
                                             .turn_ms = 60};
 const struct regime REGIME_IDLE = {"idle", CPU_EACH, .is_idle = true, .turn_ms = 100};
 const struct regime REGIME_QUOTA = {"quota", CPU_EACH, .turn_ms = 100};
@@ -26,7 +28,7 @@ struct neighbour {
 };
 
 static struct neighbour *neighbours;
-static bool has_noise;
+static enum noise current_noise;
 
 bool regime_fits(const struct regime *regime, unsigned parties)
 {
@@ -46,13 +48,13 @@ void regime_place(const struct regime *regime, unsigned party, pid_t thread)
         host_bind(thread, regime->placement == ONE_CPU ? 0 : party, 1);
 }
 
-static void start_neighbour(unsigned cpu)
+static void start_neighbour(unsigned cpu, unsigned cpu_count)
 {
     struct neighbour *self = &neighbours[cpu];
     pid_t child = host_fork(SIGKILL);
     if (child != 0) {
         self->pid = child;
-        host_bind(child, cpu, 1);
+        host_bind(child, cpu, cpu_count);
         return;
     }
     for (;;) {
@@ -61,19 +63,22 @@ static void start_neighbour(unsigned cpu)
     }
 }
 
-void regime_set_noise(bool is_noisy)
+static unsigned count_neighbours(enum noise noise)
 {
-    if (is_noisy == has_noise)
+    return noise == NOISE_ON_EVERY_CPU ? host_cpus() : noise == NOISE_ONE_UNPINNED;
+}
+
+void regime_set_noise(enum noise noise)
+{
+    if (noise == current_noise)
         return;
     if (neighbours == NULL)
         neighbours = bench_map_shared(host_cpus() * sizeof *neighbours);
-    for (unsigned cpu = 0; cpu < host_cpus(); cpu++) {
-        if (is_noisy)
-            start_neighbour(cpu);
-        else
-            host_end(neighbours[cpu].pid, SIGKILL);
-    }
-    has_noise = is_noisy;
+    for (unsigned cpu = 0; cpu < count_neighbours(current_noise); cpu++)
+        host_end(neighbours[cpu].pid, SIGKILL);
+    for (unsigned cpu = 0; cpu < count_neighbours(noise); cpu++)
+        start_neighbour(cpu, noise == NOISE_ON_EVERY_CPU ? 1 : host_cpus());
+    current_noise = noise;
 }
 
 uint64_t regime_noise_work(void)

@@ -10,6 +10,13 @@ enum {
     REGIME_PARTIES_A_CROWDED_CPU = 4
 };
 
+/* Busy foreign processes. */
+enum noise {
+    NOISE_NONE,
+    NOISE_ONE_UNPINNED,
+    NOISE_ON_EVERY_CPU
+};
+
 struct regime {
     const char *name;
     enum {
@@ -17,7 +24,7 @@ struct regime {
         ONE_CPU,
         ANY_CPU
     } placement;
-    bool is_noisy;
+    enum noise noise;
     bool is_idle;
     /* Where the scheduler takes part, a turn must span many of its time slices. */
     unsigned turn_ms;
@@ -25,6 +32,7 @@ struct regime {
 
 extern const struct regime REGIME_FREE;
 extern const struct regime REGIME_SHARED;
+extern const struct regime REGIME_ONE_NEIGHBOUR;
 extern const struct regime REGIME_NOISY;
 extern const struct regime REGIME_CROWDED;
 extern const struct regime REGIME_CROWDED_NOISY;
@@ -39,8 +47,8 @@ void regime_confine(const struct regime *regime);
 
 void regime_place(const struct regime *regime, unsigned party, pid_t thread);
 
-/* Starts or ends the neighbours: a busy process on every CPU. */
-void regime_set_noise(bool is_noisy);
+/* Starts or ends the neighbours, which are busy processes. */
+void regime_set_noise(enum noise noise);
 
 /* How many pieces of work the neighbours have done. */
 uint64_t regime_noise_work(void);

@@ -3,6 +3,7 @@
 #include "cli/cli.h"
 #include "host.h"
 #include "launch.h"
+#include "matrix.h"
 #include "results.h"
 #include "table.h"
 #include "turn.h"
@@ -86,6 +87,8 @@ static void take_over_kept(struct session *session)
     for (struct session *kept = run.kept; kept < run.kept + CASE_MOST_SUBJECTS; kept++) {
         if (kept->parties != NULL && kept->regime == session->regime &&
             kept->party_count == session->party_count &&
+            kept->subject.binding == session->subject.binding &&
+            same_text(kept->subject.program, session->subject.program) &&
             same_text(kept->subject.name, session->subject.name) &&
             same_text(kept->subject.arguments, session->subject.arguments) &&
             same_text(kept->subject.environment, session->subject.environment)) {
@@ -140,7 +143,7 @@ static void play_turn(struct trial *trial, bool counts)
 static void play_turns(struct trial *trial, unsigned turns)
 {
     struct bench_case *description = &trial->description;
-    regime_set_noise(description->regime->is_noisy);
+    regime_set_noise(description->regime->noise);
     if (description->turn == NULL) {
         /* Page faults, connections made on first use and cold caches stay out of the samples. */
         description->turn = turn_measure;
@@ -152,7 +155,7 @@ static void play_turns(struct trial *trial, unsigned turns)
             show_progress(description->name, description->number, turns);
         play_turn(trial, true);
     }
-    regime_set_noise(false);
+    regime_set_noise(NOISE_NONE);
 }
 
 static void measure(struct trial *trial)
@@ -164,6 +167,8 @@ static void measure(struct trial *trial)
         description->turn_ns /= 2;
     /* An idle turn holds a single event. */
     unsigned turns = description->regime->is_idle ? 2 * run.options->turns - 1 : run.options->turns;
+    if (description->most_turns != 0 && turns > description->most_turns)
+        turns = description->most_turns;
 
     show_progress(description->name, 0, turns);
     if (description->set_up != NULL)
@@ -212,7 +217,7 @@ void case_run(const struct bench_case *description)
     } else {
         json_object_set_new(result, "skipped", json_string("too few CPUs"));
     }
-    if (run.suite->grid == NULL)
+    if (run.suite->grid == NULL && !run.suite->is_matrix)
         table_print_case(result);
 }
 
@@ -225,6 +230,10 @@ void run_suite(const struct suite *suite, const struct run_options *options,
     size_t first = json_array_size(outcome->cases);
     suite->run();
     stop_kept();
-    if (suite->grid != NULL && first < json_array_size(outcome->cases))
+    if (first == json_array_size(outcome->cases))
+        return;
+    if (suite->is_matrix)
+        matrix_print(suite, outcome->cases, first);
+    else if (suite->grid != NULL)
         table_print_grid(suite, outcome->cases, first);
 }

@@ -132,7 +132,7 @@ bool session_start(struct session *session)
                                           control, session->children);
     bool is_ready = admit_parties(session, listener);
     close(listener);
-    if (is_ready)
+    if (is_ready && session->subject.binding == BIND_BY_REGIME)
         session_place(session, session->regime);
     return is_ready;
 }

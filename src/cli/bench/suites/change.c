@@ -20,7 +20,7 @@ struct change {
 static void enter(struct session *session, const struct regime *regime)
 {
     session_place(session, regime);
-    regime_set_noise(regime->is_noisy);
+    regime_set_noise(regime->noise);
 }
 
 static bool live_in(const struct bench_case *owner, struct session *session,

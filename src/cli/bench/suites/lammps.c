@@ -4,8 +4,6 @@
 #include "suites/peers.h"
 #include "turn.h"
 
-#include <signal.h>
-
 enum {
     /* As the example has it; fewer where stock loses a time slice on every message. */
     STEPS = 250,
@@ -13,19 +11,8 @@ enum {
     FEW_STEPS = 20
 };
 
-static pid_t neighbour;
-
-static void start_neighbour(void)
-{
-    neighbour = host_fork(SIGKILL);
-    while (neighbour == 0)
-        bench_work(BENCH_MS);
-}
-
-static void end_neighbour(void)
-{
-    host_end(neighbour, SIGKILL);
-}
+static const struct regime CROWDED_ONE_NEIGHBOUR = {"crowded-one-neighbour", ANY_CPU,
+                                                    .noise = NOISE_ONE_UNPINNED};
 
 /* Both subjects have made the same steps after each turn, so they must agree to the bit. */
 static bool play(const struct bench_case *owner, struct session *session, json_t *metrics)
@@ -54,24 +41,21 @@ void lammps_run_cases(void)
 {
     static const struct {
         const char *name;
+        const struct regime *regime;
         unsigned ranks_a_cpu;
         bool yields;
-        bool has_neighbour;
         unsigned steps;
         double target;
-    } cases[] = {{"free", 1, false, false, STEPS, 1.03},
-                 {"crowded-yielding", 2, true, false, STEPS, 1.1},
-                 {"crowded-spinning", 2, false, false, FEW_STEPS, 0.1},
-                 {"neighbour", 2, true, true, SOME_STEPS, 0.2}};
+    } cases[] = {{"free", &REGIME_FREE, 1, false, STEPS, 1.03},
+                 {"crowded-yielding", &REGIME_CROWDED, 2, true, STEPS, 1.1},
+                 {"crowded-spinning", &REGIME_CROWDED, 2, false, FEW_STEPS, 0.1},
+                 {"neighbour", &CROWDED_ONE_NEIGHBOUR, 2, true, SOME_STEPS, 0.2}};
     for (size_t i = 0; i < BENCH_COUNT(cases); i++) {
         struct subject stock = peer_open_mpi(cases[i].yields);
         stock.program = "lammps";
-        struct bench_case description = {.regime = cases[i].ranks_a_cpu == 1 ? &REGIME_FREE
-                                                                             : &REGIME_CROWDED,
+        struct bench_case description = {.regime = cases[i].regime,
                                          .parties = cases[i].ranks_a_cpu * host_cpus(),
                                          .turn = play,
-                                         .set_up = cases[i].has_neighbour ? start_neighbour : NULL,
-                                         .tear_down = cases[i].has_neighbour ? end_neighbour : NULL,
                                          .subjects = {peer_under_lull(stock, ""), stock},
                                          .figures = {{"against stock", "time", "Open MPI, lull",
                                                       stock.name, .target = cases[i].target}}};

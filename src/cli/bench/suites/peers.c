@@ -38,6 +38,16 @@ struct subject peer_open_mpi_tcp(void)
     return subject;
 }
 
+struct subject peer_open_mpi_default(bool spawns)
+{
+    struct subject subject = peer_open_mpi(false);
+    subject.environment =
+        spawns ? OPEN_MPI "OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo" : OPEN_MPI;
+    subject.settings =
+        spawns ? "ob1 over shared memory and TCP on loopback" : "ob1 over shared memory";
+    return subject;
+}
+
 struct subject peer_mpich(bool uses_tcp)
 {
     return (struct subject){

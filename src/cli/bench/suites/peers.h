@@ -8,6 +8,8 @@
 struct subject peer_open_mpi(bool yields);
 struct subject peer_open_mpi_copying(bool yields);
 struct subject peer_open_mpi_tcp(void);
+/* It decides by itself whether to yield. Only TCP reaches a process that it spawns. */
+struct subject peer_open_mpi_default(bool spawns);
 struct subject peer_mpich(bool uses_tcp);
 struct subject peer_ucx(bool yields);
 struct subject peer_gasnet(bool yields);

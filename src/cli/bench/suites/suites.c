@@ -25,5 +25,7 @@ const struct suite SUITES[] = {
     {.name = "trace", "what the event log costs a ping-pong, off and on", suite_trace},
     {.name = "pool", "background work beside an application, and on plain threads", suite_pool},
     {.name = "mpi", "Open MPI and MPICH with and without lull exec; LAMMPS", suite_mpi},
+    {"harm", "MPI programs' time under lull exec over their time without", suite_harm,
+     .is_matrix = true},
     {0},
 };

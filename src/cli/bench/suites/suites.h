@@ -11,6 +11,7 @@ struct suite {
     /* The metric to show in one table for the whole suite, or NULL for a table a case. */
     const char *grid;
     bool grid_shows_cpu;
+    bool is_matrix; /* shown as matrix.h says, instead */
 };
 
 /* In the order in which they run, up to one without a name. */
@@ -37,5 +38,6 @@ void suite_safepoint(void);
 void suite_trace(void);
 void suite_pool(void);
 void suite_mpi(void);
+void suite_harm(void);
 
 #endif
