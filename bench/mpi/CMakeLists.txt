@@ -7,12 +7,27 @@ if(TARGET peer-openmpi)
   lull_peer(mpi-openmpi SOURCES main.c messages.c LINK PkgConfig::PEER_OPENMPI ${CMAKE_DL_LIBS})
   lull_peer(small-openmpi SOURCES small.c ${PATTERN_SOURCES} LINK PkgConfig::PEER_OPENMPI)
 
-  # Debian's is built with Open MPI.
+  # Debian's applications are built with Open MPI.
   find_library(PEER_LAMMPS liblammps.so.0)
-  find_file(PEER_LAMMPS_MELT in.melt PATHS /usr/share/lammps/examples/melt)
-  if(PEER_LAMMPS AND PEER_LAMMPS_MELT)
+  find_path(PEER_LAMMPS_EXAMPLES melt/in.melt PATHS /usr/share/lammps/examples)
+  if(PEER_LAMMPS AND PEER_LAMMPS_EXAMPLES)
     lull_peer(lammps SOURCES lammps.c LINK ${PEER_LAMMPS} PkgConfig::PEER_OPENMPI)
-    target_compile_definitions(peer-lammps PRIVATE MELT_INPUT="${PEER_LAMMPS_MELT}")
+    target_compile_definitions(peer-lammps PRIVATE LAMMPS_EXAMPLES="${PEER_LAMMPS_EXAMPLES}")
+  endif()
+
+  find_program(PEER_ESPRESSO pw.x)
+  find_path(PEER_ESPRESSO_PSEUDO Si.pz-vbc.UPF PATHS /usr/share/espresso/pseudo)
+  if(PEER_ESPRESSO AND PEER_ESPRESSO_PSEUDO)
+    lull_peer(espresso SOURCES espresso.c)
+    target_compile_definitions(peer-espresso PRIVATE ESPRESSO_PW="${PEER_ESPRESSO}"
+                               ESPRESSO_PSEUDO="${PEER_ESPRESSO_PSEUDO}"
+                               ESPRESSO_INPUT="${CMAKE_CURRENT_SOURCE_DIR}/silicon.in")
+  endif()
+
+  execute_process(COMMAND /usr/bin/python3 -c "import mpi4py, numpy" RESULT_VARIABLE import_status
+                  OUTPUT_QUIET ERROR_QUIET)
+  if(import_status EQUAL 0)
+    configure_file(kmeans.py ${LULL_PEERS_DIR}/kmeans COPYONLY)
   endif()
 endif()
 

@@ -1,9 +1,14 @@
-/* LAMMPS's melt example. Each turn runs it on for `steps`, and reports its thermodynamic state. */
+/*
+ * The example of LAMMPS's that a last argument of input=NAME names, or else melt. Each turn runs it
+ * on for `steps`, and reports its thermodynamic state.
+ */
 #include "party/party.h"
 
+#include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* From LAMMPS's library.h, which its run-time package lacks. An error ends the process. */
 void *lammps_open_no_mpi(int argc, char **argv, void **unused);
@@ -11,11 +16,16 @@ char *lammps_command(void *lammps, const char *command);
 double lammps_get_thermo(void *lammps, const char *keyword);
 void lammps_close(void *lammps);
 
-static void set_up(void *lammps)
+static void set_up(void *lammps, const char *example)
 {
-    FILE *input = fopen(MELT_INPUT, "re");
+    char folder[PATH_MAX] = "";
+    char file[WORDS_LINE_BYTES] = "";
+    words_append(folder, sizeof folder, "%s/%s", LAMMPS_EXAMPLES, example);
+    words_append(file, sizeof file, "in.%s", example);
+    /* An input names its data files from its own folder. */
+    FILE *input = chdir(folder) == 0 ? fopen(file, "re") : NULL;
     if (input == NULL)
-        party_die("cannot read %s", MELT_INPUT);
+        party_die("cannot read %s/%s", folder, file);
     for (char line[256]; fgets(line, sizeof line, input) != NULL;) {
         if (strncmp(line, "run", strlen("run")) != 0)
             lammps_command(lammps, line);
@@ -44,13 +54,14 @@ static void play(struct party_turn *turn, void *lammps)
 int main(int argc, char **argv)
 {
     party_init(argc, argv);
+    const char *example = words_find(argv[argc - 1], "input");
     MPI_Init(&argc, &argv);
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    char *options[] = {argv[0], (char[]){"-log"}, (char[]){"none"}, (char[]){"-screen"},
-                       (char[]){"none"}};
+    char *options[] = {argv[0],          (char[]){"-log"},   (char[]){"none"}, (char[]){"-screen"},
+                       (char[]){"none"}, (char[]){"-nocite"}};
     void *lammps = lammps_open_no_mpi(BENCH_COUNT(options), options, NULL);
-    set_up(lammps);
+    set_up(lammps, example != NULL ? example : "melt");
     party_serve((unsigned)rank, play, lammps);
     lammps_close(lammps);
     MPI_Finalize();

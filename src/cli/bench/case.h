@@ -37,6 +37,11 @@ struct subject {
     const char *settings;    /* how it is set up, for the reader, or NULL */
     /* For LAUNCH_MPIRUN: */
     enum binding binding;
+    /*
+     * If not 0, the program is not itself started by mpirun. It gets "--" and an mpirun command for
+     * this many ranks as its last arguments, to put before a program that it runs.
+     */
+    unsigned inner_ranks;
     bool is_mpich;    /* through `mpirun.mpich` instead */
     const char *exec; /* the options of a `lull exec` around each rank, or NULL for none */
 };

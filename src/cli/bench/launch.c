@@ -100,11 +100,30 @@ static size_t add_words(char **argv, size_t count, char *text)
     return count;
 }
 
+static size_t add_program(char **argv, size_t count, const struct start *start)
+{
+    const struct subject *subject = start->subject;
+    static char program[PATH_MAX];
+    static char words[WORDS_LINE_BYTES];
+    argv[count++] = subject->program != NULL ? peer_path(program, subject->program) : self;
+    words_append(words, sizeof words, "%s control=%s parties=%u shared=%d %s",
+                 subject->program != NULL ? "" : "bench --subject", start->control, start->parties,
+                 start->shared, subject->arguments != NULL ? subject->arguments : "");
+    if (subject->launch == LAUNCH_RANKS)
+        words_append(words, sizeof words, " rank=%u", start->rank);
+    return add_words(argv, count, words);
+}
+
 static _Noreturn void execute(const struct start *start)
 {
     const struct subject *subject = start->subject;
     char *argv[MOST_ARGUMENTS] = {0};
     size_t count = 0;
+    char separator[] = "--";
+    if (subject->inner_ranks != 0) {
+        count = add_program(argv, count, start);
+        argv[count++] = separator;
+    }
 
     char mpirun[PATH_MAX];
     char mpirun_words[WORDS_LINE_BYTES] = "";
@@ -113,7 +132,7 @@ static _Noreturn void execute(const struct start *start)
         words_append(mpirun_words, sizeof mpirun_words, "%s -n %u",
                      subject->is_mpich ? "-launcher fork -iface lo"
                                        : "--allow-run-as-root --oversubscribe --bind-to none",
-                     start->parties);
+                     subject->inner_ranks != 0 ? subject->inner_ranks : start->parties);
         count = add_words(argv, count, mpirun_words);
     }
     char bind_words[] = "bench --bind 0";
@@ -128,15 +147,8 @@ static _Noreturn void execute(const struct start *start)
         count = add_words(argv, count, exec_words);
     }
 
-    char program[PATH_MAX];
-    char words[WORDS_LINE_BYTES] = "";
-    argv[count++] = subject->program != NULL ? peer_path(program, subject->program) : self;
-    words_append(words, sizeof words, "%s control=%s parties=%u shared=%d %s",
-                 subject->program != NULL ? "" : "bench --subject", start->control, start->parties,
-                 start->shared, subject->arguments != NULL ? subject->arguments : "");
-    if (subject->launch == LAUNCH_RANKS)
-        words_append(words, sizeof words, " rank=%u", start->rank);
-    add_words(argv, count, words);
+    if (subject->inner_ranks == 0)
+        add_program(argv, count, start);
 
     set_environment(start);
     execv(argv[0], argv);

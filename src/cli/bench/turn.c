@@ -1,5 +1,8 @@
 #include "turn.h"
 
+/* A fixed number of steps can take this long where every message loses a time slice. */
+#define STEPS_PATIENCE_NS (120 * BENCH_SECOND)
+
 void turn_record(json_t *metrics, const char *metric, double value)
 {
     json_object_set_new(metrics, metric, json_real(value));
@@ -90,4 +93,27 @@ bool turn_measure(const struct bench_case *owner, struct session *session, json_
     if (owner->regime->is_idle)
         return turn_idle(owner, session, owner->turn_ns, metrics);
     return turn_busy(owner, session, owner->turn_ns, metrics);
+}
+
+bool turn_steps(const struct bench_case *owner, struct session *session, json_t *metrics)
+{
+    static const struct session *first;
+    static unsigned first_number;
+    static uint64_t first_state;
+    if (!session_play(session, owner, "run", STEPS_PATIENCE_NS))
+        return false;
+    turn_record(metrics, "time", turn_wall_ns(session));
+    if (session_tally(session, "cpu").count != 0)
+        turn_record_cpu(session, metrics);
+    uint64_t state = session_tally(session, "state").most;
+    if (first == NULL || first == session || first_number != owner->number) {
+        first = session;
+        first_number = owner->number;
+        first_state = state;
+        return true;
+    }
+    first = NULL;
+    if (state != first_state)
+        session->failure = "its state differs from the other subject's";
+    return state == first_state;
 }

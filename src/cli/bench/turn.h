@@ -19,6 +19,12 @@ bool turn_busy(const struct bench_case *owner, struct session *session, uint64_t
 bool turn_idle(const struct bench_case *owner, struct session *session, uint64_t ns,
                json_t *metrics);
 
+/*
+ * The load's fixed steps, for a case with two subjects. Gives their whole time, and cpu. Both have
+ * made the same steps after each turn, so the `state` that they report must be the same.
+ */
+bool turn_steps(const struct bench_case *owner, struct session *session, json_t *metrics);
+
 void turn_record(json_t *metrics, const char *metric, double value);
 
 /* From the last command's start until its last party was done. */

@@ -5,10 +5,18 @@
 #include "turn.h"
 
 #define MOST_SMALL_HARM 1.2
+#define MOST_WHOLE_HARM 1.05
 
 /* Short enough for hundreds of cases, yet a dozen time slices where the scheduler takes part. */
 #define QUIET_TURN_NS (25 * BENCH_MS)
 #define CONTENDED_TURN_NS (50 * BENCH_MS)
+
+enum {
+    /* For `crowded-noisy`, where stock Open MPI loses a time slice on every message. */
+    FEWER_STEPS_FACTOR = 20,
+    /* For a program that is run from start to end on crowded CPUs, which takes many seconds. */
+    FEWER_TURNS = 3
+};
 
 struct configuration {
     bool is_mpich;
@@ -119,10 +127,47 @@ static void run_small(const struct configuration *where, const struct small_prog
     compare(&description, where, program->name, stock, MOST_SMALL_HARM);
 }
 
+static const struct whole_program {
+    const char *name;
+    const char *peer;
+    const char *arguments;
+    unsigned steps; /* for 100 to 200 ms; 0 for a program that is run from start to end each turn */
+} WHOLE_PROGRAMS[] = {
+    {"whole-lammps-melt", "lammps", "input=melt", 140},
+    {"whole-lammps-crack", "lammps", "input=crack", 400},
+    {"whole-lammps-peptide", "lammps", "input=peptide", 20},
+    {"whole-mpi4py", "kmeans", NULL, 60},
+    {"whole-espresso", "espresso", NULL, 0},
+};
+
+static void run_whole(const struct configuration *where, const struct whole_program *program)
+{
+    struct subject stock = peer_open_mpi_default(false);
+    char environment[WORDS_LINE_BYTES] = "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ";
+    words_append(environment, sizeof environment, "%s", stock.environment);
+    stock.environment = environment;
+    stock.program = program->peer;
+    stock.arguments = program->arguments;
+    struct bench_case description = {.turn = turn_steps};
+    bool loses_slices = where->regime == &REGIME_CROWDED_NOISY;
+    if (program->steps != 0) {
+        words_append(description.load, sizeof description.load, "steps=%u",
+                     program->steps / (loses_slices ? FEWER_STEPS_FACTOR : 1));
+    } else {
+        stock.parties = 1;
+        stock.inner_ranks = count_ranks(where->regime);
+        description.most_turns = is_crowded(where->regime) ? FEWER_TURNS : 0;
+    }
+    compare(&description, where, program->name, stock, MOST_WHOLE_HARM);
+}
+
 static void run_programs(const struct configuration *where)
 {
     for (size_t i = 0; i < BENCH_COUNT(SMALL_PROGRAMS); i++)
         run_small(where, &SMALL_PROGRAMS[i]);
+    /* Debian builds the applications for Open MPI alone. */
+    for (size_t i = 0; !where->is_mpich && i < BENCH_COUNT(WHOLE_PROGRAMS); i++)
+        run_whole(where, &WHOLE_PROGRAMS[i]);
 }
 
 void suite_harm(void)

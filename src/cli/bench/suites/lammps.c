@@ -14,29 +14,6 @@ enum {
 static const struct regime CROWDED_ONE_NEIGHBOUR = {"crowded-one-neighbour", ANY_CPU,
                                                     .noise = NOISE_ONE_UNPINNED};
 
-/* Both subjects have made the same steps after each turn, so they must agree to the bit. */
-static bool play(const struct bench_case *owner, struct session *session, json_t *metrics)
-{
-    static const struct session *first;
-    static unsigned first_number;
-    static uint64_t first_state;
-    if (!session_play(session, owner, "run", 0))
-        return false;
-    turn_record(metrics, "time", turn_wall_ns(session));
-    turn_record_cpu(session, metrics);
-    uint64_t state = session_tally(session, "state").most;
-    if (first == NULL || first == session || first_number != owner->number) {
-        first = session;
-        first_number = owner->number;
-        first_state = state;
-        return true;
-    }
-    first = NULL;
-    if (state != first_state)
-        session->failure = "its thermodynamic state differs from the other subject's";
-    return state == first_state;
-}
-
 void lammps_run_cases(void)
 {
     static const struct {
@@ -55,7 +32,7 @@ void lammps_run_cases(void)
         stock.program = "lammps";
         struct bench_case description = {.regime = cases[i].regime,
                                          .parties = cases[i].ranks_a_cpu * host_cpus(),
-                                         .turn = play,
+                                         .turn = turn_steps,
                                          .subjects = {peer_under_lull(stock, ""), stock},
                                          .figures = {{"against stock", "time", "Open MPI, lull",
                                                       stock.name, .target = cases[i].target}}};
