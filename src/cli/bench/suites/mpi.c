@@ -13,8 +13,14 @@
 #define MOST_REGRET 1.5
 /* Where MPICH has no good setting, it is held to this many times Open MPI's best. */
 #define MOST_REGRET_ABROAD 3.0
-#define MOST_PERCENT_BLOCKED 2.0
+#define MOST_PERCENT_BLOCKED_1S 3.0
+#define MOST_PERCENT_BLOCKED_10S 0.5
 #define LEAST_PERCENT_OVERLAP 80.0
+
+enum {
+    /* A blocked rank waits in a receive, a barrier and a broadcast, one in each turn. */
+    BLOCKING_CALLS = 3
+};
 
 static const char OPEN_MPI_LULL[] = "Open MPI, lull";
 static const char MPICH_LULL[] = "MPICH, lull";
@@ -90,16 +96,20 @@ static bool play_blocked(const struct bench_case *owner, struct session *session
     return turn_idle(owner, session, owner->turn_ns, metrics);
 }
 
-static void run_blocked(void)
+static void run_blocked(unsigned seconds, unsigned most_turns, double target)
 {
-    struct bench_case description = {.name = "mpi/blocked",
-                                     .regime = &REGIME_FREE,
+    struct bench_case description = {.regime = &REGIME_FREE,
                                      .parties = 2,
                                      .turn = play_blocked,
-                                     .turn_ns = BENCH_SECOND};
+                                     .turn_ns = seconds * BENCH_SECOND,
+                                     .most_turns = most_turns};
+    case_name(&description, "mpi/blocked/%us", seconds);
+    /* A quick run halves every turn, but the target holds for this length. */
+    if (case_is_quick())
+        description.turn_ns *= 2;
     add_under_lull(&description, "kind=blocked");
     /* The turns block in different calls, so the worst one counts. */
-    add_figures(&description, "cpu", MOST_PERCENT_BLOCKED, 1);
+    add_figures(&description, "cpu", target, 1);
     case_run(&description);
 }
 
@@ -149,7 +159,8 @@ void suite_mpi(void)
     compare("bandwidth/64KiB", &REGIME_FREE, NULL, "size=65536 window=64", "bandwidth");
     compare("bandwidth/4MiB", &REGIME_FREE, NULL, "size=4194304 window=8", "bandwidth");
     compare("bandwidth/strided", &REGIME_FREE, "kind=strided", "", "time");
-    run_blocked();
+    run_blocked(1, 0, MOST_PERCENT_BLOCKED_1S);
+    run_blocked(10, BLOCKING_CALLS, MOST_PERCENT_BLOCKED_10S);
     run_quota("openmpi", open_mpi(peer_open_mpi(false)));
     run_quota("mpich", peer_mpich(false));
     run_overlap("transfer", "");
