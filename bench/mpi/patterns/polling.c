@@ -50,6 +50,7 @@ static uint64_t work_and_poll(const struct pattern_run *run, bool (*poll)(MPI_Re
     return pieces;
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): it has the type of is_complete(). */
 static bool has_message(MPI_Request *unused)
 {
     (void)unused;
