@@ -15,7 +15,7 @@ CASES = ["pingpong/shared", "wait/noisy", "barrier/shared", "barrier/idle", "job
          "safepoint/stop/1-thread", "safepoint/throughput", "safepoint/poll",
          "safepoint/native/region", "safepoint/native/threads",
          "bandwidth/read/512KiB", "collectives/shared/barrier", "collectives/idle/allreduce",
-         "segment/get/1MiB", "segment/put/1MiB",
+         "segment/get/1MiB", "segment/put/1MiB", "wait/stream",
          "trace/on/job/8B", "trace/off/events", "pool/crowd/long", "pool/awaited", "pool/empty"]
 
 

@@ -11,7 +11,7 @@ target_link_libraries(lull-bench-results PUBLIC lull-bench-party PkgConfig::LULL
 target_sources(lull-cli PRIVATE
   bench.c case.c cgroup.c compare.c host.c launch.c load.c regime.c run.c session.c table.c turn.c
   subjects/clock.c subjects/engine.c subjects/fixed.c subjects/job.c subjects/subjects.c
-  subjects/requests.c subjects/waits.c
+  subjects/requests.c subjects/stream.c subjects/waits.c
   subjects/pool.c suites/pool.c
   subjects/accesses.c subjects/collectives.c subjects/copies.c
   suites/collectives.c suites/network.c suites/segment.c

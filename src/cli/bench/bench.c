@@ -45,7 +45,7 @@ static int print_help(void)
         "       lull bench --compare OLD.json NEW.json\n"
         "\n"
         "Times lull beside fixed waiting policies and its peers, on this machine. With no SUITE\n"
-        "it runs them all, which takes about 15 minutes. Run nothing else meanwhile.\n"
+        "it runs them all, which takes about 35 minutes. Run nothing else meanwhile.\n"
         "\n"
         "  --quick       shorter and fewer turns, and fewer sizes\n"
         "  --only TEXT   only the cases that have TEXT in their names\n"

@@ -15,6 +15,7 @@ static const struct {
     {"pthread-barrier", serve_pthread_barrier},
     {"events", serve_events},
     {"polling", serve_polling},
+    {"stream", serve_stream},
     {"barrier", serve_barrier},
     {"job-messages", serve_job_messages},
     {"job-passes", serve_job_passes},

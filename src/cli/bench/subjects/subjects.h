@@ -20,6 +20,7 @@ void serve_fixed_barrier(void);
 void serve_pthread_barrier(void);
 void serve_events(void);
 void serve_polling(void);
+void serve_stream(void);
 void serve_barrier(void);
 void serve_job_messages(void);
 void serve_job_passes(void);

@@ -4,6 +4,7 @@
 
 #define MOST_REGRET 1.3
 #define MOST_IDLE_PERCENT 0.2
+#define MOST_STREAM_TIME 1.3
 
 enum {
     /* About 1.5 us at 3 GHz. */
@@ -106,7 +107,23 @@ static void add_idle_policies(struct bench_case *description)
     }
 }
 
+static void run_stream(void)
+{
+    case_run(&(struct bench_case){
+        .name = "wait/stream",
+        .regime = &REGIME_FREE,
+        .parties = 2,
+        .has_tail = true,
+        .subjects = {{"waiter", "lull", .arguments = "kind=stream server=waiter"},
+                     {"waiter with an event", "lull", .arguments = "kind=stream server=event"},
+                     {"spin", "fixed", .arguments = "kind=stream server=spin"}},
+        .figures = {{"without an event", "time", "waiter", "spin", .target = MOST_STREAM_TIME},
+                    {"with an event", "time", "waiter with an event", "spin",
+                     .target = MOST_STREAM_TIME}}});
+}
+
 void suite_wait(void)
 {
     regret_run_regimes(WAITING_EVENTS, add_idle_policies);
+    run_stream();
 }
