@@ -4,7 +4,7 @@ if(NOT LULL_CLI_FOUND)
 endif()
 
 add_executable(lull-cli main.c cli.c exec.c info.c run/binding.c run/children.c run/keeper.c
-                        run/launcher.c run/program.c run/ranks.c run/run.c supervise.c)
+                        run/launcher.c run/program.c run/ranks.c run/run.c reporter.c)
 target_include_directories(lull-cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lull-cli PRIVATE lull-preload-stats lull::lull PkgConfig::LULL_CLI)
 add_subdirectory(bench)

@@ -1,8 +1,8 @@
 /* `lull exec`: becomes the program, with the MPI preload in its environment. */
 #include "cli/cli.h"
+#include "cli/reporter.h"
 #include "cli/run/program.h"
 #include "cli/run/run.h"
-#include "cli/supervise.h"
 #include "sys/settings.h"
 
 #include <lull/base.h>
@@ -133,7 +133,7 @@ int exec_main(int argc, char **argv)
     if (status == 0)
         status = set_environment();
     if (status == 0 && lull_setting_value(LULL_SETTING_MPI_STATS) != 0)
-        status = supervise_for_stats();
+        status = reporter_start();
     if (status != 0)
         return status;
     execv(path, argv + optind);

@@ -14,8 +14,8 @@ endif()
 # a liblull of their own, so it takes what it needs from the static library and exports none of it.
 add_library(lull-mpi MODULE preload.c common/engage.c common/hooks.c common/object.c
   mpi/async.c mpi/calls.c mpi/fabric.c mpi/library.c mpi/mpich.c mpi/network.c mpi/openmpi.c
-  mpi/start.c mpi/thread.c mpi/workarounds/mpich4_finalize.c mpi/workarounds/mpich5_any_source.c
-  mpi/workarounds/openmpi4_environment.c mpi/workarounds/openmpi4_wait_sync.c)
+  mpi/openmpi_followers.c mpi/start.c mpi/thread.c mpi/workarounds/mpich4_finalize.c mpi/workarounds/mpich5_any_source.c
+  mpi/workarounds/openmpi4_environment.c)
 set_target_properties(lull-mpi PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_options(lull-mpi PRIVATE -fno-plt)
 target_link_libraries(lull-mpi PRIVATE lull-preload-stats lull::lull-static ${CMAKE_DL_LIBS})

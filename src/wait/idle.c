@@ -40,11 +40,8 @@ static uint64_t sleep_length(const struct lull_wait *wait)
     uint64_t waited_ns = wait->now - wait->start;
     uint64_t length = lull_policy_timed_sleep(waited_ns);
     if (wait->options.baseline != LULL_BASELINE_NONE) {
-        /* Where notifications end the sleeps, short ones would only disturb the CPU's other work.
-         */
         bool expects_notify = wait->has_entered && lull_histories[wait->history].was_notified;
-        length = lull_policy_baseline_sleep(expects_notify ? lull_max(waited_ns, LULL_PATIENCE_NS)
-                                                           : waited_ns);
+        length = lull_policy_baseline_sleep(waited_ns, expects_notify);
     }
     /* An interrupt makes polls slow too, so the sleeps soon double back to their full length. */
     uint64_t since_work_ns =
@@ -137,6 +134,17 @@ int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *
                            (struct lull_wait_options){.deadline = deadline,
                                                       .place = (uintptr_t)ready,
                                                       .eventcount = eventcount});
+}
+
+void lull_wait_awake(lull_ready_fn ready, void *arg, struct lull_wait_options options)
+{
+    struct lull_wait wait;
+    lull_wait_begin(&wait, options);
+    while (
+        !ready(arg) && lull_wait_step(&wait) == LULL_STEP_POLL &&
+        (wait.stage <= LULL_STAGE_EAGER || wait.seen.spent_ns < lull_policy_budget(&wait.seen))) {
+    }
+    lull_wait_end(&wait);
 }
 
 void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcount, uint32_t ticket,

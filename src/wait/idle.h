@@ -23,10 +23,16 @@ LULL_INLINE int lull_wait_idle(struct lull_wait *wait)
     return step == LULL_STEP_TIMEOUT ? lull_fail_timeout() : 0;
 }
 
-/* Whether the wait is asleep, but for its polls, and a notification has ended its last sleep. */
+/* Whether the wait only sleeps from now on, but for its polls. */
+static inline bool lull_wait_is_sleeping(const struct lull_wait *wait)
+{
+    return wait->stage == LULL_STAGE_SLEEPING;
+}
+
+/* Whether a notification has ended its last sleep. */
 static inline bool lull_wait_was_notified(const struct lull_wait *wait)
 {
-    return wait->stage == LULL_STAGE_SLEEPING && wait->sleep.was_notified;
+    return lull_wait_is_sleeping(wait) && wait->sleep.was_notified;
 }
 
 /* Takes a wait that has begun to its end. Returns 0 once the condition holds, or -ETIMEDOUT. */
@@ -51,6 +57,9 @@ LULL_INLINE int lull_wait_until(lull_ready_fn ready, void *arg, struct lull_wait
 /* The same, for a client that knows only where it will be notified. */
 int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *arg,
                  uint64_t deadline);
+
+/* The part of a wait that is cheaper than sleeping, for a client with its own way to sleep. */
+void lull_wait_awake(lull_ready_fn ready, void *arg, struct lull_wait_options options);
 
 /* One sleep, for a client that has entered an eventcount itself. */
 void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcount, uint32_t ticket,

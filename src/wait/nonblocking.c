@@ -6,9 +6,6 @@
 
 #include <sched.h>
 
-/* Some twenty context switches. */
-#define TURN_NS (30 * LULL_US)
-
 enum {
     MOST_POLLS = 1024
 };
@@ -22,20 +19,20 @@ static bool should_yield(struct lull_occupancy_row *row, uint64_t now)
            lull_machine_mode() != LULL_WAIT_SPIN;
 }
 
-void lull_poller_check(struct lull_poller *poller, enum lull_baseline baseline)
+void lull_poller_check(struct lull_poller *poller, bool may_yield)
 {
     struct lull_participant *self = &lull_wait_thread.participant;
     struct lull_occupancy_row *row = lull_occupancy_row(sched_getcpu());
     uint64_t now = lull_now();
     /* It at most doubles, since a few quick polls in a row may be followed by long work. */
-    uint64_t fitting = poller->polls * TURN_NS / lull_max(now - poller->checked_at, 1);
+    uint64_t fitting = poller->polls * LULL_TURN_NS / lull_max(now - poller->checked_at, 1);
     fitting = lull_min(fitting, lull_min(2 * (uint64_t)poller->polls, MOST_POLLS));
     poller->polls = (unsigned)lull_max(fitting, 1);
     poller->polls_left = poller->polls - 1;
 
     self->runnable_since = 0;
     lull_participant_stamp(self, row, now);
-    if (baseline != LULL_BASELINE_YIELD && should_yield(row, now)) {
+    if (may_yield && should_yield(row, now)) {
         uint64_t start = now;
         sched_yield();
         now = lull_now();

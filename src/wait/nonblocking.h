@@ -15,14 +15,13 @@ struct lull_poller {
     uint64_t checked_at;
 };
 
-void lull_poller_check(struct lull_poller *poller, enum lull_baseline baseline);
-
-/* After each poll. With LULL_BASELINE_YIELD the caller does its own yielding. */
-static inline void lull_poller_step(struct lull_poller *poller, enum lull_baseline baseline)
+/* After each poll. If it is true, call lull_poller_check(). */
+static inline bool lull_poller_is_due(struct lull_poller *poller)
 {
-    if (LULL_UNLIKELY(poller->polls_left-- == 0)) {
-        lull_poller_check(poller, baseline);
-    }
+    return poller->polls_left-- == 0;
 }
+
+/* A caller that does its own yielding still has the thread entered in the occupancy table. */
+void lull_poller_check(struct lull_poller *poller, bool may_yield);
 
 #endif

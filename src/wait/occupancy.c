@@ -7,11 +7,11 @@
 /* Under the scheduler's shortest time slice, and far over a round of threads that yield back. */
 #define FOREIGN_GAP_NS (500 * LULL_US)
 
-/* Two runnable threads on one CPU both get to run within this time, even in a crowd. */
+/*
+ * Two runnable threads on one CPU both get to run within this time, even in a crowd. Yields that
+ * let nobody run prove nothing sooner: between scheduling groups, thousands in a row may do so.
+ */
 #define SHARED_FOR_NS (50 * LULL_MS)
-
-/* A yield that returns sooner, with no new stamp, has let nobody run. */
-#define VAIN_YIELD_NS (10 * LULL_US)
 
 /*
  * Work earns credit at four times its length, and credit runs out as time passes. So it builds up
@@ -22,9 +22,7 @@
 #define MOST_CREDIT_AT_ONCE_NS (8 * LULL_MS)
 #define MOST_CREDIT_NS (24 * LULL_MS)
 enum {
-    CREDIT_FACTOR = 4,
-    /* The scheduler may pass over a runnable thread in a few yields, but not in so many. */
-    MOST_VAIN_YIELDS = 8
+    CREDIT_FACTOR = 4
 };
 
 static const uint64_t least_work_ns[LULL_WORK_KINDS] = {
@@ -94,8 +92,7 @@ static void review_sharing(struct lull_participant *self, struct lull_occupancy_
 {
     if (self->row == row && LULL_GET(&row->participant) != self->id) {
         self->shared_until = now + SHARED_FOR_NS;
-        self->vain_yields = 0;
-    } else if (now >= self->shared_until || self->vain_yields >= MOST_VAIN_YIELDS) {
+    } else if (now >= self->shared_until) {
         self->shared_until = 0;
     }
 }
@@ -126,7 +123,6 @@ void lull_participant_yielded(struct lull_participant *self, struct lull_occupan
     if (!account_for_gap(self, row, now)) {
         lull_foreign_load_report_quick_yield(&row->foreign_load);
     }
-    self->vain_yields = now - self->runnable_since < VAIN_YIELD_NS ? self->vain_yields + 1 : 0;
     beat(self, row, now);
 }
 

@@ -53,7 +53,6 @@ struct lull_participant {
     uint64_t shared_until;
     uint64_t preemptions; /* when it last asked the kernel */
     uint32_t id;
-    unsigned vain_yields; /* in a row */
 };
 
 /* Makes the process use `table`, which must stay mapped, from now on. */

@@ -37,9 +37,20 @@ uint64_t lull_policy_budget(const struct lull_observations *seen)
     return seen->distant && !seen->foreign_load ? lull_max(budget, DISTANT_BUDGET_NS) : budget;
 }
 
+/* Whether the CPU would not come back soon after a yield, in a wait with a baseline. */
+static bool yields_are_slow(const struct lull_observations *seen)
+{
+    return seen->foreign_load || (seen->cpu_computing && seen->baseline == LULL_BASELINE_SPIN);
+}
+
 uint64_t lull_policy_first_spin(const struct lull_observations *seen)
 {
-    return seen->baseline == LULL_BASELINE_NONE ? LULL_BRIEF_NS : lull_policy_budget(seen);
+    if (seen->baseline == LULL_BASELINE_NONE) {
+        return LULL_BRIEF_NS;
+    }
+    /* Another library's round trip is longer than lull's own. */
+    return seen->cpu_shared && !yields_are_slow(seen) ? 2 * LULL_BRIEF_NS
+                                                      : lull_policy_budget(seen);
 }
 
 uint64_t lull_policy_timed_sleep(uint64_t waited_ns)
@@ -47,8 +58,10 @@ uint64_t lull_policy_timed_sleep(uint64_t waited_ns)
     return lull_min(lull_max(waited_ns / 12, LEAST_SLEEP_NS), MOST_SLEEP_NS);
 }
 
-uint64_t lull_policy_baseline_sleep(uint64_t waited_ns)
+uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify)
 {
+    /* Where notifications end the sleeps, short ones would only disturb the CPU's other work. */
+    waited_ns = expects_notify ? lull_max(waited_ns, LULL_PATIENCE_NS) : waited_ns;
     return lull_min(lull_max(waited_ns / 24, LEAST_SLEEP_NS), MOST_BASELINE_SLEEP_NS);
 }
 
@@ -82,18 +95,20 @@ static enum lull_action decide_against_baseline(const struct lull_observations *
         return LULL_SLEEP;
     }
     bool would_yield = seen->baseline == LULL_BASELINE_YIELD;
-    if (seen->cpu_shared && (seen->foreign_load || (seen->cpu_computing && !would_yield))) {
-        /*
-         * After a yield the CPU would not come back soon, whereas a wake-up preempts. The peer may
-         * be running elsewhere all the same, and only the history can tell.
-         */
-        return seen->first_spin_pays && seen->spent_ns < budget ? LULL_SPIN : LULL_SLEEP;
+    /* On a shared CPU the peer may be running elsewhere all the same. Only the history can tell. */
+    bool tries_spin = seen->first_spin_pays && seen->spent_ns < lull_policy_first_spin(seen);
+    if (seen->cpu_shared && yields_are_slow(seen)) {
+        /* A thread that is woken preempts, unlike one that has yielded. */
+        return tries_spin ? LULL_SPIN : LULL_SLEEP;
     }
     if (seen->foreign_load) {
         return seen->spent_ns < lull_max(budget, LOADED_BUDGET_NS) ? LULL_SPIN : LULL_SLEEP;
     }
+    if (seen->cpu_shared && seen->spent_ns >= SHARED_BUDGET_NS) {
+        return LULL_SLEEP;
+    }
     if (seen->cpu_shared) {
-        return seen->spent_ns < SHARED_BUDGET_NS ? LULL_YIELD : LULL_SLEEP;
+        return tries_spin && !would_yield && seen->turn_ns < LULL_TURN_NS ? LULL_SPIN : LULL_YIELD;
     }
     return would_yield || seen->unyielded_ns >= BASELINE_PROBE_NS ? LULL_YIELD : LULL_SPIN;
 }

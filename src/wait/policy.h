@@ -36,6 +36,9 @@ enum lull_baseline {
 /* A spin this long costs about what a context switch does, so it risks little anywhere. */
 #define LULL_BRIEF_NS (2 * LULL_US)
 
+/* How long a thread that is getting on keeps a CPU that it shares: some twenty context switches. */
+#define LULL_TURN_NS (30 * LULL_US)
+
 /*
  * How long a wait with a baseline keeps a CPU that nothing else wants. A peer that has been
  * preempted is back within this time. Sleeping sooner would leave the CPU idle, and the scheduler
@@ -50,6 +53,7 @@ struct lull_observations {
     uint64_t waited_ns;    /* since this wait began */
     uint64_t spent_ns;     /* CPU time that it has used */
     uint64_t unyielded_ns; /* the part of that since the last yield */
+    uint64_t turn_ns;      /* since the thread last yielded, in this wait or an earlier one */
     uint64_t wake_cost_ns; /* from a notify until a sleeper on another CPU runs */
     bool distant;          /* the peer is on another host */
     bool crowded;          /* the thread's last yield let another thread run */
@@ -81,6 +85,6 @@ uint64_t lull_policy_first_spin(const struct lull_observations *seen);
 uint64_t lull_policy_timed_sleep(uint64_t waited_ns);
 
 /* The same for a wait with a baseline, which may be only a few percent late. */
-uint64_t lull_policy_baseline_sleep(uint64_t waited_ns);
+uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify);
 
 #endif

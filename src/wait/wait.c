@@ -122,6 +122,7 @@ static void observe(struct lull_wait *wait, int cpu)
 {
     struct lull_observations *seen = &wait->seen;
     observe_cpu(wait, cpu);
+    seen->turn_ns = wait->now - lull_wait_thread.yielded_at;
     seen->waited_ns = wait->now - wait->start;
     seen->peer = lull_peer_on(wait->hint, cpu);
     if (seen->peer == LULL_PEER_UNKNOWN && wait->options.locate != NULL) {
@@ -188,6 +189,7 @@ static void yield(struct lull_wait *wait, int cpu)
     wait->seen.unyielded_ns = 0;
     wait->seen.overdue = false;
     thread->unyielded = 0;
+    thread->yielded_at = wait->now;
 }
 
 static enum lull_step time_out(struct lull_wait *wait)

@@ -113,6 +113,7 @@ struct lull_wait {
 /* What a thread's waits have learnt about its CPU, wherever they were. */
 struct lull_wait_thread {
     struct lull_participant participant;
+    uint64_t yielded_at;
     unsigned unyielded; /* waits since it last yielded, or was due to */
     unsigned hint;      /* the CPU plus one */
     bool crowded;

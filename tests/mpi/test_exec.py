@@ -3,10 +3,10 @@
 import os
 import shutil
 import signal
-import subprocess
+import sys
 import unittest
 
-from commands import BUILD, LULL, CommandTest, Output, environment, run
+from commands import BUILD, LULL, CommandTest, run
 
 PROGRAMS = BUILD / "tests" / "mpi"
 HOST = os.uname().nodename
@@ -79,23 +79,15 @@ class NoMpi(CommandTest):
         self.assertCountEqual(names, ["__asan_default_options", "__gmon_start__",
                                       "lull_private_mpi_counter"])
 
-    def test_with_stats_signals_reach_the_program_and_its_end_is_lulls(self) -> None:
-        script = "trap 'kill -USR2 $$' USR1; echo ready; while :; do sleep 0.01; done"
-        with subprocess.Popen([LULL, "exec", "--stats", "sh", "-c", script], env=environment(),
-                              stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tool:
-            assert tool.stdout is not None
-            Output(tool.stdout.fileno()).expect("ready")
-            tool.send_signal(signal.SIGUSR1)
-            self.assertEqual((tool.communicate()[1], tool.returncode), (NOTHING, -signal.SIGUSR2))
+    def test_with_stats_it_is_still_the_process_itself_and_has_no_child_to_wait_for(self) -> None:
+        script = "import os\ntry: os.wait()\nexcept ChildProcessError: os.kill(os.getpid(), 9)"
+        result = run(LULL, "exec", "--stats", sys.executable, "-c", script)
+        self.assertEqual((result.returncode, result.stderr), (-signal.SIGKILL, NOTHING))
 
-    def test_with_stats_the_program_does_not_outlive_lull(self) -> None:
-        with subprocess.Popen([LULL, "exec", "--stats", "sh", "-c", "echo ready; exec sleep 999"],
-                              env=environment(), stdout=subprocess.PIPE) as tool:
-            assert tool.stdout is not None
-            output = Output(tool.stdout.fileno())
-            output.expect("ready")
-            tool.kill()
-            self.assertEqual(output.drain(), "ready\n")
+    def test_the_summary_survives_a_closed_standard_error_and_a_killed_group(self) -> None:
+        for command in ["cat"], ["sh", "-c", "kill 0"]:
+            result = run(LULL, "exec", "--stats", *command, start_new_session=True)
+            self.assertEqual(result.stderr, NOTHING)
 
     def test_it_gets_no_descriptor_and_no_thread(self) -> None:
         for command in ["ls", "/proc/self/fd"], ["grep", "^Threads", "/proc/self/status"]:

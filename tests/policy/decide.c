@@ -151,7 +151,7 @@ static void timed_sleeps_keep_in_proportion(void **state)
         uint64_t length = lull_policy_timed_sleep(waited);
         assert_in_range(length, 10 * TEST_US, 10 * TEST_MS);
         assert_true(length == 10 * TEST_US || length <= waited / 10);
-        length = lull_policy_baseline_sleep(waited);
+        length = lull_policy_baseline_sleep(waited, false);
         assert_in_range(length, 10 * TEST_US, 40 * TEST_MS);
         assert_true(length == 10 * TEST_US || length <= waited / 20);
     }

@@ -43,11 +43,9 @@ static void threads_that_take_turns_share_a_cpu_until_one_is_gone(void **state)
     assert_false(lull_participant_shares_cpu(&first, START + 100 * TEST_MS));
 
     /* The second says nothing as it goes, as if it had been killed. */
-    uint64_t now = START + 3 * TEST_US;
-    for (; lull_participant_shares_cpu(&first, now); now += TEST_US) {
-        return_from_yield(&first, 1, now);
-    }
-    assert_in_range(now - START, 5 * TEST_US, 20 * TEST_US);
+    return_from_yield(&first, 1, START + 3 * TEST_US);
+    assert_false(lull_participant_is_alone(&first, lull_occupancy_row(1)));
+    stamp(&first, 1, START + 100 * TEST_MS);
     assert_true(lull_participant_is_alone(&first, lull_occupancy_row(1)));
 }
 

@@ -197,7 +197,9 @@ static uint64_t poll_while_working(uint64_t piece_ns, uint64_t turn)
     turn_ns = turn;
     for (uint64_t worked = 0; worked < 100 * TEST_MS; worked += piece_ns) {
         now += piece_ns;
-        lull_poller_step(&poller, LULL_BASELINE_SPIN);
+        if (lull_poller_is_due(&poller)) {
+            lull_poller_check(&poller, true);
+        }
         if (turn != 0 && worked % (4 * TEST_MS) == 0) {
             /* The scheduler's own switch, at the end of a time slice. */
             let_other_run();

@@ -3,6 +3,7 @@
 #include "host.h"
 #include "launch.h"
 
+#include <dirent.h>
 #include <err.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -217,10 +218,42 @@ bool session_collect(struct session *session)
     return true;
 }
 
+static void unbind_process(pid_t process)
+{
+    char path[sizeof "/proc/4294967295/task"] = "";
+    words_append(path, sizeof path, "/proc/%d/task", process);
+    DIR *folder = opendir(path);
+    for (struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
+        if (entry->d_name[0] != '.')
+            host_bind((pid_t)strtol(entry->d_name, NULL, 10), 0, host_cpus());
+    }
+    if (folder != NULL)
+        closedir(folder);
+}
+
+/*
+ * The scheduler leaves unbound ranks where they are for long, even two on one CPU beside a
+ * neighbour that has the other. So that luck does not decide, each turn starts with the ranks
+ * spread out.
+ */
+static bool ask_spread_out(struct session *session, const struct bench_case *owner,
+                           const char *verb, uint64_t ns)
+{
+    for (unsigned i = 0; i < session->party_count; i++)
+        host_bind(session->parties[i].thread, i, 1);
+    bool has_asked = session_ask(session, owner, verb, ns);
+    bench_sleep_until(session->start + LEAD_NS);
+    for (unsigned i = 0; i < session->party_count; i++)
+        unbind_process(session->parties[i].thread);
+    return has_asked;
+}
+
 bool session_play(struct session *session, const struct bench_case *owner, const char *verb,
                   uint64_t ns)
 {
-    return session_ask(session, owner, verb, ns) && session_collect(session);
+    bool spreads = session->subject.binding == BIND_NONE && session->subject.inner_ranks == 0;
+    return (spreads ? ask_spread_out : session_ask)(session, owner, verb, ns) &&
+           session_collect(session);
 }
 
 struct tally session_tally(const struct session *session, const char *key)

@@ -64,7 +64,7 @@ static bool record(bool is_engaged, const char *text)
     if (stats == NULL) {
         return true;
     }
-    if (wants_stats() && !atomic_load(&stats->is_supervised) && atexit(release_stats) == 0) {
+    if (wants_stats() && !atomic_load(&stats->has_reporter) && atexit(release_stats) == 0) {
         holder = getpid();
         lull_stats_hold(stats);
     }
@@ -100,7 +100,17 @@ void lull_preload_step_aside(const char *cause, const char *detail)
 
 void lull_preload_before_abort(void)
 {
-    if (stats != NULL && wants_stats() && !atomic_load(&stats->spans_jobs)) {
+    if (stats != NULL && wants_stats() && atomic_load(&stats->outermost) == 0) {
         lull_stats_print(stats);
+    }
+}
+
+/* The reporter would print the summary only after a shell's next prompt. */
+__attribute__((destructor)) static void print_at_exit(void)
+{
+    uint64_t run = lull_setting_value(LULL_SETTING_STATS_RUN);
+    struct lull_stats *own = lull_stats_may_own(run) ? lull_stats_attach(run) : NULL;
+    if (own != NULL && atomic_load(&own->outermost) == getpid()) {
+        lull_stats_print(own);
     }
 }

@@ -11,12 +11,24 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+/* A new name ends in the process's id, which has at most so many bits. */
+enum {
+    PID_BITS = 22,
+    TIME_BITS = 27
+};
+
+bool lull_stats_may_own(uint64_t run)
+{
+    return run % (1U << PID_BITS) == (uint64_t)getpid();
+}
+
 uint64_t lull_stats_choose_run(bool *is_new)
 {
     uint64_t run = lull_setting_value(LULL_SETTING_STATS_RUN);
     *is_new = run == 0 && !lull_launcher_job(&run);
     if (*is_new) {
-        run = lull_read_clock(CLOCK_MONOTONIC) ^ (uint64_t)getpid() << 24;
+        run =
+            (lull_read_clock(CLOCK_MONOTONIC) % (1U << TIME_BITS)) << PID_BITS | (uint64_t)getpid();
     }
     return (run - 1) % LULL_MOST_STATS_RUN + 1;
 }
@@ -122,6 +134,8 @@ void lull_stats_print(struct lull_stats *stats)
         write_summary(out, stats);
         (void)fclose(out);
         /* One write, so that the hosts' summaries stay whole. */
-        dprintf(STDERR_FILENO, "%s", text);
+        bool is_written = dprintf(STDERR_FILENO, "%s", text) > 0;
+        /* A program may have closed its standard error, which its reporter still has. */
+        atomic_store(&stats->is_printed, is_written);
     }
 }

@@ -64,7 +64,7 @@ static void *run(void *arg)
             lull_mpi_stand_by();
         }
     }
-    lull_mpi_leave();
+    lull_mpi_leave(LULL_MPI_BLOCKING);
     return arg;
 }
 

@@ -52,6 +52,14 @@ enum kind {
     STARTS   /* never blocks, and starts an operation */
 };
 
+LULL_INLINE enum lull_mpi_call call_of(enum kind kind)
+{
+    if (kind == POLLS || kind == STARTS) {
+        return LULL_MPI_NONBLOCKING;
+    }
+    return kind == FLUSHES ? LULL_MPI_FLUSHING : LULL_MPI_BLOCKING;
+}
+
 /* Returns whether the progress thread was told. An error handler may throw, and skip leave(). */
 LULL_INLINE bool enter(enum kind kind, const char *name, const void *call_site)
 {
@@ -65,15 +73,14 @@ LULL_INLINE bool enter(enum kind kind, const char *name, const void *call_site)
     if (kind == ENDS) {
         lull_mpi_self.is_ending = true;
     }
-    enum lull_mpi_call call = kind == FLUSHES ? LULL_MPI_FLUSHING : LULL_MPI_BLOCKING;
-    lull_mpi_enter(kind == POLLS || kind == STARTS ? LULL_MPI_NONBLOCKING : call, name, call_site);
+    lull_mpi_enter(call_of(kind), name, call_site);
     return has_thread;
 }
 
 LULL_INLINE void leave(enum kind kind, bool has_thread, bool succeeded)
 {
     bool file_is_gone = (kind == OPENS && !succeeded) || (kind == CLOSES && succeeded);
-    lull_mpi_leave();
+    lull_mpi_leave(call_of(kind));
     if (kind == ENDS) {
         lull_mpi_self.is_ending = false;
     }

@@ -12,10 +12,12 @@ enum {
     /* Eight times MPICH's MPI_MAX_LIBRARY_VERSION_STRING, since the library may be any. */
     VERSION_BYTES = 65536,
     THREAD_MULTIPLE = 3,
+    DRAFT_ABI_THREAD_MULTIPLE = 7, /* of MPICH 4.3 */
     STANDARD_ABI_THREAD_MULTIPLE = 4096
 };
 
 static void *library_handle;
+static int thread_multiple;
 
 /* The global scope comes first, since a program has its own copy of each variable that it uses. */
 void *lull_mpi_variable(const char *name)
@@ -40,13 +42,19 @@ lull_function lull_mpi_function(const char *name)
 
 int lull_mpi_thread_multiple(void)
 {
+    return thread_multiple;
+}
+
+static int find_thread_multiple(const struct lull_object *library)
+{
     /* MPI 5 lets this be called at any time. A library with an ABI of its own gives -1. */
-    int (*get_version)(int *, int *) =
-        (int (*)(int *, int *))lull_mpi_function("PMPI_Abi_get_version");
+    lull_function get_version = lull_object_function(library, "PMPI_Abi_get_version");
     int major = -1;
     int minor = -1;
     if (get_version != NULL) {
-        get_version(&major, &minor);
+        ((int (*)(int *, int *))get_version)(&major, &minor);
+    } else if (strstr(library->path, "libmpi_abi") != NULL) {
+        return DRAFT_ABI_THREAD_MULTIPLE;
     }
     return major > 0 ? STANDARD_ABI_THREAD_MULTIPLE : THREAD_MULTIPLE;
 }
@@ -83,11 +91,12 @@ const struct lull_mpi_flavour *lull_mpi_recognise(const struct lull_object *libr
     static char version[VERSION_BYTES];
     lull_function describe = lull_object_function(library, "PMPI_Get_library_version");
     int length = 0;
-    if (describe == NULL || ((int (*)(char *, int *))describe)(version, &length) != 0) {
+    if (((int (*)(char *, int *))describe)(version, &length) != 0) {
         make_title(title, size, "it gives no version");
         return NULL;
     }
     make_title(title, size, version);
+    thread_multiple = find_thread_multiple(library);
     /* It is never closed, since the hooks keep addresses inside the library. */
     library_handle = dlopen(library->path, RTLD_LAZY | RTLD_NOLOAD);
     for (size_t index = 0; library_handle != NULL && index < sizeof flavours / sizeof flavours[0];

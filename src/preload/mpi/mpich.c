@@ -42,13 +42,13 @@ static LULL_THREAD_LOCAL struct {
 
 static unsigned (*progress_worker)(void *worker);
 
-LULL_INLINE void step_unless_locked(void)
+static LULL_OUT_OF_LINE void step_unless_locked(void)
 {
     thread.owes_step = thread.locks_held > thread.locks_kept;
     thread.has_waited = !thread.owes_step && lull_mpi_idle(UNCERTAIN_POLLS);
 }
 
-static void end_poll(bool found)
+static LULL_OUT_OF_LINE void review_poll(bool found)
 {
     if (thread.locks_held > 0 && ++thread.polls == POLLS_A_STRETCH) {
         thread.locks_kept = thread.fewest_locks;
@@ -60,6 +60,18 @@ static void end_poll(bool found)
         lull_mpi_progress();
     }
     step_unless_locked();
+}
+
+LULL_INLINE void end_poll(bool found)
+{
+    if (found || !lull_mpi_skip_first_poll()) {
+        review_poll(found);
+    }
+}
+
+static void end_fabric_poll(bool found)
+{
+    end_poll(found);
 }
 
 static unsigned poll_worker(void *worker)
@@ -118,7 +130,7 @@ static bool hook(const struct lull_object *library, long release)
     progress_worker = (unsigned (*)(void *))lull_mpi_function("ucp_worker_progress");
     bool has_ucx = progress_worker != NULL &&
                    lull_hook_import(library, "ucp_worker_progress", (lull_function)poll_worker);
-    bool has_fabric = lull_fabric_hook(library, end_poll);
+    bool has_fabric = lull_fabric_hook(library, end_fabric_poll);
     if (!has_ucx && !has_fabric) {
         return false;
     }

@@ -4,8 +4,8 @@
  * opens each pass, and the yield, which is redirected here, closes the idle ones.
  */
 #include "preload/mpi/library.h"
+#include "preload/mpi/openmpi_followers.h"
 #include "preload/mpi/thread.h"
-#include "preload/mpi/workarounds/workarounds.h"
 
 #include <sched.h>
 
@@ -14,41 +14,66 @@ static lull_function register_callback;
 static lull_function progress;
 
 /* Version 5 yields through a variable, and can be set to do so by sleeping. */
-static lull_function own_yield;
+static void (*own_yield)(void);
 
-static LULL_THREAD_LOCAL bool pass_is_open;
+static LULL_THREAD_LOCAL enum pass {
+    NO_PASS,
+    OPEN_PASS,
+    FOLLOWERS_PASS /* whose caller does its own waiting */
+} pass;
 
+/* Returns how many events the library is to count. */
 static int open_pass(void)
 {
-    if (pass_is_open) {
+    if (!LULL_GET(&lull_mpi_polls_yield) && lull_mpi_skip_first_poll()) {
+        /* The library then skips its yield, which spares a loop of tests that call. */
+        return 1;
+    }
+    if (pass == NO_PASS) {
+        pass = OPEN_PASS;
+    } else if (pass == OPEN_PASS) {
+        /* The last one was never closed, so it did some work. */
         lull_mpi_progress();
         lull_mpi_notify();
     }
-    pass_is_open = true;
     return 0;
 }
 
-/* Returns whether the library is to yield after all. */
-static bool close_pass(void)
+static void make_followers_pass(void)
 {
-    if (!pass_is_open) {
-        /* This yield is in some other loop, or the callback is not there yet. */
-        return true;
+    pass = FOLLOWERS_PASS;
+    progress();
+    if (pass != NO_PASS) {
+        pass = NO_PASS;
+        lull_mpi_notify();
     }
-    pass_is_open = false;
-    return !lull_mpi_idle(0) && LULL_GET(&lull_mpi_baseline) == LULL_BASELINE_YIELD;
 }
 
-static int yield_in_version_4(void)
+static int close_pass(void)
 {
-    return close_pass() ? sched_yield() : 0;
-}
-
-static void yield_in_version_5(void)
-{
-    if (close_pass()) {
+    struct lull_mpi_thread *self = &lull_mpi_self;
+    enum pass closed = pass;
+    pass = NO_PASS;
+    if (closed == OPEN_PASS && lull_mpi_idle(0)) {
+        bool sleeps = lull_wait_is_sleeping(&self->wait);
+        if (LULL_GET(&lull_leader_sleeps) != sleeps && self->own_eventcount == NULL) {
+            LULL_SET(&lull_leader_sleeps, sleeps);
+        }
+    } else if (closed == NO_PASS || (closed == OPEN_PASS && LULL_GET(&lull_mpi_polls_yield))) {
+        /* Without a pass, this yield is in some other loop, or the callback is not there yet. */
         own_yield();
     }
+    return 0;
+}
+
+static void close_pass_in_version_5(void)
+{
+    close_pass();
+}
+
+static void call_sched_yield(void)
+{
+    sched_yield();
 }
 
 static lull_function *find_yield_variable(void)
@@ -59,6 +84,7 @@ static lull_function *find_yield_variable(void)
 static bool hook(const struct lull_object *library, long release)
 {
     (void)library;
+    (void)release;
     struct lull_object opal;
     yields_when_idle = lull_mpi_variable("opal_progress_yield_when_idle");
     register_callback = lull_mpi_function("opal_progress_register");
@@ -67,11 +93,13 @@ static bool hook(const struct lull_object *library, long release)
         !lull_objects_find("opal_progress_register", &opal)) {
         return false;
     }
-    if (release < LULL_MPI_RELEASE(5, 0)) {
-        lull_openmpi4_mend_wait_sync(&opal);
+    own_yield = call_sched_yield;
+    if (find_yield_variable() == NULL &&
+        !lull_hook_import(&opal, "sched_yield", (lull_function)close_pass)) {
+        return false;
     }
-    return find_yield_variable() != NULL ||
-           lull_hook_import(&opal, "sched_yield", (lull_function)yield_in_version_4);
+    lull_followers_hook(&opal, make_followers_pass);
+    return true;
 }
 
 static void started(void)
@@ -79,12 +107,13 @@ static void started(void)
     static bool has_started;
     if (!has_started && *yields_when_idle) {
         LULL_SET(&lull_mpi_baseline, LULL_BASELINE_YIELD);
+        LULL_SET(&lull_mpi_polls_yield, true);
     }
     has_started = true;
     lull_function *yield = find_yield_variable();
-    if (yield != NULL && *yield != yield_in_version_5) {
+    if (yield != NULL && *yield != close_pass_in_version_5) {
         own_yield = *yield;
-        *yield = yield_in_version_5;
+        *yield = close_pass_in_version_5;
     }
     /* It ignores a callback that it has already. */
     if (((int (*)(int (*)(void)))register_callback)(open_pass) == 0) {

@@ -80,7 +80,7 @@ static void before_start(const char *name)
 
 static int after_start(int result, bool has_world)
 {
-    lull_mpi_leave();
+    lull_mpi_leave(LULL_MPI_BLOCKING);
     if (--start_depth > 0 || flavour == NULL || result != LULL_MPI_SUCCESS) {
         return result;
     }
@@ -133,7 +133,7 @@ static int on_finalize(const struct originals *own)
     lull_mpi_self.is_ending = true;
     lull_mpi_enter(LULL_MPI_BLOCKING, "MPI_Finalize", NULL);
     int result = ((int (*)(void))own->Finalize)();
-    lull_mpi_leave();
+    lull_mpi_leave(LULL_MPI_BLOCKING);
     lull_mpi_self.is_ending = false;
     return result;
 }
@@ -171,15 +171,32 @@ static bool is_wrapped(const struct lull_object *object, void *arg)
     return lull_object_function(object, "PMPI_Init") == (lull_function)pmpi_Init;
 }
 
-/* Profilers and the stubs of serial builds define MPI_Init too, but only an MPI defines this. */
+/* Profilers and the stubs of serial builds define one of these at most. */
+static bool keep_if_mpi(const struct lull_object *object, void *arg)
+{
+    (void)arg;
+    bool is_mpi = lull_object_function(object, "PMPI_Get_library_version") != NULL &&
+                  lull_object_function(object, "PMPI_Init") != NULL;
+    if (is_mpi) {
+        library = *object;
+    }
+    return is_mpi;
+}
+
 void lull_mpi_find(void)
 {
     static const struct lull_hook hooks[] = {HOOKS(Init), HOOKS(Init_thread), HOOKS(Session_init),
                                              HOOKS(Finalize), HOOKS(Abort)};
+    static bool is_refused;
     lull_openmpi4_forward_environment();
     /* The library may have been unloaded since, and be there anew. */
-    bool is_done = pmpi.Init != NULL && lull_objects_visit(is_wrapped, NULL);
-    if (!is_done && lull_objects_find("PMPI_Init", &library) && lull_calls_wrap(&library)) {
-        lull_hook_exports(&library, hooks, sizeof hooks / sizeof *hooks);
+    if (is_refused || (pmpi.Init != NULL && lull_objects_visit(is_wrapped, NULL)) ||
+        !lull_objects_visit(keep_if_mpi, NULL)) {
+        return;
+    }
+    is_refused = !lull_calls_wrap(&library) ||
+                 !lull_hook_exports(&library, hooks, sizeof hooks / sizeof *hooks);
+    if (is_refused) {
+        lull_preload_step_aside("cannot write to the MPI library's symbol table", strerror(errno));
     }
 }

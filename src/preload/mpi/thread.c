@@ -7,45 +7,56 @@ enum {
 
 LULL_THREAD_LOCAL struct lull_mpi_thread lull_mpi_self;
 _Atomic(enum lull_baseline) lull_mpi_baseline;
+atomic_bool lull_mpi_polls_yield;
+
+void lull_mpi_check_turn(void)
+{
+    if (LULL_GET(&lull_mpi_baseline) != LULL_BASELINE_NONE) {
+        lull_poller_check(&lull_mpi_self.poller, !LULL_GET(&lull_mpi_polls_yield));
+    }
+}
+
+struct lull_wait_options lull_mpi_wait_options(void)
+{
+    const struct lull_mpi_thread *self = &lull_mpi_self;
+    /* The progress thread is lull's own, so it stands in for no wait of the library's. */
+    bool is_own = self->own_eventcount != NULL;
+    return (struct lull_wait_options){
+        .deadline = LULL_FOREVER,
+        .place = (uintptr_t)self->call_site,
+        .eventcount = is_own ? self->own_eventcount : lull_host_eventcount,
+        .name = self->name,
+        .baseline = is_own ? LULL_BASELINE_NONE : LULL_GET(&lull_mpi_baseline),
+        .is_measured = lull_preload_measures,
+        .is_opaque = true};
+}
 
 static void begin_wait(struct lull_mpi_thread *self)
 {
-    /* The progress thread is lull's own, so it stands in for no wait of the library's. */
-    bool is_own = self->own_eventcount != NULL;
     self->is_waiting = true;
-    lull_wait_begin(&self->wait,
-                    (struct lull_wait_options){
-                        .deadline = LULL_FOREVER,
-                        .place = (uintptr_t)self->call_site,
-                        .eventcount = is_own ? self->own_eventcount : lull_host_eventcount,
-                        .name = self->name,
-                        .baseline = is_own ? LULL_BASELINE_NONE : LULL_GET(&lull_mpi_baseline),
-                        .is_measured = lull_preload_measures,
-                        .is_opaque = true});
+    lull_wait_begin(&self->wait, lull_mpi_wait_options());
 }
 
 bool lull_mpi_idle_slowly(unsigned uncertain_polls)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
-    if (self->idle_polls == 0) {
+    bool may_block =
+        self->call == LULL_MPI_BLOCKING ||
+        (self->call == LULL_MPI_FLUSHING && self->idle_polls >= POLLS_OF_AN_EMPTY_FLUSH);
+    if (self->idle_polls <= (self->call == LULL_MPI_NONBLOCKING)) {
         /* The call, or the work that the library has just done, may have sent something. */
         lull_mpi_notify();
         lull_mpi_end_wait();
     }
     self->idle_polls += self->idle_polls <= POLLS_OF_AN_EMPTY_FLUSH;
-    if (self->call == LULL_MPI_OUTSIDE) {
-        return false;
-    }
-    if (self->call == LULL_MPI_NONBLOCKING ||
-        (self->call == LULL_MPI_FLUSHING && self->idle_polls <= POLLS_OF_AN_EMPTY_FLUSH)) {
-        lull_mpi_take_turns();
-        return false;
-    }
-    if (self->idle_polls > uncertain_polls) {
+    if (may_block && self->idle_polls > uncertain_polls) {
+        self->call = LULL_MPI_BLOCKING;
         begin_wait(self);
         lull_wait_idle(&self->wait);
+    } else if (!may_block && self->call != LULL_MPI_OUTSIDE) {
+        lull_mpi_take_turns();
     }
-    return true;
+    return may_block;
 }
 
 void lull_mpi_stand_by(void)

@@ -24,6 +24,7 @@ struct lull_mpi_thread {
     bool is_ending;      /* in a call that may end MPI */
     const char *name;    /* of the call */
     const void *call_site;
+    uint64_t following_since;               /* see openmpi_followers.c */
     struct lull_eventcount *own_eventcount; /* the progress thread's, or NULL */
     struct lull_poller poller;
     struct lull_wait wait;
@@ -33,6 +34,9 @@ extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL struct lull_mpi_t
 
 /* How the library would wait by itself; LULL_BASELINE_NONE while lull has not engaged. */
 extern __attribute__((visibility("hidden"))) _Atomic(enum lull_baseline) lull_mpi_baseline;
+
+/* Whether it yields by itself in a nonblocking call that finds nothing. */
+extern __attribute__((visibility("hidden"))) atomic_bool lull_mpi_polls_yield;
 
 /*
  * Wakes the host's sleepers, since this thread may have sent them something. A fence here would
@@ -59,20 +63,25 @@ static inline void lull_mpi_enter(enum lull_mpi_call call, const char *name, con
     struct lull_mpi_thread *self = &lull_mpi_self;
     self->call = call;
     self->idle_polls = 0;
-    self->name = name;
-    self->call_site = call_site;
+    if (call != LULL_MPI_NONBLOCKING) {
+        self->name = name;
+        self->call_site = call_site;
+        self->following_since = 0;
+    }
 }
 
 /*
  * What remains of an enclosing call then runs as it would without lull. So a call that an error
  * handler has left by a jump misleads the hooks only until the next one.
  */
-static inline void lull_mpi_leave(void)
+static inline void lull_mpi_leave(enum lull_mpi_call call)
 {
     lull_mpi_self.call = LULL_MPI_OUTSIDE;
     lull_mpi_self.idle_polls = 0;
     lull_mpi_notify();
-    lull_mpi_end_wait();
+    if (call != LULL_MPI_NONBLOCKING) {
+        lull_mpi_end_wait();
+    }
 }
 
 /* The library has done some work. */
@@ -81,16 +90,31 @@ static inline void lull_mpi_progress(void)
     lull_mpi_self.idle_polls = 0;
 }
 
+void lull_mpi_check_turn(void);
+
 /* After a poll that must not block: it may yield to a rank that is queued on this CPU. */
 static inline void lull_mpi_take_turns(void)
 {
-    enum lull_baseline baseline = LULL_GET(&lull_mpi_baseline);
-    if (baseline != LULL_BASELINE_NONE) {
-        lull_poller_step(&lull_mpi_self.poller, baseline);
+    if (LULL_UNLIKELY(lull_poller_is_due(&lull_mpi_self.poller))) {
+        lull_mpi_check_turn();
     }
 }
 
+/* For a wait in the thread's present call. */
+struct lull_wait_options lull_mpi_wait_options(void);
+
 bool lull_mpi_idle_slowly(unsigned uncertain_polls);
+
+/* Whether this is the first poll of a nonblocking call, which leaves everything to its wrapper. */
+static inline bool lull_mpi_skip_first_poll(void)
+{
+    struct lull_mpi_thread *self = &lull_mpi_self;
+    if (self->call == LULL_MPI_NONBLOCKING && self->idle_polls == 0) {
+        self->idle_polls = 1;
+        return true;
+    }
+    return false;
+}
 
 /*
  * A poll has found nothing. The first `uncertain_polls` of a wait may not have checked everything.
@@ -99,7 +123,7 @@ bool lull_mpi_idle_slowly(unsigned uncertain_polls);
 static inline bool lull_mpi_idle(unsigned uncertain_polls)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
-    if (LULL_UNLIKELY(self->idle_polls == 0 || !self->is_waiting)) {
+    if (self->call != LULL_MPI_BLOCKING || self->idle_polls == 0 || !self->is_waiting) {
         return lull_mpi_idle_slowly(uncertain_polls);
     }
     lull_wait_idle(&self->wait);

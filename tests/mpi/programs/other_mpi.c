@@ -9,9 +9,10 @@ int MPI_Init(void *argc, void *argv)
     return argc == argv ? 0 : 1;
 }
 
-#ifndef STUBS
+/* Some profilers define this too. */
 int PMPI_Init(void *argc, void *argv) __attribute__((alias("MPI_Init")));
 
+#ifndef STUBS
 int PMPI_Get_library_version(char *version, int *length)
 {
     const char *text = getenv("OTHER_VERSION");

@@ -21,7 +21,4 @@ extern __attribute__((
 /* Whenever objects have been loaded, in any process: it is for mpirun. */
 void lull_openmpi4_forward_environment(void);
 
-/* Before MPI starts. */
-void lull_openmpi4_mend_wait_sync(const struct lull_object *opal);
-
 #endif
