@@ -8,25 +8,24 @@
 #define FOREIGN_GAP_NS (500 * LULL_US)
 
 /*
- * Two runnable threads on one CPU both get to run within this time, even in a crowd. Yields that
- * let nobody run prove nothing sooner: between scheduling groups, thousands in a row may do so.
+ * Longer than a time slice, in which no other thread gets to stamp. Yields that let nobody run
+ * prove nothing sooner: between scheduling groups, thousands in a row may do so.
  */
-#define SHARED_FOR_NS (50 * LULL_MS)
+#define SHARED_FOR_NS (10 * LULL_MS)
+
+/* Several turns of threads that share a CPU fairly. */
+#define LONG_WORK_NS (100 * LULL_US)
 
 /*
- * Work earns credit at four times its length, and credit runs out as time passes. So it builds up
- * only while work takes over a quarter of the CPU, which interrupts never do. One stretch earns
- * little, since the thread may have been blocked for most of it.
+ * Long work earns credit at four times its length, and credit runs out as time passes. So it builds
+ * up only while work takes over a quarter of the CPU, which interrupts never do. One stretch is
+ * never enough, since the thread may have been blocked for most of it.
  */
-#define COMPUTING_CREDIT_NS (4 * LULL_MS)
-#define MOST_CREDIT_AT_ONCE_NS (8 * LULL_MS)
+#define COMPUTING_CREDIT_NS (8 * LULL_MS)
 #define MOST_CREDIT_NS (24 * LULL_MS)
 enum {
     CREDIT_FACTOR = 4
 };
-
-static const uint64_t least_work_ns[LULL_WORK_KINDS] = {
-    [LULL_WORK_SHORT] = 15 * LULL_US, [LULL_WORK_LONG] = 200 * LULL_US};
 
 #define WORKING UINT64_C(1)
 
@@ -52,17 +51,16 @@ bool lull_participant_was_preempted(struct lull_participant *self)
 
 static void credit_work(struct lull_occupancy_row *row, uint64_t length, uint64_t now)
 {
-    for (unsigned kind = 0; kind < LULL_WORK_KINDS && length >= least_work_ns[kind]; kind++) {
-        uint64_t until = lull_max(LULL_GET(&row->work_credit_until[kind]), now);
-        until += lull_min(CREDIT_FACTOR * length, MOST_CREDIT_AT_ONCE_NS);
-        LULL_SET(&row->work_credit_until[kind], lull_min(until, now + MOST_CREDIT_NS));
+    if (length >= LONG_WORK_NS) {
+        uint64_t until = lull_max(LULL_GET(&row->work_credit_until), now) +
+                         lull_min(CREDIT_FACTOR * length, COMPUTING_CREDIT_NS);
+        LULL_SET(&row->work_credit_until, lull_min(until, now + MOST_CREDIT_NS));
     }
 }
 
-bool lull_occupancy_is_computing(const struct lull_occupancy_row *row, enum lull_work kind,
-                                 uint64_t now)
+bool lull_occupancy_is_computing(const struct lull_occupancy_row *row, uint64_t now)
 {
-    return LULL_GET(&row->work_credit_until[kind]) > now + COMPUTING_CREDIT_NS;
+    return LULL_GET(&row->work_credit_until) > now + COMPUTING_CREDIT_NS;
 }
 
 /* Accounts for the time since the last heartbeat. Returns whether foreign load had it. */
@@ -129,7 +127,8 @@ void lull_participant_yielded(struct lull_participant *self, struct lull_occupan
 void lull_participant_work(struct lull_participant *self, uint64_t now)
 {
     if (self->row != NULL) {
-        LULL_SET(&self->row->heartbeat, now | WORKING);
+        /* Others may have had the CPU since the caller read the clock. */
+        LULL_SET(&self->row->heartbeat, lull_max(now, LULL_GET(&self->row->heartbeat)) | WORKING);
     }
     self->runnable_since = 0;
 }

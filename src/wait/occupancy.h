@@ -24,18 +24,11 @@ enum {
     LULL_OCCUPANCY_CPUS = 1024
 };
 
-/* How long stretches of work are, in the least. */
-enum lull_work {
-    LULL_WORK_SHORT, /* several context switches */
-    LULL_WORK_LONG,  /* several turns of a thread that polls without blocking */
-    LULL_WORK_KINDS
-};
-
 /* Only threads on one CPU write a row, so its line stays there. */
 struct lull_occupancy_row {
     LULL_OWN_LINE _Atomic uint64_t heartbeat; /* bit 0 marks the start of work; 0 after a sleep */
     _Atomic uint32_t participant;
-    _Atomic uint64_t work_credit_until[LULL_WORK_KINDS];
+    _Atomic uint64_t work_credit_until;
     struct lull_foreign_load foreign_load;
 };
 
@@ -82,15 +75,14 @@ static inline bool lull_participant_shares_cpu(const struct lull_participant *se
     return now < self->shared_until;
 }
 
-/* Whether it is still alone in `row`, as it was at its last stamp. It reads no clock. */
-static inline bool lull_participant_is_alone(const struct lull_participant *self,
+/* Whether its last stamp is still the row's last. It reads no clock. */
+static inline bool lull_participant_has_kept(const struct lull_participant *self,
                                              const struct lull_occupancy_row *row)
 {
-    return self->row == row && self->shared_until == 0 && LULL_GET(&row->participant) == self->id;
+    return self->row == row && row != NULL && LULL_GET(&row->participant) == self->id;
 }
 
-/* Whether stretches of work of that length have lately taken much of the CPU's time. */
-bool lull_occupancy_is_computing(const struct lull_occupancy_row *row, enum lull_work kind,
-                                 uint64_t now);
+/* Whether long stretches of work have lately taken much of the CPU's time. */
+bool lull_occupancy_is_computing(const struct lull_occupancy_row *row, uint64_t now);
 
 #endif

@@ -22,7 +22,9 @@ enum {
     EAGER_AFTER_QUICK_WAITS = 4,
     EAGER_POLLS = 12,
     /* A round trip through another library takes some tens of its polls. */
-    EAGER_OPAQUE_POLLS = 96
+    EAGER_OPAQUE_POLLS = 96,
+    /* On a shared CPU, one wait in so many finds out whether the thread has had its turn. */
+    EAGER_WAITS_A_TURN = 16
 };
 
 /* A thread yields once in so many waits, however short they are. */
@@ -110,7 +112,7 @@ static void observe_cpu(struct lull_wait *wait, int cpu)
     struct lull_occupancy_row *row = lull_occupancy_row(cpu);
     lull_participant_stamp(&thread->participant, row, wait->now);
     seen->cpu_shared = lull_participant_shares_cpu(&thread->participant, wait->now);
-    seen->cpu_computing = lull_occupancy_is_computing(row, LULL_WORK_SHORT, wait->now);
+    seen->cpu_computing = lull_occupancy_is_computing(row, wait->now);
     seen->foreign_load = lull_foreign_load_is_present(&row->foreign_load, wait->now);
     thread->saw_foreign_load = seen->foreign_load;
     /* No yield will say when the crowd has gone. */
@@ -252,12 +254,15 @@ static bool may_be_eager(const struct lull_wait *wait)
     if (wait->hint >= 0 || lull_machine_mode() != LULL_WAIT_AUTO) {
         return false;
     }
+    bool is_quick = history_of(wait)->quick_waits >= EAGER_AFTER_QUICK_WAITS;
     if (!has_baseline(wait)) {
-        return history_of(wait)->quick_waits >= EAGER_AFTER_QUICK_WAITS && !is_overdue();
+        return is_quick && !is_overdue();
     }
     bool would_spin = wait->options.baseline == LULL_BASELINE_SPIN || thread->saw_foreign_load;
-    return would_spin && !lull_quota_is_tight() &&
-           lull_participant_is_alone(&thread->participant, lull_occupancy_row(sched_getcpu()));
+    bool has_turn = thread->participant.shared_until == 0 ||
+                    (is_quick && thread->unyielded % EAGER_WAITS_A_TURN != 0);
+    return would_spin && has_turn && !lull_quota_is_tight() &&
+           lull_participant_has_kept(&thread->participant, lull_occupancy_row(sched_getcpu()));
 }
 
 enum lull_step lull_wait_decide(struct lull_wait *wait)
@@ -352,17 +357,25 @@ static void review_sleeps(struct lull_wait *wait, struct lull_history *history)
 
 void lull_wait_review(struct lull_wait *wait)
 {
+    struct lull_participant *self = &lull_wait_thread.participant;
     struct lull_history *history = history_of(wait);
     if (wait->stage == LULL_STAGE_SLEEPING) {
         review_sleeps(wait, history);
     } else {
         lull_backoff_hit(&history->patience);
     }
-    if (wait->stage == LULL_STAGE_FIRST_SPIN) {
-        lull_backoff_hit(&history->first_spin);
+    /* A spin that the peer has preempted to give its answer has gained nothing. */
+    bool has_kept_cpu = lull_participant_has_kept(self, self->row);
+    if (wait->stage == LULL_STAGE_FIRST_SPIN && !has_kept_cpu) {
+        lull_backoff_miss(&history->first_spin);
+    } else if (wait->stage == LULL_STAGE_FIRST_SPIN) {
         history->quick_waits = (uint8_t)lull_min(history->quick_waits + 1U, UINT8_MAX);
+        /* With a baseline, the spin is a guess, which a crowd makes right by chance quite often. */
+        if (!has_baseline(wait) || history->quick_waits >= EAGER_AFTER_QUICK_WAITS) {
+            lull_backoff_hit(&history->first_spin);
+        }
     }
     if (has_baseline(wait)) {
-        lull_participant_work(&lull_wait_thread.participant, wait->now);
+        lull_participant_work(self, wait->now);
     }
 }

@@ -37,16 +37,17 @@ static void threads_that_take_turns_share_a_cpu_until_one_is_gone(void **state)
     stamp(&first, 1, START);
     stamp(&second, 1, START + TEST_US);
     assert_false(lull_participant_shares_cpu(&second, START + TEST_US));
-    assert_false(lull_participant_is_alone(&first, lull_occupancy_row(1)));
+    assert_false(lull_participant_has_kept(&first, lull_occupancy_row(1)));
     return_from_yield(&first, 1, START + 2 * TEST_US);
     assert_true(lull_participant_shares_cpu(&first, START + 2 * TEST_US));
     assert_false(lull_participant_shares_cpu(&first, START + 100 * TEST_MS));
 
     /* The second says nothing as it goes, as if it had been killed. */
     return_from_yield(&first, 1, START + 3 * TEST_US);
-    assert_false(lull_participant_is_alone(&first, lull_occupancy_row(1)));
+    assert_true(lull_participant_shares_cpu(&first, START + 3 * TEST_US));
     stamp(&first, 1, START + 100 * TEST_MS);
-    assert_true(lull_participant_is_alone(&first, lull_occupancy_row(1)));
+    assert_false(lull_participant_shares_cpu(&first, START + 100 * TEST_MS));
+    assert_true(lull_participant_has_kept(&first, lull_occupancy_row(1)));
 }
 
 static void a_slice_that_a_participant_worked_through_is_not_foreign(void **state)
@@ -115,21 +116,15 @@ static void only_much_work_in_long_stretches_is_computing(void **state)
     (void)state;
     static const struct {
         uint64_t length_us, period_us;
-        bool is_short, is_long;
-    } cases[] = {{2, 3, false, false},
-                 {50, 100, true, false},
-                 {1000, 2000, true, true},
-                 {300, 4000, false, false}};
+        bool is_computing;
+    } cases[] = {{30, 31, false}, {200, 400, true}, {1000, 2000, true}, {300, 4000, false}};
     for (unsigned index = 0; index < TEST_COUNT(cases); index++) {
         int cpu = 10 + (int)index;
         const struct lull_occupancy_row *row = lull_occupancy_row(cpu);
         uint64_t now =
             work_in_steps(cpu, cases[index].length_us * TEST_US, cases[index].period_us * TEST_US);
-        assert_int_equal(lull_occupancy_is_computing(row, LULL_WORK_SHORT, now),
-                         cases[index].is_short);
-        assert_int_equal(lull_occupancy_is_computing(row, LULL_WORK_LONG, now),
-                         cases[index].is_long);
-        assert_false(lull_occupancy_is_computing(row, LULL_WORK_SHORT, now + 30 * TEST_MS));
+        assert_int_equal(lull_occupancy_is_computing(row, now), cases[index].is_computing);
+        assert_false(lull_occupancy_is_computing(row, now + 30 * TEST_MS));
     }
 }
 
