@@ -14,7 +14,7 @@
 #define SHARED_FOR_NS (10 * LULL_MS)
 
 /* Several turns of threads that share a CPU fairly. */
-#define LONG_WORK_NS (100 * LULL_US)
+#define LONG_WORK_NS (150 * LULL_US)
 
 /*
  * Long work earns credit at four times its length, and credit runs out as time passes. So it builds

@@ -21,6 +21,9 @@
  */
 #define LOADED_BUDGET_NS (200 * LULL_US)
 
+/* An answer from a peer that first yields to another thread, and gets its CPU straight back. */
+#define SHARED_SPIN_NS (10 * LULL_US)
+
 /* Threads that only yield to each other keep the scheduler from moving work to their CPU. */
 #define SHARED_BUDGET_NS (2 * LULL_MS)
 
@@ -48,9 +51,7 @@ uint64_t lull_policy_first_spin(const struct lull_observations *seen)
     if (seen->baseline == LULL_BASELINE_NONE) {
         return LULL_BRIEF_NS;
     }
-    /* Another library's round trip is longer than lull's own. */
-    return seen->cpu_shared && !yields_are_slow(seen) ? 2 * LULL_BRIEF_NS
-                                                      : lull_policy_budget(seen);
+    return seen->cpu_shared && !yields_are_slow(seen) ? SHARED_SPIN_NS : lull_policy_budget(seen);
 }
 
 uint64_t lull_policy_timed_sleep(uint64_t waited_ns)

@@ -36,8 +36,9 @@ enum lull_baseline {
 /* A spin this long costs about what a context switch does, so it risks little anywhere. */
 #define LULL_BRIEF_NS (2 * LULL_US)
 
-/* How long a thread that is getting on keeps a CPU that it shares: some twenty context switches. */
-#define LULL_TURN_NS (30 * LULL_US)
+/* How long a thread that is getting on keeps a CPU that it shares: some twenty or more context
+ * switches. */
+#define LULL_TURN_NS (50 * LULL_US)
 
 /*
  * How long a wait with a baseline keeps a CPU that nothing else wants. A peer that has been

@@ -217,7 +217,7 @@ static void polls_that_must_not_block_yield_seldom_and_only_to_a_participant(voi
         assert_int_equal(poll_while_working(piece_ns, 0), 0);
         assert_int_equal(yields, 0);
         poll_while_working(piece_ns, 2 * TEST_US);
-        assert_in_range(yields, 2000, 5000);
+        assert_in_range(yields, 1000, 3000);
         /* One that computes gets the scheduler's share, 100 ms, and little more. */
         assert_in_range(poll_while_working(piece_ns, 4 * TEST_MS), 100 * TEST_MS, 125 * TEST_MS);
     }
