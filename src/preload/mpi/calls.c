@@ -64,6 +64,9 @@ LULL_INLINE enum lull_mpi_call call_of(enum kind kind)
 LULL_INLINE bool enter(enum kind kind, const char *name, const void *call_site)
 {
     bool has_thread = kind != POLLS && lull_async_runs();
+    if (kind != POLLS) {
+        lull_mpi_need_hooks();
+    }
     if (kind == OPENS) {
         lull_async_add_file();
     }

@@ -10,7 +10,9 @@
 #include <sched.h>
 
 static bool *yields_when_idle;
+static const bool *uses_threads;
 static lull_function register_callback;
+static lull_function unregister_callback;
 static lull_function progress;
 
 /* Version 5 yields through a variable, and can be set to do so by sleeping. */
@@ -22,13 +24,8 @@ static LULL_THREAD_LOCAL enum pass {
     FOLLOWERS_PASS /* whose caller does its own waiting */
 } pass;
 
-/* Returns how many events the library is to count. */
 static int open_pass(void)
 {
-    if (!LULL_GET(&lull_mpi_polls_yield) && lull_mpi_skip_first_poll()) {
-        /* The library then skips its yield, which spares a loop of tests that call. */
-        return 1;
-    }
     if (pass == NO_PASS) {
         pass = OPEN_PASS;
     } else if (pass == OPEN_PASS) {
@@ -49,11 +46,9 @@ static void make_followers_pass(void)
     }
 }
 
-static int close_pass(void)
+static LULL_OUT_OF_LINE int idle_or_yield(enum pass closed)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
-    enum pass closed = pass;
-    pass = NO_PASS;
     if (closed == OPEN_PASS && lull_mpi_idle(0)) {
         bool sleeps = lull_wait_is_sleeping(&self->wait);
         if (LULL_GET(&lull_leader_sleeps) != sleeps && self->own_eventcount == NULL) {
@@ -64,6 +59,14 @@ static int close_pass(void)
         own_yield();
     }
     return 0;
+}
+
+static int close_pass(void)
+{
+    enum pass closed = pass;
+    pass = NO_PASS;
+    return !LULL_GET(&lull_mpi_polls_yield) && lull_mpi_skip_first_poll() ? 0
+                                                                          : idle_or_yield(closed);
 }
 
 static void close_pass_in_version_5(void)
@@ -88,8 +91,11 @@ static bool hook(const struct lull_object *library, long release)
     struct lull_object opal;
     yields_when_idle = lull_mpi_variable("opal_progress_yield_when_idle");
     register_callback = lull_mpi_function("opal_progress_register");
+    unregister_callback = lull_mpi_function("opal_progress_unregister");
     progress = lull_mpi_function("opal_progress");
-    if (yields_when_idle == NULL || register_callback == NULL || progress == NULL ||
+    uses_threads = lull_mpi_variable("opal_uses_threads");
+    if (yields_when_idle == NULL || uses_threads == NULL || register_callback == NULL ||
+        unregister_callback == NULL || progress == NULL ||
         !lull_objects_find("opal_progress_register", &opal)) {
         return false;
     }
@@ -100,6 +106,13 @@ static bool hook(const struct lull_object *library, long release)
     }
     lull_followers_hook(&opal, make_followers_pass);
     return true;
+}
+
+/* Either call ignores a request that would change nothing. */
+static void switch_hooks(bool is_on)
+{
+    lull_function change = is_on ? register_callback : unregister_callback;
+    *yields_when_idle = ((int (*)(int (*)(void)))change)(open_pass) == 0 && is_on;
 }
 
 static void started(void)
@@ -115,10 +128,10 @@ static void started(void)
         own_yield = *yield;
         *yield = close_pass_in_version_5;
     }
-    /* It ignores a callback that it has already. */
-    if (((int (*)(int (*)(void)))register_callback)(open_pass) == 0) {
-        *yields_when_idle = true;
-    }
+    switch_hooks(true);
+    /* With several threads inside, one may be blocked while another tests. */
+    bool may_switch = !*uses_threads && !LULL_GET(&lull_mpi_polls_yield);
+    LULL_SET(&lull_mpi_switch_hooks, may_switch ? switch_hooks : NULL);
 }
 
 static void make_pass(void)

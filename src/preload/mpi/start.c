@@ -74,6 +74,7 @@ static void before_start(const char *name)
     if (!atomic_flag_test_and_set(&has_begun)) {
         engage();
     }
+    lull_mpi_need_hooks();
     start_depth++;
     lull_mpi_enter(LULL_MPI_BLOCKING, name, NULL);
 }
@@ -130,6 +131,7 @@ static int on_session_init(const struct originals *own, void *info, void *handle
 static int on_finalize(const struct originals *own)
 {
     lull_async_stop();
+    lull_mpi_need_hooks();
     lull_mpi_self.is_ending = true;
     lull_mpi_enter(LULL_MPI_BLOCKING, "MPI_Finalize", NULL);
     int result = ((int (*)(void))own->Finalize)();

@@ -8,11 +8,25 @@ enum {
 LULL_THREAD_LOCAL struct lull_mpi_thread lull_mpi_self;
 _Atomic(enum lull_baseline) lull_mpi_baseline;
 atomic_bool lull_mpi_polls_yield;
+_Atomic(void (*)(bool is_on)) lull_mpi_switch_hooks;
+atomic_bool lull_mpi_hooks_are_off;
+
+void lull_mpi_set_hooks(bool is_on)
+{
+    void (*change)(bool is_on) = LULL_GET(&lull_mpi_switch_hooks);
+    if (change != NULL) {
+        change(is_on);
+        LULL_SET(&lull_mpi_hooks_are_off, !is_on);
+    }
+}
 
 void lull_mpi_check_turn(void)
 {
     if (LULL_GET(&lull_mpi_baseline) != LULL_BASELINE_NONE) {
         lull_poller_check(&lull_mpi_self.poller, !LULL_GET(&lull_mpi_polls_yield));
+    }
+    if (lull_mpi_self.call == LULL_MPI_OUTSIDE && !LULL_GET(&lull_mpi_hooks_are_off)) {
+        lull_mpi_set_hooks(false);
     }
 }
 

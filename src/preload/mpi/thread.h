@@ -39,6 +39,22 @@ extern __attribute__((visibility("hidden"))) _Atomic(enum lull_baseline) lull_mp
 extern __attribute__((visibility("hidden"))) atomic_bool lull_mpi_polls_yield;
 
 /*
+ * NULL, or how to switch the library's hooks off and on. They cost as much as a test itself, and
+ * tests do not need them, so they are off from some point in a loop of tests until any other call.
+ */
+extern __attribute__((visibility("hidden"))) _Atomic(void (*)(bool is_on)) lull_mpi_switch_hooks;
+extern __attribute__((visibility("hidden"))) atomic_bool lull_mpi_hooks_are_off;
+
+void lull_mpi_set_hooks(bool is_on);
+
+static inline void lull_mpi_need_hooks(void)
+{
+    if (LULL_UNLIKELY(LULL_GET(&lull_mpi_hooks_are_off))) {
+        lull_mpi_set_hooks(true);
+    }
+}
+
+/*
  * Wakes the host's sleepers, since this thread may have sent them something. A fence here would
  * wait for the message's stores and halve the message rate. So a message can still be leaving this
  * CPU when the check finds no sleeper; the sleeper's many polls before it sleeps outlast that.

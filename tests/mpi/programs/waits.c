@@ -11,7 +11,8 @@
 
 enum {
     LARGE = 1 << 17,
-    SEVERAL = 5
+    SEVERAL = 5,
+    MANY_TESTS = 1100
 };
 
 static double data[2 * LARGE];
@@ -75,6 +76,10 @@ static pid_t waiter;
 static bool begin(const char *name)
 {
     MPI_Barrier(WORLD);
+    /* A loop of tests must leave the next call able to sleep. */
+    for (int test = 0; test < MANY_TESTS; test++) {
+        MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &flag, statuses);
+    }
     if (rank == 0) {
         say("%s", name);
         await_sleeps(waiter);
