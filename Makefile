@@ -7,7 +7,7 @@ PREFIX ?= /usr/local
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo install test test-rdma test-arm torture bench deb lint clean help
+.PHONY: all demo install test test-rdma test-arm test-conda torture bench deb lint clean help
 .NOTPARALLEL:
 
 help:
@@ -17,6 +17,7 @@ help:
 	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
 	@echo 'make test-arm   cross-build for aarch64, and test under qemu-user'
+	@echo 'make test-conda test lull exec on the MPI 5 libraries of conda-forge, with micromamba'
 	@echo 'make torture    run all parts together, with injected delays       [ARGS=SECONDS]'
 	@echo 'make bench      run the benchmarks beside their peers              [ARGS=pingpong]'
 	@echo 'make deb        build a Debian package in build/release'
@@ -53,6 +54,11 @@ test-arm:
 	@scripts/arm-cmocka build/arm/cmocka
 	@$(call build,arm)
 	ctest --preset arm --parallel $$(nproc) $(ARGS)
+
+test-conda:
+	@scripts/setup test
+	@$(call build,test) --target lull-cli
+	tests/mpi/conda build/test
 
 torture:
 	@scripts/setup test

@@ -1,12 +1,12 @@
 #include "engine/goal.h"
 #include "job/job.h"
 #include "job/reduce.h"
-#include "wait/census.h"
+#include "wait/arrivals.h"
 
 enum {
     FAN_IN = 3,
     /* CPUs beyond these share rows, which costs only speed. */
-    CENSUS_ROWS = 1024
+    ARRIVAL_ROWS = 1024
 };
 
 /* The levels lie one after another, leaves first, so the root is the last node. */
@@ -23,7 +23,7 @@ struct lull_step_area {
     struct lull_ringers awaiting_release;
     LULL_OWN_LINE _Atomic uint64_t released; /* the number of the last step that crossed hosts */
     _Atomic uint64_t released_word;
-    struct lull_census_row rows[CENSUS_ROWS];
+    struct lull_cpu_arrivals rows[ARRIVAL_ROWS];
     LULL_OWN_LINE char results[2][LULL_STEP_BYTES];
 };
 
@@ -139,7 +139,7 @@ void lull_step_arrive(lull_job *job, const struct lull_step_plan *plan, uint64_t
     steps->plan = *plan;
     steps->arrived = true;
     climb(job, addend, word);
-    lull_census_arrive(steps->area->rows, &steps->home, (unsigned)sched_getcpu() % CENSUS_ROWS,
+    lull_arrivals_arrive(steps->area->rows, &steps->home, (unsigned)sched_getcpu() % ARRIVAL_ROWS,
                        steps->number);
     if (crosses_hosts(job) && job->host.self == 0) {
         lull_relay_begin(job);
@@ -217,7 +217,7 @@ static enum lull_peer locate_stragglers(void *arg, int cpu)
 {
     const lull_job *job = arg;
     const struct lull_steps *steps = &job->collectives.steps;
-    return lull_census_locate(&steps->area->rows[(unsigned)cpu % CENSUS_ROWS], steps->number);
+    return lull_arrivals_locate(&steps->area->rows[(unsigned)cpu % ARRIVAL_ROWS], steps->number);
 }
 
 /* Once all members have arrived, it is the first that the others wait for. */

@@ -10,7 +10,7 @@
 #include <lull/barrier.h>
 
 #include "sys/memory.h"
-#include "wait/census.h"
+#include "wait/arrivals.h"
 #include "wait/idle.h"
 #include "wait/machine.h"
 #include "wait/poll.h"
@@ -36,7 +36,7 @@ struct party {
 struct lull_barrier {
     struct lull_tree tree;
     struct party *parties;
-    struct lull_census_row *rows;
+    struct lull_cpu_arrivals *rows;
     unsigned row_mask;
     LULL_OWN_LINE struct lull_eventcount sleepers;
     atomic_uint shares; /* the destroyer's, and each heir's */
@@ -59,13 +59,13 @@ int lull_barrier_create(unsigned parties, lull_barrier **out)
         rows *= 2;
     }
     lull_barrier *barrier = lull_allocate_lines(
-        sizeof *barrier + parties * sizeof(struct party) + rows * sizeof(struct lull_census_row) +
+        sizeof *barrier + parties * sizeof(struct party) + rows * sizeof(struct lull_cpu_arrivals) +
         lull_tree_nodes(parties) * sizeof(struct lull_tree_node));
     if (barrier == NULL) {
         return lull_fail_memory();
     }
     barrier->parties = (struct party *)(barrier + 1);
-    barrier->rows = (struct lull_census_row *)(barrier->parties + parties);
+    barrier->rows = (struct lull_cpu_arrivals *)(barrier->parties + parties);
     barrier->row_mask = rows - 1;
     barrier->tree = lull_tree_at((struct lull_tree_node *)(barrier->rows + rows), parties);
     atomic_init(&barrier->shares, 1);
@@ -104,7 +104,7 @@ static bool arrive(lull_barrier *barrier, struct party *self)
     if (last && lull_eventcount_has_sleepers(&barrier->sleepers)) {
         lull_eventcount_wake_all(&barrier->sleepers);
     }
-    lull_census_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
+    lull_arrivals_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
                        self->phase);
     return last;
 }
@@ -134,7 +134,7 @@ static bool phase_is_complete(void *arg)
 static enum lull_peer locate_stragglers(void *arg, int cpu)
 {
     const struct party *self = arg;
-    return lull_census_locate(&self->barrier->rows[(unsigned)cpu & self->barrier->row_mask],
+    return lull_arrivals_locate(&self->barrier->rows[(unsigned)cpu & self->barrier->row_mask],
                               self->phase);
 }
 

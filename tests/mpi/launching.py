@@ -9,7 +9,7 @@ from commands import BUILD, LULL, PATIENCE_SECONDS, CommandTest, Result, Word, r
 
 LIBRARY = os.environ["TEST_LIBRARY"]
 IS_MPICH = LIBRARY == "mpich"
-PROGRAMS = BUILD / "tests" / "mpi" / LIBRARY
+PROGRAMS = Path(os.environ.get("TEST_PROGRAMS", BUILD / "tests" / "mpi" / LIBRARY))
 PRELOAD = BUILD / "lib" / "liblull-mpi.so"
 EXEC = [LULL, "exec", "--require", "--stats"]
 

@@ -1,6 +1,6 @@
 /* The policy, driven with made-up observations. */
 #include "support/support.h"
-#include "wait/census.h"
+#include "wait/arrivals.h"
 #include "wait/history.h"
 #include "wait/policy.h"
 #include "wait/tree.h"
@@ -183,12 +183,12 @@ static void a_way_that_misses_is_tried_rarely_and_one_hit_restores_it(void **sta
 /* Parties arrive in a random order, some on another CPU than the last time. */
 static void play_phases(unsigned parties, uint64_t *random)
 {
-    static struct lull_census_row rows[CPUS];
+    static struct lull_cpu_arrivals rows[CPUS];
     static struct lull_tree_node nodes[4 * CPUS];
     static unsigned homes[4 * CPUS];
     static unsigned order[4 * CPUS];
     for (unsigned index = 0; index < 4 * CPUS; index++) {
-        rows[index % CPUS] = (struct lull_census_row){0};
+        rows[index % CPUS] = (struct lull_cpu_arrivals){0};
         nodes[index].arrivals = 0;
         homes[index] = 0;
         order[index] = index;
@@ -205,9 +205,9 @@ static void play_phases(unsigned parties, uint64_t *random)
             unsigned cpu = (party + shift) % CPUS;
             assert_false(lull_tree_is_complete(&tree, phase));
             assert_int_equal(lull_tree_arrive(&tree, party, phase), turn == parties - 1);
-            lull_census_arrive(rows, &homes[party], cpu, phase);
+            lull_arrivals_arrive(rows, &homes[party], cpu, phase);
             struct lull_observations seen = hopeful;
-            seen.peer = lull_census_locate(&rows[cpu], phase);
+            seen.peer = lull_arrivals_locate(&rows[cpu], phase);
             spinners += lull_policy_decide(&seen) == LULL_SPIN;
         }
         assert_true(lull_tree_is_complete(&tree, phase));
