@@ -19,5 +19,6 @@ add_library(lull-mpi MODULE preload.c common/engage.c common/hooks.c common/obje
 set_target_properties(lull-mpi PROPERTIES C_VISIBILITY_PRESET hidden)
 target_compile_options(lull-mpi PRIVATE -fno-plt)
 target_link_libraries(lull-mpi PRIVATE lull-preload-stats lull::lull-static ${CMAKE_DL_LIBS})
-target_link_options(lull-mpi PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,now)
+target_link_options(lull-mpi PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,defs LINKER:-z,now
+                                     LINKER:--gc-sections)
 install(TARGETS lull-mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})

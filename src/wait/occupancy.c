@@ -27,6 +27,9 @@ enum {
     CREDIT_FACTOR = 4
 };
 
+/* A count of workers that stays above 0 for longer includes one that is blocked or dead. */
+#define WORKERS_FOR_NS (500 * LULL_MS)
+
 #define WORKING UINT64_C(1)
 
 static struct lull_occupancy own_table;
@@ -63,6 +66,23 @@ bool lull_occupancy_is_computing(const struct lull_occupancy_row *row, uint64_t 
     return LULL_GET(&row->work_credit_until) > now + COMPUTING_CREDIT_NS;
 }
 
+static bool has_workers(struct lull_occupancy_row *row, uint64_t now)
+{
+    if (now >= LULL_GET(&row->workers_since) + WORKERS_FOR_NS) {
+        LULL_SET(&row->workers_since, now);
+        LULL_SET(&row->workers, 0);
+    }
+    return LULL_GET(&row->workers) != 0;
+}
+
+static void end_work(struct lull_participant *self)
+{
+    if (self->counted_since != 0 && self->counted_since == LULL_GET(&self->row->workers_since)) {
+        atomic_fetch_sub_explicit(&self->row->workers, 1, memory_order_relaxed);
+    }
+    self->counted_since = 0;
+}
+
 /* Accounts for the time since the last heartbeat. Returns whether foreign load had it. */
 static bool account_for_gap(struct lull_participant *self, struct lull_occupancy_row *row,
                             uint64_t now)
@@ -77,8 +97,9 @@ static bool account_for_gap(struct lull_participant *self, struct lull_occupancy
     }
     /* The CPU may have been idle unless this thread wanted it. A hypervisor leaves gaps too. */
     uint64_t start = lull_max(last, self->runnable_since);
-    bool is_foreign = self->row == row && self->runnable_since != 0 &&
-                      now >= start + FOREIGN_GAP_NS && lull_participant_was_preempted(self);
+    bool is_foreign =
+        self->row == row && self->runnable_since != 0 && now >= start + FOREIGN_GAP_NS &&
+        !(self->needs_proof && has_workers(row, now)) && lull_participant_was_preempted(self);
     if (is_foreign) {
         lull_foreign_load_report(&row->foreign_load, start, now);
     }
@@ -111,6 +132,7 @@ static void beat(struct lull_participant *self, struct lull_occupancy_row *row, 
 void lull_participant_stamp(struct lull_participant *self, struct lull_occupancy_row *row,
                             uint64_t now)
 {
+    end_work(self);
     account_for_gap(self, row, now);
     beat(self, row, now);
 }
@@ -118,7 +140,7 @@ void lull_participant_stamp(struct lull_participant *self, struct lull_occupancy
 void lull_participant_yielded(struct lull_participant *self, struct lull_occupancy_row *row,
                               uint64_t now)
 {
-    if (!account_for_gap(self, row, now)) {
+    if (!account_for_gap(self, row, now) && now - self->runnable_since < FOREIGN_GAP_NS) {
         lull_foreign_load_report_quick_yield(&row->foreign_load);
     }
     beat(self, row, now);
@@ -126,11 +148,17 @@ void lull_participant_yielded(struct lull_participant *self, struct lull_occupan
 
 void lull_participant_work(struct lull_participant *self, uint64_t now)
 {
-    if (self->row != NULL) {
-        /* Others may have had the CPU since the caller read the clock. */
-        LULL_SET(&self->row->heartbeat, lull_max(now, LULL_GET(&self->row->heartbeat)) | WORKING);
-    }
+    struct lull_occupancy_row *row = self->row;
     self->runnable_since = 0;
+    if (row == NULL || self->counted_since != 0) {
+        return;
+    }
+    /* Others may have had the CPU since the caller read the clock. */
+    LULL_SET(&row->heartbeat, lull_max(now, LULL_GET(&row->heartbeat)) | WORKING);
+    if (atomic_fetch_add_explicit(&row->workers, 1, memory_order_relaxed) == 0) {
+        LULL_SET(&row->workers_since, now);
+    }
+    self->counted_since = LULL_GET(&row->workers_since);
 }
 
 void lull_participant_sleep(struct lull_participant *self)

@@ -7,7 +7,8 @@
  * - A participant that finds another's id where it left its own shares the CPU with that one.
  * - A participant may mark the heartbeat when its wait ends. The time until the next stamp is then
  *   known to be its work.
- * - Any other long gap, while a participant was runnable, means that foreign load had the CPU.
+ * - Any other long gap, while a participant was runnable, means that foreign load had the CPU. Or
+ *   else a participant was preempted in its work and has resumed it, so the row counts those too.
  *
  * A process has one table, which is its own unless it is given one that other processes share.
  * Nothing in it has to be undone, so a process may die at any moment. It steers only the speed of
@@ -28,6 +29,8 @@ enum {
 struct lull_occupancy_row {
     LULL_OWN_LINE _Atomic uint64_t heartbeat; /* bit 0 marks the start of work; 0 after a sleep */
     _Atomic uint32_t participant;
+    _Atomic uint32_t workers;       /* participants that are between two waits */
+    _Atomic uint64_t workers_since; /* when that count last left 0, or was given up */
     _Atomic uint64_t work_credit_until;
     struct lull_foreign_load foreign_load;
 };
@@ -44,8 +47,10 @@ struct lull_participant {
     struct lull_occupancy_row *row; /* that it last stamped, or NULL */
     uint64_t runnable_since;        /* its last stamp, or 0 if it may have blocked since then */
     uint64_t shared_until;
-    uint64_t preemptions; /* when it last asked the kernel */
+    uint64_t counted_since; /* the `workers_since` of the count that includes it, or 0 */
+    uint64_t preemptions;   /* when it last asked the kernel */
     uint32_t id;
+    bool needs_proof; /* it reports no gap that a worker may have caused */
 };
 
 /* Makes the process use `table`, which must stay mapped, from now on. */

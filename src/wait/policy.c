@@ -24,8 +24,18 @@
 /* An answer from a peer that first yields to another thread, and gets its CPU straight back. */
 #define SHARED_SPIN_NS (10 * LULL_US)
 
-/* Threads that only yield to each other keep the scheduler from moving work to their CPU. */
-#define SHARED_BUDGET_NS (2 * LULL_MS)
+/*
+ * How long a wait with a baseline keeps a CPU that nothing else wants. A peer that has been
+ * preempted is back within this time. Sleeping sooner would leave the CPU idle, and the scheduler
+ * would then move the process that preempted the peer here, to preempt this thread in turn.
+ */
+#define PATIENCE_NS (20 * LULL_MS)
+
+/*
+ * Sleepers that share CPUs wake up unevenly spread over them, and the scheduler takes several
+ * milliseconds to mend that.
+ */
+#define SHARED_PATIENCE_NS (100 * LULL_MS)
 
 /* A shorter sleep costs more CPU than it frees; the longest cost about a thousandth of a CPU. */
 #define LEAST_SLEEP_NS (10 * LULL_US)
@@ -54,6 +64,11 @@ uint64_t lull_policy_first_spin(const struct lull_observations *seen)
     return seen->cpu_shared && !yields_are_slow(seen) ? SHARED_SPIN_NS : lull_policy_budget(seen);
 }
 
+uint64_t lull_policy_patience(const struct lull_observations *seen)
+{
+    return seen->cpu_shared ? SHARED_PATIENCE_NS : PATIENCE_NS;
+}
+
 uint64_t lull_policy_timed_sleep(uint64_t waited_ns)
 {
     return lull_min(lull_max(waited_ns / 12, LEAST_SLEEP_NS), MOST_SLEEP_NS);
@@ -62,7 +77,7 @@ uint64_t lull_policy_timed_sleep(uint64_t waited_ns)
 uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify)
 {
     /* Where notifications end the sleeps, short ones would only disturb the CPU's other work. */
-    waited_ns = expects_notify ? lull_max(waited_ns, LULL_PATIENCE_NS) : waited_ns;
+    waited_ns = expects_notify ? lull_max(waited_ns, PATIENCE_NS) : waited_ns;
     return lull_min(lull_max(waited_ns / 24, LEAST_SLEEP_NS), MOST_BASELINE_SLEEP_NS);
 }
 
@@ -92,7 +107,8 @@ static enum lull_action decide_freely(const struct lull_observations *seen)
 static enum lull_action decide_against_baseline(const struct lull_observations *seen)
 {
     uint64_t budget = lull_policy_budget(seen);
-    if (seen->waited_ns >= LULL_PATIENCE_NS || (seen->quota_tight && seen->spent_ns >= budget)) {
+    if (seen->waited_ns >= lull_policy_patience(seen) ||
+        (seen->quota_tight && seen->spent_ns >= budget)) {
         return LULL_SLEEP;
     }
     bool would_yield = seen->baseline == LULL_BASELINE_YIELD;
@@ -104,9 +120,6 @@ static enum lull_action decide_against_baseline(const struct lull_observations *
     }
     if (seen->foreign_load) {
         return seen->spent_ns < lull_max(budget, LOADED_BUDGET_NS) ? LULL_SPIN : LULL_SLEEP;
-    }
-    if (seen->cpu_shared && seen->spent_ns >= SHARED_BUDGET_NS) {
-        return LULL_SLEEP;
     }
     if (seen->cpu_shared) {
         return tries_spin && !would_yield && seen->turn_ns < LULL_TURN_NS ? LULL_SPIN : LULL_YIELD;

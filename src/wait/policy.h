@@ -40,13 +40,6 @@ enum lull_baseline {
  * switches. */
 #define LULL_TURN_NS (50 * LULL_US)
 
-/*
- * How long a wait with a baseline keeps a CPU that nothing else wants. A peer that has been
- * preempted is back within this time. Sleeping sooner would leave the CPU idle, and the scheduler
- * would then move the process that preempted the peer here, to preempt this thread in turn.
- */
-#define LULL_PATIENCE_NS (20 * LULL_MS)
-
 struct lull_observations {
     enum lull_wait_mode mode;
     enum lull_baseline baseline;
@@ -81,6 +74,10 @@ uint64_t lull_policy_budget(const struct lull_observations *seen);
 
 /* How long the spin that opens a wait may last, before the wait gives its CPU to others. */
 uint64_t lull_policy_first_spin(const struct lull_observations *seen);
+
+/* How long a wait with a baseline may last before it sleeps, even if nothing else calls for that.
+ */
+uint64_t lull_policy_patience(const struct lull_observations *seen);
 
 /* How long to sleep, after waiting so long, when nobody will notify. */
 uint64_t lull_policy_timed_sleep(uint64_t waited_ns);

@@ -90,6 +90,8 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
     }
     /* The thread may have blocked since its last wait. */
     lull_wait_thread.participant.runnable_since = 0;
+    /* Assuming foreign load would stop the very yields that the baseline makes. */
+    lull_wait_thread.participant.needs_proof = wait->options.baseline == LULL_BASELINE_YIELD;
 }
 
 static void end_slice(struct lull_wait *wait, uint64_t now)
@@ -341,7 +343,7 @@ static void review_sleeps(struct lull_wait *wait, struct lull_history *history)
     if (wait->sleep.has_listened) {
         history->was_notified = wait->sleep.was_notified;
     }
-    if (has_baseline(wait) && waited_ns >= LULL_PATIENCE_NS) {
+    if (has_baseline(wait) && waited_ns >= lull_policy_patience(&wait->seen)) {
         lull_backoff_miss(&history->patience);
     } else if (has_baseline(wait)) {
         lull_backoff_hit(&history->patience);

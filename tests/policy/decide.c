@@ -73,12 +73,13 @@ static void a_baseline_is_left_only_on_evidence(void **state)
     for (int index = 0; index < CASES; index++) {
         struct lull_observations seen = make_up(&random);
         seen.baseline = test_below(&random, 2) ? LULL_BASELINE_SPIN : LULL_BASELINE_YIELD;
-        seen.waited_ns = seen.spent_ns + test_below(&random, 30 * TEST_MS);
+        seen.waited_ns = seen.spent_ns + test_below(&random, 150 * TEST_MS);
         seen.cpu_shared = test_below(&random, 2);
         seen.cpu_computing = test_below(&random, 2);
         seen.quota_tight = seen.quota_spent;
         enum lull_action action = lull_policy_decide(&seen);
-        bool is_long = seen.waited_ns >= 20 * TEST_MS || !seen.patience_pays;
+        bool is_long =
+            seen.waited_ns >= (seen.cpu_shared ? 100 : 20) * TEST_MS || !seen.patience_pays;
         bool is_free = !seen.foreign_load && !seen.cpu_shared && !seen.quota_tight;
         assert_false(action == LULL_SLEEP && is_free && !is_long);
         assert_false(action != LULL_SLEEP && is_long);

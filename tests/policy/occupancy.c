@@ -79,6 +79,28 @@ static void a_slice_that_nobody_accounts_for_is(void **state)
     assert_false(has_foreign_load(4, START + SLICE));
 }
 
+static void one_that_needs_proof_blames_a_worker_for_a_while(void **state)
+{
+    (void)state;
+    struct lull_participant worker = {0};
+    struct lull_participant waiter = {.needs_proof = true};
+    stamp(&worker, 7, START);
+    lull_participant_work(&worker, START);
+    uint64_t now = START;
+    for (; !has_foreign_load(7, now); now += SLICE) {
+        return_from_yield(&waiter, 7, now + SLICE);
+    }
+    assert_in_range(now - START, 400 * TEST_MS, 600 * TEST_MS);
+
+    /* One that has come back to wait explains nothing. */
+    stamp(&worker, 8, now);
+    lull_participant_work(&worker, now);
+    stamp(&worker, 8, now + TEST_US);
+    stamp(&waiter, 8, now + 2 * TEST_US);
+    return_from_yield(&waiter, 8, now + SLICE);
+    assert_true(has_foreign_load(8, now + SLICE));
+}
+
 static void a_sleep_a_move_or_a_hypervisor_shows_none(void **state)
 {
     (void)state;
@@ -152,6 +174,7 @@ int main(void)
         cmocka_unit_test(threads_that_take_turns_share_a_cpu_until_one_is_gone),
         cmocka_unit_test(a_slice_that_a_participant_worked_through_is_not_foreign),
         cmocka_unit_test(a_slice_that_nobody_accounts_for_is),
+        cmocka_unit_test(one_that_needs_proof_blames_a_worker_for_a_while),
         cmocka_unit_test(a_sleep_a_move_or_a_hypervisor_shows_none),
         cmocka_unit_test(only_much_work_in_long_stretches_is_computing),
         cmocka_unit_test(processes_that_share_the_table_share_what_they_find),

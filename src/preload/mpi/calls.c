@@ -112,18 +112,29 @@ LULL_INLINE void leave(enum kind kind, bool has_thread, bool succeeded)
 #include "preload/mpi/functions.h"
 #undef ONE
 
-static const struct lull_hook hooks[] = {
-#define HOOK(symbol) {#symbol, (lull_function)wrap_##symbol, &original_##symbol},
-#define ONE(name, kind, words) HOOK(MPI_##name) HOOK(PMPI_##name)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a term of a sum. */
+#define ONE(name, kind, words) +2
+enum {
+    HOOK_COUNT = 0
 #include "preload/mpi/functions.h"
 };
+#undef ONE
 
-enum {
-    HOOK_COUNT = sizeof hooks / sizeof *hooks
-};
+static struct lull_hook hooks[HOOK_COUNT];
 
+static LULL_OUT_OF_LINE void set_hook(struct lull_hook *hook, const char *name,
+                                      lull_function wrapper, lull_function *original)
+{
+    *hook = (struct lull_hook){name, wrapper, original};
+}
+
+/* An initialised table would have every process relocate thousands of pointers as it starts. */
 bool lull_calls_wrap(const struct lull_object *library)
 {
+    struct lull_hook *next = hooks;
+#define HOOK(symbol) set_hook(next++, #symbol, (lull_function)wrap_##symbol, &original_##symbol);
+#define ONE(name, kind, words) HOOK(MPI_##name) HOOK(PMPI_##name)
+#include "preload/mpi/functions.h"
     return lull_hook_exports(library, hooks, HOOK_COUNT);
 }
 
