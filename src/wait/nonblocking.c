@@ -29,7 +29,7 @@ void lull_poller_check(struct lull_poller *poller, bool may_yield)
     poller->polls = (unsigned)lull_max(fitting, 1);
     poller->polls_left = poller->polls - 1;
 
-    self->runnable_since = 0;
+    lull_participant_block(self);
     lull_participant_stamp(self, row, now);
     if (may_yield && should_yield(row, now)) {
         uint64_t start = now;

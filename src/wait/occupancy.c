@@ -5,7 +5,10 @@
 #include "sys/scheduler.h"
 
 /* Under the scheduler's shortest time slice, and far over a round of threads that yield back. */
-#define FOREIGN_GAP_NS (500 * LULL_US)
+#define FOREIGN_NS (500 * LULL_US)
+
+/* Several context switches. Threads that wake up cut a foreign time slice into many such gaps. */
+#define LEAST_GAP_NS (15 * LULL_US)
 
 /*
  * Longer than a time slice, in which no other thread gets to stamp. Yields that let nobody run
@@ -83,27 +86,32 @@ static void end_work(struct lull_participant *self)
     self->counted_since = 0;
 }
 
-/* Accounts for the time since the last heartbeat. Returns whether foreign load had it. */
-static bool account_for_gap(struct lull_participant *self, struct lull_occupancy_row *row,
+/* Accounts for the time since the last heartbeat. */
+static void account_for_gap(const struct lull_participant *self, struct lull_occupancy_row *row,
                             uint64_t now)
 {
     uint64_t last = LULL_GET(&row->heartbeat);
-    if (last == 0 || last > now) {
-        return false;
+    if (last > now) {
+        return;
     }
+    bool was_working = self->row == row && self->counted_since != 0;
     if ((last & WORKING) != 0) {
         credit_work(row, now - last, now);
-        return false;
+    } else if (now - last >= LEAST_GAP_NS && !was_working) {
+        LULL_SET(&row->gaps_ns, LULL_GET(&row->gaps_ns) + (now - last));
     }
-    /* The CPU may have been idle unless this thread wanted it. A hypervisor leaves gaps too. */
-    uint64_t start = lull_max(last, self->runnable_since);
-    bool is_foreign =
-        self->row == row && self->runnable_since != 0 && now >= start + FOREIGN_GAP_NS &&
-        !(self->needs_proof && has_workers(row, now)) && lull_participant_was_preempted(self);
-    if (is_foreign) {
-        lull_foreign_load_report(&row->foreign_load, start, now);
+}
+
+/* Only a thread that wanted the CPU during the gaps knows that the CPU was not idle then. */
+static void judge_gaps(struct lull_participant *self, struct lull_occupancy_row *row, uint64_t now)
+{
+    uint64_t lost_ns = LULL_GET(&row->gaps_ns) - self->known_gaps_ns;
+    self->known_gaps_ns += lost_ns;
+    /* A hypervisor leaves gaps too, but switches no threads. */
+    if (self->row == row && self->runnable_since != 0 && lost_ns >= FOREIGN_NS &&
+        !(self->needs_proof && has_workers(row, now)) && lull_participant_was_preempted(self)) {
+        lull_foreign_load_report(&row->foreign_load, self->runnable_since, now);
     }
-    return is_foreign;
 }
 
 static void review_sharing(struct lull_participant *self, struct lull_occupancy_row *row,
@@ -116,12 +124,16 @@ static void review_sharing(struct lull_participant *self, struct lull_occupancy_
     }
 }
 
-static void beat(struct lull_participant *self, struct lull_occupancy_row *row, uint64_t now)
+void lull_participant_stamp(struct lull_participant *self, struct lull_occupancy_row *row,
+                            uint64_t now)
 {
     if (LULL_UNLIKELY(self->id == 0)) {
         /* No two threads on one CPU read the same time, whichever processes they belong to. */
         self->id = (uint32_t)(now ^ (uintptr_t)self << 8) | 1;
     }
+    account_for_gap(self, row, now);
+    end_work(self);
+    judge_gaps(self, row, now);
     review_sharing(self, row, now);
     LULL_SET(&row->participant, self->id);
     LULL_SET(&row->heartbeat, now & ~WORKING);
@@ -129,21 +141,13 @@ static void beat(struct lull_participant *self, struct lull_occupancy_row *row, 
     self->runnable_since = now;
 }
 
-void lull_participant_stamp(struct lull_participant *self, struct lull_occupancy_row *row,
-                            uint64_t now)
-{
-    end_work(self);
-    account_for_gap(self, row, now);
-    beat(self, row, now);
-}
-
 void lull_participant_yielded(struct lull_participant *self, struct lull_occupancy_row *row,
                               uint64_t now)
 {
-    if (!account_for_gap(self, row, now) && now - self->runnable_since < FOREIGN_GAP_NS) {
+    if (now - self->runnable_since < FOREIGN_NS) {
         lull_foreign_load_report_quick_yield(&row->foreign_load);
     }
-    beat(self, row, now);
+    lull_participant_stamp(self, row, now);
 }
 
 void lull_participant_work(struct lull_participant *self, uint64_t now)
@@ -159,12 +163,4 @@ void lull_participant_work(struct lull_participant *self, uint64_t now)
         LULL_SET(&row->workers_since, now);
     }
     self->counted_since = LULL_GET(&row->workers_since);
-}
-
-void lull_participant_sleep(struct lull_participant *self)
-{
-    if (self->row != NULL && self->runnable_since != 0) {
-        LULL_SET(&self->row->heartbeat, 0);
-    }
-    self->runnable_since = 0;
 }

@@ -7,7 +7,7 @@
  * - A participant that finds another's id where it left its own shares the CPU with that one.
  * - A participant may mark the heartbeat when its wait ends. The time until the next stamp is then
  *   known to be its work.
- * - Any other long gap, while a participant was runnable, means that foreign load had the CPU. Or
+ * - Any other gap, while a participant was runnable, means that foreign load had the CPU. Or
  *   else a participant was preempted in its work and has resumed it, so the row counts those too.
  *
  * A process has one table, which is its own unless it is given one that other processes share.
@@ -27,7 +27,8 @@ enum {
 
 /* Only threads on one CPU write a row, so its line stays there. */
 struct lull_occupancy_row {
-    LULL_OWN_LINE _Atomic uint64_t heartbeat; /* bit 0 marks the start of work; 0 after a sleep */
+    LULL_OWN_LINE _Atomic uint64_t heartbeat; /* bit 0 marks the start of work */
+    _Atomic uint64_t gaps_ns;                 /* the sum of all other gaps between heartbeats */
     _Atomic uint32_t participant;
     _Atomic uint32_t workers;       /* participants that are between two waits */
     _Atomic uint64_t workers_since; /* when that count last left 0, or was given up */
@@ -46,6 +47,7 @@ struct lull_occupancy {
 struct lull_participant {
     struct lull_occupancy_row *row; /* that it last stamped, or NULL */
     uint64_t runnable_since;        /* its last stamp, or 0 if it may have blocked since then */
+    uint64_t known_gaps_ns;         /* the row's sum at its last stamp */
     uint64_t shared_until;
     uint64_t counted_since; /* the `workers_since` of the count that includes it, or 0 */
     uint64_t preemptions;   /* when it last asked the kernel */
@@ -69,8 +71,11 @@ void lull_participant_yielded(struct lull_participant *self, struct lull_occupan
 /* It stops spinning and yielding at `now`, to do work that the other participants depend on. */
 void lull_participant_work(struct lull_participant *self, uint64_t now);
 
-/* It goes to sleep, after which the CPU may be idle. */
-void lull_participant_sleep(struct lull_participant *self);
+/* It goes to sleep, or may have blocked since its last stamp, so the CPU may be idle. */
+static inline void lull_participant_block(struct lull_participant *self)
+{
+    self->runnable_since = 0;
+}
 
 /* Whether the thread has lost its CPU, other than by sleeping, since it was last asked. */
 bool lull_participant_was_preempted(struct lull_participant *self);

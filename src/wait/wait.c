@@ -88,8 +88,7 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
         wait->seen.overdue = !wait->options.is_urgent && !has_baseline(wait);
         lull_wait_thread.unyielded = 0;
     }
-    /* The thread may have blocked since its last wait. */
-    lull_wait_thread.participant.runnable_since = 0;
+    lull_participant_block(&lull_wait_thread.participant);
     /* Assuming foreign load would stop the very yields that the baseline makes. */
     lull_wait_thread.participant.needs_proof = wait->options.baseline == LULL_BASELINE_YIELD;
 }
@@ -245,7 +244,7 @@ static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_wait *wait)
     } else if (action == LULL_YIELD) {
         yield(wait, cpu);
     } else {
-        lull_participant_sleep(&lull_wait_thread.participant);
+        lull_participant_block(&lull_wait_thread.participant);
     }
     return action == LULL_SLEEP ? LULL_STEP_SLEEP : LULL_STEP_POLL;
 }
@@ -300,7 +299,7 @@ void lull_wait_stop_spinning(struct lull_wait *wait)
     wait->polls_left = 0;
     wait->action = LULL_SLEEP;
     wait->stage = LULL_STAGE_SLEEPING;
-    lull_participant_sleep(&lull_wait_thread.participant);
+    lull_participant_block(&lull_wait_thread.participant);
 }
 
 void lull_wait_for_batch(void)

@@ -79,6 +79,19 @@ static void a_slice_that_nobody_accounts_for_is(void **state)
     assert_false(has_foreign_load(4, START + SLICE));
 }
 
+static void a_thread_that_wakes_up_and_stamps_first_hides_nothing(void **state)
+{
+    (void)state;
+    struct lull_participant yielder = {0};
+    struct lull_participant sleeper = {0};
+    stamp(&yielder, 9, START);
+    stamp(&sleeper, 9, START + SLICE);
+    lull_participant_block(&sleeper);
+    assert_false(has_foreign_load(9, START + SLICE));
+    return_from_yield(&yielder, 9, START + SLICE + TEST_US);
+    assert_true(has_foreign_load(9, START + SLICE + TEST_US));
+}
+
 static void one_that_needs_proof_blames_a_worker_for_a_while(void **state)
 {
     (void)state;
@@ -107,7 +120,7 @@ static void a_sleep_a_move_or_a_hypervisor_shows_none(void **state)
     struct lull_participant self = {0};
     struct lull_participant other = {0};
     stamp(&self, 5, START);
-    lull_participant_sleep(&self);
+    lull_participant_block(&self);
     stamp(&self, 5, START + SLICE);
     stamp(&other, 6, START);
     return_from_yield(&self, 6, START + 2 * SLICE);
@@ -128,7 +141,7 @@ static uint64_t work_in_steps(int cpu, uint64_t length, uint64_t period)
         stamp(&self, cpu, now);
         lull_participant_work(&self, now);
         stamp(&self, cpu, now + length);
-        lull_participant_sleep(&self);
+        lull_participant_block(&self);
     }
     return now;
 }
@@ -174,6 +187,7 @@ int main(void)
         cmocka_unit_test(threads_that_take_turns_share_a_cpu_until_one_is_gone),
         cmocka_unit_test(a_slice_that_a_participant_worked_through_is_not_foreign),
         cmocka_unit_test(a_slice_that_nobody_accounts_for_is),
+        cmocka_unit_test(a_thread_that_wakes_up_and_stamps_first_hides_nothing),
         cmocka_unit_test(one_that_needs_proof_blames_a_worker_for_a_while),
         cmocka_unit_test(a_sleep_a_move_or_a_hypervisor_shows_none),
         cmocka_unit_test(only_much_work_in_long_stretches_is_computing),
