@@ -140,7 +140,7 @@ void lull_step_arrive(lull_job *job, const struct lull_step_plan *plan, uint64_t
     steps->arrived = true;
     climb(job, addend, word);
     lull_arrivals_arrive(steps->area->rows, &steps->home, (unsigned)sched_getcpu() % ARRIVAL_ROWS,
-                       steps->number);
+                         steps->number);
     if (crosses_hosts(job) && job->host.self == 0) {
         lull_relay_begin(job);
     }

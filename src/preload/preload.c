@@ -3,6 +3,7 @@
  * it has one gets the true answer. It watches for the runtimes to be loaded instead.
  */
 #include "preload/mpi/start.h"
+#include "sys/sanitizer.h"
 
 #include <lull/counters.h>
 
@@ -18,7 +19,7 @@ static int read_load_count(struct dl_phdr_info *object, size_t size, void *count
 }
 
 /* The dynamic linker runs one initialiser at a time, and this is called only from those. */
-__attribute__((constructor)) static void find_runtimes(void)
+static void find_runtimes(void)
 {
     static unsigned long long known_count;
     unsigned long long count = 0;
@@ -31,15 +32,30 @@ __attribute__((constructor)) static void find_runtimes(void)
     }
 }
 
+/* A build with a sanitizer cannot run before that has started, which its constructor shows. */
+#if defined(__SANITIZE_ADDRESS__) || defined(LULL_THREAD_SANITIZER)
+static bool can_run = false;
+#else
+static bool can_run = true;
+#endif
+
+__attribute__((constructor)) static void start(void)
+{
+    can_run = true;
+    find_runtimes();
+}
+
 /*
  * The start-up code that glibc links into every object calls this profiling hook if anything
  * defines it: after dlopen() has relocated all the new objects, and before their constructors.
  * Wrapping dlopen() itself would change how it searches, which depends on who calls it.
  */
 EXPORT void __gmon_start__(void);
-void __gmon_start__(void)
+__attribute__((no_sanitize("address", "thread"))) void __gmon_start__(void)
 {
-    find_runtimes();
+    if (can_run) {
+        find_runtimes();
+    }
 }
 
 /* ASan wants to be the first library, lest a preload take its place. This one replaces nothing. */

@@ -1,7 +1,7 @@
 /*
  * A barrier's arrivals, counted by the CPU that each party last ran on. This is how a barrier knows
- * who will end a wait: a party that finds one missing on its own CPU must step aside for it, and the
- * last on each CPU can spin. Whether anything else wants the CPU is for wait/occupancy.h to say.
+ * who will end a wait: a party that finds one missing on its own CPU must step aside for it, and
+ * the last on each CPU can spin. Whether anything else wants the CPU is for wait/occupancy.h.
  *
  * It holds no pointer, and all zeroes is its first state. It steers only the speed of waits, so it
  * may be wrong for a phase, as it is after a party has moved.
@@ -39,16 +39,18 @@ static inline uint32_t lull_arrivals_arrived(const struct lull_cpu_arrivals *row
                : 0;
 }
 
-static inline void lull_arrivals_arrive(struct lull_cpu_arrivals *rows, unsigned *home, unsigned number,
-                                      uint64_t phase)
+static inline void lull_arrivals_arrive(struct lull_cpu_arrivals *rows, unsigned *home,
+                                        unsigned number, uint64_t phase)
 {
     lull_arrivals_move(rows, home, number);
     struct lull_cpu_arrivals *row = &rows[number];
-    atomic_store_explicit(&row->arrived, lull_arrivals_arrived(row, phase) + 1, memory_order_relaxed);
+    atomic_store_explicit(&row->arrived, lull_arrivals_arrived(row, phase) + 1,
+                          memory_order_relaxed);
     atomic_store_explicit(&row->phase, phase, memory_order_relaxed);
 }
 
-static inline enum lull_peer lull_arrivals_locate(const struct lull_cpu_arrivals *row, uint64_t phase)
+static inline enum lull_peer lull_arrivals_locate(const struct lull_cpu_arrivals *row,
+                                                  uint64_t phase)
 {
     uint32_t residents = atomic_load_explicit(&row->residents, memory_order_relaxed);
     if (lull_arrivals_arrived(row, phase) < residents) {

@@ -105,7 +105,7 @@ static bool arrive(lull_barrier *barrier, struct party *self)
         lull_eventcount_wake_all(&barrier->sleepers);
     }
     lull_arrivals_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
-                       self->phase);
+                         self->phase);
     return last;
 }
 
@@ -135,7 +135,7 @@ static enum lull_peer locate_stragglers(void *arg, int cpu)
 {
     const struct party *self = arg;
     return lull_arrivals_locate(&self->barrier->rows[(unsigned)cpu & self->barrier->row_mask],
-                              self->phase);
+                                self->phase);
 }
 
 int lull_barrier_arrive(lull_barrier *barrier, unsigned party)

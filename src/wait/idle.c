@@ -49,9 +49,9 @@ static uint64_t sleep_length(const struct lull_wait *wait)
     return lull_min(length, since_work_ns);
 }
 
-static void sleep_and_leave(struct lull_wait *wait, uint64_t until)
+static void sleep_and_leave(struct lull_wait *wait, struct lull_eventcount *eventcount,
+                            uint64_t until)
 {
-    struct lull_eventcount *eventcount = wait->options.eventcount;
     struct lull_sleep_state *sleep = &wait->sleep;
     uint64_t start = wait->now;
     lull_wait_sleep_on(wait, eventcount, sleep->ticket, until);
@@ -66,14 +66,15 @@ static void sleep_and_leave(struct lull_wait *wait, uint64_t until)
 
 static void sleep_once(struct lull_wait *wait)
 {
-    bool is_timed = wait->options.is_opaque || !wait->has_entered;
+    struct lull_eventcount *entered = wait->has_entered ? wait->options.eventcount : NULL;
+    bool is_timed = wait->options.is_opaque || entered == NULL;
     uint64_t start = wait->now;
     uint64_t until =
         lull_min(wait->options.deadline, is_timed ? start + sleep_length(wait) : LULL_FOREVER);
     wait->sleep.has_listened = wait->has_entered;
     wait->sleep.was_notified = false;
-    if (wait->has_entered) {
-        sleep_and_leave(wait, until);
+    if (entered != NULL) {
+        sleep_and_leave(wait, entered, until);
     } else {
         _Atomic uint32_t unchanging = 0;
         lull_wait_sleep(wait, &unchanging, 0, false, until);

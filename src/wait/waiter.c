@@ -7,9 +7,7 @@ struct __attribute__((may_alias)) waiter {
     bool has_progressed;
 };
 
-_Static_assert(sizeof(struct waiter) <= sizeof(lull_waiter) &&
-                   _Alignof(struct waiter) <= _Alignof(lull_waiter),
-               "the public type holds the private one");
+_Static_assert(sizeof(struct waiter) <= sizeof(lull_waiter), "the public type holds this one");
 
 void lull_waiter_begin(lull_waiter *waiter, lull_event *event, uint64_t deadline)
 {

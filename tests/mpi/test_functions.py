@@ -14,10 +14,10 @@ PARAMETERS = {name: [parameter.strip() for parameter in parameters.split(",")]
 ROWS = re.findall(r"^(ONE|LARGE)\((\w+), (\w+), (\d+)\)",
                   (SOURCE / "src" / "preload" / "mpi" / "functions.h").read_text(), re.M)
 # The calls that the standard defines as nonblocking, among those that can start or test something.
-NONBLOCKING = re.compile(r"(I[a-z]+(?<!ntercomm)(_.*)?|File_i.*|Comm_idup.*|Test.*|Start.*|Pready.*"
-                         r"|Parrived|Request_get_status.*|Win_test|Win_post|Win_sync"
-                         r"|R(put|get|accumulate).*|Put|Get.*|Accumulate|Fetch_and_op|Compare_and_swap"
-                         r"|Cancel|Grequest_complete|Bsend)$")
+NONBLOCKING = re.compile(r"(I[a-z]+(?<!ntercomm)(_.*)?|File_i.*|Comm_idup.*|Test.*|Start.*"
+                         r"|Pready.*|Parrived|Request_get_status.*|Win_test|Win_post|Win_sync"
+                         r"|R(put|get|accumulate).*|Put|Get.*|Accumulate|Fetch_and_op"
+                         r"|Compare_and_swap|Cancel|Grequest_complete|Bsend)$")
 # MPI 4.1 added these.
 LATER = re.compile(r"Buffer_flush|(Comm|Session)_\w+_buffer|Request_get_status_")
 

@@ -21,7 +21,8 @@ class Trace(MpiTest, TraceTest):
         self.assertIn("MPI_Recv", {row["call"] for row in report["long_waits_by_call"]})
         [summary] = stats(result)
         self.assertEqual(report["counters"]["wait"]["sleeps"], summary.sleeps)
-        self.assertAlmostEqual(report["counters"]["wait"]["sleep_ns"] / 1e6, summary.asleep, delta=1)
+        self.assertAlmostEqual(report["counters"]["wait"]["sleep_ns"] / 1e6, summary.asleep,
+                               delta=1)
         self.assertAlmostEqual(report["cpu"]["waiting_ns"] / 1e6, summary.waiting, delta=1)
         self.assertGreater(report["counters"]["mpi"]["waiting_ns"], 0)
         self.assertGreater(report["cpu"]["waiting_ns"], 0)
