@@ -13,6 +13,9 @@ int greet(bool awaits_sleep)
     if (rank == 0) {
         if (awaits_sleep) {
             await_sleeps(waiter);
+            /* Its sleeps may be short, and a trace records only waits of 1 ms or more. */
+            usleep(1000);
+            await_sleeps(waiter);
         }
         gethostname(host, sizeof host - 1);
         MPI_Send(host, sizeof host, MPI_CHAR, 1, 0, WORLD);
