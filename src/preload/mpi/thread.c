@@ -57,7 +57,7 @@ bool lull_mpi_idle_slowly(unsigned uncertain_polls)
     bool may_block =
         self->call == LULL_MPI_BLOCKING ||
         (self->call == LULL_MPI_FLUSHING && self->idle_polls >= POLLS_OF_AN_EMPTY_FLUSH);
-    if (self->idle_polls <= (self->call == LULL_MPI_NONBLOCKING)) {
+    if (self->idle_polls <= (lull_mpi_is_brief(self->call) ? 1 : 0)) {
         /* The call, or the work that the library has just done, may have sent something. */
         lull_mpi_notify();
         lull_mpi_end_wait();

@@ -121,11 +121,17 @@ struct lull_wait_options lull_mpi_wait_options(void);
 
 bool lull_mpi_idle_slowly(unsigned uncertain_polls);
 
-/* Whether this is the first poll of a nonblocking call, which leaves everything to its wrapper. */
+/* Whether the call is likely to return after one poll, whatever that finds. */
+static inline bool lull_mpi_is_brief(enum lull_mpi_call call)
+{
+    return call == LULL_MPI_NONBLOCKING || call == LULL_MPI_FLUSHING;
+}
+
+/* Whether this is the first poll of such a call, which leaves everything to its wrapper. */
 static inline bool lull_mpi_skip_first_poll(void)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
-    if (self->call == LULL_MPI_NONBLOCKING && self->idle_polls == 0) {
+    if (lull_mpi_is_brief(self->call) && self->idle_polls == 0) {
         self->idle_polls = 1;
         return true;
     }
