@@ -9,17 +9,25 @@ lull_add_library(lull
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/scheduler.c sys/settings.c sys/thread.c sys/version.c
     sys/code.c sys/exit.c sys/frame.c sys/generation.c sys/spawn.c
+
     clock/clock.c clock/rate.c
+
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
     trace/ring.c trace/text.c trace/usage.c
-    wait/barrier.c wait/event.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
+
+    wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
     wait/machine.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
     wait/scribe.c wait/tracing.c wait/wait.c wait/waiter.c wait/wake_cost.c
+
+    sync/barrier.c sync/event.c
+
     safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
     safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
     safepoint/view.c safepoint/world.c
+
     pool/budget.c pool/gate.c pool/intake.c pool/lock.c pool/meter.c pool/options.c pool/pool.c
     pool/queue.c pool/record.c pool/sampler.c pool/supervisor.c pool/task.c pool/worker.c
+
     engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
     engine/timer.c engine/until.c engine/watch.c)

@@ -1,4 +1,4 @@
-lull_peer(requester SOURCES requester.c ${PROJECT_SOURCE_DIR}/src/cli/bench/subjects/world.c
+lull_peer(requester SOURCES requester.c ${PROJECT_SOURCE_DIR}/tools/lull/bench/subjects/world.c
           LINK lull::lull-static)
 target_include_directories(peer-requester PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_options(peer-requester PRIVATE LINKER:--wrap=lull_machine_mode)

@@ -5,18 +5,18 @@ lull_optional_part(LULL_JOB_PMIX "starting jobs by mpirun or srun" pmix>=4.2)
 set(LULL_JOB_OFI_FOUND ${LULL_JOB_OFI_FOUND} PARENT_SCOPE)
 set(LULL_JOB_PMIX_FOUND ${LULL_JOB_PMIX_FOUND} PARENT_SCOPE)
 
-set(sources ofi/absent.c)
+set(sources transport/ofi/absent.c)
 if(LULL_JOB_OFI_FOUND)
-  set(sources ../adapters/adapter.c ../adapters/ofi.c ofi/access.c ofi/close.c ofi/devices.c ofi/library.c
-              ofi/ofi.c ofi/post.c ofi/rail.c ofi/receive.c ofi/send.c ofi/wire.c)
+  set(sources ../adapters/adapter.c ../adapters/ofi.c transport/ofi/access.c transport/ofi/close.c transport/ofi/devices.c transport/ofi/library.c
+              transport/ofi/ofi.c transport/ofi/post.c transport/ofi/rail.c transport/ofi/receive.c transport/ofi/send.c transport/ofi/wire.c)
   # The adapter's own source, under a name that cannot clash with liblull-ofi's.
-  set_source_files_properties(../adapters/ofi.c ofi/rail.c PROPERTIES COMPILE_DEFINITIONS
+  set_source_files_properties(../adapters/ofi.c transport/ofi/rail.c PROPERTIES COMPILE_DEFINITIONS
                               "lull_ofi_add=lull_job_ofi_add;fi_strerror=lull_fabric_strerror")
 endif()
 if(LULL_JOB_PMIX_FOUND)
-  list(APPEND sources pmix.c)
+  list(APPEND sources bootstrap/pmix.c)
 else()
-  list(APPEND sources pmix_absent.c)
+  list(APPEND sources bootstrap/pmix_absent.c)
 endif()
 
 lull_add_library(job
@@ -25,9 +25,22 @@ lull_add_library(job
   MAP ${CMAKE_CURRENT_SOURCE_DIR}/job.map
   LINK ${CMAKE_DL_LIBS}
   SOURCES
-    ../host/arrival.c ../host/bell.c ../host/link.c ../host/meet.c
-    backlog.c collective.c directory.c fate.c job.c join.c lifeline.c paths.c receive.c reduce.c
-    relay.c segment.c send.c startup.c step.c
-    shm/copy.c shm/shm.c ${sources})
+    job.c join.c
+
+    bootstrap/directory.c bootstrap/paths.c bootstrap/startup.c
+
+    failure/failure.c failure/liveness.c
+
+    messaging/backlog.c messaging/receive.c messaging/send.c
+
+    rma/segment.c
+
+    collectives/collective.c collectives/inter_node.c collectives/intra_node.c collectives/reduce.c
+
+    transport/shm/copy.c transport/shm/shm.c
+
+    ${sources})
+target_sources(lull-job PRIVATE $<TARGET_OBJECTS:lull-node-objects>)
+target_sources(lull-job-static PRIVATE $<TARGET_OBJECTS:lull-node-objects>)
 target_include_directories(lull-job-objects SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS}
                            ${LULL_JOB_PMIX_INCLUDE_DIRS})

@@ -12,17 +12,17 @@
 #ifndef LULL_JOB_JOB_H
 #define LULL_JOB_JOB_H
 
-#include "host/host.h"
-#include "job/backlog.h"
-#include "job/collective.h"
-#include "job/directory.h"
-#include "job/fate.h"
-#include "job/lifeline.h"
-#include "job/network.h"
-#include "job/relay.h"
-#include "job/shm/quick.h"
-#include "job/startup.h"
-#include "job/transport.h"
+#include "job/bootstrap/directory.h"
+#include "job/bootstrap/startup.h"
+#include "job/collectives/collective.h"
+#include "job/collectives/inter_node.h"
+#include "job/failure/failure.h"
+#include "job/failure/liveness.h"
+#include "job/messaging/backlog.h"
+#include "job/transport/network.h"
+#include "job/transport/shm/quick.h"
+#include "job/transport/transport.h"
+#include "node/host.h"
 #include "sys/error.h"
 #include "trace/trace.h"
 

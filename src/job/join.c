@@ -11,7 +11,7 @@
  */
 #include "job/job.h"
 
-#include "job/shm/shm.h"
+#include "job/transport/shm/shm.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
 #include "wait/machine.h"

@@ -1,5 +1,5 @@
 /* The public waiter: a wait whose loop the caller owns. */
-#include "wait/event.h"
+#include "sync/event.h"
 
 struct __attribute__((may_alias)) waiter {
     struct lull_wait wait;

@@ -5,8 +5,8 @@
  */
 #include "hosts/fuzz.h"
 
-#include "job/ofi/wire.h"
-#include "job/receive.h"
+#include "job/messaging/receive.h"
+#include "job/transport/ofi/wire.h"
 #include "support/support.h"
 
 #include <stdlib.h>

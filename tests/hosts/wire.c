@@ -1,5 +1,5 @@
 /* Feeds the fuzz target sound frames with a few seeded changes, and a live job spoilt ones. */
-#include "job/ofi/ofi.h"
+#include "job/transport/ofi/ofi.h"
 
 #include "hosts/fuzz.h"
 #include "job/fixture.h"

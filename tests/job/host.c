@@ -1,5 +1,5 @@
 /* How ranks on one host meet: what they must agree on, who is kept out, and what is left behind. */
-#include "host/host.h"
+#include "node/host.h"
 #include "job/fixture.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* The policy, driven with made-up observations. */
 #include "support/support.h"
+#include "sync/tree.h"
 #include "wait/arrivals.h"
 #include "wait/history.h"
 #include "wait/policy.h"
-#include "wait/tree.h"
 
 enum {
     CASES = 200000,

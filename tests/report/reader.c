@@ -1,7 +1,7 @@
 /* The streaming reader, against Jansson reading the whole text at once. */
 #include "support/support.h"
 
-#include "cli/report/reader.h"
+#include "report/reader.h"
 
 #include <stdlib.h>
 #include <string.h>

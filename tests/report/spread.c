@@ -1,8 +1,8 @@
 /* The statistics of a stream of values, against sorting them. */
 #include "support/support.h"
 
-#include "cli/report/spread.h"
-#include "cli/report/values.h"
+#include "report/spread.h"
+#include "report/values.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* The two ways of copying into a queue, and the choice between them. */
-#include "job/shm/copy.h"
+#include "job/transport/shm/copy.h"
 #include "support/support.h"
 #include "sys/bypass.h"
 

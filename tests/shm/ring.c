@@ -2,7 +2,7 @@
  * The ring against a model that knows who owns each line: random reservations, publications, takes
  * and frees, in any order that threads could make them, and across the wrap of both counts.
  */
-#include "job/shm/quick.h"
+#include "job/transport/shm/quick.h"
 #include "support/support.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@ if(LULL_SANITIZE OR NOT TARGET lull::job)
 endif()
 
 add_library(lull-instrumented OBJECT)
-foreach(objects lull-objects lull-job-objects)
+foreach(objects lull-objects lull-node-objects lull-job-objects)
   get_target_property(folder ${objects} SOURCE_DIR)
   get_target_property(sources ${objects} SOURCES)
   foreach(source ${sources})

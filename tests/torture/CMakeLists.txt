@@ -4,7 +4,7 @@ add_library(test-torture-workload OBJECT barrier.c engine.c events.c growth.c jo
 target_link_libraries(test-torture-workload PUBLIC test-engine-fixture)
 
 # The libraries again, with delays.
-set(libraries lull-objects lull-job-objects)
+set(libraries lull-objects lull-node-objects lull-job-objects)
 set(sources adapters.c delays.c)
 foreach(adapter ofi ucx uring)
   if(TARGET lull::${adapter})

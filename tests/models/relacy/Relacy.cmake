@@ -33,10 +33,10 @@ endforeach()
 # What is not listed here or replaced in shim/ comes from liblull, and runs unchecked.
 file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|twin)[.]c$")
-list(APPEND sources ${src}/host/bell.c ${src}/job/receive.c ${src}/job/shm/copy.c
-                    ${src}/job/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
+list(APPEND sources ${src}/node/bell.c ${src}/job/messaging/receive.c ${src}/job/transport/shm/copy.c
+                    ${src}/job/transport/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/spawn.c
-                    ${src}/wait/barrier.c ${src}/wait/event.c ${src}/wait/poll.c
+                    ${src}/sync/barrier.c ${src}/sync/event.c ${src}/wait/poll.c
                     ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/wait/waiter.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)

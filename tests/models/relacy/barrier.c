@@ -1,4 +1,4 @@
-/* src/wait/barrier.c and tree.h: five parties, so two levels, and a destroy while others leave. */
+/* src/sync/barrier.c and tree.h: five parties, so two levels, and a destroy while others leave. */
 #include "check.h"
 #include "sys/futex.h"
 

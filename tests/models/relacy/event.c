@@ -1,4 +1,4 @@
-/* src/wait/event.c, waiter.c, idle.c and eventcount.c, through the public calls. */
+/* src/sync/event.c, waiter.c, idle.c and eventcount.c, through the public calls. */
 #include "check.h"
 #include "sys/futex.h"
 #include "tokens.h"

@@ -1,12 +1,12 @@
 /*
- * The shared-memory transport with its doorbells: src/job/shm and src/host/bell.c, on real engines.
- * Two threads, of one rank or of two, send more than a queue holds to another rank, where two
- * threads handle the messages.
+ * The shared-memory transport with its doorbells: src/job/transport/shm and src/node/bell.c, on
+ * real engines. Two threads, of one rank or of two, send more than a queue holds to another rank,
+ * where two threads handle the messages.
  */
 #include "check.h"
 #include "engine/goal.h"
 #include "job/job.h"
-#include "job/shm/shm.h"
+#include "job/transport/shm/shm.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -99,7 +99,7 @@ static void ask_for_room(void *arg)
     letter->job->shm->ask_for_room(letter->job->shm, 0);
 }
 
-/* Waits for room as job/send.c does. */
+/* Waits for room as job/messaging/send.c does. */
 static void send_all(int rank, lull_job *job)
 {
     for (int number = 0; number < MESSAGES; number++) {

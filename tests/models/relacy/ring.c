@@ -1,8 +1,8 @@
 /*
- * src/job/shm/ring.h alone, for what queue.c cannot reach in a few messages: a ring of two slots
- * whose counts wrap, and which the receiver rewinds whenever it likes.
+ * src/job/transport/shm/ring.h alone, for what queue.c cannot reach in a few messages: a ring of
+ * two slots whose counts wrap, and which the receiver rewinds whenever it likes.
  */
-#include "job/shm/ring.h"
+#include "job/transport/shm/ring.h"
 #include "check.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /*
- * The barrier: src/wait/barrier.c and tree.h, over eventcount.inc. With a fan-in of 2, three parties
+ * The barrier: src/sync/barrier.c and tree.h, over eventcount.inc. With a fan-in of 2, three parties
  * make two levels.
  *
  * In each phase a party calls lull_barrier_wait(), or arrives first; it may test, and its waits may

@@ -1,5 +1,5 @@
 /*
- * Events: src/wait/event.c, over eventcount.inc. A lost wake-up is a deadlock.
+ * Events: src/sync/event.c, over eventcount.inc. A lost wake-up is a deadlock.
  *
  * LETTERS: two waiters and two notifiers, with lull_event_notify(). A third notifier, in another
  * process, may be killed in the middle of the call.

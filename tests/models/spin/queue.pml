@@ -1,5 +1,5 @@
 /*
- * A rank's queue: src/job/shm/ring.h and shm.c, with the doorbells of src/host/bell.c.
+ * A rank's queue: src/job/transport/shm/ring.h and shm.c, with the doorbells of src/node/bell.c.
  *
  * SENDERS ranks each send MESSAGES messages through two slots, and sleep when there is no room.
  * With BYTES, a message may also take up to half of a ring of four lines, which the receiver may
@@ -114,7 +114,7 @@ active [SENDERS] proctype rank()
        reserve();
        do
        :: end != 0 -> break
-       :: else -> /* wait_for_room() in job/send.c */
+       :: else -> /* wait_for_room() in job/messaging/send.c */
           ask_for_ring();
           reserve();
           if

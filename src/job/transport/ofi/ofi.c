@@ -1,0 +1,244 @@
+#include "job/transport/ofi/ofi.h"
+
+#include "clock/clock.h"
+#include "engine/goal.h"
+#include "job/messaging/receive.h"
+#include "sys/memory.h"
+
+/* With several rails a larger message goes in parts of this size, which take turns on them. */
+#define STRIPE_BYTES ((size_t)256 << 10)
+
+struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
+{
+    if (LULL_UNLIKELY(ofi->shut_status != 0)) {
+        return NULL;
+    }
+    if (LULL_LIKELY(ofi->remotes[rank] != NULL)) {
+        return ofi->remotes[rank];
+    }
+    lull_job *job = ofi->job;
+    struct lull_path paths[LULL_MOST_PATHS];
+    int count = lull_directory_paths(&job->directory, job->rank, rank, paths);
+    struct lull_remote *remote = calloc(1, sizeof *remote + (size_t)count * sizeof *remote->routes);
+    int error = remote == NULL ? ENOMEM : 0;
+    for (int path = 0; error == 0 && path < count; path++) {
+        struct lull_route *route = &remote->routes[path];
+        route->rail = &ofi->rails[paths[path].own];
+        route->other = lull_directory_rail(&job->directory, rank, paths[path].other);
+        int inserted =
+            fi_av_insert(route->rail->av, route->other->address, 1, &route->address, 0, NULL);
+        error = inserted == 1 ? 0 : lull_fabric_errno(inserted);
+    }
+    if (error != 0) {
+        free(remote);
+        lull_fate_blame(job, LULL_CAUSE_OWN_FAULT, job->rank, error);
+        return NULL;
+    }
+    remote->rank = rank;
+    remote->route_count = count;
+    ofi->remotes[rank] = remote;
+    return remote;
+}
+
+static bool has_work(void *arg)
+{
+    const struct lull_ofi *ofi = arg;
+    return atomic_load_explicit(&ofi->has_work, memory_order_relaxed);
+}
+
+/* Nothing signals that the provider has room again, or has connected. */
+static int arm(void *arg)
+{
+    return has_work(arg) ? -EAGAIN : 0;
+}
+
+static int start(struct lull_network *network)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    lull_job *job = ofi->job;
+    ofi->has_uneven_host = lull_directory_has_uneven_host(&job->directory);
+    int result = lull_devices_check_names(&job->directory);
+    for (int rank = 0; result == 0 && rank < job->size; rank++) {
+        struct lull_path paths[LULL_MOST_PATHS];
+        if (!lull_job_is_near(job, rank) &&
+            lull_directory_paths(&job->directory, job->rank, rank, paths) == 0) {
+            result = lull_set_error(-ENETUNREACH,
+                                    "no rail of rank %d, whose first is %s, leads to rank %d; see "
+                                    "LULL_RAILS and FI_PROVIDER",
+                                    job->rank, network->rails[0].name, rank);
+        }
+    }
+    for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
+        result = lull_rail_start(&ofi->rails[rail]);
+    }
+    /* It comes after the rails, so that the pass that receives a packet also handles it. */
+    const lull_source_options options = {.size = sizeof options,
+                                         .name = "job network",
+                                         .arg = ofi,
+                                         .poll = lull_ofi_deliver,
+                                         .pending = has_work,
+                                         .arm = arm,
+                                         .flags = LULL_SOURCE_NOTIFIED | LULL_SOURCE_DISTANT};
+    return result < 0 ? result : lull_source_add(job->engine, &options, NULL);
+}
+
+static void empty_remote(struct lull_ofi *ofi, struct lull_remote *remote, int status)
+{
+    if (remote->batch != NULL) {
+        lull_parcel_end(ofi, remote->batch, status);
+        remote->batch = NULL;
+    }
+    lull_parcels_end(ofi, &remote->stalled, status);
+    lull_parcels_end(ofi, &remote->atomics, status);
+    lull_parcels_end(ofi, &remote->early, status);
+}
+
+static bool has_released_rails(void *arg)
+{
+    struct lull_ofi *ofi = arg;
+    lull_ofi_lock(ofi);
+    bool has_all = ofi->released_rails == LULL_MAX_RAILS;
+    lull_ofi_unlock(ofi);
+    return has_all;
+}
+
+static void shut(struct lull_network *network, int status)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    lull_ofi_lock(ofi);
+    bool is_first = ofi->shut_status == 0;
+    if (is_first) {
+        ofi->shut_status = status;
+        ofi->busy = NULL;
+        ofi->unconfirmed = NULL;
+        lull_parcels_end(ofi, &ofi->inbox, status);
+    }
+    for (int rank = 0; is_first && ofi->remotes != NULL && rank < ofi->job->size; rank++) {
+        if (ofi->remotes[rank] != NULL) {
+            empty_remote(ofi, ofi->remotes[rank], status);
+        }
+    }
+    lull_ofi_unlock(ofi);
+    for (int index = 0; is_first && index < LULL_MAX_RAILS; index++) {
+        struct lull_rail *rail = &ofi->rails[index];
+        if (rail->source != NULL) {
+            lull_source_remove(rail->source);
+        } else {
+            lull_rail_close(rail);
+        }
+    }
+    /* A rail that a callback has removed is released by the last thread to use it. */
+    if (!lull_in_callback()) {
+        lull_poll_until(has_released_rails, ofi, LULL_FOREVER);
+    }
+}
+
+static void destroy(struct lull_transport *transport)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
+    for (int rank = 0; ofi->remotes != NULL && rank < ofi->job->size; rank++) {
+        free(ofi->remotes[rank]);
+    }
+    for (struct lull_parcel *spare = NULL; (spare = lull_parcels_take(&ofi->spares)) != NULL;) {
+        free(spare);
+    }
+    if (ofi->devices.offers != NULL) {
+        lull_fabric_calls.freeinfo(ofi->devices.offers);
+    }
+    lull_transfers_free(ofi->transfers);
+    free(ofi->remotes);
+    lull_ofi_free(ofi);
+}
+
+/* The receiver may keep the credit for less than a quarter of the window for good. */
+static bool has_room(struct lull_transport *transport, int rank, size_t size)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
+    size_t bytes = lull_record_bytes(size, LULL_PACKET_PART) +
+                   (size - 1) / transport->part_size * lull_record_bytes(0, LULL_PACKET_PART);
+    lull_ofi_lock(ofi);
+    const struct lull_remote *remote = ofi->remotes[rank];
+    uint32_t taken = remote != NULL ? remote->charged - remote->credited : 0;
+    lull_ofi_unlock(ofi);
+    return taken < ofi->window / 4 || taken + bytes <= ofi->window;
+}
+
+/* Credit comes unasked, and is an event. */
+static void ask_for_room(struct lull_transport *transport, int rank)
+{
+    (void)transport;
+    (void)rank;
+}
+
+static int cpu_of(struct lull_transport *transport, int rank)
+{
+    (void)transport;
+    (void)rank;
+    return -1;
+}
+
+/* Only a poll can tell, and the provider needs one now and then in any case. */
+static bool check_in(struct lull_transport *transport)
+{
+    (void)transport;
+    return true;
+}
+
+static int open_rails(struct lull_ofi *ofi, struct lull_card *card)
+{
+    int result = lull_devices_choose(&ofi->devices);
+    bool borrows = true;
+    card->head.takes_written_notes = true;
+    for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
+        const struct lull_device *device = &ofi->devices.chosen[rail];
+        result = lull_rail_open(&ofi->rails[rail], device, &card->rails[rail]);
+        /* A write wakes its target only if it carries data for the completion queue. */
+        card->head.takes_written_notes &= device->info->domain_attr->cq_data_size > 0;
+        /* On verbs only the receiver, or a close, could end a loan: see close.c. */
+        borrows &=
+            device->info->tx_attr->iov_limit >= LULL_BORROWING_PIECES && !ofi->rails[rail].is_verbs;
+        card->head.rail_count++;
+    }
+    size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
+    ofi->network.transport.least_loan = borrows ? LULL_LARGEST_ALLOCATION : 0;
+    ofi->network.transport.whole_limit = lull_min(ofi->window / 2, most);
+    ofi->network.transport.part_size = lull_min(ofi->window / 4, most);
+    return result;
+}
+
+int lull_network_open(lull_job *job, struct lull_card *card)
+{
+    int result = lull_fabric_load();
+    if (result < 0) {
+        return result;
+    }
+    struct lull_ofi *ofi = lull_allocate_lines(sizeof *ofi);
+    if (ofi == NULL) {
+        return lull_fail_memory();
+    }
+    ofi->network.transport = (struct lull_transport){.push = lull_ofi_push,
+                                                     .has_room = has_room,
+                                                     .ask_for_room = ask_for_room,
+                                                     .cpu_of = cpu_of,
+                                                     .check_in = check_in,
+                                                     .destroy = destroy};
+    ofi->network.start = start;
+    ofi->network.access = lull_ofi_access;
+    ofi->network.tell = lull_ofi_tell;
+    ofi->network.see_off = lull_ofi_see_off;
+    ofi->network.shut = shut;
+    ofi->job = job;
+    ofi->rules = (struct lull_wire_rules){.token = card->head.token,
+                                          .ranks = job->size,
+                                          .segment_size = card->head.segment_size,
+                                          .handlers = job->handlers,
+                                          .handler_count = job->handler_count};
+    ofi->window = (uint32_t)card->head.queue_size;
+    ofi->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (int rail = 0; rail < LULL_MAX_RAILS; rail++) {
+        ofi->rails[rail] = (struct lull_rail){.ofi = ofi, .view = &ofi->network.rails[rail]};
+    }
+    job->network = &ofi->network;
+    ofi->remotes = calloc((size_t)job->size, sizeof(struct lull_remote *));
+    return ofi->remotes != NULL ? open_rails(ofi, card) : lull_fail_memory();
+}

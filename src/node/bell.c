@@ -1,0 +1,34 @@
+/* Waking other members. */
+#include "node/host.h"
+
+#include <sys/eventfd.h>
+
+enum {
+    WORD_BITS = 64
+};
+
+void lull_host_ring(const struct lull_host *host, int member)
+{
+    lull_wake_note_begin(&host->members[member].wake_note);
+    eventfd_write(host->bells[member], 1);
+}
+
+void lull_host_ask_for_ring(const struct lull_host *host, struct lull_ringers *ringers)
+{
+    /* The bit comes first, so that whoever clears `any` finds it. */
+    atomic_fetch_or(&ringers->bits[host->self / WORD_BITS], UINT64_C(1) << host->self % WORD_BITS);
+    atomic_store(&ringers->any, true);
+    lull_fence();
+}
+
+void lull_host_ring_all(const struct lull_host *host, struct lull_ringers *ringers)
+{
+    atomic_store(&ringers->any, false);
+    for (int word = 0; word * WORD_BITS < host->count; word++) {
+        uint64_t bits =
+            atomic_load(&ringers->bits[word]) != 0 ? atomic_exchange(&ringers->bits[word], 0) : 0;
+        for (; bits != 0; bits &= bits - 1) {
+            lull_host_ring(host, word * WORD_BITS + __builtin_ctzll(bits));
+        }
+    }
+}

@@ -1,0 +1,227 @@
+/*
+ * The thread barrier: a combining tree (sync/tree.h) whose root the waiters watch.
+ *
+ * One party may destroy it while the others are still on their way out. So each party's last access
+ * in a call is to its own state, and destroy waits for those that are inside a call. A party that
+ * is between calls, with a phase still to complete, inherits a share of the memory instead.
+ *
+ * Checked by tests/models/spin/barrier.pml and tests/models/relacy/barrier.c.
+ */
+#include <lull/barrier.h>
+
+#include "sync/tree.h"
+#include "sys/memory.h"
+#include "wait/arrivals.h"
+#include "wait/idle.h"
+#include "wait/machine.h"
+#include "wait/poll.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+enum party_state {
+    AWAY,    /* has completed its last phase */
+    INSIDE,  /* a call */
+    ARRIVED, /* and is between calls */
+    HEIR     /* as ARRIVED, and the barrier has been destroyed */
+};
+
+struct party {
+    LULL_OWN_LINE _Atomic(enum party_state) state;
+    unsigned home;
+    uint64_t phase; /* the last that it arrived at */
+    lull_barrier *barrier;
+};
+
+struct lull_barrier {
+    struct lull_tree tree;
+    struct party *parties;
+    struct lull_cpu_arrivals *rows;
+    unsigned row_mask;
+    LULL_OWN_LINE struct lull_eventcount sleepers;
+    atomic_uint shares; /* the destroyer's, and each heir's */
+};
+
+LULL_ASSERT_APART(struct lull_barrier, row_mask, sleepers);
+
+int lull_barrier_create(unsigned parties, lull_barrier **out)
+{
+    if (parties == 0 || parties > LULL_MAX_PARTIES || out == NULL) {
+        return lull_set_error(-EINVAL, "a barrier needs `out` and 1 to %u parties, and got %u",
+                              LULL_MAX_PARTIES, parties);
+    }
+    int result = lull_settings_load();
+    if (result < 0) {
+        return result;
+    }
+    unsigned rows = 1;
+    for (long cpus = sysconf(_SC_NPROCESSORS_CONF); rows < cpus;) {
+        rows *= 2;
+    }
+    lull_barrier *barrier = lull_allocate_lines(
+        sizeof *barrier + parties * sizeof(struct party) + rows * sizeof(struct lull_cpu_arrivals) +
+        lull_tree_nodes(parties) * sizeof(struct lull_tree_node));
+    if (barrier == NULL) {
+        return lull_fail_memory();
+    }
+    barrier->parties = (struct party *)(barrier + 1);
+    barrier->rows = (struct lull_cpu_arrivals *)(barrier->parties + parties);
+    barrier->row_mask = rows - 1;
+    barrier->tree = lull_tree_at((struct lull_tree_node *)(barrier->rows + rows), parties);
+    atomic_init(&barrier->shares, 1);
+    for (unsigned party = 0; party < parties; party++) {
+        barrier->parties[party].barrier = barrier;
+    }
+    *out = barrier;
+    return 0;
+}
+
+static void drop_share(lull_barrier *barrier)
+{
+    if (atomic_fetch_sub(&barrier->shares, 1) == 1) {
+        free(barrier);
+    }
+}
+
+static int refuse_party(const lull_barrier *barrier, unsigned party)
+{
+    return lull_set_error(-EINVAL, "there is no party %u: the barrier's are 0 to %u", party,
+                          barrier->tree.parties - 1);
+}
+
+static bool has_arrived(const struct party *self)
+{
+    return atomic_load_explicit(&self->state, memory_order_relaxed) != AWAY;
+}
+
+/* Enters a call and arrives; returns whether that completed the phase. */
+static bool arrive(lull_barrier *barrier, struct party *self)
+{
+    /* The arrival publishes this, so whoever sees the phase complete sees the party inside. */
+    atomic_store_explicit(&self->state, INSIDE, memory_order_relaxed);
+    self->phase++;
+    bool last = lull_tree_arrive(&barrier->tree, (unsigned)(self - barrier->parties), self->phase);
+    if (last && lull_eventcount_has_sleepers(&barrier->sleepers)) {
+        lull_eventcount_wake_all(&barrier->sleepers);
+    }
+    lull_arrivals_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
+                         self->phase);
+    return last;
+}
+
+/* Enters a call as a party that has arrived; true if that was an heir's, which is now over. */
+static bool collect_inheritance(lull_barrier *barrier, struct party *self)
+{
+    if (atomic_exchange(&self->state, INSIDE) != HEIR) {
+        return false;
+    }
+    drop_share(barrier);
+    return true;
+}
+
+static void leave(struct party *self, bool completed)
+{
+    /* Orders the call's accesses before destroy's free. */
+    atomic_store_explicit(&self->state, completed ? AWAY : ARRIVED, memory_order_release);
+}
+
+static bool phase_is_complete(void *arg)
+{
+    const struct party *self = arg;
+    return lull_tree_is_complete(&self->barrier->tree, self->phase);
+}
+
+static enum lull_peer locate_stragglers(void *arg, int cpu)
+{
+    const struct party *self = arg;
+    return lull_arrivals_locate(&self->barrier->rows[(unsigned)cpu & self->barrier->row_mask],
+                                self->phase);
+}
+
+int lull_barrier_arrive(lull_barrier *barrier, unsigned party)
+{
+    if (party >= barrier->tree.parties) {
+        return refuse_party(barrier, party);
+    }
+    struct party *self = &barrier->parties[party];
+    if (has_arrived(self)) {
+        return lull_set_error(-EALREADY, "party %u has arrived, and has not completed that phase",
+                              party);
+    }
+    arrive(barrier, self);
+    leave(self, false);
+    return 0;
+}
+
+int lull_barrier_test(lull_barrier *barrier, unsigned party)
+{
+    if (party >= barrier->tree.parties) {
+        return refuse_party(barrier, party);
+    }
+    struct party *self = &barrier->parties[party];
+    if (!has_arrived(self)) {
+        return lull_set_error(-EINVAL, "party %u has not arrived, so it has nothing to test",
+                              party);
+    }
+    if (collect_inheritance(barrier, self)) {
+        return 1;
+    }
+    bool completed = phase_is_complete(self);
+    leave(self, completed);
+    return completed;
+}
+
+int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
+{
+    if (party >= barrier->tree.parties) {
+        return refuse_party(barrier, party);
+    }
+    if (lull_would_deadlock(deadline)) {
+        return lull_fail_in_callback();
+    }
+    struct party *self = &barrier->parties[party];
+    bool last = false;
+    if (!has_arrived(self)) {
+        last = arrive(barrier, self);
+    } else if (collect_inheritance(barrier, self)) {
+        return 0;
+    }
+    struct lull_wait wait;
+    lull_wait_begin(&wait, (struct lull_wait_options){.deadline = deadline,
+                                                      .place = (uintptr_t)barrier,
+                                                      .eventcount = &barrier->sleepers,
+                                                      .locate = locate_stragglers,
+                                                      .locate_arg = self});
+    int result = last ? 0 : lull_wait_loop(&wait, phase_is_complete, self);
+    leave(self, result == 0);
+    return result;
+}
+
+/* Whether destroy is done with the party: it is gone, it cannot complete, or it is now an heir. */
+static bool settle(void *arg)
+{
+    struct party *other = arg;
+    lull_barrier *barrier = other->barrier;
+    enum party_state state = ARRIVED;
+    /* The share comes first, since an heir may drop it at once. */
+    atomic_fetch_add(&barrier->shares, 1);
+    if (atomic_compare_exchange_strong(&other->state, &state, HEIR)) {
+        if (!phase_is_complete(other)) {
+            atomic_fetch_sub(&barrier->shares, 1);
+        }
+        return true;
+    }
+    atomic_fetch_sub(&barrier->shares, 1);
+    return state == AWAY;
+}
+
+void lull_barrier_destroy(lull_barrier *barrier)
+{
+    if (barrier == NULL) {
+        return;
+    }
+    for (unsigned party = 0; party < barrier->tree.parties; party++) {
+        lull_poll_forever(settle, &barrier->parties[party]);
+    }
+    drop_share(barrier);
+}

@@ -1,0 +1,97 @@
+/* Events. wait/eventcount.h says why no wake-up is lost, and names the models that check it. */
+#include "sync/event.h"
+
+#include "wait/machine.h"
+
+#include <sched.h>
+#include <string.h>
+
+/* A thread's every so-manyth notify forgets the CPUs that earlier notifiers ran on. */
+enum {
+    FORGET_EVERY = 64
+};
+
+enum {
+    NO_CPU = -1,
+    SEVERAL_CPUS = -2
+};
+
+_Static_assert(sizeof(struct lull_event_layout) == sizeof(lull_event),
+               "the public type holds the private one");
+LULL_ASSERT_APART(struct lull_event_layout, sleepers, notifier_cpu);
+
+static LULL_THREAD_LOCAL unsigned notifies_among_several;
+
+int lull_event_init(lull_event *event, unsigned flags)
+{
+    /* The compiler would otherwise take the type's alignment on trust. */
+    volatile uintptr_t address = (uintptr_t)event;
+    if (event == NULL || address % _Alignof(lull_event) != 0) {
+        return lull_fail(-EINVAL, "an event must lie at a multiple of 64 bytes; see aligned_alloc");
+    }
+    if ((flags & ~LULL_SHARED) != 0) {
+        return lull_set_error(-EINVAL, "an event has no flag %#x", flags & ~LULL_SHARED);
+    }
+    int result = lull_settings_load_once();
+    if (result < 0) {
+        return result;
+    }
+    memset(event, 0, sizeof *event);
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
+    self->layout = LULL_EVENT_LAYOUT;
+    self->sleepers.shared = (flags & LULL_SHARED) != 0;
+    atomic_init(&self->notifier_cpu, NO_CPU);
+    return 0;
+}
+
+/* Notes the notifier's CPU, and says whether there is anyone to wake. */
+static bool announce(struct lull_event_layout *self)
+{
+    int cpu = sched_getcpu();
+    int known = atomic_load_explicit(&self->notifier_cpu, memory_order_relaxed);
+    if (known == NO_CPU ||
+        (known == SEVERAL_CPUS && ++notifies_among_several % FORGET_EVERY == 0)) {
+        atomic_store_explicit(&self->notifier_cpu, cpu, memory_order_relaxed);
+    } else if (known != cpu && known != SEVERAL_CPUS) {
+        atomic_store_explicit(&self->notifier_cpu, SEVERAL_CPUS, memory_order_relaxed);
+    }
+    /* Orders the caller's store of the condition before the load of the sleepers. */
+    lull_fence();
+    return lull_eventcount_has_sleepers(&self->sleepers);
+}
+
+void lull_event_notify(lull_event *event)
+{
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
+    if (announce(self)) {
+        lull_eventcount_wake_all(&self->sleepers);
+    }
+}
+
+void lull_event_notify_one(lull_event *event)
+{
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
+    if (announce(self)) {
+        lull_eventcount_wake_one(&self->sleepers);
+    }
+}
+
+enum lull_peer lull_event_locate_notifier(void *arg, int cpu)
+{
+    struct lull_event_layout *self = arg;
+    return lull_peer_on(atomic_load_explicit(&self->notifier_cpu, memory_order_relaxed), cpu);
+}
+
+int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline)
+{
+    if (!lull_event_is_valid(event)) {
+        return lull_fail_bad_event();
+    }
+    if (ready == NULL) {
+        return lull_fail_no_condition();
+    }
+    if (lull_would_deadlock(deadline)) {
+        return lull_fail_in_callback();
+    }
+    return lull_wait_until(ready, arg, lull_event_wait_options(event, (uintptr_t)ready, deadline));
+}

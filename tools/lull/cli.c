@@ -1,0 +1,55 @@
+#include "cli.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+static char title[32] = "lull";
+
+void cli_set_command(const char *name)
+{
+    (void)snprintf(title, sizeof title, "lull %s", name);
+}
+
+static void __attribute__((format(printf, 1, 0))) report(const char *format, va_list arguments)
+{
+    char message[PIPE_BUF - sizeof title - sizeof ": \n"];
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    fprintf(stderr, "%s: %s\n", title, message);
+}
+
+static void point_to_help(void)
+{
+    fprintf(stderr, "Try '%s --help'.\n", title);
+}
+
+int cli_error(int status, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+int cli_usage_error(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(format, arguments);
+    va_end(arguments);
+    point_to_help();
+    return CLI_STATUS_USAGE;
+}
+
+int cli_next_option(int argc, char **argv, const char *letters, const struct option *options)
+{
+    /* getopt_long() starts its messages with argv[0]. */
+    char *name = argv[0];
+    argv[0] = title;
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    argv[0] = name;
+    if (option == '?')
+        point_to_help();
+    return option;
+}

@@ -1,0 +1,220 @@
+/* `lull info`. The facts are gathered once, as JSON, and the text is a view of that. */
+#include "cli.h"
+#include "sys/cgroup.h"
+#include "sys/settings.h"
+
+#include <lull/clock.h>
+
+#include <errno.h>
+#include <hwloc.h>
+#include <hwloc/glibc-sched.h>
+#include <jansson.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    MAX_KERNEL_CPUS = 8192 /* the largest NR_CPUS that Linux can be built with */
+};
+
+static const char help[] =
+    "Usage: lull info [--json]\n"
+    "\n"
+    "Shows the clock that lull chooses and why, the CPUs that it may use, and each\n"
+    "LULL_* setting with its value and origin. Exits with 1 if a setting is bad.\n"
+    "\n"
+    "      --json  print JSON, which adds what each setting takes and means\n"
+    "  -h, --help  print this\n"
+    "\n"
+    "Example:\n"
+    "  taskset -c 0 lull info";
+
+/*
+ * A variable may hold any bytes. Control characters, which a terminal would obey, become \xNN, and
+ * so do the high bytes of text that is not UTF-8, which JSON cannot carry.
+ */
+static json_t *printable(const char *text)
+{
+    json_t *string = json_string(text);
+    bool is_utf8 = string != NULL;
+    json_decref(string);
+
+    char *escaped = malloc(strlen(text) * strlen("\\xNN") + 1);
+    if (escaped == NULL)
+        return NULL;
+    size_t length = 0;
+    for (const char *at = text; *at != '\0'; at++) {
+        unsigned char byte = (unsigned char)*at;
+        if (byte < ' ' || byte == 0x7f || (byte > 0x7f && !is_utf8))
+            length += (size_t)sprintf(escaped + length, "\\x%02x", byte);
+        else
+            escaped[length++] = *at;
+    }
+    string = json_stringn(escaped, length);
+    free(escaped);
+    return string;
+}
+
+static json_t *describe_setting(enum lull_setting_id id)
+{
+    const struct lull_setting *setting = lull_setting_describe(id);
+    const char *text = lull_setting_text(id);
+    json_t *value = printable(text != NULL ? text : setting->fallback);
+    json_t *error = lull_setting_check(id) < 0 ? printable(lull_last_error()) : json_null();
+    return json_pack("{s:s, s:o, s:s, s:o, s:s, s:s, s:s}", "name", setting->name, "value", value,
+                     "origin", text != NULL ? "environment" : "default", "error", error, "default",
+                     setting->fallback, "takes", setting->takes, "meaning", setting->meaning);
+}
+
+static json_t *describe_settings(void)
+{
+    json_t *settings = json_array();
+    for (enum lull_setting_id id = 0; lull_setting_describe(id) != NULL; id++) {
+        if (json_array_append_new(settings, describe_setting(id)) != 0) {
+            json_decref(settings);
+            return NULL;
+        }
+    }
+    return settings;
+}
+
+static bool is_setting(const char *name)
+{
+    for (enum lull_setting_id id = 0; lull_setting_describe(id) != NULL; id++) {
+        if (strcmp(lull_setting_describe(id)->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The variables that look like settings and are none, most likely because they are misspelt. */
+static json_t *list_unknown(void)
+{
+    json_t *unknown = json_array();
+    for (char **variable = environ; *variable != NULL; variable++) {
+        if (strncasecmp(*variable, "LULL_", strlen("LULL_")) != 0)
+            continue;
+        char *name = strndup(*variable, strcspn(*variable, "="));
+        bool failed = name == NULL ||
+                      (!is_setting(name) && json_array_append_new(unknown, printable(name)) != 0);
+        free(name);
+        if (failed) {
+            json_decref(unknown);
+            return NULL;
+        }
+    }
+    return unknown;
+}
+
+/* As taskset writes it: "0-3,8". */
+static json_t *list_cpus(const cpu_set_t *mask, size_t size)
+{
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+    char *text = NULL;
+    json_t *list = NULL;
+    if (cpus != NULL && hwloc_cpuset_from_glibc_sched_affinity(NULL, cpus, mask, size) == 0 &&
+        hwloc_bitmap_list_asprintf(&text, cpus) >= 0)
+        list = json_string(text);
+    free(text);
+    hwloc_bitmap_free(cpus);
+    return list;
+}
+
+static json_t *describe_cpus(void)
+{
+    cpu_set_t mask[MAX_KERNEL_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof mask, mask) != 0)
+        return NULL;
+    struct lull_cgroup_scratch scratch;
+    uint64_t millicpus = lull_cgroup_quota(&scratch).millicpus;
+    return json_pack("{s:i, s:i, s:o, s:o}", "usable", (int)lull_usable_cpus(), "affinity",
+                     CPU_COUNT_S(sizeof mask, mask), "affinity_list", list_cpus(mask, sizeof mask),
+                     "quota", millicpus != 0 ? json_real((double)millicpus / 1000) : json_null());
+}
+
+static json_t *describe(void)
+{
+    return json_pack("{s:s, s:{s:s, s:o}, s:o, s:o, s:o}", "version", lull_version(), "clock",
+                     "name", lull_clock_name(), "reason", printable(lull_clock_reason()), "cpus",
+                     describe_cpus(), "settings", describe_settings(), "unknown", list_unknown());
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static double number_of(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static void print_text(const json_t *info)
+{
+    const json_t *clock = json_object_get(info, "clock");
+    const json_t *cpus = json_object_get(info, "cpus");
+    printf("version      %s\n", text_of(info, "version"));
+    printf("clock        %s (%s)\n", text_of(clock, "name"), text_of(clock, "reason"));
+    printf("usable CPUs  %g\n", number_of(cpus, "usable"));
+    printf("  affinity   %g (%s)\n", number_of(cpus, "affinity"), text_of(cpus, "affinity_list"));
+    if (number_of(cpus, "quota") > 0)
+        printf("  quota      %g\n", number_of(cpus, "quota"));
+    else
+        puts("  quota      none");
+
+    const json_t *settings = json_object_get(info, "settings");
+    printf("\n%-20s %-12s %s\n", "setting", "origin", "value");
+    for (size_t i = 0; i < json_array_size(settings); i++) {
+        const json_t *setting = json_array_get(settings, i);
+        const char *value = text_of(setting, "value");
+        printf("%-20s %-12s %s\n", text_of(setting, "name"), text_of(setting, "origin"),
+               *value != '\0' ? value : "(unset)");
+        if (text_of(setting, "error") != NULL)
+            printf("  error: %s\n", text_of(setting, "error"));
+    }
+    const json_t *unknown = json_object_get(info, "unknown");
+    for (size_t i = 0; i < json_array_size(unknown); i++)
+        printf("%s is set, but lull has no such setting\n",
+               json_string_value(json_array_get(unknown, i)));
+}
+
+static int print_info(bool as_json)
+{
+    json_t *info = describe();
+    if (info == NULL)
+        return cli_error(EXIT_FAILURE, "cannot describe this machine: %s", strerror(errno));
+    if (as_json) {
+        json_dumpf(info, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
+        putchar('\n');
+    } else {
+        print_text(info);
+    }
+    json_decref(info);
+    return lull_settings_check() < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int info_main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"json", no_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+
+    bool as_json = false;
+    for (int option; (option = cli_next_option(argc, argv, "h", options)) != -1;) {
+        switch (option) {
+        case 'j':
+            as_json = true;
+            break;
+        case 'h':
+            puts(help);
+            return EXIT_SUCCESS;
+        default:
+            return CLI_STATUS_USAGE;
+        }
+    }
+    if (optind < argc)
+        return cli_usage_error("unexpected argument '%s'", argv[optind]);
+    return print_info(as_json);
+}

@@ -1,0 +1,221 @@
+/*
+ * Ranks what differs between two runs by its effect: the time that the change alone would add to,
+ * or take from, a run. Dearer tasks cause throttling and queueing, and not the reverse, so a kind
+ * of task whose CPU time has doubled or halved comes before everything else.
+ */
+#include "report/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+#define LEAST_FACTOR 1.2
+#define LEADING_FACTOR 2.0
+
+/* Of the time in which it happens: all tasks', or the processes'. */
+#define LEAST_EFFECT 0.01
+
+struct change {
+    const char *kind; /* of task, or NULL */
+    const char *measure;
+    const char *unit; /* "ns", "bytes" or "ratio" */
+    double before;
+    double after;
+    double effect_ns;
+    bool is_cause;
+};
+
+struct ranking {
+    const json_t *before;
+    const json_t *after;
+    json_t *causes;
+    json_t *others;
+};
+
+/* At least 1, and infinite for something that has come or gone. */
+static double factor_of(const struct change *change)
+{
+    double low = fmin(change->before, change->after);
+    double high = fmax(change->before, change->after);
+    return high > 0 ? (low > 0 ? high / low : INFINITY) : 1;
+}
+
+static bool add(struct ranking *ranking, const struct change *change, double among_ns)
+{
+    double factor = factor_of(change);
+    if (factor < LEAST_FACTOR || change->effect_ns < LEAST_EFFECT * among_ns) {
+        return false;
+    }
+    json_t *what = change->kind != NULL
+                       ? json_sprintf("\"%s\" tasks: %s", show(change->kind).text, change->measure)
+                       : json_string(change->measure);
+    json_array_append_new(
+        change->is_cause && factor >= LEADING_FACTOR ? ranking->causes : ranking->others,
+        json_pack("{so ss? ss ss sf sf so so}", "what", what, "kind", change->kind, "measure",
+                  change->measure, "unit", change->unit, "before", change->before, "after",
+                  change->after, "factor",
+                  change->before > 0 ? json_real(change->after / change->before) : json_null(),
+                  "effect_ns", whole(change->effect_ns)));
+    return true;
+}
+
+/* A mean, whose effect is that on the run that has more of them. */
+static struct change of_mean(const char *measure, const json_t *before, const json_t *after)
+{
+    struct change change = {.measure = measure,
+                            .unit = "ns",
+                            .before = number_at(before, "mean"),
+                            .after = number_at(after, "mean")};
+    if (json_is_object(before) && json_is_object(after)) {
+        change.effect_ns = fabs(change.after - change.before) *
+                           fmax(number_at(before, "count"), number_at(after, "count"));
+    } else {
+        change.effect_ns = number_at(before, "total") + number_at(after, "total");
+    }
+    return change;
+}
+
+static struct change of_kind(const char *kind, const char *measure, const char *key,
+                             const json_t *before, const json_t *after)
+{
+    struct change change = of_mean(measure, value_at(before, key), value_at(after, key));
+    change.kind = kind;
+    return change;
+}
+
+static double unpaused_mean(const json_t *kind)
+{
+    return share(fmax(number_at(kind, "wall_ns.total") - number_at(kind, "paused_ns"), 0),
+                 number_at(kind, "count"));
+}
+
+/* Its time is told once: as a dearer task, as more of them, or as one that takes longer. */
+static void compare_kind(struct ranking *ranking, const char *kind, const json_t *before,
+                         const json_t *after, double among_ns)
+{
+    bool in_both = before != NULL && after != NULL;
+    struct change mean = of_kind(kind, "mean CPU time", "cpu_ns", before, after);
+    mean.is_cause = true;
+    struct change total = {kind,
+                           "total CPU time",
+                           "ns",
+                           number_at(before, "cpu_ns.total"),
+                           number_at(after, "cpu_ns.total"),
+                           0,
+                           true};
+    total.effect_ns = fabs(total.after - total.before);
+    struct change wall = {
+        kind, "mean wall time, pauses aside", "ns", unpaused_mean(before), unpaused_mean(after), 0,
+        false};
+    wall.effect_ns = fabs(wall.after - wall.before) *
+                     fmax(number_at(before, "count"), number_at(after, "count"));
+    bool mean_explains = in_both && (factor_of(&mean) >= LEADING_FACTOR ||
+                                     factor_of(&mean) * LEAST_FACTOR >= factor_of(&total));
+    if (!(mean_explains && add(ranking, &mean, among_ns)) && !add(ranking, &total, among_ns) &&
+        in_both) {
+        add(ranking, &wall, among_ns);
+    }
+    if (json_is_object(value_at(before, "memory_bytes")) &&
+        json_is_object(value_at(after, "memory_bytes"))) {
+        /* Memory has no time, so it is weighed by that of the tasks that hold it. */
+        struct change memory = of_kind(kind, "mean memory", "memory_bytes", before, after);
+        memory.unit = "bytes";
+        memory.effect_ns = (1 - 1 / factor_of(&memory)) * fmin(total.before, total.after);
+        add(ranking, &memory, 0);
+    }
+}
+
+/* By name, and adds up their CPU time. */
+static json_t *index_kinds(const json_t *summary, double *cpu_ns)
+{
+    json_t *kinds = json_object();
+    size_t index = 0;
+    json_t *kind = NULL;
+    json_array_foreach(value_at(summary, "tasks"), index, kind) {
+        json_object_set(kinds, text_at(kind, "kind"), kind);
+        *cpu_ns += number_at(kind, "cpu_ns.total");
+    }
+    return kinds;
+}
+
+static void compare_tasks(struct ranking *ranking)
+{
+    double before_ns = 0;
+    double after_ns = 0;
+    json_t *before = index_kinds(ranking->before, &before_ns);
+    json_t *after = index_kinds(ranking->after, &after_ns);
+    json_t *all = json_copy(after);
+    json_object_update_missing(all, before);
+    const char *name = NULL;
+    json_t *kind = NULL;
+    json_object_foreach(all, name, kind) {
+        compare_kind(ranking, name, json_object_get(before, name), json_object_get(after, name),
+                     fmin(before_ns, after_ns));
+    }
+    json_decref(all);
+    json_decref(after);
+    json_decref(before);
+}
+
+/* Times that grow with the length of a run, so they are compared as shares of it. */
+static const struct {
+    const char *measure;
+    const char *path;
+} shares[] = {
+    {"the application's CPU use", "cpu.application_ns"},
+    {"the workers' CPU use", "cpu.workers_ns"},
+    {"CPU use in waits", "cpu.waiting_ns"},
+    {"application runnable but not running", "runnable.application_ns"},
+    {"workers runnable but not running", "runnable.workers_ns"},
+    {"time throttled", "throttled_ns"},
+    {"time with the world stopped", "stops.stopped_ns.total"},
+    {"time in long waits", "long_waits_ns.total"},
+};
+
+static void compare_usage(struct ranking *ranking)
+{
+    double before_ns = number_at(ranking->before, "duration_ns");
+    double after_ns = number_at(ranking->after, "duration_ns");
+    double shorter_ns = fmin(before_ns, after_ns);
+    for (size_t index = 0; index < sizeof shares / sizeof *shares; index++) {
+        struct change change = {
+            .measure = shares[index].measure,
+            .unit = "ratio",
+            .before = share(number_at(ranking->before, shares[index].path), before_ns),
+            .after = share(number_at(ranking->after, shares[index].path), after_ns)};
+        change.effect_ns = fabs(change.after - change.before) * shorter_ns;
+        add(ranking, &change, shorter_ns);
+    }
+    struct change stop =
+        of_mean("mean time to stop the world", value_at(ranking->before, "stops.to_stop_ns"),
+                value_at(ranking->after, "stops.to_stop_ns"));
+    add(ranking, &stop, shorter_ns);
+    struct change duration = {
+        .measure = "a process's running time",
+        .unit = "ns",
+        .before = before_ns / (double)json_array_size(value_at(ranking->before, "processes")),
+        .after = after_ns / (double)json_array_size(value_at(ranking->after, "processes"))};
+    duration.effect_ns = fabs(duration.after - duration.before);
+    add(ranking, &duration, 0);
+}
+
+json_t *changes_list(const json_t *before, const json_t *after)
+{
+    struct ranking ranking = {before, after, json_array(), json_array()};
+    compare_tasks(&ranking);
+    compare_usage(&ranking);
+    sort_by(ranking.causes, "effect_ns");
+    sort_by(ranking.others, "effect_ns");
+    json_array_extend(ranking.causes, ranking.others);
+    json_decref(ranking.others);
+    return ranking.causes;
+}
+
+struct phrase changes_say(const json_t *change, const char *key)
+{
+    const char *unit = text_at(change, "unit");
+    double value = number_at(change, key);
+    if (strcmp(unit, "ratio") == 0) {
+        return say_percent(value);
+    }
+    return strcmp(unit, "bytes") == 0 ? say_bytes(value) : say_time(value);
+}
