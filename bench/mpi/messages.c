@@ -12,7 +12,6 @@ static MPI_Request requests[LINK_MOST_WINDOW];
 
 static void complete(unsigned count)
 {
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it takes the count for the array's. */
     MPI_Waitall((int)count, requests, MPI_STATUSES_IGNORE);
 }
 

@@ -7,9 +7,6 @@ enum {
     PIECES_A_ROUND = 64
 };
 
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know that a test ends a request.
- */
-
 static bool is_complete(MPI_Request *request)
 {
     int flag = 0;
@@ -82,8 +79,6 @@ static uint64_t run_test(const struct pattern_run *run)
     check(order == (uint64_t)world_rank, "the order to stop is wrong");
     return pieces;
 }
-
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 const struct pattern PATTERN_IPROBE = {"iprobe", .run = run_iprobe};
 const struct pattern PATTERN_TEST = {"test", .run = run_test};

@@ -90,7 +90,6 @@ static uint64_t run_stealing(const struct pattern_run *run)
     MPI_Iallreduce(&self.balance, &balance, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD, &request);
     for (int is_over = 0; !is_over; MPI_Test(&request, &is_over, MPI_STATUS_IGNORE))
         serve_message(&self);
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): the test has ended the request. */
     check(balance == 0, "a task was lost or done twice");
     return self.done;
 }

@@ -13,7 +13,6 @@ static void complete(MPI_Request *requests, int count, int round)
         for (int done = 0; round % 2 == 0 && !done;) {
             MPI_Test(request, &done, MPI_STATUS_IGNORE);
         }
-        /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it knows no calls on files. */
         MPI_Wait(request, MPI_STATUS_IGNORE);
     }
 }

@@ -99,7 +99,6 @@ static void reduce(void)
         for (int done = 0; !done;) {
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
         }
-        /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): the loop has completed it. */
         show("iallreduce", (size_t)count);
     }
     MPI_Op ordered;
@@ -145,7 +144,6 @@ static void reach_across(void)
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, previous, 0, window);
     MPI_Rget_accumulate(out, SMALL, MPI_DOUBLE, in, SMALL, MPI_DOUBLE, previous, 0, SMALL,
                         MPI_DOUBLE, MPI_SUM, window, &request);
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it does not know the call above. */
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Get_accumulate(NULL, 0, MPI_DOUBLE, in + SMALL, SMALL, MPI_DOUBLE, previous, 0, SMALL,
                        MPI_DOUBLE, MPI_NO_OP, window);

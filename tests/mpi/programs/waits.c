@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): requests pass between functions here. */
-
 enum {
     LARGE = 1 << 17,
     SEVERAL = 5,
@@ -155,8 +153,6 @@ static void wait_for_files(void)
     BOTH("File_open", MPI_File_open(WORLD, "file", mode, MPI_INFO_NULL, &file));
     MPI_File_close(&file);
 }
-
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 int main(int argc, char **argv)
 {
