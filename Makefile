@@ -7,22 +7,23 @@ PREFIX ?= /usr/local
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo install test test-rdma test-arm test-conda torture bench deb lint clean help
+.PHONY: all demo install test test-rdma test-arm test-conda test-compat torture bench deb lint clean help
 .NOTPARALLEL:
 
 help:
-	@echo 'make all        build the libraries, the tool and the examples in build/release'
-	@echo 'make demo       count words on 4 ranks, then compare ways to wait  [FILES="a b"]'
-	@echo 'make install    install it, with sudo if need be                   [PREFIX=/usr/local]'
-	@echo 'make test       run the tests                                      [ARGS="-R engine"]'
-	@echo 'make test-rdma  run the verbs tests in a QEMU guest'
-	@echo 'make test-arm   cross-build for aarch64, and test under qemu-user'
-	@echo 'make test-conda test lull exec on the MPI 5 libraries of conda-forge, with micromamba'
-	@echo 'make torture    run all parts together, with injected delays       [ARGS=SECONDS]'
-	@echo 'make bench      run the benchmarks beside their peers              [ARGS=pingpong]'
-	@echo 'make deb        build a Debian package in build/release'
-	@echo 'make lint       run the formatter and the linters'
-	@echo 'make clean      remove build/'
+	@echo 'make all         build the libraries, the tool and the examples in build/release'
+	@echo 'make demo        count words on 4 ranks, then compare ways to wait  [FILES="a b"]'
+	@echo 'make install     install it, with sudo if need be                   [PREFIX=/usr/local]'
+	@echo 'make test        run the tests                                      [ARGS="-R engine"]'
+	@echo 'make test-rdma   run the verbs tests in a QEMU guest'
+	@echo 'make test-arm    cross-build for aarch64, and test under qemu-user'
+	@echo 'make test-conda  test lull exec on the MPI 5 libraries of conda-forge, with micromamba'
+	@echo 'make test-compat run the programs of the latest release, and open its files'
+	@echo 'make torture     run all parts together, with injected delays       [ARGS=SECONDS]'
+	@echo 'make bench       run the benchmarks beside their peers              [ARGS=pingpong]'
+	@echo 'make deb         build a Debian package in build/release'
+	@echo 'make lint        run the formatter and the linters'
+	@echo 'make clean       remove build/'
 
 all:
 	@scripts/setup demo
@@ -59,6 +60,11 @@ test-conda:
 	@scripts/setup test
 	@$(call build,test) --target lull-cli
 	tests/mpi/conda build/test
+
+test-compat:
+	@scripts/setup test
+	@$(call build,test)
+	tests/compat/run build/test
 
 torture:
 	@scripts/setup test

@@ -52,7 +52,7 @@ def includes() -> Iterator[tuple[Path, Path, str]]:
     for top in ("include", "src", "tools"):
         for file in sorted(Path(top).rglob("*.[ch]")):
             for name in re.findall(r'^\s*#\s*include ["<](.+?)[">]', file.read_text(), re.M):
-                for folder in (file.parent, "include", "src", "tools/lull", "bench"):
+                for folder in (str(file.parent), "include", "src", "tools/lull", "bench"):
                     header = Path(folder, name).resolve()
                     if header.is_file():
                         yield file, header.relative_to(Path.cwd()), f"includes {name}"

@@ -1,1 +1,2 @@
 lull_python_test(setup)
+lull_python_test(layers)

@@ -1,4 +1,4 @@
-"""scripts/setup, on a made-up machine whose commands only record that they were called."""
+"""scripts/setup, on a fake machine whose commands only record that they were called."""
 
 import shutil
 import unittest

@@ -1,0 +1,46 @@
+# The programs of a past release, whose sources are in RELEASE: its examples, and those of its tests
+# that use the public API alone. They are built against whichever lull find_package finds.
+cmake_minimum_required(VERSION 3.21)
+project(release-programs LANGUAGES C)
+
+find_package(lull 0.1 REQUIRED COMPONENTS job ofi ucx uring verbs)
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+include(GNUInstallDirs)
+include(${RELEASE}/cmake/Libraries.cmake)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Werror)
+enable_testing()
+
+add_subdirectory(${RELEASE}/examples examples)
+add_test(collector examples/collector 300)
+foreach(name libuv ofi ucx uring)
+  add_test(${name} examples/adapters/${name})
+endforeach()
+foreach(name hello inbox service stencil wordcount)
+  add_test(NAME ${name} COMMAND python3 -B ${RELEASE}/tests/examples/test_${name}.py)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                       "PYTHONPATH=${RELEASE}/tests/support;TEST_BUILD=${PROJECT_BINARY_DIR};TEST_OFI=1")
+endforeach()
+
+# release_tests(<part> FIXTURES <file>... TESTS <name>...)
+function(release_tests part)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FIXTURES;TESTS")
+  list(TRANSFORM arg_FIXTURES PREPEND ${RELEASE}/tests/${part}/)
+  add_library(${part} STATIC ${arg_FIXTURES})
+  target_include_directories(${part} PUBLIC ${RELEASE}/tests)
+  target_link_libraries(${part} PUBLIC lull::job PkgConfig::CMOCKA Threads::Threads)
+  foreach(name ${arg_TESTS})
+    add_executable(${part}-${name} ${RELEASE}/tests/${part}/${name}.c)
+    target_link_libraries(${part}-${name} PRIVATE ${part} support)
+    add_test(${part}/${name} ${part}-${name})
+  endforeach()
+endfunction()
+
+release_tests(support FIXTURES crew.c files.c process.c support.c)
+release_tests(wait FIXTURES rally.c TESTS barrier event)
+release_tests(engine FIXTURES fixture.c queue.c stream.c
+              TESTS descriptors foreign passes post removal thread timers)
+release_tests(job FIXTURES fixture.c launch.c victim.c TESTS collectives messages segments)
+release_tests(safepoint FIXTURES fixture.c TESTS stops)
