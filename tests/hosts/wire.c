@@ -169,7 +169,9 @@ TEST_WRAP(void, lull_rail_complete,
 {
     if (test_take_one(&holds_a_completion)) {
         atomic_store(&steps[0], 1);
+        /* If this thread is the engine's leader, no other polls for the failure while it waits. */
         while (lull_job_status(job, NULL) == 0) {
+            lull_lifelines_check(job, 0);
             test_sleep(TEST_MS);
         }
         for (int nap = 0; nap < 50 && !test_is_set(&has_flushed); nap++) {
