@@ -127,10 +127,10 @@ void lull_engine_destroy(lull_engine *engine)
     }
     lull_progress_thread_end(engine);
     /* What runs from here on is a callback like any other. */
-    struct lull_seat seat = {.engine = engine};
+    struct lull_seat seat = {.engine = engine, .outer = lull_seat_innermost()};
     lull_seat_open(&seat);
     while (empty(engine)) {
     }
-    lull_current_seat = seat.outer;
+    lull_seat_resume_outer(&seat);
     free_engine(engine);
 }

@@ -26,7 +26,7 @@ struct locker {
 /* The thread's seat, if it is inside one of this source's callbacks. */
 static struct lull_seat *seat_inside(const lull_source *source)
 {
-    struct lull_seat *seat = lull_current_seat;
+    struct lull_seat *seat = lull_seat_innermost();
     while (seat != NULL && atomic_load_explicit(&seat->using, memory_order_relaxed) != source) {
         seat = seat->outer;
     }

@@ -147,7 +147,7 @@ static LULL_OUT_OF_LINE void visit_seldom_sources(struct lull_seat *seat, uint64
     }
     seat->seldom_ticks = ticks;
     for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
-        if (lull_source_has(entry->source, LULL_SOURCE_SELDOM)) {
+        if (lull_source_has(entry->source, LULL_SOURCE_INFREQUENT)) {
             lull_pass_visit_rarely(seat, entry);
         }
     }
@@ -162,7 +162,7 @@ static LULL_OUT_OF_LINE void look_around(struct lull_seat *seat, enum lull_pass_
         keep_pace(seat, ticks);
     }
     for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
-        if (lull_source_has(entry->source, LULL_SOURCE_SELDOM)) {
+        if (lull_source_has(entry->source, LULL_SOURCE_INFREQUENT)) {
             visit_seldom_sources(seat, ticks);
         } else {
             lull_pass_visit_rarely(seat, entry);
@@ -215,16 +215,24 @@ void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
     read_clock(seat, kind, usual);
 }
 
+static int pass_maybe_nested(struct lull_seat *seat, enum lull_pass_kind kind)
+{
+    seat->outer = lull_seat_innermost();
+    int result = lull_pass(seat, kind);
+    lull_seat_resume_outer(seat);
+    return result;
+}
+
 int lull_pass_thorough(struct lull_seat *seat)
 {
-    return lull_pass(seat, LULL_PASS_THOROUGH);
+    return pass_maybe_nested(seat, LULL_PASS_THOROUGH);
 }
 
 static LULL_OUT_OF_LINE int progress_in_any_case(lull_engine *engine)
 {
     struct lull_seat *seat = NULL;
     int result = lull_seat_take(engine, &seat);
-    return result < 0 ? result : lull_pass(seat, LULL_PASS_CALLED);
+    return result < 0 ? result : pass_maybe_nested(seat, LULL_PASS_CALLED);
 }
 
 static LULL_OUT_OF_LINE int progress_with_polls(struct lull_seat *seat)

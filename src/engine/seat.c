@@ -12,6 +12,7 @@ enum {
 };
 
 LULL_THREAD_LOCAL unsigned lull_thread_number;
+LULL_THREAD_LOCAL struct lull_seat *lull_current_seat;
 
 /* A bit a number. It needs no lock, which a fork could leave held. */
 static _Atomic uint64_t numbers_taken[MAX_THREADS / WORD_BITS];
@@ -112,7 +113,7 @@ static int add_seat(lull_engine *engine, struct lull_seat **out)
 
 int lull_seat_take(lull_engine *engine, struct lull_seat **out)
 {
-    for (struct lull_seat *seat = lull_current_seat; seat != NULL; seat = seat->outer) {
+    for (struct lull_seat *seat = lull_seat_innermost(); seat != NULL; seat = seat->outer) {
         if (seat->engine == engine) {
             return lull_fail(-EDEADLK, "an engine's callback cannot make progress on that engine");
         }
@@ -151,8 +152,9 @@ static void append_entries(struct lull_seat *seat, bool low_priority)
             source->references++;
             seat->has_locators |= source->options.peer_cpu != NULL;
             seat->polls_blindly |= !low_priority && source->options.pending == NULL;
-            seat->has_low_priority |= low_priority && !lull_source_has(source, LULL_SOURCE_SELDOM);
-            seat->has_distant |= lull_source_has(source, LULL_SOURCE_DISTANT);
+            seat->has_low_priority |=
+                low_priority && !lull_source_has(source, LULL_SOURCE_INFREQUENT);
+            seat->has_distant |= lull_source_has(source, LULL_SOURCE_REMOTE);
             seat->end->source = source;
             seat->end++;
         }

@@ -22,7 +22,7 @@
 #define LULL_ENGINE_SEAT_H
 
 #include "engine/engine.h"
-#include "sys/thread.h"
+#include "wait/callback.h"
 
 /* Its counters are atomic so that others can read them; only the seat's thread writes. */
 struct lull_entry {
@@ -82,6 +82,14 @@ struct lull_seat_table {
 /* Unique among living threads, and small; 0 until the thread needs one. */
 extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL unsigned lull_thread_number;
 
+/* The seat that the thread opened last. Valid only inside a callback. */
+extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL struct lull_seat *lull_current_seat;
+
+static inline struct lull_seat *lull_seat_innermost(void)
+{
+    return lull_in_callback() ? lull_current_seat : NULL;
+}
+
 static inline struct lull_seat_table *lull_seat_table(lull_engine *engine)
 {
     /* Pairs with the store of a new table, whose slots would otherwise read as garbage. */
@@ -133,8 +141,15 @@ static inline bool lull_seat_is_progress_thread(const struct lull_seat *seat)
 /* Callbacks may run between open and close. */
 static inline void lull_seat_open(struct lull_seat *seat)
 {
-    seat->outer = lull_current_seat;
     lull_current_seat = seat;
+    lull_thread_in_callback = true;
+}
+
+static inline void lull_seat_resume_outer(struct lull_seat *seat)
+{
+    lull_current_seat = seat->outer;
+    lull_thread_in_callback = seat->outer != NULL;
+    seat->outer = NULL;
 }
 
 /* Moves the hazard pointer, and says whether the source's callbacks may be called. */
@@ -154,7 +169,7 @@ static inline void lull_seat_close(struct lull_seat *seat)
     if (LULL_UNLIKELY(stamp - seat->stamp >= LULL_STAMP_STEP)) {
         lull_sources_reap(seat->engine);
     }
-    lull_current_seat = seat->outer;
+    lull_thread_in_callback = false;
 }
 
 #endif

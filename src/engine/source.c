@@ -10,7 +10,7 @@
 
 #define MODE_FLAGS (LULL_SOURCE_SERIALIZED | LULL_SOURCE_EXCLUSIVE | LULL_SOURCE_UNSERIALIZED)
 #define KNOWN_FLAGS                                                                                \
-    (MODE_FLAGS | LULL_SOURCE_SELDOM | LULL_SOURCE_DISTANT | LULL_SOURCE_LOW_PRIORITY |            \
+    (MODE_FLAGS | LULL_SOURCE_INFREQUENT | LULL_SOURCE_REMOTE | LULL_SOURCE_LOW_PRIORITY |         \
      LULL_SOURCE_NOTIFIED | LULL_SOURCE_ARM_LAST | LULL_SOURCE_EDGE | LULL_SOURCE_THREAD_SAFE)
 
 static const char *find_mistake(const lull_source_options *options)

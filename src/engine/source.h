@@ -2,7 +2,7 @@
 #ifndef LULL_ENGINE_SOURCE_H
 #define LULL_ENGINE_SOURCE_H
 
-#include "engine/goal.h"
+#include "engine/private.h"
 #include "sys/membarrier.h"
 #include "trace/trace.h"
 

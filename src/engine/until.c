@@ -1,8 +1,8 @@
 /* Waiting on an engine. engine/watch.h says why no wake-up is lost. */
 #include "clock/clock.h"
 #include "engine/arm.h"
-#include "engine/goal.h"
 #include "engine/pass.h"
+#include "engine/private.h"
 #include "trace/counters.h"
 
 /*
@@ -31,7 +31,7 @@ enum {
 struct wait {
     struct lull_wait waiter;
     struct lull_seat *seat;
-    const struct lull_goal *goal;
+    const struct lull_wait_ops *ops;
     bool done;
     unsigned hits;        /* passes that handled events since the last census */
     uint64_t census_time; /* when other threads' calls were last counted; 0 if never */
@@ -44,8 +44,8 @@ struct wait {
 static enum lull_peer locate_peer(void *arg, int cpu)
 {
     struct wait *wait = arg;
-    if (wait->goal->locate != NULL) {
-        return wait->goal->locate(wait->goal->arg, cpu);
+    if (wait->ops->locate != NULL) {
+        return wait->ops->locate(wait->ops->arg, cpu);
     }
     struct lull_seat *seat = wait->seat;
     enum lull_peer peer = LULL_PEER_UNKNOWN;
@@ -67,7 +67,7 @@ static enum lull_peer locate_peer(void *arg, int cpu)
 
 static bool is_ready(struct wait *wait)
 {
-    wait->done = wait->goal->ready(wait->goal->arg);
+    wait->done = wait->ops->ready(wait->ops->arg);
     return wait->done;
 }
 
@@ -170,8 +170,8 @@ static int follow_or_watch(struct wait *wait)
     lull_engine *engine = seat->engine;
     uint32_t ticket = lull_eventcount_enter(&engine->followers);
     unsigned watches = atomic_load(&engine->watches_ended);
-    if (wait->goal->prepare != NULL) {
-        wait->goal->prepare(wait->goal->arg);
+    if (wait->ops->prepare != NULL) {
+        wait->ops->prepare(wait->ops->arg);
     }
     bool watching = !is_ready(wait) && lull_watch_take(seat);
     if (!watching && !wait->done && may_follow(seat)) {
@@ -214,13 +214,13 @@ static LULL_OUT_OF_LINE void reconsider(struct wait *wait)
     }
 }
 
-static int try_once(struct lull_seat *seat, const struct lull_goal *goal)
+static int try_once(struct lull_seat *seat, const struct lull_wait_ops *ops)
 {
     int result = lull_pass_thorough(seat);
     if (result < 0) {
         return result;
     }
-    return goal->ready(goal->arg) ? 0 : lull_fail_timeout();
+    return ops->ready(ops->arg) ? 0 : lull_fail_timeout();
 }
 
 /* One pass, or a park and a pass; then `ready`. Returns 0 or a negative errno. */
@@ -278,13 +278,13 @@ static int keep_waiting(struct wait *wait)
         }
         enum lull_step step = lull_wait_step(&wait->waiter);
         if (step == LULL_STEP_TIMEOUT) {
-            return try_once(wait->seat, wait->goal);
+            return try_once(wait->seat, wait->ops);
         }
         parking = step == LULL_STEP_SLEEP;
     }
 }
 
-int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint64_t deadline)
+int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops, uint64_t deadline)
 {
     struct lull_seat *seat = lull_seat_find(engine);
     if (LULL_UNLIKELY(seat == NULL)) {
@@ -297,19 +297,19 @@ int lull_progress_toward(lull_engine *engine, const struct lull_goal *goal, uint
     struct wait wait;
     lull_wait_begin(&wait.waiter,
                     (struct lull_wait_options){.deadline = deadline,
-                                               .place = (uintptr_t)engine ^ (uintptr_t)goal->ready,
+                                               .place = (uintptr_t)engine ^ (uintptr_t)ops->ready,
                                                .locate = locate_peer,
                                                .locate_arg = &wait,
                                                .is_distant = seat->has_distant});
-    if (goal->ready(goal->arg)) {
+    if (ops->ready(ops->arg)) {
         return 0;
     }
     lull_seat_count(&seat->calls, 1);
     if (deadline == 0) {
-        return try_once(seat, goal);
+        return try_once(seat, ops);
     }
     wait.seat = seat;
-    wait.goal = goal;
+    wait.ops = ops;
     wait.done = false;
     wait.hits = 0;
     wait.census_time = 0;
@@ -331,6 +331,6 @@ int lull_progress_until(lull_engine *engine, lull_ready_fn ready, void *arg, uin
     if (ready == NULL) {
         return lull_fail_no_condition();
     }
-    const struct lull_goal goal = {.ready = ready, .arg = arg};
-    return lull_progress_toward(engine, &goal, deadline);
+    const struct lull_wait_ops ops = {.ready = ready, .arg = arg};
+    return lull_progress_until_ops(engine, &ops, deadline);
 }

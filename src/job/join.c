@@ -14,6 +14,7 @@
 #include "job/transport/shm/shm.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
+#include "wait/callback.h"
 #include "wait/machine.h"
 
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* Thread-local storage, and whether the thread is inside a callback. */
+/* Thread-local storage. */
 #ifndef LULL_SYS_THREAD_H
 #define LULL_SYS_THREAD_H
 
@@ -17,13 +17,5 @@
 /* gcc's null check for that model reads the flags of an `add` that the linker makes a `lea`. */
 #define LULL_THREAD_LOCAL _Thread_local
 #endif
-
-/* The thread's seat in the innermost engine whose callbacks it is running, or NULL. */
-LULL_PRIVATE extern LULL_THREAD_LOCAL struct lull_seat *lull_current_seat;
-
-static inline bool lull_in_callback(void)
-{
-    return lull_current_seat != NULL;
-}
 
 #endif

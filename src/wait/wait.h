@@ -21,6 +21,7 @@
 #include "sys/error.h"
 #include "sys/thread.h"
 #include "trace/trace.h"
+#include "wait/callback.h"
 #include "wait/eventcount.h"
 #include "wait/history.h"
 #include "wait/occupancy.h"
@@ -199,12 +200,6 @@ static inline void lull_wait_end(struct lull_wait *wait)
     }
     wait->polls_left = 0;
     wait->stage = LULL_STAGE_FRESH;
-}
-
-/* Whether a public call must refuse this deadline. */
-static inline bool lull_would_deadlock(uint64_t deadline)
-{
-    return deadline != 0 && lull_in_callback();
 }
 
 #endif

@@ -9,6 +9,7 @@
 #include "job/collectives/reduce.h"
 #include "job/job.h"
 #include "job/transport/shm/shm.h"
+#include "wait/callback.h"
 
 /* A signature has the call in its low bits, and a hash of its arguments above. */
 enum call {

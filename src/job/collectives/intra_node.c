@@ -1,4 +1,4 @@
-#include "engine/goal.h"
+#include "engine/private.h"
 #include "job/collectives/reduce.h"
 #include "job/job.h"
 #include "wait/arrivals.h"
@@ -236,13 +236,13 @@ int lull_step_complete(lull_job *job, uint64_t *word, uint64_t deadline)
 {
     struct lull_steps *steps = &job->collectives.steps;
     bool crosses = crosses_hosts(job);
-    const struct lull_goal goal = {.ready = crosses ? is_released : has_gathered,
-                                   .arg = job,
-                                   .prepare = crosses ? ask_for_release : ask_for_gathering,
-                                   .locate = crosses ? locate_relay : locate_stragglers};
-    int result = lull_progress_toward(job->engine, &goal, deadline);
+    const struct lull_wait_ops ops = {.ready = crosses ? is_released : has_gathered,
+                                      .arg = job,
+                                      .prepare = crosses ? ask_for_release : ask_for_gathering,
+                                      .locate = crosses ? locate_relay : locate_stragglers};
+    int result = lull_progress_until_ops(job->engine, &ops, deadline);
     /* A rank that has completed the step may fail at once, but that does not undo the step. */
-    if (result < 0 && !(lull_job_has_failed(job) && goal.ready(job))) {
+    if (result < 0 && !(lull_job_has_failed(job) && ops.ready(job))) {
         return result;
     }
     steps->arrived = false;

@@ -1,7 +1,7 @@
 #include "job/job.h"
 
 #include "clock/clock.h"
-#include "engine/goal.h"
+#include "engine/private.h"
 #include "wait/poll.h"
 
 #include <arpa/inet.h>
@@ -270,7 +270,8 @@ int lull_lifelines_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline
                                          .poll = poll_lifelines,
                                          .arm = arm_lifelines,
                                          .fd = lifelines->epoll,
-                                         .flags = LULL_SOURCE_LOW_PRIORITY | LULL_SOURCE_SELDOM};
+                                         .flags =
+                                             LULL_SOURCE_LOW_PRIORITY | LULL_SOURCE_INFREQUENT};
     return result < 0 ? result : lull_source_add(job->engine, &options, NULL);
 }
 

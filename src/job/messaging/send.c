@@ -1,5 +1,5 @@
 /* The sends: checking, the direct push, and waiting for room. */
-#include "engine/goal.h"
+#include "engine/private.h"
 #include "job/job.h"
 #include "job/messaging/receive.h"
 #include "sys/error.h"
@@ -141,11 +141,11 @@ static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t 
                               .message = message,
                               .is_last_try =
                                   lull_outgoing_is_split(message) && lull_now() >= deadline};
-    const struct lull_goal goal = {
+    const struct lull_wait_ops ops = {
         .ready = make_headway, .arg = &attempt, .prepare = ask_for_room, .locate = locate_receiver};
     int result = 0;
     while (result == 0 && !attempt.finished) {
-        result = lull_progress_toward(job->engine, &goal, deadline);
+        result = lull_progress_until_ops(job->engine, &ops, deadline);
     }
     if (result < 0 && lull_outgoing_has_begun(message)) {
         lull_backlog_add_cancellation(job, message);

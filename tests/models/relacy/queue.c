@@ -4,7 +4,7 @@
  * where two threads handle the messages.
  */
 #include "check.h"
-#include "engine/goal.h"
+#include "engine/private.h"
 #include "job/job.h"
 #include "job/transport/shm/shm.h"
 
@@ -106,11 +106,12 @@ static void send_all(int rank, lull_job *job)
         uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2;
         struct letter letter = {job, {.size = size, .sender = rank}, {(char)number}};
         letter.data[size - 1] = (char)rank;
-        const struct lull_goal goal = {.ready = has_gone, .arg = &letter, .prepare = ask_for_room};
+        const struct lull_wait_ops ops = {
+            .ready = has_gone, .arg = &letter, .prepare = ask_for_room};
         for (unsigned turn = machine_random(4); turn > 0; turn--) {
             machine_yield();
         }
-        MACHINE_ASSERT(lull_progress_toward(job->engine, &goal, LULL_FOREVER) == 0);
+        MACHINE_ASSERT(lull_progress_until_ops(job->engine, &ops, LULL_FOREVER) == 0);
     }
 }
 
@@ -170,12 +171,12 @@ static void ask_for_ring(void *unused)
 
 static void await_arrival(void)
 {
-    const struct lull_goal goal = {
+    const struct lull_wait_ops ops = {
         .ready = is_set, .arg = &meeting->has_arrived, .prepare = ask_for_ring};
     for (unsigned turn = machine_random(4); turn > 0; turn--) {
         machine_yield();
     }
-    MACHINE_ASSERT(lull_progress_toward(jobs[0]->engine, &goal, LULL_FOREVER) == 0);
+    MACHINE_ASSERT(lull_progress_until_ops(jobs[0]->engine, &ops, LULL_FOREVER) == 0);
     atomic_store_explicit(&meeting->has_left, true, memory_order_release);
     lull_engine_notify(jobs[0]->engine);
 }

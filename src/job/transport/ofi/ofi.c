@@ -1,9 +1,10 @@
 #include "job/transport/ofi/ofi.h"
 
 #include "clock/clock.h"
-#include "engine/goal.h"
+#include "engine/private.h"
 #include "job/messaging/receive.h"
 #include "sys/memory.h"
+#include "wait/callback.h"
 
 /* With several rails a larger message goes in parts of this size, which take turns on them. */
 #define STRIPE_BYTES ((size_t)256 << 10)
@@ -78,7 +79,7 @@ static int start(struct lull_network *network)
                                          .poll = lull_ofi_deliver,
                                          .pending = has_work,
                                          .arm = arm,
-                                         .flags = LULL_SOURCE_NOTIFIED | LULL_SOURCE_DISTANT};
+                                         .flags = LULL_SOURCE_NOTIFIED | LULL_SOURCE_REMOTE};
     return result < 0 ? result : lull_source_add(job->engine, &options, NULL);
 }
 
