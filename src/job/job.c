@@ -52,8 +52,8 @@ void lull_job_free(lull_job *job)
     lull_relay_free(&job->relay);
     lull_lifelines_close(&job->lifelines);
     lull_directory_free(&job->directory);
-    lull_host_close(&job->host);
-    free(job->placement.neighbours);
+    lull_node_close(&job->node);
+    free(job->placement.local_ranks);
     free(job->segments);
     free(job->abandoned);
     free(job->handlers);
@@ -99,18 +99,18 @@ lull_engine *lull_job_engine(lull_job *job)
 
 int lull_job_host_count(const lull_job *job)
 {
-    return job->directory.host_count;
+    return job->directory.node_count;
 }
 
 int lull_job_host_of(const lull_job *job, int rank)
 {
-    return rank >= 0 && rank < job->size ? job->directory.places[rank].host
+    return rank >= 0 && rank < job->size ? job->directory.locations[rank].node
                                          : lull_job_refuse_rank(job, rank);
 }
 
 int lull_job_rail_count(const lull_job *job)
 {
-    return job->directory.entries[job->rank].rail_count;
+    return job->directory.peers[job->rank].rail_count;
 }
 
 const char *lull_job_rail_name(const lull_job *job, int rail)

@@ -22,7 +22,7 @@
 #include "job/transport/network.h"
 #include "job/transport/shm/quick.h"
 #include "job/transport/transport.h"
-#include "node/host.h"
+#include "node/node.h"
 #include "sys/error.h"
 #include "trace/trace.h"
 
@@ -41,7 +41,7 @@ struct lull_job {
     char **segments;              /* by member */
     atomic_uint *abandoned;       /* by rank: blocking accesses that gave up, and are in flight */
     struct lull_directory directory;
-    struct lull_host host;
+    struct lull_node node;
     struct lull_placement placement;
     bool handled_on_host[LULL_MAX_HANDLERS];
 

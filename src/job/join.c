@@ -6,8 +6,8 @@
  *      fetches its share of the other hosts' cards for its host's directory;
  *   3. connects its lifelines, and waits until every rank has.
  *
- * A rank that fails in the first step or with its rails still publishes a card, which says why, so
- * that the other hosts fail with the same sentence and do not wait for it.
+ * A rank that fails in the first step or with its rails still publishes its peer info, which says
+ * why, so that the other hosts fail with the same sentence and do not wait for it.
  */
 #include "job/job.h"
 
@@ -30,7 +30,7 @@ enum transport {
 struct joining {
     lull_job *job;
     lull_job_options options;
-    struct lull_card card;
+    struct lull_peer_info info;
     bool poses_as_host;
     bool has_other_hosts;
     uint64_t deadline;
@@ -88,15 +88,16 @@ static int write_card(struct joining *joining)
 {
     lull_job *job = joining->job;
     const lull_job_options *options = &joining->options;
-    struct lull_card *card = &joining->card;
-    card->head = (struct lull_entry_head){
+    struct lull_peer_info *info = &joining->info;
+    info->header = (struct lull_peer_header){
         .version = LULL_WIRE_VERSION,
-        .leader = joining->poses_as_host ? job->rank : job->placement.neighbours[0],
-        .machine = job->placement.neighbours[0],
+        .leader = joining->poses_as_host ? job->rank : job->placement.local_ranks[0],
+        .machine = job->placement.local_ranks[0],
         .queue_size = options->queue_size,
         .segment_size = options->segment_size,
     };
-    if (joining->has_other_hosts && getrandom(&card->head.token, sizeof card->head.token, 0) < 0) {
+    if (joining->has_other_hosts &&
+        getrandom(&info->header.token, sizeof info->header.token, 0) < 0) {
         return lull_fail_errno("get random bytes");
     }
     job->arg = options->arg;
@@ -107,7 +108,7 @@ static int write_card(struct joining *joining)
     }
     for (size_t index = 0; index < options->handler_count; index++) {
         job->handlers[index] = options->handlers[index];
-        card->handlers[index / 64] |= (uint64_t)(job->handlers[index] != NULL) << index % 64;
+        info->handlers[index / 64] |= (uint64_t)(job->handlers[index] != NULL) << index % 64;
     }
     return 0;
 }
@@ -117,26 +118,26 @@ static int meet_host(struct joining *joining)
     lull_job *job = joining->job;
     const struct lull_placement *placement = &job->placement;
     size_t queue_size = joining->options.queue_size;
-    int members = joining->poses_as_host ? 1 : placement->neighbour_count;
+    int members = joining->poses_as_host ? 1 : placement->local_count;
     /* The shared area holds the directory, then the collectives' state, then the queues. */
     size_t collectives_at = lull_directory_bytes(job->size);
     size_t queues_at = collectives_at + lull_round_to_pages(lull_steps_bytes(members));
-    const struct lull_meeting meeting = {
+    const struct lull_rendezvous meeting = {
         .name = placement->name,
         .job = lull_setting_text(LULL_SETTING_JOB),
-        .self = joining->poses_as_host ? 0 : placement->self,
+        .self = joining->poses_as_host ? 0 : placement->local_index,
         .count = members,
-        .ranks = joining->poses_as_host ? &job->rank : placement->neighbours,
+        .ranks = joining->poses_as_host ? &job->rank : placement->local_ranks,
         .area_bytes = queues_at + lull_shm_bytes(members, queue_size),
         .version = LULL_WIRE_VERSION,
         .shape = queue_size,
         .shape_name = "queue size",
     };
-    int result = lull_host_meet(&job->host, &meeting, joining->deadline);
+    int result = lull_rendezvous_begin(&job->node, &meeting, joining->deadline);
     if (result < 0) {
         return result;
     }
-    char *area = job->host.area;
+    char *area = job->node.area;
     lull_directory_init(&job->directory, area, job->size);
     lull_steps_init(&job->collectives.steps, area + collectives_at, members);
     result = lull_shm_open(job, area + queues_at, queue_size);
@@ -144,29 +145,29 @@ static int meet_host(struct joining *joining)
         result = lull_backlog_open(job, joining->options.backlog_size);
     }
     if (result == 0 && members > 1) {
-        result = lull_lifelines_listen_on_host(&job->lifelines, &joining->card);
+        result = lull_lifelines_listen_on_host(&job->lifelines, &joining->info);
     }
-    lull_directory_store(&job->directory, job->rank, &joining->card);
+    lull_directory_store(&job->directory, job->rank, &joining->info);
     /* The kernel orders each rank's writes to the area before the others' return from this. */
     if (result == 0) {
-        result = lull_host_sync(&job->host, joining->deadline);
+        result = lull_rendezvous_barrier(&job->node, joining->deadline);
     }
     return result < 0 ? result : lull_segments_map(job);
 }
 
-/* Every member checks every card, so that all fail alike; each stores its share. */
+/* Every member checks all peer info, so that all fail alike; each stores its share. */
 static int fetch_cards(struct joining *joining)
 {
     lull_job *job = joining->job;
     int result = 0;
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
-        struct lull_card card = {0};
-        result = job->placement.launcher->look_up(&job->placement, rank, &card);
+        struct lull_peer_info info = {0};
+        result = job->placement.launcher->lookup(&job->placement, rank, &info);
         if (result >= 0) {
-            result = lull_card_check(&card, (size_t)result, rank, &joining->card, job->rank);
+            result = lull_peer_info_check(&info, (size_t)result, rank, &joining->info, job->rank);
         }
-        if (result == 0 && rank % job->host.count == job->host.self) {
-            lull_directory_store(&job->directory, rank, &card);
+        if (result == 0 && rank % job->node.count == job->node.self) {
+            lull_directory_store(&job->directory, rank, &info);
         }
     }
     return result;
@@ -176,21 +177,21 @@ static int fetch_cards(struct joining *joining)
 static int meet_other_hosts(struct joining *joining, int result)
 {
     lull_job *job = joining->job;
-    struct lull_card *card = &joining->card;
+    struct lull_peer_info *info = &joining->info;
     if (result == 0) {
-        result = lull_network_open(job, card);
+        result = lull_network_open(job, info);
     }
     if (result == 0) {
         result =
-            lull_lifelines_listen_on_rails(&job->lifelines, card, joining->options.silence_ns != 0);
+            lull_lifelines_listen_on_rails(&job->lifelines, info, joining->options.silence_ns != 0);
     }
     if (result < 0) {
-        card->head.error = result;
-        (void)snprintf(card->sentence, sizeof card->sentence, "%s", lull_last_error());
+        info->header.error = result;
+        (void)snprintf(info->error_message, sizeof info->error_message, "%s", lull_last_error());
     }
-    int published = job->placement.launcher->publish(&job->placement, card, joining->deadline);
+    int published = job->placement.launcher->publish(&job->placement, info, joining->deadline);
     if (result < 0) {
-        return lull_set_error(result, "%s", card->sentence);
+        return lull_set_error(result, "%s", info->error_message);
     }
     return published < 0 ? published : fetch_cards(joining);
 }
@@ -202,13 +203,13 @@ static int connect_ranks(struct joining *joining)
     if (result == 0 && joining->has_other_hosts) {
         result = job->network->start(job->network);
     }
-    if (result == 0 && joining->has_other_hosts && job->host.self == 0) {
+    if (result == 0 && joining->has_other_hosts && job->node.self == 0) {
         result = lull_relay_open(job);
     }
     if (result == 0) {
         result = lull_lifelines_connect(job, joining->options.silence_ns, joining->deadline);
     }
-    return result < 0 ? result : lull_host_confirm(&job->host, joining->deadline);
+    return result < 0 ? result : lull_rendezvous_finish(&job->node, joining->deadline);
 }
 
 /* A rank that has failed by itself takes part too, so that the others hear of it by a lifeline. */
@@ -218,7 +219,7 @@ static int confirm_with_other_hosts(struct joining *joining, int result)
     char sentence[LULL_SENTENCE_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
     if (result < 0) {
-        lull_host_hang_up(&job->host);
+        lull_node_disconnect(&job->node);
     }
     int confirmed = job->placement.launcher->confirm(&job->placement, result == 0 ? job : NULL,
                                                      joining->deadline);
@@ -229,18 +230,18 @@ static void find_common_handlers(lull_job *job)
 {
     for (unsigned handler = 0; handler < job->handler_count; handler++) {
         int member = 0;
-        while (member < job->host.count &&
-               lull_directory_has_handler(&job->directory, job->host.ranks[member], handler)) {
+        while (member < job->node.count &&
+               lull_directory_has_handler(&job->directory, job->node.ranks[member], handler)) {
             member++;
         }
-        job->handled_on_host[handler] = member == job->host.count;
+        job->handled_on_host[handler] = member == job->node.count;
     }
 }
 
 static int join(struct joining *joining)
 {
     lull_job *job = joining->job;
-    job->placement.join = atomic_load(&joins);
+    job->placement.join_number = atomic_load(&joins);
     int result = lull_startup_place(&job->placement);
     if (result < 0) {
         return result;
@@ -249,13 +250,13 @@ static int join(struct joining *joining)
     job->size = job->placement.size;
     uint64_t transport = lull_setting_value(LULL_SETTING_TRANSPORT);
     joining->poses_as_host = transport == TRANSPORT_OFI && job->size > 1;
-    joining->has_other_hosts = joining->poses_as_host || job->placement.neighbour_count < job->size;
+    joining->has_other_hosts = joining->poses_as_host || job->placement.local_count < job->size;
     result = write_card(joining);
     if (result == 0 && transport == TRANSPORT_SHM && joining->has_other_hosts) {
         result = lull_set_error(-EINVAL,
                                 "LULL_TRANSPORT is shm, but only %d of the job's %d ranks "
                                 "are on this host",
-                                job->placement.neighbour_count, job->size);
+                                job->placement.local_count, job->size);
     }
     if (result == 0) {
         result = lull_engine_create(NULL, &job->engine);
@@ -267,14 +268,14 @@ static int join(struct joining *joining)
         return result < 0 ? result : connect_ranks(joining);
     }
     if (result < 0) {
-        lull_host_hang_up(&job->host);
+        lull_node_disconnect(&job->node);
     }
     result = meet_other_hosts(joining, result);
     if (result < 0) {
         return result;
     }
     /* The members' shares complete the directory. From here on a host can fail by itself. */
-    result = lull_host_sync(&job->host, joining->deadline);
+    result = lull_rendezvous_barrier(&job->node, joining->deadline);
     return confirm_with_other_hosts(joining, result < 0 ? result : connect_ranks(joining));
 }
 

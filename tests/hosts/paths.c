@@ -9,15 +9,15 @@
 /* Each rail is three characters: its kind, its subnet and its address there. */
 static void store(struct lull_directory *directory, int rank, int machine, const char *rails)
 {
-    struct lull_card card = {.head = {.leader = rank, .machine = machine}};
+    struct lull_peer_info info = {.header = {.leader = rank, .machine = machine}};
     for (size_t at = 0; at < strlen(rails); at += 4) {
-        struct lull_rail_entry *rail = &card.rails[card.head.rail_count++];
+        struct lull_rail_info *rail = &info.rails[info.header.rail_count++];
         rail->kind = (uint32_t)rails[at];
         rail->subnet = (uint32_t)rails[at + 1];
-        rail->lifeline.v4 = (struct sockaddr_in){
+        rail->liveness_address.v4 = (struct sockaddr_in){
             .sin_family = AF_INET, .sin_addr.s_addr = rail->subnet << 8 | (uint8_t)rails[at + 2]};
     }
-    lull_directory_store(directory, rank, &card);
+    lull_directory_store(directory, rank, &info);
 }
 
 static void check_paths(const char *own, const char *other, int other_machine, const char *expected)
@@ -27,8 +27,8 @@ static void check_paths(const char *own, const char *other, int other_machine, c
     lull_directory_init(&directory, memory, 2);
     store(&directory, 0, 0, own);
     store(&directory, 1, other_machine, other);
-    struct lull_path paths[LULL_MOST_PATHS];
-    char text[4 * LULL_MOST_PATHS] = "";
+    struct lull_path paths[LULL_MAX_PATHS];
+    char text[4 * LULL_MAX_PATHS] = "";
     for (int path = 0; path < lull_directory_paths(&directory, 0, 1, paths); path++) {
         (void)snprintf(text + strlen(text), 4, "%d%d ", paths[path].own, paths[path].other);
     }
@@ -66,8 +66,8 @@ static bool is_uneven(const char *first, const char *second)
     store(&directory, 0, 0, "va1");
     store(&directory, 1, 1, first);
     store(&directory, 2, 1, second);
-    directory.entries[2].leader = 1;
-    bool result = lull_directory_has_uneven_host(&directory);
+    directory.peers[2].leader = 1;
+    bool result = lull_directory_has_uneven_node(&directory);
     free(memory);
     return result;
 }
@@ -85,20 +85,21 @@ static void neighbours_on_different_devices_are_noticed(void **state)
 static void a_card_is_checked_before_use(void **state)
 {
     (void)state;
-    const struct lull_card own = {.head = {.version = 2, .rail_count = 1}};
-    size_t size = lull_card_bytes(&own);
-    assert_int_equal(lull_card_check(&own, size, 1, &own, 0), 0);
-    CHECK_ERROR(lull_card_check(&own, size - 1, 1, &own, 0), -EPROTO, "malformed");
-    CHECK_ERROR(lull_card_check(&(struct lull_card){.head.version = 3}, 4, 1, &own, 0), -EPROTO,
-                "rank 1 has wire version 3");
-    struct lull_card bad[] = {own, own, own, own};
-    bad[0].head.leader = 2;
-    bad[1].head.leader = -1;
-    bad[2].head.rail_count = LULL_MAX_RAILS + 1;
-    bad[3].head.segment_size = UINT64_MAX;
+    const struct lull_peer_info own = {.header = {.version = 2, .rail_count = 1}};
+    size_t size = lull_peer_info_bytes(&own);
+    assert_int_equal(lull_peer_info_check(&own, size, 1, &own, 0), 0);
+    CHECK_ERROR(lull_peer_info_check(&own, size - 1, 1, &own, 0), -EPROTO, "malformed");
+    CHECK_ERROR(lull_peer_info_check(&(struct lull_peer_info){.header.version = 3}, 4, 1, &own, 0),
+                -EPROTO, "rank 1 has wire version 3");
+    struct lull_peer_info bad[] = {own, own, own, own};
+    bad[0].header.leader = 2;
+    bad[1].header.leader = -1;
+    bad[2].header.rail_count = LULL_MAX_RAILS + 1;
+    bad[3].header.segment_size = UINT64_MAX;
     for (size_t index = 0; index < TEST_COUNT(bad); index++) {
-        CHECK_ERROR(lull_card_check(&bad[index], lull_card_bytes(&bad[index]), 1, &own, 0), -EPROTO,
-                    "malformed");
+        CHECK_ERROR(
+            lull_peer_info_check(&bad[index], lull_peer_info_bytes(&bad[index]), 1, &own, 0),
+            -EPROTO, "malformed");
     }
 }
 

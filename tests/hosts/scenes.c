@@ -168,7 +168,7 @@ static void grow(void)
         "for_remotes=%zu descriptors=%u heap=%zu card=%zu rail=%zu\n",
         my_rank, lull_job_host_of(job, my_rank), sends[0], sends[1], sends[2], sends[3], at_join,
         atomic_load(&allocated), descriptors, heap_bytes() - heap,
-        sizeof(struct lull_entry_head) + sizeof(uint64_t), sizeof(struct lull_rail_entry));
+        sizeof(struct lull_peer_header) + sizeof(uint64_t), sizeof(struct lull_rail_info));
     leave();
 }
 
@@ -264,21 +264,21 @@ static bool is_odd_one(void)
     return rank != NULL && strcmp(rank, "1") == 0;
 }
 
-TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_card *card))
+TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *info))
 {
-    card->head.version += has_another_version && is_odd_one();
-    return TEST_REAL(lull_network_open)(joining, card);
+    info->header.version += has_another_version && is_odd_one();
+    return TEST_REAL(lull_network_open)(joining, info);
 }
 
 /* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. That
  * leaves the launcher to report a death, which Open MPI 4 cannot do without hanging. */
 TEST_WRAP(int, lull_lifelines_listen_on_rails,
-          (struct lull_lifelines * lifelines, struct lull_card *card, bool needs_every_rail))
+          (struct lull_lifelines * lifelines, struct lull_peer_info *info, bool needs_every_rail))
 {
-    for (int rail = 0; getenv("TEST_DEAF") != NULL && rail < card->head.rail_count; rail++) {
-        card->rails[rail].lifeline.any.sa_family = AF_UNSPEC;
+    for (int rail = 0; getenv("TEST_DEAF") != NULL && rail < info->header.rail_count; rail++) {
+        info->rails[rail].liveness_address.any.sa_family = AF_UNSPEC;
     }
-    return TEST_REAL(lull_lifelines_listen_on_rails)(lifelines, card, needs_every_rail);
+    return TEST_REAL(lull_lifelines_listen_on_rails)(lifelines, info, needs_every_rail);
 }
 
 static void try_to_join(const char *what, lull_job_options options, uint64_t deadline)
@@ -333,11 +333,11 @@ static void join_late(void)
 
 static unsigned syncs_until_timeout;
 
-TEST_WRAP(int, lull_host_sync, (struct lull_host * host, uint64_t deadline))
+TEST_WRAP(int, lull_rendezvous_barrier, (struct lull_node * host, uint64_t deadline))
 {
     return syncs_until_timeout != 0 && --syncs_until_timeout == 0
                ? lull_fail(-ETIMEDOUT, "a neighbour is slow")
-               : TEST_REAL(lull_host_sync)(host, deadline);
+               : TEST_REAL(lull_rendezvous_barrier)(host, deadline);
 }
 
 /* One host fails by itself just after it has read the cards. */

@@ -101,11 +101,11 @@ TEST_WRAP(struct lull_parcel *, lull_frame_create,
                                         spoiling == WRONG_KIND ? LULL_FRAME_ATOMIC : kind, body);
 }
 
-TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_card *card))
+TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *info))
 {
-    int result = TEST_REAL(lull_network_open)(joining, card);
-    CHECK(card->head.takes_written_notes);
-    card->head.takes_written_notes = !writes_no_notes || joining->rank == 0;
+    int result = TEST_REAL(lull_network_open)(joining, info);
+    CHECK(info->header.accepts_control_writes);
+    info->header.accepts_control_writes = !writes_no_notes || joining->rank == 0;
     return result;
 }
 

@@ -6,7 +6,7 @@ foreach(name collectives failures join kills messages pressure reductions scale 
   lull_test(${name} LINK test-job-fixture)
 endforeach()
 
-lull_test(host LINK test-job-fixture WRAP lull_host_meet)
+lull_test(host LINK test-job-fixture WRAP lull_rendezvous_begin)
 lull_test(order LINK test-job-fixture)
 lull_test(sleepers LINK test-job-fixture)
 target_link_options(test-job-kills PRIVATE LINKER:--wrap=accept4)

@@ -1,6 +1,6 @@
 /* How ranks on one host meet: what they must agree on, who is kept out, and what is left behind. */
-#include "node/host.h"
 #include "job/fixture.h"
+#include "node/node.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,12 +70,12 @@ static void come_after_a_refusal(int rank)
     atomic_store(&steps[0], 1);
 }
 
-TEST_WRAP(int, lull_host_meet,
-          (struct lull_host * host, const struct lull_meeting *meeting, uint64_t deadline))
+TEST_WRAP(int, lull_rendezvous_begin,
+          (struct lull_node * host, const struct lull_rendezvous *meeting, uint64_t deadline))
 {
-    struct lull_meeting changed = *meeting;
+    struct lull_rendezvous changed = *meeting;
     changed.version += getenv("TEST_NEWER") != NULL;
-    return TEST_REAL(lull_host_meet)(host, &changed, deadline);
+    return TEST_REAL(lull_rendezvous_begin)(host, &changed, deadline);
 }
 
 static void disagree_on_the_version(int rank)

@@ -1,13 +1,13 @@
 #include "job/bootstrap/directory.h"
 
-#include "node/host.h"
+#include "node/node.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static size_t entries_bytes(size_t ranks)
 {
-    return lull_round_to_pages(ranks * sizeof(struct lull_entry_head));
+    return lull_round_to_pages(ranks * sizeof(struct lull_peer_header));
 }
 
 static size_t handlers_bytes(size_t ranks)
@@ -18,53 +18,55 @@ static size_t handlers_bytes(size_t ranks)
 size_t lull_directory_bytes(int ranks)
 {
     return entries_bytes((size_t)ranks) + handlers_bytes((size_t)ranks) +
-           lull_round_to_pages((size_t)ranks * LULL_MAX_RAILS * sizeof(struct lull_rail_entry));
+           lull_round_to_pages((size_t)ranks * LULL_MAX_RAILS * sizeof(struct lull_rail_info));
 }
 
 void lull_directory_init(struct lull_directory *directory, void *memory, int ranks)
 {
     char *handlers = (char *)memory + entries_bytes((size_t)ranks);
     directory->ranks = (size_t)ranks;
-    directory->entries = memory;
+    directory->peers = memory;
     directory->handlers = (void *)handlers;
     directory->rails = (void *)(handlers + handlers_bytes((size_t)ranks));
 }
 
-int lull_card_check(const struct lull_card *card, size_t size, int rank,
-                    const struct lull_card *own, int own_rank)
+int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int rank,
+                         const struct lull_peer_info *own, int own_rank)
 {
-    const struct lull_entry_head *head = &card->head;
-    if (size >= sizeof head->version && head->version != own->head.version) {
+    const struct lull_peer_header *head = &info->header;
+    if (size >= sizeof head->version && head->version != own->header.version) {
         return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank %d has %u",
-                              rank, head->version, own_rank, own->head.version);
+                              rank, head->version, own_rank, own->header.version);
     }
-    if (size < offsetof(struct lull_card, rails) || head->rail_count < 0 ||
-        head->rail_count > LULL_MAX_RAILS || size != lull_card_bytes(card) || head->error > 0 ||
-        head->leader < 0 || head->leader > rank || head->segment_size > LULL_MAX_SEGMENT_SIZE) {
+    if (size < offsetof(struct lull_peer_info, rails) || head->rail_count < 0 ||
+        head->rail_count > LULL_MAX_RAILS || size != lull_peer_info_bytes(info) ||
+        head->error > 0 || head->leader < 0 || head->leader > rank ||
+        head->segment_size > LULL_MAX_SEGMENT_SIZE) {
         return lull_set_error(-EPROTO, "what rank %d says of itself is malformed", rank);
     }
     if (head->error < 0) {
         return lull_set_error(head->error, "rank %d cannot join: %.*s", rank,
-                              (int)sizeof card->sentence, card->sentence);
+                              (int)sizeof info->error_message, info->error_message);
     }
-    if (head->queue_size != own->head.queue_size) {
+    if (head->queue_size != own->header.queue_size) {
         return lull_set_error(-EINVAL, "rank %d has a queue size of %llu, and rank %d of %llu",
                               rank, (unsigned long long)head->queue_size, own_rank,
-                              (unsigned long long)own->head.queue_size);
+                              (unsigned long long)own->header.queue_size);
     }
     return 0;
 }
 
-void lull_directory_store(struct lull_directory *directory, int rank, const struct lull_card *card)
+void lull_directory_store(struct lull_directory *directory, int rank,
+                          const struct lull_peer_info *info)
 {
-    directory->entries[rank] = card->head;
+    directory->peers[rank] = info->header;
     for (size_t word = 0; word < LULL_HANDLER_WORDS; word++) {
-        if (card->handlers[word] != 0) {
-            directory->handlers[word * directory->ranks + (size_t)rank] = card->handlers[word];
+        if (info->handlers[word] != 0) {
+            directory->handlers[word * directory->ranks + (size_t)rank] = info->handlers[word];
         }
     }
-    for (size_t rail = 0; rail < (size_t)card->head.rail_count; rail++) {
-        directory->rails[rail * directory->ranks + (size_t)rank] = card->rails[rail];
+    for (size_t rail = 0; rail < (size_t)info->header.rail_count; rail++) {
+        directory->rails[rail * directory->ranks + (size_t)rank] = info->rails[rail];
     }
 }
 
@@ -72,19 +74,20 @@ int lull_directory_index(struct lull_directory *directory)
 {
     int ranks = (int)directory->ranks;
     int *members = calloc(directory->ranks, sizeof *members);
-    directory->places = calloc(directory->ranks, sizeof *directory->places);
+    directory->locations = calloc(directory->ranks, sizeof *directory->locations);
     directory->leaders = calloc(directory->ranks, sizeof *directory->leaders);
-    if (members == NULL || directory->places == NULL || directory->leaders == NULL) {
+    if (members == NULL || directory->locations == NULL || directory->leaders == NULL) {
         free(members);
         return lull_fail_memory();
     }
     for (int rank = 0; rank < ranks; rank++) {
-        int leader = directory->entries[rank].leader;
-        int host = leader == rank ? directory->host_count++ : directory->places[leader].host;
+        int leader = directory->peers[rank].leader;
+        int host = leader == rank ? directory->node_count++ : directory->locations[leader].node;
         if (leader == rank) {
             directory->leaders[host] = rank;
         }
-        directory->places[rank] = (struct lull_residence){.host = host, .member = members[host]++};
+        directory->locations[rank] =
+            (struct lull_location){.node = host, .member = members[host]++};
     }
     free(members);
     return 0;
@@ -92,7 +95,7 @@ int lull_directory_index(struct lull_directory *directory)
 
 void lull_directory_free(struct lull_directory *directory)
 {
-    free(directory->places);
+    free(directory->locations);
     free(directory->leaders);
 }
 

@@ -15,7 +15,7 @@
 enum {
     LULL_HANDLER_WORDS = LULL_MAX_HANDLERS / 64,
     LULL_RAIL_ADDRESS_BYTES = 64, /* libfabric's FI_NAME_MAX */
-    LULL_MOST_PATHS = LULL_MAX_RAILS
+    LULL_MAX_PATHS = LULL_MAX_RAILS
 };
 
 /* The family is AF_UNSPEC if there is no address. */
@@ -27,16 +27,16 @@ union lull_socket_address {
 
 enum lull_region {
     LULL_REGION_SEGMENT,
-    LULL_REGION_NOTES,
+    LULL_REGION_CONTROL,
     LULL_REGIONS
 };
 
-struct lull_rail_entry {
+struct lull_rail_info {
     /* These three are hashes. Rails can reach each other only if they are of one kind. */
     uint32_t kind;
     uint32_t subnet;
     uint32_t name; /* by which LULL_RAILS chose it */
-    union lull_socket_address lifeline;
+    union lull_socket_address liveness_address;
     _Alignas(uint64_t) char address[LULL_RAIL_ADDRESS_BYTES];
     struct {
         uint64_t base;
@@ -44,7 +44,7 @@ struct lull_rail_entry {
     } regions[LULL_REGIONS];
 };
 
-struct lull_entry_head {
+struct lull_peer_header {
     /* Later versions keep these two first, so that they can be told that they differ. */
     uint32_t version;
     int32_t error;   /* 0, or why the rank cannot join */
@@ -54,50 +54,52 @@ struct lull_entry_head {
     uint64_t segment_size;
     uint64_t token; /* random; it heads whatever is sent to the rank */
     int32_t rail_count;
-    uint32_t takes_written_notes;
-    char lifeline[8]; /* the abstract name of a Unix socket */
+    uint32_t accepts_control_writes;
+    char liveness_name[8]; /* the abstract name of a Unix socket */
 };
 
-struct lull_card {
-    struct lull_entry_head head;
+struct lull_peer_info {
+    struct lull_peer_header header;
     union {
         uint64_t handlers[LULL_HANDLER_WORDS];
-        char sentence[LULL_SENTENCE_BYTES]; /* with an error */
+        char error_message[LULL_SENTENCE_BYTES]; /* with an error */
     };
-    struct lull_rail_entry rails[LULL_MAX_RAILS];
+    struct lull_rail_info rails[LULL_MAX_RAILS];
 };
 
-struct lull_residence {
-    int host;
+struct lull_location {
+    int node;
     int member;
 };
 
 struct lull_directory {
     size_t ranks;
     /* In shared memory. */
-    struct lull_entry_head *entries;
+    struct lull_peer_header *peers;
     uint64_t *handlers;
-    struct lull_rail_entry *rails;
+    struct lull_rail_info *rails;
     /* The rank's own. */
-    struct lull_residence *places;
+    struct lull_location *locations;
     int *leaders; /* by host */
-    int host_count;
+    int node_count;
 };
 
 size_t lull_directory_bytes(int ranks);
 void lull_directory_init(struct lull_directory *directory, void *memory, int ranks);
 
-static inline size_t lull_card_bytes(const struct lull_card *card)
+static inline size_t lull_peer_info_bytes(const struct lull_peer_info *info)
 {
-    return offsetof(struct lull_card, rails) + (size_t)card->head.rail_count * sizeof *card->rails;
+    return offsetof(struct lull_peer_info, rails) +
+           (size_t)info->header.rail_count * sizeof *info->rails;
 }
 
 /* Returns 0 if `rank`, whose card has come as `size` bytes, can join the rank whose card is `own`.
  */
-int lull_card_check(const struct lull_card *card, size_t size, int rank,
-                    const struct lull_card *own, int own_rank);
+int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int rank,
+                         const struct lull_peer_info *own, int own_rank);
 
-void lull_directory_store(struct lull_directory *directory, int rank, const struct lull_card *card);
+void lull_directory_store(struct lull_directory *directory, int rank,
+                          const struct lull_peer_info *info);
 
 /* Once every card is stored: works out the hosts, and each rank's place. */
 int lull_directory_index(struct lull_directory *directory);
@@ -112,7 +114,7 @@ static inline bool lull_directory_has_handler(const struct lull_directory *direc
             1) != 0;
 }
 
-static inline const struct lull_rail_entry *
+static inline const struct lull_rail_info *
 lull_directory_rail(const struct lull_directory *directory, int rank, int rail)
 {
     return &directory->rails[(size_t)rail * directory->ranks + (size_t)rank];
@@ -126,10 +128,10 @@ struct lull_path {
 
 /* Pairs the rails of two ranks, and returns the number of paths. */
 int lull_directory_paths(const struct lull_directory *directory, int own, int other,
-                         struct lull_path paths[LULL_MOST_PATHS]);
+                         struct lull_path paths[LULL_MAX_PATHS]);
 
 /* Whether the ranks of some host differ in their first device, or in their number of rails. */
-bool lull_directory_has_uneven_host(const struct lull_directory *directory);
+bool lull_directory_has_uneven_node(const struct lull_directory *directory);
 
 /* FNV-1a. Start from 0, and pass the result on to add more. */
 uint32_t lull_hash(uint32_t hash, const void *bytes, size_t size);

@@ -26,9 +26,8 @@ static bool have_one_address(const union lull_socket_address *first,
 static bool can_pair(const struct pairing *pairing, struct lull_path path)
 {
     const struct lull_directory *directory = pairing->directory;
-    const struct lull_rail_entry *own = lull_directory_rail(directory, pairing->own, path.own);
-    const struct lull_rail_entry *other =
-        lull_directory_rail(directory, pairing->other, path.other);
+    const struct lull_rail_info *own = lull_directory_rail(directory, pairing->own, path.own);
+    const struct lull_rail_info *other = lull_directory_rail(directory, pairing->other, path.other);
     return own->kind == other->kind && (pairing->routed || own->subnet == other->subnet);
 }
 
@@ -39,15 +38,15 @@ static bool can_pair(const struct pairing *pairing, struct lull_path path)
 static unsigned find_dead_ends(const struct lull_directory *directory, int rank, int other)
 {
     unsigned rails = 0;
-    if (directory->entries[rank].machine == directory->entries[other].machine) {
+    if (directory->peers[rank].machine == directory->peers[other].machine) {
         return 0;
     }
-    for (int rail = 0; rail < directory->entries[rank].rail_count; rail++) {
-        for (int twin = 0; twin < directory->entries[other].rail_count; twin++) {
-            const struct lull_rail_entry *first = lull_directory_rail(directory, rank, rail);
-            const struct lull_rail_entry *second = lull_directory_rail(directory, other, twin);
-            if (first->lifeline.any.sa_family == second->lifeline.any.sa_family &&
-                have_one_address(&first->lifeline, &second->lifeline)) {
+    for (int rail = 0; rail < directory->peers[rank].rail_count; rail++) {
+        for (int twin = 0; twin < directory->peers[other].rail_count; twin++) {
+            const struct lull_rail_info *first = lull_directory_rail(directory, rank, rail);
+            const struct lull_rail_info *second = lull_directory_rail(directory, other, twin);
+            if (first->liveness_address.any.sa_family == second->liveness_address.any.sa_family &&
+                have_one_address(&first->liveness_address, &second->liveness_address)) {
                 rails |= 1U << rail;
             }
         }
@@ -56,18 +55,18 @@ static unsigned find_dead_ends(const struct lull_directory *directory, int rank,
 }
 
 /* Pairs fresh rails first. A rail that is left over then shares a partner, so that all are used. */
-static int pair(const struct pairing *pairing, struct lull_path paths[LULL_MOST_PATHS])
+static int pair(const struct pairing *pairing, struct lull_path paths[LULL_MAX_PATHS])
 {
     const struct lull_directory *directory = pairing->directory;
     unsigned own_dead = find_dead_ends(directory, pairing->own, pairing->other);
     unsigned other_dead = find_dead_ends(directory, pairing->other, pairing->own);
-    int own_count = directory->entries[pairing->own].rail_count;
-    int other_count = directory->entries[pairing->other].rail_count;
+    int own_count = directory->peers[pairing->own].rail_count;
+    int other_count = directory->peers[pairing->other].rail_count;
     int own_uses[LULL_MAX_RAILS] = {0};
     int other_uses[LULL_MAX_RAILS] = {0};
     int count = 0;
     for (int most_uses = 0; most_uses < LULL_MAX_RAILS; most_uses++) {
-        for (int index = 0; index < own_count * other_count && count < LULL_MOST_PATHS; index++) {
+        for (int index = 0; index < own_count * other_count && count < LULL_MAX_PATHS; index++) {
             struct lull_path path = {.own = index / other_count, .other = index % other_count};
             if ((own_dead >> path.own & 1) == 0 && (other_dead >> path.other & 1) == 0 &&
                 (own_uses[path.own] == 0 || other_uses[path.other] == 0) &&
@@ -83,7 +82,7 @@ static int pair(const struct pairing *pairing, struct lull_path paths[LULL_MOST_
 }
 
 int lull_directory_paths(const struct lull_directory *directory, int own, int other,
-                         struct lull_path paths[LULL_MOST_PATHS])
+                         struct lull_path paths[LULL_MAX_PATHS])
 {
     struct pairing pairing = {.directory = directory, .own = own, .other = other};
     int count = pair(&pairing, paths);
@@ -91,14 +90,14 @@ int lull_directory_paths(const struct lull_directory *directory, int own, int ot
     return count > 0 ? count : pair(&pairing, paths);
 }
 
-bool lull_directory_has_uneven_host(const struct lull_directory *directory)
+bool lull_directory_has_uneven_node(const struct lull_directory *directory)
 {
     for (int rank = 0; rank < (int)directory->ranks; rank++) {
-        int leader = directory->entries[rank].leader;
+        int leader = directory->peers[rank].leader;
         if (leader != rank &&
-            (directory->entries[rank].rail_count != directory->entries[leader].rail_count ||
-             !have_one_address(&lull_directory_rail(directory, rank, 0)->lifeline,
-                               &lull_directory_rail(directory, leader, 0)->lifeline))) {
+            (directory->peers[rank].rail_count != directory->peers[leader].rail_count ||
+             !have_one_address(&lull_directory_rail(directory, rank, 0)->liveness_address,
+                               &lull_directory_rail(directory, leader, 0)->liveness_address))) {
             return true;
         }
     }

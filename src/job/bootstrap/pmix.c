@@ -212,7 +212,7 @@ static int find_absent_rank(const struct lull_placement *placement)
     uint64_t end = lull_now() + SEARCH_NS;
     int near = 0;
     for (int rank = 0; rank < placement->size && has_answer(NULL) && lull_now() < end; rank++) {
-        if (near < placement->neighbour_count && placement->neighbours[near] == rank) {
+        if (near < placement->local_count && placement->local_ranks[near] == rank) {
             near++;
             continue;
         }
@@ -268,12 +268,12 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
                                 placement->size, calls.explain(status));
 }
 
-static int publish(struct lull_placement *placement, const struct lull_card *card,
+static int publish(struct lull_placement *placement, const struct lull_peer_info *info,
                    uint64_t deadline)
 {
     char key[KEY_BYTES];
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
-                          .data.bo = {.bytes = (char *)card, .size = lull_card_bytes(card)}};
+                          .data.bo = {.bytes = (char *)info, .size = lull_peer_info_bytes(info)}};
     publications++;
     pmix_status_t status = calls.put(PMIX_GLOBAL, name_card(key), &value);
     if (status == PMIX_SUCCESS) {
@@ -282,7 +282,7 @@ static int publish(struct lull_placement *placement, const struct lull_card *car
     return status == PMIX_SUCCESS ? fence(placement, true, deadline) : fail("PMIx_Put", status);
 }
 
-static int look_up(struct lull_placement *placement, int rank, struct lull_card *card)
+static int look_up(struct lull_placement *placement, int rank, struct lull_peer_info *info)
 {
     (void)placement;
     char key[KEY_BYTES];
@@ -292,10 +292,10 @@ static int look_up(struct lull_placement *placement, int rank, struct lull_card 
         return lull_set_error(result, "rank %d has not joined: %s", rank, lull_last_error());
     }
     size_t size = value->data.bo.size;
-    memcpy(card, value->data.bo.bytes, size < sizeof *card ? size : sizeof *card);
+    memcpy(info, value->data.bo.bytes, size < sizeof *info ? size : sizeof *info);
     free(value->data.bo.bytes);
     free(value);
-    return size <= sizeof *card ? (int)size : (int)sizeof *card + 1;
+    return size <= sizeof *info ? (int)size : (int)sizeof *info + 1;
 }
 
 static int confirm(struct lull_placement *placement, lull_job *job, uint64_t deadline)
@@ -332,7 +332,7 @@ static void stop_listening(struct lull_placement *placement)
 }
 
 static const struct lull_launcher launcher = {.publish = publish,
-                                              .look_up = look_up,
+                                              .lookup = look_up,
                                               .confirm = confirm,
                                               .abort = abort_job,
                                               .close = stop_listening};
@@ -345,8 +345,8 @@ static int compare_ranks(const void *first, const void *second)
 /* `list` is such as "0,2,4". */
 static int read_neighbours(struct lull_placement *placement, const char *list)
 {
-    placement->neighbours = calloc(strlen(list) / 2 + 1, sizeof *placement->neighbours);
-    if (placement->neighbours == NULL) {
+    placement->local_ranks = calloc(strlen(list) / 2 + 1, sizeof *placement->local_ranks);
+    if (placement->local_ranks == NULL) {
         return lull_fail_memory();
     }
     bool is_sound = true;
@@ -355,18 +355,18 @@ static int read_neighbours(struct lull_placement *placement, const char *list)
         long rank = strtol(next, &end, 10);
         is_sound =
             end != next && (*end == ',' || *end == '\0') && rank >= 0 && rank < placement->size;
-        placement->neighbours[placement->neighbour_count++] = (int)rank;
+        placement->local_ranks[placement->local_count++] = (int)rank;
     }
-    size_t count = (size_t)placement->neighbour_count;
-    qsort(placement->neighbours, count, sizeof(int), compare_ranks);
+    size_t count = (size_t)placement->local_count;
+    qsort(placement->local_ranks, count, sizeof(int), compare_ranks);
     const int *own =
-        bsearch(&placement->rank, placement->neighbours, count, sizeof(int), compare_ranks);
+        bsearch(&placement->rank, placement->local_ranks, count, sizeof(int), compare_ranks);
     if (!is_sound || own == NULL) {
         return lull_set_error(-EPROTO,
                               "the launcher lists the ranks of rank %d's host as \"%.100s\"",
                               placement->rank, list);
     }
-    placement->self = (int)(own - placement->neighbours);
+    placement->local_index = (int)(own - placement->local_ranks);
     return count <= LULL_MAX_HOST_RANKS
                ? 0
                : lull_set_error(-EINVAL, "this host has %zu ranks, and the limit is %d", count,
@@ -406,7 +406,7 @@ int lull_pmix_place(struct lull_placement *placement)
     placement->launcher = &launcher;
     /* The namespace may be too long for a socket's name, so the hash tells those apart. */
     (void)snprintf(placement->name, sizeof placement->name, "%u/pmix/%d/%08x/%.40s",
-                   placement->join, placement->neighbours[0],
+                   placement->join_number, placement->local_ranks[0],
                    lull_hash(0, self.nspace, strlen(self.nspace)), self.nspace);
     return 0;
 }

@@ -4,7 +4,7 @@
  */
 #include "job/bootstrap/startup.h"
 
-#include "node/host.h"
+#include "node/node.h"
 #include "sys/settings.h"
 
 #include <stdio.h>
@@ -13,49 +13,49 @@
 static void close_exchange(struct lull_placement *placement)
 {
     if (placement->state != NULL) {
-        lull_host_close(placement->state);
+        lull_node_close(placement->state);
         free(placement->state);
         placement->state = NULL;
     }
 }
 
-static int publish(struct lull_placement *placement, const struct lull_card *card,
+static int publish(struct lull_placement *placement, const struct lull_peer_info *info,
                    uint64_t deadline)
 {
-    struct lull_host *exchange = calloc(1, sizeof *exchange);
+    struct lull_node *exchange = calloc(1, sizeof *exchange);
     if (exchange == NULL) {
         return lull_fail_memory();
     }
     placement->state = exchange;
     /* A rank that uses shared memory comes here too, with its queue size as the shape. */
-    const struct lull_meeting meeting = {
+    const struct lull_rendezvous meeting = {
         .name = placement->name,
         .job = lull_setting_text(LULL_SETTING_JOB),
         .self = placement->rank,
         .count = placement->size,
-        .area_bytes = (size_t)placement->size * sizeof *card,
-        .version = card->head.version,
+        .area_bytes = (size_t)placement->size * sizeof *info,
+        .version = info->header.version,
         .shape_name = "LULL_TRANSPORT that is not ofi, and so a queue size",
     };
-    int result = lull_host_meet(exchange, &meeting, deadline);
+    int result = lull_rendezvous_begin(exchange, &meeting, deadline);
     if (result < 0) {
         return result;
     }
-    ((struct lull_card *)exchange->area)[placement->rank] = *card;
-    return lull_host_sync(exchange, deadline);
+    ((struct lull_peer_info *)exchange->area)[placement->rank] = *info;
+    return lull_rendezvous_barrier(exchange, deadline);
 }
 
-static int look_up(struct lull_placement *placement, int rank, struct lull_card *card)
+static int look_up(struct lull_placement *placement, int rank, struct lull_peer_info *info)
 {
-    const struct lull_host *exchange = placement->state;
-    *card = ((const struct lull_card *)exchange->area)[rank];
-    return (int)lull_card_bytes(card);
+    const struct lull_node *exchange = placement->state;
+    *info = ((const struct lull_peer_info *)exchange->area)[rank];
+    return (int)lull_peer_info_bytes(info);
 }
 
 static int confirm(struct lull_placement *placement, lull_job *job, uint64_t deadline)
 {
     (void)job;
-    int result = lull_host_confirm(placement->state, deadline);
+    int result = lull_rendezvous_finish(placement->state, deadline);
     close_exchange(placement);
     return result;
 }
@@ -68,7 +68,7 @@ static void leave_it_to_the_exit(struct lull_placement *placement, int status)
 }
 
 static const struct lull_launcher local = {.publish = publish,
-                                           .look_up = look_up,
+                                           .lookup = look_up,
                                            .confirm = confirm,
                                            .abort = leave_it_to_the_exit,
                                            .close = close_exchange};
@@ -90,19 +90,19 @@ int lull_startup_place(struct lull_placement *placement)
         return lull_set_error(-EINVAL, "LULL_SIZE is %d, but %s is not set; `lull run` sets both",
                               size, name == NULL ? "LULL_JOB" : "LULL_RANK");
     }
-    placement->neighbours = calloc((size_t)size, sizeof *placement->neighbours);
-    if (placement->neighbours == NULL) {
+    placement->local_ranks = calloc((size_t)size, sizeof *placement->local_ranks);
+    if (placement->local_ranks == NULL) {
         return lull_fail_memory();
     }
     for (int index = 0; index < size; index++) {
-        placement->neighbours[index] = index;
+        placement->local_ranks[index] = index;
     }
     placement->rank = rank;
-    placement->self = rank;
+    placement->local_index = rank;
     placement->size = size;
-    placement->neighbour_count = size;
+    placement->local_count = size;
     placement->launcher = &local;
-    (void)snprintf(placement->name, sizeof placement->name, "%u/%s", placement->join,
+    (void)snprintf(placement->name, sizeof placement->name, "%u/%s", placement->join_number,
                    name != NULL ? name : "");
     return 0;
 }

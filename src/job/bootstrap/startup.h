@@ -11,13 +11,13 @@ enum {
 };
 
 struct lull_placement {
-    unsigned join; /* how many jobs the process has joined before */
+    unsigned join_number; /* how many jobs the process has joined before */
     int rank;
     int size;
     /* The ranks on this machine, in order. They meet by the name. */
-    int *neighbours;
-    int neighbour_count;
-    int self; /* among them */
+    int *local_ranks;
+    int local_count;
+    int local_index; /* among them */
     char name[LULL_JOB_NAME_BYTES];
     const struct lull_launcher *launcher; /* NULL until there is something to close */
     void *state;                          /* the launcher's */
@@ -26,10 +26,10 @@ struct lull_placement {
 /* Only a job on several hosts needs the first three. */
 struct lull_launcher {
     /* Returns once every rank has published its card. */
-    int (*publish)(struct lull_placement *placement, const struct lull_card *card,
+    int (*publish)(struct lull_placement *placement, const struct lull_peer_info *info,
                    uint64_t deadline);
     /* Returns the size that the card was published with. */
-    int (*look_up)(struct lull_placement *placement, int rank, struct lull_card *card);
+    int (*lookup)(struct lull_placement *placement, int rank, struct lull_peer_info *info);
     /* Returns once every rank has called it, and from then on reports deaths to `job`. */
     int (*confirm)(struct lull_placement *placement, lull_job *job, uint64_t deadline);
     /* Asks for every rank to be ended. */

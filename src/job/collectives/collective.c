@@ -185,12 +185,12 @@ static void reduce_share(const lull_job *job, const struct lull_step_plan *plan)
 {
     const struct lull_steps *steps = &job->collectives.steps;
     size_t lines = (plan->size + LULL_LINE_BYTES - 1) / LULL_LINE_BYTES;
-    size_t start = lines * (size_t)job->host.self / (size_t)job->host.count * LULL_LINE_BYTES;
-    size_t end = lines * (size_t)(job->host.self + 1) / (size_t)job->host.count * LULL_LINE_BYTES;
+    size_t start = lines * (size_t)job->node.self / (size_t)job->node.count * LULL_LINE_BYTES;
+    size_t end = lines * (size_t)(job->node.self + 1) / (size_t)job->node.count * LULL_LINE_BYTES;
     size_t size = (end < plan->size ? end : plan->size) - start;
     char *result = lull_step_result(steps, steps->number + 1) + start;
     memcpy(result, lull_step_input(steps, 0) + start, size);
-    for (int member = 1; member < job->host.count && size != 0; member++) {
+    for (int member = 1; member < job->node.count && size != 0; member++) {
         lull_reduce(plan->type, plan->reduction, result, result,
                     lull_step_input(steps, member) + start, size);
     }
@@ -207,7 +207,7 @@ static int reduce_array(lull_job *job, struct lull_step_plan plan, const char *i
         if (!steps->arrived && state->has_inputs) {
             reduce_share(job, &plan);
         } else if (!steps->arrived) {
-            memcpy(lull_step_input(steps, job->host.self), input + state->offset, plan.size);
+            memcpy(lull_step_input(steps, job->node.self), input + state->offset, plan.size);
         }
         int result = take_step(job, &plan, &(uint64_t){0}, deadline);
         if (result < 0) {

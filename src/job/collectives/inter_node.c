@@ -177,8 +177,8 @@ static int arm(void *arg)
 int lull_relay_open(lull_job *job)
 {
     struct lull_relay *relay = &job->relay;
-    relay->host = job->directory.places[job->rank].host;
-    relay->hosts = job->directory.host_count;
+    relay->host = job->directory.locations[job->rank].node;
+    relay->hosts = job->directory.node_count;
     relay->doubling_hosts = 1;
     while (relay->doubling_hosts <= relay->hosts / 2) {
         relay->doubling_hosts *= 2;

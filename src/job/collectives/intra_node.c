@@ -19,8 +19,8 @@ _Static_assert(sizeof(struct lull_step_node) == LULL_LINE_BYTES, "a node is one 
 
 /* The nodes follow it, and then the inputs. */
 struct lull_step_area {
-    struct lull_ringers awaiting_gathering;
-    struct lull_ringers awaiting_release;
+    struct lull_doorbell_subscribers awaiting_gathering;
+    struct lull_doorbell_subscribers awaiting_release;
     LULL_OWN_LINE _Atomic uint64_t released; /* the number of the last step that crossed hosts */
     _Atomic uint64_t released_word;
     struct lull_cpu_arrivals rows[ARRIVAL_ROWS];
@@ -98,8 +98,8 @@ static void climb(lull_job *job, uint32_t addend, uint64_t word)
     const struct lull_steps *steps = &job->collectives.steps;
     size_t parity = steps->number % 2;
     struct lull_step_node *level = steps->nodes;
-    unsigned width = (unsigned)job->host.count;
-    for (unsigned child = (unsigned)job->host.self;; child /= FAN_IN) {
+    unsigned width = (unsigned)job->node.count;
+    for (unsigned child = (unsigned)job->node.self;; child /= FAN_IN) {
         unsigned from_first = width - child / FAN_IN * FAN_IN;
         unsigned children = from_first < FAN_IN ? from_first : FAN_IN;
         struct lull_step_node *node = &level[child / FAN_IN];
@@ -116,7 +116,7 @@ static void climb(lull_job *job, uint32_t addend, uint64_t word)
             return;
         }
         if (node == steps->root) {
-            lull_host_ring_if_asked(&job->host, &steps->area->awaiting_gathering);
+            lull_doorbell_notify(&job->node, &steps->area->awaiting_gathering);
             return;
         }
         word = reduce_node(steps, node, children);
@@ -141,7 +141,7 @@ void lull_step_arrive(lull_job *job, const struct lull_step_plan *plan, uint64_t
     climb(job, addend, word);
     lull_arrivals_arrive(steps->area->rows, &steps->home, (unsigned)sched_getcpu() % ARRIVAL_ROWS,
                          steps->number);
-    if (crosses_hosts(job) && job->host.self == 0) {
+    if (crosses_hosts(job) && job->node.self == 0) {
         lull_relay_begin(job);
     }
 }
@@ -172,7 +172,7 @@ bool lull_step_read_root(lull_job *job, uint64_t *word)
 
 void lull_step_ask_for_gathering(lull_job *job)
 {
-    lull_host_ask_for_ring(&job->host, &job->collectives.steps.area->awaiting_gathering);
+    lull_doorbell_subscribe(&job->node, &job->collectives.steps.area->awaiting_gathering);
 }
 
 void lull_step_release(lull_job *job, uint64_t word)
@@ -183,7 +183,7 @@ void lull_step_release(lull_job *job, uint64_t word)
     /* Orders the word and the result before the members' reads, and before the look for sleepers.
      */
     atomic_store(&area->released, steps->number);
-    lull_host_ring_if_asked(&job->host, &area->awaiting_release);
+    lull_doorbell_notify(&job->node, &area->awaiting_release);
 }
 
 static bool has_gathered(void *arg)
@@ -208,8 +208,8 @@ static bool is_released(void *arg)
 static void ask_for_release(void *arg)
 {
     const lull_job *job = arg;
-    if (job->host.self != 0) {
-        lull_host_ask_for_ring(&job->host, &job->collectives.steps.area->awaiting_release);
+    if (job->node.self != 0) {
+        lull_doorbell_subscribe(&job->node, &job->collectives.steps.area->awaiting_release);
     }
 }
 
@@ -224,11 +224,11 @@ static enum lull_peer locate_stragglers(void *arg, int cpu)
 static enum lull_peer locate_relay(void *arg, int cpu)
 {
     const lull_job *job = arg;
-    lull_host_publish_cpu(&job->host);
+    lull_node_publish_cpu(&job->node);
     if (!has_gathered(arg)) {
         return locate_stragglers(arg, cpu);
     }
-    return job->host.self != 0 && lull_host_cpu_of(&job->host, 0) == cpu ? LULL_PEER_HERE
+    return job->node.self != 0 && lull_node_cpu_of(&job->node, 0) == cpu ? LULL_PEER_HERE
                                                                          : LULL_PEER_UNKNOWN;
 }
 

@@ -18,7 +18,7 @@
 #ifndef LULL_JOB_STEP_H
 #define LULL_JOB_STEP_H
 
-#include "node/host.h"
+#include "node/node.h"
 
 /* The most that one step carries. */
 #define LULL_STEP_BYTES ((size_t)64 << 10)

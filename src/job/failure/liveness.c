@@ -94,22 +94,22 @@ static int listen_at(struct lull_lifelines *lifelines, struct sockaddr *address,
     return result;
 }
 
-int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_card *card)
+int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_peer_info *info)
 {
     /* The kernel picks an abstract name of five digits. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int result = listen_at(lifelines, (struct sockaddr *)&address, sizeof address.sun_family,
                            sizeof address);
-    memcpy(card->head.lifeline, address.sun_path + 1, sizeof card->head.lifeline - 1);
+    memcpy(info->header.liveness_name, address.sun_path + 1, sizeof info->header.liveness_name - 1);
     return result;
 }
 
-int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull_card *card,
+int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull_peer_info *info,
                                    bool needs_every_rail)
 {
     int result = 0;
-    for (int rail = 0; result == 0 && rail < card->head.rail_count; rail++) {
-        union lull_socket_address *address = &card->rails[rail].lifeline;
+    for (int rail = 0; result == 0 && rail < info->header.rail_count; rail++) {
+        union lull_socket_address *address = &info->rails[rail].liveness_address;
         if (address->any.sa_family != AF_UNSPEC) {
             result = listen_at(lifelines, &address->any, sizeof *address, sizeof *address);
         } else if (needs_every_rail) {
@@ -154,9 +154,9 @@ static int dial(struct lull_lifelines *lifelines, int rank, const struct sockadd
 
 static int watch_neighbour(lull_job *job, int rank)
 {
-    const char *name = job->directory.entries[rank].lifeline;
+    const char *name = job->directory.peers[rank].liveness_name;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    size_t length = strnlen(name, sizeof job->directory.entries->lifeline);
+    size_t length = strnlen(name, sizeof job->directory.peers->liveness_name);
     memcpy(address.sun_path + 1, name, length);
     if (dial(&job->lifelines, rank, (struct sockaddr *)&address,
              (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length), 0) >= 0) {
@@ -171,7 +171,7 @@ static int watch_over_rail(lull_job *job, int rank, struct lull_path path, uint6
                            uint64_t deadline)
 {
     const union lull_socket_address *address =
-        &lull_directory_rail(&job->directory, rank, path.other)->lifeline;
+        &lull_directory_rail(&job->directory, rank, path.other)->liveness_address;
     if (address->any.sa_family == AF_UNSPEC) {
         return 0;
     }
@@ -211,7 +211,7 @@ static int watch_other_hosts(lull_job *job, uint64_t silence_ns, uint64_t deadli
     bool every_path = true;
     for (int index = 0; result == 0 && (rank = watched_by(job->rank, index, job->size)) >= 0;
          index++) {
-        struct lull_path paths[LULL_MOST_PATHS];
+        struct lull_path paths[LULL_MAX_PATHS];
         int count = lull_job_is_near(job, rank)
                         ? 0
                         : lull_directory_paths(&job->directory, job->rank, rank, paths);
@@ -250,16 +250,16 @@ int lull_lifelines_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline
         return lull_fail_errno("create an epoll descriptor");
     }
     lifelines->is_watching = true;
-    lifelines->lines = calloc(LULL_MOST_WATCHED * (1 + LULL_MOST_PATHS), sizeof *lifelines->lines);
+    lifelines->lines = calloc(LULL_MOST_WATCHED * (1 + LULL_MAX_PATHS), sizeof *lifelines->lines);
     if (lifelines->lines == NULL) {
         return lull_fail_memory();
     }
     int result = 0;
     int member = 0;
     for (int index = 0;
-         result == 0 && (member = watched_by(job->host.self, index, job->host.count)) >= 0;
+         result == 0 && (member = watched_by(job->node.self, index, job->node.count)) >= 0;
          index++) {
-        result = watch_neighbour(job, job->host.ranks[member]);
+        result = watch_neighbour(job, job->node.ranks[member]);
     }
     if (result == 0 && job->network != NULL) {
         result = watch_other_hosts(job, silence_ns, deadline);

@@ -41,8 +41,8 @@ struct lull_lifelines {
 };
 
 /* These two put the listeners' addresses on the card. */
-int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_card *card);
-int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull_card *card,
+int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_peer_info *info);
+int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull_peer_info *info,
                                    bool needs_every_rail);
 
 /* Once the directory is complete. It adds a source that calls lull_lifelines_check(). */

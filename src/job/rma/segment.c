@@ -24,20 +24,20 @@ static LULL_THREAD_LOCAL unsigned accesses_until_pass;
 
 int lull_segments_map(lull_job *job)
 {
-    struct lull_host *host = &job->host;
-    job->segments = calloc((size_t)host->count, sizeof *job->segments);
+    struct lull_node *node = &job->node;
+    job->segments = calloc((size_t)node->count, sizeof *job->segments);
     job->abandoned = calloc((size_t)job->size, sizeof *job->abandoned);
     if (job->segments == NULL || job->abandoned == NULL) {
         return lull_fail_memory();
     }
     size_t bytes = 0;
-    for (int member = 0; member < host->count; member++) {
-        bytes += lull_round_to_pages(lull_job_segment_size(job, host->ranks[member]));
+    for (int member = 0; member < node->count; member++) {
+        bytes += lull_round_to_pages(lull_job_segment_size(job, node->ranks[member]));
     }
-    int result = bytes > 0 ? lull_host_extend(host, bytes) : 0;
-    char *next = host->annex;
-    for (int member = 0; result == 0 && member < host->count; member++) {
-        size_t size = lull_job_segment_size(job, host->ranks[member]);
+    int result = bytes > 0 ? lull_rendezvous_extend_memory(node, bytes) : 0;
+    char *next = node->extension;
+    for (int member = 0; result == 0 && member < node->count; member++) {
+        size_t size = lull_job_segment_size(job, node->ranks[member]);
         if (size > 0) {
             job->segments[member] = next;
             next += lull_round_to_pages(size);
@@ -48,12 +48,12 @@ int lull_segments_map(lull_job *job)
 
 void *lull_job_segment(const lull_job *job)
 {
-    return job->segments[job->host.self];
+    return job->segments[job->node.self];
 }
 
 size_t lull_job_segment_size(const lull_job *job, int rank)
 {
-    return rank >= 0 && rank < job->size ? job->directory.entries[rank].segment_size : 0;
+    return rank >= 0 && rank < job->size ? job->directory.peers[rank].segment_size : 0;
 }
 
 static bool is_atomic(const struct lull_request *request)
@@ -103,7 +103,7 @@ static void do_at_once(const lull_job *job, const struct lull_request *request)
     if (request->size == 0) {
         return;
     }
-    char *target = job->segments[job->directory.places[request->rank].member] + request->offset;
+    char *target = job->segments[job->directory.locations[request->rank].member] + request->offset;
     if (is_atomic(request)) {
         uint64_t old = lull_access_apply(request, target);
         if (request->data != NULL) {

@@ -54,6 +54,6 @@ struct lull_network {
  * Loads libfabric, opens the rails, registers the segment and fills in the card's rails. It sets
  * the job's `network`, which the caller shuts and destroys even on failure.
  */
-int lull_network_open(lull_job *job, struct lull_card *card);
+int lull_network_open(lull_job *job, struct lull_peer_info *info);
 
 #endif

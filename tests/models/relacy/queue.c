@@ -1,5 +1,5 @@
 /*
- * The shared-memory transport with its doorbells: src/job/transport/shm and src/node/bell.c, on
+ * The shared-memory transport with its doorbells: src/job/transport/shm and src/node/doorbell.c, on
  * real engines. Two threads, of one rank or of two, send more than a queue holds to another rank,
  * where two threads handle the messages.
  */
@@ -27,7 +27,7 @@ struct letter {
 static lull_job *jobs[RANKS];
 static int bells[RANKS];
 static void *memory;
-static struct lull_member *members;
+static struct lull_node_member *members;
 static atomic_int handled;
 static bool arrived[RANKS][MESSAGES];
 
@@ -50,7 +50,7 @@ static void begin(void)
 {
     static lull_handler_fn handlers[] = {handle};
     static const int ranks[RANKS] = {0, 1, 2};
-    static struct lull_residence places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
+    static struct lull_location places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     memset(arrived, 0, sizeof arrived);
     memory = calloc(1, lull_shm_bytes(RANKS, QUEUE_BYTES));
     members = calloc(RANKS, sizeof *members);
@@ -60,9 +60,9 @@ static void begin(void)
         job->rank = rank;
         job->size = RANKS;
         job->handlers = handlers;
-        job->directory.places = places;
-        job->host = (struct lull_host){
-            .self = rank, .count = RANKS, .members = members, .bells = bells, .ranks = ranks};
+        job->directory.locations = places;
+        job->node = (struct lull_node){
+            .self = rank, .count = RANKS, .members = members, .doorbells = bells, .ranks = ranks};
         MACHINE_ASSERT(lull_engine_create(NULL, &job->engine) == 0);
         MACHINE_ASSERT(lull_shm_open(job, memory, QUEUE_BYTES) == 0);
     }
@@ -141,7 +141,7 @@ static void receive(void)
  * engine, and may be the one that the ring reaches.
  */
 static struct meeting {
-    struct lull_ringers ringers;
+    struct lull_doorbell_subscribers ringers;
     atomic_bool has_arrived;
     atomic_bool has_left;
 } * meeting;
@@ -166,7 +166,7 @@ static bool is_set(void *flag)
 static void ask_for_ring(void *unused)
 {
     (void)unused;
-    lull_host_ask_for_ring(&jobs[0]->host, &meeting->ringers);
+    lull_doorbell_subscribe(&jobs[0]->node, &meeting->ringers);
 }
 
 static void await_arrival(void)
@@ -196,7 +196,7 @@ static void arrive(void)
         }
     }
     atomic_store(&meeting->has_arrived, true);
-    lull_host_ring_if_asked(&jobs[1]->host, &meeting->ringers);
+    lull_doorbell_notify(&jobs[1]->node, &meeting->ringers);
 }
 
 const struct check queue_checks[] = {
@@ -204,9 +204,9 @@ const struct check queue_checks[] = {
      {begin, {send_first, send_second, receive, receive}, end},
      8000,
      {{"lull_ring_publish", "sequence", MACHINE_RACE},
-      {"lull_host_ring_if_asked", "any", MACHINE_HANG}}},
+      {"lull_doorbell_notify", "any", MACHINE_HANG}}},
     {"queue/a ring that was asked for",
      {begin_meeting, {await_arrival, stand_by, arrive}, end_meeting},
      20000,
-     {{"lull_host_ask_for_ring", "lull_fence", MACHINE_HANG}}},
+     {{"lull_doorbell_subscribe", "lull_fence", MACHINE_HANG}}},
     {0}};

@@ -1,5 +1,5 @@
 /*
- * A rank's queue: src/job/transport/shm/ring.h and shm.c, with the doorbells of src/node/bell.c.
+ * A rank's queue: src/job/transport/shm/ring.h and shm.c, with the doorbells of src/node/doorbell.c.
  *
  * SENDERS ranks each send MESSAGES messages through two slots, and sleep when there is no room.
  * With BYTES, a message may also take up to half of a ring of four lines, which the receiver may

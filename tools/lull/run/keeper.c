@@ -1,6 +1,6 @@
 /* The ranks' parent: it decides when the job ends, and with what status. See run.h. */
 #include "cli.h"
-#include "node/link.h"
+#include "node/socket.h"
 #include "run/children.h"
 #include "run/program.h"
 #include "run/ranks.h"
@@ -123,7 +123,7 @@ static bool reap(struct keeper *keeper, pid_t which)
         handle_failure(keeper, rank, how);
     /* For ranks that wait for it to join. Should this fail, they wait until their deadlines. */
     if (rank >= 0 && keeper->ranks.running > 0)
-        lull_link_announce_exit(getenv("LULL_JOB"), rank);
+        lull_exit_notice_publish(getenv("LULL_JOB"), rank);
     return true;
 }
 

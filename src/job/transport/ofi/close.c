@@ -84,7 +84,7 @@ void lull_rail_close(void *arg)
     struct lull_ofi *ofi = rail->ofi;
     /* Each of these starts with its fid. */
     void *objects[] = {rail->regions[LULL_REGION_SEGMENT],
-                       rail->regions[LULL_REGION_NOTES],
+                       rail->regions[LULL_REGION_CONTROL],
                        rail->endpoint,
                        rail->cq,
                        rail->av,

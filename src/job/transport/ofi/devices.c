@@ -57,7 +57,7 @@ static const unsigned char *bytes_of(const struct sockaddr *address, size_t *siz
 /* Returns whether an interface that is running has the device's address. */
 static bool find_interface(struct lull_device *device, const struct ifaddrs *interfaces)
 {
-    const struct sockaddr *address = &device->entry.lifeline.any;
+    const struct sockaddr *address = &device->entry.liveness_address.any;
     size_t size = 0;
     const unsigned char *bytes = bytes_of(address, &size);
     for (const struct ifaddrs *next = interfaces; next != NULL; next = next->ifa_next) {
@@ -93,7 +93,7 @@ static bool describe(struct lull_device *device, struct fi_info *info,
         (struct lull_device){.info = info,
                              .entry.kind = lull_hash(hash_text(provider), &format, sizeof format),
                              .entry.subnet = hash_text(info->fabric_attr->name)};
-    union lull_socket_address *address = &device->entry.lifeline;
+    union lull_socket_address *address = &device->entry.liveness_address;
     if ((format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6) ||
         info->src_addr == NULL || info->src_addrlen > sizeof *address) {
         /* Text has no bound on its length, and fi_av_insert() takes it in another way. */
@@ -126,8 +126,8 @@ static void add_to_survey(struct survey *survey, const struct lull_device *devic
          known++) {
         if (are_one_device(known, device)) {
             if (strcmp(provider_of(known), provider_of(device)) == 0 &&
-                known->entry.lifeline.any.sa_family == AF_INET6 &&
-                device->entry.lifeline.any.sa_family == AF_INET) {
+                known->entry.liveness_address.any.sa_family == AF_INET6 &&
+                device->entry.liveness_address.any.sa_family == AF_INET) {
                 *known = *device;
             }
             return;
@@ -251,7 +251,7 @@ static bool some_rank_has(const struct lull_directory *directory, const char *na
 {
     uint32_t hash = hash_text(name);
     for (int rank = 0; rank < (int)directory->ranks; rank++) {
-        for (int rail = 0; rail < directory->entries[rank].rail_count; rail++) {
+        for (int rail = 0; rail < directory->peers[rank].rail_count; rail++) {
             if (lull_directory_rail(directory, rank, rail)->name == hash) {
                 return true;
             }

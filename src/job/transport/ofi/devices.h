@@ -11,8 +11,8 @@ struct lull_device {
     struct fi_info *info;
     char interface[IF_NAMESIZE]; /* "" if it has no IP address */
     bool is_loopback;
-    /* What goes on the card, but for the endpoint's address, the regions and the port. */
-    struct lull_rail_entry entry;
+    /* What goes on the info, but for the endpoint's address, the regions and the port. */
+    struct lull_rail_info entry;
 };
 
 struct lull_devices {

@@ -18,7 +18,7 @@ struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
         return ofi->remotes[rank];
     }
     lull_job *job = ofi->job;
-    struct lull_path paths[LULL_MOST_PATHS];
+    struct lull_path paths[LULL_MAX_PATHS];
     int count = lull_directory_paths(&job->directory, job->rank, rank, paths);
     struct lull_remote *remote = calloc(1, sizeof *remote + (size_t)count * sizeof *remote->routes);
     int error = remote == NULL ? ENOMEM : 0;
@@ -57,10 +57,10 @@ static int start(struct lull_network *network)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)network;
     lull_job *job = ofi->job;
-    ofi->has_uneven_host = lull_directory_has_uneven_host(&job->directory);
+    ofi->has_uneven_host = lull_directory_has_uneven_node(&job->directory);
     int result = lull_devices_check_names(&job->directory);
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
-        struct lull_path paths[LULL_MOST_PATHS];
+        struct lull_path paths[LULL_MAX_PATHS];
         if (!lull_job_is_near(job, rank) &&
             lull_directory_paths(&job->directory, job->rank, rank, paths) == 0) {
             result = lull_set_error(-ENETUNREACH,
@@ -185,20 +185,20 @@ static bool check_in(struct lull_transport *transport)
     return true;
 }
 
-static int open_rails(struct lull_ofi *ofi, struct lull_card *card)
+static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
 {
     int result = lull_devices_choose(&ofi->devices);
     bool borrows = true;
-    card->head.takes_written_notes = true;
+    info->header.accepts_control_writes = true;
     for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
         const struct lull_device *device = &ofi->devices.chosen[rail];
-        result = lull_rail_open(&ofi->rails[rail], device, &card->rails[rail]);
+        result = lull_rail_open(&ofi->rails[rail], device, &info->rails[rail]);
         /* A write wakes its target only if it carries data for the completion queue. */
-        card->head.takes_written_notes &= device->info->domain_attr->cq_data_size > 0;
+        info->header.accepts_control_writes &= device->info->domain_attr->cq_data_size > 0;
         /* On verbs only the receiver, or a close, could end a loan: see close.c. */
         borrows &=
             device->info->tx_attr->iov_limit >= LULL_BORROWING_PIECES && !ofi->rails[rail].is_verbs;
-        card->head.rail_count++;
+        info->header.rail_count++;
     }
     size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
     ofi->network.transport.least_loan = borrows ? LULL_LARGEST_ALLOCATION : 0;
@@ -207,7 +207,7 @@ static int open_rails(struct lull_ofi *ofi, struct lull_card *card)
     return result;
 }
 
-int lull_network_open(lull_job *job, struct lull_card *card)
+int lull_network_open(lull_job *job, struct lull_peer_info *info)
 {
     int result = lull_fabric_load();
     if (result < 0) {
@@ -229,17 +229,17 @@ int lull_network_open(lull_job *job, struct lull_card *card)
     ofi->network.see_off = lull_ofi_see_off;
     ofi->network.shut = shut;
     ofi->job = job;
-    ofi->rules = (struct lull_wire_rules){.token = card->head.token,
+    ofi->rules = (struct lull_wire_rules){.token = info->header.token,
                                           .ranks = job->size,
-                                          .segment_size = card->head.segment_size,
+                                          .segment_size = info->header.segment_size,
                                           .handlers = job->handlers,
                                           .handler_count = job->handler_count};
-    ofi->window = (uint32_t)card->head.queue_size;
+    ofi->window = (uint32_t)info->header.queue_size;
     ofi->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (int rail = 0; rail < LULL_MAX_RAILS; rail++) {
         ofi->rails[rail] = (struct lull_rail){.ofi = ofi, .view = &ofi->network.rails[rail]};
     }
     job->network = &ofi->network;
     ofi->remotes = calloc((size_t)job->size, sizeof(struct lull_remote *));
-    return ofi->remotes != NULL ? open_rails(ofi, card) : lull_fail_memory();
+    return ofi->remotes != NULL ? open_rails(ofi, info) : lull_fail_memory();
 }

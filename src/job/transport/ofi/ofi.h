@@ -98,7 +98,7 @@ struct lull_rail {
 
 struct lull_route {
     struct lull_rail *rail;
-    const struct lull_rail_entry *other;
+    const struct lull_rail_info *other;
     fi_addr_t address;
     uint64_t bulk_bytes; /* in parcels that were not small */
 };
@@ -296,7 +296,7 @@ bool lull_ofi_take_old(struct lull_ofi *ofi, struct lull_remote *remote,
 
 /* Fills in the rest of `entry`. The caller closes the rail even on failure. */
 int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
-                   struct lull_rail_entry *entry);
+                   struct lull_rail_info *entry);
 
 /* Posts its receives and adds its source, whose release closes it. */
 int lull_rail_start(struct lull_rail *rail);

@@ -85,7 +85,7 @@ struct lull_parcel *lull_frame_create(struct lull_ofi *ofi, const struct lull_re
     if (parcel != NULL) {
         parcel->size = sizeof(struct lull_frame);
         *lull_parcel_frame(parcel) =
-            (struct lull_frame){.token = ofi->job->directory.entries[remote->rank].token,
+            (struct lull_frame){.token = ofi->job->directory.peers[remote->rank].token,
                                 .sender = ofi->job->rank,
                                 .kind = kind};
     }
@@ -178,7 +178,7 @@ static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *
 {
     struct fid_ep *endpoint = route->rail->endpoint;
     const struct lull_request *request = parcel->access != NULL ? &parcel->access->request : NULL;
-    enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_NOTES;
+    enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_CONTROL;
     const struct iovec bytes = {request != NULL && is_in_place(parcel) ? lull_piece_data(parcel)
                                                                        : parcel->bytes,
                                 parcel->size};
@@ -301,7 +301,7 @@ void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel)
         memcpy(lull_piece_data(parcel), parcel->bytes, parcel->size);
     }
     if (!rail->is_verbs || parcel->kind != LULL_PARCEL_PIECE || is_read(parcel) ||
-        (ofi->job->directory.entries[parcel->rank].rail_count == 1 && !ofi->has_uneven_host)) {
+        (ofi->job->directory.peers[parcel->rank].rail_count == 1 && !ofi->has_uneven_host)) {
         lull_parcel_end(ofi, parcel, 0);
     } else if (ofi->shut_status != 0) {
         lull_parcel_end(ofi, parcel, ofi->shut_status);

@@ -62,7 +62,7 @@ static int open_endpoint(struct lull_rail *rail)
 }
 
 static int expose(struct lull_rail *rail, enum lull_region region, void *memory, size_t size,
-                  struct lull_rail_entry *entry)
+                  struct lull_rail_info *entry)
 {
     const struct fi_domain_attr *domain = rail->info->domain_attr;
     /* Where the key is lull's to choose, it is as hard to guess as the provider allows. */
@@ -91,7 +91,7 @@ static int expose(struct lull_rail *rail, enum lull_region region, void *memory,
 }
 
 int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
-                   struct lull_rail_entry *entry)
+                   struct lull_rail_info *entry)
 {
     struct lull_ofi *ofi = rail->ofi;
     rail->info = device->info;
@@ -109,7 +109,7 @@ int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
             check(rail, "fi_getname", fi_getname(&rail->endpoint->fid, entry->address, &length));
     }
     if (result == 0) {
-        result = expose(rail, LULL_REGION_NOTES, ofi->notes, sizeof ofi->notes, entry);
+        result = expose(rail, LULL_REGION_CONTROL, ofi->notes, sizeof ofi->notes, entry);
     }
     if (result == 0 && ofi->rules.segment_size > 0) {
         result = expose(rail, LULL_REGION_SEGMENT, lull_job_segment(ofi->job),

@@ -121,10 +121,10 @@ bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packe
 static struct lull_parcel *make_note(struct lull_ofi *ofi, const struct lull_remote *remote,
                                      const struct lull_note *note, const void *data)
 {
-    const struct lull_entry_head *entries = ofi->job->directory.entries;
+    const struct lull_peer_header *entries = ofi->job->directory.peers;
     struct lull_parcel *parcel = NULL;
-    if (note->size == 0 && entries[ofi->job->rank].takes_written_notes &&
-        entries[remote->rank].takes_written_notes) {
+    if (note->size == 0 && entries[ofi->job->rank].accepts_control_writes &&
+        entries[remote->rank].accepts_control_writes) {
         const struct lull_written_note written = {.note = *note, .sender = ofi->job->rank};
         parcel = lull_parcel_create(ofi, LULL_PARCEL_WRITTEN_NOTE, sizeof written);
         if (parcel != NULL) {

@@ -21,7 +21,7 @@
 #define LULL_JOB_SHM_RING_H
 
 #include "job/transport/transport.h"
-#include "node/host.h"
+#include "node/node.h"
 #include "sys/sanitizer.h"
 #include "sys/thread.h"
 
@@ -71,7 +71,7 @@ struct lull_ring {
     _Atomic uint64_t freed_seen; /* a copy of `freed`, which may safely be old */
     /* The receiver's. Intel's CPUs fetch lines in pairs, so it keeps out of the tail's pair. */
     _Alignas(2 * LULL_LINE_BYTES) _Atomic uint64_t freed;
-    struct lull_ringers room_waiters;
+    struct lull_doorbell_subscribers room_waiters;
     struct lull_slot slots[];
 };
 

@@ -56,7 +56,7 @@ size_t lull_shm_bytes(int members, size_t queue_size)
 
 static int member_of(const struct shm *shm, int rank)
 {
-    return shm->job->directory.places[rank].member;
+    return shm->job->directory.locations[rank].member;
 }
 
 static bool push(struct lull_transport *transport, int rank, struct lull_packet *packet)
@@ -92,7 +92,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     }
     lull_ring_publish(ring, shape, lull_slots_in(start));
     if ((start & LULL_RING_MARK) != 0) {
-        lull_host_ring(&shm->job->host, member_of(shm, rank));
+        lull_doorbell_wake(&shm->job->node, member_of(shm, rank));
     }
     return true;
 }
@@ -115,15 +115,15 @@ static bool has_room(struct lull_transport *transport, int rank, size_t size)
 static void ask_for_room(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
-    lull_host_ask_for_ring(&shm->job->host, &shm->job->rings.by_rank[rank]->room_waiters);
+    lull_doorbell_subscribe(&shm->job->node, &shm->job->rings.by_rank[rank]->room_waiters);
 }
 
 /* A rank that wonders where another is says where it is itself, off the path of any message. */
 static int cpu_of(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
-    lull_host_publish_cpu(&shm->job->host);
-    return rank != shm->job->rank ? lull_host_cpu_of(&shm->job->host, member_of(shm, rank)) : -1;
+    lull_node_publish_cpu(&shm->job->node);
+    return rank != shm->job->rank ? lull_node_cpu_of(&shm->job->node, member_of(shm, rank)) : -1;
 }
 
 static int cpu_of_last_sender(void *arg)
@@ -143,7 +143,7 @@ static bool has_input(void *arg)
 static bool check_in(struct lull_transport *transport)
 {
     struct shm *shm = (struct shm *)transport;
-    lull_host_publish_cpu(&shm->job->host);
+    lull_node_publish_cpu(&shm->job->node);
     return has_input(shm);
 }
 
@@ -177,7 +177,7 @@ static void take(struct shm *shm, lull_source *source, uint64_t end, int sender,
 static void give_back(struct shm *shm, uint64_t start, uint64_t end)
 {
     lull_ring_free(shm->own, shm->shape, shm->finished, start, end);
-    lull_host_ring_if_asked(&shm->job->host, &shm->own->room_waiters);
+    lull_doorbell_notify(&shm->job->node, &shm->own->room_waiters);
 }
 
 static const char *data_of(const struct shm *shm, const struct lull_slot *slot)
@@ -209,8 +209,8 @@ static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
 
 static LULL_OUT_OF_LINE void measure_wake(struct shm *shm)
 {
-    const struct lull_host *host = &shm->job->host;
-    lull_wake_note_end(&host->members[host->self].wake_note, shm->armed_at, lull_now());
+    const struct lull_node *node = &shm->job->node;
+    lull_wake_note_end(&node->members[node->self].wake_note, shm->armed_at, lull_now());
     shm->armed_at = 0;
 }
 
@@ -326,12 +326,12 @@ int lull_shm_open(lull_job *job, void *memory, size_t queue_size)
     shm->job = job;
     atomic_init(&shm->last_sender, job->rank);
     shm->finished = calloc(shm->shape.slots, sizeof *shm->finished);
-    shm->copiers = lull_allocate_lines((size_t)job->host.count * sizeof *shm->copiers);
+    shm->copiers = lull_allocate_lines((size_t)job->node.count * sizeof *shm->copiers);
     if (shm->finished == NULL || shm->copiers == NULL || job->rings.by_rank == NULL) {
         return lull_fail_memory();
     }
-    for (int member = 0; member < job->host.count; member++) {
-        job->rings.by_rank[job->host.ranks[member]] =
+    for (int member = 0; member < job->node.count; member++) {
+        job->rings.by_rank[job->node.ranks[member]] =
             (void *)((char *)memory + (size_t)member * lull_ring_size(shm->shape));
     }
     shm->own = job->rings.by_rank[job->rank];
@@ -341,7 +341,7 @@ int lull_shm_open(lull_job *job, void *memory, size_t queue_size)
                                          .poll = receive,
                                          .pending = has_input,
                                          .arm = arm,
-                                         .fd = job->host.bells[job->host.self],
+                                         .fd = job->node.doorbells[job->node.self],
                                          .flags = LULL_SOURCE_EDGE,
                                          .peer_cpu = cpu_of_last_sender};
     return lull_source_add(job->engine, &options, NULL);

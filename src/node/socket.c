@@ -1,4 +1,4 @@
-#include "node/link.h"
+#include "node/socket.h"
 
 #include "wait/poll.h"
 
@@ -124,7 +124,8 @@ static int fail_as_gone(void)
 }
 
 /* A link never holds more than two letters, so there is always room. */
-int lull_link_send(int link, const struct lull_letter *letter, const int *fds, size_t count)
+int lull_link_send(int link, const struct lull_bootstrap_message *letter, const int *fds,
+                   size_t count)
 {
     union control control = {0};
     struct iovec body = {.iov_base = (void *)letter, .iov_len = sizeof *letter};
@@ -144,8 +145,8 @@ int lull_link_send(int link, const struct lull_letter *letter, const int *fds, s
                                                  : lull_fail_errno("write to another rank");
 }
 
-static int judge(const struct msghdr *message, ssize_t length, struct lull_letter *letter,
-                 bool has_its_fds)
+static int judge(const struct msghdr *message, ssize_t length,
+                 struct lull_bootstrap_message *letter, bool has_its_fds)
 {
     if (length == 0) {
         return fail_as_gone();
@@ -164,7 +165,7 @@ static int judge(const struct msghdr *message, ssize_t length, struct lull_lette
     return has_its_fds ? 0 : lull_fail(-EPROTO, "another rank sent the wrong descriptors");
 }
 
-int lull_link_receive(int link, struct lull_letter *letter, int *fds, size_t count,
+int lull_link_receive(int link, struct lull_bootstrap_message *letter, int *fds, size_t count,
                       uint64_t deadline)
 {
     union control control;
@@ -210,13 +211,13 @@ static const char *name_exit(char name[NAME_BYTES], const char *job, int rank)
     return name;
 }
 
-int lull_link_announce_exit(const char *job, int rank)
+int lull_exit_notice_publish(const char *job, int rank)
 {
     char name[NAME_BYTES];
     return lull_link_listen(name_exit(name, job, rank));
 }
 
-bool lull_link_has_exited(const char *job, int rank)
+bool lull_exit_notice_exists(const char *job, int rank)
 {
     char name[NAME_BYTES];
     int link = lull_link_connect(name_exit(name, job, rank), 0);
@@ -231,7 +232,7 @@ bool lull_link_is_broken(int link)
 
 int lull_link_spread_failure(const int *links, int count, int error)
 {
-    struct lull_letter letter = {.error = error};
+    struct lull_bootstrap_message letter = {.error = error};
     (void)snprintf(letter.sentence, sizeof letter.sentence, "%s", lull_last_error());
     for (int index = 0; index < count; index++) {
         if (links[index] >= 0) {

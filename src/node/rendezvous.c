@@ -1,7 +1,7 @@
 /*
  * How members meet. Member 0, the hub, listens on the job's name:
  *
- *   1. Each of the others connects, and sends its number and its bell (node/arrival.c).
+ *   1. Each of the others connects, and sends its number and its bell (node/connect.c).
  *   2. The hub sends each the memory and all the bells, and waits for a receipt before it turns to
  *      the next, since the kernel limits the descriptors that a user has in flight.
  *   3. To confirm, each says that it is ready, and then the hub says that all are.
@@ -10,8 +10,8 @@
  * member. Whatever makes the hub fail, it passes on to the others.
  */
 #include "clock/clock.h"
-#include "node/arrival.h"
-#include "node/link.h"
+#include "node/connect.h"
+#include "node/socket.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -19,7 +19,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct lull_letter blank_letter;
+static const struct lull_bootstrap_message blank_letter;
 
 static int *allocate_fds(int count)
 {
@@ -30,25 +30,25 @@ static int *allocate_fds(int count)
     return fds;
 }
 
-static size_t area_offset(const struct lull_host *host)
+static size_t area_offset(const struct lull_node *host)
 {
-    return lull_round_to_pages((size_t)host->count * sizeof(struct lull_member));
+    return lull_round_to_pages((size_t)host->count * sizeof(struct lull_node_member));
 }
 
-static int map_memory(struct lull_host *host)
+static int map_memory(struct lull_node *host)
 {
     char *base =
         mmap(NULL, host->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory, 0);
     if (base == MAP_FAILED) {
         return lull_fail_errno("map the job's shared memory");
     }
-    host->members = (struct lull_member *)(void *)base;
+    host->members = (struct lull_node_member *)(void *)base;
     host->area = base + area_offset(host);
     return 0;
 }
 
 /* Says which member an error of its link is about. */
-static int blame(const struct lull_host *host, int error, int member)
+static int blame(const struct lull_node *host, int error, int member)
 {
     if (error == -ECONNRESET) {
         return lull_set_error(error, "rank %d went away while the job was joining",
@@ -58,13 +58,13 @@ static int blame(const struct lull_host *host, int error, int member)
 }
 
 /* A guest just leaves, so that it can try again. */
-static int fail_meeting(const struct lull_host *host, int error)
+static int fail_meeting(const struct lull_node *host, int error)
 {
     return host->self == LULL_HUB ? lull_link_spread_failure(host->links, host->count, error)
                                   : error;
 }
 
-static size_t bells_in_letter(const struct lull_host *host, int first)
+static size_t bells_in_letter(const struct lull_node *host, int first)
 {
     return (size_t)(host->count - first < LULL_LINK_MAX_FDS ? host->count - first
                                                             : LULL_LINK_MAX_FDS);
@@ -72,22 +72,22 @@ static size_t bells_in_letter(const struct lull_host *host, int first)
 
 static int send_with_receipt(int link, const int *fds, size_t count, uint64_t deadline)
 {
-    struct lull_letter receipt;
+    struct lull_bootstrap_message receipt;
     int result = lull_link_send(link, &blank_letter, fds, count);
     return result < 0 ? result : lull_link_receive(link, &receipt, NULL, 0, deadline);
 }
 
-static int welcome(const struct lull_host *host, int member, uint64_t deadline)
+static int welcome(const struct lull_node *host, int member, uint64_t deadline)
 {
     int result = send_with_receipt(host->links[member], &host->memory, 1, deadline);
     for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
-        result = send_with_receipt(host->links[member], host->bells + first,
+        result = send_with_receipt(host->links[member], host->doorbells + first,
                                    bells_in_letter(host, first), deadline);
     }
     return blame(host, result, member);
 }
 
-static int meet_as_hub(struct lull_host *host, const struct lull_meeting *meeting,
+static int meet_as_hub(struct lull_node *host, const struct lull_rendezvous *meeting,
                        uint64_t deadline)
 {
     int result = host->count > 1 ? lull_arrival_gather(host, meeting, deadline) : 0;
@@ -109,12 +109,12 @@ static int meet_as_hub(struct lull_host *host, const struct lull_meeting *meetin
 
 static int receive_with_receipt(int link, int *fds, size_t count, uint64_t deadline)
 {
-    struct lull_letter letter;
+    struct lull_bootstrap_message letter;
     int result = lull_link_receive(link, &letter, fds, count, deadline);
     return result < 0 ? result : lull_link_send(link, &blank_letter, NULL, 0);
 }
 
-static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meeting,
+static int meet_as_guest(struct lull_node *host, const struct lull_rendezvous *meeting,
                          uint64_t deadline)
 {
     int link = lull_arrival_connect(host, meeting, deadline);
@@ -122,13 +122,13 @@ static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meet
         return link;
     }
     host->links[LULL_HUB] = link;
-    const struct lull_letter hello = {.version = meeting->version,
-                                      .self = host->self,
-                                      .count = host->count,
-                                      .shape = meeting->shape};
-    int result = lull_link_send(link, &hello, &host->bells[host->self], 1);
+    const struct lull_bootstrap_message hello = {.version = meeting->version,
+                                                 .self = host->self,
+                                                 .count = host->count,
+                                                 .shape = meeting->shape};
+    int result = lull_link_send(link, &hello, &host->doorbells[host->self], 1);
     /* It comes back among the others. */
-    lull_close_fd(&host->bells[host->self]);
+    lull_close_fd(&host->doorbells[host->self]);
     if (result == 0 || result == -ECONNRESET) {
         result = receive_with_receipt(link, &host->memory, 1, deadline);
     }
@@ -136,8 +136,8 @@ static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meet
         result = map_memory(host);
     }
     for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
-        result =
-            receive_with_receipt(link, host->bells + first, bells_in_letter(host, first), deadline);
+        result = receive_with_receipt(link, host->doorbells + first, bells_in_letter(host, first),
+                                      deadline);
     }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_set_error(result,
@@ -147,34 +147,35 @@ static int meet_as_guest(struct lull_host *host, const struct lull_meeting *meet
     return result;
 }
 
-int lull_host_meet(struct lull_host *host, const struct lull_meeting *meeting, uint64_t deadline)
+int lull_rendezvous_begin(struct lull_node *host, const struct lull_rendezvous *meeting,
+                          uint64_t deadline)
 {
-    *host = (struct lull_host){.self = meeting->self,
+    *host = (struct lull_node){.self = meeting->self,
                                .count = meeting->count,
-                               .bells = allocate_fds(meeting->count),
+                               .doorbells = allocate_fds(meeting->count),
                                .links = allocate_fds(meeting->count),
                                .memory = -1,
                                .ranks = meeting->ranks};
     host->mapped_bytes = area_offset(host) + lull_round_to_pages(meeting->area_bytes);
-    if (host->bells == NULL || host->links == NULL) {
-        lull_host_close(host);
+    if (host->doorbells == NULL || host->links == NULL) {
+        lull_node_close(host);
         return lull_fail_memory();
     }
     int result = 0;
-    host->bells[host->self] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (host->bells[host->self] < 0) {
+    host->doorbells[host->self] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (host->doorbells[host->self] < 0) {
         result = lull_fail_errno("create an eventfd");
     } else {
         result = (host->self == LULL_HUB ? meet_as_hub : meet_as_guest)(host, meeting, deadline);
     }
     if (result < 0) {
         fail_meeting(host, result);
-        lull_host_close(host);
+        lull_node_close(host);
     }
     return result;
 }
 
-int lull_host_sync(struct lull_host *host, uint64_t deadline)
+int lull_rendezvous_barrier(struct lull_node *host, uint64_t deadline)
 {
     int result = 0;
     if (host->self != LULL_HUB) {
@@ -182,7 +183,7 @@ int lull_host_sync(struct lull_host *host, uint64_t deadline)
     }
     for (int member = LULL_HUB + 1; host->self == LULL_HUB && result == 0 && member < host->count;
          member++) {
-        struct lull_letter ready;
+        struct lull_bootstrap_message ready;
         result =
             blame(host, lull_link_receive(host->links[member], &ready, NULL, 0, deadline), member);
     }
@@ -195,28 +196,28 @@ int lull_host_sync(struct lull_host *host, uint64_t deadline)
     return result < 0 ? fail_meeting(host, result) : 0;
 }
 
-int lull_host_extend(struct lull_host *host, size_t bytes)
+int lull_rendezvous_extend_memory(struct lull_node *host, size_t bytes)
 {
-    void *annex = ftruncate(host->memory, (off_t)(host->mapped_bytes + bytes)) < 0
-                      ? MAP_FAILED
-                      : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory,
-                             (off_t)host->mapped_bytes);
-    if (annex == MAP_FAILED) {
+    void *extension = ftruncate(host->memory, (off_t)(host->mapped_bytes + bytes)) < 0
+                          ? MAP_FAILED
+                          : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory,
+                                 (off_t)host->mapped_bytes);
+    if (extension == MAP_FAILED) {
         return fail_meeting(host, lull_fail_errno("map the segments of this host's ranks"));
     }
-    host->annex = annex;
-    host->annex_bytes = bytes;
+    host->extension = extension;
+    host->extension_bytes = bytes;
     return 0;
 }
 
-int lull_host_confirm(struct lull_host *host, uint64_t deadline)
+int lull_rendezvous_finish(struct lull_node *host, uint64_t deadline)
 {
-    int result = lull_host_sync(host, deadline);
-    lull_host_hang_up(host);
+    int result = lull_rendezvous_barrier(host, deadline);
+    lull_node_disconnect(host);
     return result;
 }
 
-void lull_host_hang_up(struct lull_host *host)
+void lull_node_disconnect(struct lull_node *host)
 {
     if (host->count > 0) {
         lull_close_fds(host->links, host->count);
@@ -224,17 +225,17 @@ void lull_host_hang_up(struct lull_host *host)
     }
 }
 
-void lull_host_close(struct lull_host *host)
+void lull_node_close(struct lull_node *host)
 {
     if (host->members != NULL) {
         munmap(host->members, host->mapped_bytes);
     }
-    if (host->annex != NULL) {
-        munmap(host->annex, host->annex_bytes);
+    if (host->extension != NULL) {
+        munmap(host->extension, host->extension_bytes);
     }
-    lull_host_hang_up(host);
-    lull_close_fds(host->bells, host->count);
-    free(host->bells);
+    lull_node_disconnect(host);
+    lull_close_fds(host->doorbells, host->count);
+    free(host->doorbells);
     free(host->links);
-    *host = (struct lull_host){0};
+    *host = (struct lull_node){0};
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 /* Every message. Later versions keep this layout, so that they can be told that they differ. */
-struct lull_letter {
+struct lull_bootstrap_message {
     uint32_t version;
     int32_t error; /* 0, or why the meeting has failed */
     int32_t self;
@@ -31,10 +31,11 @@ int lull_link_accept(int listener, uint64_t deadline);
 int lull_link_connect(const char *name, uint64_t deadline);
 
 /* These two return -ECONNRESET if the other end has gone, and take that to be the hub. */
-int lull_link_send(int link, const struct lull_letter *letter, const int *fds, size_t count);
+int lull_link_send(int link, const struct lull_bootstrap_message *letter, const int *fds,
+                   size_t count);
 
 /* Takes exactly `count` descriptors with it, or returns the error that the letter reports. */
-int lull_link_receive(int link, struct lull_letter *letter, int *fds, size_t count,
+int lull_link_receive(int link, struct lull_bootstrap_message *letter, int *fds, size_t count,
                       uint64_t deadline);
 
 bool lull_link_is_broken(int link);
@@ -50,7 +51,7 @@ void lull_close_fds(int *fds, int count);
  * A launcher says that a rank of the job with this name has exited by listening on a name made of
  * both, for as long as it keeps the descriptor that the first returns.
  */
-int lull_link_announce_exit(const char *job, int rank);
-bool lull_link_has_exited(const char *job, int rank);
+int lull_exit_notice_publish(const char *job, int rank);
+bool lull_exit_notice_exists(const char *job, int rank);
 
 #endif

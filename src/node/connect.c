@@ -1,7 +1,7 @@
-#include "node/arrival.h"
+#include "node/connect.h"
 
 #include "clock/clock.h"
-#include "node/link.h"
+#include "node/socket.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@
 #define EXIT_CHECK_NS (200 * LULL_MS)
 
 /* The first member that the hub still waits for, or LULL_HUB. One that gave up may try again. */
-static int find_missing(struct lull_host *host, bool recheck)
+static int find_missing(struct lull_node *host, bool recheck)
 {
     for (int member = LULL_HUB + 1; member < host->count; member++) {
         if (recheck && host->links[member] >= 0 && lull_link_is_broken(host->links[member])) {
@@ -26,8 +26,8 @@ static int find_missing(struct lull_host *host, bool recheck)
     return LULL_HUB;
 }
 
-static int check_hello(struct lull_host *host, const struct lull_meeting *meeting,
-                       const struct lull_letter *hello)
+static int check_hello(struct lull_node *host, const struct lull_rendezvous *meeting,
+                       const struct lull_bootstrap_message *hello)
 {
     if (hello->version != meeting->version) {
         return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank %d has %u",
@@ -47,10 +47,10 @@ static int check_hello(struct lull_host *host, const struct lull_meeting *meetin
 }
 
 /* Takes one connection. `odd` keeps the greeting of a member with another shape. */
-static int admit(struct lull_host *host, const struct lull_meeting *meeting, int link,
-                 struct lull_letter *odd, uint64_t deadline)
+static int admit(struct lull_node *host, const struct lull_rendezvous *meeting, int link,
+                 struct lull_bootstrap_message *odd, uint64_t deadline)
 {
-    struct lull_letter hello;
+    struct lull_bootstrap_message hello;
     int bell = -1;
     int result = lull_link_receive(link, &hello, &bell, 1, deadline);
     if (result == 0) {
@@ -63,9 +63,9 @@ static int admit(struct lull_host *host, const struct lull_meeting *meeting, int
         return result == -ECONNRESET ? 0 : result;
     }
     lull_close_fd(&host->links[hello.self]);
-    lull_close_fd(&host->bells[hello.self]);
+    lull_close_fd(&host->doorbells[hello.self]);
     host->links[hello.self] = link;
-    host->bells[hello.self] = bell;
+    host->doorbells[hello.self] = bell;
     if (hello.shape != meeting->shape) {
         *odd = hello;
     }
@@ -73,12 +73,12 @@ static int admit(struct lull_host *host, const struct lull_meeting *meeting, int
 }
 
 /* Returns an error if the launcher says that one of the first `members` will never connect. */
-static int check_for_exits(const struct lull_host *host, const struct lull_meeting *meeting,
+static int check_for_exits(const struct lull_node *host, const struct lull_rendezvous *meeting,
                            int members)
 {
     for (int member = LULL_HUB; meeting->job != NULL && member < members; member++) {
         if (member != host->self && host->links[member] < 0 &&
-            lull_link_has_exited(meeting->job, lull_rank_of(host, member))) {
+            lull_exit_notice_exists(meeting->job, lull_rank_of(host, member))) {
             return lull_set_error(-ECONNRESET, "rank %d has exited without joining",
                                   lull_rank_of(host, member));
         }
@@ -87,7 +87,7 @@ static int check_for_exits(const struct lull_host *host, const struct lull_meeti
 }
 
 /* The hub accepts a link at its listener, and a guest, which passes -1, connects to the hub. */
-static int await_link(const struct lull_host *host, const struct lull_meeting *meeting,
+static int await_link(const struct lull_node *host, const struct lull_rendezvous *meeting,
                       int listener, uint64_t deadline)
 {
     for (;;) {
@@ -105,7 +105,7 @@ static int await_link(const struct lull_host *host, const struct lull_meeting *m
 }
 
 /* Passes the error on to those that are here, and for a while to those that are still to come. */
-static int turn_away(struct lull_host *host, int listener, int error, uint64_t deadline)
+static int turn_away(struct lull_node *host, int listener, int error, uint64_t deadline)
 {
     char sentence[LULL_SENTENCE_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
@@ -126,14 +126,14 @@ static int turn_away(struct lull_host *host, int listener, int error, uint64_t d
     return lull_set_error(error, "%s", sentence);
 }
 
-int lull_arrival_gather(struct lull_host *host, const struct lull_meeting *meeting,
+int lull_arrival_gather(struct lull_node *host, const struct lull_rendezvous *meeting,
                         uint64_t deadline)
 {
     int listener = lull_link_listen(meeting->name);
     if (listener < 0) {
         return listener;
     }
-    struct lull_letter odd = {.self = LULL_HUB};
+    struct lull_bootstrap_message odd = {.self = LULL_HUB};
     int result = 0;
     while (result == 0 &&
            (find_missing(host, false) != LULL_HUB || find_missing(host, true) != LULL_HUB)) {
@@ -158,7 +158,7 @@ int lull_arrival_gather(struct lull_host *host, const struct lull_meeting *meeti
     return result;
 }
 
-int lull_arrival_connect(const struct lull_host *host, const struct lull_meeting *meeting,
+int lull_arrival_connect(const struct lull_node *host, const struct lull_rendezvous *meeting,
                          uint64_t deadline)
 {
     int link = await_link(host, meeting, -1, deadline);
