@@ -21,6 +21,7 @@ LAYERS = [
     ["src/clock"],
     ["src/trace"],
     ["src/wait"],
+    ["src/init"],
     ["src/sync"],
     ["src/engine", "src/safepoint", "src/pool"],
     ["src/adapters"],

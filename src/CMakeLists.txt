@@ -8,18 +8,20 @@ lull_add_library(lull
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/scheduler.c sys/settings.c sys/version.c
-    sys/code.c sys/exit.c sys/frame.c sys/generation.c sys/spawn.c
+    sys/code.c sys/exit.c sys/frame.c sys/fork.c sys/spawn.c
 
     clock/clock.c clock/rate.c
 
     trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
-    trace/ring.c trace/text.c trace/usage.c
+    trace/ring.c trace/text.c trace/usage.c trace/writer.c
 
     wait/callback.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
-    wait/machine.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
-    wait/scribe.c wait/tracing.c wait/wait.c wait/waiter.c wait/wake_cost.c
+    wait/mode.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
+    wait/tracing.c wait/wait.c wait/wake_cost.c
 
-    sync/barrier.c sync/event.c
+    init/init.c
+
+    sync/barrier.c sync/event.c sync/waiter.c
 
     safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
     safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c

@@ -11,9 +11,9 @@
 
 static _Thread_local enum lull_wait_mode mode = LULL_WAIT_AUTO;
 
-enum lull_wait_mode __wrap_lull_machine_mode(void);
+enum lull_wait_mode __wrap_lull_wait_get_mode(void);
 
-enum lull_wait_mode __wrap_lull_machine_mode(void)
+enum lull_wait_mode __wrap_lull_wait_get_mode(void)
 {
     return mode;
 }

@@ -118,7 +118,7 @@ static bool arm_locked(struct round *round, lull_source *source)
         return true;
     }
     forgive_if_hit(source);
-    unsigned sentences = lull_sentences_set;
+    unsigned sentences = lull_error_count;
     int armed = source->options.arm(source->options.arg);
     if (armed >= 0 && is_stuck(source)) {
         armed = -EAGAIN;

@@ -1,8 +1,8 @@
 /* Creating and destroying engines. */
 #include "clock/clock.h"
 #include "engine/watch.h"
+#include "init/init.h"
 #include "sys/memory.h"
-#include "wait/machine.h"
 
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -73,7 +73,7 @@ int lull_engine_create(const lull_engine_options *options, lull_engine **out)
     lull_engine_options chosen;
     int result = lull_options_copy(&chosen, sizeof chosen, options, "lull_engine_options");
     if (result == 0) {
-        result = out != NULL ? lull_settings_load() : lull_fail(-EINVAL, "`out` is NULL");
+        result = out != NULL ? lull_init() : lull_fail(-EINVAL, "`out` is NULL");
     }
     if (result < 0) {
         return result;

@@ -37,7 +37,7 @@ enum lull_builtin {
 
 struct lull_failure {
     int error; /* 0: none */
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
 };
 
 struct lull_engine {
@@ -66,7 +66,7 @@ struct lull_engine {
     atomic_uint long_waiters;
     atomic_bool watcher_naps;     /* the last to arm the sources could not rely on them all */
     _Atomic uint64_t newest_wait; /* the latest start of a follower's */
-    struct lull_wake_note bell_note;
+    struct lull_last_wake bell_note;
     struct lull_eventcount followers;
     struct lull_eventcount nappers;
     /* The watcher's own. */

@@ -30,7 +30,7 @@ void lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry)
 void lull_pass_note_failure(struct lull_seat *seat, const char *callback, int error,
                             unsigned sentences_before)
 {
-    if (lull_sentences_set == sentences_before) {
+    if (lull_error_count == sentences_before) {
         const lull_source *source = atomic_load_explicit(&seat->using, memory_order_relaxed);
         lull_set_error(error, "`%s` of source \"%s\" failed: %s", callback, source->name,
                        strerror(error > INT_MIN ? -error : 0));

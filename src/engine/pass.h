@@ -31,7 +31,7 @@ LULL_INLINE void lull_pass_poll(struct lull_seat *seat, struct lull_entry *entry
         }
         seat->holds_lock = true;
     }
-    unsigned sentences = lull_sentences_set;
+    unsigned sentences = lull_error_count;
     int polled = source->options.poll(source, source->options.arg);
     lull_seat_count(&entry->counters[LULL_SOURCE_POLLS], 1);
     bool held = seat->holds_lock;

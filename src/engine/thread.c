@@ -98,7 +98,7 @@ static int create(struct lull_progress_thread *thread, const struct lull_cpu_mas
 {
     sigset_t blocked;
     sigset_t own;
-    lull_spawn_choose_blocked(&blocked);
+    lull_spawn_signal_mask(&blocked);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     int error = pthread_attr_setaffinity_np(&attributes, sizeof *mask, mask->sets);

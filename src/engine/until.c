@@ -151,13 +151,13 @@ static int keep_watch(struct wait *wait)
     int result = lull_arm_sources(seat, start, waiter->start, &until);
     if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
         start = lull_wait_read_clock(waiter);
-        until = lull_wait_descriptors_end(waiter, until);
+        until = lull_wait_descriptor_deadline(waiter, until);
         lull_watch_set_alarm(seat->engine, start, until);
         lull_count(LULL_COUNTER_SLEEPS, 1);
         lull_arm_collect(seat, true);
-        lull_wait_woke(waiter);
-        lull_wake_probe_end(start, until, waiter->now);
-        lull_wake_note_end(&seat->engine->bell_note, start, waiter->now);
+        lull_wait_record_sleep(waiter);
+        lull_wake_calibrate_end(start, until, waiter->now);
+        lull_wake_measure(&seat->engine->bell_note, start, waiter->now);
     }
     lull_arm_finish(seat);
     return result;
@@ -297,10 +297,10 @@ int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops
     struct wait wait;
     lull_wait_begin(&wait.waiter,
                     (struct lull_wait_options){.deadline = deadline,
-                                               .place = (uintptr_t)engine ^ (uintptr_t)ops->ready,
+                                               .site = (uintptr_t)engine ^ (uintptr_t)ops->ready,
                                                .locate = locate_peer,
                                                .locate_arg = &wait,
-                                               .is_distant = seat->has_distant});
+                                               .is_remote = seat->has_distant});
     if (ops->ready(ops->arg)) {
         return 0;
     }

@@ -60,7 +60,7 @@ int lull_watch_enable_source(lull_source *source)
 static void ring(lull_engine *engine, unsigned woken)
 {
     int saved_errno = errno;
-    lull_wake_note_begin(&engine->bell_note);
+    lull_wake_record(&engine->bell_note);
     eventfd_write(engine->bell, 1);
     errno = saved_errno;
     atomic_compare_exchange_strong(&engine->watch, &woken, woken & ~LULL_WATCH_ASLEEP);

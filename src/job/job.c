@@ -28,7 +28,7 @@ void lull_job_trace(lull_job *job)
 
 void lull_job_free(lull_job *job)
 {
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
     lull_trace_probe_remove(&job->probe);
     if (job->placement.launcher != NULL) {

@@ -11,11 +11,11 @@
  */
 #include "job/job.h"
 
+#include "init/init.h"
 #include "job/transport/shm/shm.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
 #include "wait/callback.h"
-#include "wait/machine.h"
 
 #include <stdio.h>
 #include <sys/random.h>
@@ -43,8 +43,8 @@ static int choose_size(size_t *size, enum lull_setting_id id, const char *field)
     const struct lull_setting *setting = lull_setting_describe(id);
     if (*size == 0) {
         *size = (size_t)lull_setting_value(id);
-    } else if (*size < setting->least || *size > setting->most) {
-        return lull_set_error(-EINVAL, "%s is %zu, but takes %s", field, *size, setting->takes);
+    } else if (*size < setting->min || *size > setting->max) {
+        return lull_set_error(-EINVAL, "%s is %zu, but takes %s", field, *size, setting->accepted);
     }
     return 0;
 }
@@ -69,9 +69,9 @@ static int choose_options(lull_job_options *chosen, const lull_job_options *give
     const struct lull_setting *silence = lull_setting_describe(LULL_SETTING_SILENCE_TIMEOUT);
     if (chosen->silence_ns == 0) {
         chosen->silence_ns = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
-    } else if (chosen->silence_ns < silence->least || chosen->silence_ns > silence->most) {
+    } else if (chosen->silence_ns < silence->min || chosen->silence_ns > silence->max) {
         return lull_set_error(-EINVAL, "silence_ns is %llu ns, but takes %s",
-                              (unsigned long long)chosen->silence_ns, silence->takes);
+                              (unsigned long long)chosen->silence_ns, silence->accepted);
     }
     result = choose_size(&chosen->queue_size, LULL_SETTING_QUEUE_SIZE, "queue_size");
     if (result < 0) {
@@ -216,7 +216,7 @@ static int connect_ranks(struct joining *joining)
 static int confirm_with_other_hosts(struct joining *joining, int result)
 {
     lull_job *job = joining->job;
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
     if (result < 0) {
         lull_node_disconnect(&job->node);
@@ -285,7 +285,7 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
         return lull_fail_in_callback();
     }
     struct joining joining = {.deadline = deadline};
-    int result = out != NULL ? lull_settings_load() : lull_fail(-EINVAL, "`out` is NULL");
+    int result = out != NULL ? lull_init() : lull_fail(-EINVAL, "`out` is NULL");
     if (result == 0) {
         result = choose_options(&joining.options, options);
     }

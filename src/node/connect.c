@@ -107,7 +107,7 @@ static int await_link(const struct lull_node *host, const struct lull_rendezvous
 /* Passes the error on to those that are here, and for a while to those that are still to come. */
 static int turn_away(struct lull_node *host, int listener, int error, uint64_t deadline)
 {
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
     lull_link_spread_failure(host->links, host->count, error);
     int told = 2; /* the hub, and the member that was refused */

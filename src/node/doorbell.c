@@ -9,7 +9,7 @@ enum {
 
 void lull_doorbell_wake(const struct lull_node *host, int member)
 {
-    lull_wake_note_begin(&host->members[member].wake_note);
+    lull_wake_record(&host->members[member].wake_note);
     eventfd_write(host->doorbells[member], 1);
 }
 

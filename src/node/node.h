@@ -16,7 +16,7 @@
 /* In shared memory. */
 struct lull_node_member {
     LULL_OWN_LINE atomic_uint cpu; /* where it last ran, plus one; written only on a change */
-    LULL_OWN_LINE struct lull_wake_note wake_note;
+    LULL_OWN_LINE struct lull_last_wake wake_note;
 };
 
 /* In shared memory: the members that want their bell rung when something happens. */

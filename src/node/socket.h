@@ -22,7 +22,7 @@ struct lull_bootstrap_message {
     int32_t self;
     int32_t count;
     uint64_t shape;
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
 };
 
 /* These three return a descriptor. All five return a negative errno with a sentence. */

@@ -80,7 +80,7 @@ static void read_machine(struct lull_meter *meter, uint64_t now)
 
 static void read_application(struct lull_meter *meter, uint64_t pool_ns, uint64_t now)
 {
-    meter->threads[1] = lull_trace_thread();
+    meter->threads[1] = lull_trace_writer_tid();
     if (meter->threads[1] != 0) {
         meter->tracing_ns = lull_max(meter->tracing_ns, lull_scheduler_cpu_ns(meter->threads[1]));
     }

@@ -48,7 +48,7 @@ static int check_ranges(const lull_pool_options *options)
 
 static int choose_signals(const lull_pool_options *options, sigset_t *blocked, sigset_t *in_workers)
 {
-    lull_spawn_choose_blocked(blocked);
+    lull_spawn_signal_mask(blocked);
     *in_workers = *blocked;
     if (options->signal_count != 0 && options->signals == NULL) {
         return lull_fail(-EINVAL, "the pool has a `signal_count` and no `signals`");

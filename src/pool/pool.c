@@ -2,9 +2,9 @@
 #include "pool/pool.h"
 
 #include "clock/clock.h"
+#include "init/init.h"
 #include "pool/record.h"
 #include "sys/memory.h"
-#include "wait/machine.h"
 
 #include <unistd.h>
 
@@ -63,11 +63,11 @@ int lull_pool_create(const lull_pool_options *options, lull_pool **out)
     if (out == NULL) {
         return lull_fail(-EINVAL, "lull_pool_create needs a place for the pool");
     }
-    int result = lull_settings_load();
+    int result = lull_init();
     if (result < 0) {
         return result;
     }
-    lull_pool *pool = lull_generation_watch() ? lull_allocate_lines(sizeof *pool) : NULL;
+    lull_pool *pool = lull_fork_count_start() ? lull_allocate_lines(sizeof *pool) : NULL;
     if (pool == NULL) {
         return lull_fail_memory();
     }
@@ -78,7 +78,7 @@ int lull_pool_create(const lull_pool_options *options, lull_pool **out)
     pool->intake.eager = true;
     atomic_init(&pool->arriving_rank, INT64_MIN);
     pool->references = 1;
-    pool->generation = lull_generation;
+    pool->generation = lull_fork_count;
     struct lull_thread_setup setup;
     result = lull_pool_read_options(options, pool, &setup);
     if (result == 0) {

@@ -19,7 +19,7 @@
 
 #include "pool/queue.h"
 #include "sys/affinity.h"
-#include "sys/generation.h"
+#include "sys/fork.h"
 #include "trace/trace.h"
 #include "wait/idle.h"
 
@@ -205,7 +205,7 @@ static inline struct lull_worker *lull_own_worker(const lull_pool *pool)
 /* It has no threads then, and its locks may be held for ever. */
 static inline bool lull_pool_is_inherited(const lull_pool *pool)
 {
-    return LULL_UNLIKELY(pool->generation != lull_generation);
+    return LULL_UNLIKELY(pool->generation != lull_fork_count);
 }
 
 static inline int lull_pool_fail_inherited(void)

@@ -127,7 +127,7 @@ static void choose(struct lull_sampler *sampler, uint64_t total_ns, uint64_t now
                 ? *known
                 : (struct lull_watched){.thread = time->thread,
                                         .cpu_ns = time->cpu_ns,
-                                        .waited_ns = lull_scheduler_waited_ns(time->thread),
+                                        .waited_ns = lull_scheduler_run_delay_ns(time->thread),
                                         .ran_at = now};
         sampler->watched[count++].stands_for = heavy ? 1 : stride;
     }
@@ -170,7 +170,7 @@ static void read_clocks(struct lull_sampler *sampler, const struct lull_sampler_
 
 static uint64_t read_waiting(struct lull_watched *watched, uint64_t application_ns)
 {
-    uint64_t waited_ns = lull_scheduler_waited_ns(watched->thread);
+    uint64_t waited_ns = lull_scheduler_run_delay_ns(watched->thread);
     uint64_t recent_ns = watched->waited_ns <= waited_ns ? waited_ns - watched->waited_ns : 0;
     watched->waited_ns = lull_max(watched->waited_ns, waited_ns);
     /* One that has become busy since the sweep is no longer typical of the others. */

@@ -63,7 +63,7 @@ uint32_t lull_mutator_settle(lull_mutator *self)
     }
     lull_wait_until(is_not_sending, self,
                     (struct lull_wait_options){
-                        .deadline = LULL_FOREVER, .place = (uintptr_t)self, .is_urgent = true});
+                        .deadline = LULL_FOREVER, .site = (uintptr_t)self, .is_urgent = true});
     word = atomic_fetch_and(&self->word, ~LULL_SENT) & ~LULL_SENT;
     /* Whatever `is_signal_pending` says, which another signal of that number may have cleared. */
     lull_signal_take();

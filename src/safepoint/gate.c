@@ -2,7 +2,7 @@
 
 #include "clock/clock.h"
 #include "safepoint/gather.h"
-#include "wait/machine.h"
+#include "wait/mode.h"
 #include "wait/quota.h"
 
 #include <sched.h>
@@ -124,7 +124,7 @@ static bool stay_awake(lull_mutator *self, bool (*is_over)(lull_mutator *self),
     lull_world *world = self->world;
     int cpu = LULL_GET(&self->cpu);
     /* A yield would do for the stop, but a crowd of yielders would then slow the requester. */
-    bool gives_way = lull_machine_mode() == LULL_WAIT_AUTO;
+    bool gives_way = lull_wait_get_mode() == LULL_WAIT_AUTO;
     if (gives_way && (cpu == LULL_GET(&world->requester_cpu) || leaves_a_crowd(world, cpu))) {
         return false;
     }
@@ -171,7 +171,7 @@ void lull_gate_wait(lull_mutator *self, bool (*is_over)(lull_mutator *self), boo
 {
     struct lull_wait waiter;
     lull_wait_begin(&waiter, (struct lull_wait_options){.deadline = LULL_FOREVER,
-                                                        .place = (uintptr_t)self->world,
+                                                        .site = (uintptr_t)self->world,
                                                         .locate = locate_requester,
                                                         .locate_arg = self->world,
                                                         .is_urgent = true});

@@ -203,7 +203,7 @@ static void dismiss_deputy(lull_world *world)
 {
     lull_wait_until(close_help, world,
                     (struct lull_wait_options){.deadline = LULL_FOREVER,
-                                               .place = (uintptr_t)&world->help,
+                                               .site = (uintptr_t)&world->help,
                                                .is_urgent = true});
 }
 
@@ -221,7 +221,7 @@ static enum lull_peer locate_missing(void *arg, int cpu)
         }
     }
     /* In a crowd the scheduler moves threads, so one may be queued here after all. */
-    return request->world->has_crowds ? LULL_PEER_ELSEWHERE_IN_CROWD : LULL_PEER_ELSEWHERE;
+    return request->world->has_crowds ? LULL_PEER_ELSEWHERE_CPU_SHARED : LULL_PEER_ELSEWHERE;
 }
 
 static void claim_once(struct request *request)
@@ -266,7 +266,7 @@ static bool await_answers(struct request *request, uint64_t deadline)
     uint64_t asked_at = LULL_GET(&world->asked_at);
     struct lull_wait waiter;
     lull_wait_begin(&waiter, (struct lull_wait_options){.deadline = deadline,
-                                                        .place = (uintptr_t)&world->missing,
+                                                        .site = (uintptr_t)&world->missing,
                                                         .locate = locate_missing,
                                                         .locate_arg = request,
                                                         .is_urgent = true});

@@ -39,7 +39,7 @@ static void call_back(const lull_world *world, lull_mutator *mutator)
 
 int lull_late_report(lull_world *world, lull_mutator *only, unsigned count)
 {
-    char names[LULL_SENTENCE_BYTES] = "";
+    char names[LULL_ERROR_BYTES] = "";
     size_t length = 0;
     unsigned named = 0;
     LULL_EACH_MUTATOR(mutator, world, only) {

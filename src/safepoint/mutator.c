@@ -6,7 +6,7 @@
 #include "safepoint/signal.h"
 #include "sys/code.h"
 #include "sys/exit.h"
-#include "sys/generation.h"
+#include "sys/fork.h"
 #include "sys/memory.h"
 
 #include <pthread.h>
@@ -183,7 +183,7 @@ static void vacate(lull_mutator *self)
 
 void lull_mutator_detach(lull_mutator *self)
 {
-    if (self == NULL || self->world->generation != lull_generation) {
+    if (self == NULL || self->world->generation != lull_fork_count) {
         return;
     }
     lull_world *world = self->world;

@@ -1,13 +1,13 @@
 /* Creating and destroying worlds, and their counters. */
 #include "safepoint/world.h"
 
+#include "init/init.h"
 #include "safepoint/mutator.h"
 #include "safepoint/signal.h"
 #include "sys/code.h"
-#include "sys/generation.h"
+#include "sys/fork.h"
 #include "sys/membarrier.h"
 #include "sys/memory.h"
-#include "wait/machine.h"
 
 #include <unistd.h>
 
@@ -43,10 +43,10 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
     }
     lull_world_options own;
     int result = lull_options_copy(&own, sizeof own, options, "lull_world_options");
-    if (result < 0 || (result = lull_settings_load()) < 0) {
+    if (result < 0 || (result = lull_init()) < 0) {
         return result;
     }
-    lull_world *world = lull_generation_watch() ? lull_allocate_lines(sizeof *world) : NULL;
+    lull_world *world = lull_fork_count_start() ? lull_allocate_lines(sizeof *world) : NULL;
     if (world == NULL) {
         return lull_fail_memory();
     }
@@ -56,7 +56,7 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
     }
     world->options = own;
     world->process = getpid();
-    world->generation = lull_generation;
+    world->generation = lull_fork_count;
     lull_membarrier_register();
     lull_code_register();
     world->probe =
@@ -68,7 +68,7 @@ int lull_world_create(const lull_world_options *options, lull_world **out)
 
 int lull_world_check_process(const lull_world *world)
 {
-    if (world->generation != lull_generation) {
+    if (world->generation != lull_fork_count) {
         return lull_fail(-ECHILD, "the world was inherited through fork; create a new one");
     }
     return 0;

@@ -123,7 +123,7 @@ struct lull_world {
     LULL_OWN_LINE lull_world_options options;
     _Atomic(lull_mutator *) mutators;
     pid_t process;
-    unsigned generation;        /* lull_generation when it was created */
+    unsigned generation;        /* lull_fork_count when it was created */
     atomic_bool has_stale_code; /* some resume has left it to the threads to refetch */
 
     LULL_OWN_LINE struct lull_turn turn;

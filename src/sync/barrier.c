@@ -9,11 +9,11 @@
  */
 #include <lull/barrier.h>
 
+#include "init/init.h"
 #include "sync/tree.h"
 #include "sys/memory.h"
 #include "wait/arrivals.h"
 #include "wait/idle.h"
-#include "wait/machine.h"
 #include "wait/poll.h"
 
 #include <sched.h>
@@ -38,11 +38,11 @@ struct lull_barrier {
     struct party *parties;
     struct lull_cpu_arrivals *rows;
     unsigned row_mask;
-    LULL_OWN_LINE struct lull_eventcount sleepers;
+    LULL_OWN_LINE struct lull_eventcount eventcount;
     atomic_uint shares; /* the destroyer's, and each heir's */
 };
 
-LULL_ASSERT_APART(struct lull_barrier, row_mask, sleepers);
+LULL_ASSERT_APART(struct lull_barrier, row_mask, eventcount);
 
 int lull_barrier_create(unsigned parties, lull_barrier **out)
 {
@@ -50,7 +50,7 @@ int lull_barrier_create(unsigned parties, lull_barrier **out)
         return lull_set_error(-EINVAL, "a barrier needs `out` and 1 to %u parties, and got %u",
                               LULL_MAX_PARTIES, parties);
     }
-    int result = lull_settings_load();
+    int result = lull_init();
     if (result < 0) {
         return result;
     }
@@ -101,8 +101,8 @@ static bool arrive(lull_barrier *barrier, struct party *self)
     atomic_store_explicit(&self->state, INSIDE, memory_order_relaxed);
     self->phase++;
     bool last = lull_tree_arrive(&barrier->tree, (unsigned)(self - barrier->parties), self->phase);
-    if (last && lull_eventcount_has_sleepers(&barrier->sleepers)) {
-        lull_eventcount_wake_all(&barrier->sleepers);
+    if (last && lull_eventcount_has_sleepers(&barrier->eventcount)) {
+        lull_eventcount_wake_all(&barrier->eventcount);
     }
     lull_arrivals_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
                          self->phase);
@@ -188,8 +188,8 @@ int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
     }
     struct lull_wait wait;
     lull_wait_begin(&wait, (struct lull_wait_options){.deadline = deadline,
-                                                      .place = (uintptr_t)barrier,
-                                                      .eventcount = &barrier->sleepers,
+                                                      .site = (uintptr_t)barrier,
+                                                      .eventcount = &barrier->eventcount,
                                                       .locate = locate_stragglers,
                                                       .locate_arg = self});
     int result = last ? 0 : lull_wait_loop(&wait, phase_is_complete, self);

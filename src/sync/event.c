@@ -1,7 +1,7 @@
 /* Events. wait/eventcount.h says why no wake-up is lost, and names the models that check it. */
 #include "sync/event.h"
 
-#include "wait/machine.h"
+#include "init/init.h"
 
 #include <sched.h>
 #include <string.h>
@@ -18,7 +18,7 @@ enum {
 
 _Static_assert(sizeof(struct lull_event_layout) == sizeof(lull_event),
                "the public type holds the private one");
-LULL_ASSERT_APART(struct lull_event_layout, sleepers, notifier_cpu);
+LULL_ASSERT_APART(struct lull_event_layout, eventcount, notifier_cpu);
 
 static LULL_THREAD_LOCAL unsigned notifies_among_several;
 
@@ -32,14 +32,14 @@ int lull_event_init(lull_event *event, unsigned flags)
     if ((flags & ~LULL_SHARED) != 0) {
         return lull_set_error(-EINVAL, "an event has no flag %#x", flags & ~LULL_SHARED);
     }
-    int result = lull_settings_load_once();
+    int result = lull_init_once();
     if (result < 0) {
         return result;
     }
     memset(event, 0, sizeof *event);
     struct lull_event_layout *self = (struct lull_event_layout *)event;
     self->layout = LULL_EVENT_LAYOUT;
-    self->sleepers.shared = (flags & LULL_SHARED) != 0;
+    self->eventcount.shared = (flags & LULL_SHARED) != 0;
     atomic_init(&self->notifier_cpu, NO_CPU);
     return 0;
 }
@@ -57,14 +57,14 @@ static bool announce(struct lull_event_layout *self)
     }
     /* Orders the caller's store of the condition before the load of the sleepers. */
     lull_fence();
-    return lull_eventcount_has_sleepers(&self->sleepers);
+    return lull_eventcount_has_sleepers(&self->eventcount);
 }
 
 void lull_event_notify(lull_event *event)
 {
     struct lull_event_layout *self = (struct lull_event_layout *)event;
     if (announce(self)) {
-        lull_eventcount_wake_all(&self->sleepers);
+        lull_eventcount_wake_all(&self->eventcount);
     }
 }
 
@@ -72,7 +72,7 @@ void lull_event_notify_one(lull_event *event)
 {
     struct lull_event_layout *self = (struct lull_event_layout *)event;
     if (announce(self)) {
-        lull_eventcount_wake_one(&self->sleepers);
+        lull_eventcount_wake_one(&self->eventcount);
     }
 }
 

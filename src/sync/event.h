@@ -10,7 +10,7 @@
 struct __attribute__((may_alias)) lull_event_layout {
     /* Written only around a sleep, so notifiers and spinners all keep a copy of this line. */
     LULL_OWN_LINE uint32_t layout;
-    struct lull_eventcount sleepers;
+    struct lull_eventcount eventcount;
     /*
      * The one CPU that recent notifiers ran on, or SEVERAL_CPUS. Keeping the last CPU instead would
      * make parties that talk through one event pass this line back and forth, and find themselves.
@@ -35,8 +35,9 @@ static inline struct lull_wait_options lull_event_wait_options(lull_event *event
                                                                uint64_t deadline)
 {
     return (struct lull_wait_options){.deadline = deadline,
-                                      .place = (uintptr_t)event ^ code,
-                                      .eventcount = &((struct lull_event_layout *)event)->sleepers,
+                                      .site = (uintptr_t)event ^ code,
+                                      .eventcount =
+                                          &((struct lull_event_layout *)event)->eventcount,
                                       .locate = lull_event_locate_notifier,
                                       .locate_arg = event};
 }

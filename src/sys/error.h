@@ -10,18 +10,18 @@
 #include <errno.h>
 
 enum {
-    LULL_SENTENCE_BYTES = 256
+    LULL_ERROR_BYTES = 256
 };
 
 /* How many sentences the thread has set: it tells whether a callback explained its own failure. */
-extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL unsigned lull_sentences_set;
+extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL unsigned lull_error_count;
 
 /* Keeps the pointer, so `sentence` must be a literal. Async-signal-safe. */
-LULL_PRIVATE void lull_set_sentence(const char *sentence);
+LULL_PRIVATE void lull_set_error_literal(const char *sentence);
 
 static inline int lull_fail(int error, const char *sentence)
 {
-    lull_set_sentence(sentence);
+    lull_set_error_literal(sentence);
     return error;
 }
 

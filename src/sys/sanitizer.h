@@ -16,11 +16,11 @@
 
 #if defined(LULL_THREAD_SANITIZER)
 #include <sanitizer/tsan_interface.h>
-#define LULL_SHOW_ACQUIRE(token) __tsan_acquire(token)
-#define LULL_SHOW_RELEASE(token) __tsan_release(token)
+#define LULL_TSAN_ACQUIRE(token) __tsan_acquire(token)
+#define LULL_TSAN_RELEASE(token) __tsan_release(token)
 #else
-#define LULL_SHOW_ACQUIRE(token) ((void)(token))
-#define LULL_SHOW_RELEASE(token) ((void)(token))
+#define LULL_TSAN_ACQUIRE(token) ((void)(token))
+#define LULL_TSAN_RELEASE(token) ((void)(token))
 #endif
 
 #endif

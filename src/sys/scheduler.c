@@ -45,7 +45,7 @@ static bool read_file(pid_t thread, const char *name, char text[TEXT_BYTES])
     return lull_file_read(path, text, TEXT_BYTES) == 0;
 }
 
-uint64_t lull_scheduler_waited_ns(pid_t thread)
+uint64_t lull_scheduler_run_delay_ns(pid_t thread)
 {
     char text[TEXT_BYTES];
     const char *second = read_file(thread, "schedstat", text) ? strchr(text, ' ') : NULL;

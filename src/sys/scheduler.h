@@ -16,7 +16,7 @@ uint64_t lull_scheduler_cpu_ns(pid_t thread);
  * How long the thread has been runnable and not running, less a wait that has not ended. 0 if the
  * kernel does not say. This and the next read a file, which takes some 10 us.
  */
-uint64_t lull_scheduler_waited_ns(pid_t thread);
+uint64_t lull_scheduler_run_delay_ns(pid_t thread);
 
 /* Whether it is running or waiting for a CPU. False if the kernel does not say. */
 bool lull_scheduler_is_runnable(pid_t thread);

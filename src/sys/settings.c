@@ -41,7 +41,7 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                                       LULL_SETTING_TIME, 2 * SECOND, 86400 * SECOND},
     [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory, or off",
                             "Where each process writes a trace; made if it is missing.",
-                            LULL_SETTING_FOLDER, 1, 4095},
+                            LULL_SETTING_DIRECTORY, 1, 4095},
     [LULL_SETTING_TRACE_BUFFER] = {"LULL_TRACE_BUFFER", "8M", "a size from 16K to 1G",
                                    "The memory for events that have not been written yet.",
                                    LULL_SETTING_BYTES, 16 * KIB, UINT64_C(1) << 30},
@@ -59,7 +59,7 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                                   LULL_SETTING_SWITCH, 0, 1},
     [LULL_SETTING_STATS_RUN] = {"LULL_STATS_RUN", "", "a number of up to 15 digits",
                                 "The run whose summary a process adds to; set by lull exec.",
-                                LULL_SETTING_NUMBER, 1, LULL_MOST_STATS_RUN},
+                                LULL_SETTING_NUMBER, 1, LULL_MAX_STATS_RUN},
     [LULL_SETTING_JOB] = {"LULL_JOB", "", "a name of at most 64 bytes",
                           "The name by which ranks meet; set by the launcher.", LULL_SETTING_TEXT,
                           1, 64},
@@ -207,7 +207,7 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
     bool parsed = true;
     switch (setting->kind) {
     case LULL_SETTING_WORD:
-        return parse_word(span, setting->takes, value);
+        return parse_word(span, setting->accepted, value);
     case LULL_SETTING_SWITCH:
         *value = is_among(span, on_words);
         parsed = *value != 0 || is_among(span, off_words);
@@ -222,12 +222,12 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
         parsed = take_digits(&span, value) > 0 && span.start == span.end;
         break;
     case LULL_SETTING_TEXT:
-    case LULL_SETTING_FOLDER:
+    case LULL_SETTING_DIRECTORY:
         *value = strlen(text);
         parsed = setting->kind == LULL_SETTING_TEXT || !is_doubtful_folder(span);
         break;
     }
-    return parsed && *value >= setting->least && *value <= setting->most;
+    return parsed && *value >= setting->min && *value <= setting->max;
 }
 
 const struct lull_setting *lull_setting_describe(enum lull_setting_id id)
@@ -261,7 +261,7 @@ uint64_t lull_setting_value(enum lull_setting_id id)
     const char *text = lull_setting_text(id);
     uint64_t value = 0;
     bool parsed = (text != NULL && lull_setting_parse(&table[id], text, &value)) ||
-                  lull_setting_parse(&table[id], table[id].fallback, &value);
+                  lull_setting_parse(&table[id], table[id].default_text, &value);
     return parsed ? value : 0;
 }
 
@@ -287,7 +287,8 @@ int lull_setting_check(enum lull_setting_id id)
             "auto or monotonic anywhere",
             text);
     }
-    if (text != NULL && table[id].kind == LULL_SETTING_FOLDER && is_doubtful_folder(trim(text))) {
+    if (text != NULL && table[id].kind == LULL_SETTING_DIRECTORY &&
+        is_doubtful_folder(trim(text))) {
         return lull_set_error(-EINVAL,
                               "%s is \"%.100s\", but takes a directory; give its path, starting "
                               "with / or ./",
@@ -301,7 +302,7 @@ int lull_setting_check(enum lull_setting_id id)
         return 0;
     }
     return lull_set_error(-EINVAL, "%s is \"%.100s\", but takes %s", table[id].name, text,
-                          table[id].takes);
+                          table[id].accepted);
 }
 
 int lull_settings_check(void)

@@ -30,26 +30,26 @@ enum lull_setting_id {
     LULL_SETTING_COUNT
 };
 
-#define LULL_MOST_STATS_RUN UINT64_C(999999999999999)
+#define LULL_MAX_STATS_RUN UINT64_C(999999999999999)
 
 enum lull_setting_kind {
-    LULL_SETTING_WORD,   /* its value is the word's place in `takes` */
-    LULL_SETTING_SWITCH, /* its value is 0 or 1 */
-    LULL_SETTING_BYTES,  /* a number with an optional unit */
-    LULL_SETTING_TIME,   /* a number with an optional unit; its value is in ns */
-    LULL_SETTING_NUMBER, /* a whole number */
-    LULL_SETTING_TEXT,   /* its value is its length */
-    LULL_SETTING_FOLDER  /* a text that cannot have been meant as anything but a folder to make */
+    LULL_SETTING_WORD,     /* its value is the word's place in `takes` */
+    LULL_SETTING_SWITCH,   /* its value is 0 or 1 */
+    LULL_SETTING_BYTES,    /* a number with an optional unit */
+    LULL_SETTING_TIME,     /* a number with an optional unit; its value is in ns */
+    LULL_SETTING_NUMBER,   /* a whole number */
+    LULL_SETTING_TEXT,     /* its value is its length */
+    LULL_SETTING_DIRECTORY /* a text that cannot have been meant as anything but a folder to make */
 };
 
 struct lull_setting {
     const char *name;
-    const char *fallback; /* the default, as a user would type it; "" for none */
-    const char *takes;    /* a phrase; for a word, the choices as "a|b|c" */
-    const char *meaning;  /* a sentence */
+    const char *default_text; /* the default, as a user would type it; "" for none */
+    const char *accepted;     /* a phrase; for a word, the choices as "a|b|c" */
+    const char *description;  /* a sentence */
     enum lull_setting_kind kind;
-    uint64_t least;
-    uint64_t most;
+    uint64_t min;
+    uint64_t max;
 };
 
 /* The table's row, or NULL past its end. */

@@ -27,7 +27,7 @@ int lull_spawn_choose_cpus(const char *who, const int *cpus, size_t cpu_count,
     return 0;
 }
 
-void lull_spawn_choose_blocked(sigset_t *blocked)
+void lull_spawn_signal_mask(sigset_t *blocked)
 {
     /* The kernel kills a process whose thread faults with the signal blocked. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};

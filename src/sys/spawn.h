@@ -11,6 +11,6 @@ int lull_spawn_choose_cpus(const char *who, const int *cpus, size_t cpu_count,
                            struct lull_cpu_mask *mask);
 
 /* Every signal but the faults. */
-void lull_spawn_choose_blocked(sigset_t *blocked);
+void lull_spawn_signal_mask(sigset_t *blocked);
 
 #endif

@@ -26,7 +26,7 @@ static _Atomic pid_t writer;
 static uint64_t next_sample;
 static uint64_t first_waits[MOST_WAIT_COUNTERS];
 
-pid_t lull_trace_thread(void)
+pid_t lull_trace_writer_tid(void)
 {
     return atomic_load_explicit(&writer, memory_order_relaxed);
 }

@@ -1,5 +1,5 @@
 /*
- * The event log, as the other parts feed it. lull_settings_load() starts it if LULL_TRACE is set,
+ * The event log, as the other parts feed it. lull_init() starts it if LULL_TRACE is set,
  * so an object that is created after that call is traced for all of its life or not at all.
  *
  * Every call does nothing while the log is off. Ask lull_tracing() only to save gathering the
@@ -139,6 +139,6 @@ void lull_trace_worker_begin(struct lull_trace_worker *worker);
 void lull_trace_worker_end(struct lull_trace_worker *worker);
 
 /* The log's own thread, which is no part of the application; or 0. */
-pid_t lull_trace_thread(void);
+pid_t lull_trace_writer_tid(void);
 
 #endif

@@ -56,7 +56,7 @@ static inline enum lull_peer lull_arrivals_locate(const struct lull_cpu_arrivals
     if (lull_arrivals_arrived(row, phase) < residents) {
         return LULL_PEER_HERE;
     }
-    return residents > 1 ? LULL_PEER_ELSEWHERE_IN_CROWD : LULL_PEER_ELSEWHERE;
+    return residents > 1 ? LULL_PEER_ELSEWHERE_CPU_SHARED : LULL_PEER_ELSEWHERE;
 }
 
 #endif

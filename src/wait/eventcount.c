@@ -17,7 +17,7 @@ uint32_t lull_eventcount_enter(struct lull_eventcount *eventcount)
 
 static bool wake(struct lull_eventcount *eventcount, int count)
 {
-    lull_wake_note_begin(&eventcount->note);
+    lull_wake_record(&eventcount->last_wake);
     return lull_futex_wake(&eventcount->word, count, eventcount->shared);
 }
 

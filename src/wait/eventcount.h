@@ -27,7 +27,7 @@
 struct lull_eventcount {
     _Atomic uint32_t word; /* the two bits below, and above them a count of wakes */
     _Atomic uint32_t count;
-    struct lull_wake_note note;
+    struct lull_last_wake last_wake;
     bool shared; /* between processes */
 };
 

@@ -12,9 +12,7 @@
 #include "clock/clock.h"
 
 enum {
-    /* Open MPI checks some of its sources in one poll of eight. */
-    POLLS_AFTER_SLEEP = 8,
-    POLLS_BEFORE_SLEEP = 2 * POLLS_AFTER_SLEEP,
+    POLLS_BEFORE_SLEEP = 2 * LULL_OPAQUE_POLLS_PER_SWEEP,
     FREE_VAIN_WAKEUPS = 4,
     /* It ignores notifications for this part of the time that it has waited. */
     IGNORING_DIVISOR = 4,
@@ -57,7 +55,7 @@ static void sleep_and_leave(struct lull_wait *wait, struct lull_eventcount *even
     lull_wait_sleep_on(wait, eventcount, sleep->ticket, until);
     sleep->was_notified = LULL_GET(&eventcount->word) != sleep->ticket;
     if (sleep->was_notified) {
-        uint64_t notified_at = lull_max(LULL_GET(&eventcount->note.time), start);
+        uint64_t notified_at = lull_max(LULL_GET(&eventcount->last_wake.time), start);
         wait->late_ns = wait->now - lull_min(notified_at, wait->now);
     }
     wait->has_entered = false;
@@ -111,7 +109,7 @@ static void enter_or_sleep_opaque(struct lull_wait *wait)
     sleep_once(wait);
     sleep->has_polled = false;
     sleep->woke_at = wait->now;
-    wait->polls_left = POLLS_AFTER_SLEEP;
+    wait->polls_left = LULL_OPAQUE_POLLS_PER_SWEEP;
 }
 
 void lull_wait_enter_or_sleep(struct lull_wait *wait)
@@ -133,11 +131,11 @@ int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *
 {
     return lull_wait_until(ready, arg,
                            (struct lull_wait_options){.deadline = deadline,
-                                                      .place = (uintptr_t)ready,
+                                                      .site = (uintptr_t)ready,
                                                       .eventcount = eventcount});
 }
 
-void lull_wait_awake(lull_ready_fn ready, void *arg, struct lull_wait_options options)
+void lull_wait_without_sleep(lull_ready_fn ready, void *arg, struct lull_wait_options options)
 {
     struct lull_wait wait;
     lull_wait_begin(&wait, options);
@@ -153,7 +151,7 @@ void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcou
 {
     uint64_t start = wait->now;
     lull_wait_sleep(wait, &eventcount->word, ticket, eventcount->shared, until);
-    lull_wake_note_end(&eventcount->note, start, wait->now);
+    lull_wake_measure(&eventcount->last_wake, start, wait->now);
 }
 
 void lull_park(struct lull_eventcount *eventcount, const atomic_bool *flag, uint64_t deadline)

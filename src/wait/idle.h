@@ -9,6 +9,14 @@
 
 #include "wait/wait.h"
 
+enum {
+    /*
+     * The number of polls by another library that together check all of its sources. Open MPI
+     * checks some of its sources only once in eight polls.
+     */
+    LULL_OPAQUE_POLLS_PER_SWEEP = 8
+};
+
 /* Enters the eventcount, or sleeps, for a wait that has decided to sleep. */
 void lull_wait_enter_or_sleep(struct lull_wait *wait);
 
@@ -59,7 +67,7 @@ int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *
                  uint64_t deadline);
 
 /* The part of a wait that is cheaper than sleeping, for a client with its own way to sleep. */
-void lull_wait_awake(lull_ready_fn ready, void *arg, struct lull_wait_options options);
+void lull_wait_without_sleep(lull_ready_fn ready, void *arg, struct lull_wait_options options);
 
 /* One sleep, for a client that has entered an eventcount itself. */
 void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcount, uint32_t ticket,

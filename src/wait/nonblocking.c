@@ -2,7 +2,7 @@
 
 #include "clock/clock.h"
 #include "trace/counters.h"
-#include "wait/machine.h"
+#include "wait/mode.h"
 
 #include <sched.h>
 
@@ -15,7 +15,7 @@ static bool should_yield(struct lull_occupancy_row *row, uint64_t now)
     /* Either of those would keep the CPU for far longer than this thread has had it. */
     return lull_participant_shares_cpu(&lull_wait_thread.participant, now) &&
            !lull_foreign_load_is_present(&row->foreign_load, now) &&
-           !lull_occupancy_is_computing(row, now) && lull_machine_mode() != LULL_WAIT_SPIN;
+           !lull_occupancy_is_computing(row, now) && lull_wait_get_mode() != LULL_WAIT_SPIN;
 }
 
 void lull_poller_check(struct lull_poller *poller, bool may_yield)

@@ -90,7 +90,7 @@ static enum lull_action decide_freely(const struct lull_observations *seen)
         /* The peer cannot run until this thread stops, so any spin is wasted. */
         return seen->foreign_load ? LULL_SLEEP : LULL_YIELD;
     }
-    if (seen->peer == LULL_PEER_ELSEWHERE_IN_CROWD && seen->foreign_load) {
+    if (seen->peer == LULL_PEER_ELSEWHERE_CPU_SHARED && seen->foreign_load) {
         /* A spin uses up the share of the CPU that lets a woken thread preempt the foreign load. */
         return LULL_SLEEP;
     }

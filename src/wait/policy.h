@@ -20,7 +20,7 @@ enum lull_peer {
     LULL_PEER_UNKNOWN,
     LULL_PEER_HERE,
     LULL_PEER_ELSEWHERE,
-    LULL_PEER_ELSEWHERE_IN_CROWD /* and other participants in the same wait share this CPU */
+    LULL_PEER_ELSEWHERE_CPU_SHARED /* and other participants in the same wait share this CPU */
 };
 
 /*

@@ -6,7 +6,7 @@
 static int poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
 {
     return lull_wait_until(
-        ready, arg, (struct lull_wait_options){.deadline = deadline, .place = (uintptr_t)ready});
+        ready, arg, (struct lull_wait_options){.deadline = deadline, .site = (uintptr_t)ready});
 }
 
 int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)

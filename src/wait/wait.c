@@ -3,7 +3,7 @@
 
 #include "clock/clock.h"
 #include "trace/counters.h"
-#include "wait/machine.h"
+#include "wait/mode.h"
 #include "wait/quota.h"
 #include "wait/tracing.h"
 #include "wait/wake_cost.h"
@@ -77,10 +77,10 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
     wait->late_ns = 0;
     wait->sleep = (struct lull_sleep_state){0};
     wait->seen = (struct lull_observations){
-        .mode = lull_machine_mode(),
+        .mode = lull_wait_get_mode(),
         .baseline = wait->options.baseline,
         .wake_cost_ns = lull_wake_cost(),
-        .distant = wait->options.is_distant,
+        .distant = wait->options.is_remote,
         .first_spin_pays = lull_backoff_allows(&history_of(wait)->first_spin),
         .patience_pays = lull_backoff_allows(&history_of(wait)->patience),
     };
@@ -252,7 +252,7 @@ static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_wait *wait)
 static bool may_be_eager(const struct lull_wait *wait)
 {
     const struct lull_wait_thread *thread = &lull_wait_thread;
-    if (wait->hint >= 0 || lull_machine_mode() != LULL_WAIT_AUTO) {
+    if (wait->hint >= 0 || lull_wait_get_mode() != LULL_WAIT_AUTO) {
         return false;
     }
     bool is_quick = history_of(wait)->quick_waits >= EAGER_AFTER_QUICK_WAITS;
@@ -272,7 +272,7 @@ enum lull_step lull_wait_decide(struct lull_wait *wait)
         if (lull_tracing() || LULL_UNLIKELY(wait->options.is_measured)) {
             lull_wait_trace_start(wait);
         }
-        wait->history = lull_history_find(wait->options.place);
+        wait->history = lull_history_find(wait->options.site);
         lull_wait_thread.unyielded++;
         if (may_be_eager(wait)) {
             lull_count(LULL_COUNTER_SPINS, 1);
@@ -293,7 +293,7 @@ void lull_wait_stop_spinning(struct lull_wait *wait)
 {
     lull_wait_read_clock(wait);
     if (wait->stage <= LULL_STAGE_EAGER) {
-        wait->history = lull_history_find(wait->options.place);
+        wait->history = lull_history_find(wait->options.site);
         start_observing(wait, wait->now);
     }
     wait->polls_left = 0;
@@ -310,12 +310,12 @@ void lull_wait_for_batch(void)
     }
 }
 
-uint64_t lull_wait_descriptors_end(const struct lull_wait *wait, uint64_t until)
+uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t until)
 {
     const struct lull_observations *seen = &wait->seen;
     bool could_spin = seen->mode == LULL_WAIT_AUTO && seen->peer != LULL_PEER_HERE &&
                       !seen->crowded && !seen->quota_spent;
-    return could_spin ? lull_wake_probe_begin(wait->now, until) : until;
+    return could_spin ? lull_wake_calibrate_begin(wait->now, until) : until;
 }
 
 void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
@@ -323,10 +323,10 @@ void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t ex
 {
     lull_count(LULL_COUNTER_SLEEPS, 1);
     lull_futex_wait(word, expected, shared, until, until < wait->now + PUNCTUAL_BELOW_NS);
-    lull_wait_woke(wait);
+    lull_wait_record_sleep(wait);
 }
 
-void lull_wait_woke(struct lull_wait *wait)
+void lull_wait_record_sleep(struct lull_wait *wait)
 {
     uint64_t start = wait->now;
     uint64_t elapsed = lull_wait_read_clock(wait) - start;
@@ -356,7 +356,7 @@ static void review_sleeps(struct lull_wait *wait, struct lull_history *history)
     }
 }
 
-void lull_wait_review(struct lull_wait *wait)
+void lull_wait_update_history(struct lull_wait *wait)
 {
     struct lull_participant *self = &lull_wait_thread.participant;
     struct lull_history *history = history_of(wait);

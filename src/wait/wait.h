@@ -7,7 +7,7 @@
  *     while (!ready()) {
  *         step = lull_wait_step(&wait);
  *         if (step == LULL_STEP_TIMEOUT) return lull_fail_timeout();
- *         if (step == LULL_STEP_SLEEP) { sleep; lull_wait_woke(&wait); }
+ *         if (step == LULL_STEP_SLEEP) { sleep; lull_wait_record_sleep(&wait); }
  *     }
  *     lull_wait_end(&wait);
  *
@@ -43,13 +43,13 @@ static inline enum lull_peer lull_peer_on(int peer_cpu, int cpu)
 /* What a client knows of its wait. Zero is the default in all but the first two. */
 struct lull_wait_options {
     uint64_t deadline;
-    uintptr_t place;                    /* waits at one place share their history */
+    uintptr_t site;                     /* waits at one place share their history */
     struct lull_eventcount *eventcount; /* that is notified of what the wait is for */
     lull_locate_fn locate;
     void *locate_arg;
     const char *name; /* of the call that waits, for the trace */
     enum lull_baseline baseline;
-    bool is_distant;  /* the peer is on another host */
+    bool is_remote;   /* the peer is on another host */
     bool is_urgent;   /* others stand still meanwhile, so it must not stop to read files */
     bool is_measured; /* its CPU time is counted, as if it were traced */
     /*
@@ -171,17 +171,17 @@ static inline uint64_t lull_wait_read_clock(struct lull_wait *wait)
 void lull_wait_for_batch(void);
 
 /* When to end a sleep on descriptors: at `until`, or sooner if it is to time a wake-up. */
-uint64_t lull_wait_descriptors_end(const struct lull_wait *wait, uint64_t until);
+uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t until);
 
 /* Sleeps until `until`, a wake or a signal, while the word holds `expected`. */
 void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
                      uint64_t until);
 
 /* Accounts for a sleep that the caller made itself, starting at wait->now. */
-void lull_wait_woke(struct lull_wait *wait);
+void lull_wait_record_sleep(struct lull_wait *wait);
 
 /* Records how a wait that is past its eager stage has ended. */
-void lull_wait_review(struct lull_wait *wait);
+void lull_wait_update_history(struct lull_wait *wait);
 
 LULL_PRIVATE void lull_wait_trace_end(struct lull_wait *wait, bool timed_out);
 
@@ -192,7 +192,7 @@ static inline void lull_wait_end(struct lull_wait *wait)
         lull_wait_trace_end(wait, false);
     }
     if (wait->stage > LULL_STAGE_EAGER) {
-        lull_wait_review(wait);
+        lull_wait_update_history(wait);
         if (wait->has_entered) {
             wait->has_entered = false;
             lull_eventcount_leave(wait->options.eventcount);

@@ -53,14 +53,14 @@ static bool add_sample(uint64_t delay_ns)
     return true;
 }
 
-void lull_wake_note_begin(struct lull_wake_note *note)
+void lull_wake_record(struct lull_last_wake *note)
 {
     atomic_store_explicit(&note->time, lull_now(), memory_order_relaxed);
     atomic_store_explicit(&note->cpu, sched_getcpu(), memory_order_relaxed);
     lull_count(LULL_COUNTER_WAKEUPS, 1);
 }
 
-void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start, uint64_t end)
+void lull_wake_measure(const struct lull_last_wake *note, uint64_t start, uint64_t end)
 {
     uint64_t time = atomic_load_explicit(&note->time, memory_order_relaxed);
     if (time < start || time > end) {
@@ -73,7 +73,7 @@ void lull_wake_note_end(const struct lull_wake_note *note, uint64_t start, uint6
     }
 }
 
-uint64_t lull_wake_probe_begin(uint64_t start, uint64_t until)
+uint64_t lull_wake_calibrate_begin(uint64_t start, uint64_t until)
 {
     unsigned due = SLEEPS_PER_PROBE + (probing.is_settled ? SETTLED_SLEEPS : 0);
     if (probing.untimed_sleeps < due || until <= start + PROBE_SLEEP_NS) {
@@ -84,7 +84,7 @@ uint64_t lull_wake_probe_begin(uint64_t start, uint64_t until)
     return probing.alarm;
 }
 
-void lull_wake_probe_end(uint64_t start, uint64_t until, uint64_t end)
+void lull_wake_calibrate_end(uint64_t start, uint64_t until, uint64_t end)
 {
     if (until == probing.alarm) {
         /* The descriptor may be a network's, whose answers a smaller budget would miss. */

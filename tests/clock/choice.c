@@ -104,7 +104,7 @@ static void race_to_be_first(void *arg)
 {
     (void)arg;
     uint64_t results[8];
-    test_crew_run(TEST_COUNT(results), convert_first, results);
+    test_team_run(TEST_COUNT(results), convert_first, results);
     for (size_t index = 0; index < TEST_COUNT(results); index++) {
         CHECK(results[index] == lull_ticks_to_ns(UINT64_C(1) << 40));
     }

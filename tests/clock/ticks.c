@@ -80,7 +80,7 @@ static void ordered_ticks_never_go_back_across_threads(void **state)
 {
     (void)state;
     _Atomic uint64_t latest = 0;
-    test_crew_run(4, read_after_the_others, (void *)&latest);
+    test_team_run(4, read_after_the_others, (void *)&latest);
 }
 
 static void ordered_ticks_never_go_back_across_cpus(void **state)

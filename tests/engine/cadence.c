@@ -135,7 +135,7 @@ static void low_priority_is_every_eighth_pass_of_each_thread_and_engine(void **s
     add_source(options);
     options.arg = other;
     assert_int_equal(lull_source_add(other, &options, NULL), 0);
-    test_crew_run(2, poll_two_engines_in_turn, other);
+    test_team_run(2, poll_two_engines_in_turn, other);
     lull_engine_destroy(other);
 }
 

@@ -162,14 +162,14 @@ static void changes_reach_a_sleeper(void **state)
     (void)state;
     atomic_uint calls = 0;
     int bell = bell_create();
-    struct test_crew *crew = start_waiters(3, &calls);
-    test_crew_await_sleep(crew);
+    struct test_team *team = start_waiters(3, &calls);
+    test_team_await_sleep(team);
     lull_descriptor *descriptor = add_descriptor((lull_descriptor_options){
         .ready = count_ready, .arg = &calls, .fd = bell, .flags = LULL_DESCRIPTOR_HOT});
-    test_crew_await_sleep(crew);
+    test_team_await_sleep(team);
     assert_int_equal(calls, 0);
     assert_int_equal(lull_descriptor_set_events(descriptor, POLLOUT), 0);
-    test_crew_join(crew);
+    test_team_join(team);
     lull_descriptor_remove(descriptor);
     close(bell);
 }
@@ -219,7 +219,7 @@ static void each_waiter_hears_of_its_own_descriptor(void **state)
         descriptors[index] = add_descriptor((lull_descriptor_options){
             .ready = drain_line, .arg = &lines[index], .fd = lines[index].bell});
     }
-    struct test_crew *crew = test_crew_start(LINES, wait_on_line, lines);
+    struct test_team *team = test_team_start(LINES, wait_on_line, lines);
     uint64_t random = test_seed(0);
     unsigned rounds = 0;
     total_rings = 0;
@@ -238,7 +238,7 @@ static void each_waiter_hears_of_its_own_descriptor(void **state)
         atomic_store(&lines[index].closed, 1);
         bell_ring(lines[index].bell);
     }
-    test_crew_join(crew);
+    test_team_join(team);
     full_pass();
     assert_int_equal(total_rings, (rounds + 1) * LINES);
     for (unsigned index = 0; index < LINES; index++) {

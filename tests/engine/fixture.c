@@ -73,8 +73,8 @@ void count_fire(lull_timer *timer, void *count)
 
 void progress_to(const atomic_uint *value, unsigned least)
 {
-    struct test_goal goal = {value, least};
-    CHECK(lull_progress_until(engine, test_goal_reached, &goal, LULL_FOREVER) == 0);
+    struct test_threshold goal = {value, least};
+    CHECK(lull_progress_until(engine, test_threshold_reached, &goal, LULL_FOREVER) == 0);
 }
 
 void full_pass(void)
@@ -88,16 +88,16 @@ static void wait_for_flag(void *flag, unsigned index)
     progress_to(flag, 1);
 }
 
-struct test_crew *start_waiters(unsigned count, atomic_uint *flag)
+struct test_team *start_waiters(unsigned count, atomic_uint *flag)
 {
-    return test_crew_start(count, wait_for_flag, flag);
+    return test_team_start(count, wait_for_flag, flag);
 }
 
-void stop_waiters(struct test_crew *crew, atomic_uint *flag)
+void stop_waiters(struct test_team *team, atomic_uint *flag)
 {
     atomic_store_explicit(flag, 1, memory_order_release);
     lull_engine_notify(engine);
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 int bell_create(void)

@@ -34,10 +34,10 @@ void progress_to(const atomic_uint *value, unsigned least);
 void full_pass(void);
 
 /* Starts threads that make progress until `flag` is set. */
-struct test_crew *start_waiters(unsigned count, atomic_uint *flag);
+struct test_team *start_waiters(unsigned count, atomic_uint *flag);
 
 /* Sets the flag, notifies and joins. */
-void stop_waiters(struct test_crew *crew, atomic_uint *flag);
+void stop_waiters(struct test_team *team, atomic_uint *flag);
 
 /* A non-blocking eventfd. */
 int bell_create(void);

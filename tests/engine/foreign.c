@@ -29,7 +29,7 @@ static void the_loop_serves_every_kind(void **state)
 {
     (void)state;
     atomic_uint stop = 0;
-    struct test_crew *loop = test_crew_start(1, run_loop, &stop);
+    struct test_team *loop = test_team_start(1, run_loop, &stop);
     for (unsigned kind = 0; kind < QUEUE_KINDS; kind++) {
         struct stream stream = {.queues = {{.kind = (enum queue_kind)kind}},
                                 .queue_count = 1,
@@ -43,7 +43,7 @@ static void the_loop_works_beside_other_threads(void **state)
 {
     (void)state;
     atomic_uint stop = 0;
-    struct test_crew *loop = test_crew_start(1, run_loop, &stop);
+    struct test_team *loop = test_team_start(1, run_loop, &stop);
     for (unsigned round = 0; round < 4; round++) {
         if (round == 3) {
             assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
@@ -67,8 +67,8 @@ static void loop_for_each_event(void *arg, unsigned index)
     (void)index;
     struct own_condition *own = arg;
     while (!test_is_set(&own->stop)) {
-        loop_until(test_goal_reached,
-                   &(struct test_goal){&own->handled, atomic_load(&own->seen) + 1});
+        loop_until(test_threshold_reached,
+                   &(struct test_threshold){&own->handled, atomic_load(&own->seen) + 1});
         count_call(&own->seen);
     }
 }
@@ -78,8 +78,8 @@ static void the_loop_hears_of_events_that_other_threads_handle(void **state)
     (void)state;
     struct own_condition own = {0};
     atomic_uint stop = 0;
-    struct test_crew *waiters = start_waiters(2, &stop);
-    struct test_crew *loop = test_crew_start(1, loop_for_each_event, &own);
+    struct test_team *waiters = start_waiters(2, &stop);
+    struct test_team *loop = test_team_start(1, loop_for_each_event, &own);
     uint64_t random = test_seed(0);
     for (struct test_budget budget = test_budget(100 * TEST_MS); test_budget_left(&budget);) {
         test_random_pause(&random);
@@ -90,7 +90,7 @@ static void the_loop_hears_of_events_that_other_threads_handle(void **state)
     atomic_store(&own.stop, 1);
     count_call(&own.handled);
     stop_waiters(waiters, &stop);
-    test_crew_join(loop);
+    test_team_join(loop);
 }
 
 static bool would_wake(int timeout_ms)
@@ -152,7 +152,7 @@ static void calls_descriptors_and_timers_end_the_wait(void **state)
     assert_int_equal(poll(&(struct pollfd){.fd = lull_engine_fd(engine), .events = POLLIN}, 1, -1),
                      1);
     assert_true(lull_engine_dispatch(engine) >= 0);
-    assert_in_range(loop_until(test_goal_reached, &(struct test_goal){&calls, 3}), 0, 5);
+    assert_in_range(loop_until(test_threshold_reached, &(struct test_threshold){&calls, 3}), 0, 5);
 }
 
 static void a_source_that_cannot_signal_gets_a_timeout(void **state)
@@ -201,14 +201,14 @@ static void the_loop_does_not_spin_on_a_signal_for_another_watcher(void **state)
                                                            .arm = stall_in_arm,
                                                            .fd = bell,
                                                            .flags = LULL_SOURCE_EDGE});
-    struct test_crew *crew = start_waiters(1, &stop);
+    struct test_team *team = start_waiters(1, &stop);
     test_await(&stage, 1);
     bell_ring(bell);
     uint64_t start = lull_now();
     unsigned turns = loop_until(has_been_asked_often, &(unsigned){0});
     uint64_t elapsed = lull_now() - start;
     count_call(&stage);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_source_remove(source);
     close(bell);
     assert_in_range(turns, 1, elapsed / (100 * TEST_US));

@@ -91,13 +91,13 @@ static void a_child_makes_new_objects_while_the_parent_goes_on(void **state)
     assert_int_equal(lull_event_init(&event, 0), 0);
     assert_int_equal(lull_barrier_create(2, &barrier), 0);
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-    struct test_crew *crew = test_crew_start(ROLES, keep_playing, NULL);
+    struct test_team *team = test_team_start(ROLES, keep_playing, NULL);
     test_await(&warm, ROLES);
     for (struct test_budget budget = test_budget(300 * TEST_MS); test_budget_left(&budget);) {
         test_in_child(use_new_objects, NULL);
         test_await(&queue.handled, atomic_load(&queue.pushed) + 1);
     }
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     assert_int_equal(atomic_load(&queue.handled), atomic_load(&queue.pushed));
     lull_source_remove(queue.source);
     lull_barrier_destroy(barrier);
@@ -140,11 +140,11 @@ static void check_that_the_quota_is_sampled(void *arg)
 static void a_child_samples_the_quota_that_a_lost_thread_was_sampling(void **state)
 {
     (void)state;
-    struct test_crew *crew = test_crew_start(1, sample_and_stall, NULL);
+    struct test_team *team = test_team_start(1, sample_and_stall, NULL);
     test_await(&stalled, 1);
     test_in_child(check_that_the_quota_is_sampled, NULL);
     count_call(&resume);
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 int main(void)

@@ -118,9 +118,9 @@ static void so_do_long_waiters(void **state)
     (void)state;
     atomic_uint stop = 0;
     add_the_feed();
-    struct test_crew *crew = start_waiters(WAITERS, &stop);
+    struct test_team *team = start_waiters(WAITERS, &stop);
     hand_over_and_back(WAITERS);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
 }
 
 static void a_notify_reaches_those_that_stand_aside(void **state)
@@ -128,10 +128,10 @@ static void a_notify_reaches_those_that_stand_aside(void **state)
     (void)state;
     atomic_uint stop = 0;
     add_the_feed();
-    struct test_crew *crew = start_waiters(WAITERS, &stop);
+    struct test_team *team = start_waiters(WAITERS, &stop);
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
     check_that_they_stay_aside(WAITERS + 1);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     assert_int_equal(lull_progress_thread_stop(engine), 0);
 }
 
@@ -185,10 +185,10 @@ static void the_progress_thread_starts_beside_a_crowd_of_pollers(void **state)
     atomic_uint stop = 0;
     lull_source *source = add_source((lull_source_options){
         .arg = &polls, .poll = count_poll, .flags = LULL_SOURCE_EXCLUSIVE | LULL_SOURCE_NOTIFIED});
-    struct test_crew *crew = test_crew_start(8, poll_and_linger, &stop);
+    struct test_team *team = test_team_start(8, poll_and_linger, &stop);
     test_await(&pollers, 8);
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_source_remove(source);
 }
 

@@ -41,9 +41,9 @@ static void refuse_later(void *arg, unsigned index)
 static void run_refused(void *from_the_start)
 {
     atomic_store(&test_refuse_membarrier, *(const bool *)from_the_start);
-    struct test_crew *crew = test_crew_start(1, refuse_later, NULL);
+    struct test_team *team = test_team_start(1, refuse_later, NULL);
     run_a_stream(&(unsigned){3});
-    test_crew_join(crew);
+    test_team_join(team);
     run_a_stream(&(unsigned){1});
 }
 
@@ -62,10 +62,10 @@ static void a_child_may_create_engines_and_leaves_its_parents_alone(void **state
     assert_int_equal(lull_progress_until(engine, test_never, NULL, lull_now() + TEST_MS),
                      -ETIMEDOUT);
     test_in_child(run_a_stream, &(unsigned){2});
-    struct test_crew *crew = start_waiters(1, &queue.handled);
-    test_crew_await_sleep(crew);
+    struct test_team *team = start_waiters(1, &queue.handled);
+    test_team_await_sleep(team);
     queue_push(&queue);
-    test_crew_join(crew);
+    test_team_join(team);
     lull_source_remove(queue.source);
 }
 

@@ -31,9 +31,9 @@ static void nothing_makes_a_call_when_nobody_sleeps(void **state)
                      -ETIMEDOUT);
     check_no_call_is_made(&queue);
     atomic_uint stop = 0;
-    struct test_crew *crew = start_waiters(3, &stop);
-    test_crew_await_sleep(crew);
-    stop_waiters(crew, &stop);
+    struct test_team *team = start_waiters(3, &stop);
+    test_team_await_sleep(team);
+    stop_waiters(team, &stop);
     check_no_call_is_made(&queue);
     lull_source_remove(queue.source);
 }
@@ -64,19 +64,19 @@ static void waiters_stay_asleep_after_traffic(void **state)
         (lull_descriptor_options){.ready = count_ready, .fd = bell, .flags = LULL_DESCRIPTOR_HOT});
     add_timer(
         (lull_timer_options){.fire = count_fire, .deadline = lull_now() + 3600 * TEST_SECOND});
-    struct test_crew *crew = start_waiters(3, &stop);
+    struct test_team *team = start_waiters(3, &stop);
     for (unsigned kind = 0; kind <= QUEUE_NOTIFIED; kind++) {
         struct queue queue = {.kind = (enum queue_kind)kind,
                               .flags = kind == QUEUE_NOTIFIED ? LULL_SOURCE_EXCLUSIVE : 0};
         assert_true(kind != QUEUE_EDGE || lull_progress_thread_start(engine, NULL) == 0);
         queue_add(&queue);
         send_some(&queue);
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         assert_in_range(sleeps_while_quiet(), 0, 20);
         assert_true(lull_source_signals(queue.source));
         lull_source_remove(queue.source);
     }
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_descriptor_remove(descriptor);
     close(bell);
 }
@@ -89,18 +89,18 @@ static void a_source_that_cannot_signal_is_polled_ever_more_rarely(void **state)
         atomic_uint stop = 0;
         queue_add(&queue);
         assert_int_equal(lull_source_signals(queue.source), kind != QUEUE_UNARMABLE);
-        struct test_crew *crew = start_waiters(2, &stop);
+        struct test_team *team = start_waiters(2, &stop);
         while (kind == QUEUE_ALWAYS_READABLE && lull_source_signals(queue.source)) {
-            test_crew_await_sleep(crew);
+            test_team_await_sleep(team);
         }
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         test_sleep(QUIET_NS);
         uint64_t start = lull_now();
         uint64_t sleeps = sleeps_while_quiet();
         assert_in_range(sleeps, 0, (lull_now() - start) / (300 * TEST_US));
         queue_push(&queue);
         test_await(&queue.handled, 1);
-        stop_waiters(crew, &stop);
+        stop_waiters(team, &stop);
         lull_source_remove(queue.source);
     }
 }
@@ -127,22 +127,22 @@ static void arming_is_the_last_call_before_a_sleep(void **state)
     struct queue queue = {.kind = QUEUE_ARM_LAST};
     atomic_uint stop = 0;
     queue_add(&queue);
-    struct test_crew *crew = start_waiters(1, &stop);
+    struct test_team *team = start_waiters(1, &stop);
     for (int round = 0; round < 40; round++) {
         test_await(&queue.armed, 1);
         full_pass();
     }
     test_await(&queue.armed, 1);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_source_remove(queue.source);
 }
 
-static struct test_crew *sleepers;
+static struct test_team *sleepers;
 static atomic_uint flag;
 
 static void notify_and_await_the_sleepers(enum test_call call)
 {
-    if (call == TEST_CALL_RING) {
+    if (call == TEST_CALL_EVENTFD_WRITE) {
         test_before_call = NULL;
         stop_waiters(sleepers, &flag);
     }
@@ -154,7 +154,7 @@ static void a_notify_that_is_held_up_holds_up_no_other(void **state)
     (void)state;
     atomic_store(&flag, 0);
     sleepers = start_waiters(1, &flag);
-    test_crew_await_sleep(sleepers);
+    test_team_await_sleep(sleepers);
     test_before_call = notify_and_await_the_sleepers;
     while (!test_is_set(&flag)) {
         lull_engine_notify(engine);

@@ -24,11 +24,11 @@ static void a_pass_moves_on_from_a_held_lock(void **state)
     queue_push(&queue);
     assert_true(lull_source_trylock(queue.source));
     assert_false(lull_source_trylock(queue.source));
-    test_crew_run(1, pass_ten_times, NULL);
+    test_team_run(1, pass_ten_times, NULL);
     assert_int_equal(polls, 10);
     lull_source_unlock(queue.source);
     for (int thread = 0; thread < 3; thread++) {
-        test_crew_run(1, pass_ten_times, NULL);
+        test_team_run(1, pass_ten_times, NULL);
     }
     assert_int_equal(lull_source_counter_read(queue.source, LULL_SOURCE_LOST_LOCKS), 10);
     assert_int_equal(lull_source_counter_read(queue.source, LULL_SOURCE_POLLS), 30);
@@ -58,7 +58,7 @@ static void counters_add_up_over_many_threads(void **state)
     (void)state;
     atomic_uint polls = 0;
     lull_source *source = add_source((lull_source_options){.poll = count_poll, .arg = &polls});
-    test_crew_run(THREADS, pass_many_times, NULL);
+    test_team_run(THREADS, pass_many_times, NULL);
     assert_int_equal(lull_source_counter_read(source, LULL_SOURCE_POLLS), polls);
     assert_int_equal(lull_source_counter_read(source, LULL_SOURCE_LOST_LOCKS),
                      THREADS * 1000 - polls);
@@ -98,7 +98,7 @@ static void callers_and_pollers_exclude_each_other(void **state)
     (void)state;
     struct queue queue = {.kind = QUEUE_ARM_LAST};
     queue_add(&queue);
-    test_crew_run(4, lock_or_poll, &queue);
+    test_team_run(4, lock_or_poll, &queue);
     progress_to(&queue.handled, queue.pushed);
     lull_source_remove(queue.source);
 }
@@ -150,7 +150,7 @@ static void a_stream_of_events_does_not_keep_the_lock_from_callers(void **state)
         assert_int_equal(lull_source_lock(source, LULL_FOREVER), 0);
         lull_source_unlock(source);
     }
-    test_crew_run(3, lock_with_and_without_deadlines, source);
+    test_team_run(3, lock_with_and_without_deadlines, source);
     test_await(&polls, atomic_load(&polls) + 1);
     lull_source_remove(source);
 }
@@ -160,17 +160,17 @@ static void a_sleeper_arms_again_after_the_callers_unlock(void **state)
     (void)state;
     struct queue queue = {.kind = QUEUE_ARM_LAST};
     queue_add(&queue);
-    struct test_crew *crew = start_waiters(2, &queue.handled);
+    struct test_team *team = start_waiters(2, &queue.handled);
     for (int round = 0; round < 3; round++) {
         test_await(&queue.armed, 1);
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         assert_int_equal(lull_source_lock(queue.source, LULL_FOREVER), 0);
         queue_touch(&queue);
         lull_source_unlock(queue.source);
     }
     test_await(&queue.armed, 1);
     queue_push(&queue);
-    test_crew_join(crew);
+    test_team_join(team);
     lull_source_remove(queue.source);
 }
 
@@ -181,12 +181,12 @@ static void work_behind_a_held_lock_is_done_after_the_unlock(void **state)
         struct queue queue = {.kind = (enum queue_kind)kind, .has_pending = kind % 2 == 0};
         queue_add(&queue);
         assert_true(lull_source_trylock(queue.source));
-        struct test_crew *crew = start_waiters(2, &queue.handled);
+        struct test_team *team = start_waiters(2, &queue.handled);
         queue_push(&queue);
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         assert_int_equal(queue.handled, 0);
         lull_source_unlock(queue.source);
-        test_crew_join(crew);
+        test_team_join(team);
         lull_source_remove(queue.source);
     }
 }
@@ -218,12 +218,12 @@ static bool polls_overlap(const char *setting, unsigned flags, bool unlocks)
     struct visit visit = {.unlocks = unlocks};
     lull_source *source =
         add_source((lull_source_options){.poll = stay_inside, .arg = &visit, .flags = flags});
-    struct test_crew *crew = test_crew_start(1, pass_ten_times, NULL);
+    struct test_team *team = test_team_start(1, pass_ten_times, NULL);
     test_await(&visit.entered, 1);
     full_pass();
     bool overlap = atomic_load(&visit.entered) > 1;
     atomic_store(&visit.may_leave, 1);
-    test_crew_join(crew);
+    test_team_join(team);
     lull_source_remove(source);
     test_setenv("LULL_POLL_MODE", NULL);
     return overlap;
@@ -249,11 +249,11 @@ static void a_poll_that_unlocked_leaves_the_next_holder_alone(void **state)
     (void)state;
     struct visit visit = {.unlocks = true};
     lull_source *source = add_source((lull_source_options){.poll = stay_inside, .arg = &visit});
-    struct test_crew *crew = test_crew_start(1, pass_ten_times, NULL);
+    struct test_team *team = test_team_start(1, pass_ten_times, NULL);
     test_await(&visit.entered, 1);
     assert_true(lull_source_trylock(source));
     atomic_store(&visit.may_leave, 1);
-    test_crew_join(crew);
+    test_team_join(team);
     assert_int_equal(visit.entered, 1);
     assert_false(lull_source_trylock(source));
     lull_source_unlock(source);
@@ -342,12 +342,12 @@ static void an_unlock_in_the_last_look_before_a_sleep_lets_a_follower_work(void 
                                                            .pending = relay_has_item,
                                                            .arm = arm_and_feed,
                                                            .fd = relay.fd});
-    struct test_crew *crew = start_waiters(2, &stop);
+    struct test_team *team = start_waiters(2, &stop);
     test_await(&relay.taken, 1);
     atomic_store(&relay.items, 1);
     bell_ring(relay.fd);
     test_await(&relay.handled, 2);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_source_remove(source);
     close(relay.fd);
 }

@@ -26,9 +26,9 @@ static void a_new_waiter_does_not_inherit_an_old_ones_naps(void **state)
             queue_add(&queue);
             assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
             age_the_watcher();
-            struct test_crew *crew = start_waiters(1, &stop);
+            struct test_team *team = start_waiters(1, &stop);
             still_await_alarm(1, SHORT_NAP_NS);
-            stop_waiters(crew, &stop);
+            stop_waiters(team, &stop);
             assert_int_equal(lull_progress_thread_stop(engine), 0);
             lull_source_remove(queue.source);
         }
@@ -58,12 +58,12 @@ static void an_event_ends_the_backing_off_from_refusals(void **state)
     atomic_uint stop = 0;
     still_advance(TEST_SECOND);
     queue_add(&queue);
-    struct test_crew *crew = start_waiters(1, &stop);
+    struct test_team *team = start_waiters(1, &stop);
     age_the_watcher();
     queue_push(&queue);
     full_pass();
     still_await_alarm(1, SHORT_NAP_NS);
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_source_remove(queue.source);
 }
 
@@ -97,14 +97,14 @@ static void a_descriptor_that_signals_work_with_no_event_stays_believed(void **s
                                                            .arm = stay_armed,
                                                            .fd = target.bell,
                                                            .flags = LULL_SOURCE_ARM_LAST});
-    struct test_crew *crew = start_waiters(1, &stop);
+    struct test_team *team = start_waiters(1, &stop);
     for (unsigned request = 1; request <= 100; request++) {
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         CHECK(lull_source_signals(source));
         bell_ring(target.bell);
         test_await(&target.served, request);
     }
-    stop_waiters(crew, &stop);
+    stop_waiters(team, &stop);
     lull_source_remove(source);
     close(target.bell);
 }

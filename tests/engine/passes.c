@@ -139,8 +139,9 @@ static void a_deadline_of_zero_makes_one_pass_over_everything(void **state)
             assert_int_equal(counts[index], pass);
         }
     }
-    assert_int_equal(
-        lull_progress_until(engine, test_goal_reached, &(struct test_goal){&counts[2], 21}, 0), 0);
+    assert_int_equal(lull_progress_until(engine, test_threshold_reached,
+                                         &(struct test_threshold){&counts[2], 21}, 0),
+                     0);
     assert_int_equal(
         lull_counter_read(LULL_COUNTER_YIELDS) + lull_counter_read(LULL_COUNTER_SLEEPS), pauses);
     lull_descriptor_remove(descriptor);

@@ -101,8 +101,8 @@ static void calls_from_any_thread_wake_a_sleeper(void **state)
         struct poster posters[POSTERS] = {0};
         atomic_uint stop = 0;
         total_calls = 0;
-        struct test_crew *waiters = start_waiters(3, &stop);
-        test_crew_run(count, post_bursts, posters);
+        struct test_team *waiters = start_waiters(3, &stop);
+        test_team_run(count, post_bursts, posters);
         stop_waiters(waiters, &stop);
         assert_int_equal(total_calls, posters[0].done + posters[1].done + posters[2].done);
     }

@@ -155,7 +155,7 @@ static const struct {
 struct stall {
     enum site site;
     struct object *object;
-    struct test_crew *waiter;
+    struct test_team *waiter;
     atomic_uint entered;
     atomic_uint may_leave;
     atomic_uint releases;
@@ -201,10 +201,10 @@ static void removal_waits_for_a_running_callback(void **state)
     for (size_t index = 0; index < TEST_COUNT(sites); index++) {
         struct stall stall;
         begin_stall(&stall, index);
-        struct test_crew *remover = test_crew_start(1, remove_on_a_thread, stall.object);
-        test_crew_await_sleep(remover);
+        struct test_team *remover = test_team_start(1, remove_on_a_thread, stall.object);
+        test_team_await_sleep(remover);
         end_stall(&stall);
-        test_crew_join(remover);
+        test_team_join(remover);
     }
 }
 
@@ -342,8 +342,8 @@ static void everything_at_once(void **state)
     (void)state;
     struct churn churn = {.adds = 0};
     atomic_uint stop = 0;
-    struct test_crew *waiters = start_waiters(3, &stop);
-    test_crew_run(2, churn_outside, &churn);
+    struct test_team *waiters = start_waiters(3, &stop);
+    test_team_run(2, churn_outside, &churn);
     atomic_store(&churn.calm, 1);
     stop_waiters(waiters, &stop);
     lull_engine_destroy(engine);

@@ -21,8 +21,8 @@ struct waiter {
 static bool has_news(void *arg)
 {
     const struct waiter *waiter = arg;
-    struct test_goal goal = {&waiter->stream->delivered[waiter->index], waiter->seen + 1};
-    return test_goal_reached(&goal) || test_is_set(&waiter->stream->over);
+    struct test_threshold goal = {&waiter->stream->delivered[waiter->index], waiter->seen + 1};
+    return test_threshold_reached(&goal) || test_is_set(&waiter->stream->over);
 }
 
 static void wait_for_items(void *arg, unsigned index)
@@ -64,7 +64,7 @@ static unsigned push_burst(struct stream *stream, uint64_t *random)
 {
     struct disturber disturber = {.stream = stream, .random = test_random(random)};
     bool disturbed = stream->disturb != NULL && test_below(random, 2) == 0;
-    struct test_crew *crew = test_crew_start(disturbed, disturb, &disturber);
+    struct test_team *team = test_team_start(disturbed, disturb, &disturber);
     unsigned count = test_below(random, 4) == 0 ? 1 + (unsigned)test_below(random, 6) : 1;
     if (disturbed) {
         test_sleep(test_below(random, 200 * TEST_US));
@@ -74,7 +74,7 @@ static unsigned push_burst(struct stream *stream, uint64_t *random)
         queue_push(&stream->queues[test_below(random, stream->queue_count)]);
     }
     atomic_store(&disturber.stop, 1);
-    test_crew_join(crew);
+    test_team_join(team);
     return count;
 }
 
@@ -85,7 +85,7 @@ void stream_run(struct stream *stream)
         stream->queues[index].arg = stream;
         queue_add(&stream->queues[index]);
     }
-    struct test_crew *crew = test_crew_start(stream->waiters, wait_for_items, stream);
+    struct test_team *team = test_team_start(stream->waiters, wait_for_items, stream);
     static unsigned runs;
     uint64_t random = test_seed(1000 + runs++);
     unsigned total = 0;
@@ -93,7 +93,7 @@ void stream_run(struct stream *stream)
         total += push_burst(stream, &random);
         test_await(&stream->seen, total);
     }
-    stop_waiters(crew, &stream->over);
+    stop_waiters(team, &stream->over);
     for (unsigned index = 0; index < stream->queue_count; index++) {
         struct queue *queue = &stream->queues[index];
         lull_source_remove(queue->source);

@@ -97,7 +97,7 @@ static void it_inherits_neither_pinning_nor_signals(void **state)
 {
     (void)state;
     struct portrait portrait = {0};
-    test_crew_run(1, portray_from_a_pinned_thread, &portrait);
+    test_team_run(1, portray_from_a_pinned_thread, &portrait);
     cpu_set_t main_cpus;
     assert_int_equal(sched_getaffinity(0, sizeof main_cpus, &main_cpus), 0);
     assert_true(CPU_EQUAL(&portrait.cpus, &main_cpus));
@@ -165,11 +165,11 @@ static void sleepers_take_over_an_exclusive_source_when_it_stops(void **state)
         struct queue queue = {.kind = (enum queue_kind)kind, .flags = LULL_SOURCE_EXCLUSIVE};
         queue_add(&queue);
         assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-        struct test_crew *crew = start_waiters(2, &queue.handled);
-        test_crew_await_sleep(crew);
+        struct test_team *team = start_waiters(2, &queue.handled);
+        test_team_await_sleep(team);
         assert_int_equal(lull_progress_thread_stop(engine), 0);
         queue_push(&queue);
-        test_crew_join(crew);
+        test_team_join(team);
         lull_source_remove(queue.source);
     }
 }

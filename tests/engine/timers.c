@@ -126,9 +126,9 @@ static void a_nearer_deadline_reaches_the_sleepers(void **state)
     (void)state;
     for (unsigned waiters = 1; waiters <= 3; waiters += 2) {
         atomic_uint stop = 0;
-        struct test_crew *crew = start_waiters(waiters, &stop);
-        test_crew_run(1, set_and_await, &(struct setters){0});
-        stop_waiters(crew, &stop);
+        struct test_team *team = start_waiters(waiters, &stop);
+        test_team_run(1, set_and_await, &(struct setters){0});
+        stop_waiters(team, &stop);
     }
 }
 
@@ -137,7 +137,7 @@ static void each_waiter_hears_of_its_own_timer(void **state)
     (void)state;
     struct setters setters = {.make_progress = true};
     total_fires = 0;
-    test_crew_run(3, set_and_await, &setters);
+    test_team_run(3, set_and_await, &setters);
     assert_int_equal(total_fires,
                      setters.alarms[0].fires + setters.alarms[1].fires + setters.alarms[2].fires);
 }

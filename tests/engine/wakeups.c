@@ -144,7 +144,7 @@ static void notify_reaches_every_waiter(void **state)
 {
     (void)state;
     struct ring ring = {.last_turn = UINT32_MAX, .budget = test_budget(80 * TEST_MS)};
-    test_crew_run(RING_PLAYERS, pass_the_turn, &ring);
+    test_team_run(RING_PLAYERS, pass_the_turn, &ring);
     assert_int_equal(ring.turn, ring.last_turn + 1);
 }
 
@@ -160,14 +160,14 @@ static void each_notify_one_wakes_another_waiter(void **state)
     uint64_t random = test_seed(0);
     atomic_uint tokens = 0;
     for (struct test_budget budget = test_budget(80 * TEST_MS); test_budget_left(&budget);) {
-        struct test_crew *crew = test_crew_start(4, wait_for_token, &tokens);
+        struct test_team *team = test_team_start(4, wait_for_token, &tokens);
         test_sleep(test_below(&random, TEST_MS));
         for (unsigned index = 0; index < 4; index++) {
             count_call(&tokens);
             lull_engine_notify_one(engine);
             test_random_pause(&random);
         }
-        test_crew_join(crew);
+        test_team_join(team);
     }
     assert_int_equal(tokens, 0);
 }
@@ -177,14 +177,14 @@ static void a_source_added_during_a_sleep_is_served(void **state)
     (void)state;
     for (unsigned kind = 0; kind < QUEUE_KINDS; kind++) {
         struct queue queue = {.kind = (enum queue_kind)kind, .pushed = kind % 2};
-        struct test_crew *crew = start_waiters(2, &queue.handled);
-        test_crew_await_sleep(crew);
+        struct test_team *team = start_waiters(2, &queue.handled);
+        test_team_await_sleep(team);
         queue_add(&queue);
         if (kind % 2 == 0) {
-            test_crew_await_sleep(crew);
+            test_team_await_sleep(team);
             queue_push(&queue);
         }
-        test_crew_join(crew);
+        test_team_join(team);
         lull_source_remove(queue.source);
         assert_int_equal(queue.handled, 1);
     }
@@ -213,12 +213,12 @@ static void signals_end_no_wait_and_their_handlers_may_notify(void **state)
     (void)state;
     atomic_store(&signalled, 0);
     test_on_signal(set_and_notify);
-    struct test_crew *crew = test_crew_start(3, wait_for_signals, NULL);
+    struct test_team *team = test_team_start(3, wait_for_signals, NULL);
     while (atomic_load(&signalled) < 40) {
-        test_crew_signal(crew);
+        test_team_signal(team);
         test_sleep(300 * TEST_US);
     }
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 int main(void)

@@ -105,7 +105,7 @@ static void spinning_is_cut_while_the_quota_is_tight(void **state)
     assert_int_equal(lull_event_init(&rally.event, 0), 0);
     /* A quota that is never reached changes nothing. */
     set_quota("inner", 400);
-    struct test_crew *crew = test_crew_start(2, play, NULL);
+    struct test_team *team = test_team_start(2, play, NULL);
     await_waits_that(false);
     set_quota(".", 50);
     await_waits_that(true);
@@ -113,7 +113,7 @@ static void spinning_is_cut_while_the_quota_is_tight(void **state)
     await_waits_that(false);
     atomic_store(&rally.stop, 1);
     lull_event_notify(&rally.event);
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 static void all_parts_work_while_they_are_throttled(void **state)

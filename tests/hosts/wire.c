@@ -196,12 +196,12 @@ static void flush_beside_a_completion(int rank)
         uint64_t old = 1;
         atomic_store(&holds_a_completion, 1);
         CHECK(lull_fetch_add_async(job, 1, 0, 1, &old, NULL, NULL) == 0);
-        struct test_crew *crew = test_crew_start(1, progress_to_the_failure, NULL);
+        struct test_team *team = test_team_start(1, progress_to_the_failure, NULL);
         test_await(&steps[0], 1);
         CHECK(lull_job_flush(job, LULL_FOREVER) == -ECONNRESET);
         old = 2;
         atomic_store(&has_flushed, 1);
-        test_crew_join(crew);
+        test_team_join(team);
         CHECK(old == 2);
     }
     while (!test_is_set(&steps[0])) {

@@ -85,14 +85,14 @@ static void try_collectives(lull_job *from, const lull_message *message, void *a
 static void call_from_two_threads(void)
 {
     if (my_rank == 0) {
-        struct test_crew *crew = test_crew_start(1, wait_in_the_barrier, NULL);
+        struct test_team *team = test_team_start(1, wait_in_the_barrier, NULL);
         /* Only the barrier makes progress here, so the thread is inside it once this is handled. */
         test_await(&received, 1);
         CHECK_ERROR(lull_job_barrier(job, 0), -EBUSY, "");
         CHECK_ERROR(lull_job_quiesce(job, LULL_FOREVER), -EBUSY, "");
         CHECK_ERROR(lull_job_leave(job, LULL_FOREVER), -EBUSY, "");
         atomic_store(&steps[0], 1);
-        test_crew_join(crew);
+        test_team_join(team);
     } else {
         keep_the_network_moving();
         CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);

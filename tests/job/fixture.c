@@ -46,8 +46,9 @@ void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsig
 
 void progress_to(const atomic_uint *value, unsigned least)
 {
-    struct test_goal goal = {value, least};
-    CHECK(lull_progress_until(lull_job_engine(job), test_goal_reached, &goal, LULL_FOREVER) == 0);
+    struct test_threshold goal = {value, least};
+    CHECK(lull_progress_until(lull_job_engine(job), test_threshold_reached, &goal, LULL_FOREVER) ==
+          0);
 }
 
 int next_rank(void)

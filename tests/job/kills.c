@@ -121,7 +121,7 @@ static void work_until_a_death(int rank)
     uint64_t random = test_seed(round_number * MOST_RANKS + (unsigned)rank);
     join_for_traffic(round_number % 3 == 0 ? 16 << 10 : 0);
     atomic_store(&has_traffic, true);
-    struct test_crew *crew = test_crew_start(round_number % 4 == 1, sleep_beside, NULL);
+    struct test_team *team = test_team_start(round_number % 4 == 1, sleep_beside, NULL);
     CHECK(round_number % 4 != 2 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
     atomic_fetch_add(&steps[READY], 1);
     int result = 0;
@@ -129,7 +129,7 @@ static void work_until_a_death(int rank)
         result = do_something(&kinds, &random);
     }
     check_dead(result);
-    test_crew_join(crew);
+    test_team_join(team);
     check_that_every_call_fails();
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
     CHECK(atomic_load(&begun) == atomic_load(&ended));

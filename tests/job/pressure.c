@@ -183,7 +183,7 @@ static void send_against_deadlines(void *arg, unsigned index)
 
 static void time_out_at_random(void)
 {
-    test_crew_run(2, send_against_deadlines, NULL);
+    test_team_run(2, send_against_deadlines, NULL);
     quiesce();
     CHECK(my_rank != 0 || atomic_load(&received) == atomic_load(&steps[0]));
 }

@@ -224,7 +224,7 @@ static void draw_tickets(void *arg, unsigned thread)
 static void count_together(void)
 {
     CHECK(my_rank != 0 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
-    test_crew_run(THREADS, draw_tickets, NULL);
+    test_team_run(THREADS, draw_tickets, NULL);
     quiesce();
     uint64_t total = (uint64_t)job_size * THREADS * ADDS;
     CHECK(add(TICKETS, 0) == total && add(SWAPPED, 0) == total);

@@ -41,10 +41,10 @@ static void begin_beside_a_sleeper(void)
 {
     if (my_rank == 0) {
         atomic_uint done = 0;
-        struct test_crew *crew = test_crew_start(1, await_done, &done);
-        test_crew_await_sleep(crew);
+        struct test_team *team = test_team_start(1, await_done, &done);
+        test_team_await_sleep(team);
         begin(&done);
-        test_crew_join(crew);
+        test_team_join(team);
         atomic_store(steps, 1);
     } else {
         test_await(steps, 1);
@@ -82,10 +82,10 @@ static void await_failure(void *arg, unsigned index)
 static void fail_beside_sleepers(int rank)
 {
     join((lull_job_options){0});
-    struct test_crew *crew = test_crew_start(3, await_failure, NULL);
-    test_crew_await_sleep(crew);
+    struct test_team *team = test_team_start(3, await_failure, NULL);
+    test_team_await_sleep(team);
     lull_fate_blame(job, LULL_CAUSE_OWN_FAULT, rank, ENOMEM);
-    test_crew_join(crew);
+    test_team_join(team);
     CHECK_ERROR(lull_job_leave(job, LULL_FOREVER), -EIO, "rank 0");
 }
 

@@ -142,8 +142,8 @@ static void exchange(void)
         outboxes[lane].random = test_seed((unsigned)my_rank * LANES + lane);
     }
     atomic_uint stop = 0;
-    struct test_crew *crew = test_crew_start(pollers, poll_until_set, &stop);
-    test_crew_run(SENDERS, send_for_a_while, NULL);
+    struct test_team *team = test_team_start(pollers, poll_until_set, &stop);
+    test_team_run(SENDERS, send_for_a_while, NULL);
     quiesce();
     for (int rank = 0; rank < job_size; rank++) {
         send_bytes(rank, 1, outboxes, sizeof outboxes, 0);
@@ -152,7 +152,7 @@ static void exchange(void)
     CHECK(atomic_load(&received) == (unsigned)job_size);
     atomic_store(&stop, 1);
     lull_engine_notify(lull_job_engine(job));
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 static void run_exchange(int ranks, size_t queue_size)

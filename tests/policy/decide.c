@@ -124,7 +124,7 @@ static void each_regime_starts_with_its_best_policy(void **state)
     assert_int_equal(lull_policy_decide(&seen), LULL_SLEEP);
 
     seen = hopeful;
-    seen.peer = LULL_PEER_ELSEWHERE_IN_CROWD;
+    seen.peer = LULL_PEER_ELSEWHERE_CPU_SHARED;
     seen.foreign_load = true;
     assert_int_equal(lull_policy_decide(&seen), LULL_SLEEP);
 

@@ -12,9 +12,9 @@ lull_test(gate SOURCES made_up_budget.c LINK test-pool-fixture WRAP lull_budget_
 lull_test(world SOURCES made_up_budget.c LINK test-pool-fixture
           WRAP lull_budget_decide pthread_mutex_lock)
 lull_test(sampler WRAP clock_gettime lull_scheduler_cpu_ns lull_scheduler_is_runnable
-                       lull_scheduler_list lull_scheduler_waited_ns)
+                       lull_scheduler_list lull_scheduler_run_delay_ns)
 
-lull_test(share LINK test-pool-fixture WRAP lull_scheduler_waited_ns)
+lull_test(share LINK test-pool-fixture WRAP lull_scheduler_run_delay_ns)
 set_tests_properties(pool/share PROPERTIES LABELS once)
 
 if(LULL_CLI_FOUND)

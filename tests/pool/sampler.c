@@ -53,7 +53,7 @@ TEST_WRAP(uint64_t, lull_scheduler_cpu_ns, (pid_t thread))
                : process.threads[thread - FIRST_THREAD].cpu_ns;
 }
 
-TEST_WRAP(uint64_t, lull_scheduler_waited_ns, (pid_t thread))
+TEST_WRAP(uint64_t, lull_scheduler_run_delay_ns, (pid_t thread))
 {
     process.files_read++;
     return process.threads[thread - FIRST_THREAD].waited_ns;
@@ -200,8 +200,8 @@ static void the_kernels_figures_are_read_right(void **state)
     test_sysroot_write("proc/self/task/7/schedstat", "18446744073709551615 9876543210123 5\n");
     test_sysroot_write("proc/self/task/7/stat", "7 (a) S (b) R 1 2\n");
     test_sysroot_write("proc/self/task/8/stat", "8 (a) R (b) S 1 2\n");
-    assert_int_equal(TEST_REAL(lull_scheduler_waited_ns)(7), 9876543210123);
-    assert_int_equal(TEST_REAL(lull_scheduler_waited_ns)(8), 0);
+    assert_int_equal(TEST_REAL(lull_scheduler_run_delay_ns)(7), 9876543210123);
+    assert_int_equal(TEST_REAL(lull_scheduler_run_delay_ns)(8), 0);
     assert_true(TEST_REAL(lull_scheduler_is_runnable)(7));
     assert_false(TEST_REAL(lull_scheduler_is_runnable)(8));
     assert_false(TEST_REAL(lull_scheduler_is_runnable)(9));

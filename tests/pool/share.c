@@ -233,12 +233,12 @@ static void sleep_until_told(void *barrier, unsigned index)
 static atomic_int newcomer;
 static atomic_bool newcomer_is_watched;
 
-TEST_WRAP(uint64_t, lull_scheduler_waited_ns, (pid_t thread))
+TEST_WRAP(uint64_t, lull_scheduler_run_delay_ns, (pid_t thread))
 {
     if (thread == atomic_load(&newcomer)) {
         atomic_store(&newcomer_is_watched, true);
     }
-    return TEST_REAL(lull_scheduler_waited_ns)(thread);
+    return TEST_REAL(lull_scheduler_run_delay_ns)(thread);
 }
 
 static void *take_over(void *arg)
@@ -257,13 +257,13 @@ static void find_a_busy_thread_among_many(void *arg)
     (void)arg;
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, MANY_THREADS + 1);
-    struct test_crew *crew = test_crew_start(MANY_THREADS, sleep_until_told, &barrier);
+    struct test_team *team = test_team_start(MANY_THREADS, sleep_until_told, &barrier);
     start_toiling(25);
     await_rounds(&toils[1]);
     test_thread_join(test_thread_start(take_over, NULL));
     CHECK(lull_pool_destroy(pool) == 0);
     pthread_barrier_wait(&barrier);
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 static void threads_need_no_registration(void **state)

@@ -144,7 +144,7 @@ static void play_round(uint64_t seed)
                               .worker_weight = 1 + test_below(&random, 6),
                               .idle_ns = test_below(&random, 2) * 20 * TEST_US,
                               .flags = seed % 2 == 0 ? LULL_POOL_WORKERS_ONLY : 0);
-    struct test_crew *crew = test_crew_start(CLIENTS, run_client, round);
+    struct test_team *team = test_team_start(CLIENTS, run_client, round);
     shake_gate(round, &random);
     if (seed % 3 == 0) {
         assert_int_equal(lull_pool_drain(round->pool, LULL_FOREVER), 0);
@@ -153,7 +153,7 @@ static void play_round(uint64_t seed)
                              lull_pool_counter_read(round->pool, LULL_POOL_CANCELLED));
     }
     assert_int_equal(lull_pool_destroy(round->pool), 0);
-    test_crew_join(crew);
+    test_team_join(team);
     for (const struct ticket *ticket = round->tickets; ticket != round->tickets + MOST_TICKETS;
          ticket++) {
         assert_int_equal(ticket->ran + ticket->cancelled, ticket->is_accepted);

@@ -173,11 +173,11 @@ static void a_full_signal_queue_only_delays_a_stop(void **state)
         lull_world *world = world_create(&(lull_world_options){.signal = numbers[i]});
         struct actor *actor = actor_start(world, play_deaf, NULL);
         assert_int_equal(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, limit.rlim_max}), 0);
-        struct test_crew *crew = test_crew_start(1, restore_the_limit, &limit);
+        struct test_team *team = test_team_start(1, restore_the_limit, &limit);
         world_stop(world);
         actor_check_still(actor);
         lull_world_resume(world);
-        test_crew_join(crew);
+        test_team_join(team);
         actor_end(actor);
         world_destroy(world);
     }

@@ -276,17 +276,17 @@ static void a_resume_wakes_one_thread_which_wakes_the_rest(void **state)
     };
     for (unsigned every = 1; every <= 8; every *= 8) {
         struct crowd crowd = {.world = world_create(NULL), .modest_every = every};
-        struct test_crew *crew = test_crew_start(THREADS, poll_until_stopped, &crowd);
+        struct test_team *team = test_team_start(THREADS, poll_until_stopped, &crowd);
         test_await(&crowd.attached, THREADS);
         world_stop(crowd.world);
         atomic_store(&crowd.was_stopped, true);
         /* By then the deputy's timer has run out, and it sleeps like the rest. */
         test_sleep(10 * TEST_MS);
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         unsigned wakes = test_calls[TEST_CALL_FUTEX_WAKE];
         lull_world_resume(crowd.world);
         assert_int_equal(test_calls[TEST_CALL_FUTEX_WAKE], wakes + 1);
-        test_crew_join(crew);
+        test_team_join(team);
         assert_int_equal(atomic_load(&crowd.resumed), THREADS);
         world_destroy(crowd.world);
     }

@@ -202,7 +202,7 @@ static void a_thousand_native_threads_are_neither_woken_nor_signalled(void **sta
     unsigned threads = TEST_UNDER_TSAN ? 100 : 1000;
     struct multitude multitude = {.world = impatient_world()};
     pthread_barrier_init(&multitude.end, NULL, threads + 1);
-    struct test_crew *crew = test_crew_start(threads, join_the_multitude, &multitude);
+    struct test_team *team = test_team_start(threads, join_the_multitude, &multitude);
     test_await(&multitude.inside, threads);
     unsigned calls = test_all_calls();
     unsigned barriers = test_calls[TEST_CALL_MEMBARRIER];
@@ -212,7 +212,7 @@ static void a_thousand_native_threads_are_neither_woken_nor_signalled(void **sta
     assert_int_equal(test_calls[TEST_CALL_MEMBARRIER], barriers + 1);
     assert_int_equal(test_all_calls(), calls + 1);
     pthread_barrier_wait(&multitude.end);
-    test_crew_join(crew);
+    test_team_join(team);
     pthread_barrier_destroy(&multitude.end);
     world_destroy(multitude.world);
 }

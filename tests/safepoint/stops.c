@@ -158,7 +158,7 @@ static void requesters_take_turns(void **state)
 {
     (void)state;
     struct rivals rivals = {.world = world_create(NULL)};
-    test_crew_run(ACTORS, request_greedily, &rivals);
+    test_team_run(ACTORS, request_greedily, &rivals);
     world_destroy(rivals.world);
 }
 
@@ -174,7 +174,7 @@ static void a_requester_that_gives_up_holds_nobody_up(void **state)
     (void)state;
     lull_world *world = world_create(NULL);
     world_stop(world);
-    test_crew_run(3, give_up_on_the_turn, world);
+    test_team_run(3, give_up_on_the_turn, world);
     lull_world_resume(world);
     assert_int_equal(lull_world_stop(world, 0), 0);
     lull_world_resume(world);
@@ -195,7 +195,7 @@ static void another_thread_may_visit_and_resume(void **state)
     struct actor *actor = actor_start(world, play_polling, NULL);
     lull_mutator *self = attach(world);
     world_stop(world);
-    test_crew_run(1, visit_and_resume, world);
+    test_team_run(1, visit_and_resume, world);
     actor_await_step(actor);
     lull_mutator_detach(self);
     actor_end(actor);

@@ -211,14 +211,14 @@ static void no_attached_thread_moves_while_the_world_is_stopped(void **state)
     world = world_create(&(lull_world_options){
         .signal = FIXTURE_SIGNAL, .grace_ns = 10 * TEST_US, .is_safe = is_sometimes_safe});
     uint64_t random = test_seed(0);
-    struct test_crew *crew = test_crew_start(SEATS, fill_seat, NULL);
+    struct test_team *team = test_team_start(SEATS, fill_seat, NULL);
     while (!is_over()) {
         stop_and_check(&random);
         if (test_below(&random, 4) == 0) {
             test_sleep(TEST_US);
         }
     }
-    test_crew_join(crew);
+    test_team_join(team);
     printf("%u stops, %u threads; seen polled %u, native %u, interrupted %u; %u timeouts\n", stops,
            lives, seen[LULL_MUTATOR_POLLED], seen[LULL_MUTATOR_NATIVE],
            seen[LULL_MUTATOR_INTERRUPTED],

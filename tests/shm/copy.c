@@ -100,7 +100,7 @@ static void check_and_refill(void *arg, unsigned index)
 static void a_release_store_publishes_bytes_that_bypass_the_caches(void **state)
 {
     (void)state;
-    test_crew_run(2, check_and_refill, NULL);
+    test_team_run(2, check_and_refill, NULL);
 }
 
 int main(void)

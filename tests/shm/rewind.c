@@ -90,9 +90,9 @@ static bool has_rewound_enough(void)
 
 static void await_handled(unsigned index, unsigned least)
 {
-    struct test_goal goal = {&run.senders[index].handled, least};
-    CHECK(lull_progress_until(lull_job_engine(run.job), test_goal_reached, &goal, LULL_FOREVER) ==
-          0);
+    struct test_threshold goal = {&run.senders[index].handled, least};
+    CHECK(lull_progress_until(lull_job_engine(run.job), test_threshold_reached, &goal,
+                              LULL_FOREVER) == 0);
 }
 
 static void send_mixed_sizes(void *arg, unsigned index)
@@ -132,7 +132,7 @@ static void stream_through(size_t queue_size, bool must_rewind)
     assert_int_equal(lull_job_join(&options, LULL_FOREVER, &run.job), 0);
     assert_int_equal(lull_send(run.job, 0, 1, first, sizeof first, 0, LULL_FOREVER), 0);
     assert_int_equal(lull_job_quiesce(run.job, LULL_FOREVER), 0);
-    test_crew_run(SENDERS, send_mixed_sizes, NULL);
+    test_team_run(SENDERS, send_mixed_sizes, NULL);
     assert_int_equal(lull_job_leave(run.job, LULL_FOREVER), 0);
 }
 

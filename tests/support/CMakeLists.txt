@@ -1,4 +1,4 @@
-target_sources(lull-test-support PRIVATE crew.c files.c process.c)
+target_sources(lull-test-support PRIVATE team.c files.c process.c)
 
 # An object library, since nothing but the linker's wrapping refers to the stand-ins.
 add_library(lull-test-kernel OBJECT kernel.c)

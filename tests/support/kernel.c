@@ -52,7 +52,7 @@ TEST_WRAP(int, sched_yield, (void))
 
 TEST_WRAP(int, eventfd_write, (int fd, eventfd_t value))
 {
-    note(TEST_CALL_RING);
+    note(TEST_CALL_EVENTFD_WRITE);
     return TEST_REAL(eventfd_write)(fd, value);
 }
 

@@ -12,8 +12,8 @@ enum test_call {
     TEST_CALL_FUTEX_WAKE,
     TEST_CALL_YIELD,
     TEST_CALL_MEMBARRIER,
-    TEST_CALL_RING,  /* a write to an eventfd */
-    TEST_CALL_EPOLL, /* a wait, even one that cannot block */
+    TEST_CALL_EVENTFD_WRITE, /* a write to an eventfd */
+    TEST_CALL_EPOLL,         /* a wait, even one that cannot block */
     TEST_CALL_OTHER,
     TEST_CALL_KINDS
 };

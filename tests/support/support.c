@@ -113,7 +113,7 @@ bool test_never(void *unused)
 
 bool test_is_set(void *flag)
 {
-    return test_goal_reached(&(struct test_goal){flag, 1});
+    return test_threshold_reached(&(struct test_threshold){flag, 1});
 }
 
 bool test_take_one(void *tokens)
@@ -125,9 +125,9 @@ bool test_take_one(void *tokens)
     return left > 0;
 }
 
-bool test_goal_reached(void *goal)
+bool test_threshold_reached(void *goal)
 {
-    const struct test_goal *wanted = goal;
+    const struct test_threshold *wanted = goal;
     return atomic_load_explicit(wanted->value, memory_order_acquire) >= wanted->least;
 }
 

@@ -60,17 +60,17 @@ pthread_t test_thread_start(void *(*run)(void *arg), void *arg);
 void test_thread_join(pthread_t thread);
 
 /* Threads that each call run(arg, index). */
-struct test_crew;
-struct test_crew *test_crew_start(unsigned count, void (*run)(void *arg, unsigned index),
+struct test_team;
+struct test_team *test_team_start(unsigned count, void (*run)(void *arg, unsigned index),
                                   void *arg);
-void test_crew_join(struct test_crew *crew);
-void test_crew_run(unsigned count, void (*run)(void *arg, unsigned index), void *arg);
+void test_team_join(struct test_team *team);
+void test_team_run(unsigned count, void (*run)(void *arg, unsigned index), void *arg);
 
 /* Returns once the kernel has shown each member asleep, or gone, on several looks in a row. */
-void test_crew_await_sleep(struct test_crew *crew);
+void test_team_await_sleep(struct test_team *team);
 
 /* Sends each member SIGUSR1. None of them may have been joined. */
-void test_crew_signal(struct test_crew *crew);
+void test_team_signal(struct test_team *team);
 
 /* Handles SIGUSR1 without SA_RESTART. NULL is a handler that does nothing. */
 void test_on_signal(void (*handler)(int signal));
@@ -97,11 +97,11 @@ bool test_never(void *unused);
 bool test_is_set(void *flag);
 bool test_take_one(void *tokens);
 
-struct test_goal {
+struct test_threshold {
     const atomic_uint *value;
     unsigned least;
 };
-bool test_goal_reached(void *goal);
+bool test_threshold_reached(void *goal);
 
 /* Checks that a call returned `expected`, and that the thread's sentence now holds `word`. */
 #define CHECK_ERROR(call, expected, word)                                                          \

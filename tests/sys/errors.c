@@ -29,7 +29,7 @@ static void each_thread_has_its_own_sentence(void **state)
 {
     (void)state;
     assert_int_equal(lull_set_error(-EIO, "%d%% of %s", 5, "%n"), -EIO);
-    test_crew_run(1, fail_on_a_new_thread, NULL);
+    test_team_run(1, fail_on_a_new_thread, NULL);
     assert_int_equal(lull_poll_until(test_always, NULL, 0), 0);
     assert_string_equal(lull_last_error(), "5% of %n");
 }

@@ -128,7 +128,7 @@ static void no_text_gives_a_value_out_of_range(void **state)
         const struct lull_setting *setting = lull_setting_describe(id);
         uint64_t value = parse(id, text);
         if (value != REFUSED && setting->kind == LULL_SETTING_WORD) {
-            const char *choice = setting->takes;
+            const char *choice = setting->accepted;
             for (; value > 0; value--) {
                 choice = strchr(choice, '|') + 1;
             }
@@ -136,7 +136,7 @@ static void no_text_gives_a_value_out_of_range(void **state)
             (void)snprintf(word, sizeof word, "%.*s", (int)strcspn(choice, "|"), choice);
             assert_non_null(strcasestr(text, word));
         } else if (value != REFUSED) {
-            assert_in_range(value, setting->least, setting->most);
+            assert_in_range(value, setting->min, setting->max);
         }
     }
 }
@@ -148,8 +148,9 @@ static void the_table_is_whole(void **state)
     for (enum lull_setting_id id = 0; id < LULL_SETTING_COUNT; id++) {
         const struct lull_setting *setting = lull_setting_describe(id);
         assert_memory_equal(setting->name, "LULL_", 5);
-        assert_true(setting->takes[0] != '\0' && strchr(setting->meaning, '.') != NULL);
-        assert_true(setting->fallback[0] == '\0' || parse(id, setting->fallback) != REFUSED);
+        assert_true(setting->accepted[0] != '\0' && strchr(setting->description, '.') != NULL);
+        assert_true(setting->default_text[0] == '\0' ||
+                    parse(id, setting->default_text) != REFUSED);
     }
 }
 
@@ -209,7 +210,7 @@ static void check_creates_fail(void *arg)
     lull_barrier *barrier = NULL;
     lull_engine *engine = NULL;
     CHECK_ERROR(lull_event_init(&event, 0), -EINVAL, setting->name);
-    CHECK_ERROR(lull_barrier_create(1, &barrier), -EINVAL, setting->takes);
+    CHECK_ERROR(lull_barrier_create(1, &barrier), -EINVAL, setting->accepted);
     CHECK_ERROR(lull_engine_create(NULL, &engine), -EINVAL, "%s%n");
     CHECK(lull_poll_until(test_never, NULL, lull_now() + 100 * TEST_US) == -ETIMEDOUT);
     test_setenv(setting->name, NULL);

@@ -193,7 +193,7 @@ void adapters_round(uint64_t *random)
     unsigned waiters = between(random, 0, 2);
     CHECK((waiters > 0 && !one_in(random, 4)) ||
           lull_progress_thread_start(round.engine, NULL) == 0);
-    struct test_crew *crew = test_crew_start(waiters, wait_in_engine, &round);
+    struct test_team *team = test_team_start(waiters, wait_in_engine, &round);
     for (unsigned step = 0; step < STEPS; step++) {
         struct feed *feed = &feeds[test_below(random, feed_count)];
         test_random_pause(random);
@@ -209,6 +209,6 @@ void adapters_round(uint64_t *random)
     }
     atomic_store_explicit(&round.stop, 1, memory_order_release);
     lull_engine_notify(round.engine);
-    test_crew_join(crew);
+    test_team_join(team);
     lull_engine_destroy(round.engine);
 }

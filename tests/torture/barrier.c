@@ -75,5 +75,5 @@ void barrier_round(uint64_t *random)
     } else {
         CHECK(lull_barrier_create(round.parties, &round.barrier) == 0);
     }
-    test_crew_run(round.parties, take_part, &round);
+    test_team_run(round.parties, take_part, &round);
 }

@@ -284,12 +284,12 @@ void engine_round(uint64_t *random)
         add_queue(index, random);
     }
     switch_the_thread(random);
-    struct test_crew *crew = test_crew_start(now.waiters + now.has_loop, serve, NULL);
+    struct test_team *team = test_team_start(now.waiters + now.has_loop, serve, NULL);
     for (unsigned step = 0; step < STEPS; step++) {
         test_random_pause(random);
         steps[test_below(random, TEST_COUNT(steps))](random);
     }
-    stop_waiters(crew, &now.stop);
+    stop_waiters(team, &now.stop);
     if (engine == lasting) {
         clear_the_engine();
     } else {

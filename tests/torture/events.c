@@ -95,7 +95,7 @@ void events_round(uint64_t *random)
     lull_event fresh;
     CHECK(lull_event_init(&fresh, one_in(random, 4) ? LULL_SHARED : 0) == 0);
     round.event = has_lasting && one_in(random, 2) ? &lasting : &fresh;
-    struct test_crew *crew = test_crew_start(waiters, wait_again_and_again, &round);
+    struct test_team *team = test_team_start(waiters, wait_again_and_again, &round);
     unsigned offered = 0;
     while (offered < round.total) {
         test_random_pause(random);
@@ -109,6 +109,6 @@ void events_round(uint64_t *random)
     for (unsigned waiter = 0; waiter < waiters; waiter++) {
         offer(&round, offered++);
     }
-    test_crew_join(crew);
+    test_team_join(team);
     CHECK(round.heard == STEPS * waiters);
 }

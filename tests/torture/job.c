@@ -159,8 +159,8 @@ static void keep_sending(void *unused, unsigned index)
         for (unsigned burst = between(&sender.random, 1, MOST_BURST); burst > 0; burst--) {
             send_letter(&sender);
         }
-        struct test_goal answered = {&now.answers[index], sender.letters};
-        CHECK(lull_progress_until(lull_job_engine(now.job), test_goal_reached, &answered,
+        struct test_threshold answered = {&now.answers[index], sender.letters};
+        CHECK(lull_progress_until(lull_job_engine(now.job), test_threshold_reached, &answered,
                                   LULL_FOREVER) == 0);
         reach_into_a_segment(&sender);
         if (index == 0) {
@@ -218,7 +218,7 @@ void job_follow(unsigned number)
     now.job = job;
     CHECK((uint64_t)lull_job_rank(job) != test_below(&random, 2 * (uint64_t)TORTURE_RANKS) ||
           lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
-    test_crew_run(between(&random, 1, SENDERS), keep_sending, NULL);
+    test_team_run(between(&random, 1, SENDERS), keep_sending, NULL);
     check_the_totals();
     CHECK(is_lasting || lull_job_leave(job, LULL_FOREVER) == 0);
 }

@@ -130,11 +130,11 @@ static void lead(const struct torture *options)
     CHECK(pthread_barrier_init(&interval, NULL, options->only == NULL ? PARTS : 1) == 0);
     adapters_open();
     world_open();
-    struct test_crew *crew = test_crew_start(PARTS, run_part, (void *)options);
+    struct test_team *team = test_team_start(PARTS, run_part, (void *)options);
     if (options->beside != NULL) {
         run_beside(options);
     }
-    test_crew_join(crew);
+    test_team_join(team);
     world_close();
     adapters_close();
 }

@@ -173,7 +173,7 @@ void world_round(uint64_t *random)
 {
     struct round round = {.seed = test_random(random)};
     unsigned movers = between(random, 1, MOST_MOVERS);
-    struct test_crew *crew = test_crew_start(movers, keep_moving, &round);
+    struct test_team *team = test_team_start(movers, keep_moving, &round);
     for (unsigned step = 0; step < STEPS; step++) {
         lull_mutator *other = atomic_load(&round.mutators[test_below(random, movers)]);
         if (other != NULL && one_in(random, 4)) {
@@ -187,5 +187,5 @@ void world_round(uint64_t *random)
         }
     }
     atomic_store(&round.stop, 1);
-    test_crew_join(crew);
+    test_team_join(team);
 }

@@ -141,14 +141,14 @@ static void threads_and_signal_handlers_lose_nothing_uncounted(void **state)
 {
     (void)state;
     test_on_signal(produce_in_handler);
-    struct test_crew *crew = test_crew_start(PRODUCERS, produce, NULL);
+    struct test_team *team = test_team_start(PRODUCERS, produce, NULL);
     struct test_budget budget = test_budget(400 * TEST_MS);
     while (test_budget_left(&budget) || taken < 10 * CAPACITY) {
-        test_crew_signal(crew);
+        test_team_signal(team);
         lull_trace_ring_drain(take, false);
     }
     done = true;
-    test_crew_join(crew);
+    test_team_join(team);
     lull_trace_ring_drain(take, true);
     assert_int_equal(taken + refused, offered);
     assert_int_equal(lull_trace_ring_dropped(), refused);

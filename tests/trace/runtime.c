@@ -100,7 +100,7 @@ static void mutate(void *unused, unsigned index)
 static void stop_the_world(void)
 {
     CHECK(lull_world_create(NULL, &world) == 0);
-    struct test_crew *crew = test_crew_start(2, mutate, NULL);
+    struct test_team *team = test_team_start(2, mutate, NULL);
     test_await(&attached, 2);
     for (unsigned stop = 1; stop <= STOPS; stop++) {
         CHECK(lull_world_stop(world, LULL_FOREVER) == 0);
@@ -108,7 +108,7 @@ static void stop_the_world(void)
         test_await(&stops_answered, stop);
     }
     done = true;
-    test_crew_join(crew);
+    test_team_join(team);
     CHECK(lull_world_destroy(world) == 0);
 }
 

@@ -93,19 +93,19 @@ static void wait_in_handler(int signal)
 static void wait_until_done(void *unused, unsigned index)
 {
     (void)index;
-    struct test_goal goal = {&turn, 10};
-    CHECK(lull_poll_until(test_goal_reached, &goal, LULL_FOREVER) == 0 && unused == NULL);
+    struct test_threshold goal = {&turn, 10};
+    CHECK(lull_poll_until(test_threshold_reached, &goal, LULL_FOREVER) == 0 && unused == NULL);
 }
 
 static void wait_inside_waits(void)
 {
     test_on_signal(wait_in_handler);
-    struct test_crew *crew = test_crew_start(1, wait_until_done, NULL);
+    struct test_team *team = test_team_start(1, wait_until_done, NULL);
     for (unsigned count = 1; count <= 10; count++) {
-        test_crew_signal(crew);
+        test_team_signal(team);
         test_await(&turn, count);
     }
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 static int hit_every_other_time(lull_source *source, void *unused)

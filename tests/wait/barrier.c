@@ -163,7 +163,7 @@ static void run_parties(unsigned parties)
 {
     struct phases phases = {
         .barrier = create(parties), .parties = parties, .budget = test_budget(50 * TEST_MS)};
-    test_crew_run(parties, run_phases, &phases);
+    test_team_run(parties, run_phases, &phases);
     lull_barrier_destroy(phases.barrier);
 }
 
@@ -193,12 +193,12 @@ static void arriving_alone_wakes_the_sleepers(void **state)
 {
     (void)state;
     lull_barrier *barrier = create(20);
-    struct test_crew *crew = test_crew_start(10, wait_once, barrier);
-    test_crew_await_sleep(crew);
+    struct test_team *team = test_team_start(10, wait_once, barrier);
+    test_team_await_sleep(team);
     for (unsigned party = 10; party < 20; party++) {
         assert_int_equal(lull_barrier_arrive(barrier, party), 0);
     }
-    test_crew_join(crew);
+    test_team_join(team);
     for (unsigned party = 10; party < 20; party++) {
         assert_int_equal(lull_barrier_test(barrier, party), 1);
     }
@@ -237,7 +237,7 @@ static void the_first_to_return_may_destroy_it(void **state)
         for (unsigned index = 0; index < SHORT_LIVES; index++) {
             lives.barriers[index] = create(parties);
         }
-        test_crew_run(parties, destroy_if_first, &lives);
+        test_team_run(parties, destroy_if_first, &lives);
         assert_int_equal(lives.returned[SHORT_LIVES - 1], parties);
     }
 }

@@ -41,13 +41,13 @@ static void notify_makes_no_call_when_nobody_sleeps(void **state)
                      -ETIMEDOUT);
     check_notify_is_free();
 
-    struct test_crew *crew = test_crew_start(3, wait_for_flag, NULL);
-    test_crew_await_sleep(crew);
+    struct test_team *team = test_team_start(3, wait_for_flag, NULL);
+    test_team_await_sleep(team);
     uint64_t counted = lull_counter_read(LULL_COUNTER_WAKEUPS);
     unsigned made = test_calls[TEST_CALL_FUTEX_WAKE];
     atomic_store(&flag, 1);
     lull_event_notify(&event);
-    test_crew_join(crew);
+    test_team_join(team);
     assert_int_equal(test_calls[TEST_CALL_FUTEX_WAKE], made + 1);
     assert_int_equal(lull_counter_read(LULL_COUNTER_WAKEUPS), counted + 1);
     check_notify_is_free();
@@ -57,11 +57,11 @@ static void a_spinner_costs_the_notifier_no_call(void **state)
 {
     (void)state;
     test_use_policy("spin");
-    struct test_crew *crew = test_crew_start(1, wait_for_flag, NULL);
+    struct test_team *team = test_team_start(1, wait_for_flag, NULL);
     test_sleep(2 * TEST_MS);
     check_notify_is_free();
     atomic_store(&flag, 1);
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 static void notify_one_wakes_one(void **state)
@@ -69,21 +69,21 @@ static void notify_one_wakes_one(void **state)
     (void)state;
     test_use_policy("sleep");
     uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
-    struct test_crew *crew = test_crew_start(4, wait_for_flag, NULL);
+    struct test_team *team = test_team_start(4, wait_for_flag, NULL);
     for (uint64_t expected = sleeps + 4; expected < sleeps + 7; expected++) {
         while (lull_counter_read(LULL_COUNTER_SLEEPS) < expected) {
-            test_crew_await_sleep(crew);
+            test_team_await_sleep(team);
         }
-        test_crew_await_sleep(crew);
+        test_team_await_sleep(team);
         assert_int_equal(lull_counter_read(LULL_COUNTER_SLEEPS), expected);
         lull_event_notify_one(&event);
     }
     atomic_store(&flag, 1);
     lull_event_notify(&event);
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
-static struct test_crew *sleeper;
+static struct test_team *sleeper;
 
 static void notify_and_await_the_sleeper(enum test_call call)
 {
@@ -91,7 +91,7 @@ static void notify_and_await_the_sleeper(enum test_call call)
         test_before_call = NULL;
         atomic_store(&flag, 1);
         lull_event_notify(&event);
-        test_crew_join(sleeper);
+        test_team_join(sleeper);
     }
 }
 
@@ -99,8 +99,8 @@ static void notify_and_await_the_sleeper(enum test_call call)
 static void a_notify_that_is_held_up_holds_up_no_other(void **state)
 {
     (void)state;
-    sleeper = test_crew_start(1, wait_for_flag, NULL);
-    test_crew_await_sleep(sleeper);
+    sleeper = test_team_start(1, wait_for_flag, NULL);
+    test_team_await_sleep(sleeper);
     test_before_call = notify_and_await_the_sleeper;
     lull_event_notify(&event);
     assert_int_equal(flag, 1);
@@ -119,8 +119,8 @@ static void a_notify_just_before_the_sleep_is_seen(void **state)
     (void)state;
     for (unsigned least = 1; least <= 2; least++) {
         test_before_call = notify_now;
-        assert_int_equal(lull_event_wait(&event, test_goal_reached,
-                                         &(struct test_goal){&flag, least}, LULL_FOREVER),
+        assert_int_equal(lull_event_wait(&event, test_threshold_reached,
+                                         &(struct test_threshold){&flag, least}, LULL_FOREVER),
                          0);
     }
 }
@@ -157,7 +157,7 @@ static void each_forced_policy_does_one_thing(void **state)
     for (int policy = 0; policy < 3; policy++) {
         uint64_t grown[COUNTERS];
         test_use_policy(policies[policy]);
-        test_crew_run(1, time_out, grown);
+        test_team_run(1, time_out, grown);
         for (int way = 0; way < 3; way++) {
             assert_int_equal(grown[LULL_COUNTER_SPINS + way] > 0, way == policy);
             assert_int_equal(grown[LULL_COUNTER_SPIN_NS + way] > 0, way == policy);
@@ -170,7 +170,7 @@ static void a_long_wait_is_one_sleep(void **state)
     (void)state;
     uint64_t grown[COUNTERS];
     uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
-    test_crew_run(1, time_out, grown);
+    test_team_run(1, time_out, grown);
     assert_int_equal(grown[LULL_COUNTER_SLEEPS], 1);
     assert_int_equal(lull_counter_read(LULL_COUNTER_SLEEPS), sleeps + 1);
 }

@@ -199,11 +199,11 @@ static void far_deadlines_and_wrong_hints_change_nothing(void **state)
     for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
         for (size_t index = 0; index < TEST_COUNT(deadlines); index++) {
             struct far_wait far = {.wait = waits[kind], .deadline = deadlines[index]};
-            struct test_crew *crew = test_crew_start(6, wait_far, &far);
+            struct test_team *team = test_team_start(6, wait_far, &far);
             test_sleep(2 * TEST_MS);
             atomic_store(&far.flag, 1);
             lull_event_notify(&event);
-            test_crew_join(crew);
+            test_team_join(team);
         }
     }
 }

@@ -81,7 +81,7 @@ static void begin(bool is_same_place)
     sleeps = yields = wakeups = 0;
     asleep_ns = 0;
     lull_wait_begin(&wait, (struct lull_wait_options){.deadline = LULL_FOREVER,
-                                                      .place = place,
+                                                      .site = place,
                                                       .eventcount = &eventcount,
                                                       .baseline = LULL_BASELINE_SPIN,
                                                       .is_opaque = true});

@@ -9,11 +9,11 @@ void rally_init(struct rally *rally, unsigned players, unsigned event_flags)
 
 static void await_turn(struct rally *rally, unsigned turn)
 {
-    struct test_goal goal = {&rally->turn, turn};
+    struct test_threshold goal = {&rally->turn, turn};
     if (rally->notified) {
-        CHECK(lull_event_wait(&rally->event, test_goal_reached, &goal, LULL_FOREVER) == 0);
+        CHECK(lull_event_wait(&rally->event, test_threshold_reached, &goal, LULL_FOREVER) == 0);
     } else {
-        CHECK(lull_poll_until(test_goal_reached, &goal, LULL_FOREVER) == 0);
+        CHECK(lull_poll_until(test_threshold_reached, &goal, LULL_FOREVER) == 0);
     }
 }
 

@@ -31,13 +31,13 @@ static atomic_uint finished;
 static void storm(unsigned count, void (*run)(void *arg, unsigned index))
 {
     atomic_store(&finished, 0);
-    struct test_crew *crew = test_crew_start(count, run, NULL);
+    struct test_team *team = test_team_start(count, run, NULL);
     uint64_t random = test_seed(count);
     while (atomic_load(&finished) < count) {
-        test_crew_signal(crew);
+        test_team_signal(team);
         test_sleep(100 * TEST_US + test_below(&random, 400 * TEST_US));
     }
-    test_crew_join(crew);
+    test_team_join(team);
 }
 
 static void time_out(void *arg, unsigned kind)
@@ -113,9 +113,9 @@ static void park(int signal)
 {
     (void)signal;
     may_not_allocate = true;
-    struct test_goal goal = {&resumed, atomic_load(&resumed) + 1};
+    struct test_threshold goal = {&resumed, atomic_load(&resumed) + 1};
     atomic_fetch_add(&parked, 1);
-    CHECK(lull_event_wait(&rally.event, test_goal_reached, &goal, LULL_FOREVER) == 0);
+    CHECK(lull_event_wait(&rally.event, test_threshold_reached, &goal, LULL_FOREVER) == 0);
     may_not_allocate = false;
 }
 
@@ -133,11 +133,11 @@ static void a_threads_first_wait_may_be_in_a_handler(void **state)
     test_on_signal(park);
     for (struct test_budget budget = test_budget(50 * TEST_MS); test_budget_left(&budget);) {
         atomic_store(&parked, 0);
-        struct test_crew *crew = test_crew_start(4, raise_once, NULL);
+        struct test_team *team = test_team_start(4, raise_once, NULL);
         test_await(&parked, 4);
         atomic_fetch_add(&resumed, 1);
         lull_event_notify(&rally.event);
-        test_crew_join(crew);
+        test_team_join(team);
     }
 }
 

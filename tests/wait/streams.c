@@ -12,7 +12,7 @@ static void two_threads_rally(void **state)
     (void)state;
     struct rally rally;
     rally_init(&rally, 2, 0);
-    test_crew_run(2, rally_play, &rally);
+    test_team_run(2, rally_play, &rally);
 }
 
 static void two_threads_rally_without_pauses(void **state)
@@ -21,7 +21,7 @@ static void two_threads_rally_without_pauses(void **state)
     struct rally rally;
     rally_init(&rally, 2, 0);
     rally.pauses = false;
-    test_crew_run(2, rally_play, &rally);
+    test_team_run(2, rally_play, &rally);
 }
 
 static void two_threads_rally_without_notifying(void **state)
@@ -30,7 +30,7 @@ static void two_threads_rally_without_notifying(void **state)
     struct rally rally;
     rally_init(&rally, 2, 0);
     rally.notified = false;
-    test_crew_run(2, rally_play, &rally);
+    test_team_run(2, rally_play, &rally);
 }
 
 static void many_conditions_share_an_event(void **state)
@@ -38,7 +38,7 @@ static void many_conditions_share_an_event(void **state)
     (void)state;
     struct rally rally;
     rally_init(&rally, 9, 0);
-    test_crew_run(9, rally_play, &rally);
+    test_team_run(9, rally_play, &rally);
 }
 
 enum {
@@ -86,7 +86,7 @@ static void offer_tokens(bool impatient)
 {
     struct tokens tokens = {.impatient = impatient};
     assert_int_equal(lull_event_init(&tokens.event, 0), 0);
-    struct test_crew *crew = test_crew_start(TAKERS, take_tokens, &tokens);
+    struct test_team *team = test_team_start(TAKERS, take_tokens, &tokens);
     uint64_t random = test_seed(TAKERS);
     unsigned total = 0;
     for (struct test_budget budget = test_budget(100 * TEST_MS); test_budget_left(&budget);) {
@@ -99,7 +99,7 @@ static void offer_tokens(bool impatient)
     }
     atomic_store(&tokens.closed, 1);
     lull_event_notify(&tokens.event);
-    test_crew_join(crew);
+    test_team_join(team);
     assert_int_equal(tokens.taken, total);
 }
 
@@ -125,13 +125,13 @@ static void notify_one_in_a_burst_wakes_as_many(void **state)
     assert_int_equal(lull_event_init(&tokens.event, 0), 0);
     uint64_t random = test_seed(0);
     for (struct test_budget budget = test_budget(100 * TEST_MS); test_budget_left(&budget);) {
-        struct test_crew *crew = test_crew_start(TAKERS, take_one_token, &tokens);
+        struct test_team *team = test_team_start(TAKERS, take_one_token, &tokens);
         test_sleep(test_below(&random, TEST_MS));
         for (unsigned index = 0; index < TAKERS; index++) {
             atomic_fetch_add_explicit(&tokens.offered, 1, memory_order_release);
             lull_event_notify_one(&tokens.event);
         }
-        test_crew_join(crew);
+        test_team_join(team);
     }
     assert_int_equal(tokens.offered, 0);
 }

@@ -57,9 +57,9 @@ static void every_request_is_served_with_an_event_and_without(void **state)
 {
     for (int has_event = 0; has_event <= 1; has_event++) {
         assert_int_equal(set_up(state), 0);
-        struct test_crew *crew = test_crew_start(CLIENTS, ask, NULL);
+        struct test_team *team = test_team_start(CLIENTS, ask, NULL);
         serve(has_event ? &event : NULL);
-        test_crew_join(crew);
+        test_team_join(team);
         assert_int_equal(served, sent);
     }
 }

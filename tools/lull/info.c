@@ -62,11 +62,12 @@ static json_t *describe_setting(enum lull_setting_id id)
 {
     const struct lull_setting *setting = lull_setting_describe(id);
     const char *text = lull_setting_text(id);
-    json_t *value = printable(text != NULL ? text : setting->fallback);
+    json_t *value = printable(text != NULL ? text : setting->default_text);
     json_t *error = lull_setting_check(id) < 0 ? printable(lull_last_error()) : json_null();
     return json_pack("{s:s, s:o, s:s, s:o, s:s, s:s, s:s}", "name", setting->name, "value", value,
                      "origin", text != NULL ? "environment" : "default", "error", error, "default",
-                     setting->fallback, "takes", setting->takes, "meaning", setting->meaning);
+                     setting->default_text, "takes", setting->accepted, "meaning",
+                     setting->description);
 }
 
 static json_t *describe_settings(void)

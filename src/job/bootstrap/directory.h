@@ -62,7 +62,7 @@ struct lull_peer_info {
     struct lull_peer_header header;
     union {
         uint64_t handlers[LULL_HANDLER_WORDS];
-        char error_message[LULL_SENTENCE_BYTES]; /* with an error */
+        char error_message[LULL_ERROR_BYTES]; /* with an error */
     };
     struct lull_rail_info rails[LULL_MAX_RAILS];
 };

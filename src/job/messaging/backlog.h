@@ -48,7 +48,7 @@ struct lull_backlog {
     size_t occupied_count;
     struct lull_deferred_list finished; /* with the callback still to run */
     int error;                          /* for the next poll to return; it counts as a message */
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
 };
 
 int lull_backlog_open(lull_job *job, size_t cap);

@@ -210,7 +210,7 @@ static LULL_OUT_OF_LINE int send_on_loan(lull_job *job, struct lull_outgoing *me
     if (result == 0) {
         return lull_job_status(job, NULL);
     }
-    char sentence[LULL_SENTENCE_BYTES];
+    char sentence[LULL_ERROR_BYTES];
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
     /* The message is on its way, so another source's error is not this call's to return. */
     if (sent == 0) {

@@ -30,7 +30,7 @@ uint64_t lull_stats_choose_run(bool *is_new)
         run =
             (lull_read_clock(CLOCK_MONOTONIC) % (1U << TIME_BITS)) << PID_BITS | (uint64_t)getpid();
     }
-    return (run - 1) % LULL_MOST_STATS_RUN + 1;
+    return (run - 1) % LULL_MAX_STATS_RUN + 1;
 }
 
 struct lull_stats *lull_stats_attach(uint64_t run)

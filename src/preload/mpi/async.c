@@ -106,7 +106,7 @@ int lull_async_start(const struct lull_mpi_flavour *flavour)
     /* The program's signals are not for this thread, which inherits the mask. */
     sigset_t blocked;
     sigset_t before;
-    lull_spawn_choose_blocked(&blocked);
+    lull_spawn_signal_mask(&blocked);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int error = pthread_create(&async.thread, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -62,7 +62,7 @@ static void poll_at_first(struct wait_sync *sync)
     lull_mpi_progress();
     lull_mpi_notify();
     lull_mpi_end_wait();
-    lull_wait_awake(is_complete_after_pass, sync, lull_mpi_wait_options());
+    lull_wait_without_sleep(is_complete_after_pass, sync, lull_mpi_wait_options());
     pthread_mutex_lock(&sync->lock);
 }
 
@@ -85,7 +85,7 @@ static void await_signaler(struct wait_sync *sync)
     pthread_mutex_unlock(&sync->lock);
     lull_wait_until(signaler_has_left, sync,
                     (struct lull_wait_options){.deadline = LULL_FOREVER,
-                                               .place = waiting_code,
+                                               .site = waiting_code,
                                                .baseline = LULL_BASELINE_YIELD});
     pthread_mutex_lock(&sync->lock);
 }

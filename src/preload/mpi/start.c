@@ -1,6 +1,7 @@
 /* Until the program starts MPI, and if lull then steps aside, the wrappers only pass calls on. */
 #include "preload/mpi/start.h"
 
+#include "init/init.h"
 #include "preload/common/launcher.h"
 #include "preload/mpi/async.h"
 #include "preload/mpi/calls.h"
@@ -9,7 +10,6 @@
 #include "preload/mpi/workarounds/workarounds.h"
 #include "sys/settings.h"
 #include "trace/counters.h"
-#include "wait/machine.h"
 
 #include <string.h>
 
@@ -38,7 +38,7 @@ static void engage(void)
 {
     static struct lull_trace_probe probe = {.part = "mpi", .read = read_probe};
     char title[TITLE_BYTES];
-    if (lull_settings_load() < 0) {
+    if (lull_init() < 0) {
         lull_preload_step_aside("bad setting", lull_last_error());
         return;
     }

@@ -37,7 +37,7 @@ struct lull_wait_options lull_mpi_wait_options(void)
     bool is_own = self->own_eventcount != NULL;
     return (struct lull_wait_options){
         .deadline = LULL_FOREVER,
-        .place = (uintptr_t)self->call_site,
+        .site = (uintptr_t)self->call_site,
         .eventcount = is_own ? self->own_eventcount : lull_host_eventcount,
         .name = self->name,
         .baseline = is_own ? LULL_BASELINE_NONE : LULL_GET(&lull_mpi_baseline),

@@ -21,12 +21,12 @@ target_compile_options(lull-relacy-shim INTERFACE -O1 -fsanitize=thread -fno-bui
   -U_FORTIFY_SOURCE $<$<C_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0>)
 # sys/sanitizer.h would take the instrumentation for ThreadSanitizer.
 target_compile_definitions(lull-relacy-shim INTERFACE LULL_PORTABLE LULL_SYS_SANITIZER_H
-                           "LULL_SHOW_ACQUIRE=(void)" "LULL_SHOW_RELEASE=(void)")
+                           "LULL_TSAN_ACQUIRE=(void)" "LULL_TSAN_RELEASE=(void)")
 foreach(name
         aligned_alloc calloc close epoll_create1 epoll_ctl epoll_wait eventfd eventfd_write free
         getpriority gettid malloc poll pthread_mutex_lock pthread_mutex_unlock sched_getcpu
         sched_getscheduler syscall sysconf timerfd_create timerfd_settime
-        lull_code_register lull_now lull_ns_to_ticks lull_settings_load lull_ticks lull_wait_thread)
+        lull_code_register lull_now lull_ns_to_ticks lull_init lull_ticks lull_wait_thread)
   target_compile_definitions(lull-relacy-shim INTERFACE ${name}=shim_${name})
 endforeach()
 
@@ -37,7 +37,7 @@ list(APPEND sources ${src}/node/doorbell.c ${src}/job/messaging/receive.c ${src}
                     ${src}/job/transport/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/spawn.c
                     ${src}/sync/barrier.c ${src}/sync/event.c ${src}/wait/poll.c
-                    ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/wait/waiter.c)
+                    ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/sync/waiter.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)
 # The linter reads these files as liblull builds them.

@@ -1,4 +1,4 @@
-/* A check is a small program over lull's real source, and the twins of it that must fail. */
+/* A check is a small program over lull's real source, and the mutants of it that must fail. */
 #ifndef LULL_TESTS_CHECK_H
 #define LULL_TESTS_CHECK_H
 
@@ -6,14 +6,14 @@
 #include "machine.h"
 
 enum {
-    MOST_TWINS = 8
+    MAX_MUTANTS = 8
 };
 
 /*
  * In `function`, each atomic operation whose object contains `text` becomes relaxed, and each call
  * of a fence that does is dropped.
  */
-struct twin {
+struct mutant {
     const char *function;
     const char *text;
     enum machine_verdict verdict;
@@ -23,7 +23,7 @@ struct check {
     const char *name; /* NULL ends a list */
     struct machine_program program;
     unsigned runs;
-    struct twin twins[MOST_TWINS];
+    struct mutant mutants[MAX_MUTANTS];
 };
 
 extern const struct check barrier_checks[];

@@ -1,12 +1,12 @@
 /*
  * Usage: test-models-relacy PREFIX [FUNCTION TEXT]
  *
- * Runs the checks whose names start with PREFIX, and their twins. With FUNCTION and TEXT, it runs
+ * Runs the checks whose names start with PREFIX, and their mutants. With FUNCTION and TEXT, it runs
  * the checks with that one operation broken instead. TEST_SEED picks other runs, and TEST_SCALE
  * multiplies their number.
  */
 #include "check.h"
-#include "twin.h"
+#include "mutant.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,8 +14,8 @@
 #include <string.h>
 
 enum {
-    /* A twin stops at its first failure, so this costs nothing, and no seed lets one through. */
-    TWIN_RUNS_FACTOR = 50,
+    /* A mutant stops at its first failure, so this costs nothing, and no seed lets one through. */
+    MUTANT_RUNS_FACTOR = 50,
     MOST_OTHER_FAULTS = 200
 };
 
@@ -29,15 +29,15 @@ static const char *const verdicts[] = {[MACHINE_PASSED] = "no fault",
                                        [MACHINE_ASSERTION] = "an assertion",
                                        [MACHINE_LEAK] = "a leak"};
 
-const char *twin_function;
-static const char *twin_text;
-static bool twin_matched;
+const char *mutant_function;
+static const char *mutant_text;
+static bool mutant_matched;
 static const struct check *running;
 
-bool twin_matches(const char *function, const char *text)
+bool mutant_matches(const char *function, const char *text)
 {
-    bool matches = strcmp(function, twin_function) == 0 && strstr(text, twin_text) != NULL;
-    twin_matched |= matches;
+    bool matches = strcmp(function, mutant_function) == 0 && strstr(text, mutant_text) != NULL;
+    mutant_matched |= matches;
     return matches;
 }
 
@@ -54,49 +54,49 @@ static void before(void)
     running->program.before();
 }
 
-/* Returns whether the verdict is the twin's. */
-static bool run(const struct check *check, struct twin twin)
+/* Returns whether the verdict is the mutant's. */
+static bool run(const struct check *check, struct mutant mutant)
 {
     running = check;
-    twin_function = twin.function;
-    twin_text = twin.text;
-    twin_matched = twin.function == NULL;
+    mutant_function = mutant.function;
+    mutant_text = mutant.text;
+    mutant_matched = mutant.function == NULL;
     struct machine_program program = check->program;
     program.before = before;
-    bool must_pass = twin.verdict == MACHINE_PASSED;
-    uint64_t runs = setting("TEST_SCALE") * check->runs * (must_pass ? 1 : TWIN_RUNS_FACTOR);
+    bool must_pass = mutant.verdict == MACHINE_PASSED;
+    uint64_t runs = setting("TEST_SCALE") * check->runs * (must_pass ? 1 : MUTANT_RUNS_FACTOR);
     /* Relacy's generator has 32 bits of state. */
     uint64_t first = (uint32_t)(setting("TEST_SEED") * 100000007);
     uint64_t last = first;
     enum machine_verdict verdict = machine_run(&program, &last, runs, must_pass);
     /* One break can show in several ways, and the seed decides which comes first. */
-    for (int other = 0; other < MOST_OTHER_FAULTS && !must_pass && verdict != twin.verdict &&
+    for (int other = 0; other < MOST_OTHER_FAULTS && !must_pass && verdict != mutant.verdict &&
                         verdict != MACHINE_PASSED;
          other++) {
         last++;
         verdict = machine_run(&program, &last, runs, false);
     }
 
-    bool right = verdict == twin.verdict && twin_matched;
+    bool right = verdict == mutant.verdict && mutant_matched;
     printf("%-6s %s", right ? "ok" : "FAILED", check->name);
-    if (twin.function != NULL) {
-        printf(", with `%s` broken in %s()", twin.text, twin.function);
+    if (mutant.function != NULL) {
+        printf(", with `%s` broken in %s()", mutant.text, mutant.function);
     }
     printf(": %s in %" PRIu64 " runs", verdicts[verdict], last - first + 1);
-    if (!twin_matched) {
+    if (!mutant_matched) {
         printf("; no such operation ran");
     } else if (!right) {
-        printf("; expected %s", verdicts[twin.verdict]);
+        printf("; expected %s", verdicts[mutant.verdict]);
     }
     printf("\n");
     return fflush(stdout) == 0 && right;
 }
 
-static bool run_with_twins(const struct check *check)
+static bool run_with_mutants(const struct check *check)
 {
-    bool right = run(check, (struct twin){0});
-    for (int index = 0; index < MOST_TWINS && check->twins[index].function != NULL; index++) {
-        right &= run(check, check->twins[index]);
+    bool right = run(check, (struct mutant){0});
+    for (int index = 0; index < MAX_MUTANTS && check->mutants[index].function != NULL; index++) {
+        right &= run(check, check->mutants[index]);
     }
     return right;
 }
@@ -111,8 +111,8 @@ int main(int argc, char **argv)
     for (size_t list = 0; list < sizeof lists / sizeof(void *); list++) {
         for (const struct check *check = lists[list]; check->name != NULL; check++) {
             if (strncmp(check->name, argv[1], strlen(argv[1])) == 0) {
-                right &= argc == 4 ? run(check, (struct twin){argv[2], argv[3], MACHINE_PASSED})
-                                   : run_with_twins(check);
+                right &= argc == 4 ? run(check, (struct mutant){argv[2], argv[3], MACHINE_PASSED})
+                                   : run_with_mutants(check);
             }
         }
     }

@@ -12,8 +12,8 @@
  *     passes: PARTIES=3 PHASES=1 SPLIT=5
  *     passes: PARTIES=2 PHASES=3 SPLIT=3 SIGNALS=1
  *     thorough: PARTIES=3 PHASES=2 SPLIT=7 SIGNALS=1
- *     twin: PARTIES=2 PHASES=1 SPLIT=3 LATE_SHARE -> freed
- *     twin: PARTIES=3 PHASES=2 SPLIT=0 EAGER_CLIMB -> arrived
+ *     mutant: PARTIES=2 PHASES=1 SPLIT=3 LATE_SHARE -> freed
+ *     mutant: PARTIES=3 PHASES=2 SPLIT=0 EAGER_CLIMB -> arrived
  */
 #include "eventcount.inc"
 

@@ -29,12 +29,12 @@
  *     thorough: ARM_LAST WAITERS=2 EVENTS=2 SLOW
  *     thorough: NOTIFIED WAITERS=2 EVENTS=2
  *     thorough: TOKENS WAITERS=3
- *     twin: DEVICE WAITERS=1 EVENTS=1 NO_LOOK_AFTER_ARMING -> deadlock
- *     twin: DEVICE WAITERS=1 EVENTS=1 POSTER NO_SECOND_TRY -> deadlock
- *     twin: DEVICE WAITERS=2 EVENTS=2 SILENT_GIVE_UP -> deadlock
- *     twin: DEVICE WAITERS=2 EVENTS=2 SLOW KEEPS_WATCH -> deadlock
- *     twin: TOKENS WAITERS=2 NO_LOOK_AT_WORD -> deadlock
- *     twin: TOKENS ROOM WAITERS=2 NO_COUNT_OF_WATCHES -> deadlock
+ *     mutant: DEVICE WAITERS=1 EVENTS=1 NO_LOOK_AFTER_ARMING -> deadlock
+ *     mutant: DEVICE WAITERS=1 EVENTS=1 POSTER NO_SECOND_TRY -> deadlock
+ *     mutant: DEVICE WAITERS=2 EVENTS=2 SILENT_GIVE_UP -> deadlock
+ *     mutant: DEVICE WAITERS=2 EVENTS=2 SLOW KEEPS_WATCH -> deadlock
+ *     mutant: TOKENS WAITERS=2 NO_LOOK_AT_WORD -> deadlock
+ *     mutant: TOKENS ROOM WAITERS=2 NO_COUNT_OF_WATCHES -> deadlock
  */
 #include "eventcount.inc"
 

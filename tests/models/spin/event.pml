@@ -10,9 +10,9 @@
  *     passes: TOKENS
  *     thorough: LETTERS SIGNALS=2
  *     thorough: TOKENS SIGNALS=2
- *     twin: LETTERS NO_LAST_LOOK -> deadlock
- *     twin: LETTERS NO_WAKING_BIT -> deadlock
- *     twin: TOKENS WAKE_ONE_KEEPS_WORD -> deadlock
+ *     mutant: LETTERS NO_LAST_LOOK -> deadlock
+ *     mutant: LETTERS NO_WAKING_BIT -> deadlock
+ *     mutant: TOKENS WAKE_ONE_KEEPS_WORD -> deadlock
  */
 #include "eventcount.inc"
 

@@ -13,8 +13,8 @@
  *     passes: THREADS=2 PASSES=2 INSIDE
  *     thorough: THREADS=3 PASSES=2
  *     thorough: THREADS=3 PASSES=2 INSIDE
- *     twin: THREADS=2 PASSES=1 BARS_FIRST -> releases
- *     twin: THREADS=2 PASSES=1 INSIDE NO_REAP_ON_CLOSE -> releases
+ *     mutant: THREADS=2 PASSES=1 BARS_FIRST -> releases
+ *     mutant: THREADS=2 PASSES=1 INSIDE NO_REAP_ON_CLOSE -> releases
  */
 #define NONE 0
 #define DOOMED 1

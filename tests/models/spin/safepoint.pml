@@ -24,11 +24,11 @@
  *     thorough: MUTATORS=2 STOPS=1 DEPUTY JOIN
  *     thorough: MUTATORS=2 STOPS=1 DEPUTY TIMEOUT
  *     thorough: MUTATORS=1 STOPS=1 REQUESTERS=2 NATIVE SIGNAL JOIN DEPUTY TIMEOUT HANDSHAKE
- *     twin: MUTATORS=1 STOPS=1 NATIVE NO_LOOK_ON_LEAVING -> word
- *     twin: MUTATORS=1 STOPS=1 NATIVE SIGNAL NO_SETTLING -> signalled
- *     twin: MUTATORS=1 STOPS=1 GATES_READ_ONCE -> deadlock
- *     twin: MUTATORS=2 STOPS=1 NO_PAYING_ON_LEAVING -> deadlock
- *     twin: MUTATORS=2 STOPS=1 DEPUTY NO_DISMISSAL -> deadlock
+ *     mutant: MUTATORS=1 STOPS=1 NATIVE NO_LOOK_ON_LEAVING -> word
+ *     mutant: MUTATORS=1 STOPS=1 NATIVE SIGNAL NO_SETTLING -> signalled
+ *     mutant: MUTATORS=1 STOPS=1 GATES_READ_ONCE -> deadlock
+ *     mutant: MUTATORS=2 STOPS=1 NO_PAYING_ON_LEAVING -> deadlock
+ *     mutant: MUTATORS=2 STOPS=1 DEPUTY NO_DISMISSAL -> deadlock
  */
 #include "eventcount.inc"
 

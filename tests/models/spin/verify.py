@@ -1,7 +1,7 @@
 """Runs Spin on each case that a model's opening comment lists.
 
     passes: MACRO...            the whole state space has no fault
-    twin: MACRO... -> REASON    the search finds a fault: `deadlock`, or a failed assertion that
+    mutant: MACRO... -> REASON    the search finds a fault: `deadlock`, or a failed assertion that
                                 mentions REASON
     thorough: MACRO...          as `passes`, but only with --thorough
 """
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 SKIPPED = 77
-CASE = re.compile(r"^ \* +(passes|twin|thorough): (.*?)(?: -> (\w+))?$", re.MULTILINE)
+CASE = re.compile(r"^ \* +(passes|mutant|thorough): (.*?)(?: -> (\w+))?$", re.MULTILINE)
 
 
 class Case(NamedTuple):
@@ -42,8 +42,8 @@ def find_fault(output: str) -> Optional[str]:
 
 
 def is_expected(case: Case, fault: Optional[str]) -> bool:
-    if case.kind != "twin" or fault is None:
-        return case.kind != "twin" and fault is None
+    if case.kind != "mutant" or fault is None:
+        return case.kind != "mutant" and fault is None
     if case.reason == "deadlock":
         return fault == "invalid end state"
     return re.match(rf"assertion violated .*\b{case.reason}\b", fault) is not None
@@ -86,8 +86,8 @@ def main() -> int:
              if kind != "thorough" or options.thorough]
     if options.macros:
         cases = [Case("thorough", options.macros, "")]
-    elif not {"passes", "twin"} <= {case.kind for case in cases}:
-        sys.exit(f"{options.model} must list a case that passes, and a twin")
+    elif not {"passes", "mutant"} <= {case.kind for case in cases}:
+        sys.exit(f"{options.model} must list a case that passes, and a mutant")
     results = [verify(options.model, case, options.cc) for case in cases]
     return 0 if all(results) else 1
 

@@ -64,7 +64,7 @@ static int parse_size(const char *text, int *size)
 static int parse_grace(const char *text, uint64_t *grace_ns)
 {
     static const struct lull_setting grace = {.kind = LULL_SETTING_TIME,
-                                              .most = RUN_SECOND_NS * 3600 * MAX_GRACE_HOURS};
+                                              .max = RUN_SECOND_NS * 3600 * MAX_GRACE_HOURS};
     if (lull_setting_parse(&grace, text, grace_ns))
         return 0;
     return cli_usage_error("--grace takes a time from 0 to %dh, such as 500ms, 3s or 2m, not '%s'",

@@ -186,7 +186,7 @@ LULL_INLINE bool lull_ring_reserve_quickly(struct lull_ring *ring, struct lull_r
 static inline struct lull_slot *lull_ring_begin(struct lull_ring *ring,
                                                 struct lull_ring_shape shape, uint32_t count)
 {
-    LULL_SHOW_ACQUIRE(&ring->slots->size);
+    LULL_TSAN_ACQUIRE(&ring->slots->size);
     return lull_ring_slot(ring, shape, count);
 }
 
@@ -215,7 +215,7 @@ static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_sh
                                      uint32_t count)
 {
     struct lull_slot *slot = lull_ring_slot(ring, shape, count);
-    LULL_SHOW_RELEASE(&ring->slots->size);
+    LULL_TSAN_RELEASE(&ring->slots->size);
     /* Orders the header and the data before the receiver's reads of them. */
     atomic_store_explicit(&slot->sequence, count + 1, memory_order_release);
     lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_AHEAD_SLOTS));
@@ -262,7 +262,7 @@ static inline bool lull_ring_arm(struct lull_ring *ring, uint64_t head)
 static inline void lull_ring_free(struct lull_ring *ring, struct lull_ring_shape shape,
                                   _Atomic uint64_t *finished, uint64_t start, uint64_t end)
 {
-    LULL_SHOW_RELEASE(&ring->slots->size);
+    LULL_TSAN_RELEASE(&ring->slots->size);
     uint64_t freed = end;
     if (LULL_LIKELY(atomic_load(&ring->freed) == start)) {
         atomic_store(&ring->freed, end);

@@ -1,10 +1,10 @@
-/* Comes before each source but the fences' own, so that a twin can drop one call of a fence. */
+/* Comes before each source but the fences' own, so that a mutant can drop one call of a fence. */
 #ifndef LULL_TESTS_FENCES_H
 #define LULL_TESTS_FENCES_H
 
 #include "sys/membarrier.h"
 
-#define SHIM_FENCE(name) (twin_breaks(__func__, #name "()") ? (void)0 : (name)())
+#define SHIM_FENCE(name) (mutant_breaks(__func__, #name "()") ? (void)0 : (name)())
 
 #define lull_fence() SHIM_FENCE(lull_fence)
 #define lull_fence_light() SHIM_FENCE(lull_fence_light)

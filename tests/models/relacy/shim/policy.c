@@ -3,9 +3,9 @@
  * waiting policy decides, so this one decides at random.
  */
 #include "clock/clock.h"
+#include "init/init.h"
 #include "kernel.h"
 #include "sys/code.h"
-#include "wait/machine.h"
 #include "wait/wait.h"
 
 LULL_THREAD_LOCAL struct lull_wait_thread lull_wait_thread;
@@ -29,7 +29,7 @@ void lull_code_register(void)
 {
 }
 
-int lull_settings_load(void)
+int lull_init(void)
 {
     return 0;
 }
@@ -53,7 +53,7 @@ void lull_wait_for_batch(void)
 {
 }
 
-uint64_t lull_wait_descriptors_end(const struct lull_wait *wait, uint64_t until)
+uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t until)
 {
     (void)wait;
     return until;
@@ -63,10 +63,10 @@ void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t ex
                      uint64_t until)
 {
     lull_futex_wait(word, expected, shared, until, false);
-    lull_wait_woke(wait);
+    lull_wait_record_sleep(wait);
 }
 
-void lull_wait_woke(struct lull_wait *wait)
+void lull_wait_record_sleep(struct lull_wait *wait)
 {
     wait->now = lull_now();
 }
@@ -77,7 +77,7 @@ void lull_wait_trace_end(struct lull_wait *wait, bool timed_out)
     (void)timed_out;
 }
 
-void lull_wait_review(struct lull_wait *wait)
+void lull_wait_update_history(struct lull_wait *wait)
 {
     (void)wait;
 }

@@ -3,7 +3,7 @@
 #define LULL_TESTS_STDATOMIC_H
 
 #include "machine.h"
-#include "twin.h"
+#include "mutant.h"
 
 typedef _Atomic bool atomic_bool;
 typedef _Atomic int atomic_int;
@@ -27,7 +27,7 @@ typedef enum machine_order memory_order;
     })
 /* NOLINTNEXTLINE(bugprone-sizeof-expression) */
 #define SHIM_AT(object) ((struct machine_atomic){object, sizeof *(object), MACHINE_SITE(#object)})
-#define SHIM_ORDER(object, order) (twin_breaks(__func__, #object) ? MACHINE_RELAXED : (order))
+#define SHIM_ORDER(object, order) (mutant_breaks(__func__, #object) ? MACHINE_RELAXED : (order))
 #define SHIM_MODIFY(object, change, operand, order)                                                \
     SHIM_OUT(object, machine_modify(SHIM_AT(object), change, operand, SHIM_ORDER(object, order)))
 #define SHIM_COMPARE(object, expected, value, weak, success, failure)                              \

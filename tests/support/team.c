@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 struct member {
-    struct test_crew *crew;
+    struct test_team *team;
     pthread_t thread;
     unsigned index;
     atomic_uint id;
 };
 
-struct test_crew {
+struct test_team {
     void (*run)(void *arg, unsigned index);
     void *arg;
     unsigned count;
@@ -25,36 +25,36 @@ static void *run_member(void *arg)
 {
     struct member *member = arg;
     atomic_store(&member->id, (unsigned)gettid());
-    member->crew->run(member->crew->arg, member->index);
+    member->team->run(member->team->arg, member->index);
     return NULL;
 }
 
-struct test_crew *test_crew_start(unsigned count, void (*run)(void *arg, unsigned index), void *arg)
+struct test_team *test_team_start(unsigned count, void (*run)(void *arg, unsigned index), void *arg)
 {
-    struct test_crew *crew = test_allocate(sizeof *crew + count * sizeof(struct member));
-    crew->run = run;
-    crew->arg = arg;
-    crew->count = count;
+    struct test_team *team = test_allocate(sizeof *team + count * sizeof(struct member));
+    team->run = run;
+    team->arg = arg;
+    team->count = count;
     for (unsigned index = 0; index < count; index++) {
-        struct member *member = &crew->members[index];
-        member->crew = crew;
+        struct member *member = &team->members[index];
+        member->team = team;
         member->index = index;
         member->thread = test_thread_start(run_member, member);
     }
-    return crew;
+    return team;
 }
 
-void test_crew_join(struct test_crew *crew)
+void test_team_join(struct test_team *team)
 {
-    for (unsigned index = 0; index < crew->count; index++) {
-        test_thread_join(crew->members[index].thread);
+    for (unsigned index = 0; index < team->count; index++) {
+        test_thread_join(team->members[index].thread);
     }
-    free(crew);
+    free(team);
 }
 
-void test_crew_run(unsigned count, void (*run)(void *arg, unsigned index), void *arg)
+void test_team_run(unsigned count, void (*run)(void *arg, unsigned index), void *arg)
 {
-    test_crew_join(test_crew_start(count, run, arg));
+    test_team_join(test_team_start(count, run, arg));
 }
 
 static bool is_asleep(unsigned id)
@@ -70,7 +70,7 @@ static bool is_asleep(unsigned id)
     return asleep;
 }
 
-void test_crew_await_sleep(struct test_crew *crew)
+void test_team_await_sleep(struct test_team *team)
 {
     enum {
         LOOKS_IN_A_ROW = 3
@@ -78,9 +78,9 @@ void test_crew_await_sleep(struct test_crew *crew)
     unsigned looks = 0;
     while (looks < LOOKS_IN_A_ROW) {
         looks++;
-        for (unsigned index = 0; index < crew->count; index++) {
-            test_await(&crew->members[index].id, 1);
-            if (!is_asleep(atomic_load(&crew->members[index].id))) {
+        for (unsigned index = 0; index < team->count; index++) {
+            test_await(&team->members[index].id, 1);
+            if (!is_asleep(atomic_load(&team->members[index].id))) {
                 looks = 0;
             }
         }
@@ -88,10 +88,10 @@ void test_crew_await_sleep(struct test_crew *crew)
     }
 }
 
-void test_crew_signal(struct test_crew *crew)
+void test_team_signal(struct test_team *team)
 {
-    for (unsigned index = 0; index < crew->count; index++) {
-        (void)pthread_kill(crew->members[index].thread, SIGUSR1);
+    for (unsigned index = 0; index < team->count; index++) {
+        (void)pthread_kill(team->members[index].thread, SIGUSR1);
     }
 }
 

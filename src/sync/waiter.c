@@ -19,7 +19,7 @@ void lull_waiter_begin(lull_waiter *waiter, lull_event *event, uint64_t deadline
         lull_wait_begin(&self->wait, lull_event_wait_options(event, call_site, deadline));
     } else {
         lull_wait_begin(&self->wait,
-                        (struct lull_wait_options){.deadline = deadline, .place = call_site});
+                        (struct lull_wait_options){.deadline = deadline, .site = call_site});
     }
 }
 

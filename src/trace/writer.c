@@ -1,12 +1,11 @@
 /* Its sleeps pass by the policy and the counters, since they are no part of what it records. */
-#include "wait/scribe.h"
+#include "trace/writer.h"
 
 #include "sys/error.h"
 #include "sys/futex.h"
 #include "sys/settings.h"
 #include "trace/log.h"
 #include "trace/ring.h"
-#include "wait/machine.h"
 
 #include <limits.h>
 #include <pthread.h>
@@ -79,7 +78,7 @@ static int start(void)
     return 0;
 }
 
-int lull_scribe_start(void)
+int lull_trace_start(void)
 {
     if (lull_setting_text(LULL_SETTING_TRACE) == NULL) {
         return 0;
@@ -97,7 +96,6 @@ static void forget_in_child(void)
     atomic_store_explicit(&owner, 0, memory_order_relaxed);
     atomic_store_explicit(&ending, false, memory_order_relaxed);
     lull_log_abandon();
-    lull_settings_forget();
 }
 
 __attribute__((constructor)) static void watch_forks(void)

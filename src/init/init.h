@@ -1,0 +1,19 @@
+/*
+ * Process-wide initialisation. lull has no init call of its own, so every call that creates an
+ * object runs this first. It is not async-signal-safe.
+ */
+#ifndef LULL_INIT_INIT_H
+#define LULL_INIT_INIT_H
+
+#include "sys/private.h"
+
+/*
+ * Checks every LULL_* variable, starts the trace if LULL_TRACE is set, and reads LULL_WAIT again.
+ * Returns 0, or a negative errno with an error message.
+ */
+LULL_PRIVATE int lull_init(void);
+
+/* Calls lull_init(), unless the last call in this process succeeded. */
+int lull_init_once(void);
+
+#endif
