@@ -39,7 +39,7 @@ void lull_job_free(lull_job *job)
     }
     if (job->network != NULL) {
         int failure = lull_job_status(job, NULL);
-        job->network->shut(job->network, failure < 0 ? failure : -ECANCELED);
+        job->network->shutdown(job->network, failure < 0 ? failure : -ECANCELED);
     }
     lull_engine_destroy(job->engine);
     lull_backlog_free(&job->backlog);
@@ -50,7 +50,7 @@ void lull_job_free(lull_job *job)
         job->shm->destroy(job->shm);
     }
     lull_relay_free(&job->relay);
-    lull_lifelines_close(&job->lifelines);
+    lull_liveness_close(&job->lifelines);
     lull_directory_free(&job->directory);
     lull_node_close(&job->node);
     free(job->placement.local_ranks);
@@ -69,9 +69,9 @@ int lull_job_leave(lull_job *job, uint64_t deadline)
     }
     result = lull_collectives_finish(job, deadline);
     /* The thread that has sealed a verdict may not have passed it on yet. */
-    uint64_t verdict = atomic_load(&job->verdict);
-    verdict = verdict != 0 ? verdict : lull_verdict_make(LULL_CAUSE_LEFT, job->rank, 0);
-    lull_lifelines_say(&job->lifelines, result == 0 ? 0 : verdict);
+    uint64_t verdict = atomic_load(&job->failure_code);
+    verdict = verdict != 0 ? verdict : lull_failure_code(LULL_CAUSE_LEFT, job->rank, 0);
+    lull_liveness_announce(&job->lifelines, result == 0 ? 0 : verdict);
     lull_job_free(job);
     return result;
 }

@@ -36,10 +36,10 @@ struct lull_job {
     void *arg;
     lull_engine *engine;
     struct lull_transport *shm;
-    struct lull_network *network; /* NULL in a job on one host */
-    _Atomic uint64_t verdict;     /* 0 until the job fails */
-    char **segments;              /* by member */
-    atomic_uint *abandoned;       /* by rank: blocking accesses that gave up, and are in flight */
+    struct lull_network *network;  /* NULL in a job on one host */
+    _Atomic uint64_t failure_code; /* 0 until the job fails */
+    char **segments;               /* by member */
+    atomic_uint *abandoned;        /* by rank: blocking accesses that gave up, and are in flight */
     struct lull_directory directory;
     struct lull_node node;
     struct lull_placement placement;
@@ -51,23 +51,23 @@ struct lull_job {
     LULL_OWN_LINE _Atomic uint64_t transfers; /* messages sent in parts */
     LULL_OWN_LINE atomic_size_t accesses;     /* in flight, or with `done` not yet over */
     _Atomic uint64_t accesses_begun;
-    LULL_OWN_LINE struct lull_lifelines lifelines;
+    LULL_OWN_LINE struct lull_liveness lifelines;
     struct lull_trace_probe probe;
 };
 
-static inline bool lull_job_is_near(const lull_job *job, int rank)
+static inline bool lull_job_is_local(const lull_job *job, int rank)
 {
     return job->rings.by_rank[rank] != NULL;
 }
 
 static inline struct lull_transport *lull_job_transport(const lull_job *job, int rank)
 {
-    return lull_job_is_near(job, rank) ? job->shm : &job->network->transport;
+    return lull_job_is_local(job, rank) ? job->shm : &job->network->transport;
 }
 
 static inline bool lull_job_has_failed(const lull_job *job)
 {
-    return LULL_UNLIKELY(atomic_load_explicit(&job->verdict, memory_order_relaxed) != 0);
+    return LULL_UNLIKELY(atomic_load_explicit(&job->failure_code, memory_order_relaxed) != 0);
 }
 
 /* Whether the rank has neither a backlog nor an access in flight, and their callbacks are over. */

@@ -145,7 +145,7 @@ static int meet_host(struct joining *joining)
         result = lull_backlog_open(job, joining->options.backlog_size);
     }
     if (result == 0 && members > 1) {
-        result = lull_lifelines_listen_on_host(&job->lifelines, &joining->info);
+        result = lull_liveness_listen_on_node(&job->lifelines, &joining->info);
     }
     lull_directory_store(&job->directory, job->rank, &joining->info);
     /* The kernel orders each rank's writes to the area before the others' return from this. */
@@ -183,7 +183,7 @@ static int meet_other_hosts(struct joining *joining, int result)
     }
     if (result == 0) {
         result =
-            lull_lifelines_listen_on_rails(&job->lifelines, info, joining->options.silence_ns != 0);
+            lull_liveness_listen_on_rails(&job->lifelines, info, joining->options.silence_ns != 0);
     }
     if (result < 0) {
         info->header.error = result;
@@ -207,7 +207,7 @@ static int connect_ranks(struct joining *joining)
         result = lull_relay_open(job);
     }
     if (result == 0) {
-        result = lull_lifelines_connect(job, joining->options.silence_ns, joining->deadline);
+        result = lull_liveness_connect(job, joining->options.silence_ns, joining->deadline);
     }
     return result < 0 ? result : lull_rendezvous_finish(&job->node, joining->deadline);
 }

@@ -37,7 +37,7 @@ if(NOT LULL_JOB_PMIX_FOUND OR NOT TARGET lull-cli)
 endif()
 
 lull_test_program(scenes LINK test-job-fixture
-                  WRAP calloc lull_rendezvous_barrier lull_lifelines_listen_on_rails lull_network_open)
+                  WRAP calloc lull_rendezvous_barrier lull_liveness_listen_on_rails lull_network_open)
 target_include_directories(test-hosts-scenes SYSTEM PRIVATE ${LULL_JOB_PMIX_INCLUDE_DIRS})
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 foreach(class Conformance Growth Scenes)

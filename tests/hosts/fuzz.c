@@ -37,7 +37,7 @@ static void handle(lull_job *job, const lull_message *message, void *arg)
 static const lull_handler_fn handlers[FUZZ_HANDLERS] = {handle, NULL, handle};
 
 static void use_packets(const struct lull_frame *frame, size_t size,
-                        struct lull_transfer **transfers)
+                        struct lull_reassembly **transfers)
 {
     const void *end = (const char *)frame + size;
     for (const struct lull_wire_record *record = (const void *)(frame + 1); record != end;
@@ -45,13 +45,13 @@ static void use_packets(const struct lull_frame *frame, size_t size,
         CHECK((const void *)record < end);
         lull_message message = {lull_record_data(record), record->size, frame->sender};
         handlers[record->handler](NULL, &message, NULL);
-        struct lull_transfer *complete = NULL;
-        if ((record->flags & LULL_PACKET_PART) != 0 &&
+        struct lull_reassembly *complete = NULL;
+        if ((record->flags & LULL_PACKET_FRAGMENT) != 0 &&
             lull_record_part(record)->total <= LARGEST_TRANSFER) {
-            const struct lull_header header = {record->size, frame->sender, record->handler,
-                                               record->flags};
-            lull_transfers_add(transfers, &header, lull_record_part(record), message.data,
-                               &complete);
+            const struct lull_packet_header header = {record->size, frame->sender, record->handler,
+                                                      record->flags};
+            lull_reassembly_add(transfers, &header, lull_record_part(record), message.data,
+                                &complete);
         }
         if (complete != NULL) {
             message = (lull_message){complete->data, complete->received, complete->header.sender};
@@ -61,14 +61,14 @@ static void use_packets(const struct lull_frame *frame, size_t size,
     }
 }
 
-static void use(const struct lull_frame *frame, size_t size, struct lull_transfer **transfers)
+static void use(const struct lull_frame *frame, size_t size, struct lull_reassembly **transfers)
 {
-    const struct lull_note *note = (const void *)(frame + 1);
+    const struct lull_control_header *note = (const void *)(frame + 1);
     const struct lull_wire_atomic *atomic = (const void *)(frame + 1);
     if (frame->kind == LULL_FRAME_PACKETS) {
         use_packets(frame, size, transfers);
     } else if (frame->kind == LULL_FRAME_NOTE) {
-        CHECK(lull_note_box(note) < LULL_RELAY_BOXES &&
+        CHECK(lull_control_slot(note) < LULL_CONTROL_SLOTS &&
               sizeof *frame + sizeof *note + note->size == size);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
         CHECK(atomic->offset % 8 == 0 && atomic->offset <= FUZZ_SEGMENT - 8);
@@ -83,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct lull_wire_rules rules = {FUZZ_TOKEN, FUZZ_RANKS, FUZZ_SEGMENT, handlers,
                                           FUZZ_HANDLERS};
-    struct lull_transfer *transfers = NULL;
+    struct lull_reassembly *transfers = NULL;
     for (size_t at = 0; at + 2 < size;) {
         size_t length = data[at] | (size_t)data[at + 1] << 8;
         at += 2;
@@ -97,12 +97,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         }
         const struct lull_written_note *written = frame;
         if (length == sizeof *written &&
-            lull_written_note_check(&rules, written, data[0] % LULL_RELAY_BOXES) == LULL_SOUND) {
+            lull_written_note_check(&rules, written, data[0] % LULL_CONTROL_SLOTS) == LULL_SOUND) {
             CHECK(written->note.size == 0 && (uint64_t)written->sender < FUZZ_RANKS);
         }
         free(frame);
         at += length;
     }
-    lull_transfers_free(transfers);
+    lull_reassembly_free_all(transfers);
     return 0;
 }

@@ -272,13 +272,13 @@ TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *in
 
 /* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. That
  * leaves the launcher to report a death, which Open MPI 4 cannot do without hanging. */
-TEST_WRAP(int, lull_lifelines_listen_on_rails,
-          (struct lull_lifelines * lifelines, struct lull_peer_info *info, bool needs_every_rail))
+TEST_WRAP(int, lull_liveness_listen_on_rails,
+          (struct lull_liveness * lifelines, struct lull_peer_info *info, bool needs_every_rail))
 {
     for (int rail = 0; getenv("TEST_DEAF") != NULL && rail < info->header.rail_count; rail++) {
         info->rails[rail].liveness_address.any.sa_family = AF_UNSPEC;
     }
-    return TEST_REAL(lull_lifelines_listen_on_rails)(lifelines, info, needs_every_rail);
+    return TEST_REAL(lull_liveness_listen_on_rails)(lifelines, info, needs_every_rail);
 }
 
 static void try_to_join(const char *what, lull_job_options options, uint64_t deadline)

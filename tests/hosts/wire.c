@@ -25,10 +25,10 @@ static void add_record(struct input *input, uint64_t *random, bool is_part)
     const struct lull_wire_record record = {
         .size = 1 + (uint32_t)test_below(random, 40),
         .handler = (uint16_t)(2 * test_below(random, 2)),
-        .flags = (uint16_t)(test_below(random, 2) | (is_part ? LULL_PACKET_PART : 0))};
+        .flags = (uint16_t)(test_below(random, 2) | (is_part ? LULL_PACKET_FRAGMENT : 0))};
     add(input, &record, sizeof record);
-    add(input, &(struct lull_part){test_below(random, 2), 48},
-        is_part ? sizeof(struct lull_part) : 0);
+    add(input, &(struct lull_fragment){test_below(random, 2), 48},
+        is_part ? sizeof(struct lull_fragment) : 0);
     add(input, data, (record.size + 7) / 8 * 8);
 }
 
@@ -46,8 +46,8 @@ static void add_frame(struct input *input, uint64_t *random)
             add_record(input, random, is_part);
         }
     } else if (kind == LULL_FRAME_NOTE) {
-        add(input, &(struct lull_note){.round = LULL_RELAY_ROUNDS - 1, .size = 8},
-            sizeof(struct lull_note));
+        add(input, &(struct lull_control_header){.round = LULL_CONTROL_ROUNDS - 1, .size = 8},
+            sizeof(struct lull_control_header));
     } else if (kind == LULL_FRAME_ATOMIC) {
         add(input, &(struct lull_wire_atomic){.kind = LULL_ACCESS_FETCH_ADD, .offset = 88},
             sizeof(struct lull_wire_atomic));
@@ -147,7 +147,7 @@ static void pass_barriers(void)
         barrier();
         CHECK(atomic_load(&steps[0]) / (unsigned)job_size >= phase);
     }
-    size_t note = writes_no_notes ? sizeof(struct lull_frame) + sizeof(struct lull_note)
+    size_t note = writes_no_notes ? sizeof(struct lull_frame) + sizeof(struct lull_control_header)
                                   : sizeof(struct lull_written_note);
     CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_SENT_BYTES) == 20 * 2 * note);
 }
@@ -171,7 +171,7 @@ TEST_WRAP(void, lull_rail_complete,
         atomic_store(&steps[0], 1);
         /* If this thread is the engine's leader, no other polls for the failure while it waits. */
         while (lull_job_status(job, NULL) == 0) {
-            lull_lifelines_check(job, 0);
+            lull_liveness_check(job, 0);
             test_sleep(TEST_MS);
         }
         for (int nap = 0; nap < 50 && !test_is_set(&has_flushed); nap++) {

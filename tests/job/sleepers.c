@@ -84,7 +84,7 @@ static void fail_beside_sleepers(int rank)
     join((lull_job_options){0});
     struct test_team *team = test_team_start(3, await_failure, NULL);
     test_team_await_sleep(team);
-    lull_fate_blame(job, LULL_CAUSE_OWN_FAULT, rank, ENOMEM);
+    lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, rank, ENOMEM);
     test_team_join(team);
     CHECK_ERROR(lull_job_leave(job, LULL_FOREVER), -EIO, "rank 0");
 }

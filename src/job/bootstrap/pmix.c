@@ -107,7 +107,7 @@ static void hear_of_death(size_t registration, pmix_status_t status, const pmix_
     for (const struct listener *listener = listeners; listener != NULL; listener = listener->next) {
         if (dead != NULL && strcmp(dead->nspace, self.nspace) == 0 &&
             dead->rank < (pmix_rank_t)lull_job_size(listener->job)) {
-            lull_fate_blame(listener->job, LULL_CAUSE_LAUNCHER, (int)dead->rank, 0);
+            lull_job_fail(listener->job, LULL_CAUSE_LAUNCHER, (int)dead->rank, 0);
         }
     }
     pthread_mutex_unlock(&mutex);

@@ -137,7 +137,7 @@ int lull_job_barrier_test(lull_job *job)
 static size_t next_chunk(const lull_job *job, size_t size)
 {
     size_t left = size - job->collectives.offset;
-    return left < LULL_STEP_BYTES ? left : LULL_STEP_BYTES;
+    return left < LULL_CONTROL_MAX_BYTES ? left : LULL_CONTROL_MAX_BYTES;
 }
 
 static int broadcast(lull_job *job, int root, char *data, size_t size, uint64_t deadline)
@@ -148,7 +148,7 @@ static int broadcast(lull_job *job, int root, char *data, size_t size, uint64_t 
         const struct lull_step_plan plan = {.kind = LULL_STEP_BROADCAST,
                                             .signature = state->call,
                                             .size = next_chunk(job, size),
-                                            .has_data = lull_job_is_near(job, root)};
+                                            .has_data = lull_job_is_local(job, root)};
         if (!steps->arrived && job->rank == root && size != 0) {
             memcpy(lull_step_result(steps, steps->number + 1), data + state->offset, plan.size);
         }

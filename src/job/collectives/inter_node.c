@@ -8,7 +8,7 @@ enum {
 };
 
 struct lull_kept_note {
-    struct lull_note note;
+    struct lull_control_header note;
     int sender;
     _Alignas(uint64_t) char data[];
 };
@@ -62,24 +62,25 @@ static void *data_of(lull_job *job)
 static void tell(lull_job *job, const struct move *move)
 {
     const struct lull_step_plan *plan = &job->collectives.steps.plan;
-    const struct lull_note note = {.exchange = job->relay.exchange,
-                                   .round = move->round,
-                                   .signature = plan->signature,
-                                   .size = job->relay.has_data ? (uint32_t)plan->size : 0};
-    job->network->tell(job->network, job->directory.leaders[move->to], &note, data_of(job));
+    const struct lull_control_header note = {.exchange = job->relay.exchange,
+                                             .round = move->round,
+                                             .signature = plan->signature,
+                                             .size =
+                                                 job->relay.has_data ? (uint32_t)plan->size : 0};
+    job->network->send_control(job->network, job->directory.leaders[move->to], &note, data_of(job));
 }
 
 /* Returns the note for a round, if it has come. One of another call fails the job. */
 static struct lull_kept_note *look_in_box(lull_job *job, uint32_t round)
 {
     const struct lull_step_plan *plan = &job->collectives.steps.plan;
-    const struct lull_note wanted = {.exchange = job->relay.exchange, .round = round};
-    struct lull_kept_note *kept = atomic_load(&job->relay.boxes[lull_note_box(&wanted)]);
+    const struct lull_control_header wanted = {.exchange = job->relay.exchange, .round = round};
+    struct lull_kept_note *kept = atomic_load(&job->relay.boxes[lull_control_slot(&wanted)]);
     if (kept != NULL &&
         (kept->note.exchange != wanted.exchange || kept->note.signature != plan->signature ||
          (kept->note.size != plan->size &&
           (kept->note.size != 0 || plan->kind != LULL_STEP_BROADCAST)))) {
-        lull_fate_blame(job, LULL_CAUSE_MISMATCH, kept->sender, 0);
+        lull_job_fail(job, LULL_CAUSE_MISMATCH, kept->sender, 0);
         return NULL;
     }
     return kept;
@@ -107,7 +108,7 @@ static bool hear(lull_job *job, const struct move *move)
         lull_reduce(plan->type, plan->reduction, data, is_lower ? data : kept->data,
                     is_lower ? kept->data : data, plan->size);
     }
-    atomic_store(&relay->boxes[lull_note_box(&kept->note)], NULL);
+    atomic_store(&relay->boxes[lull_control_slot(&kept->note)], NULL);
     free(kept);
     return true;
 }
@@ -155,7 +156,7 @@ static int advance(lull_source *source, void *arg)
         relay->move++;
     }
     /* A rank that has returned from the call may compute for long, so nobody may depend on it. */
-    if (atomic_load(&job->network->notes_under_way) != 0) {
+    if (atomic_load(&job->network->pending_control_messages) != 0) {
         return 0;
     }
     relay->has_begun = false;
@@ -205,26 +206,27 @@ void lull_relay_begin(lull_job *job)
     lull_engine_notify(job->engine);
 }
 
-void lull_relay_take(lull_job *job, int sender, const struct lull_note *note, const void *data)
+void lull_control_receive(lull_job *job, int sender, const struct lull_control_header *note,
+                          const void *data)
 {
     struct lull_kept_note *kept = malloc(sizeof *kept + note->size);
     if (kept == NULL) {
-        lull_fate_blame(job, LULL_CAUSE_OWN_FAULT, job->rank, ENOMEM);
+        lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, job->rank, ENOMEM);
         return;
     }
     kept->note = *note;
     kept->sender = sender;
     memcpy(kept->data, data, note->size);
     struct lull_kept_note *none = NULL;
-    if (!atomic_compare_exchange_strong(&job->relay.boxes[lull_note_box(note)], &none, kept)) {
+    if (!atomic_compare_exchange_strong(&job->relay.boxes[lull_control_slot(note)], &none, kept)) {
         free(kept);
-        lull_fate_blame(job, LULL_CAUSE_MISMATCH, sender, 0);
+        lull_job_fail(job, LULL_CAUSE_MISMATCH, sender, 0);
     }
 }
 
 void lull_relay_free(struct lull_relay *relay)
 {
-    for (size_t box = 0; box < LULL_RELAY_BOXES; box++) {
+    for (size_t box = 0; box < LULL_CONTROL_SLOTS; box++) {
         free(atomic_load(&relay->boxes[box]));
     }
 }

@@ -18,21 +18,21 @@
 #include <lull/job.h>
 
 enum {
-    LULL_RELAY_ROUNDS = 32,
-    LULL_RELAY_BOXES = 2 * LULL_RELAY_ROUNDS
+    LULL_CONTROL_ROUNDS = 32,
+    LULL_CONTROL_SLOTS = 2 * LULL_CONTROL_ROUNDS
 };
 
 /* What one host tells another in a round. */
-struct lull_note {
+struct lull_control_header {
     uint32_t exchange;
     uint32_t round;
     uint32_t signature;
     uint32_t size; /* of the data that comes with it */
 };
 
-static inline size_t lull_note_box(const struct lull_note *note)
+static inline size_t lull_control_slot(const struct lull_control_header *note)
 {
-    return note->exchange % 2 * LULL_RELAY_ROUNDS + note->round;
+    return note->exchange % 2 * LULL_CONTROL_ROUNDS + note->round;
 }
 
 struct lull_relay {
@@ -44,7 +44,7 @@ struct lull_relay {
     /* Read on every pass. */
     LULL_OWN_LINE atomic_bool is_active;
     /* Written by whoever polls a rail. */
-    LULL_OWN_LINE _Atomic(struct lull_kept_note *) boxes[LULL_RELAY_BOXES];
+    LULL_OWN_LINE _Atomic(struct lull_kept_note *) boxes[LULL_CONTROL_SLOTS];
     /* Under the lock. */
     LULL_OWN_LINE uint32_t exchange;
     int move; /* the next */
@@ -56,7 +56,7 @@ struct lull_relay {
 
 LULL_ASSERT_APART(struct lull_relay, hosts, is_active);
 LULL_ASSERT_APART(struct lull_relay, is_active, boxes);
-LULL_ASSERT_APART(struct lull_relay, boxes[LULL_RELAY_BOXES - 1], exchange);
+LULL_ASSERT_APART(struct lull_relay, boxes[LULL_CONTROL_SLOTS - 1], exchange);
 
 int lull_relay_open(lull_job *job);
 
@@ -64,7 +64,8 @@ int lull_relay_open(lull_job *job);
 void lull_relay_begin(lull_job *job);
 
 /* Keeps a copy of a note whose round and size are in range. From a callback of the engine. */
-void lull_relay_take(lull_job *job, int sender, const struct lull_note *note, const void *data);
+void lull_control_receive(lull_job *job, int sender, const struct lull_control_header *note,
+                          const void *data);
 
 void lull_relay_free(struct lull_relay *relay);
 

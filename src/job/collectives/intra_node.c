@@ -24,7 +24,7 @@ struct lull_step_area {
     LULL_OWN_LINE _Atomic uint64_t released; /* the number of the last step that crossed hosts */
     _Atomic uint64_t released_word;
     struct lull_cpu_arrivals rows[ARRIVAL_ROWS];
-    LULL_OWN_LINE char results[2][LULL_STEP_BYTES];
+    LULL_OWN_LINE char results[2][LULL_CONTROL_MAX_BYTES];
 };
 
 static unsigned parents_of(unsigned children)
@@ -44,7 +44,7 @@ static size_t count_nodes(int members)
 size_t lull_steps_bytes(int members)
 {
     return sizeof(struct lull_step_area) + count_nodes(members) * sizeof(struct lull_step_node) +
-           (size_t)members * LULL_STEP_BYTES;
+           (size_t)members * LULL_CONTROL_MAX_BYTES;
 }
 
 void lull_steps_init(struct lull_steps *steps, void *memory, int members)
@@ -112,7 +112,7 @@ static void climb(lull_job *job, uint32_t addend, uint64_t word)
             return;
         }
         if (LULL_UNLIKELY(missing != 0)) {
-            lull_fate_blame(job, LULL_CAUSE_MISMATCH, job->rank, 0);
+            lull_job_fail(job, LULL_CAUSE_MISMATCH, job->rank, 0);
             return;
         }
         if (node == steps->root) {
@@ -163,7 +163,7 @@ bool lull_step_read_root(lull_job *job, uint64_t *word)
 {
     const struct lull_steps *steps = &job->collectives.steps;
     if (LULL_UNLIKELY(root_shortfall(steps) != 0)) {
-        lull_fate_blame(job, LULL_CAUSE_MISMATCH, job->rank, 0);
+        lull_job_fail(job, LULL_CAUSE_MISMATCH, job->rank, 0);
         return false;
     }
     *word = reduce_node(steps, steps->root, steps->root_children);

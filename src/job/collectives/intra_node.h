@@ -21,7 +21,7 @@
 #include "node/node.h"
 
 /* The most that one step carries. */
-#define LULL_STEP_BYTES ((size_t)64 << 10)
+#define LULL_CONTROL_MAX_BYTES ((size_t)64 << 10)
 
 enum lull_step_kind {
     LULL_STEP_ON_HOST, /* a barrier among the members alone */
@@ -58,13 +58,13 @@ struct lull_steps {
 size_t lull_steps_bytes(int members);
 void lull_steps_init(struct lull_steps *steps, void *memory, int members);
 
-/* A member's own LULL_STEP_BYTES, which the others read. */
+/* A member's own LULL_CONTROL_MAX_BYTES, which the others read. */
 static inline char *lull_step_input(const struct lull_steps *steps, int member)
 {
-    return steps->inputs + (size_t)member * LULL_STEP_BYTES;
+    return steps->inputs + (size_t)member * LULL_CONTROL_MAX_BYTES;
 }
 
-/* The host's LULL_STEP_BYTES for the step with this number. */
+/* The host's LULL_CONTROL_MAX_BYTES for the step with this number. */
 char *lull_step_result(const struct lull_steps *steps, uint64_t number);
 
 void lull_step_arrive(lull_job *job, const struct lull_step_plan *plan, uint64_t word);

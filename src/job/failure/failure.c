@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-void lull_fate_seal(lull_job *job, uint64_t verdict)
+void lull_job_fail_with_code(lull_job *job, uint64_t verdict)
 {
     uint64_t none = 0;
-    if (atomic_load(&job->verdict) != 0) {
+    if (atomic_load(&job->failure_code) != 0) {
         return;
     }
     /*
@@ -14,18 +14,19 @@ void lull_fate_seal(lull_job *job, uint64_t verdict)
      * quick. It comes first, or a thread that had been told of the failure could still send.
      */
     atomic_fetch_add(&job->backlog.count, 1);
-    if (!atomic_compare_exchange_strong(&job->verdict, &none, verdict)) {
+    if (!atomic_compare_exchange_strong(&job->failure_code, &none, verdict)) {
         return;
     }
     /* Before the rails can close, or others would hear of that first and blame this rank. */
-    lull_lifelines_say(&job->lifelines, verdict);
+    lull_liveness_announce(&job->lifelines, verdict);
     lull_engine_notify(job->engine);
 }
 
 int lull_job_status(const lull_job *job, int *rank)
 {
-    /* Pairs with lull_fate_seal(), so that the caller's next send sees the backlog's count. */
-    uint64_t verdict = atomic_load_explicit(&job->verdict, memory_order_acquire);
+    /* Pairs with lull_job_fail_with_code(), so that the caller's next send sees the backlog's
+     * count. */
+    uint64_t verdict = atomic_load_explicit(&job->failure_code, memory_order_acquire);
     if (verdict == 0) {
         return 0;
     }
@@ -34,10 +35,10 @@ int lull_job_status(const lull_job *job, int *rank)
     if (rank != NULL) {
         *rank = culprit;
     }
-    switch (lull_verdict_cause(verdict)) {
+    switch (lull_failure_cause(verdict)) {
     case LULL_CAUSE_LAUNCHER:
         return lull_set_error(-ECONNRESET, "rank %d has died, as the launcher reports", culprit);
-    case LULL_CAUSE_PROVIDER:
+    case LULL_CAUSE_NETWORK:
         return lull_set_error(-ECONNRESET, "rank %d is gone, as the network reports: %s", culprit,
                               strerror(detail));
     case LULL_CAUSE_LEFT:
@@ -45,7 +46,7 @@ int lull_job_status(const lull_job *job, int *rank)
     case LULL_CAUSE_ABORTED:
         return lull_set_error(-ECONNABORTED, "rank %d has aborted the job with status %d", culprit,
                               detail);
-    case LULL_CAUSE_SILENT:
+    case LULL_CAUSE_UNREACHABLE:
         return lull_set_error(-EHOSTUNREACH, "rank %d is unreachable: its host does not answer",
                               culprit);
     case LULL_CAUSE_MALFORMED:
@@ -53,7 +54,7 @@ int lull_job_status(const lull_job *job, int *rank)
     case LULL_CAUSE_MISMATCH:
         return lull_set_error(-EPROTO, "rank %d and another have made different collective calls",
                               culprit);
-    case LULL_CAUSE_OWN_FAULT:
+    case LULL_CAUSE_LOCAL_ERROR:
         return lull_set_error(-EIO, "rank %d cannot use its network: %s", culprit,
                               strerror(detail));
     default:
@@ -78,6 +79,7 @@ void lull_job_abort(lull_job *job, int status)
     flush_unless_held(stderr);
     /* The launcher hears first, or it would take the status of a rank that gives up in turn. */
     job->placement.launcher->abort(&job->placement, status);
-    lull_lifelines_say(&job->lifelines, lull_verdict_make(LULL_CAUSE_ABORTED, job->rank, status));
+    lull_liveness_announce(&job->lifelines,
+                           lull_failure_code(LULL_CAUSE_ABORTED, job->rank, status));
     _exit(status);
 }

@@ -23,7 +23,7 @@ enum {
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct lull_lifelines *listening;
+static struct lull_liveness *listening;
 
 static void lock(void)
 {
@@ -36,7 +36,7 @@ static void unlock(void)
 }
 
 /* Returns whether there was one. */
-static bool close_spare(struct lull_lifelines *lifelines)
+static bool close_spare(struct lull_liveness *lifelines)
 {
     if (lifelines->listener_count == 0 || lifelines->spare < 0) {
         return false;
@@ -46,7 +46,7 @@ static bool close_spare(struct lull_lifelines *lifelines)
     return true;
 }
 
-static void close_listeners(struct lull_lifelines *lifelines)
+static void close_listeners(struct lull_liveness *lifelines)
 {
     close_spare(lifelines);
     while (lifelines->listener_count > 0) {
@@ -69,7 +69,7 @@ __attribute__((constructor)) static void watch_forks(void)
 }
 
 /* Binds to `length` bytes of the address, and replaces the `room` bytes there with the result. */
-static int listen_at(struct lull_lifelines *lifelines, struct sockaddr *address, socklen_t length,
+static int listen_at(struct lull_liveness *lifelines, struct sockaddr *address, socklen_t length,
                      socklen_t room)
 {
     lock();
@@ -94,7 +94,7 @@ static int listen_at(struct lull_lifelines *lifelines, struct sockaddr *address,
     return result;
 }
 
-int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_peer_info *info)
+int lull_liveness_listen_on_node(struct lull_liveness *lifelines, struct lull_peer_info *info)
 {
     /* The kernel picks an abstract name of five digits. */
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -104,8 +104,8 @@ int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_
     return result;
 }
 
-int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull_peer_info *info,
-                                   bool needs_every_rail)
+int lull_liveness_listen_on_rails(struct lull_liveness *lifelines, struct lull_peer_info *info,
+                                  bool needs_every_rail)
 {
     int result = 0;
     for (int rail = 0; result == 0 && rail < info->header.rail_count; rail++) {
@@ -137,7 +137,7 @@ static bool probe_while_idle(int fd, uint64_t timeout)
 }
 
 /* Starts to connect. Returns the socket, or -1 with errno. */
-static int dial(struct lull_lifelines *lifelines, int rank, const struct sockaddr *address,
+static int dial(struct lull_liveness *lifelines, int rank, const struct sockaddr *address,
                 socklen_t length, uint64_t silence_ns)
 {
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -212,7 +212,7 @@ static int watch_other_hosts(lull_job *job, uint64_t silence_ns, uint64_t deadli
     for (int index = 0; result == 0 && (rank = watched_by(job->rank, index, job->size)) >= 0;
          index++) {
         struct lull_path paths[LULL_MAX_PATHS];
-        int count = lull_job_is_near(job, rank)
+        int count = lull_job_is_local(job, rank)
                         ? 0
                         : lull_directory_paths(&job->directory, job->rank, rank, paths);
         for (int path = 0; result == 0 && path < count; path++) {
@@ -228,7 +228,7 @@ static int watch_other_hosts(lull_job *job, uint64_t silence_ns, uint64_t deadli
 static int poll_lifelines(lull_source *source, void *arg)
 {
     (void)source;
-    lull_lifelines_check(arg, 0);
+    lull_liveness_check(arg, 0);
     return lull_job_status(arg, NULL);
 }
 
@@ -239,9 +239,9 @@ static int arm_lifelines(void *arg)
     return 0;
 }
 
-int lull_lifelines_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline)
+int lull_liveness_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline)
 {
-    struct lull_lifelines *lifelines = &job->lifelines;
+    struct lull_liveness *lifelines = &job->lifelines;
     if (job->size == 1) {
         return 0;
     }
@@ -302,12 +302,13 @@ static uint64_t read_last_word(lull_job *job, struct lull_lifeline *line)
     }
     if (length <= 0) {
         bool closed = length == 0 || errno == ECONNRESET;
-        word = lull_verdict_make(closed ? LULL_CAUSE_DIED : LULL_CAUSE_SILENT, line->rank, 0);
-    } else if (length != sizeof word || (word != 0 && !lull_verdict_is_sound(word, job->size))) {
-        word = lull_verdict_make(LULL_CAUSE_MALFORMED, line->rank, 0);
+        word = lull_failure_code(closed ? LULL_CAUSE_DIED : LULL_CAUSE_UNREACHABLE, line->rank, 0);
+    } else if (length != sizeof word ||
+               (word != 0 && !lull_failure_code_is_valid(word, job->size))) {
+        word = lull_failure_code(LULL_CAUSE_MALFORMED, line->rank, 0);
     }
-    enum lull_cause cause = lull_verdict_cause(word);
-    if (lull_job_is_near(job, line->rank) && word >> 32 == (uint64_t)line->rank &&
+    enum lull_cause cause = lull_failure_cause(word);
+    if (lull_job_is_local(job, line->rank) && word >> 32 == (uint64_t)line->rank &&
         (cause == LULL_CAUSE_DIED || cause == LULL_CAUSE_ABORTED) && !lull_job_has_failed(job)) {
         let_die(line->fd);
     }
@@ -318,9 +319,9 @@ static uint64_t read_last_word(lull_job *job, struct lull_lifeline *line)
 }
 
 /* The set gives its events in the order in which they came, so the first is the cause. */
-void lull_lifelines_check(lull_job *job, uint64_t deadline)
+void lull_liveness_check(lull_job *job, uint64_t deadline)
 {
-    struct lull_lifelines *lifelines = &job->lifelines;
+    struct lull_liveness *lifelines = &job->lifelines;
     struct pollfd any = {.fd = lifelines->epoll, .events = POLLIN};
     if (deadline != 0 && lull_poll_descriptors(&any, 1, deadline) < 0) {
         return;
@@ -333,11 +334,11 @@ void lull_lifelines_check(lull_job *job, uint64_t deadline)
     }
     unlock();
     if (verdict != 0) {
-        lull_fate_seal(job, verdict);
+        lull_job_fail_with_code(job, verdict);
     }
 }
 
-void lull_lifelines_say(struct lull_lifelines *lifelines, uint64_t word)
+void lull_liveness_announce(struct lull_liveness *lifelines, uint64_t word)
 {
     lock();
     for (int index = 0; !lifelines->has_spoken && index < lifelines->listener_count; index++) {
@@ -356,10 +357,10 @@ void lull_lifelines_say(struct lull_lifelines *lifelines, uint64_t word)
     unlock();
 }
 
-void lull_lifelines_close(struct lull_lifelines *lifelines)
+void lull_liveness_close(struct lull_liveness *lifelines)
 {
     lock();
-    for (struct lull_lifelines **link = &listening; *link != NULL; link = &(*link)->next) {
+    for (struct lull_liveness **link = &listening; *link != NULL; link = &(*link)->next) {
         if (*link == lifelines) {
             *link = lifelines->next;
             break;

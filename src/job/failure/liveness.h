@@ -27,11 +27,11 @@ struct lull_lifeline {
 };
 
 /* All zeroes has nothing to close. */
-struct lull_lifelines {
+struct lull_liveness {
     int listeners[1 + LULL_MAX_RAILS];
     int listener_count;
     int spare; /* while there are listeners: a descriptor to give up for the last word, or -1 */
-    struct lull_lifelines *next; /* of those in the process that have listeners */
+    struct lull_liveness *next; /* of those in the process that have listeners */
     bool is_watching;
     int epoll;
     /* Under the mutex of lifeline.c, after the join. */
@@ -41,19 +41,19 @@ struct lull_lifelines {
 };
 
 /* These two put the listeners' addresses on the card. */
-int lull_lifelines_listen_on_host(struct lull_lifelines *lifelines, struct lull_peer_info *info);
-int lull_lifelines_listen_on_rails(struct lull_lifelines *lifelines, struct lull_peer_info *info,
-                                   bool needs_every_rail);
+int lull_liveness_listen_on_node(struct lull_liveness *lifelines, struct lull_peer_info *info);
+int lull_liveness_listen_on_rails(struct lull_liveness *lifelines, struct lull_peer_info *info,
+                                  bool needs_every_rail);
 
-/* Once the directory is complete. It adds a source that calls lull_lifelines_check(). */
-int lull_lifelines_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline);
+/* Once the directory is complete. It adds a source that calls lull_liveness_check(). */
+int lull_liveness_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline);
 
 /* Fails the job if a lifeline has ended badly, or does by the deadline. From any thread. */
-void lull_lifelines_check(lull_job *job, uint64_t deadline);
+void lull_liveness_check(lull_job *job, uint64_t deadline);
 
 /* Gives the watchers the last word, unless they have had one. From any thread. */
-void lull_lifelines_say(struct lull_lifelines *lifelines, uint64_t word);
+void lull_liveness_announce(struct lull_liveness *lifelines, uint64_t word);
 
-void lull_lifelines_close(struct lull_lifelines *lifelines);
+void lull_liveness_close(struct lull_liveness *lifelines);
 
 #endif

@@ -123,7 +123,7 @@ int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
         return lull_fail_memory();
     }
     waiting->deferred.charge = charge;
-    lull_cursor_take(&message->packet.cursor, waiting->storage, message->left);
+    lull_cursor_copy(&message->packet.cursor, waiting->storage, message->left);
     waiting->message.packet.cursor =
         (struct lull_cursor){.bytes = (const char *)waiting->storage, .length = message->left};
     add(job, waiting, lull_outgoing_is_split(message));
@@ -153,7 +153,7 @@ void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *me
     struct waiting *waiting = make_waiting(message, 0);
     if (waiting != NULL) {
         waiting->message.left = 0;
-        waiting->message.packet.loans = NULL;
+        waiting->message.packet.zero_copy_sends = NULL;
         waiting->message.packet.header.flags |= LULL_PACKET_CANCEL;
         add(job, waiting, true);
     }
@@ -201,7 +201,7 @@ static int poll_backlog(lull_source *source, void *arg)
     int moved = 0;
     int failure = lull_job_status(job, NULL);
     if (failure < 0 && job->network != NULL) {
-        job->network->shut(job->network, failure);
+        job->network->shutdown(job->network, failure);
     }
     pthread_mutex_lock(&backlog->mutex);
     for (size_t index = 0; index < backlog->occupied_count;) {
@@ -248,7 +248,7 @@ static int arm_backlog(void *arg)
     for (size_t index = 0; index < backlog->occupied_count; index++) {
         int rank = backlog->occupied_ranks[index];
         struct lull_transport *transport = lull_job_transport(job, rank);
-        transport->ask_for_room(transport, rank);
+        transport->request_room(transport, rank);
     }
     pthread_mutex_unlock(&backlog->mutex);
     return 0;

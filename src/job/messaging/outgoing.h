@@ -13,26 +13,26 @@ struct lull_outgoing {
 /* Makes it one that goes in parts. */
 static inline void lull_outgoing_split(struct lull_outgoing *message, uint64_t transfer)
 {
-    message->packet.header.flags |= LULL_PACKET_PART;
-    message->packet.part = (struct lull_part){.transfer = transfer, .total = message->left};
+    message->packet.header.flags |= LULL_PACKET_FRAGMENT;
+    message->packet.fragment = (struct lull_fragment){.transfer = transfer, .total = message->left};
 }
 
 static inline bool lull_outgoing_is_split(const struct lull_outgoing *message)
 {
-    return (message->packet.header.flags & LULL_PACKET_PART) != 0;
+    return (message->packet.header.flags & LULL_PACKET_FRAGMENT) != 0;
 }
 
 /* Whether the receiver has some of it. */
 static inline bool lull_outgoing_has_begun(const struct lull_outgoing *message)
 {
-    return lull_outgoing_is_split(message) && message->left < message->packet.part.total;
+    return lull_outgoing_is_split(message) && message->left < message->packet.fragment.total;
 }
 
 /* Pushes as much as fits, and returns whether that was all. */
 static inline bool lull_outgoing_advance(struct lull_outgoing *message,
                                          struct lull_transport *transport)
 {
-    size_t most = lull_outgoing_is_split(message) ? transport->part_size : message->left;
+    size_t most = lull_outgoing_is_split(message) ? transport->fragment_size : message->left;
     do {
         size_t size = message->left < most ? message->left : most;
         message->packet.header.size = (uint32_t)size;

@@ -3,17 +3,17 @@
 #include <errno.h>
 #include <stdlib.h>
 
-int lull_transfers_add(struct lull_transfer **list, const struct lull_header *header,
-                       const struct lull_part *part, const void *data,
-                       struct lull_transfer **complete)
+int lull_reassembly_add(struct lull_reassembly **list, const struct lull_packet_header *header,
+                        const struct lull_fragment *part, const void *data,
+                        struct lull_reassembly **complete)
 {
     *complete = NULL;
-    struct lull_transfer **link = list;
-    while (*link != NULL &&
-           ((*link)->header.sender != header->sender || (*link)->part.transfer != part->transfer)) {
+    struct lull_reassembly **link = list;
+    while (*link != NULL && ((*link)->header.sender != header->sender ||
+                             (*link)->fragment.transfer != part->transfer)) {
         link = &(*link)->next;
     }
-    struct lull_transfer *transfer = *link;
+    struct lull_reassembly *transfer = *link;
     if ((header->flags & LULL_PACKET_CANCEL) != 0) {
         if (transfer != NULL) {
             *link = transfer->next;
@@ -27,10 +27,11 @@ int lull_transfers_add(struct lull_transfer **list, const struct lull_header *he
             return lull_set_error(-ENOMEM, "out of memory for a message of %llu bytes from rank %d",
                                   (unsigned long long)part->total, header->sender);
         }
-        *transfer = (struct lull_transfer){.header = *header, .part = *part};
+        *transfer = (struct lull_reassembly){.header = *header, .fragment = *part};
         *link = transfer;
     }
-    if (part->total != transfer->part.total || header->size > part->total - transfer->received) {
+    if (part->total != transfer->fragment.total ||
+        header->size > part->total - transfer->received) {
         return lull_set_error(-EPROTO, "a part from rank %d does not fit its message",
                               header->sender);
     }
@@ -43,10 +44,10 @@ int lull_transfers_add(struct lull_transfer **list, const struct lull_header *he
     return 0;
 }
 
-void lull_transfers_free(struct lull_transfer *list)
+void lull_reassembly_free_all(struct lull_reassembly *list)
 {
     while (list != NULL) {
-        struct lull_transfer *next = list->next;
+        struct lull_reassembly *next = list->next;
         free(list);
         list = next;
     }

@@ -14,8 +14,8 @@ static inline lull_job *lull_job_of(const lull_message *message)
     return ((const struct lull_delivery *)message)->job;
 }
 
-static inline void lull_deliver(lull_job *job, const struct lull_header *header, const void *data,
-                                size_t size)
+static inline void lull_deliver(lull_job *job, const struct lull_packet_header *header,
+                                const void *data, size_t size)
 {
     const struct lull_delivery delivery = {{.data = data, .size = size, .rank = header->sender},
                                            job};
@@ -23,10 +23,10 @@ static inline void lull_deliver(lull_job *job, const struct lull_header *header,
 }
 
 /* A message that is arriving in parts. A transport keeps a list of them under its source's lock. */
-struct lull_transfer {
-    struct lull_transfer *next;
-    struct lull_header header;
-    struct lull_part part;
+struct lull_reassembly {
+    struct lull_reassembly *next;
+    struct lull_packet_header header;
+    struct lull_fragment fragment;
     size_t received;
     _Alignas(max_align_t) char data[];
 };
@@ -36,10 +36,10 @@ struct lull_transfer {
  * and freed; otherwise that is NULL. After -ENOMEM the part can be offered again.
  * -EPROTO is for one that contradicts the earlier parts.
  */
-int lull_transfers_add(struct lull_transfer **list, const struct lull_header *header,
-                       const struct lull_part *part, const void *data,
-                       struct lull_transfer **complete);
+int lull_reassembly_add(struct lull_reassembly **list, const struct lull_packet_header *header,
+                        const struct lull_fragment *part, const void *data,
+                        struct lull_reassembly **complete);
 
-void lull_transfers_free(struct lull_transfer *list);
+void lull_reassembly_free_all(struct lull_reassembly *list);
 
 #endif

@@ -38,13 +38,13 @@ static int refuse_null_data(void)
     return lull_fail(-EINVAL, "a message's data is NULL, and its size is not 0");
 }
 
-LULL_INLINE struct lull_header make_header(const lull_job *job, unsigned handler, size_t size,
-                                           unsigned flags)
+LULL_INLINE struct lull_packet_header make_header(const lull_job *job, unsigned handler,
+                                                  size_t size, unsigned flags)
 {
-    return (struct lull_header){.size = (uint32_t)size,
-                                .sender = job->rank,
-                                .handler = (uint16_t)handler,
-                                .flags = (uint16_t)flags};
+    return (struct lull_packet_header){.size = (uint32_t)size,
+                                       .sender = job->rank,
+                                       .handler = (uint16_t)handler,
+                                       .flags = (uint16_t)flags};
 }
 
 /* Fills in all but the cursor. */
@@ -59,7 +59,7 @@ LULL_INLINE int address(lull_job *job, struct lull_outgoing *message, int rank, 
     message->rank = rank;
     message->left = size;
     message->packet.header = make_header(job, handler, size, flags);
-    if (LULL_UNLIKELY(size > lull_job_transport(job, rank)->whole_limit)) {
+    if (LULL_UNLIKELY(size > lull_job_transport(job, rank)->max_packet_size)) {
         lull_outgoing_split(message,
                             atomic_fetch_add_explicit(&job->transfers, 1, memory_order_relaxed));
     }
@@ -121,10 +121,10 @@ static bool make_headway(void *arg)
     return attempt->finished || attempt->message->left != left;
 }
 
-static void ask_for_room(void *arg)
+static void request_room(void *arg)
 {
     struct attempt *attempt = arg;
-    attempt->transport->ask_for_room(attempt->transport, attempt->message->rank);
+    attempt->transport->request_room(attempt->transport, attempt->message->rank);
 }
 
 static enum lull_peer locate_receiver(void *arg, int cpu)
@@ -142,7 +142,7 @@ static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t 
                               .is_last_try =
                                   lull_outgoing_is_split(message) && lull_now() >= deadline};
     const struct lull_wait_ops ops = {
-        .ready = make_headway, .arg = &attempt, .prepare = ask_for_room, .locate = locate_receiver};
+        .ready = make_headway, .arg = &attempt, .prepare = request_room, .locate = locate_receiver};
     int result = 0;
     while (result == 0 && !attempt.finished) {
         result = lull_progress_until_ops(job->engine, &ops, deadline);
@@ -178,13 +178,13 @@ static LULL_OUT_OF_LINE int send_slowly(lull_job *job, struct lull_outgoing *mes
 
 struct lender {
     lull_job *job;
-    atomic_size_t loans;
+    atomic_size_t zero_copy_sends;
 };
 
 static bool is_repaid(void *arg)
 {
     const struct lender *lender = arg;
-    return atomic_load(&lender->loans) == 0;
+    return atomic_load(&lender->zero_copy_sends) == 0;
 }
 
 /* For a wait that no error may end. */
@@ -202,11 +202,11 @@ static bool is_repaid_after_a_pass(void *arg)
 static LULL_OUT_OF_LINE int send_on_loan(lull_job *job, struct lull_outgoing *message)
 {
     struct lender lender = {.job = job};
-    message->packet.loans = &lender.loans;
+    message->packet.zero_copy_sends = &lender.zero_copy_sends;
     int sent = send_slowly(job, message, LULL_FOREVER);
     int result =
         sent < 0 ? sent : lull_progress_until(job->engine, is_repaid, &lender, LULL_FOREVER);
-    message->packet.loans = NULL;
+    message->packet.zero_copy_sends = NULL;
     if (result == 0) {
         return lull_job_status(job, NULL);
     }
@@ -221,9 +221,9 @@ static LULL_OUT_OF_LINE int send_on_loan(lull_job *job, struct lull_outgoing *me
 }
 
 /* It comes before the push, so that a send which reports an error has delivered nothing. */
-static LULL_OUT_OF_LINE int check_in(lull_job *job, struct lull_transport *transport)
+static LULL_OUT_OF_LINE int poll_for_input(lull_job *job, struct lull_transport *transport)
 {
-    bool has_input = transport->check_in(transport);
+    bool has_input = transport->may_have_input(transport);
     int result = has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
     return result < 0 ? result : 0;
 }
@@ -233,12 +233,13 @@ LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint6
     struct lull_transport *transport = lull_job_transport(job, message->rank);
     if (LULL_UNLIKELY(sends_until_check-- == 0)) {
         sends_until_check = SENDS_PER_CHECK - 1;
-        int result = check_in(job, transport);
+        int result = poll_for_input(job, transport);
         if (result < 0) {
             return result;
         }
     }
-    if (LULL_UNLIKELY(transport->least_loan != 0 && message->left >= transport->least_loan) &&
+    if (LULL_UNLIKELY(transport->min_zero_copy_size != 0 &&
+                      message->left >= transport->min_zero_copy_size) &&
         deadline == LULL_FOREVER && !lull_in_callback()) {
         return send_on_loan(job, message);
     }
@@ -269,7 +270,7 @@ LULL_INLINE bool send_quickly(lull_job *job, int rank, unsigned handler, const v
                       !lull_backlog_is_empty(&job->backlog))) {
         return false;
     }
-    const struct lull_header header = make_header(job, handler, size, flags);
+    const struct lull_packet_header header = make_header(job, handler, size, flags);
     if (LULL_UNLIKELY(!lull_rings_push_quickly(&job->rings, rank, header, data, size))) {
         return false;
     }

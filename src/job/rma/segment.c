@@ -56,12 +56,12 @@ size_t lull_job_segment_size(const lull_job *job, int rank)
     return rank >= 0 && rank < job->size ? job->directory.peers[rank].segment_size : 0;
 }
 
-static bool is_atomic(const struct lull_request *request)
+static bool is_atomic(const struct lull_access_request *request)
 {
     return request->kind >= LULL_ACCESS_FETCH_ADD;
 }
 
-static int check(const lull_job *job, const struct lull_request *request)
+static int check(const lull_job *job, const struct lull_access_request *request)
 {
     if (request->rank < 0 || request->rank >= job->size) {
         return lull_job_refuse_rank(job, request->rank);
@@ -82,7 +82,7 @@ static int check(const lull_job *job, const struct lull_request *request)
     return lull_job_admit(job);
 }
 
-uint64_t lull_access_apply(const struct lull_request *request, void *word)
+uint64_t lull_access_apply(const struct lull_access_request *request, void *word)
 {
     _Atomic uint64_t *target = word;
     if (request->kind == LULL_ACCESS_FETCH_ADD) {
@@ -93,12 +93,12 @@ uint64_t lull_access_apply(const struct lull_request *request, void *word)
     return old;
 }
 
-static bool is_immediate(const lull_job *job, const struct lull_request *request)
+static bool is_immediate(const lull_job *job, const struct lull_access_request *request)
 {
-    return lull_job_is_near(job, request->rank) || request->size == 0;
+    return lull_job_is_local(job, request->rank) || request->size == 0;
 }
 
-static void do_at_once(const lull_job *job, const struct lull_request *request)
+static void do_at_once(const lull_job *job, const struct lull_access_request *request)
 {
     if (request->size == 0) {
         return;
@@ -145,7 +145,7 @@ static void begin(lull_job *job, struct lull_access *access)
     }
 }
 
-static int access_later(lull_job *job, const struct lull_request *request, lull_done_fn done,
+static int access_later(lull_job *job, const struct lull_access_request *request, lull_done_fn done,
                         void *arg)
 {
     int result = check(job, request);
@@ -221,7 +221,7 @@ static bool is_back(void *arg)
     return atomic_load(&slab->references) == 1;
 }
 
-static int access_slab(lull_job *job, struct lull_request request, uint64_t deadline)
+static int access_slab(lull_job *job, struct lull_access_request request, uint64_t deadline)
 {
     int result = lull_progress_until(job->engine, is_zero, &job->abandoned[request.rank], deadline);
     if (result < 0) {
@@ -258,10 +258,11 @@ static int access_slab(lull_job *job, struct lull_request request, uint64_t dead
     return result;
 }
 
-static LULL_OUT_OF_LINE int access_far(lull_job *job, struct lull_request rest, uint64_t deadline)
+static LULL_OUT_OF_LINE int access_far(lull_job *job, struct lull_access_request rest,
+                                       uint64_t deadline)
 {
     for (;;) {
-        struct lull_request slab = rest;
+        struct lull_access_request slab = rest;
         slab.size = rest.size < SLAB_BYTES ? rest.size : SLAB_BYTES;
         int result = access_slab(job, slab, deadline);
         if (result == -ETIMEDOUT && lull_now() >= deadline) {
@@ -286,7 +287,7 @@ static int progress_now_and_then(lull_job *job)
     return lull_progress(job->engine);
 }
 
-static int access_now(lull_job *job, const struct lull_request *request, uint64_t deadline)
+static int access_now(lull_job *job, const struct lull_access_request *request, uint64_t deadline)
 {
     int result = lull_in_callback() ? lull_fail_in_callback() : check(job, request);
     if (result < 0) {
@@ -304,24 +305,25 @@ static int access_now(lull_job *job, const struct lull_request *request, uint64_
     return 0;
 }
 
-static struct lull_request transfer(enum lull_access_kind kind, int rank, size_t offset,
-                                    const void *data, size_t size)
+static struct lull_access_request transfer(enum lull_access_kind kind, int rank, size_t offset,
+                                           const void *data, size_t size)
 {
-    return (struct lull_request){
+    return (struct lull_access_request){
         .kind = kind, .rank = rank, .offset = offset, .size = size, .data = (void *)data};
 }
 
-static struct lull_request fetch_add(int rank, size_t offset, uint64_t addend, uint64_t *old)
+static struct lull_access_request fetch_add(int rank, size_t offset, uint64_t addend, uint64_t *old)
 {
-    struct lull_request request = transfer(LULL_ACCESS_FETCH_ADD, rank, offset, old, sizeof *old);
+    struct lull_access_request request =
+        transfer(LULL_ACCESS_FETCH_ADD, rank, offset, old, sizeof *old);
     request.operand = addend;
     return request;
 }
 
-static struct lull_request compare_swap(int rank, size_t offset, uint64_t expected,
-                                        uint64_t desired, uint64_t *old)
+static struct lull_access_request compare_swap(int rank, size_t offset, uint64_t expected,
+                                               uint64_t desired, uint64_t *old)
 {
-    struct lull_request request =
+    struct lull_access_request request =
         transfer(LULL_ACCESS_COMPARE_SWAP, rank, offset, old, sizeof *old);
     request.operand = desired;
     request.expected = expected;
@@ -331,63 +333,62 @@ static struct lull_request compare_swap(int rank, size_t offset, uint64_t expect
 int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
              uint64_t deadline)
 {
-    const struct lull_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
     return access_now(job, &request, deadline);
 }
 
 int lull_get(lull_job *job, int rank, size_t offset, void *data, size_t size, uint64_t deadline)
 {
-    const struct lull_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
     return access_now(job, &request, deadline);
 }
 
 int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                    uint64_t deadline)
 {
-    const struct lull_request request = fetch_add(rank, offset, addend, old);
+    const struct lull_access_request request = fetch_add(rank, offset, addend, old);
     return access_now(job, &request, deadline);
 }
 
 int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t expected, uint64_t desired,
                       uint64_t *old, uint64_t deadline)
 {
-    const struct lull_request request = compare_swap(rank, offset, expected, desired, old);
+    const struct lull_access_request request = compare_swap(rank, offset, expected, desired, old);
     return access_now(job, &request, deadline);
 }
 
 int lull_put_async(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                    lull_done_fn done, void *arg)
 {
-    const struct lull_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
     return access_later(job, &request, done, arg);
 }
 
 int lull_get_async(lull_job *job, int rank, size_t offset, void *data, size_t size,
                    lull_done_fn done, void *arg)
 {
-    const struct lull_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
     return access_later(job, &request, done, arg);
 }
 
 int lull_fetch_add_async(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                          lull_done_fn done, void *arg)
 {
-    const struct lull_request request = fetch_add(rank, offset, addend, old);
+    const struct lull_access_request request = fetch_add(rank, offset, addend, old);
     return access_later(job, &request, done, arg);
 }
 
 int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uint64_t expected,
                             uint64_t desired, uint64_t *old, lull_done_fn done, void *arg)
 {
-    const struct lull_request request = compare_swap(rank, offset, expected, desired, old);
+    const struct lull_access_request request = compare_swap(rank, offset, expected, desired, old);
     return access_later(job, &request, done, arg);
 }
 
 static bool is_flushed(void *arg)
 {
     const lull_job *job = arg;
-    return lull_job_is_settled(job) &&
-           (job->network == NULL || job->network->see_off(job->network));
+    return lull_job_is_settled(job) && (job->network == NULL || job->network->flush(job->network));
 }
 
 int lull_job_flush(lull_job *job, uint64_t deadline)
@@ -402,7 +403,7 @@ int lull_job_flush(lull_job *job, uint64_t deadline)
     if (lull_job_has_failed(job)) {
         /* The caller takes its memory back, which a device or another thread may still be using. */
         if (job->network != NULL) {
-            job->network->shut(job->network, lull_job_status(job, NULL));
+            job->network->shutdown(job->network, lull_job_status(job, NULL));
         }
         return lull_job_status(job, NULL);
     }

@@ -11,7 +11,7 @@ enum lull_access_kind {
     LULL_ACCESS_COMPARE_SWAP
 };
 
-struct lull_request {
+struct lull_access_request {
     enum lull_access_kind kind;
     int rank;
     size_t offset;
@@ -24,7 +24,7 @@ struct lull_request {
 /* An access that has been accepted and is not over. */
 struct lull_access {
     struct lull_deferred deferred;
-    struct lull_request request;
+    struct lull_access_request request;
     lull_done_fn done;
     void *arg;
     /* The network's own. */
@@ -36,7 +36,7 @@ struct lull_access {
 int lull_segments_map(lull_job *job);
 
 /* Does an atomic request on a word of a segment of this host, and returns the old value. */
-uint64_t lull_access_apply(const struct lull_request *request, void *word);
+uint64_t lull_access_apply(const struct lull_access_request *request, void *word);
 
 /* From any thread. It runs no callback. */
 void lull_access_finish(lull_job *job, struct lull_access *access, int status);

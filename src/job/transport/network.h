@@ -27,16 +27,17 @@ struct lull_network {
     int (*start)(struct lull_network *self);
     /* Begins an access, and ends it with lull_access_finish(). */
     void (*access)(struct lull_network *self, struct lull_access *access);
-    /* Has `rank` call lull_relay_take() with a copy. It is neither a packet nor held up by any. */
-    void (*tell)(struct lull_network *self, int rank, const struct lull_note *note,
-                 const void *data);
+    /* Has `rank` call lull_control_receive() with a copy. It is neither a packet nor held up by
+     * any. */
+    void (*send_control)(struct lull_network *self, int rank,
+                         const struct lull_control_header *note, const void *data);
     /* Returns whether no packet needs this rank's progress any more. Ask until it is so. */
-    bool (*see_off)(struct lull_network *self);
+    bool (*flush)(struct lull_network *self);
     /*
      * Stops all traffic for good, and ends the accesses with `status` once their memory is free.
      * Outside callbacks it waits for that.
      */
-    void (*shut)(struct lull_network *self, int status);
+    void (*shutdown)(struct lull_network *self, int status);
 
     bool has_joined; /* so there may be traffic */
 
@@ -46,7 +47,7 @@ struct lull_network {
     atomic_bool leaving;
     /* The notes that still need this rank's progress; while leaving, those that have not arrived.
      */
-    atomic_uint notes_under_way;
+    atomic_uint pending_control_messages;
     struct lull_rail_view rails[LULL_MAX_RAILS];
 };
 

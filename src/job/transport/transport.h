@@ -11,10 +11,10 @@
 #include <string.h>
 
 /* A packet's flags: LULL_ORDERED, and these. */
-#define LULL_PACKET_PART 2U   /* of a message that is too large for one packet */
-#define LULL_PACKET_CANCEL 4U /* an empty part: the rest of the message will never come */
+#define LULL_PACKET_FRAGMENT 2U /* of a message that is too large for one packet */
+#define LULL_PACKET_CANCEL 4U   /* an empty part: the rest of the message will never come */
 
-struct lull_header {
+struct lull_packet_header {
     uint32_t size; /* of this packet's data */
     int32_t sender;
     uint16_t handler;
@@ -22,7 +22,7 @@ struct lull_header {
 };
 
 /* What a part has besides. */
-struct lull_part {
+struct lull_fragment {
     uint64_t transfer; /* unique among its sender's messages */
     uint64_t total;
 };
@@ -56,7 +56,7 @@ static inline const char *lull_cursor_step(struct lull_cursor *cursor, size_t *s
 }
 
 /* Copies `size` bytes out, and moves past them. */
-static inline void lull_cursor_take(struct lull_cursor *cursor, void *target, size_t size)
+static inline void lull_cursor_copy(struct lull_cursor *cursor, void *target, size_t size)
 {
     char *to = target;
     while (size > 0) {
@@ -69,18 +69,19 @@ static inline void lull_cursor_take(struct lull_cursor *cursor, void *target, si
 }
 
 struct lull_packet {
-    struct lull_header header;
-    struct lull_part part; /* with LULL_PACKET_PART */
+    struct lull_packet_header header;
+    struct lull_fragment fragment; /* with LULL_PACKET_FRAGMENT */
     struct lull_cursor cursor;
     /* If set, the transport may read the data after the push. It counts such packets here
      * meanwhile. */
-    atomic_size_t *loans;
+    atomic_size_t *zero_copy_sends;
 };
 
 struct lull_transport {
-    size_t whole_limit; /* the largest message that goes as one packet */
-    size_t part_size;
-    size_t least_loan; /* the smallest packet that it would rather borrow than copy; 0 for none */
+    size_t max_packet_size; /* the largest message that goes as one packet */
+    size_t fragment_size;
+    size_t min_zero_copy_size; /* the smallest packet that it would rather borrow than copy; 0 for
+                                  none */
     /*
      * From any thread. Takes header.size bytes from the cursor, or returns false, having done
      * nothing, if the receiver has no room.
@@ -92,11 +93,11 @@ struct lull_transport {
      */
     bool (*has_room)(struct lull_transport *self, int rank, size_t size);
     /* Has the engine woken when `rank` makes room. Try the push once more afterwards. */
-    void (*ask_for_room)(struct lull_transport *self, int rank);
+    void (*request_room)(struct lull_transport *self, int rank);
     /* The CPU that `rank` last ran on, or -1. */
     int (*cpu_of)(struct lull_transport *self, int rank);
     /* Called now and then while the rank sends. Returns whether packets may be waiting for it. */
-    bool (*check_in)(struct lull_transport *self);
+    bool (*may_have_input)(struct lull_transport *self);
     /* After the engine has gone. */
     void (*destroy)(struct lull_transport *self);
 };

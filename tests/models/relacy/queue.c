@@ -20,7 +20,7 @@ enum {
 
 struct letter {
     lull_job *job;
-    struct lull_header header;
+    struct lull_packet_header header;
     char data[LARGE_BYTES];
 };
 
@@ -93,10 +93,10 @@ static bool has_gone(void *arg)
            transport->push(transport, 0, &packet);
 }
 
-static void ask_for_room(void *arg)
+static void request_room(void *arg)
 {
     struct letter *letter = arg;
-    letter->job->shm->ask_for_room(letter->job->shm, 0);
+    letter->job->shm->request_room(letter->job->shm, 0);
 }
 
 /* Waits for room as job/messaging/send.c does. */
@@ -107,7 +107,7 @@ static void send_all(int rank, lull_job *job)
         struct letter letter = {job, {.size = size, .sender = rank}, {(char)number}};
         letter.data[size - 1] = (char)rank;
         const struct lull_wait_ops ops = {
-            .ready = has_gone, .arg = &letter, .prepare = ask_for_room};
+            .ready = has_gone, .arg = &letter, .prepare = request_room};
         for (unsigned turn = machine_random(4); turn > 0; turn--) {
             machine_yield();
         }

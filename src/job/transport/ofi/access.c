@@ -48,7 +48,7 @@ void lull_ofi_copy_piece(struct lull_ofi *ofi, struct lull_remote *remote,
 static bool post_atomic(struct lull_ofi *ofi, struct lull_remote *remote,
                         struct lull_access *access)
 {
-    const struct lull_request *request = &access->request;
+    const struct lull_access_request *request = &access->request;
     const struct lull_wire_atomic atomic = {.kind = request->kind,
                                             .offset = request->offset,
                                             .operand = request->operand,
@@ -92,9 +92,9 @@ void lull_ofi_serve_atomic(struct lull_ofi *ofi, struct lull_remote *remote,
                            const struct lull_frame *frame)
 {
     const struct lull_wire_atomic *atomic = (const void *)(frame + 1);
-    const struct lull_request request = {.kind = (enum lull_access_kind)atomic->kind,
-                                         .operand = atomic->operand,
-                                         .expected = atomic->expected};
+    const struct lull_access_request request = {.kind = (enum lull_access_kind)atomic->kind,
+                                                .operand = atomic->operand,
+                                                .expected = atomic->expected};
     struct lull_parcel *answer = lull_frame_create(ofi, remote, LULL_FRAME_OLD, sizeof(uint64_t));
     if (answer != NULL) {
         uint64_t old =

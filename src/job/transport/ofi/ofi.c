@@ -32,7 +32,7 @@ struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
     }
     if (error != 0) {
         free(remote);
-        lull_fate_blame(job, LULL_CAUSE_OWN_FAULT, job->rank, error);
+        lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, job->rank, error);
         return NULL;
     }
     remote->rank = rank;
@@ -61,7 +61,7 @@ static int start(struct lull_network *network)
     int result = lull_devices_check_names(&job->directory);
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
         struct lull_path paths[LULL_MAX_PATHS];
-        if (!lull_job_is_near(job, rank) &&
+        if (!lull_job_is_local(job, rank) &&
             lull_directory_paths(&job->directory, job->rank, rank, paths) == 0) {
             result = lull_set_error(-ENETUNREACH,
                                     "no rail of rank %d, whose first is %s, leads to rank %d; see "
@@ -146,7 +146,7 @@ static void destroy(struct lull_transport *transport)
     if (ofi->devices.offers != NULL) {
         lull_fabric_calls.freeinfo(ofi->devices.offers);
     }
-    lull_transfers_free(ofi->transfers);
+    lull_reassembly_free_all(ofi->transfers);
     free(ofi->remotes);
     lull_ofi_free(ofi);
 }
@@ -155,8 +155,9 @@ static void destroy(struct lull_transport *transport)
 static bool has_room(struct lull_transport *transport, int rank, size_t size)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
-    size_t bytes = lull_record_bytes(size, LULL_PACKET_PART) +
-                   (size - 1) / transport->part_size * lull_record_bytes(0, LULL_PACKET_PART);
+    size_t bytes =
+        lull_record_bytes(size, LULL_PACKET_FRAGMENT) +
+        (size - 1) / transport->fragment_size * lull_record_bytes(0, LULL_PACKET_FRAGMENT);
     lull_ofi_lock(ofi);
     const struct lull_remote *remote = ofi->remotes[rank];
     uint32_t taken = remote != NULL ? remote->charged - remote->credited : 0;
@@ -165,7 +166,7 @@ static bool has_room(struct lull_transport *transport, int rank, size_t size)
 }
 
 /* Credit comes unasked, and is an event. */
-static void ask_for_room(struct lull_transport *transport, int rank)
+static void request_room(struct lull_transport *transport, int rank)
 {
     (void)transport;
     (void)rank;
@@ -179,7 +180,7 @@ static int cpu_of(struct lull_transport *transport, int rank)
 }
 
 /* Only a poll can tell, and the provider needs one now and then in any case. */
-static bool check_in(struct lull_transport *transport)
+static bool may_have_input(struct lull_transport *transport)
 {
     (void)transport;
     return true;
@@ -201,9 +202,9 @@ static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
         info->header.rail_count++;
     }
     size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
-    ofi->network.transport.least_loan = borrows ? LULL_LARGEST_ALLOCATION : 0;
-    ofi->network.transport.whole_limit = lull_min(ofi->window / 2, most);
-    ofi->network.transport.part_size = lull_min(ofi->window / 4, most);
+    ofi->network.transport.min_zero_copy_size = borrows ? LULL_LARGEST_ALLOCATION : 0;
+    ofi->network.transport.max_packet_size = lull_min(ofi->window / 2, most);
+    ofi->network.transport.fragment_size = lull_min(ofi->window / 4, most);
     return result;
 }
 
@@ -219,15 +220,15 @@ int lull_network_open(lull_job *job, struct lull_peer_info *info)
     }
     ofi->network.transport = (struct lull_transport){.push = lull_ofi_push,
                                                      .has_room = has_room,
-                                                     .ask_for_room = ask_for_room,
+                                                     .request_room = request_room,
                                                      .cpu_of = cpu_of,
-                                                     .check_in = check_in,
+                                                     .may_have_input = may_have_input,
                                                      .destroy = destroy};
     ofi->network.start = start;
     ofi->network.access = lull_ofi_access;
-    ofi->network.tell = lull_ofi_tell;
-    ofi->network.see_off = lull_ofi_see_off;
-    ofi->network.shut = shut;
+    ofi->network.send_control = lull_ofi_tell;
+    ofi->network.flush = lull_ofi_see_off;
+    ofi->network.shutdown = shut;
     ofi->job = job;
     ofi->rules = (struct lull_wire_rules){.token = info->header.token,
                                           .ranks = job->size,

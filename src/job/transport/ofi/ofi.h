@@ -71,7 +71,7 @@ struct lull_parcel {
     size_t capacity;
     struct lull_access *access;
     struct iovec borrowed; /* a packet's data, which follows `bytes` on the wire */
-    atomic_size_t *loans;
+    atomic_size_t *zero_copy_sends;
     size_t offset; /* of a piece in its access */
     _Alignas(max_align_t) char bytes[];
 };
@@ -160,9 +160,9 @@ struct lull_ofi {
     struct lull_rail rails[LULL_MAX_RAILS];
 
     /* Under the lock of the source that runs the handlers. */
-    LULL_OWN_LINE struct lull_transfer *transfers;
+    LULL_OWN_LINE struct lull_reassembly *transfers;
     /* Written by other ranks. */
-    LULL_OWN_LINE struct lull_written_note notes[LULL_RELAY_BOXES];
+    LULL_OWN_LINE struct lull_written_note notes[LULL_CONTROL_SLOTS];
 };
 
 static inline void lull_ofi_lock(struct lull_ofi *ofi)
@@ -316,7 +316,7 @@ int lull_ofi_deliver(lull_source *source, void *arg);
 
 /* The calls of job/transport/transport.h and job/transport/network.h. */
 bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packet *packet);
-void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_note *note,
+void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_control_header *note,
                    const void *data);
 bool lull_ofi_see_off(struct lull_network *network);
 void lull_ofi_access(struct lull_network *network, struct lull_access *access);

@@ -37,7 +37,7 @@ struct lull_parcel *lull_parcel_create(struct lull_ofi *ofi, enum lull_parcel_ki
     }
     parcel = parcel != NULL ? parcel : malloc(sizeof *parcel + capacity);
     if (parcel == NULL) {
-        lull_fate_blame(ofi->job, LULL_CAUSE_OWN_FAULT, ofi->job->rank, ENOMEM);
+        lull_job_fail(ofi->job, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, ENOMEM);
         return NULL;
     }
     *parcel = (struct lull_parcel){.kind = kind, .capacity = capacity};
@@ -53,12 +53,12 @@ void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int statu
             lull_access_finish(ofi->job, access, access->status);
         }
     }
-    if (parcel->loans != NULL) {
-        atomic_fetch_sub(parcel->loans, 1);
+    if (parcel->zero_copy_sends != NULL) {
+        atomic_fetch_sub(parcel->zero_copy_sends, 1);
     }
     ofi->frames_under_way -= parcel->has_packets;
     if (parcel->is_note) {
-        atomic_fetch_sub(&ofi->network.notes_under_way, 1);
+        atomic_fetch_sub(&ofi->network.pending_control_messages, 1);
     }
     if (parcel->capacity == LULL_LARGE_FRAME &&
         ofi->spare_count < ofi->window / LULL_LARGEST_PACKET + EXTRA_SPARES) {
@@ -95,14 +95,14 @@ struct lull_parcel *lull_frame_create(struct lull_ofi *ofi, const struct lull_re
 void lull_ofi_suspect(struct lull_ofi *ofi, enum lull_cause cause, int rank, long code)
 {
     if (!atomic_load(&ofi->network.leaving) && !lull_job_has_failed(ofi->job)) {
-        lull_lifelines_check(ofi->job, lull_now() + EXPLANATION_NS);
-        lull_fate_blame(ofi->job, cause, rank, lull_fabric_errno(code));
+        lull_liveness_check(ofi->job, lull_now() + EXPLANATION_NS);
+        lull_job_fail(ofi->job, cause, rank, lull_fabric_errno(code));
     }
 }
 
 void lull_ofi_fail(struct lull_ofi *ofi, struct lull_parcel *parcel, long code)
 {
-    lull_ofi_suspect(ofi, LULL_CAUSE_PROVIDER, parcel->rank, code);
+    lull_ofi_suspect(ofi, LULL_CAUSE_NETWORK, parcel->rank, code);
     lull_parcel_end(ofi, parcel, lull_job_status(ofi->job, NULL));
 }
 
@@ -133,7 +133,7 @@ static ssize_t offer_frame(const struct lull_route *route, struct lull_parcel *p
     if (is_injected(route, parcel)) {
         return fi_inject(endpoint, parcel->bytes, parcel->size, route->address);
     }
-    if (parcel->loans != NULL) {
+    if (parcel->zero_copy_sends != NULL) {
         static uint64_t zeroes;
         size_t padding = -parcel->borrowed.iov_len % sizeof zeroes;
         const struct iovec pieces[LULL_BORROWING_PIECES] = {
@@ -177,7 +177,8 @@ static bool cannot_be_pinned(const struct lull_parcel *parcel, ssize_t status)
 static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *parcel)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
-    const struct lull_request *request = parcel->access != NULL ? &parcel->access->request : NULL;
+    const struct lull_access_request *request =
+        parcel->access != NULL ? &parcel->access->request : NULL;
     enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_CONTROL;
     const struct iovec bytes = {request != NULL && is_in_place(parcel) ? lull_piece_data(parcel)
                                                                        : parcel->bytes,

@@ -128,8 +128,8 @@ void lull_rail_receive(struct lull_rail *rail, struct lull_parcel *parcel)
                        parcel);
     /* Far fewer are posted than any provider takes, so not even -FI_EAGAIN is expected. */
     if (status < 0) {
-        lull_fate_blame(rail->ofi->job, LULL_CAUSE_OWN_FAULT, rail->ofi->job->rank,
-                        lull_fabric_errno(status));
+        lull_job_fail(rail->ofi->job, LULL_CAUSE_LOCAL_ERROR, rail->ofi->job->rank,
+                      lull_fabric_errno(status));
     }
     lull_parcels_append(&rail->posted, parcel);
 }

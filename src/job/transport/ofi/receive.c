@@ -12,7 +12,7 @@ enum {
 
 static void blame_for_malformed(struct lull_ofi *ofi, int rank)
 {
-    lull_fate_blame(ofi->job, LULL_CAUSE_MALFORMED, rank, 0);
+    lull_job_fail(ofi->job, LULL_CAUSE_MALFORMED, rank, 0);
 }
 
 /* How many frames of the remote's are still to come before this one. */
@@ -64,7 +64,7 @@ static struct lull_parcel *keep_packets(struct lull_ofi *ofi, struct lull_remote
 static struct lull_remote *accept_from(struct lull_ofi *ofi, enum lull_soundness soundness,
                                        int sender)
 {
-    if (soundness == LULL_FOREIGN || lull_job_is_near(ofi->job, sender)) {
+    if (soundness == LULL_FOREIGN || lull_job_is_local(ofi->job, sender)) {
         return NULL;
     }
     if (soundness == LULL_MALFORMED) {
@@ -92,8 +92,8 @@ static struct lull_parcel *take_frame(struct lull_ofi *ofi, struct lull_parcel *
         return keep_packets(ofi, remote, buffer);
     }
     if (frame->kind == LULL_FRAME_NOTE) {
-        const struct lull_note *note = (const void *)(frame + 1);
-        lull_relay_take(ofi->job, remote->rank, note, note + 1);
+        const struct lull_control_header *note = (const void *)(frame + 1);
+        lull_control_receive(ofi->job, remote->rank, note, note + 1);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
         lull_ofi_serve_atomic(ofi, remote, frame);
     } else if (frame->kind == LULL_FRAME_OLD && !lull_ofi_take_old(ofi, remote, frame)) {
@@ -105,14 +105,14 @@ static struct lull_parcel *take_frame(struct lull_ofi *ofi, struct lull_parcel *
 static void take_written_note(struct lull_rail *rail, uint64_t box)
 {
     struct lull_ofi *ofi = rail->ofi;
-    if (box >= LULL_RELAY_BOXES) {
+    if (box >= LULL_CONTROL_SLOTS) {
         return;
     }
     const struct lull_written_note written = ofi->notes[box];
     lull_rail_count(rail, LULL_RAIL_RECEIVED_BYTES, sizeof written);
     if (accept_from(ofi, lull_written_note_check(&ofi->rules, &written, box),
                     (int)written.sender) != NULL) {
-        lull_relay_take(ofi->job, (int)written.sender, &written.note, "");
+        lull_control_receive(ofi->job, (int)written.sender, &written.note, "");
     }
 }
 
@@ -174,7 +174,7 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
         ofi->remotes[parcel->rank]->posted--;
         lull_ofi_fail(ofi, parcel, entry->err);
     } else if (entry->err != FI_ETRUNC) {
-        lull_ofi_suspect(ofi, LULL_CAUSE_OWN_FAULT, ofi->job->rank, entry->err);
+        lull_ofi_suspect(ofi, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, entry->err);
     }
     if (is_receive) {
         lull_rail_receive(rail, parcel);
@@ -182,13 +182,13 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
     lull_ofi_unlock(ofi);
 }
 
-static struct lull_header header_of(const struct lull_frame *frame,
-                                    const struct lull_wire_record *record)
+static struct lull_packet_header header_of(const struct lull_frame *frame,
+                                           const struct lull_wire_record *record)
 {
-    return (struct lull_header){.size = record->size,
-                                .sender = frame->sender,
-                                .handler = record->handler,
-                                .flags = record->flags};
+    return (struct lull_packet_header){.size = record->size,
+                                       .sender = frame->sender,
+                                       .handler = record->handler,
+                                       .flags = record->flags};
 }
 
 /* Ordered packets keep the source's lock, and so their order, while they run. */
@@ -203,12 +203,12 @@ static void deliver_part(struct lull_ofi *ofi, lull_source *source, struct lull_
 {
     const struct lull_frame *frame = lull_parcel_frame(parcel);
     const struct lull_wire_record *record = (const void *)(frame + 1);
-    const struct lull_header header = header_of(frame, record);
-    struct lull_transfer *complete = NULL;
-    int result = lull_transfers_add(&ofi->transfers, &header, lull_record_part(record),
-                                    lull_record_data(record), &complete);
+    const struct lull_packet_header header = header_of(frame, record);
+    struct lull_reassembly *complete = NULL;
+    int result = lull_reassembly_add(&ofi->transfers, &header, lull_record_part(record),
+                                     lull_record_data(record), &complete);
     if (result == -ENOMEM) {
-        lull_fate_blame(ofi->job, LULL_CAUSE_OWN_FAULT, ofi->job->rank, ENOMEM);
+        lull_job_fail(ofi->job, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, ENOMEM);
     } else if (result < 0) {
         blame_for_malformed(ofi, frame->sender);
     } else if (complete != NULL) {
@@ -225,7 +225,7 @@ static unsigned deliver_whole(struct lull_ofi *ofi, struct lull_parcel *parcel)
     unsigned count = 0;
     for (const struct lull_wire_record *record = (const void *)(frame + 1); record != end;
          record = lull_record_next(record), count++) {
-        const struct lull_header header = header_of(frame, record);
+        const struct lull_packet_header header = header_of(frame, record);
         lull_deliver(ofi->job, &header, lull_record_data(record), record->size);
     }
     return count;
@@ -235,9 +235,9 @@ static unsigned deliver_whole(struct lull_ofi *ofi, struct lull_parcel *parcel)
 static unsigned take_run(struct lull_ofi *ofi, struct lull_parcels *run)
 {
     unsigned flags = 0;
-    for (size_t bytes = 0; bytes < RUN_BYTES && (flags & LULL_PACKET_PART) == 0;) {
+    for (size_t bytes = 0; bytes < RUN_BYTES && (flags & LULL_PACKET_FRAGMENT) == 0;) {
         struct lull_parcel *parcel = ofi->inbox.first;
-        if (parcel == NULL || (bytes > 0 && (parcel->flags & LULL_PACKET_PART) != 0)) {
+        if (parcel == NULL || (bytes > 0 && (parcel->flags & LULL_PACKET_FRAGMENT) != 0)) {
             break;
         }
         bytes += parcel->size;
@@ -275,7 +275,7 @@ int lull_ofi_deliver(lull_source *source, void *arg)
         return moved;
     }
     unsigned count = 0;
-    if ((flags & LULL_PACKET_PART) != 0) {
+    if ((flags & LULL_PACKET_FRAGMENT) != 0) {
         deliver_part(ofi, source, run.first);
         count = 1;
     } else {

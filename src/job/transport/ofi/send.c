@@ -28,7 +28,8 @@ static bool is_streaming(struct lull_ofi *ofi, struct lull_remote *remote, uint6
 
 static bool can_borrow(const struct lull_ofi *ofi, struct lull_packet *packet)
 {
-    if (packet->loans == NULL || packet->header.size < ofi->network.transport.least_loan) {
+    if (packet->zero_copy_sends == NULL ||
+        packet->header.size < ofi->network.transport.min_zero_copy_size) {
         return false;
     }
     lull_cursor_skip_empty(&packet->cursor);
@@ -37,26 +38,26 @@ static bool can_borrow(const struct lull_ofi *ofi, struct lull_packet *packet)
 
 static void add_record(struct lull_parcel *parcel, struct lull_packet *packet, bool borrows)
 {
-    const struct lull_header *header = &packet->header;
+    const struct lull_packet_header *header = &packet->header;
     size_t bytes = lull_record_bytes(header->size, header->flags);
     char *start = parcel->bytes + parcel->size;
     if (borrows) {
         parcel->borrowed = (struct iovec){(void *)packet->cursor.bytes, header->size};
-        parcel->loans = packet->loans;
-        atomic_fetch_add(packet->loans, 1);
+        parcel->zero_copy_sends = packet->zero_copy_sends;
+        atomic_fetch_add(packet->zero_copy_sends, 1);
         packet->cursor.bytes += header->size;
         packet->cursor.length -= header->size;
     } else {
         /* The padding must not carry old bytes of the heap to another host. */
         memset(start + bytes - sizeof(uint64_t), 0, sizeof(uint64_t));
-        lull_cursor_take(&packet->cursor, start + lull_record_bytes(0, header->flags),
+        lull_cursor_copy(&packet->cursor, start + lull_record_bytes(0, header->flags),
                          header->size);
     }
     struct lull_wire_record *record = (void *)start;
     *record = (struct lull_wire_record){
         .size = header->size, .handler = header->handler, .flags = header->flags};
-    if ((header->flags & LULL_PACKET_PART) != 0) {
-        memcpy(record + 1, &packet->part, sizeof packet->part);
+    if ((header->flags & LULL_PACKET_FRAGMENT) != 0) {
+        memcpy(record + 1, &packet->fragment, sizeof packet->fragment);
     }
     parcel->size += bytes;
 }
@@ -69,7 +70,7 @@ static bool push(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_p
     }
     uint64_t ticks = lull_ticks();
     bool may_share =
-        bytes <= LARGEST_BATCHED_RECORD && (packet->header.flags & LULL_PACKET_PART) == 0;
+        bytes <= LARGEST_BATCHED_RECORD && (packet->header.flags & LULL_PACKET_FRAGMENT) == 0;
     bool lingers = may_share && (is_streaming(ofi, remote, ticks) || remote->stalled.first != NULL);
     bool posts = !lingers;
     if (remote->batch != NULL &&
@@ -119,7 +120,7 @@ bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packe
 }
 
 static struct lull_parcel *make_note(struct lull_ofi *ofi, const struct lull_remote *remote,
-                                     const struct lull_note *note, const void *data)
+                                     const struct lull_control_header *note, const void *data)
 {
     const struct lull_peer_header *entries = ofi->job->directory.peers;
     struct lull_parcel *parcel = NULL;
@@ -128,7 +129,7 @@ static struct lull_parcel *make_note(struct lull_ofi *ofi, const struct lull_rem
         const struct lull_written_note written = {.note = *note, .sender = ofi->job->rank};
         parcel = lull_parcel_create(ofi, LULL_PARCEL_WRITTEN_NOTE, sizeof written);
         if (parcel != NULL) {
-            parcel->offset = lull_note_box(note) * sizeof written;
+            parcel->offset = lull_control_slot(note) * sizeof written;
             lull_frame_add(parcel, &written, sizeof written);
         }
         return parcel;
@@ -141,7 +142,7 @@ static struct lull_parcel *make_note(struct lull_ofi *ofi, const struct lull_rem
     return parcel;
 }
 
-void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_note *note,
+void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_control_header *note,
                    const void *data)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)network;
@@ -151,7 +152,7 @@ void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_not
     if (parcel != NULL) {
         parcel->is_last = atomic_load(&network->leaving);
         parcel->is_note = true;
-        atomic_fetch_add(&network->notes_under_way, 1);
+        atomic_fetch_add(&network->pending_control_messages, 1);
         lull_ofi_post(ofi, remote, parcel);
     }
     lull_ofi_unlock_and_notify(ofi);

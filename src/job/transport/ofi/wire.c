@@ -5,7 +5,7 @@
 
 static bool is_sound_part(const struct lull_wire_record *record)
 {
-    const struct lull_part *part = lull_record_part(record);
+    const struct lull_fragment *part = lull_record_part(record);
     bool cancels = (record->flags & LULL_PACKET_CANCEL) != 0;
     return part->total <= LULL_MAX_MESSAGE_SIZE && record->size <= part->total &&
            cancels == (record->size == 0);
@@ -14,13 +14,13 @@ static bool is_sound_part(const struct lull_wire_record *record)
 static bool are_sound_records(const struct lull_wire_rules *rules,
                               const struct lull_wire_record *record, size_t size, unsigned *flags)
 {
-    const unsigned part_flags = LULL_ORDERED | LULL_PACKET_PART | LULL_PACKET_CANCEL;
+    const unsigned part_flags = LULL_ORDERED | LULL_PACKET_FRAGMENT | LULL_PACKET_CANCEL;
     for (size_t left = size; left > 0; record = lull_record_next(record)) {
         if (left < sizeof *record || record->size > left) {
             return false;
         }
         size_t bytes = lull_record_bytes(record->size, record->flags);
-        bool is_part = (record->flags & LULL_PACKET_PART) != 0;
+        bool is_part = (record->flags & LULL_PACKET_FRAGMENT) != 0;
         if (bytes > left || record->handler >= rules->handler_count ||
             rules->handlers[record->handler] == NULL ||
             (record->flags & ~(is_part ? part_flags : LULL_ORDERED)) != 0 ||
@@ -33,10 +33,10 @@ static bool are_sound_records(const struct lull_wire_rules *rules,
     return size > 0;
 }
 
-static bool is_sound_note(const struct lull_note *note, size_t data_size)
+static bool is_sound_note(const struct lull_control_header *note, size_t data_size)
 {
-    return note->round < LULL_RELAY_ROUNDS && note->size == data_size &&
-           data_size <= LULL_STEP_BYTES;
+    return note->round < LULL_CONTROL_ROUNDS && note->size == data_size &&
+           data_size <= LULL_CONTROL_MAX_BYTES;
 }
 
 static bool is_sound_atomic(const struct lull_wire_rules *rules,
@@ -56,8 +56,8 @@ static bool is_sound_body(const struct lull_wire_rules *rules, uint32_t kind, co
     case LULL_FRAME_CREDIT:
         return size == 0;
     case LULL_FRAME_NOTE:
-        return size >= sizeof(struct lull_note) &&
-               is_sound_note(body, size - sizeof(struct lull_note));
+        return size >= sizeof(struct lull_control_header) &&
+               is_sound_note(body, size - sizeof(struct lull_control_header));
     case LULL_FRAME_ATOMIC:
         return size == sizeof(struct lull_wire_atomic) && is_sound_atomic(rules, body);
     case LULL_FRAME_OLD:
@@ -86,7 +86,7 @@ enum lull_soundness lull_written_note_check(const struct lull_wire_rules *rules,
     if (written->sender < 0 || written->sender >= rules->ranks) {
         return LULL_FOREIGN;
     }
-    return is_sound_note(&written->note, 0) && lull_note_box(&written->note) == box
+    return is_sound_note(&written->note, 0) && lull_control_slot(&written->note) == box
                ? LULL_SOUND
                : LULL_MALFORMED;
 }

@@ -11,7 +11,7 @@
 enum lull_frame_kind {
     LULL_FRAME_PACKETS, /* records follow */
     LULL_FRAME_CREDIT,  /* nothing follows */
-    LULL_FRAME_NOTE,    /* a lull_note and its data */
+    LULL_FRAME_NOTE,    /* a lull_control_header and its data */
     LULL_FRAME_ATOMIC,  /* a lull_wire_atomic */
     LULL_FRAME_OLD      /* the answer to one: the word's old value */
 };
@@ -25,7 +25,8 @@ struct lull_frame {
     uint32_t credit; /* the bytes of the receiver's records that the sender has ever handled */
 };
 
-/* A packet. A part is alone in its frame, and has a lull_part next. The data is padded to 8 bytes.
+/* A packet. A part is alone in its frame, and has a lull_fragment next. The data is padded to 8
+ * bytes.
  */
 struct lull_wire_record {
     uint32_t size;
@@ -42,17 +43,18 @@ struct lull_wire_atomic {
 
 /* A note without data, as it is written into a rank's memory. */
 struct lull_written_note {
-    struct lull_note note;
+    struct lull_control_header note;
     int64_t sender;
 };
 
 static inline size_t lull_record_bytes(size_t size, unsigned flags)
 {
     return sizeof(struct lull_wire_record) +
-           ((flags & LULL_PACKET_PART) != 0 ? sizeof(struct lull_part) : 0) + (size + 7) / 8 * 8;
+           ((flags & LULL_PACKET_FRAGMENT) != 0 ? sizeof(struct lull_fragment) : 0) +
+           (size + 7) / 8 * 8;
 }
 
-static inline const struct lull_part *lull_record_part(const struct lull_wire_record *record)
+static inline const struct lull_fragment *lull_record_part(const struct lull_wire_record *record)
 {
     return (const void *)(record + 1);
 }

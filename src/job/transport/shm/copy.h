@@ -24,7 +24,7 @@ bool lull_copier_bypasses(const struct lull_copier *copier);
 /* Takes in how long the two ways took for the same number of bytes. */
 void lull_copier_vote(struct lull_copier *copier, uint64_t plain_ticks, uint64_t bypassing_ticks);
 
-/* As lull_cursor_take(). */
+/* As lull_cursor_copy(). */
 void lull_copier_take(struct lull_copier *copier, struct lull_cursor *cursor, char *to,
                       size_t size);
 

@@ -38,7 +38,8 @@ LULL_INLINE void lull_copy_small(char *to, const char *from, size_t size)
  * the ring is known to have room.
  */
 LULL_INLINE bool lull_rings_push_quickly(const struct lull_rings *rings, int rank,
-                                         struct lull_header header, const void *data, size_t size)
+                                         struct lull_packet_header header, const void *data,
+                                         size_t size)
 {
     if ((unsigned)rank >= rings->ranks || size > LULL_SLOT_BYTES) {
         return false;

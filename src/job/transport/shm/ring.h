@@ -44,14 +44,14 @@ struct lull_slot {
         struct {
             uint32_t offset; /* of the data in the ring of bytes */
             uint32_t end;    /* the next position's count of bytes */
-            struct lull_part part;
+            struct lull_fragment fragment;
         } outside;
     };
 };
 
 _Static_assert(sizeof(struct lull_slot) == LULL_LINE_BYTES, "a slot is one line");
 
-static inline void lull_slot_set_header(struct lull_slot *slot, struct lull_header header)
+static inline void lull_slot_set_header(struct lull_slot *slot, struct lull_packet_header header)
 {
     slot->size = header.size;
     slot->sender = header.sender;
@@ -59,9 +59,9 @@ static inline void lull_slot_set_header(struct lull_slot *slot, struct lull_head
     slot->flags = (uint8_t)header.flags;
 }
 
-static inline struct lull_header lull_slot_header(const struct lull_slot *slot)
+static inline struct lull_packet_header lull_slot_header(const struct lull_slot *slot)
 {
-    return (struct lull_header){slot->size, slot->sender, slot->handler, slot->flags};
+    return (struct lull_packet_header){slot->size, slot->sender, slot->handler, slot->flags};
 }
 
 /* The slots follow it, and then the bytes. All zeroes is an empty ring. */

@@ -37,7 +37,7 @@ struct shm {
     LULL_OWN_LINE _Atomic uint64_t head;
     atomic_int last_sender;
     uint64_t armed_at; /* 0 once a poll has followed */
-    struct lull_transfer *transfers;
+    struct lull_reassembly *transfers;
 };
 
 LULL_ASSERT_APART(struct shm, finished, head);
@@ -65,7 +65,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     struct lull_ring_shape shape = shm->shape;
     struct lull_ring *ring = shm->job->rings.by_rank[rank];
     uint32_t size = packet->header.size;
-    bool outside = size > LULL_SLOT_BYTES || (packet->header.flags & LULL_PACKET_PART) != 0;
+    bool outside = size > LULL_SLOT_BYTES || (packet->header.flags & LULL_PACKET_FRAGMENT) != 0;
     uint32_t span = outside ? (uint32_t)lull_round_to_lines(size) : 0;
     uint64_t start = 0;
     uint64_t end = 0;
@@ -77,7 +77,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     uint32_t offset = ((uint32_t)end - span) & (shape.bytes - 1);
     char *to = outside ? lull_ring_bytes(ring, shape) + offset : slot->bytes;
     if (size < LULL_LEAST_BYPASS_BYTES) {
-        lull_cursor_take(&packet->cursor, to, size);
+        lull_cursor_copy(&packet->cursor, to, size);
     } else {
         lull_copier_take(&shm->copiers[member_of(shm, rank)], &packet->cursor, to, size);
     }
@@ -87,8 +87,8 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
         slot->outside.offset = offset;
         slot->outside.end = (uint32_t)end;
     }
-    if ((packet->header.flags & LULL_PACKET_PART) != 0) {
-        slot->outside.part = packet->part;
+    if ((packet->header.flags & LULL_PACKET_FRAGMENT) != 0) {
+        slot->outside.fragment = packet->fragment;
     }
     lull_ring_publish(ring, shape, lull_slots_in(start));
     if ((start & LULL_RING_MARK) != 0) {
@@ -105,14 +105,14 @@ static bool has_room(struct lull_transport *transport, int rank, size_t size)
     uint64_t tail = atomic_load(&ring->tail) & ~LULL_RING_MARK;
     uint64_t end = tail;
     while (size > 0 && lull_ring_fits(shm->shape, end, freed)) {
-        size_t part = size < transport->part_size ? size : transport->part_size;
+        size_t part = size < transport->fragment_size ? size : transport->fragment_size;
         end = lull_ring_after(shm->shape, end, (uint32_t)lull_round_to_lines(part));
         size -= part;
     }
     return tail == freed || lull_ring_fits(shm->shape, end, freed);
 }
 
-static void ask_for_room(struct lull_transport *transport, int rank)
+static void request_room(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
     lull_doorbell_subscribe(&shm->job->node, &shm->job->rings.by_rank[rank]->room_waiters);
@@ -140,7 +140,7 @@ static bool has_input(void *arg)
            NULL;
 }
 
-static bool check_in(struct lull_transport *transport)
+static bool may_have_input(struct lull_transport *transport)
 {
     struct shm *shm = (struct shm *)transport;
     lull_node_publish_cpu(&shm->job->node);
@@ -190,10 +190,10 @@ static const char *data_of(const struct shm *shm, const struct lull_slot *slot)
 static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
                                          const struct lull_slot *slot, uint64_t start)
 {
-    struct lull_transfer *complete = NULL;
-    const struct lull_header header = lull_slot_header(slot);
-    int result = lull_transfers_add(&shm->transfers, &header, &slot->outside.part,
-                                    data_of(shm, slot), &complete);
+    struct lull_reassembly *complete = NULL;
+    const struct lull_packet_header header = lull_slot_header(slot);
+    int result = lull_reassembly_add(&shm->transfers, &header, &slot->outside.fragment,
+                                     data_of(shm, slot), &complete);
     if (result < 0) {
         return result;
     }
@@ -262,7 +262,7 @@ static int receive(lull_source *source, void *arg)
     const struct lull_slot *slot = NULL;
     while (next - first < MOST_RUN_PACKETS && (slot = lull_ring_peek(ring, shape, next)) != NULL) {
         if (LULL_UNLIKELY((slot->flags & LULL_SLOT_OUTSIDE) != 0)) {
-            if ((slot->flags & LULL_PACKET_PART) != 0 ||
+            if ((slot->flags & LULL_PACKET_FRAGMENT) != 0 ||
                 bytes - (uint32_t)start >= MOST_RUN_BYTES) {
                 break;
             }
@@ -282,7 +282,7 @@ static int receive(lull_source *source, void *arg)
     take(shm, source, end, lull_ring_slot(ring, shape, first)->sender, flags);
     for (uint32_t count = first; count != next; count++) {
         slot = lull_ring_slot(ring, shape, count);
-        const struct lull_header header = lull_slot_header(slot);
+        const struct lull_packet_header header = lull_slot_header(slot);
         lull_deliver(shm->job, &header, data_of(shm, slot), slot->size);
     }
     /* The next poll looks one slot past its packet, before it runs the handler. */
@@ -294,7 +294,7 @@ static int receive(lull_source *source, void *arg)
 static void destroy(struct lull_transport *transport)
 {
     struct shm *shm = (struct shm *)transport;
-    lull_transfers_free(shm->transfers);
+    lull_reassembly_free_all(shm->transfers);
     free(shm->finished);
     free(shm->copiers);
     free(shm->job->rings.by_rank);
@@ -308,13 +308,13 @@ int lull_shm_open(lull_job *job, void *memory, size_t queue_size)
         return lull_fail_memory();
     }
     shm->transport = (struct lull_transport){
-        .whole_limit = queue_size / 2,
-        .part_size = queue_size / 4 < MOST_PART_BYTES ? queue_size / 4 : MOST_PART_BYTES,
+        .max_packet_size = queue_size / 2,
+        .fragment_size = queue_size / 4 < MOST_PART_BYTES ? queue_size / 4 : MOST_PART_BYTES,
         .push = push,
         .has_room = has_room,
-        .ask_for_room = ask_for_room,
+        .request_room = request_room,
         .cpu_of = cpu_of,
-        .check_in = check_in,
+        .may_have_input = may_have_input,
         .destroy = destroy,
     };
     job->shm = &shm->transport;
