@@ -1,80 +1,55 @@
-# The peers of `lull bench`: one small program for each that is installed. They go in the build's
-# peers folder, where the tool looks for them, and are never installed.
+# lull-bench, the program that `lull bench` executes, and its peers.
 
-if(NOT TARGET lull-bench-party)
-  message(FATAL_ERROR "LULL_BUILD_PEERS needs the lull tool (LULL_CLI)")
-endif()
-
-set(LULL_PEERS_DIR ${PROJECT_BINARY_DIR}/peers)
-file(MAKE_DIRECTORY ${LULL_PEERS_DIR})
-add_custom_target(peers)
-
-# lull_peer(<name> SOURCES <file>... LINK <target or library>...): builds peers/<name>.
-function(lull_peer name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK")
-  add_executable(peer-${name} ${arg_SOURCES})
-  set_target_properties(peer-${name} PROPERTIES OUTPUT_NAME ${name}
-                                                RUNTIME_OUTPUT_DIRECTORY ${LULL_PEERS_DIR})
-  target_link_libraries(peer-${name} PRIVATE lull-bench-party ${arg_LINK})
-  add_dependencies(peers peer-${name})
-endfunction()
-
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/adapters/CMakeLists.txt)
-  add_subdirectory(adapters)
-endif()
-
-# A sanitizer cannot see how the other libraries synchronise, and would report their leaks.
-if(LULL_SANITIZE)
+if(NOT TARGET lull-cli)
+  if(LULL_BUILD_PEERS)
+    message(FATAL_ERROR "LULL_BUILD_PEERS needs the lull tool (LULL_CLI)")
+  endif()
   return()
 endif()
 
-add_subdirectory(hookless)
-add_subdirectory(safepoint)
+# The subjects' side of the harness. The peers link it too, so it does not use lull.
+add_library(lull-bench-participant STATIC
+  harness/participant/barrier_loop.c harness/participant/channel.c
+  harness/participant/collective_loop.c harness/participant/leader.c
+  harness/participant/participant.c harness/participant/protocol.c harness/participant/stop_loop.c
+  harness/participant/util.c)
+target_include_directories(lull-bench-participant PUBLIC .)
+target_link_libraries(lull-bench-participant PUBLIC Threads::Threads)
 
-pkg_check_modules(PEER_CK QUIET IMPORTED_TARGET ck)
-if(PEER_CK_FOUND)
-  lull_peer(ck SOURCES ck.c LINK PkgConfig::PEER_CK)
-endif()
+# The code that turns samples into figures. The tests link it too.
+add_library(lull-bench-results STATIC harness/metric.c harness/results.c harness/stats.c)
+target_link_libraries(lull-bench-results PUBLIC lull-bench-participant PkgConfig::LULL_CLI m)
 
-# By soname, since LLVM's folder has a libgomp.so that is really libomp.
-find_library(PEER_LIBGOMP libgomp.so.1)
-if(PEER_LIBGOMP)
-  lull_peer(libgomp SOURCES openmp.c LINK ${PEER_LIBGOMP})
-endif()
-find_library(PEER_LIBOMP NAMES libomp.so.5 omp)
-if(PEER_LIBOMP)
-  lull_peer(libomp SOURCES openmp.c LINK ${PEER_LIBOMP})
-endif()
+add_executable(lull-bench
+  main.c
 
-pkg_check_modules(PEER_OPENMPI QUIET IMPORTED_TARGET ompi-c)
-if(PEER_OPENMPI_FOUND)
-  find_program(PEER_MPIRUN NAMES mpirun.openmpi mpirun HINTS ${PEER_OPENMPI_PREFIX}/bin)
-  find_library(PEER_OPAL open-pal HINTS ${PEER_OPENMPI_LIBRARY_DIRS})
-endif()
-if(PEER_OPENMPI_FOUND AND PEER_MPIRUN AND PEER_OPAL)
-  lull_peer(openmpi SOURCES openmpi.c mpi/messages.c LINK PkgConfig::PEER_OPENMPI ${PEER_OPAL})
-  file(CREATE_LINK ${PEER_MPIRUN} ${LULL_PEERS_DIR}/mpirun SYMBOLIC)
-endif()
+  harness/case.c harness/compare.c harness/fake_cgroup.c harness/host.c harness/launch.c
+  harness/matrix.c harness/regime.c harness/results_file.c harness/run.c harness/session.c
+  harness/table.c harness/trial.c
 
-add_subdirectory(mpi)
+  subjects/accesses.c subjects/clock.c subjects/collectives.c subjects/copies.c subjects/engine.c
+  subjects/fixed.c subjects/job.c subjects/pool.c subjects/requests.c subjects/stream.c
+  subjects/subjects.c subjects/traced.c subjects/waits.c subjects/world.c
 
-find_program(PEER_FI_PINGPONG fi_pingpong)
-if(PEER_FI_PINGPONG)
-  lull_peer(fi_pingpong SOURCES fi_pingpong.c)
-  target_compile_definitions(peer-fi_pingpong PRIVATE FI_PINGPONG="${PEER_FI_PINGPONG}")
-endif()
+  suites/adapters.c suites/barrier.c suites/change.c suites/clock.c suites/collectives.c
+  suites/contend.c suites/harm.c suites/job.c suites/lammps.c suites/messages.c suites/mpi.c
+  suites/network.c suites/peers.c suites/pingpong.c suites/poll.c suites/pool.c suites/progress.c
+  suites/quota.c suites/regret.c suites/safepoint.c suites/segment.c suites/suites.c suites/trace.c)
+target_include_directories(lull-bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(lull-bench PRIVATE lull-bench-results lull-cli-common lull::job)
 
-pkg_check_modules(PEER_UCX QUIET IMPORTED_TARGET ucx>=1.10)
-if(PEER_UCX_FOUND)
-  lull_peer(ucx SOURCES ucx.c LINK PkgConfig::PEER_UCX ucs)
-endif()
+# The program finds the libraries and the tool by relative paths, so an installed tree can be moved.
+file(RELATIVE_PATH bench_to_lib ${CMAKE_INSTALL_FULL_LIBEXECDIR}/lull ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH bench_to_bin ${CMAKE_INSTALL_FULL_LIBEXECDIR}/lull ${CMAKE_INSTALL_FULL_BINDIR})
+set_target_properties(lull-bench PROPERTIES INSTALL_RPATH $ORIGIN/${bench_to_lib}
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/lull)
+set_property(SOURCE harness/launch.c PROPERTY COMPILE_DEFINITIONS LULL_BENCH_TO_BIN="${bench_to_bin}"
+             LULL_JOB_HAS_OFI=$<BOOL:${LULL_JOB_OFI_FOUND}>)
+install(TARGETS lull-bench DESTINATION ${CMAKE_INSTALL_LIBEXECDIR}/lull)
 
-# It wants the flags of the compiler that built it, with each repeated --param kept.
-pkg_check_modules(PEER_GASNET QUIET gasnet-smp-seq)
-if(PEER_GASNET_FOUND)
-  lull_peer(gasnet SOURCES gasnet.c LINK ${PEER_GASNET_LINK_LIBRARIES})
-  list(JOIN PEER_GASNET_CFLAGS_OTHER " " flags)
-  target_compile_options(peer-gasnet PRIVATE "SHELL:${flags}" -Wno-error)
-  target_include_directories(peer-gasnet SYSTEM PRIVATE ${PEER_GASNET_INCLUDE_DIRS})
-  set_target_properties(peer-gasnet PROPERTIES C_EXTENSIONS ON)
+# Building the tool alone must still give a working `lull bench`.
+add_dependencies(lull-cli lull-bench)
+
+if(LULL_BUILD_PEERS)
+  add_subdirectory(peers)
 endif()

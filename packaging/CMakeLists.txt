@@ -26,10 +26,13 @@ if(LULL_MAN_FOUND)
   list(REMOVE_DUPLICATES inputs)
   if(TARGET lull-cli AND NOT CMAKE_CROSSCOMPILING)
     list(APPEND inputs $<TARGET_FILE:lull-cli>)
+    # `lull bench --help` is printed by this program.
+    set(bench_program lull-bench)
   endif()
   set(script ${PROJECT_SOURCE_DIR}/scripts/man.py)
   set(pages ${PROJECT_BINARY_DIR}/man)
-  add_custom_command(OUTPUT ${pages}/man3/lull_version.3 DEPENDS ${script} ${inputs}
+  add_custom_command(OUTPUT ${pages}/man3/lull_version.3
+                     DEPENDS ${script} ${inputs} ${bench_program}
                      COMMAND Python3::Interpreter ${script} ${pages} ${PROJECT_VERSION} ${inputs}
                      COMMENT "Writing the man pages" VERBATIM)
   add_custom_target(lull-man ALL DEPENDS ${pages}/man3/lull_version.3)
@@ -40,7 +43,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The lull maintainers")
   set(CPACK_PACKAGE_DESCRIPTION "The shared and static libraries, their headers, the lull tool,
-the preload for MPI programs, and the manual.")
+the preload for MPI programs, the benchmarks, and the manual.")
   set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

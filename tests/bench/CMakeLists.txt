@@ -3,7 +3,7 @@ if(NOT TARGET lull-cli)
 endif()
 
 lull_test(arithmetic LINK lull-bench-results)
-lull_test(payloads LINK lull-bench-party)
+lull_test(payloads LINK lull-bench-participant)
 lull_python_test(compare)
 lull_python_test(harness)
 lull_python_test(suites)

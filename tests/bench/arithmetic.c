@@ -1,7 +1,7 @@
 /* From samples to figures: statistics, the choice of a rival, verdicts and their text. */
-#include "metric.h"
-#include "results.h"
-#include "stats.h"
+#include "harness/metric.h"
+#include "harness/results.h"
+#include "harness/stats.h"
 #include "support/support.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* The message benchmarks end their process on a message that is stale, damaged or one too many. */
-#include "party/link.h"
+#include "harness/participant/channel.h"
 #include "support/support.h"
 
 #include <sys/wait.h>

@@ -3,16 +3,22 @@ if(NOT LULL_CLI_FOUND)
   return()
 endif()
 
-add_executable(lull-cli main.c cli.c exec.c info.c run/binding.c run/children.c run/keeper.c
+# Error messages, option parsing and the search for installed files. The benchmark program links it too.
+add_library(lull-cli-common STATIC cli.c)
+target_include_directories(lull-cli-common PUBLIC .)
+
+add_executable(lull-cli main.c bench.c exec.c info.c run/binding.c run/children.c run/keeper.c
                         run/launcher.c run/program.c run/ranks.c run/run.c reporter.c)
 target_include_directories(lull-cli PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(lull-cli PRIVATE lull-node lull-preload-stats lull::lull PkgConfig::LULL_CLI)
-add_subdirectory(bench)
+target_link_libraries(lull-cli PRIVATE lull-cli-common lull-node lull-preload-stats lull::lull PkgConfig::LULL_CLI)
 add_subdirectory(report)
 
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(lull-cli PROPERTIES OUTPUT_NAME lull INSTALL_RPATH $ORIGIN/${bin_to_lib})
 set_source_files_properties(exec.c PROPERTIES COMPILE_DEFINITIONS LULL_BIN_TO_LIB="${bin_to_lib}")
+file(RELATIVE_PATH bin_to_libexec ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBEXECDIR})
+set_source_files_properties(bench.c PROPERTIES
+                            COMPILE_DEFINITIONS LULL_BIN_TO_LIBEXEC="${bin_to_libexec}")
 if(TARGET lull-mpi)
   add_dependencies(lull-cli lull-mpi)
 endif()

@@ -1,8 +1,11 @@
 #include "cli.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 static char title[32] = "lull";
 
@@ -52,4 +55,20 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
     if (option == '?')
         point_to_help();
     return option;
+}
+
+bool cli_find_file(const char *name, const char *installed, const char *built, char *found)
+{
+    char self[PATH_MAX];
+    if (realpath("/proc/self/exe", self) == NULL)
+        return cli_error(false, "cannot read /proc/self/exe: %s", strerror(errno));
+    *strrchr(self, '/') = '\0';
+    const char *const folders[] = {installed, built};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        char path[2 * PATH_MAX];
+        (void)snprintf(path, sizeof path, "%s/%s/%s", self, folders[i], name);
+        if (realpath(path, found) != NULL)
+            return true;
+    }
+    return cli_error(false, "there is no %s in %s/%s", name, self, installed);
 }

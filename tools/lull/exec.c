@@ -44,27 +44,16 @@ static int fail_to_set(const char *name)
     return cli_error(RUN_STATUS_FAILED, "cannot set %s: %s", name, strerror(errno));
 }
 
-/* A build tree has lib beside bin, whatever the installed one has. */
 static int find_preload(char found[PATH_MAX])
 {
-    static const char *const folders[] = {LULL_BIN_TO_LIB, "../lib"};
-    char self[PATH_MAX];
-    if (realpath("/proc/self/exe", self) == NULL)
-        return cli_error(RUN_STATUS_FAILED, "cannot read /proc/self/exe: %s", strerror(errno));
-    *strrchr(self, '/') = '\0';
-    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        char path[2 * PATH_MAX];
-        (void)snprintf(path, sizeof path, "%s/%s/" PRELOAD_NAME, self, folders[i]);
-        if (realpath(path, found) == NULL)
-            continue;
-        if (strpbrk(found, " :$") == NULL)
-            return 0;
-        return cli_error(RUN_STATUS_FAILED,
-                         "LD_PRELOAD cannot hold '%s', which has a space, a colon or a dollar "
-                         "sign in it; install lull somewhere else",
-                         found);
-    }
-    return cli_error(RUN_STATUS_FAILED, "there is no " PRELOAD_NAME " in %s/%s", self, folders[0]);
+    if (!cli_find_file(PRELOAD_NAME, LULL_BIN_TO_LIB, "../lib", found))
+        return RUN_STATUS_FAILED;
+    if (strpbrk(found, " :$") == NULL)
+        return 0;
+    return cli_error(RUN_STATUS_FAILED,
+                     "LD_PRELOAD cannot hold '%s', which has a space, a colon or a dollar "
+                     "sign in it; install lull somewhere else",
+                     found);
 }
 
 /* Adds `entry` to one end of a list with colons, unless it is in there. */

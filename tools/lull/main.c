@@ -1,5 +1,4 @@
 /* The `lull` tool: finds the subcommand and runs it. */
-#include "bench/bench.h"
 #include "cli.h"
 
 #include <lull/base.h>

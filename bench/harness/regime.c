@@ -1,0 +1,90 @@
+#include "harness/regime.h"
+
+#include "harness/host.h"
+#include "harness/participant/util.h"
+
+#include <signal.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+
+const struct regime REGIME_FREE = {"free", CPU_EACH, .turn_ms = 16};
+const struct regime REGIME_SHARED = {"shared", ONE_CPU, .turn_ms = 16};
+const struct regime REGIME_ONE_NEIGHBOUR = {"one-neighbour", CPU_EACH, NOISE_ONE_UNPINNED,
+                                            .turn_ms = 60};
+const struct regime REGIME_NOISY = {"noisy", CPU_EACH, NOISE_ON_EVERY_CPU, .turn_ms = 60};
+const struct regime REGIME_CROWDED = {"crowded", ANY_CPU, .turn_ms = 50};
+const struct regime REGIME_CROWDED_NOISY = {"crowded-noisy", ANY_CPU, NOISE_ON_EVERY_CPU,
+                                            .turn_ms = 60};
+const struct regime REGIME_IDLE = {"idle", CPU_EACH, .is_idle = true, .turn_ms = 100};
+const struct regime REGIME_QUOTA = {"quota", CPU_EACH, .turn_ms = 100};
+
+enum {
+    STEPS_A_PIECE = 2000
+};
+
+struct neighbour {
+    alignas(BENCH_LINE_BYTES) _Atomic uint64_t pieces;
+    pid_t pid;
+};
+
+static struct neighbour *neighbours;
+static enum noise current_noise;
+
+bool regime_fits(const struct regime *regime, unsigned parties)
+{
+    return regime->placement != CPU_EACH || regime->is_idle || parties <= host_cpus();
+}
+
+void regime_confine(const struct regime *regime)
+{
+    host_bind(0, 0, regime->placement == ONE_CPU ? 1 : host_cpus());
+}
+
+void regime_place(const struct regime *regime, unsigned party, pid_t thread)
+{
+    if (regime->placement == ANY_CPU)
+        host_bind(thread, 0, host_cpus());
+    else
+        host_bind(thread, regime->placement == ONE_CPU ? 0 : party, 1);
+}
+
+static void start_neighbour(unsigned cpu, unsigned cpu_count)
+{
+    struct neighbour *self = &neighbours[cpu];
+    pid_t child = host_fork(SIGKILL);
+    if (child != 0) {
+        self->pid = child;
+        host_bind(child, cpu, cpu_count);
+        return;
+    }
+    for (;;) {
+        bench_work(STEPS_A_PIECE);
+        atomic_fetch_add_explicit(&self->pieces, 1, memory_order_relaxed);
+    }
+}
+
+static unsigned count_neighbours(enum noise noise)
+{
+    return noise == NOISE_ON_EVERY_CPU ? host_cpus() : noise == NOISE_ONE_UNPINNED;
+}
+
+void regime_set_noise(enum noise noise)
+{
+    if (noise == current_noise)
+        return;
+    if (neighbours == NULL)
+        neighbours = bench_map_shared(host_cpus() * sizeof *neighbours);
+    for (unsigned cpu = 0; cpu < count_neighbours(current_noise); cpu++)
+        host_end(neighbours[cpu].pid, SIGKILL);
+    for (unsigned cpu = 0; cpu < count_neighbours(noise); cpu++)
+        start_neighbour(cpu, noise == NOISE_ON_EVERY_CPU ? 1 : host_cpus());
+    current_noise = noise;
+}
+
+uint64_t regime_noise_work(void)
+{
+    uint64_t sum = 0;
+    for (unsigned cpu = 0; neighbours != NULL && cpu < host_cpus(); cpu++)
+        sum += atomic_load_explicit(&neighbours[cpu].pieces, memory_order_relaxed);
+    return sum;
+}

@@ -1,0 +1,43 @@
+/* The suites. Each describes its cases one by one and hands them to case_run(). */
+#ifndef LULL_BENCH_SUITES_H
+#define LULL_BENCH_SUITES_H
+
+#include "harness/case.h"
+
+struct suite {
+    const char *name;
+    const char *summary;
+    void (*run)(void);
+    /* The metric to show in one table for the whole suite, or NULL for a table a case. */
+    const char *grid;
+    bool grid_shows_cpu;
+    bool is_matrix; /* shown as matrix.h says, instead */
+};
+
+/* In the order in which they run, up to one without a name. */
+extern const struct suite SUITES[];
+
+void suite_pingpong(void);
+void suite_wait(void);
+void suite_barrier(void);
+void suite_job(void);
+void suite_change(void);
+void suite_quota(void);
+void suite_poll(void);
+void suite_clock(void);
+void suite_progress(void);
+void suite_latency(void);
+void suite_rate(void);
+void suite_bandwidth(void);
+void suite_collectives(void);
+void suite_segment(void);
+void suite_network(void);
+void suite_adapters(void);
+void suite_contend(void);
+void suite_safepoint(void);
+void suite_trace(void);
+void suite_pool(void);
+void suite_mpi(void);
+void suite_harm(void);
+
+#endif
