@@ -109,12 +109,14 @@ static enum lull_peer locate_requester(void *world, int cpu)
 /* Counts the thread as stopped on its CPU, and returns whether others there are still to stop. */
 static bool leaves_a_crowd(lull_world *world, int cpu)
 {
-    size_t index = (unsigned)cpu % LULL_CROWDS;
-    unsigned crowd = LULL_GET(&world->crowds[index]);
-    return crowd != 0 &&
-           atomic_fetch_add_explicit(&world->crowds_stopped[index], 1, memory_order_relaxed) + 1U <
-               crowd &&
-           LULL_GET(&world->missing) != 0;
+    struct lull_cpu_arrivals *row = &world->arrivals[(unsigned)cpu % LULL_ARRIVAL_ROWS];
+    /* A thread alone on its CPU writes nothing, so the requester keeps its copy of the row. */
+    if (!lull_arrivals_is_shared(row) || !LULL_GET(&world->is_stopping)) {
+        return false;
+    }
+    uint64_t phase = LULL_GET(&world->asked_at);
+    lull_arrivals_count(row, phase);
+    return lull_arrivals_locate(row, phase) == LULL_PEER_HERE && LULL_GET(&world->missing) != 0;
 }
 
 /* Waits for as long as the policy would not sleep. Returns whether the wait is over. */

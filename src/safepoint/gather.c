@@ -34,7 +34,8 @@ struct survey {
     bool has_joiner;
     bool has_deaf;
     bool needs_claim; /* for a thread that is native, or is deaf and may be about to be */
-    uint16_t *on_cpu; /* LULL_CROWDS counts, or NULL */
+    bool counts_cpus; /* it updates the world's `arrivals`, as only a stop's requester may */
+    bool has_shared_cpus;
 };
 
 struct request {
@@ -62,19 +63,19 @@ void lull_gather_answer(lull_mutator *self)
     add_missing(self->world, -1);
 }
 
-static void note_asked(struct survey *survey, lull_mutator *mutator, uint32_t word)
+/* Returns whether the thread is running managed code, and so needs a CPU in order to stop. */
+static bool note_asked(struct survey *survey, lull_mutator *mutator, uint32_t word)
 {
     survey->asked++;
     survey->has_joiner |= (word & LULL_JOINING) != 0;
     survey->has_deaf |= (word & LULL_DEAF) != 0;
     bool is_native = LULL_GET(&mutator->is_native);
     survey->needs_claim |= is_native || (word & (LULL_DEAF | LULL_SENT)) == LULL_DEAF;
-    if (!is_native && survey->on_cpu != NULL) {
-        survey->on_cpu[(unsigned)LULL_GET(&mutator->cpu) % LULL_CROWDS]++;
-    }
+    return !is_native;
 }
 
-static void ask(struct survey *survey, lull_mutator *mutator, bool admits_joiners)
+/* Returns whether it has asked a thread that needs a CPU in order to stop. */
+static bool ask(struct survey *survey, lull_mutator *mutator, bool admits_joiners)
 {
     lull_prefetch_to_write(mutator);
     uint32_t word = atomic_load(&mutator->word);
@@ -82,7 +83,7 @@ static void ask(struct survey *survey, lull_mutator *mutator, bool admits_joiner
     do {
         bool joins = admits_joiners && (word & LULL_JOINING) != 0;
         if (!joins && (word & (LULL_ASKED | LULL_HELD | LULL_VACANT)) != 0) {
-            return;
+            return false;
         }
         unsigned carried = LULL_GET(&mutator->carried);
         bool carries = (word & LULL_PARKED) != 0 && carried < MOST_CARRIED;
@@ -91,17 +92,20 @@ static void ask(struct survey *survey, lull_mutator *mutator, bool admits_joiner
         LULL_SET(&mutator->carried, carries ? carried + 1 : 0);
         LULL_SET(&mutator->refused_at, NULL);
     } while (!atomic_compare_exchange_weak(&mutator->word, &word, next));
-    if ((next & LULL_ASKED) != 0) {
-        note_asked(survey, mutator, word);
-    }
+    return (next & LULL_ASKED) != 0 && note_asked(survey, mutator, word);
 }
 
 static void ask_all(struct survey *survey, lull_world *world, lull_mutator *only)
 {
     const lull_mutator *requester = LULL_GET(&world->requester);
     LULL_EACH_MUTATOR(mutator, world, only) {
-        if (mutator != requester) {
-            ask(survey, mutator, only == NULL);
+        bool needs_cpu = mutator != requester && ask(survey, mutator, only == NULL);
+        if (survey->counts_cpus && needs_cpu) {
+            unsigned row = (unsigned)LULL_GET(&mutator->cpu) % LULL_ARRIVAL_ROWS;
+            lull_arrivals_move(world->arrivals, &mutator->home, row);
+            survey->has_shared_cpus |= lull_arrivals_is_shared(&world->arrivals[row]);
+        } else if (survey->counts_cpus) {
+            lull_arrivals_leave(world->arrivals, &mutator->home);
         }
     }
     add_missing(world, survey->asked);
@@ -221,7 +225,7 @@ static enum lull_peer locate_missing(void *arg, int cpu)
         }
     }
     /* In a crowd the scheduler moves threads, so one may be queued here after all. */
-    return request->world->has_crowds ? LULL_PEER_ELSEWHERE_CPU_SHARED : LULL_PEER_ELSEWHERE;
+    return request->world->has_shared_cpus ? LULL_PEER_ELSEWHERE_CPU_SHARED : LULL_PEER_ELSEWHERE;
 }
 
 static void claim_once(struct request *request)
@@ -288,37 +292,15 @@ static bool await_answers(struct request *request, uint64_t deadline)
     return true;
 }
 
-static void forget_crowds(lull_world *world)
-{
-    for (size_t i = 0; world->has_crowds && i < LULL_CROWDS; i++) {
-        LULL_SET(&world->crowds_stopped[i], 0);
-    }
-}
-
-/* Until this, threads that stop go by the last request's crowds. */
-static void publish_crowds(lull_world *world, const uint16_t *on_cpu)
-{
-    world->has_crowds = false;
-    for (size_t i = 0; i < LULL_CROWDS; i++) {
-        uint16_t crowd = on_cpu[i] > 1 ? on_cpu[i] : 0;
-        world->has_crowds |= crowd != 0;
-        if (LULL_GET(&world->crowds[i]) != crowd) {
-            LULL_SET(&world->crowds[i], crowd);
-        }
-    }
-}
-
 static void begin(struct request *request)
 {
     lull_world *world = request->world;
-    uint16_t on_cpu[LULL_CROWDS] = {0};
-    struct survey survey = {.on_cpu = on_cpu};
+    struct survey survey = {.counts_cpus = request->only == NULL};
     LULL_SET(&world->requester_cpu, sched_getcpu());
     LULL_SET(&world->last_thread, 0);
     LULL_SET(&world->sleeps, 0);
-    forget_crowds(world);
     ask_all(&survey, world, request->only);
-    publish_crowds(world, on_cpu);
+    world->has_shared_cpus = survey.has_shared_cpus;
     if (survey.needs_claim) {
         claim_once(request);
     }

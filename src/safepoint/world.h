@@ -37,6 +37,7 @@
 #include "safepoint/turn.h"
 #include "sys/frame.h"
 #include "trace/trace.h"
+#include "wait/arrivals.h"
 #include "wait/idle.h"
 
 #include <lull/safepoint.h>
@@ -80,6 +81,7 @@ struct lull_mutator {
     atomic_bool is_modest; /* it has a low priority, so others should not wait for it */
     atomic_uint carried;   /* stops in a row that found it still parked */
     atomic_int cpu;        /* where it was last seen */
+    unsigned home;         /* in the world's `arrivals`; only requesters use it */
     _Atomic pid_t thread;
     _Atomic(const void *) refused_at; /* where this stop's last signal found it */
     lull_mutator *next;               /* in the world; it never changes */
@@ -107,7 +109,7 @@ LULL_ASSERT_APART(struct lull_mutator, word, native_depth);
 
 enum {
     LULL_GATES = 64,
-    LULL_CROWDS = 256,
+    LULL_ARRIVAL_ROWS = 256, /* CPUs whose numbers differ by this many share a row */
     LULL_WORLD_COUNTERS = LULL_WORLD_LONGEST_RESUME_NS + 1
 };
 
@@ -144,11 +146,10 @@ struct lull_world {
     _Atomic(lull_mutator *) deputy;
 
     /*
-     * For each CPU that several of the last request's threads shared: how many, and how many have
-     * stopped there. They steer only who may spin, and are wrong after a thread has moved.
+     * For each CPU, how many running threads the last stop has asked there, and how many of those
+     * have stopped. The phase is `asked_at`. This decides only which threads may spin.
      */
-    LULL_OWN_LINE _Atomic uint16_t crowds[LULL_CROWDS];
-    LULL_OWN_LINE _Atomic uint16_t crowds_stopped[LULL_CROWDS];
+    struct lull_cpu_arrivals arrivals[LULL_ARRIVAL_ROWS];
 
     /* Written around a resume. */
     LULL_OWN_LINE _Atomic uint64_t owed_gates;
@@ -157,7 +158,7 @@ struct lull_world {
 
     /* Whoever has the turn keeps these to itself. */
     LULL_OWN_LINE atomic_bool is_stopped;
-    bool has_crowds;
+    bool has_shared_cpus;
     struct lull_trace_stop record;
 
     LULL_OWN_LINE _Atomic uint64_t counters[LULL_WORLD_COUNTERS];

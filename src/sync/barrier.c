@@ -1,9 +1,10 @@
 /*
- * The thread barrier: a combining tree (sync/tree.h) whose root the waiters watch.
+ * The thread barrier: a combining tree (sync/tree.h) whose root the waiters poll.
  *
- * One party may destroy it while the others are still on their way out. So each party's last access
- * in a call is to its own state, and destroy waits for those that are inside a call. A party that
- * is between calls, with a phase still to complete, inherits a share of the memory instead.
+ * One party may destroy the barrier while the others are still returning from the last phase. So
+ * each party's last access in a call is to its own `state`, and lull_barrier_destroy() waits for
+ * the parties that are inside a call. It cannot wait for a party that has arrived and is between
+ * calls. It gives that party a reference to the memory instead, which the party's next call drops.
  *
  * Checked by tests/models/spin/barrier.pml and tests/models/relacy/barrier.c.
  */
@@ -20,16 +21,16 @@
 #include <unistd.h>
 
 enum party_state {
-    AWAY,    /* has completed its last phase */
-    INSIDE,  /* a call */
-    ARRIVED, /* and is between calls */
-    HEIR     /* as ARRIVED, and the barrier has been destroyed */
+    IDLE,    /* it has completed the last phase that it arrived at */
+    IN_CALL, /* it has arrived, and is inside a call */
+    ARRIVED, /* it has arrived, and is between calls */
+    ORPHANED /* as ARRIVED, but the barrier has been destroyed */
 };
 
 struct party {
     LULL_OWN_LINE _Atomic(enum party_state) state;
-    unsigned home;
-    uint64_t phase; /* the last that it arrived at */
+    unsigned home;  /* see wait/arrivals.h */
+    uint64_t phase; /* the last phase that it arrived at */
     lull_barrier *barrier;
 };
 
@@ -39,7 +40,7 @@ struct lull_barrier {
     struct lull_cpu_arrivals *rows;
     unsigned row_mask;
     LULL_OWN_LINE struct lull_eventcount eventcount;
-    atomic_uint shares; /* the destroyer's, and each heir's */
+    atomic_uint references; /* one until lull_barrier_destroy() ends, and one for each orphan */
 };
 
 LULL_ASSERT_APART(struct lull_barrier, row_mask, eventcount);
@@ -68,7 +69,7 @@ int lull_barrier_create(unsigned parties, lull_barrier **out)
     barrier->rows = (struct lull_cpu_arrivals *)(barrier->parties + parties);
     barrier->row_mask = rows - 1;
     barrier->tree = lull_tree_at((struct lull_tree_node *)(barrier->rows + rows), parties);
-    atomic_init(&barrier->shares, 1);
+    atomic_init(&barrier->references, 1);
     for (unsigned party = 0; party < parties; party++) {
         barrier->parties[party].barrier = barrier;
     }
@@ -76,14 +77,14 @@ int lull_barrier_create(unsigned parties, lull_barrier **out)
     return 0;
 }
 
-static void drop_share(lull_barrier *barrier)
+static void drop_reference(lull_barrier *barrier)
 {
-    if (atomic_fetch_sub(&barrier->shares, 1) == 1) {
+    if (atomic_fetch_sub(&barrier->references, 1) == 1) {
         free(barrier);
     }
 }
 
-static int refuse_party(const lull_barrier *barrier, unsigned party)
+static int fail_bad_party(const lull_barrier *barrier, unsigned party)
 {
     return lull_set_error(-EINVAL, "there is no party %u: the barrier's are 0 to %u", party,
                           barrier->tree.parties - 1);
@@ -91,14 +92,14 @@ static int refuse_party(const lull_barrier *barrier, unsigned party)
 
 static bool has_arrived(const struct party *self)
 {
-    return atomic_load_explicit(&self->state, memory_order_relaxed) != AWAY;
+    return atomic_load_explicit(&self->state, memory_order_relaxed) != IDLE;
 }
 
-/* Enters a call and arrives; returns whether that completed the phase. */
+/* Marks the party as inside a call, and arrives. Returns whether that completed the phase. */
 static bool arrive(lull_barrier *barrier, struct party *self)
 {
-    /* The arrival publishes this, so whoever sees the phase complete sees the party inside. */
-    atomic_store_explicit(&self->state, INSIDE, memory_order_relaxed);
+    /* The arrival publishes this, so whoever sees the phase complete also sees IN_CALL. */
+    atomic_store_explicit(&self->state, IN_CALL, memory_order_relaxed);
     self->phase++;
     bool last = lull_tree_arrive(&barrier->tree, (unsigned)(self - barrier->parties), self->phase);
     if (last && lull_eventcount_has_sleepers(&barrier->eventcount)) {
@@ -109,20 +110,23 @@ static bool arrive(lull_barrier *barrier, struct party *self)
     return last;
 }
 
-/* Enters a call as a party that has arrived; true if that was an heir's, which is now over. */
-static bool collect_inheritance(lull_barrier *barrier, struct party *self)
+/*
+ * Marks a party that arrived earlier as inside a call. Returns true if the barrier was destroyed in
+ * between. The phase is then complete, and the memory may have been freed.
+ */
+static bool resume_or_release(lull_barrier *barrier, struct party *self)
 {
-    if (atomic_exchange(&self->state, INSIDE) != HEIR) {
+    if (atomic_exchange(&self->state, IN_CALL) != ORPHANED) {
         return false;
     }
-    drop_share(barrier);
+    drop_reference(barrier);
     return true;
 }
 
 static void leave(struct party *self, bool completed)
 {
-    /* Orders the call's accesses before destroy's free. */
-    atomic_store_explicit(&self->state, completed ? AWAY : ARRIVED, memory_order_release);
+    /* Pairs with try_detach_party(), so that the call's accesses come before the free. */
+    atomic_store_explicit(&self->state, completed ? IDLE : ARRIVED, memory_order_release);
 }
 
 static bool phase_is_complete(void *arg)
@@ -141,7 +145,7 @@ static enum lull_peer locate_stragglers(void *arg, int cpu)
 int lull_barrier_arrive(lull_barrier *barrier, unsigned party)
 {
     if (party >= barrier->tree.parties) {
-        return refuse_party(barrier, party);
+        return fail_bad_party(barrier, party);
     }
     struct party *self = &barrier->parties[party];
     if (has_arrived(self)) {
@@ -156,14 +160,14 @@ int lull_barrier_arrive(lull_barrier *barrier, unsigned party)
 int lull_barrier_test(lull_barrier *barrier, unsigned party)
 {
     if (party >= barrier->tree.parties) {
-        return refuse_party(barrier, party);
+        return fail_bad_party(barrier, party);
     }
     struct party *self = &barrier->parties[party];
     if (!has_arrived(self)) {
         return lull_set_error(-EINVAL, "party %u has not arrived, so it has nothing to test",
                               party);
     }
-    if (collect_inheritance(barrier, self)) {
+    if (resume_or_release(barrier, self)) {
         return 1;
     }
     bool completed = phase_is_complete(self);
@@ -174,7 +178,7 @@ int lull_barrier_test(lull_barrier *barrier, unsigned party)
 int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
 {
     if (party >= barrier->tree.parties) {
-        return refuse_party(barrier, party);
+        return fail_bad_party(barrier, party);
     }
     if (lull_would_deadlock(deadline)) {
         return lull_fail_in_callback();
@@ -183,7 +187,7 @@ int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
     bool last = false;
     if (!has_arrived(self)) {
         last = arrive(barrier, self);
-    } else if (collect_inheritance(barrier, self)) {
+    } else if (resume_or_release(barrier, self)) {
         return 0;
     }
     struct lull_wait wait;
@@ -197,22 +201,25 @@ int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
     return result;
 }
 
-/* Whether destroy is done with the party: it is gone, it cannot complete, or it is now an heir. */
-static bool settle(void *arg)
+/*
+ * Returns false while the party is inside a call. Otherwise the destroyer is finished with it: the
+ * party is idle, or its phase can never complete, or it now holds a reference of its own.
+ */
+static bool try_detach_party(void *arg)
 {
     struct party *other = arg;
     lull_barrier *barrier = other->barrier;
     enum party_state state = ARRIVED;
-    /* The share comes first, since an heir may drop it at once. */
-    atomic_fetch_add(&barrier->shares, 1);
-    if (atomic_compare_exchange_strong(&other->state, &state, HEIR)) {
+    /* The reference is taken first, because an orphaned party may drop it at once. */
+    atomic_fetch_add(&barrier->references, 1);
+    if (atomic_compare_exchange_strong(&other->state, &state, ORPHANED)) {
         if (!phase_is_complete(other)) {
-            atomic_fetch_sub(&barrier->shares, 1);
+            atomic_fetch_sub(&barrier->references, 1);
         }
         return true;
     }
-    atomic_fetch_sub(&barrier->shares, 1);
-    return state == AWAY;
+    atomic_fetch_sub(&barrier->references, 1);
+    return state == IDLE;
 }
 
 void lull_barrier_destroy(lull_barrier *barrier)
@@ -221,7 +228,7 @@ void lull_barrier_destroy(lull_barrier *barrier)
         return;
     }
     for (unsigned party = 0; party < barrier->tree.parties; party++) {
-        lull_poll_forever(settle, &barrier->parties[party]);
+        lull_poll_forever(try_detach_party, &barrier->parties[party]);
     }
-    drop_share(barrier);
+    drop_reference(barrier);
 }

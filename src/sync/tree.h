@@ -1,17 +1,17 @@
 /*
- * A combining tree that counts arrivals at a barrier. It holds no pointer, so it can lie in memory
- * that processes share, and all zeroes is its first state.
+ * A combining tree that counts arrivals at a barrier. Its nodes hold no pointers, so they can be in
+ * memory that processes share, and all zeroes is their initial state.
  *
- * Each node counts the arrivals of up to four children on a line of its own, and whoever completes
- * a node arrives at its parent. The counts only grow, so nothing is reset between phases, and the
- * arrival that completes the root is itself the release: nobody owes a further step. A party
- * arrives at a phase only after it has seen the previous one complete, so no count runs a phase
- * ahead.
+ * Each node has its own cache line, and counts the arrivals of up to four children. The party that
+ * completes a node goes on to arrive at the node's parent. The counts only grow, so nothing is
+ * reset between phases, and the arrival that completes the root also releases the waiters: no party
+ * has anything more to do for the others. A party arrives at a phase only after it has seen the
+ * previous one complete, so no count gets a phase ahead.
  *
  * Checked by tests/models/spin/barrier.pml and tests/models/relacy/barrier.c.
  */
-#ifndef LULL_WAIT_TREE_H
-#define LULL_WAIT_TREE_H
+#ifndef LULL_SYNC_TREE_H
+#define LULL_SYNC_TREE_H
 
 #include "sys/cpu.h"
 
@@ -21,7 +21,7 @@ struct lull_tree_node {
     LULL_OWN_LINE _Atomic uint64_t arrivals;
 };
 
-/* The levels lie one after another, leaves first, so the root is the last node. */
+/* A process's view of a tree. The levels are stored leaves first, so the root is the last node. */
 struct lull_tree {
     struct lull_tree_node *nodes;
     struct lull_tree_node *root;
@@ -43,7 +43,7 @@ static inline size_t lull_tree_nodes(unsigned parties)
     return nodes;
 }
 
-/* A process's view of the lull_tree_nodes() nodes at `nodes`. */
+/* Returns the view of the tree at `nodes`, an array of lull_tree_nodes(parties) elements. */
 static inline struct lull_tree lull_tree_at(struct lull_tree_node *nodes, unsigned parties)
 {
     unsigned width = parties;
@@ -54,8 +54,9 @@ static inline struct lull_tree lull_tree_at(struct lull_tree_node *nodes, unsign
 }
 
 /*
- * Phases count from 1. Returns whether this arrival completed the phase. The additions are seq_cst:
- * they carry each party's writes to the root, and the last comes before the look for sleepers.
+ * Counts a party's arrival, and returns whether it completed the phase. Phases count from 1. The
+ * additions are seq_cst for two reasons: they carry each party's earlier writes to the root, and
+ * the last one must precede the caller's check for sleeping threads (see wait/eventcount.h).
  */
 static inline bool lull_tree_arrive(const struct lull_tree *tree, unsigned party, uint64_t phase)
 {
@@ -76,7 +77,7 @@ static inline bool lull_tree_arrive(const struct lull_tree *tree, unsigned party
     }
 }
 
-/* Acquires what every party wrote before it arrived. */
+/* If it returns true, the caller has acquired what every party wrote before it arrived. */
 static inline bool lull_tree_is_complete(const struct lull_tree *tree, uint64_t phase)
 {
     return atomic_load_explicit(&tree->root->arrivals, memory_order_acquire) >=

@@ -82,6 +82,6 @@ const struct check barrier_checks[] = {
      30000,
      {{"lull_tree_is_complete", "arrivals", MACHINE_RACE},
       {"leave", "state", MACHINE_RACE},
-      {"drop_share", "shares", MACHINE_RACE},
+      {"drop_reference", "references", MACHINE_RACE},
       {"lull_eventcount_enter", "lull_fence", MACHINE_HANG}}},
     {0}};
