@@ -7,6 +7,14 @@ string(REGEX REPLACE "/$" "" LULL_PC_TO_PREFIX ${LULL_PC_TO_PREFIX})
 
 set(LULL_CMAKE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/lull)
 
+# lull_add_objects(<target> <file>...): compiles sources that go into one or more of the libraries.
+function(lull_add_objects target)
+  add_library(${target} OBJECT ${ARGN})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE -fno-plt -fno-semantic-interposition -falign-functions=64)
+endfunction()
+
 # lull_add_library(<part> DESCRIPTION <text> SOURCES <file>... HEADERS <name in include/lull>...
 #                  [LINK <target>...] [REQUIRES <pkg-config name>...] [MAP <version script>])
 #
@@ -24,13 +32,7 @@ function(lull_add_library part)
     set(arg_MAP ${PROJECT_SOURCE_DIR}/cmake/public.map)
   endif()
 
-  add_library(${name}-objects OBJECT ${arg_SOURCES})
-  set_target_properties(${name}-objects PROPERTIES POSITION_INDEPENDENT_CODE ON
-                                                   C_VISIBILITY_PRESET hidden)
-  target_include_directories(${name}-objects PRIVATE ${PROJECT_SOURCE_DIR}/include
-                                                     ${PROJECT_SOURCE_DIR}/src)
-  target_compile_options(${name}-objects PRIVATE -fno-plt -fno-semantic-interposition
-                                                 -falign-functions=64)
+  lull_add_objects(${name}-objects ${arg_SOURCES})
   target_link_libraries(${name}-objects PRIVATE ${arg_LINK})
 
   add_library(${name} SHARED $<TARGET_OBJECTS:${name}-objects>)

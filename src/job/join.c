@@ -13,6 +13,7 @@
 
 #include "init/init.h"
 #include "job/transport/shm/shm.h"
+#include "node/rendezvous.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
 #include "wait/callback.h"
@@ -124,14 +125,14 @@ static int meet_host(struct joining *joining)
     size_t queues_at = collectives_at + lull_round_to_pages(lull_steps_bytes(members));
     const struct lull_rendezvous meeting = {
         .name = placement->name,
-        .job = lull_setting_text(LULL_SETTING_JOB),
+        .group = lull_setting_text(LULL_SETTING_JOB),
         .self = joining->poses_as_host ? 0 : placement->local_index,
         .count = members,
         .ranks = joining->poses_as_host ? &job->rank : placement->local_ranks,
         .area_bytes = queues_at + lull_shm_bytes(members, queue_size),
         .version = LULL_WIRE_VERSION,
-        .shape = queue_size,
-        .shape_name = "queue size",
+        .parameter = queue_size,
+        .parameter_name = "queue size",
     };
     int result = lull_rendezvous_begin(&job->node, &meeting, joining->deadline);
     if (result < 0) {

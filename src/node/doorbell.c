@@ -1,5 +1,7 @@
-/* Waking other members. */
-#include "node/node.h"
+/* Waking other members of a node. node/doorbell.h argues that no wake-up is lost. */
+#include "node/doorbell.h"
+
+#include "sys/futex.h"
 
 #include <sys/eventfd.h>
 
@@ -7,30 +9,33 @@ enum {
     WORD_BITS = 64
 };
 
-void lull_doorbell_wake(const struct lull_node *host, int member)
+void lull_doorbell_wake(const struct lull_node *node, int member)
 {
-    lull_wake_record(&host->members[member].wake_note);
-    eventfd_write(host->doorbells[member], 1);
+    lull_wake_record(&node->members[member].last_wake);
+    eventfd_write(node->doorbells[member], 1);
 }
 
-void lull_doorbell_subscribe(const struct lull_node *host,
-                             struct lull_doorbell_subscribers *ringers)
+void lull_doorbell_subscribe(const struct lull_node *node,
+                             struct lull_doorbell_subscribers *subscribers)
 {
-    /* The bit comes first, so that whoever clears `any` finds it. */
-    atomic_fetch_or(&ringers->bits[host->self / WORD_BITS], UINT64_C(1) << host->self % WORD_BITS);
-    atomic_store(&ringers->any, true);
+    /* Set the bit before `any`, so that a notifier that then clears `any` finds the bit. */
+    atomic_fetch_or(&subscribers->bits[node->self / WORD_BITS], UINT64_C(1)
+                                                                    << node->self % WORD_BITS);
+    atomic_store(&subscribers->any, true);
+    /* This orders the stores above before the caller's next check of its condition. */
     lull_fence();
 }
 
-void lull_doorbell_wake_subscribers(const struct lull_node *host,
-                                    struct lull_doorbell_subscribers *ringers)
+void lull_doorbell_wake_subscribers(const struct lull_node *node,
+                                    struct lull_doorbell_subscribers *subscribers)
 {
-    atomic_store(&ringers->any, false);
-    for (int word = 0; word * WORD_BITS < host->count; word++) {
-        uint64_t bits =
-            atomic_load(&ringers->bits[word]) != 0 ? atomic_exchange(&ringers->bits[word], 0) : 0;
+    atomic_store(&subscribers->any, false);
+    for (int word = 0; word * WORD_BITS < node->count; word++) {
+        uint64_t bits = atomic_load(&subscribers->bits[word]) != 0
+                            ? atomic_exchange(&subscribers->bits[word], 0)
+                            : 0;
         for (; bits != 0; bits &= bits - 1) {
-            lull_doorbell_wake(host, word * WORD_BITS + __builtin_ctzll(bits));
+            lull_doorbell_wake(node, word * WORD_BITS + __builtin_ctzll(bits));
         }
     }
 }

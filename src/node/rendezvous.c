@@ -1,241 +1,356 @@
 /*
- * How members meet. Member 0, the hub, listens on the job's name:
+ * The rendezvous protocol. The leader listens on the name, and then:
  *
- *   1. Each of the others connects, and sends its number and its bell (node/connect.c).
- *   2. The hub sends each the memory and all the bells, and waits for a receipt before it turns to
- *      the next, since the kernel limits the descriptors that a user has in flight.
- *   3. To confirm, each says that it is ready, and then the hub says that all are.
+ *   1. Each other member connects, and sends a hello with its number and its doorbell.
+ *   2. The leader sends each member the memory and all the doorbells. It waits for each message to
+ *      be acknowledged, because the kernel limits the descriptors that a user has in flight.
+ *   3. In a barrier each member sends the leader a message, and the leader replies once it has all.
  *
- * The memory is a memfd, so it has no name, does not count against /dev/shm, and goes with the last
- * member. Whatever makes the hub fail, it passes on to the others.
+ * The memory is a memfd, so it has no name, does not count against /dev/shm, and is freed when the
+ * last member exits. If the leader fails, it sends its error to all the others. Any other member
+ * that fails just disconnects, so that it can try again.
  */
+#include "node/rendezvous.h"
+
 #include "clock/clock.h"
-#include "node/connect.h"
 #include "node/socket.h"
 
-#include <stdlib.h>
-#include <sys/eventfd.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const struct lull_bootstrap_message blank_letter;
+/* How long a leader that has failed stays to send its error to members that connect late. */
+#define LINGER_NS (2 * LULL_SECOND)
 
-static int *allocate_fds(int count)
+/* How often a member that is waiting for a connection checks for exit notices. */
+#define EXIT_CHECK_NS (200 * LULL_MS)
+
+static const struct lull_bootstrap_message empty_message;
+
+/* `member` may come from another process's hello, and so be out of range. */
+static int rank_of(const struct lull_node *node, int member)
 {
-    int *fds = malloc((size_t)count * sizeof *fds);
-    for (int index = 0; fds != NULL && index < count; index++) {
-        fds[index] = -1;
-    }
-    return fds;
+    bool is_known = node->ranks != NULL && member >= 0 && member < node->count;
+    return is_known ? node->ranks[member] : member;
 }
 
-static size_t area_offset(const struct lull_node *host)
+static int fail_timed_out(const struct lull_node *node, int member)
 {
-    return lull_round_to_pages((size_t)host->count * sizeof(struct lull_node_member));
+    return lull_set_error(-ETIMEDOUT, "rank %d had not joined by the deadline",
+                          rank_of(node, member));
 }
 
-static int map_memory(struct lull_node *host)
+/* Returns `result`. If that reports a closed socket, names `member` in the error message. */
+static int name_lost_member(const struct lull_node *node, int result, int member)
 {
-    char *base =
-        mmap(NULL, host->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory, 0);
-    if (base == MAP_FAILED) {
-        return lull_fail_errno("map the job's shared memory");
-    }
-    host->members = (struct lull_node_member *)(void *)base;
-    host->area = base + area_offset(host);
-    return 0;
-}
-
-/* Says which member an error of its link is about. */
-static int blame(const struct lull_node *host, int error, int member)
-{
-    if (error == -ECONNRESET) {
-        return lull_set_error(error, "rank %d went away while the job was joining",
-                              lull_rank_of(host, member));
-    }
-    return error;
-}
-
-/* A guest just leaves, so that it can try again. */
-static int fail_meeting(const struct lull_node *host, int error)
-{
-    return host->self == LULL_HUB ? lull_link_spread_failure(host->links, host->count, error)
-                                  : error;
-}
-
-static size_t bells_in_letter(const struct lull_node *host, int first)
-{
-    return (size_t)(host->count - first < LULL_LINK_MAX_FDS ? host->count - first
-                                                            : LULL_LINK_MAX_FDS);
-}
-
-static int send_with_receipt(int link, const int *fds, size_t count, uint64_t deadline)
-{
-    struct lull_bootstrap_message receipt;
-    int result = lull_link_send(link, &blank_letter, fds, count);
-    return result < 0 ? result : lull_link_receive(link, &receipt, NULL, 0, deadline);
-}
-
-static int welcome(const struct lull_node *host, int member, uint64_t deadline)
-{
-    int result = send_with_receipt(host->links[member], &host->memory, 1, deadline);
-    for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
-        result = send_with_receipt(host->links[member], host->doorbells + first,
-                                   bells_in_letter(host, first), deadline);
-    }
-    return blame(host, result, member);
-}
-
-static int meet_as_hub(struct lull_node *host, const struct lull_rendezvous *meeting,
-                       uint64_t deadline)
-{
-    int result = host->count > 1 ? lull_arrival_gather(host, meeting, deadline) : 0;
-    if (result < 0) {
-        return result;
-    }
-    host->memory = memfd_create("lull-job", MFD_CLOEXEC);
-    if (host->memory < 0 || fchmod(host->memory, S_IRUSR | S_IWUSR) < 0 ||
-        ftruncate(host->memory, (off_t)host->mapped_bytes) < 0) {
-        result = lull_fail_errno("create the job's shared memory");
-    } else {
-        result = map_memory(host);
-    }
-    for (int member = LULL_HUB + 1; result == 0 && member < host->count; member++) {
-        result = welcome(host, member, deadline);
+    if (result == -ECONNRESET) {
+        return lull_set_error(result, "rank %d went away while the job was joining",
+                              rank_of(node, member));
     }
     return result;
 }
 
-static int receive_with_receipt(int link, int *fds, size_t count, uint64_t deadline)
+/* Returns `error`, which the leader first sends to the members that are connected. */
+static int propagate_error(const struct lull_node *node, int error)
 {
-    struct lull_bootstrap_message letter;
-    int result = lull_link_receive(link, &letter, fds, count, deadline);
-    return result < 0 ? result : lull_link_send(link, &blank_letter, NULL, 0);
+    bool can_send = node->self == LULL_NODE_LEADER && node->sockets != NULL;
+    return can_send ? lull_socket_send_error(node->sockets, node->count, error) : error;
 }
 
-static int meet_as_guest(struct lull_node *host, const struct lull_rendezvous *meeting,
-                         uint64_t deadline)
+/* ---- Step 1: connecting ---- */
+
+/* Fails if one of the first `count` members is not connected and has an exit notice. */
+static int check_exit_notices(const struct lull_node *node, const char *group, int count)
 {
-    int link = lull_arrival_connect(host, meeting, deadline);
-    if (link < 0) {
-        return link;
+    for (int member = 0; group != NULL && member < count; member++) {
+        if (member != node->self && node->sockets[member] < 0 &&
+            lull_exit_notice_exists(group, rank_of(node, member))) {
+            return lull_set_error(-ECONNRESET, "rank %d has exited without joining",
+                                  rank_of(node, member));
+        }
     }
-    host->links[LULL_HUB] = link;
-    const struct lull_bootstrap_message hello = {.version = meeting->version,
-                                                 .self = host->self,
-                                                 .count = host->count,
-                                                 .shape = meeting->shape};
-    int result = lull_link_send(link, &hello, &host->doorbells[host->self], 1);
-    /* It comes back among the others. */
-    lull_close_fd(&host->doorbells[host->self]);
+    return 0;
+}
+
+/* Returns a new socket. The leader accepts one on `listener`; the others pass -1, and connect. */
+static int wait_for_connection(const struct lull_node *node,
+                               const struct lull_rendezvous *rendezvous, int listener,
+                               uint64_t deadline)
+{
+    for (;;) {
+        uint64_t until = lull_min(deadline, lull_now() + EXIT_CHECK_NS);
+        int fd = listener >= 0 ? lull_socket_accept(listener, until)
+                               : lull_socket_connect(rendezvous->name, until);
+        if (fd != -ETIMEDOUT || until == deadline) {
+            return fd;
+        }
+        int result = check_exit_notices(node, rendezvous->group, listener >= 0 ? node->count : 1);
+        if (result < 0) {
+            return result;
+        }
+    }
+}
+
+/*
+ * Returns the first member that has not connected, or -1. With `recheck`, a member that has since
+ * closed its socket counts as missing, because it may have timed out and be about to try again.
+ */
+static int find_missing_member(struct lull_node *node, bool recheck)
+{
+    for (int member = 1; member < node->count; member++) {
+        if (recheck && node->sockets[member] >= 0 && lull_socket_is_closed(node->sockets[member])) {
+            lull_close_fd(&node->sockets[member]);
+        }
+        if (node->sockets[member] < 0) {
+            return member;
+        }
+    }
+    return -1;
+}
+
+static int check_hello(const struct lull_node *node, const struct lull_rendezvous *rendezvous,
+                       const struct lull_bootstrap_message *hello)
+{
+    int rank = rank_of(node, hello->member);
+    int leader = rank_of(node, LULL_NODE_LEADER);
+    if (hello->version != rendezvous->version) {
+        return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank %d has %u",
+                              rank, hello->version, leader, rendezvous->version);
+    }
+    if (hello->count != node->count || hello->member < 1 || hello->member >= node->count) {
+        return lull_set_error(-EINVAL, "rank %d expects %d ranks, and rank %d expects %d", rank,
+                              hello->count, leader, node->count);
+    }
+    if (node->sockets[hello->member] >= 0 && !lull_socket_is_closed(node->sockets[hello->member])) {
+        return lull_set_error(-EEXIST, "two processes are rank %d of this job", rank);
+    }
+    return 0;
+}
+
+/*
+ * Reads the hello on a new socket, and keeps or closes the socket. A member whose parameter differs
+ * from the leader's is accepted for now, and its hello is copied to `mismatch`.
+ */
+static int accept_member(struct lull_node *node, const struct lull_rendezvous *rendezvous, int fd,
+                         struct lull_bootstrap_message *mismatch, uint64_t deadline)
+{
+    struct lull_bootstrap_message hello;
+    int doorbell = -1;
+    int result = lull_socket_receive(fd, &hello, &doorbell, 1, deadline);
+    if (result == 0) {
+        result = check_hello(node, rendezvous, &hello);
+    }
+    if (result < 0) {
+        lull_socket_send_error(&fd, 1, result);
+        close(fd);
+        lull_close_fd(&doorbell);
+        return result == -ECONNRESET ? 0 : result;
+    }
+    lull_close_fd(&node->sockets[hello.member]);
+    lull_close_fd(&node->doorbells[hello.member]);
+    node->sockets[hello.member] = fd;
+    node->doorbells[hello.member] = doorbell;
+    if (hello.parameter != rendezvous->parameter) {
+        *mismatch = hello;
+    }
+    return 0;
+}
+
+/* Sends the error to the members that are connected, and to those that connect within LINGER_NS. */
+static void reject_members(struct lull_node *node, int listener, int error, uint64_t deadline)
+{
+    char message[LULL_ERROR_BYTES];
+    (void)snprintf(message, sizeof message, "%s", lull_last_error());
+    lull_socket_send_error(node->sockets, node->count, error);
+    int informed = 2; /* the leader, and the member that caused the error */
+    for (int member = 1; member < node->count; member++) {
+        informed += node->sockets[member] >= 0;
+    }
+    lull_close_fds(node->sockets, node->count);
+    deadline = lull_min(deadline, lull_now() + LINGER_NS);
+    for (int fd = 0; informed < node->count && fd >= 0; informed++) {
+        fd = lull_socket_accept(listener, deadline);
+        /* This also restores the error message, which a failed accept has replaced. */
+        lull_socket_send_error(&fd, 1, lull_set_error(error, "%s", message));
+        if (fd >= 0) {
+            close(fd);
+        }
+    }
+}
+
+/* Returns once the leader has a socket and a doorbell for every member. */
+static int accept_members(struct lull_node *node, const struct lull_rendezvous *rendezvous,
+                          uint64_t deadline)
+{
+    int listener = lull_socket_listen(rendezvous->name);
+    if (listener < 0) {
+        return listener;
+    }
+    struct lull_bootstrap_message mismatch = {.member = LULL_NODE_LEADER};
+    int result = 0;
+    /* Rechecking costs a system call for each member, so it waits until none is missing. */
+    while (result == 0 &&
+           (find_missing_member(node, false) >= 0 || find_missing_member(node, true) >= 0)) {
+        int fd = wait_for_connection(node, rendezvous, listener, deadline);
+        result = fd < 0 ? fd : accept_member(node, rendezvous, fd, &mismatch, deadline);
+    }
+    if (result < 0 && result != -ETIMEDOUT) {
+        reject_members(node, listener, result, deadline);
+    }
+    close(listener);
+    /* A mismatch is reported only now, so that every member is connected and gets the error. */
+    if (mismatch.member != LULL_NODE_LEADER) {
+        return lull_set_error(-EINVAL, "rank %d has a %s of %llu, and rank %d of %llu",
+                              rank_of(node, mismatch.member), rendezvous->parameter_name,
+                              (unsigned long long)mismatch.parameter,
+                              rank_of(node, LULL_NODE_LEADER),
+                              (unsigned long long)rendezvous->parameter);
+    }
+    return result == -ETIMEDOUT ? fail_timed_out(node, find_missing_member(node, false)) : result;
+}
+
+/* ---- Step 2: handing out the memory and the doorbells ---- */
+
+static int send_and_await_ack(int fd, const int *fds, size_t count, uint64_t deadline)
+{
+    struct lull_bootstrap_message ack;
+    int result = lull_socket_send(fd, &empty_message, fds, count);
+    return result < 0 ? result : lull_socket_receive(fd, &ack, NULL, 0, deadline);
+}
+
+static int receive_and_ack(int fd, int *fds, size_t count, uint64_t deadline)
+{
+    struct lull_bootstrap_message message;
+    int result = lull_socket_receive(fd, &message, fds, count, deadline);
+    return result < 0 ? result : lull_socket_send(fd, &empty_message, NULL, 0);
+}
+
+/* Returns how many doorbells travel in the message that starts with that of member `first`. */
+static size_t doorbells_in_message(const struct lull_node *node, int first)
+{
+    return lull_min((size_t)(node->count - first), LULL_SOCKET_MAX_FDS);
+}
+
+static int send_descriptors(const struct lull_node *node, int member, uint64_t deadline)
+{
+    int result = send_and_await_ack(node->sockets[member], &node->memory_fd, 1, deadline);
+    for (int first = 0; result == 0 && first < node->count; first += LULL_SOCKET_MAX_FDS) {
+        result = send_and_await_ack(node->sockets[member], node->doorbells + first,
+                                    doorbells_in_message(node, first), deadline);
+    }
+    return name_lost_member(node, result, member);
+}
+
+static int begin_as_leader(struct lull_node *node, const struct lull_rendezvous *rendezvous,
+                           uint64_t deadline)
+{
+    int result = node->count > 1 ? accept_members(node, rendezvous, deadline) : 0;
+    if (result < 0) {
+        return result;
+    }
+    node->memory_fd = memfd_create("lull-job", MFD_CLOEXEC);
+    if (node->memory_fd < 0 || fchmod(node->memory_fd, S_IRUSR | S_IWUSR) < 0 ||
+        ftruncate(node->memory_fd, (off_t)node->mapped_bytes) < 0) {
+        return lull_fail_errno("create the job's shared memory");
+    }
+    result = lull_node_map(node);
+    for (int member = 1; result == 0 && member < node->count; member++) {
+        result = send_descriptors(node, member, deadline);
+    }
+    return result;
+}
+
+static int begin_as_follower(struct lull_node *node, const struct lull_rendezvous *rendezvous,
+                             uint64_t deadline)
+{
+    int fd = wait_for_connection(node, rendezvous, -1, deadline);
+    if (fd < 0) {
+        return fd == -ETIMEDOUT ? fail_timed_out(node, LULL_NODE_LEADER) : fd;
+    }
+    node->sockets[LULL_NODE_LEADER] = fd;
+    const struct lull_bootstrap_message hello = {.version = rendezvous->version,
+                                                 .member = node->self,
+                                                 .count = node->count,
+                                                 .parameter = rendezvous->parameter};
+    int result = lull_socket_send(fd, &hello, &node->doorbells[node->self], 1);
+    /* The leader sends this doorbell back together with all the others. */
+    lull_close_fd(&node->doorbells[node->self]);
+    /* A leader that has already closed the socket may have left its error in it. */
     if (result == 0 || result == -ECONNRESET) {
-        result = receive_with_receipt(link, &host->memory, 1, deadline);
+        result = receive_and_ack(fd, &node->memory_fd, 1, deadline);
     }
     if (result == 0) {
-        result = map_memory(host);
+        result = lull_node_map(node);
     }
-    for (int first = 0; result == 0 && first < host->count; first += LULL_LINK_MAX_FDS) {
-        result = receive_with_receipt(link, host->doorbells + first, bells_in_letter(host, first),
-                                      deadline);
+    for (int first = 0; result == 0 && first < node->count; first += LULL_SOCKET_MAX_FDS) {
+        result = receive_and_ack(fd, node->doorbells + first, doorbells_in_message(node, first),
+                                 deadline);
     }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_set_error(result,
                               "rank %d has joined, but another rank had not by the deadline",
-                              lull_rank_of(host, LULL_HUB));
+                              rank_of(node, LULL_NODE_LEADER));
     }
     return result;
 }
 
-int lull_rendezvous_begin(struct lull_node *host, const struct lull_rendezvous *meeting,
+int lull_rendezvous_begin(struct lull_node *node, const struct lull_rendezvous *rendezvous,
                           uint64_t deadline)
 {
-    *host = (struct lull_node){.self = meeting->self,
-                               .count = meeting->count,
-                               .doorbells = allocate_fds(meeting->count),
-                               .links = allocate_fds(meeting->count),
-                               .memory = -1,
-                               .ranks = meeting->ranks};
-    host->mapped_bytes = area_offset(host) + lull_round_to_pages(meeting->area_bytes);
-    if (host->doorbells == NULL || host->links == NULL) {
-        lull_node_close(host);
-        return lull_fail_memory();
-    }
-    int result = 0;
-    host->doorbells[host->self] = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (host->doorbells[host->self] < 0) {
-        result = lull_fail_errno("create an eventfd");
-    } else {
-        result = (host->self == LULL_HUB ? meet_as_hub : meet_as_guest)(host, meeting, deadline);
+    *node = (struct lull_node){
+        .self = rendezvous->self, .count = rendezvous->count, .ranks = rendezvous->ranks};
+    int result = lull_node_init(node, rendezvous->area_bytes);
+    if (result == 0) {
+        result = node->self == LULL_NODE_LEADER ? begin_as_leader(node, rendezvous, deadline)
+                                                : begin_as_follower(node, rendezvous, deadline);
     }
     if (result < 0) {
-        fail_meeting(host, result);
-        lull_node_close(host);
+        propagate_error(node, result);
+        lull_node_close(node);
     }
     return result;
 }
 
-int lull_rendezvous_barrier(struct lull_node *host, uint64_t deadline)
+int lull_rendezvous_extend_memory(struct lull_node *node, size_t bytes)
 {
-    int result = 0;
-    if (host->self != LULL_HUB) {
-        result = send_with_receipt(host->links[LULL_HUB], NULL, 0, deadline);
-    }
-    for (int member = LULL_HUB + 1; host->self == LULL_HUB && result == 0 && member < host->count;
-         member++) {
-        struct lull_bootstrap_message ready;
-        result =
-            blame(host, lull_link_receive(host->links[member], &ready, NULL, 0, deadline), member);
-    }
-    for (int member = LULL_HUB + 1; host->self == LULL_HUB && result == 0 && member < host->count;
-         member++) {
-        /* One that has gone is found out later, but one that was not told would wait for ever. */
-        result = lull_link_send(host->links[member], &blank_letter, NULL, 0);
-        result = result == -ECONNRESET ? 0 : result;
-    }
-    return result < 0 ? fail_meeting(host, result) : 0;
-}
-
-int lull_rendezvous_extend_memory(struct lull_node *host, size_t bytes)
-{
-    void *extension = ftruncate(host->memory, (off_t)(host->mapped_bytes + bytes)) < 0
+    void *extension = ftruncate(node->memory_fd, (off_t)(node->mapped_bytes + bytes)) < 0
                           ? MAP_FAILED
-                          : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, host->memory,
-                                 (off_t)host->mapped_bytes);
+                          : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, node->memory_fd,
+                                 (off_t)node->mapped_bytes);
     if (extension == MAP_FAILED) {
-        return fail_meeting(host, lull_fail_errno("map the segments of this host's ranks"));
+        return propagate_error(node, lull_fail_errno("map the segments of this host's ranks"));
     }
-    host->extension = extension;
-    host->extension_bytes = bytes;
+    node->extension = extension;
+    node->extension_bytes = bytes;
     return 0;
 }
 
-int lull_rendezvous_finish(struct lull_node *host, uint64_t deadline)
+/* ---- Step 3: barriers ---- */
+
+int lull_rendezvous_barrier(struct lull_node *node, uint64_t deadline)
 {
-    int result = lull_rendezvous_barrier(host, deadline);
-    lull_node_disconnect(host);
+    if (node->self != LULL_NODE_LEADER) {
+        return send_and_await_ack(node->sockets[LULL_NODE_LEADER], NULL, 0, deadline);
+    }
+    int result = 0;
+    for (int member = 1; result == 0 && member < node->count; member++) {
+        struct lull_bootstrap_message arrival;
+        result = lull_socket_receive(node->sockets[member], &arrival, NULL, 0, deadline);
+        result = name_lost_member(node, result, member);
+    }
+    for (int member = 1; result == 0 && member < node->count; member++) {
+        /* Carry on past a member that has died: that is detected later, and the rest are waiting.
+         */
+        result = lull_socket_send(node->sockets[member], &empty_message, NULL, 0);
+        result = result == -ECONNRESET ? 0 : result;
+    }
+    return result < 0 ? propagate_error(node, result) : 0;
+}
+
+int lull_rendezvous_finish(struct lull_node *node, uint64_t deadline)
+{
+    int result = lull_rendezvous_barrier(node, deadline);
+    lull_node_disconnect(node);
     return result;
-}
-
-void lull_node_disconnect(struct lull_node *host)
-{
-    if (host->count > 0) {
-        lull_close_fds(host->links, host->count);
-        lull_close_fd(&host->memory);
-    }
-}
-
-void lull_node_close(struct lull_node *host)
-{
-    if (host->members != NULL) {
-        munmap(host->members, host->mapped_bytes);
-    }
-    if (host->extension != NULL) {
-        munmap(host->extension, host->extension_bytes);
-    }
-    lull_node_disconnect(host);
-    lull_close_fds(host->doorbells, host->count);
-    free(host->doorbells);
-    free(host->links);
-    *host = (struct lull_node){0};
 }

@@ -1,3 +1,4 @@
+/* Abstract Unix sockets that carry bootstrap messages and descriptors. */
 #include "node/socket.h"
 
 #include "wait/poll.h"
@@ -16,12 +17,13 @@ struct endpoint {
     int fd;
     struct sockaddr_un address;
     socklen_t length;
-    int error; /* of the last connect */
+    int error; /* the errno of the last attempt to connect, or 0 */
 };
 
+/* Room for the ancillary data of one message, suitably aligned. */
 union control {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(LULL_LINK_MAX_FDS * sizeof(int))];
+    struct cmsghdr cmsg;
+    char bytes[CMSG_SPACE(LULL_SOCKET_MAX_FDS * sizeof(int))];
 };
 
 static int open_endpoint(struct endpoint *endpoint, const char *name)
@@ -34,20 +36,20 @@ static int open_endpoint(struct endpoint *endpoint, const char *name)
     return endpoint->fd < 0 ? lull_fail_errno("create a Unix socket") : 0;
 }
 
-static bool peer_is_same_user(int link)
+static bool peer_is_same_user(int fd)
 {
     struct ucred peer;
     socklen_t length = sizeof peer;
-    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
 }
 
-static int await_input(int fd, uint64_t deadline)
+static int wait_for_input(int fd, uint64_t deadline)
 {
     struct pollfd input = {.fd = fd, .events = POLLIN};
     return lull_poll_descriptors(&input, 1, deadline);
 }
 
-int lull_link_listen(const char *name)
+int lull_socket_listen(const char *name)
 {
     struct endpoint endpoint;
     int result = open_endpoint(&endpoint, name);
@@ -65,19 +67,19 @@ int lull_link_listen(const char *name)
     return endpoint.fd;
 }
 
-int lull_link_accept(int listener, uint64_t deadline)
+int lull_socket_accept(int listener, uint64_t deadline)
 {
     for (;;) {
-        int result = await_input(listener, deadline);
+        int result = wait_for_input(listener, deadline);
         if (result < 0) {
             return result;
         }
-        int link = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        if (link >= 0 && peer_is_same_user(link)) {
-            return link;
+        int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        if (fd >= 0 && peer_is_same_user(fd)) {
+            return fd;
         }
-        if (link >= 0) {
-            close(link);
+        if (fd >= 0) {
+            close(fd);
         } else if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR) {
             return lull_fail_errno("accept another rank");
         }
@@ -87,8 +89,11 @@ int lull_link_accept(int listener, uint64_t deadline)
     }
 }
 
-/* Nobody listens yet, or the listener's queue is full: nothing signals the end of either. */
-static bool connect_has_ended(void *arg)
+/*
+ * Returns false if the attempt should be repeated, because nobody is listening yet or the
+ * listener's queue is full. The kernel signals the end of neither, so the caller polls.
+ */
+static bool try_connect(void *arg)
 {
     struct endpoint *endpoint = arg;
     bool connected =
@@ -97,14 +102,14 @@ static bool connect_has_ended(void *arg)
     return endpoint->error != ECONNREFUSED && endpoint->error != EAGAIN && endpoint->error != EINTR;
 }
 
-int lull_link_connect(const char *name, uint64_t deadline)
+int lull_socket_connect(const char *name, uint64_t deadline)
 {
     struct endpoint endpoint;
     int result = open_endpoint(&endpoint, name);
     if (result < 0) {
         return result;
     }
-    result = lull_poll_until(connect_has_ended, &endpoint, deadline);
+    result = lull_poll_until(try_connect, &endpoint, deadline);
     if (result == 0 && endpoint.error != 0) {
         errno = endpoint.error;
         result = lull_fail_errno("connect to the host's first rank");
@@ -118,84 +123,87 @@ int lull_link_connect(const char *name, uint64_t deadline)
     return endpoint.fd;
 }
 
-static int fail_as_gone(void)
+static int fail_leader_closed(void)
 {
     return lull_fail(-ECONNRESET, "the host's first rank went away while the job was joining");
 }
 
-/* A link never holds more than two letters, so there is always room. */
-int lull_link_send(int link, const struct lull_bootstrap_message *letter, const int *fds,
-                   size_t count)
+/* A socket never holds more than two messages, so a send never has to wait for room. */
+int lull_socket_send(int fd, const struct lull_bootstrap_message *message, const int *fds,
+                     size_t count)
 {
     union control control = {0};
-    struct iovec body = {.iov_base = (void *)letter, .iov_len = sizeof *letter};
-    struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1};
+    struct iovec body = {.iov_base = (void *)message, .iov_len = sizeof *message};
+    struct msghdr header = {.msg_iov = &body, .msg_iovlen = 1};
     if (count > 0) {
-        message.msg_control = &control;
-        message.msg_controllen = CMSG_SPACE(count * sizeof(int));
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
-        memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
+        header.msg_control = &control;
+        header.msg_controllen = CMSG_SPACE(count * sizeof(int));
+        control.cmsg.cmsg_level = SOL_SOCKET;
+        control.cmsg.cmsg_type = SCM_RIGHTS;
+        control.cmsg.cmsg_len = CMSG_LEN(count * sizeof(int));
+        memcpy(CMSG_DATA(&control.cmsg), fds, count * sizeof(int));
     }
-    if (sendmsg(link, &message, MSG_NOSIGNAL) >= 0) {
+    if (sendmsg(fd, &header, MSG_NOSIGNAL) >= 0) {
         return 0;
     }
-    return errno == EPIPE || errno == ECONNRESET ? fail_as_gone()
+    return errno == EPIPE || errno == ECONNRESET ? fail_leader_closed()
                                                  : lull_fail_errno("write to another rank");
 }
 
-static int judge(const struct msghdr *message, ssize_t length,
-                 struct lull_bootstrap_message *letter, bool has_its_fds)
+static int check_received(const struct msghdr *header, ssize_t length,
+                          struct lull_bootstrap_message *message, bool has_expected_fds)
 {
     if (length == 0) {
-        return fail_as_gone();
+        return fail_leader_closed();
     }
-    if (length != sizeof *letter || letter->error > 0) {
-        return lull_fail(-EPROTO, "a process that is no rank of this job has connected");
+    if (length != sizeof *message || message->error > 0) {
+        return lull_fail(-EPROTO, "a process that is not a rank of this job has connected");
     }
-    if (letter->error < 0) {
-        return lull_set_error(letter->error, "%.*s", (int)sizeof letter->sentence,
-                              letter->sentence);
+    if (message->error < 0) {
+        return lull_set_error(message->error, "%.*s", (int)sizeof message->error_message,
+                              message->error_message);
     }
-    if ((message->msg_flags & MSG_CTRUNC) != 0) {
+    if ((header->msg_flags & MSG_CTRUNC) != 0) {
         return lull_fail(-EMFILE, "too many open files: a rank needs two for each rank on its "
                                   "host, so raise `ulimit -n`");
     }
-    return has_its_fds ? 0 : lull_fail(-EPROTO, "another rank sent the wrong descriptors");
+    return has_expected_fds ? 0 : lull_fail(-EPROTO, "another rank sent the wrong descriptors");
 }
 
-int lull_link_receive(int link, struct lull_bootstrap_message *letter, int *fds, size_t count,
-                      uint64_t deadline)
+int lull_socket_receive(int fd, struct lull_bootstrap_message *message, int *fds, size_t count,
+                        uint64_t deadline)
 {
     union control control;
-    struct iovec body = {.iov_base = letter, .iov_len = sizeof *letter};
-    struct msghdr message;
+    struct iovec body = {.iov_base = message, .iov_len = sizeof *message};
+    struct msghdr header;
     ssize_t length = -1;
     while (length < 0) {
-        int result = await_input(link, deadline);
+        int result = wait_for_input(fd, deadline);
         if (result < 0) {
             return result;
         }
-        message = (struct msghdr){.msg_iov = &body,
-                                  .msg_iovlen = 1,
-                                  .msg_control = &control,
-                                  .msg_controllen = sizeof control};
-        length = recvmsg(link, &message, MSG_CMSG_CLOEXEC);
-        /* A reset is reported once, and a last letter that says why may lie behind it. */
+        header = (struct msghdr){.msg_iov = &body,
+                                 .msg_iovlen = 1,
+                                 .msg_control = &control,
+                                 .msg_controllen = sizeof control};
+        length = recvmsg(fd, &header, MSG_CMSG_CLOEXEC);
+        /*
+         * The kernel reports a reset only once, and the other end's error may be queued behind it.
+         */
         if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNRESET) {
             return lull_fail_errno("read from another rank");
         }
     }
-    int received[LULL_LINK_MAX_FDS];
-    size_t got = 0;
-    if (CMSG_FIRSTHDR(&message) != NULL && control.header.cmsg_type == SCM_RIGHTS) {
-        got = (control.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        got = got < LULL_LINK_MAX_FDS ? got : LULL_LINK_MAX_FDS;
-        memcpy(received, CMSG_DATA(&control.header), got * sizeof(int));
+    int received[LULL_SOCKET_MAX_FDS];
+    size_t received_count = 0;
+    if (CMSG_FIRSTHDR(&header) != NULL && control.cmsg.cmsg_type == SCM_RIGHTS) {
+        received_count = (control.cmsg.cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        received_count =
+            received_count < LULL_SOCKET_MAX_FDS ? received_count : LULL_SOCKET_MAX_FDS;
+        memcpy(received, CMSG_DATA(&control.cmsg), received_count * sizeof(int));
     }
-    int result = judge(&message, length, letter, got == count);
-    for (size_t index = 0; index < got; index++) {
+    int result = check_received(&header, length, message, received_count == count);
+    for (size_t index = 0; index < received_count; index++) {
         if (result == 0) {
             fds[index] = received[index];
         } else {
@@ -205,41 +213,41 @@ int lull_link_receive(int link, struct lull_bootstrap_message *letter, int *fds,
     return result;
 }
 
-static const char *name_exit(char name[NAME_BYTES], const char *job, int rank)
+static const char *exit_notice_name(char name[NAME_BYTES], const char *group, int rank)
 {
-    (void)snprintf(name, NAME_BYTES, "exited/%d/%s", rank, job);
+    (void)snprintf(name, NAME_BYTES, "exited/%d/%s", rank, group);
     return name;
 }
 
-int lull_exit_notice_publish(const char *job, int rank)
+int lull_exit_notice_publish(const char *group, int rank)
 {
     char name[NAME_BYTES];
-    return lull_link_listen(name_exit(name, job, rank));
+    return lull_socket_listen(exit_notice_name(name, group, rank));
 }
 
-bool lull_exit_notice_exists(const char *job, int rank)
+bool lull_exit_notice_exists(const char *group, int rank)
 {
     char name[NAME_BYTES];
-    int link = lull_link_connect(name_exit(name, job, rank), 0);
-    return link >= 0 && close(link) == 0;
+    int fd = lull_socket_connect(exit_notice_name(name, group, rank), 0);
+    return fd >= 0 && close(fd) == 0;
 }
 
-bool lull_link_is_broken(int link)
+bool lull_socket_is_closed(int fd)
 {
-    struct pollfd state = {.fd = link};
+    struct pollfd state = {.fd = fd};
     return lull_poll_descriptors(&state, 1, 0) > 0;
 }
 
-int lull_link_spread_failure(const int *links, int count, int error)
+int lull_socket_send_error(const int *sockets, int count, int error)
 {
-    struct lull_bootstrap_message letter = {.error = error};
-    (void)snprintf(letter.sentence, sizeof letter.sentence, "%s", lull_last_error());
+    struct lull_bootstrap_message message = {.error = error};
+    (void)snprintf(message.error_message, sizeof message.error_message, "%s", lull_last_error());
     for (int index = 0; index < count; index++) {
-        if (links[index] >= 0) {
-            lull_link_send(links[index], &letter, NULL, 0);
+        if (sockets[index] >= 0) {
+            lull_socket_send(sockets[index], &message, NULL, 0);
         }
     }
-    return lull_set_error(error, "%s", letter.sentence);
+    return lull_set_error(error, "%s", message.error_message);
 }
 
 void lull_close_fd(int *fd)

@@ -2,6 +2,7 @@
 #include "job/job.h"
 
 #include "job/fixture.h"
+#include "node/rendezvous.h"
 
 #include <lull/counters.h>
 

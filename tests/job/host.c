@@ -1,6 +1,6 @@
 /* How ranks on one host meet: what they must agree on, who is kept out, and what is left behind. */
 #include "job/fixture.h"
-#include "node/node.h"
+#include "node/rendezvous.h"
 
 #include <errno.h>
 #include <fcntl.h>

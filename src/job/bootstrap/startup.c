@@ -4,7 +4,7 @@
  */
 #include "job/bootstrap/startup.h"
 
-#include "node/node.h"
+#include "node/rendezvous.h"
 #include "sys/settings.h"
 
 #include <stdio.h>
@@ -30,12 +30,12 @@ static int publish(struct lull_placement *placement, const struct lull_peer_info
     /* A rank that uses shared memory comes here too, with its queue size as the shape. */
     const struct lull_rendezvous meeting = {
         .name = placement->name,
-        .job = lull_setting_text(LULL_SETTING_JOB),
+        .group = lull_setting_text(LULL_SETTING_JOB),
         .self = placement->rank,
         .count = placement->size,
         .area_bytes = (size_t)placement->size * sizeof *info,
         .version = info->header.version,
-        .shape_name = "LULL_TRANSPORT that is not ofi, and so a queue size",
+        .parameter_name = "LULL_TRANSPORT that is not ofi, and so a queue size",
     };
     int result = lull_rendezvous_begin(exchange, &meeting, deadline);
     if (result < 0) {

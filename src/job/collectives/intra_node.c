@@ -1,6 +1,7 @@
 #include "engine/private.h"
 #include "job/collectives/reduce.h"
 #include "job/job.h"
+#include "node/doorbell.h"
 #include "wait/arrivals.h"
 
 enum {

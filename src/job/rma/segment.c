@@ -4,6 +4,7 @@
  * network card's atomics are not atomic against a CPU's.
  */
 #include "job/job.h"
+#include "node/rendezvous.h"
 #include "wait/callback.h"
 
 #include <stdlib.h>

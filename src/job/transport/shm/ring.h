@@ -21,7 +21,7 @@
 #define LULL_JOB_SHM_RING_H
 
 #include "job/transport/transport.h"
-#include "node/node.h"
+#include "node/doorbell.h"
 #include "sys/sanitizer.h"
 #include "sys/thread.h"
 

@@ -210,7 +210,7 @@ static LULL_OUT_OF_LINE int receive_part(struct shm *shm, lull_source *source,
 static LULL_OUT_OF_LINE void measure_wake(struct shm *shm)
 {
     const struct lull_node *node = &shm->job->node;
-    lull_wake_measure(&node->members[node->self].wake_note, shm->armed_at, lull_now());
+    lull_wake_measure(&node->members[node->self].last_wake, shm->armed_at, lull_now());
     shm->armed_at = 0;
 }
 
