@@ -213,6 +213,11 @@ static int connect_ranks(struct joining *joining)
     return result < 0 ? result : lull_rendezvous_finish(&job->node, joining->deadline);
 }
 
+static void on_launcher_death_report(void *job, int rank)
+{
+    lull_job_fail(job, LULL_CAUSE_LAUNCHER, rank, 0);
+}
+
 /* A rank that has failed by itself takes part too, so that the others hear of it by a lifeline. */
 static int confirm_with_other_hosts(struct joining *joining, int result)
 {
@@ -221,9 +226,11 @@ static int confirm_with_other_hosts(struct joining *joining, int result)
     (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
     if (result < 0) {
         lull_node_disconnect(&job->node);
+    } else {
+        job->placement.on_death = on_launcher_death_report;
+        job->placement.arg = job;
     }
-    int confirmed = job->placement.launcher->confirm(&job->placement, result == 0 ? job : NULL,
-                                                     joining->deadline);
+    int confirmed = job->placement.launcher->confirm(&job->placement, joining->deadline);
     return result < 0 ? lull_set_error(result, "%s", sentence) : confirmed;
 }
 

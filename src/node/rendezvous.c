@@ -14,6 +14,7 @@
 
 #include "clock/clock.h"
 #include "node/socket.h"
+#include "sys/futex.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

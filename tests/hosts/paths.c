@@ -1,5 +1,5 @@
 /* Which rails are paired, and which cards are refused, on made-up hosts. */
-#include "job/bootstrap/directory.h"
+#include "job/bootstrap/paths.h"
 #include "support/support.h"
 
 #include <stdio.h>

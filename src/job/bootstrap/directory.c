@@ -1,3 +1,4 @@
+/* Checking peer info, and storing it in the directory. */
 #include "job/bootstrap/directory.h"
 
 #include "node/node.h"
@@ -5,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t entries_bytes(size_t ranks)
+_Static_assert(LULL_MAX_HOST_RANKS <= LULL_NODE_MAX_MEMBERS, "a node holds all ranks of a host");
+
+static size_t headers_bytes(size_t ranks)
 {
     return lull_round_to_pages(ranks * sizeof(struct lull_peer_header));
 }
@@ -17,13 +20,13 @@ static size_t handlers_bytes(size_t ranks)
 
 size_t lull_directory_bytes(int ranks)
 {
-    return entries_bytes((size_t)ranks) + handlers_bytes((size_t)ranks) +
+    return headers_bytes((size_t)ranks) + handlers_bytes((size_t)ranks) +
            lull_round_to_pages((size_t)ranks * LULL_MAX_RAILS * sizeof(struct lull_rail_info));
 }
 
 void lull_directory_init(struct lull_directory *directory, void *memory, int ranks)
 {
-    char *handlers = (char *)memory + entries_bytes((size_t)ranks);
+    char *handlers = (char *)memory + headers_bytes((size_t)ranks);
     directory->ranks = (size_t)ranks;
     directory->peers = memory;
     directory->handlers = (void *)handlers;
@@ -33,24 +36,24 @@ void lull_directory_init(struct lull_directory *directory, void *memory, int ran
 int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int rank,
                          const struct lull_peer_info *own, int own_rank)
 {
-    const struct lull_peer_header *head = &info->header;
-    if (size >= sizeof head->version && head->version != own->header.version) {
+    const struct lull_peer_header *header = &info->header;
+    if (size >= sizeof header->version && header->version != own->header.version) {
         return lull_set_error(-EPROTO, "rank %d has wire version %u of lull, and rank %d has %u",
-                              rank, head->version, own_rank, own->header.version);
+                              rank, header->version, own_rank, own->header.version);
     }
-    if (size < offsetof(struct lull_peer_info, rails) || head->rail_count < 0 ||
-        head->rail_count > LULL_MAX_RAILS || size != lull_peer_info_bytes(info) ||
-        head->error > 0 || head->leader < 0 || head->leader > rank ||
-        head->segment_size > LULL_MAX_SEGMENT_SIZE) {
-        return lull_set_error(-EPROTO, "what rank %d says of itself is malformed", rank);
+    if (size < offsetof(struct lull_peer_info, rails) || header->rail_count < 0 ||
+        header->rail_count > LULL_MAX_RAILS || size != lull_peer_info_bytes(info) ||
+        header->error > 0 || header->leader < 0 || header->leader > rank ||
+        header->segment_size > LULL_MAX_SEGMENT_SIZE) {
+        return lull_set_error(-EPROTO, "the peer info of rank %d is malformed", rank);
     }
-    if (head->error < 0) {
-        return lull_set_error(head->error, "rank %d cannot join: %.*s", rank,
+    if (header->error < 0) {
+        return lull_set_error(header->error, "rank %d cannot join: %.*s", rank,
                               (int)sizeof info->error_message, info->error_message);
     }
-    if (head->queue_size != own->header.queue_size) {
+    if (header->queue_size != own->header.queue_size) {
         return lull_set_error(-EINVAL, "rank %d has a queue size of %llu, and rank %d of %llu",
-                              rank, (unsigned long long)head->queue_size, own_rank,
+                              rank, (unsigned long long)header->queue_size, own_rank,
                               (unsigned long long)own->header.queue_size);
     }
     return 0;
@@ -73,23 +76,23 @@ void lull_directory_store(struct lull_directory *directory, int rank,
 int lull_directory_index(struct lull_directory *directory)
 {
     int ranks = (int)directory->ranks;
-    int *members = calloc(directory->ranks, sizeof *members);
+    int *member_counts = calloc(directory->ranks, sizeof *member_counts);
     directory->locations = calloc(directory->ranks, sizeof *directory->locations);
     directory->leaders = calloc(directory->ranks, sizeof *directory->leaders);
-    if (members == NULL || directory->locations == NULL || directory->leaders == NULL) {
-        free(members);
+    if (member_counts == NULL || directory->locations == NULL || directory->leaders == NULL) {
+        free(member_counts);
         return lull_fail_memory();
     }
     for (int rank = 0; rank < ranks; rank++) {
         int leader = directory->peers[rank].leader;
-        int host = leader == rank ? directory->node_count++ : directory->locations[leader].node;
+        int node = leader == rank ? directory->node_count++ : directory->locations[leader].node;
         if (leader == rank) {
-            directory->leaders[host] = rank;
+            directory->leaders[node] = rank;
         }
         directory->locations[rank] =
-            (struct lull_location){.node = host, .member = members[host]++};
+            (struct lull_location){.node = node, .member = member_counts[node]++};
     }
-    free(members);
+    free(member_counts);
     return 0;
 }
 

@@ -1,10 +1,11 @@
 /*
- * What each rank tells the others at the join, on its card. A host keeps one copy of all the cards
- * in its shared memory. They lie there in columns, so that the pages for handlers and rails that no
- * rank has are never touched.
+ * Peer info is what each rank publishes about itself at the join: its handlers, its sizes and the
+ * addresses of its rails. The directory holds the peer info of every rank, and each node keeps one
+ * copy of it in shared memory. It is stored by column, so that the pages for handlers and rails
+ * that no rank has are never touched.
  */
-#ifndef LULL_JOB_DIRECTORY_H
-#define LULL_JOB_DIRECTORY_H
+#ifndef LULL_JOB_BOOTSTRAP_DIRECTORY_H
+#define LULL_JOB_BOOTSTRAP_DIRECTORY_H
 
 #include "sys/error.h"
 
@@ -13,9 +14,10 @@
 #include <netinet/in.h>
 
 enum {
+    /* Any change to the layout or meaning of anything that ranks share needs a new version. */
+    LULL_WIRE_VERSION = 2,
     LULL_HANDLER_WORDS = LULL_MAX_HANDLERS / 64,
-    LULL_RAIL_ADDRESS_BYTES = 64, /* libfabric's FI_NAME_MAX */
-    LULL_MAX_PATHS = LULL_MAX_RAILS
+    LULL_RAIL_ADDRESS_BYTES = 64 /* libfabric's FI_NAME_MAX */
 };
 
 /* The family is AF_UNSPEC if there is no address. */
@@ -25,18 +27,20 @@ union lull_socket_address {
     struct sockaddr_in6 v6;
 };
 
+/* The parts of a rank's memory that other ranks access through the network. */
 enum lull_region {
     LULL_REGION_SEGMENT,
     LULL_REGION_CONTROL,
     LULL_REGIONS
 };
 
+/* A rail is one network device that a rank uses. */
 struct lull_rail_info {
-    /* These three are hashes. Rails can reach each other only if they are of one kind. */
-    uint32_t kind;
+    /* The first three fields are hashes. */
+    uint32_t kind; /* of the provider and address format; only equal kinds can communicate */
     uint32_t subnet;
-    uint32_t name; /* by which LULL_RAILS chose it */
-    union lull_socket_address liveness_address;
+    uint32_t name;                              /* by which LULL_RAILS selected the device */
+    union lull_socket_address liveness_address; /* where the rank accepts liveness sockets */
     _Alignas(uint64_t) char address[LULL_RAIL_ADDRESS_BYTES];
     struct {
         uint64_t base;
@@ -45,28 +49,29 @@ struct lull_rail_info {
 };
 
 struct lull_peer_header {
-    /* Later versions keep these two first, so that they can be told that they differ. */
+    /* Later releases must keep these two first, so that a mismatch can be reported. */
     uint32_t version;
-    int32_t error;   /* 0, or why the rank cannot join */
-    int32_t leader;  /* the first rank of its host */
-    int32_t machine; /* the first rank of its machine: under LULL_TRANSPORT=ofi the two differ */
+    int32_t error;   /* 0, or the negative errno that keeps the rank from joining */
+    int32_t leader;  /* the first rank of its node */
+    int32_t machine; /* the first rank of its host; differs under LULL_TRANSPORT=ofi */
     uint64_t queue_size;
     uint64_t segment_size;
-    uint64_t token; /* random; it heads whatever is sent to the rank */
+    uint64_t token; /* a random number that every frame sent to the rank must carry */
     int32_t rail_count;
-    uint32_t accepts_control_writes;
-    char liveness_name[8]; /* the abstract name of a Unix socket */
+    uint32_t accepts_control_writes; /* a remote write can wake the rank, on every rail */
+    char liveness_name[8];           /* the abstract name at which it accepts liveness sockets */
 };
 
 struct lull_peer_info {
     struct lull_peer_header header;
     union {
-        uint64_t handlers[LULL_HANDLER_WORDS];
-        char error_message[LULL_ERROR_BYTES]; /* with an error */
+        uint64_t handlers[LULL_HANDLER_WORDS]; /* a bit for each handler that it has */
+        char error_message[LULL_ERROR_BYTES];  /* instead, if `header.error` is set */
     };
-    struct lull_rail_info rails[LULL_MAX_RAILS];
+    struct lull_rail_info rails[LULL_MAX_RAILS]; /* only those in use are published */
 };
 
+/* The index of a rank's node in the job, and its member number in that node. */
 struct lull_location {
     int node;
     int member;
@@ -78,12 +83,13 @@ struct lull_directory {
     struct lull_peer_header *peers;
     uint64_t *handlers;
     struct lull_rail_info *rails;
-    /* The rank's own. */
-    struct lull_location *locations;
-    int *leaders; /* by host */
+    /* In private memory. */
+    struct lull_location *locations; /* by rank */
+    int *leaders;                    /* by node */
     int node_count;
 };
 
+/* The first returns how much shared memory to pass to the second. */
 size_t lull_directory_bytes(int ranks);
 void lull_directory_init(struct lull_directory *directory, void *memory, int ranks);
 
@@ -93,7 +99,9 @@ static inline size_t lull_peer_info_bytes(const struct lull_peer_info *info)
            (size_t)info->header.rail_count * sizeof *info->rails;
 }
 
-/* Returns 0 if `rank`, whose card has come as `size` bytes, can join the rank whose card is `own`.
+/*
+ * Validates the `size` bytes of peer info that `rank` has published, and checks that they agree
+ * with this rank's `own`. Returns 0, or the error with which the join must fail.
  */
 int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int rank,
                          const struct lull_peer_info *own, int own_rank);
@@ -101,7 +109,7 @@ int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int ran
 void lull_directory_store(struct lull_directory *directory, int rank,
                           const struct lull_peer_info *info);
 
-/* Once every card is stored: works out the hosts, and each rank's place. */
+/* Computes `locations`, `leaders` and `node_count`, once all peer info has been stored. */
 int lull_directory_index(struct lull_directory *directory);
 
 void lull_directory_free(struct lull_directory *directory);
@@ -120,20 +128,7 @@ lull_directory_rail(const struct lull_directory *directory, int rank, int rail)
     return &directory->rails[(size_t)rail * directory->ranks + (size_t)rank];
 }
 
-/* A rail of this rank's, and the rail of another's that it sends to. */
-struct lull_path {
-    int own;
-    int other;
-};
-
-/* Pairs the rails of two ranks, and returns the number of paths. */
-int lull_directory_paths(const struct lull_directory *directory, int own, int other,
-                         struct lull_path paths[LULL_MAX_PATHS]);
-
-/* Whether the ranks of some host differ in their first device, or in their number of rails. */
-bool lull_directory_has_uneven_node(const struct lull_directory *directory);
-
-/* FNV-1a. Start from 0, and pass the result on to add more. */
+/* The FNV-1a hash. Start with a `hash` of 0, or pass an earlier result to add more bytes. */
 uint32_t lull_hash(uint32_t hash, const void *bytes, size_t size);
 
 #endif

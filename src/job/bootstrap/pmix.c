@@ -1,10 +1,10 @@
 /*
- * Start-up under a launcher that speaks PMIx, such as mpirun or srun. The library is loaded at the
- * first such join. The process stays a client until it exits, since a launcher takes a second
- * PMIx_Init of one rank for a fault.
+ * Start-up under a launcher that speaks PMIx. libpmix is loaded by the first such join. The process
+ * then stays a PMIx client until it exits, because launchers treat a second PMIx_Init by the same
+ * rank as an error.
  */
-#include "job/bootstrap/startup.h"
-#include "job/failure/failure.h"
+#include "job/bootstrap/pmix.h"
+
 #include "sys/futex.h"
 
 #include <dlfcn.h>
@@ -15,49 +15,52 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* After a join's deadline: how long one rank's card may take to come, and all of them. */
-#define ANSWER_NS (500 * LULL_MS)
+/*
+ * Once a join has timed out, it should_search for a missing rank to name in the error message.
+ * These limit how long it waits for one rank's peer info, and how long the whole search takes.
+ */
+#define LOOKUP_NS (500 * LULL_MS)
 #define SEARCH_NS (1000 * LULL_MS)
 
 enum {
-    PENDING = 1,
+    PENDING = 1, /* not a value that PMIx completes a call with */
     KEY_BYTES = 32
 };
 
+/* The functions of libpmix that lull calls. */
 static struct {
     __typeof__(PMIx_Init) *init;
     __typeof__(PMIx_Finalize) *finalize;
     __typeof__(PMIx_Get) *get;
-    __typeof__(PMIx_Get_nb) *ask;
+    __typeof__(PMIx_Get_nb) *get_nb;
     __typeof__(PMIx_Put) *put;
     __typeof__(PMIx_Commit) *commit;
     __typeof__(PMIx_Fence_nb) *fence;
     __typeof__(PMIx_Abort) *abort;
-    __typeof__(PMIx_Register_event_handler) *listen;
-    __typeof__(PMIx_Error_string) *explain;
+    __typeof__(PMIx_Register_event_handler) *register_handler;
+    __typeof__(PMIx_Error_string) *error_string;
 } calls;
 
-/* These belong to the thread that is joining. */
-static pid_t client; /* the process that has initialised, or 0 */
+/* Only the thread that is joining writes these, apart from the callbacks that set a status. */
+static pid_t client; /* the process that has called PMIx_Init, or 0 */
 static pmix_proc_t self;
-static unsigned publications;
-/* On a fence. Even once that has ended, the other ranks are at another step than a new join. */
-static bool has_given_up;
-static lull_event fence_event;
+static unsigned publish_count;
+/*
+ * A fence cannot be cancelled. Even if it completes later, the other ranks are then at a different
+ * stage than a new join would be, so no further join is allowed.
+ */
+static bool fence_timed_out;
+static lull_event completion_event;
 static atomic_int fence_status;  /* a pmix_status_t, or PENDING */
-static atomic_int answer_status; /* the same, of the last card that was asked for */
+static atomic_int lookup_status; /* the same, for the latest PMIx_Get_nb */
 
-/* The jobs that PMIx's thread tells of a death. */
-struct listener {
-    struct listener *next;
-    lull_job *job;
-};
+/* The placements whose `on_death` PMIx's thread calls, and the mutex that guards the list. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct listener *listeners;
+static struct lull_placement *listeners;
 
 static int fail(const char *call, pmix_status_t status)
 {
-    return lull_set_error(-EIO, "%s failed: %s", call, calls.explain(status));
+    return lull_set_error(-EIO, "%s failed: %s", call, calls.error_string(status));
 }
 
 static int load(void)
@@ -68,14 +71,17 @@ static int load(void)
     } symbols[] = {{"PMIx_Init", &calls.init},
                    {"PMIx_Finalize", &calls.finalize},
                    {"PMIx_Get", &calls.get},
-                   {"PMIx_Get_nb", &calls.ask},
+                   {"PMIx_Get_nb", &calls.get_nb},
                    {"PMIx_Put", &calls.put},
                    {"PMIx_Commit", &calls.commit},
                    {"PMIx_Fence_nb", &calls.fence},
                    {"PMIx_Abort", &calls.abort},
-                   {"PMIx_Register_event_handler", &calls.listen},
-                   {"PMIx_Error_string", &calls.explain}};
-    /* The plug-ins of older releases find the library's symbols only if they are global. */
+                   {"PMIx_Register_event_handler", &calls.register_handler},
+                   {"PMIx_Error_string", &calls.error_string}};
+    /*
+     * RTLD_GLOBAL is a precaution for the plug-ins of older releases, which find the library's
+     * symbols only if they are global. The oldest release that lull is tested with is PMIx 4.2.2.
+     */
     void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
     for (size_t index = 0; index < sizeof symbols / sizeof *symbols; index++) {
         void *call = library != NULL ? dlsym(library, symbols[index].name) : NULL;
@@ -88,9 +94,10 @@ static int load(void)
     return 0;
 }
 
-static void hear_of_death(size_t registration, pmix_status_t status, const pmix_proc_t *source,
-                          pmix_info_t info[], size_t info_count, pmix_info_t *results,
-                          size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *arg)
+static void on_process_death(size_t registration, pmix_status_t status, const pmix_proc_t *source,
+                             pmix_info_t info[], size_t info_count, pmix_info_t *results,
+                             size_t result_count, pmix_event_notification_cbfunc_fn_t done,
+                             void *arg)
 {
     (void)registration;
     (void)status;
@@ -104,19 +111,21 @@ static void hear_of_death(size_t registration, pmix_status_t status, const pmix_
         }
     }
     pthread_mutex_lock(&mutex);
-    for (const struct listener *listener = listeners; listener != NULL; listener = listener->next) {
+    for (const struct lull_placement *listener = listeners; listener != NULL;
+         listener = listener->next) {
         if (dead != NULL && strcmp(dead->nspace, self.nspace) == 0 &&
-            dead->rank < (pmix_rank_t)lull_job_size(listener->job)) {
-            lull_job_fail(listener->job, LULL_CAUSE_LAUNCHER, (int)dead->rank, 0);
+            dead->rank < (pmix_rank_t)listener->size) {
+            listener->on_death(listener->arg, (int)dead->rank);
         }
     }
     pthread_mutex_unlock(&mutex);
-    /* PMIX_EVENT_ACTION_COMPLETE would keep it from other handlers, such as an MPI library's. */
+    /* PMIX_EVENT_ACTION_COMPLETE would hide the event from other handlers, such as MPI's. */
     if (done != NULL) {
         done(PMIX_SUCCESS, NULL, 0, NULL, NULL, arg);
     }
 }
 
+/* Runs at exit. A forked child inherits this handler, but is not the client. */
 static void finalize(void)
 {
     if (getpid() == client) {
@@ -131,7 +140,7 @@ static int initialise(void)
                                      PMIX_ERR_EXIT_NONZERO_TERM};
     int result = load();
     if (result == 0) {
-        result = lull_event_init(&fence_event, 0);
+        result = lull_event_init(&completion_event, 0);
     }
     if (result < 0) {
         return result;
@@ -144,12 +153,12 @@ static int initialise(void)
     if (atexit(finalize) != 0) {
         return lull_fail_memory();
     }
-    status =
-        calls.listen(deaths, sizeof deaths / sizeof *deaths, NULL, 0, hear_of_death, NULL, NULL);
+    status = calls.register_handler(deaths, sizeof deaths / sizeof *deaths, NULL, 0,
+                                    on_process_death, NULL, NULL);
     return status < 0 ? fail("PMIx_Register_event_handler", status) : 0;
 }
 
-/* The value is the caller's to free, with what it points to. */
+/* Reads a key of the given type. The caller frees the value, and whatever it points to. */
 static int get(pmix_rank_t rank, const char *key, pmix_data_type_t type, pmix_value_t **value)
 {
     pmix_proc_t owner = self;
@@ -160,104 +169,103 @@ static int get(pmix_rank_t rank, const char *key, pmix_data_type_t type, pmix_va
         status = PMIX_ERR_TYPE_MISMATCH;
     }
     if (status != PMIX_SUCCESS) {
-        lull_set_error(-EIO, "the launcher cannot give \"%s\": %s", key, calls.explain(status));
+        lull_set_error(-EIO, "the launcher cannot provide \"%s\": %s", key,
+                       calls.error_string(status));
         return -EIO;
     }
     return 0;
 }
 
-static void end_fence(pmix_status_t status, void *arg)
+/* `arg` is `fence_status` or `lookup_status`, here and in the next two functions. */
+static void complete(pmix_status_t status, void *arg)
 {
-    (void)arg;
-    atomic_store(&fence_status, status);
-    lull_event_notify(&fence_event);
+    atomic_store((atomic_int *)arg, status);
+    lull_event_notify(&completion_event);
 }
 
-static bool fence_has_ended(void *arg)
-{
-    (void)arg;
-    return atomic_load(&fence_status) != PENDING;
-}
-
-/* PMIx keeps values for good, so each join has a key of its own. */
-static const char *name_card(char key[KEY_BYTES])
-{
-    (void)snprintf(key, KEY_BYTES, "lull.card.%u", publications);
-    return key;
-}
-
-static void take_answer(pmix_status_t status, pmix_value_t *value, void *arg)
+static void complete_lookup(pmix_status_t status, pmix_value_t *value, void *arg)
 {
     (void)value;
-    (void)arg;
-    atomic_store(&answer_status, status);
-    lull_event_notify(&fence_event);
+    complete(status, arg);
 }
 
-static bool has_answer(void *arg)
+static bool is_complete(void *arg)
 {
-    (void)arg;
-    return atomic_load(&answer_status) != PENDING;
+    return atomic_load((atomic_int *)arg) != PENDING;
 }
 
 /*
- * A fence does not say whom it waits for, but a rank's server gives out its card only once it has
- * published one. Returns the first rank on another host whose card does not come, or -1.
+ * PMIx never forgets a value, so each join publishes under a new key. The key's spelling is part of
+ * the protocol between releases of lull.
  */
-static int find_absent_rank(const struct lull_placement *placement)
+static const char *peer_info_key(char key[KEY_BYTES])
 {
-    /* PMIx may read these until it answers. */
+    (void)snprintf(key, KEY_BYTES, "lull.card.%u", publish_count);
+    return key;
+}
+
+/*
+ * A fence does not report which ranks it is waiting for, but a rank's peer info can be fetched only
+ * once that rank has published it. Returns the first rank on another host whose peer info does not
+ * arrive, or -1.
+ */
+static int find_missing_rank(const struct lull_placement *placement)
+{
+    /* These are static because PMIx may read them until the lookup completes. */
     static pmix_proc_t owner;
     static char key[KEY_BYTES];
     uint64_t end = lull_now() + SEARCH_NS;
-    int near = 0;
-    for (int rank = 0; rank < placement->size && has_answer(NULL) && lull_now() < end; rank++) {
-        if (near < placement->local_count && placement->local_ranks[near] == rank) {
-            near++;
+    int local = 0;
+    for (int rank = 0; rank < placement->size && is_complete(&lookup_status) && lull_now() < end;
+         rank++) {
+        if (local < placement->local_count && placement->local_ranks[local] == rank) {
+            local++;
             continue;
         }
         owner = self;
         owner.rank = (pmix_rank_t)rank;
-        atomic_store(&answer_status, PENDING);
-        if (calls.ask(&owner, name_card(key), NULL, 0, take_answer, NULL) != PMIX_SUCCESS) {
-            atomic_store(&answer_status, PMIX_ERROR);
+        atomic_store(&lookup_status, PENDING);
+        if (calls.get_nb(&owner, peer_info_key(key), NULL, 0, complete_lookup, &lookup_status) !=
+            PMIX_SUCCESS) {
+            atomic_store(&lookup_status, PMIX_ERROR);
             return -1;
         }
-        lull_event_wait(&fence_event, has_answer, NULL, lull_now() + ANSWER_NS);
-        if (atomic_load(&answer_status) != PMIX_SUCCESS) {
+        lull_event_wait(&completion_event, is_complete, &lookup_status, lull_now() + LOOKUP_NS);
+        if (atomic_load(&lookup_status) != PMIX_SUCCESS) {
             return rank;
         }
     }
     return -1;
 }
 
-static int fail_as_late(const struct lull_placement *placement, int absent)
+static int fail_timed_out(const struct lull_placement *placement, int missing)
 {
     lull_set_error(0, "not all of the job's %d ranks had joined by the deadline", placement->size);
-    return absent < 0 ? -ETIMEDOUT
-                      : lull_set_error(-ETIMEDOUT, "%s: nothing has come from rank %d",
-                                       lull_last_error(), absent);
+    return missing < 0 ? -ETIMEDOUT
+                       : lull_set_error(-ETIMEDOUT, "%s: nothing has come from rank %d",
+                                        lull_last_error(), missing);
 }
 
+/* A barrier of all ranks. With `collect`, it also distributes what they have published. */
 static int fence(const struct lull_placement *placement, bool collect, uint64_t deadline)
 {
-    /* PMIx may read these until the fence ends, which can be after the deadline. */
+    /* These are static because PMIx may read them until the fence completes, however late. */
     static pmix_proc_t everyone;
     static pmix_info_t option = {.key = PMIX_COLLECT_DATA, .value.type = PMIX_BOOL};
     everyone = self;
     everyone.rank = PMIX_RANK_WILDCARD;
     option.value.data.flag = collect;
     atomic_store(&fence_status, PENDING);
-    pmix_status_t status = calls.fence(&everyone, 1, &option, 1, end_fence, NULL);
+    pmix_status_t status = calls.fence(&everyone, 1, &option, 1, complete, &fence_status);
     if (status != PMIX_SUCCESS) {
-        end_fence(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, NULL);
+        complete(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, &fence_status);
     }
-    int result = lull_event_wait(&fence_event, fence_has_ended, NULL, deadline);
+    int result = lull_event_wait(&completion_event, is_complete, &fence_status, deadline);
     if (result < 0) {
-        has_given_up = true;
-        bool searches = collect && deadline != 0;
+        fence_timed_out = true;
+        bool should_search = collect && deadline != 0;
         return result == -ETIMEDOUT
-                   ? fail_as_late(placement, searches ? find_absent_rank(placement) : -1)
+                   ? fail_timed_out(placement, should_search ? find_missing_rank(placement) : -1)
                    : result;
     }
     status = atomic_load(&fence_status);
@@ -265,7 +273,7 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
                ? 0
                : lull_set_error(-ECONNRESET,
                                 "not all of the job's %d ranks have joined: PMIx says %s",
-                                placement->size, calls.explain(status));
+                                placement->size, calls.error_string(status));
 }
 
 static int publish(struct lull_placement *placement, const struct lull_peer_info *info,
@@ -274,20 +282,20 @@ static int publish(struct lull_placement *placement, const struct lull_peer_info
     char key[KEY_BYTES];
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
                           .data.bo = {.bytes = (char *)info, .size = lull_peer_info_bytes(info)}};
-    publications++;
-    pmix_status_t status = calls.put(PMIX_GLOBAL, name_card(key), &value);
+    publish_count++;
+    pmix_status_t status = calls.put(PMIX_GLOBAL, peer_info_key(key), &value);
     if (status == PMIX_SUCCESS) {
         status = calls.commit();
     }
     return status == PMIX_SUCCESS ? fence(placement, true, deadline) : fail("PMIx_Put", status);
 }
 
-static int look_up(struct lull_placement *placement, int rank, struct lull_peer_info *info)
+static int lookup(struct lull_placement *placement, int rank, struct lull_peer_info *info)
 {
     (void)placement;
     char key[KEY_BYTES];
     pmix_value_t *value = NULL;
-    int result = get((pmix_rank_t)rank, name_card(key), PMIX_BYTE_OBJECT, &value);
+    int result = get((pmix_rank_t)rank, peer_info_key(key), PMIX_BYTE_OBJECT, &value);
     if (result < 0) {
         return lull_set_error(result, "rank %d has not joined: %s", rank, lull_last_error());
     }
@@ -298,18 +306,15 @@ static int look_up(struct lull_placement *placement, int rank, struct lull_peer_
     return size <= sizeof *info ? (int)size : (int)sizeof *info + 1;
 }
 
-static int confirm(struct lull_placement *placement, lull_job *job, uint64_t deadline)
+static int confirm(struct lull_placement *placement, uint64_t deadline)
 {
-    struct listener *listener = job != NULL ? malloc(sizeof *listener) : NULL;
-    if (listener != NULL) {
+    if (placement->on_death != NULL) {
         pthread_mutex_lock(&mutex);
-        *listener = (struct listener){.next = listeners, .job = job};
-        listeners = listener;
+        placement->next = listeners;
+        listeners = placement;
         pthread_mutex_unlock(&mutex);
-        placement->state = listener;
     }
-    int result = fence(placement, false, deadline);
-    return result == 0 && job != NULL && listener == NULL ? lull_fail_memory() : result;
+    return fence(placement, false, deadline);
 }
 
 static void abort_job(struct lull_placement *placement, int status)
@@ -318,42 +323,41 @@ static void abort_job(struct lull_placement *placement, int status)
     calls.abort(status, "lull_job_abort was called", NULL, 0);
 }
 
-static void stop_listening(struct lull_placement *placement)
+static void stop_reporting_deaths(struct lull_placement *placement)
 {
     pthread_mutex_lock(&mutex);
-    for (struct listener **link = &listeners; *link != NULL; link = &(*link)->next) {
-        if (*link == placement->state) {
+    for (struct lull_placement **link = &listeners; *link != NULL; link = &(*link)->next) {
+        if (*link == placement) {
             *link = (*link)->next;
             break;
         }
     }
     pthread_mutex_unlock(&mutex);
-    free(placement->state);
 }
 
 static const struct lull_launcher launcher = {.publish = publish,
-                                              .lookup = look_up,
+                                              .lookup = lookup,
                                               .confirm = confirm,
                                               .abort = abort_job,
-                                              .close = stop_listening};
+                                              .close = stop_reporting_deaths};
 
 static int compare_ranks(const void *first, const void *second)
 {
     return *(const int *)first - *(const int *)second;
 }
 
-/* `list` is such as "0,2,4". */
-static int read_neighbours(struct lull_placement *placement, const char *list)
+/* Parses a list such as "0,2,4". */
+static int parse_local_ranks(struct lull_placement *placement, const char *list)
 {
     placement->local_ranks = calloc(strlen(list) / 2 + 1, sizeof *placement->local_ranks);
     if (placement->local_ranks == NULL) {
         return lull_fail_memory();
     }
-    bool is_sound = true;
+    bool is_valid = true;
     char *end = NULL;
-    for (const char *next = list; is_sound && *next != '\0'; next = end + (*end == ',')) {
+    for (const char *next = list; is_valid && *next != '\0'; next = end + (*end == ',')) {
         long rank = strtol(next, &end, 10);
-        is_sound =
+        is_valid =
             end != next && (*end == ',' || *end == '\0') && rank >= 0 && rank < placement->size;
         placement->local_ranks[placement->local_count++] = (int)rank;
     }
@@ -361,7 +365,7 @@ static int read_neighbours(struct lull_placement *placement, const char *list)
     qsort(placement->local_ranks, count, sizeof(int), compare_ranks);
     const int *own =
         bsearch(&placement->rank, placement->local_ranks, count, sizeof(int), compare_ranks);
-    if (!is_sound || own == NULL) {
+    if (!is_valid || own == NULL) {
         return lull_set_error(-EPROTO,
                               "the launcher lists the ranks of rank %d's host as \"%.100s\"",
                               placement->rank, list);
@@ -382,8 +386,8 @@ int lull_pmix_place(struct lull_placement *placement)
     if (client != getpid()) {
         return lull_fail(-EPERM, "this process is a rank's child, which cannot join in its place");
     }
-    if (has_given_up) {
-        return lull_fail(-EALREADY, "an earlier join has timed out, and PMIx cannot take it back");
+    if (fence_timed_out) {
+        return lull_fail(-EALREADY, "an earlier join has timed out, and PMIx cannot cancel it");
     }
     pmix_value_t *value = NULL;
     result = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32, &value);
@@ -397,14 +401,14 @@ int lull_pmix_place(struct lull_placement *placement)
     if (result < 0) {
         return result;
     }
-    result = read_neighbours(placement, value->data.string);
+    result = parse_local_ranks(placement, value->data.string);
     free(value->data.string);
     free(value);
     if (result < 0) {
         return result;
     }
     placement->launcher = &launcher;
-    /* The namespace may be too long for a socket's name, so the hash tells those apart. */
+    /* A long namespace is cut short to fit a socket's name, so its hash keeps the name unique. */
     (void)snprintf(placement->name, sizeof placement->name, "%u/pmix/%d/%08x/%.40s",
                    placement->join_number, placement->local_ranks[0],
                    lull_hash(0, self.nspace, strlen(self.nspace)), self.nspace);

@@ -1,5 +1,5 @@
-/* Takes the place of pmix.c in a build without PMIx's headers. */
-#include "job/bootstrap/startup.h"
+/* Replaces pmix.c in a build without PMIx's headers. */
+#include "job/bootstrap/pmix.h"
 
 int lull_pmix_place(struct lull_placement *placement)
 {

@@ -1,9 +1,13 @@
 /*
- * Start-up under `lull run`, which sets three variables, or under no launcher. All ranks are then
- * on one machine, so those that pose as hosts of their own exchange their cards in shared memory.
+ * Start-up under `lull run`, which sets LULL_JOB, LULL_RANK and LULL_SIZE, or under no launcher at
+ * all. A process that a PMIx launcher has started is handed on to pmix.c.
+ *
+ * All ranks are on one host here. They have peer info to exchange only under LULL_TRANSPORT=ofi,
+ * where each rank is a node of its own, and they do so in a temporary node that holds them all.
  */
 #include "job/bootstrap/startup.h"
 
+#include "job/bootstrap/pmix.h"
 #include "node/rendezvous.h"
 #include "sys/settings.h"
 
@@ -12,23 +16,18 @@
 
 static void close_exchange(struct lull_placement *placement)
 {
-    if (placement->state != NULL) {
-        lull_node_close(placement->state);
-        free(placement->state);
-        placement->state = NULL;
-    }
+    lull_node_close(&placement->exchange);
 }
 
 static int publish(struct lull_placement *placement, const struct lull_peer_info *info,
                    uint64_t deadline)
 {
-    struct lull_node *exchange = calloc(1, sizeof *exchange);
-    if (exchange == NULL) {
-        return lull_fail_memory();
-    }
-    placement->state = exchange;
-    /* A rank that uses shared memory comes here too, with its queue size as the shape. */
-    const struct lull_rendezvous meeting = {
+    struct lull_node *exchange = &placement->exchange;
+    /*
+     * A rank that lacks LULL_TRANSPORT=ofi comes to this same name for its node's rendezvous, with
+     * its queue size as the parameter. The parameter's name makes the resulting error say so.
+     */
+    const struct lull_rendezvous rendezvous = {
         .name = placement->name,
         .group = lull_setting_text(LULL_SETTING_JOB),
         .self = placement->rank,
@@ -37,7 +36,7 @@ static int publish(struct lull_placement *placement, const struct lull_peer_info
         .version = info->header.version,
         .parameter_name = "LULL_TRANSPORT that is not ofi, and so a queue size",
     };
-    int result = lull_rendezvous_begin(exchange, &meeting, deadline);
+    int result = lull_rendezvous_begin(exchange, &rendezvous, deadline);
     if (result < 0) {
         return result;
     }
@@ -45,37 +44,35 @@ static int publish(struct lull_placement *placement, const struct lull_peer_info
     return lull_rendezvous_barrier(exchange, deadline);
 }
 
-static int look_up(struct lull_placement *placement, int rank, struct lull_peer_info *info)
+static int lookup(struct lull_placement *placement, int rank, struct lull_peer_info *info)
 {
-    const struct lull_node *exchange = placement->state;
-    *info = ((const struct lull_peer_info *)exchange->area)[rank];
+    *info = ((const struct lull_peer_info *)placement->exchange.area)[rank];
     return (int)lull_peer_info_bytes(info);
 }
 
-static int confirm(struct lull_placement *placement, lull_job *job, uint64_t deadline)
+static int confirm(struct lull_placement *placement, uint64_t deadline)
 {
-    (void)job;
-    int result = lull_rendezvous_finish(placement->state, deadline);
+    int result = lull_rendezvous_finish(&placement->exchange, deadline);
     close_exchange(placement);
     return result;
 }
 
-/* `lull run` ends the job when a rank exits with a failure. */
-static void leave_it_to_the_exit(struct lull_placement *placement, int status)
+/* There is nothing to do: `lull run` terminates the job when this rank exits with a failure. */
+static void abort_job(struct lull_placement *placement, int status)
 {
     (void)placement;
     (void)status;
 }
 
-static const struct lull_launcher local = {.publish = publish,
-                                           .lookup = look_up,
-                                           .confirm = confirm,
-                                           .abort = leave_it_to_the_exit,
-                                           .close = close_exchange};
+static const struct lull_launcher launcher = {.publish = publish,
+                                              .lookup = lookup,
+                                              .confirm = confirm,
+                                              .abort = abort_job,
+                                              .close = close_exchange};
 
 int lull_startup_place(struct lull_placement *placement)
 {
-    /* `lull run` comes first, since it may itself run inside a step of srun. */
+    /* `lull run` takes precedence, because it may itself have been started by srun. */
     if (lull_setting_text(LULL_SETTING_SIZE) == NULL && secure_getenv("PMIX_NAMESPACE") != NULL) {
         return lull_pmix_place(placement);
     }
@@ -101,7 +98,7 @@ int lull_startup_place(struct lull_placement *placement)
     placement->local_index = rank;
     placement->size = size;
     placement->local_count = size;
-    placement->launcher = &local;
+    placement->launcher = &launcher;
     (void)snprintf(placement->name, sizeof placement->name, "%u/%s", placement->join_number,
                    name != NULL ? name : "");
     return 0;

@@ -1,3 +1,4 @@
+#include "job/bootstrap/paths.h"
 #include "job/job.h"
 
 #include "clock/clock.h"

@@ -2,6 +2,7 @@
 
 #include "clock/clock.h"
 #include "engine/private.h"
+#include "job/bootstrap/paths.h"
 #include "job/messaging/receive.h"
 #include "sys/memory.h"
 #include "wait/callback.h"

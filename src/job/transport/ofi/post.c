@@ -2,6 +2,7 @@
 #include "job/transport/ofi/ofi.h"
 
 #include "clock/clock.h"
+#include "sys/futex.h"
 
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
