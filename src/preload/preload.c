@@ -1,6 +1,7 @@
 /*
- * All that the preload exports. It defines no symbol of any runtime, so a program that asks whether
- * it has one gets the true answer. It watches for the runtimes to be loaded instead.
+ * The entry points of the preload, which are the only symbols that it exports. It defines no symbol
+ * of MPI or any other runtime, so a program that tests for one gets the true answer. Instead the
+ * preload detects when a runtime is loaded, and hooks it then.
  */
 #include "preload/mpi/start.h"
 #include "sys/sanitizer.h"
@@ -18,7 +19,10 @@ static int read_load_count(struct dl_phdr_info *object, size_t size, void *count
     return 1;
 }
 
-/* The dynamic linker runs one initialiser at a time, and this is called only from those. */
+/*
+ * Searches for runtimes if objects have been loaded since the last search. It needs no lock: it is
+ * called only from initialisers, and the dynamic linker runs those one at a time.
+ */
 static void find_runtimes(void)
 {
     static unsigned long long known_count;
@@ -32,7 +36,10 @@ static void find_runtimes(void)
     }
 }
 
-/* A build with a sanitizer cannot run before that has started, which its constructor shows. */
+/*
+ * Sanitized code must not run before the sanitizer has initialised itself. That is certain only
+ * once the constructor below is called.
+ */
 #if defined(__SANITIZE_ADDRESS__) || defined(LULL_THREAD_SANITIZER)
 static bool can_run = false;
 #else
@@ -46,9 +53,10 @@ __attribute__((constructor)) static void start(void)
 }
 
 /*
- * The start-up code that glibc links into every object calls this profiling hook if anything
- * defines it: after dlopen() has relocated all the new objects, and before their constructors.
- * Wrapping dlopen() itself would change how it searches, which depends on who calls it.
+ * This is how the preload learns of each dlopen(). The start-up code that glibc links into every
+ * object calls this profiling hook if anything defines it. The call comes after dlopen() has
+ * relocated all the new objects, and before their constructors run. Wrapping dlopen() itself would
+ * change its search path, which depends on the caller's address.
  */
 EXPORT void __gmon_start__(void);
 __attribute__((no_sanitize("address", "thread"))) void __gmon_start__(void)
@@ -58,14 +66,20 @@ __attribute__((no_sanitize("address", "thread"))) void __gmon_start__(void)
     }
 }
 
-/* ASan wants to be the first library, lest a preload take its place. This one replaces nothing. */
+/*
+ * ASan refuses to start unless it is the first library, because an earlier one could replace the
+ * functions that it intercepts. This preload replaces none of them, so it turns that check off.
+ */
 EXPORT const char *__asan_default_options(void);
 __attribute__((no_sanitize("address"))) const char *__asan_default_options(void)
 {
     return "verify_asan_link_order=0";
 }
 
-/* The preload's own counters, for lull's tool and tests of the same release. No part of the ABI. */
+/*
+ * Reads the counters of the preload's private copy of liblull. It is for lull's tool and tests of
+ * the same release, and is not part of the ABI.
+ */
 EXPORT uint64_t lull_private_mpi_counter(lull_counter counter);
 uint64_t lull_private_mpi_counter(lull_counter counter)
 {

@@ -55,8 +55,8 @@ class Stats(NamedTuple):
     lost: int
 
 
-STATS = re.compile(r"^lull: on \S+, (\d+) of (\d+) MPI processes took lull's waiting\n"
-                   r"lull:   \d+ took it: " + ("MPICH" if IS_MPICH else "Open MPI") + r".*\n"
+STATS = re.compile(r"^lull: on \S+, (\d+) of (\d+) MPI processes used lull's waiting\n"
+                   r"lull:   \d+ used it: " + ("MPICH" if IS_MPICH else "Open MPI") + r".*\n"
                    r"lull:   CPU time given back: (\d+) ms in (\d+) sleeps\n"
                    r"lull:   time in yields to other threads: (\d+) ms in (\d+) yields\n"
                    r"lull:   CPU time still used by waiting: (\d+) ms\n"
@@ -76,7 +76,7 @@ def stats(result: Result) -> list[Stats]:
 
 
 def engaged(result: Result) -> list[int]:
-    """How many processes took lull's waiting, for each summary."""
+    """How many processes used lull's waiting, for each summary."""
     return [summary.engaged for summary in stats(result)]
 
 

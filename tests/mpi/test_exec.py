@@ -10,7 +10,7 @@ from commands import BUILD, LULL, CommandTest, run
 
 PROGRAMS = BUILD / "tests" / "mpi"
 HOST = os.uname().nodename
-NOTHING = (f"lull: on {HOST}, no process took lull's waiting: none started MPI from a shared "
+NOTHING = (f"lull: on {HOST}, no process used lull's waiting: none started MPI from a shared "
            "library\n").encode()
 PRELOAD = (BUILD / "lib" / "liblull-mpi.so").resolve()
 
@@ -42,8 +42,8 @@ class UnknownMpi(CommandTest):
                          "the program runs without lull\n")
         counted = run(LULL, "exec", "--stats", PROGRAMS / name, env=env)
         self.assertEqual(counted.stderr.decode(),
-                         f"lull: on {HOST}, 0 of 1 MPI processes took lull's waiting\n"
-                         f"lull:   1 stepped aside: unknown MPI library or build: {title}\n")
+                         f"lull: on {HOST}, 0 of 1 MPI processes used lull's waiting\n"
+                         f"lull:   1 ran without it: unknown MPI library or build: {title}\n")
         required = run(LULL, "exec", "--require", PROGRAMS / name, env=env)
         self.assert_fails(required, 125, f"{title}; stopping, as required\n")
         self.assertEqual(required.stdout, b"")

@@ -117,7 +117,7 @@ class Statistics(MpiTest):
         result = self.launch(LULL, "exec", "--stats", *mpirun(1), program("greet"), ":", "-n", "2",
                              "env", "LULL_WAIT=nap", program("greet"))
         self.assertIn(b", 1 of 3 MPI processes took", result.stderr)
-        self.assertIn(b'lull:   2 stepped aside: bad setting: LULL_WAIT is "nap"', result.stderr)
+        self.assertIn(b'lull:   2 ran without it: bad setting: LULL_WAIT is "nap"', result.stderr)
 
 
 if __name__ == "__main__":

@@ -51,13 +51,13 @@ int reporter_start(void)
 {
     bool is_outermost = false;
     char text[sizeof "18446744073709551615"];
-    uint64_t run = lull_stats_choose_run(&is_outermost);
+    uint64_t run = lull_stats_run_id(&is_outermost);
     (void)snprintf(text, sizeof text, "%" PRIu64, run);
     struct lull_stats *stats = lull_stats_attach(run);
     if (stats == NULL || setenv(lull_setting_describe(LULL_SETTING_STATS_RUN)->name, text, 1) != 0)
         return cli_error(RUN_STATUS_FAILED, "no shared memory for --stats: %s", strerror(errno));
     pid_t program = getpid();
-    lull_stats_hold(stats);
+    lull_stats_retain(stats);
     atomic_store(&stats->has_reporter, true);
     if (is_outermost)
         atomic_store(&stats->outermost, program);

@@ -3,29 +3,33 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static bool unseal(struct lull_pages pages)
+static bool make_writable(struct lull_pages pages)
 {
     return pages.bytes != 0 &&
            ((pages.protection & PROT_WRITE) != 0 ||
             mprotect(pages.start, pages.bytes, pages.protection | PROT_WRITE) == 0);
 }
 
-static void seal(struct lull_pages pages)
+static void restore_protection(struct lull_pages pages)
 {
     if ((pages.protection & PROT_WRITE) == 0) {
         mprotect(pages.start, pages.bytes, pages.protection);
     }
 }
 
-static bool write_slot(const struct lull_object *object, lull_function *slot, lull_function value)
+static bool write_got_entry(const struct lull_object *object, lull_function *got_entry,
+                            lull_function value)
 {
-    struct lull_pages pages = lull_object_pages(object, slot);
-    if (!unseal(pages)) {
+    struct lull_pages pages = lull_object_pages(object, got_entry);
+    if (!make_writable(pages)) {
         return false;
     }
-    /* Other threads may be calling through it. */
-    __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-    seal(pages);
+    /*
+     * The store is atomic because other threads may be calling through this entry. It releases so
+     * that they also see what was stored for the hook beforehand, such as the original function.
+     */
+    __atomic_store_n(got_entry, value, __ATOMIC_RELEASE);
+    restore_protection(pages);
     return true;
 }
 
@@ -36,41 +40,44 @@ struct import {
     bool is_hooked;
 };
 
-static void hook_slot(const char *name, lull_function *slot, void *arg)
+static void hook_got_entry(const char *name, lull_function *got_entry, void *arg)
 {
     struct import *import = arg;
     if (strcmp(name, import->name) == 0) {
-        import->is_hooked |= write_slot(import->object, slot, import->hook);
+        import->is_hooked |= write_got_entry(import->object, got_entry, import->hook);
     }
 }
 
 bool lull_hook_import(const struct lull_object *object, const char *name, lull_function hook)
 {
     struct import import = {.object = object, .name = name, .hook = hook};
-    lull_object_visit_slots(object, hook_slot, &import);
+    lull_object_visit_got(object, hook_got_entry, &import);
     return import.is_hooked;
 }
 
 struct rebinding {
     const struct lull_hook *hooks;
     size_t count;
-    uintptr_t lowest; /* of the original functions */
+    uintptr_t lowest; /* the range of the original functions' addresses, for a quick rejection */
     uintptr_t highest;
     const struct lull_object *object;
 };
 
-/* A slot that is bound to another object's function of that name, such as a profiler's, stays. */
-static void rebind_slot(const char *name, lull_function *slot, void *arg)
+/*
+ * Only an entry that is bound to the library's own function is changed. One that is bound to
+ * another object's function of the same name, such as a profiler's, is left alone.
+ */
+static void rebind_got_entry(const char *name, lull_function *got_entry, void *arg)
 {
     const struct rebinding *rebinding = arg;
-    lull_function bound = __atomic_load_n(slot, __ATOMIC_RELAXED);
+    lull_function bound = __atomic_load_n(got_entry, __ATOMIC_RELAXED);
     if ((uintptr_t)bound < rebinding->lowest || (uintptr_t)bound > rebinding->highest) {
         return;
     }
     for (size_t index = 0; index < rebinding->count; index++) {
         const struct lull_hook *hook = &rebinding->hooks[index];
         if (*hook->original == bound && strcmp(name, hook->name) == 0) {
-            write_slot(rebinding->object, slot, hook->replacement);
+            write_got_entry(rebinding->object, got_entry, hook->replacement);
             return;
         }
     }
@@ -80,7 +87,7 @@ static bool rebind_object(const struct lull_object *object, void *arg)
 {
     struct rebinding *rebinding = arg;
     rebinding->object = object;
-    lull_object_visit_slots(object, rebind_slot, rebinding);
+    lull_object_visit_got(object, rebind_got_entry, rebinding);
     return false;
 }
 
@@ -88,7 +95,7 @@ bool lull_hook_exports(const struct lull_object *library, const struct lull_hook
                        size_t count)
 {
     struct lull_pages pages = lull_object_pages(library, library->symbols);
-    if (!unseal(pages)) {
+    if (!make_writable(pages)) {
         return false;
     }
     struct rebinding rebinding = {.hooks = hooks, .count = count, .lowest = UINTPTR_MAX};
@@ -98,12 +105,15 @@ bool lull_hook_exports(const struct lull_object *library, const struct lull_hook
         if (original != 0) {
             rebinding.lowest = original < rebinding.lowest ? original : rebinding.lowest;
             rebinding.highest = original > rebinding.highest ? original : rebinding.highest;
-            /* The dynamic linker adds the base again, and the sum wraps as this does. */
+            /*
+             * A symbol's value is an offset from the library's base. If this subtraction wraps
+             * around, so does the dynamic linker's addition.
+             */
             __atomic_store_n(&lull_object_symbol(library, hook->name)->st_value,
                              (uintptr_t)hook->replacement - library->base, __ATOMIC_RELEASE);
         }
     }
-    seal(pages);
+    restore_protection(pages);
     lull_objects_visit(rebind_object, &rebinding);
     return true;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-/* The first of the variables that is set, or NULL. */
+/* Returns the value of the first of these variables that is set, or NULL. */
 static const char *first_set(const char *const *names)
 {
     const char *text = NULL;
@@ -28,11 +28,14 @@ bool lull_launcher_job(uint64_t *job)
         *job = lull_hash_text(name);
         return true;
     }
-    /* Hydra names no job, but one proxy made the socket of each rank on the host. */
+    /*
+     * MPICH's launcher, Hydra, gives the job no name. But one proxy process creates the PMI sockets
+     * of all ranks on a host, so its pid serves as one.
+     */
     struct ucred peer;
     socklen_t length = sizeof peer;
-    int link = number((const char *[]){"PMI_FD", NULL}, -1);
-    if (link < 0 || getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0) {
+    int pmi_socket = number((const char *[]){"PMI_FD", NULL}, -1);
+    if (pmi_socket < 0 || getsockopt(pmi_socket, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0) {
         return false;
     }
     *job = (uint64_t)peer.pid;

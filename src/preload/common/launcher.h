@@ -1,14 +1,19 @@
-/* What the launcher has told this process, which holds before MPI starts and without a world. */
+/*
+ * Reads what the MPI launcher has put in the environment. Unlike MPI's own calls, this works before
+ * MPI starts, and in programs that use sessions and have no MPI_COMM_WORLD.
+ */
 #ifndef LULL_PRELOAD_LAUNCHER_H
 #define LULL_PRELOAD_LAUNCHER_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Gives a number that the job's ranks on this host have in common. False without a launcher. */
+/*
+ * Sets `job` to a number that the job's ranks on this host share. Returns false without a launcher.
+ */
 bool lull_launcher_job(uint64_t *job);
 
-/* 0 and 1 without a launcher. */
+/* Without a launcher, the rank is 0 and the size is 1. */
 int lull_launcher_rank(void);
 int lull_launcher_size(void);
 

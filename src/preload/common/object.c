@@ -16,7 +16,7 @@ static uintptr_t dynamic_value(const struct lull_object *object, Elf64_Sxword ta
     return 0;
 }
 
-/* The dynamic linker has added the base already, unless the dynamic section is read-only. */
+/* The dynamic linker has already added the base to the entry, unless the section is read-only. */
 static void *dynamic_address(const struct lull_object *object, Elf64_Sxword tag)
 {
     uintptr_t value = dynamic_value(object, tag);
@@ -56,7 +56,7 @@ struct search {
     struct lull_object *found;
 };
 
-static bool keep_if_defining(const struct lull_object *object, void *arg)
+static bool match_definition(const struct lull_object *object, void *arg)
 {
     const struct search *search = arg;
     if (lull_object_symbol(object, search->name) == NULL) {
@@ -68,7 +68,7 @@ static bool keep_if_defining(const struct lull_object *object, void *arg)
 
 bool lull_objects_find(const char *name, struct lull_object *found)
 {
-    return lull_objects_visit(keep_if_defining, &(struct search){name, found});
+    return lull_objects_visit(match_definition, &(struct search){name, found});
 }
 
 static bool defines(const struct lull_object *object, uint32_t index, const char *name)
@@ -77,13 +77,16 @@ static bool defines(const struct lull_object *object, uint32_t index, const char
     return symbol->st_shndx != SHN_UNDEF && strcmp(object->names + symbol->st_name, name) == 0;
 }
 
-/* The table is four counts, a Bloom filter of 64-bit words, the buckets, and a hash a symbol. */
+/*
+ * Returns the symbol's index, or 0. A DT_GNU_HASH table consists of four counts, a Bloom filter of
+ * 64-bit words, the buckets, and one hash for each symbol.
+ */
 static uint32_t search_gnu_hash(const struct lull_object *object, const uint32_t *table,
                                 const char *name)
 {
     uint32_t hash = 5381;
-    for (const char *letter = name; *letter != '\0'; letter++) {
-        hash = hash * 33 + (unsigned char)*letter;
+    for (const char *character = name; *character != '\0'; character++) {
+        hash = hash * 33 + (unsigned char)*character;
     }
     const uint32_t *buckets = table + 4 + 2 * (size_t)table[2];
     const uint32_t *hashes = buckets + table[0];
@@ -101,13 +104,13 @@ static uint32_t search_gnu_hash(const struct lull_object *object, const uint32_t
     return 0;
 }
 
-/* The table is two counts, the buckets, and a link a symbol. */
+/* The same for a DT_HASH table: two counts, the buckets, and one chain link for each symbol. */
 static uint32_t search_sysv_hash(const struct lull_object *object, const uint32_t *table,
                                  const char *name)
 {
     uint32_t hash = 0;
-    for (const char *letter = name; *letter != '\0'; letter++) {
-        hash = (hash << 4) + (unsigned char)*letter;
+    for (const char *character = name; *character != '\0'; character++) {
+        hash = (hash << 4) + (unsigned char)*character;
         hash = (hash ^ (hash & 0xf0000000U) >> 24) & 0x0fffffffU;
     }
     const uint32_t *links = table + 2 + table[0];
@@ -136,9 +139,9 @@ lull_function lull_object_function(const struct lull_object *object, const char 
     return is_function ? (lull_function)(object->base + symbol->st_value) : NULL;
 }
 
-void lull_object_visit_slots(const struct lull_object *object,
-                             void (*visit)(const char *name, lull_function *slot, void *arg),
-                             void *arg)
+void lull_object_visit_got(const struct lull_object *object,
+                           void (*visit)(const char *name, lull_function *got_entry, void *arg),
+                           void *arg)
 {
     static const Elf64_Sxword tags[][2] = {{DT_RELA, DT_RELASZ}, {DT_JMPREL, DT_PLTRELSZ}};
     for (size_t table = 0; table < sizeof tags / sizeof *tags; table++) {
@@ -148,10 +151,10 @@ void lull_object_visit_slots(const struct lull_object *object,
         for (size_t index = 0; index < count; index++) {
             const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(entries[index].r_info)];
             unsigned type = ELF64_ST_TYPE(symbol->st_info);
-            uintptr_t slot = object->base + entries[index].r_offset;
+            uintptr_t got_entry = object->base + entries[index].r_offset;
             if (symbol->st_name != 0 && (type == STT_FUNC || type == STT_NOTYPE) &&
-                entries[index].r_addend == 0 && slot % sizeof(lull_function) == 0) {
-                visit(object->names + symbol->st_name, (lull_function *)slot, arg);
+                entries[index].r_addend == 0 && got_entry % sizeof(lull_function) == 0) {
+                visit(object->names + symbol->st_name, (lull_function *)got_entry, arg);
             }
         }
     }
@@ -165,7 +168,7 @@ struct lull_pages lull_object_pages(const struct lull_object *object, const void
         const Elf64_Phdr *segment = &object->segments[index];
         bool is_relro = segment->p_type == PT_GNU_RELRO;
         uintptr_t start = (object->base + segment->p_vaddr) & -page_bytes;
-        /* The dynamic linker seals only whole pages once it has relocated them. */
+        /* The dynamic linker makes only the whole pages of a RELRO segment read-only. */
         uintptr_t end = object->base + segment->p_vaddr + segment->p_memsz;
         end = (is_relro ? end : end + page_bytes - 1) & -page_bytes;
         if ((uintptr_t)address < start || (uintptr_t)address >= end) {

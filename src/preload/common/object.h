@@ -1,6 +1,6 @@
 /*
- * Reading the ELF objects that are loaded. None of it calls dlopen() or dlsym(), so it may be used
- * while the dynamic linker is in the middle of loading.
+ * Reads the ELF objects that are loaded in this process. Nothing here calls dlopen() or dlsym(), so
+ * it is safe to use while the dynamic linker is in the middle of loading.
  */
 #ifndef LULL_PRELOAD_OBJECT_H
 #define LULL_PRELOAD_OBJECT_H
@@ -9,12 +9,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Any function. It is cast to its own type for a call. */
+/* A pointer to a function of any type. Cast it to the real type to call it. */
 typedef void (*lull_function)(void);
 
 struct lull_object {
     uintptr_t base;
-    const char *path; /* "" for the program */
+    const char *path; /* "" for the main program */
     const Elf64_Phdr *segments;
     unsigned segment_count;
     const Elf64_Dyn *dynamic;
@@ -22,30 +22,34 @@ struct lull_object {
     const char *names;
 };
 
-/* Calls visit() for each object in the order of loading, until it returns true; returns that. */
+/* Calls visit() for each object in load order until it returns true. Returns whether it did. */
 bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *arg), void *arg);
 
 /* Finds the first object that defines `name`. */
 bool lull_objects_find(const char *name, struct lull_object *found);
 
-/* The object's own definition of a dynamic symbol, or NULL. */
+/* Returns the object's own definition of a dynamic symbol, or NULL. */
 Elf64_Sym *lull_object_symbol(const struct lull_object *object, const char *name);
 
-/* The same as a function. */
+/* Returns the address of the object's own function of that name, or NULL. */
 lull_function lull_object_function(const struct lull_object *object, const char *name);
 
-/* Calls visit() for each word in which the dynamic linker puts the address of a function. */
-void lull_object_visit_slots(const struct lull_object *object,
-                             void (*visit)(const char *name, lull_function *slot, void *arg),
-                             void *arg);
+/*
+ * Calls visit() for each word that the dynamic linker fills with the address of a named function.
+ * These are the GOT entries, and any function pointers in initialised data.
+ */
+void lull_object_visit_got(const struct lull_object *object,
+                           void (*visit)(const char *name, lull_function *got_entry, void *arg),
+                           void *arg);
 
-/* The pages around an address that lie in one segment and have one protection. */
+/* A range of pages that lie in one segment and have the same protection. */
 struct lull_pages {
     void *start;
     size_t bytes;
     int protection;
 };
 
+/* Returns the range that contains `address`. Its size is 0 if the object has no such address. */
 struct lull_pages lull_object_pages(const struct lull_object *object, const void *address);
 
 #endif

@@ -1,10 +1,13 @@
 /*
- * These are System V segments that have been marked for removal, so that no way of dying leaves one
- * behind. Such a segment has lost its key, but Linux still lists it and lets it be attached.
+ * The memory is a System V segment that is marked for removal at once, so that none is left behind
+ * however the processes die. A marked segment loses its key, but Linux still lists it and lets
+ * processes attach it.
  *
- * Each process makes a candidate under a common key, stamps it with the time unless another has,
- * marks it, and then picks the oldest that is listed. The key is free again only once its segment
- * is stamped, so every older candidate is listed and stamped by then, and all pick the same.
+ * Processes agree on one segment as follows. Each gets a candidate under a common key, writes the
+ * time into it unless another process has, and marks it for removal. It then picks the oldest
+ * candidate that the kernel lists. The key becomes free for a new candidate only after the previous
+ * one has its time. So every older candidate is listed with its time by then, and all processes
+ * pick the same one.
  */
 #include "preload/common/shared_memory.h"
 
@@ -16,14 +19,14 @@
 #include <unistd.h>
 
 struct header {
-    LULL_OWN_LINE _Atomic uint64_t stamp;
+    LULL_OWN_LINE _Atomic uint64_t created_at;
     _Atomic uint64_t name;
 };
 
 enum {
     OWNER_ONLY = 0600,
-    /* A try fails only if another process drops the same candidate at that moment. */
-    MOST_TRIES = 16
+    /* A try fails only if another process removes the same candidate at that moment. */
+    MAX_TRIES = 16
 };
 
 uint64_t lull_hash_text(const char *text)
@@ -35,7 +38,7 @@ uint64_t lull_hash_text(const char *text)
     return hash;
 }
 
-/* Anyone may have made a segment under any key, so each is checked. */
+/* Any user may have created a segment under any key, so the size, owner and mode are checked. */
 static bool is_ours(const struct shmid_ds *status, size_t bytes)
 {
     return status->shm_segsz == bytes && status->shm_perm.cuid == geteuid() &&
@@ -60,13 +63,14 @@ static struct header *make_candidate(key_t key, uint64_t name, size_t bytes)
         uint64_t unset = 0;
         atomic_compare_exchange_strong(&header->name, &unset, name);
         unset = 0;
-        atomic_compare_exchange_strong(&header->stamp, &unset, lull_read_clock(CLOCK_MONOTONIC));
+        atomic_compare_exchange_strong(&header->created_at, &unset,
+                                       lull_read_clock(CLOCK_MONOTONIC));
     }
     shmctl(id, IPC_RMID, NULL);
     return header;
 }
 
-/* Gives up `own` if there is an older candidate. */
+/* Returns the oldest candidate of that name. If that is not `own`, it detaches `own`. */
 static struct header *pick_oldest(struct header *own, uint64_t name, size_t bytes)
 {
     struct shm_info totals;
@@ -78,9 +82,9 @@ static struct header *pick_oldest(struct header *own, uint64_t name, size_t byte
         if (other == NULL) {
             continue;
         }
-        uint64_t stamp = atomic_load(&other->stamp);
-        bool is_older =
-            stamp != 0 && stamp < atomic_load(&own->stamp) && atomic_load(&other->name) == name;
+        uint64_t created_at = atomic_load(&other->created_at);
+        bool is_older = created_at != 0 && created_at < atomic_load(&own->created_at) &&
+                        atomic_load(&other->name) == name;
         shmdt(is_older ? own : other);
         own = is_older ? other : own;
     }
@@ -91,9 +95,9 @@ void *lull_shared_memory_attach(uint64_t name, size_t bytes)
 {
     bytes += sizeof(struct header);
     key_t key = (key_t)((name ^ name >> 32 ^ geteuid()) & INT32_MAX) | 1;
-    for (int tries = 1; tries <= MOST_TRIES; tries++) {
-        /* Something else may hold the key for good, so the last try does without one. */
-        struct header *own = make_candidate(tries < MOST_TRIES ? key : IPC_PRIVATE, name, bytes);
+    for (int tries = 1; tries <= MAX_TRIES; tries++) {
+        /* An unrelated segment may hold the key permanently, so the last try uses no key. */
+        struct header *own = make_candidate(tries < MAX_TRIES ? key : IPC_PRIVATE, name, bytes);
         if (own != NULL && atomic_load(&own->name) == name) {
             return pick_oldest(own, name, bytes) + 1;
         }

@@ -11,7 +11,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* A new name ends in the process's id, which has at most so many bits. */
+/* A new run id is some bits of the time, followed by the creator's pid. */
 enum {
     PID_BITS = 22,
     TIME_BITS = 27
@@ -22,7 +22,7 @@ bool lull_stats_may_own(uint64_t run)
     return run % (1U << PID_BITS) == (uint64_t)getpid();
 }
 
-uint64_t lull_stats_choose_run(bool *is_new)
+uint64_t lull_stats_run_id(bool *is_new)
 {
     uint64_t run = lull_setting_value(LULL_SETTING_STATS_RUN);
     *is_new = run == 0 && !lull_launcher_job(&run);
@@ -38,15 +38,15 @@ struct lull_stats *lull_stats_attach(uint64_t run)
     return lull_shared_memory_attach(lull_hash_text("stats 1") ^ run, sizeof(struct lull_stats));
 }
 
-bool lull_stats_add_process(struct lull_stats *stats, bool is_engaged, const char *text)
+bool lull_stats_add_process(struct lull_stats *stats, bool is_active, const char *text)
 {
     uint64_t hash = lull_hash_text(text) | 1;
-    atomic_fetch_add(&stats->processes[is_engaged], 1);
+    atomic_fetch_add(&stats->processes[is_active], 1);
     for (size_t index = 0; index < LULL_STATS_OUTCOMES; index++) {
         struct lull_stats_outcome *outcome = &stats->outcomes[index];
         uint64_t found = 0;
         if (atomic_compare_exchange_strong(&outcome->hash, &found, hash)) {
-            outcome->is_engaged = is_engaged;
+            outcome->is_active = is_active;
             (void)snprintf(outcome->text, sizeof outcome->text, "%s", text);
             atomic_store(&outcome->is_written, true);
         }
@@ -57,14 +57,14 @@ bool lull_stats_add_process(struct lull_stats *stats, bool is_engaged, const cha
     return true;
 }
 
-void lull_stats_hold(struct lull_stats *stats)
+void lull_stats_retain(struct lull_stats *stats)
 {
-    atomic_fetch_add(&stats->holders, 1);
+    atomic_fetch_add(&stats->references, 1);
 }
 
 void lull_stats_release(struct lull_stats *stats)
 {
-    if (atomic_fetch_sub(&stats->holders, 1) == 1) {
+    if (atomic_fetch_sub(&stats->references, 1) == 1) {
         lull_stats_print(stats);
     }
 }
@@ -76,7 +76,7 @@ static void write_outcomes(FILE *out, const struct lull_stats *stats, unsigned u
         if (atomic_load(&outcome->is_written)) {
             unsigned processes = atomic_load(&outcome->processes);
             fprintf(out, "lull:   %u %s: %s\n", processes,
-                    outcome->is_engaged ? "took it" : "stepped aside", outcome->text);
+                    outcome->is_active ? "used it" : "ran without it", outcome->text);
             unlisted -= processes < unlisted ? processes : unlisted;
         }
     }
@@ -85,7 +85,7 @@ static void write_outcomes(FILE *out, const struct lull_stats *stats, unsigned u
     }
 }
 
-/* Whole numbers, which no locale changes. */
+/* Times are printed as integers, because the program's locale would change a decimal point. */
 static uint64_t milliseconds(const struct lull_stats *stats, unsigned counter)
 {
     return (lull_counters_total(&stats->counters, counter) + LULL_MS / 2) / LULL_MS;
@@ -109,19 +109,19 @@ static void write_summary(FILE *out, const struct lull_stats *stats)
 {
     struct utsname host = {0};
     uname(&host);
-    unsigned engaged = atomic_load(&stats->processes[true]);
-    unsigned all = engaged + atomic_load(&stats->processes[false]);
+    unsigned active = atomic_load(&stats->processes[true]);
+    unsigned all = active + atomic_load(&stats->processes[false]);
     if (all == 0) {
         fprintf(out,
-                "lull: on %s, no process took lull's waiting: none started MPI from a shared "
+                "lull: on %s, no process used lull's waiting: none after_init MPI from a shared "
                 "library\n",
                 host.nodename);
         return;
     }
-    fprintf(out, "lull: on %s, %u of %u MPI processes took lull's waiting\n", host.nodename,
-            engaged, all);
+    fprintf(out, "lull: on %s, %u of %u MPI processes used lull's waiting\n", host.nodename, active,
+            all);
     write_outcomes(out, stats, all);
-    if (engaged != 0) {
+    if (active != 0) {
         write_times(out, stats);
     }
 }
@@ -133,9 +133,9 @@ void lull_stats_print(struct lull_stats *stats)
     if (out != NULL) {
         write_summary(out, stats);
         (void)fclose(out);
-        /* One write, so that the hosts' summaries stay whole. */
+        /* A single write keeps the summaries of different hosts from interleaving. */
         bool is_written = dprintf(STDERR_FILENO, "%s", text) > 0;
-        /* A program may have closed its standard error, which its reporter still has. */
+        /* If the program has closed its standard error, this lets the reporter try again. */
         atomic_store(&stats->is_printed, is_written);
     }
 }

@@ -1,10 +1,10 @@
 /*
- * The summary of one run on one host, for `lull exec --stats`.
+ * The statistics of one run on one host, for `lull exec --stats`.
  *
- * Its processes count straight into shared memory, so the figures survive any that are killed. Each
- * `lull exec` leaves a reporter, which holds the summary until its program has ended. Where there
- * is none, as on the other hosts of a job, the processes hold it themselves. The last holder to let
- * go prints it.
+ * The processes count directly into shared memory, so the figures of a process that is killed are
+ * not lost. A reference count decides who prints the summary: whoever releases the last reference.
+ * Each `lull exec` starts a reporter process, which holds a reference until the program has ended.
+ * Where there is no reporter, as on the other hosts of a job, each rank holds a reference itself.
  */
 #ifndef LULL_PRELOAD_STATS_H
 #define LULL_PRELOAD_STATS_H
@@ -19,37 +19,45 @@ enum {
 };
 
 struct lull_stats {
-    atomic_uint holders;
+    atomic_uint references;
     atomic_bool has_reporter;
-    _Atomic pid_t outermost; /* the program of a `lull exec` around the launcher, or 0 */
+    /* The pid of the program that `lull exec` started outside any launcher, or 0. */
+    _Atomic pid_t outermost;
     atomic_bool is_printed;
-    atomic_uint processes[2]; /* that have stepped aside, and that have engaged */
+    atomic_uint processes[2]; /* the number that fell back, and the number that activated lull */
     struct lull_stats_outcome {
-        _Atomic uint64_t hash; /* of the text; 0 while the row is free */
+        _Atomic uint64_t hash; /* the hash of `text`, or 0 while this row is free */
         atomic_uint processes;
         atomic_bool is_written;
-        bool is_engaged;
+        bool is_active;
         char text[LULL_STATS_TEXT_BYTES];
     } outcomes[LULL_STATS_OUTCOMES];
     struct lull_counters counters;
 };
 
-/* The name of this process's run: the one that it was given, or its job's, or else a new one. */
-uint64_t lull_stats_choose_run(bool *is_new);
+/*
+ * Returns the id of this process's run: the one that it inherited, or else one derived from its
+ * job, or else a new one. `is_new` is set in the last case.
+ */
+uint64_t lull_stats_run_id(bool *is_new);
 
-/* Whether this process may be the one that made that name. */
+/* Whether this process may have created that id. A false answer is always right. */
 bool lull_stats_may_own(uint64_t run);
 
-/* Returns NULL with errno if there is no shared memory to be had. */
+/* Returns NULL and sets errno if shared memory is unavailable. */
 struct lull_stats *lull_stats_attach(uint64_t run);
 
-/* `text` names the runtime, or says why lull left it alone. Returns whether that is new here. */
-bool lull_stats_add_process(struct lull_stats *stats, bool is_engaged, const char *text);
+/*
+ * Counts one process. `text` names its runtime, or says why it fell back. Returns whether it is the
+ * first process with that text.
+ */
+bool lull_stats_add_process(struct lull_stats *stats, bool is_active, const char *text);
 
-void lull_stats_hold(struct lull_stats *stats);
+/* These take and drop a reference. Dropping the last one prints the summary. */
+void lull_stats_retain(struct lull_stats *stats);
 void lull_stats_release(struct lull_stats *stats);
 
-/* To standard error, unless it has been printed. */
+/* Prints the summary to standard error, unless some process has already done so. */
 void lull_stats_print(struct lull_stats *stats);
 
 #endif

@@ -1,30 +1,36 @@
-/* The progress thread of LULL_MPI_ASYNC. */
+/* The progress thread that LULL_MPI_ASYNC adds to each rank. */
 #ifndef LULL_MPI_ASYNC_H
 #define LULL_MPI_ASYNC_H
 
-#include "preload/mpi/library.h"
+#include "preload/mpi/implementation.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 
-extern __attribute__((visibility("hidden"))) atomic_bool lull_async_is_on;
+extern __attribute__((visibility("hidden"))) atomic_bool lull_async_running;
 
-static inline bool lull_async_runs(void)
+static inline bool lull_async_is_running(void)
 {
-    return atomic_load_explicit(&lull_async_is_on, memory_order_relaxed);
+    return atomic_load_explicit(&lull_async_running, memory_order_relaxed);
 }
 
-/* Returns 0 or an errno. */
-int lull_async_start(const struct lull_mpi_flavour *flavour);
+/* Starts the thread. Returns 0 or a positive errno. */
+int lull_async_start(const struct lull_mpi_implementation *implementation);
 
-/* Returns once the thread, if there is one, has ended. */
+/* Stops the thread, if there is one, and waits until it has ended. */
 void lull_async_stop(void);
 
-/* Around each of the program's calls while the thread runs. */
+/*
+ * While the thread runs, the wrappers call these before and after each MPI call that is not a test.
+ * `has_new_work` says that the call left something for the thread to do.
+ */
 void lull_async_enter(void);
-void lull_async_leave(bool has_started_something);
+void lull_async_leave(bool has_new_work);
 
-/* Before a file is opened, and once it is closed or has failed to open; with a thread or not. */
+/*
+ * These count the program's open files, whether or not the thread runs. Call the first before a
+ * file is opened, and the second once it is closed or has failed to open.
+ */
 void lull_async_add_file(void);
 void lull_async_remove_file(void);
 

@@ -1,10 +1,11 @@
 /*
- * fi_cq_read() is an inline call through the queue's table of operations. So each object on the way
- * there, the fabric, the domain and the queue, is given a copy of its table with one entry changed.
+ * fi_cq_read() is an inline function that calls through the queue's table of operations, so it has
+ * no GOT entry to hook. Only fi_fabric() has one. So each object on the way from there, which is
+ * the fabric, the domain and the queue, gets a copy of its table with one entry replaced.
  */
 #include "preload/mpi/fabric.h"
 
-#include "preload/mpi/library.h"
+#include "preload/mpi/symbols.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -12,13 +13,16 @@
 #include <sys/types.h>
 
 enum {
-    MOST_OPERATIONS = 64
+    MAX_OPERATIONS = 64
 };
 
+/*
+ * A copy of a table of operations, whose first word is its size, and the entry that was replaced.
+ */
 struct table {
     union {
         size_t bytes;
-        lull_function entries[MOST_OPERATIONS];
+        lull_function entries[MAX_OPERATIONS];
     };
     lull_function original;
     struct table *next;
@@ -32,17 +36,16 @@ struct object {
 typedef int (*open_fn)(struct object *parent, void *attributes, struct object **out, void *context);
 
 static int (*real_open_fabric)(void *attributes, struct object **out, void *context);
-static void (*report)(bool found);
+static void (*on_read)(bool found);
 
-/* The copies are few and small. They stay until the process ends, where a leak checker finds them.
- */
+/* The copies are few and small, and are never freed. This list keeps leak checkers quiet. */
 static _Atomic(struct table *) copies;
 
-static void replace(struct object *object, unsigned entry, lull_function hook)
+static void replace_operation(struct object *object, unsigned entry, lull_function hook)
 {
     size_t bytes = 0;
     memcpy(&bytes, object->table, sizeof bytes);
-    if (bytes <= entry * sizeof hook || bytes > MOST_OPERATIONS * sizeof hook) {
+    if (bytes <= entry * sizeof hook || bytes > MAX_OPERATIONS * sizeof hook) {
         return;
     }
     struct table *copy = calloc(1, sizeof *copy);
@@ -59,8 +62,8 @@ static ssize_t read_queue(struct object *queue, void *entries, size_t count)
 {
     ssize_t result = ((ssize_t(*)(struct object *, void *, size_t))queue->table->original)(
         queue, entries, count);
-    /* An error is no event: each probe that finds nothing completes with one. */
-    report(result > 0);
+    /* An error does not count as work: each probe that finds no message completes with one. */
+    on_read(result > 0);
     return result;
 }
 
@@ -68,7 +71,7 @@ static int open_queue(struct object *domain, void *attributes, struct object **o
 {
     int result = ((open_fn)domain->table->original)(domain, attributes, out, context);
     if (result == 0) {
-        replace(*out, LULL_FABRIC_READ, (lull_function)read_queue);
+        replace_operation(*out, LULL_FABRIC_READ, (lull_function)read_queue);
     }
     return result;
 }
@@ -77,7 +80,7 @@ static int open_domain(struct object *fabric, void *attributes, struct object **
 {
     int result = ((open_fn)fabric->table->original)(fabric, attributes, out, context);
     if (result == 0) {
-        replace(*out, LULL_FABRIC_CQ_OPEN, (lull_function)open_queue);
+        replace_operation(*out, LULL_FABRIC_CQ_OPEN, (lull_function)open_queue);
     }
     return result;
 }
@@ -86,14 +89,14 @@ static int open_fabric(void *attributes, struct object **out, void *context)
 {
     int result = real_open_fabric(attributes, out, context);
     if (result == 0) {
-        replace(*out, LULL_FABRIC_DOMAIN, (lull_function)open_domain);
+        replace_operation(*out, LULL_FABRIC_DOMAIN, (lull_function)open_domain);
     }
     return result;
 }
 
 bool lull_fabric_hook(const struct lull_object *library, void (*after_read)(bool found))
 {
-    report = after_read;
+    on_read = after_read;
     real_open_fabric = (int (*)(void *, struct object **, void *))lull_mpi_function("fi_fabric");
     return real_open_fabric != NULL &&
            lull_hook_import(library, "fi_fabric", (lull_function)open_fabric);

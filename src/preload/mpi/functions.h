@@ -1,6 +1,7 @@
 /*
- * The functions that can wait or send, for calls.c, which defines ONE and explains the kinds. The
- * number is that of the function's arguments. LARGE ones also have a form with large counts.
+ * The list of MPI functions that can wait or send. wrappers.c includes it several times, with
+ * different definitions of ONE, and explains the kinds. The number is the function's argument
+ * count. LARGE marks a function that also has a large-count form, with the suffix _c.
  */
 #define LARGE(name, kind, words) ONE(name, kind, words) ONE(name##_c, kind, words)
 
@@ -149,7 +150,7 @@ ONE(Comm_disconnect, WAITS, 1)
 ONE(Comm_join, WAITS, 2)
 ONE(Comm_spawn, WAITS, 8)
 ONE(Comm_spawn_multiple, WAITS, 9)
-ONE(Session_finalize, ENDS, 1)
+ONE(Session_finalize, FINALIZES, 1)
 ONE(Comm_idup, STARTS, 3)
 ONE(Comm_idup_with_info, STARTS, 4)
 

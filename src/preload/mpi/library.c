@@ -1,53 +1,28 @@
 #include "preload/mpi/library.h"
 
-#include "preload/mpi/calls.h"
+#include "preload/mpi/mpich.h"
+#include "preload/mpi/openmpi.h"
+#include "preload/mpi/symbols.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     OLDEST_RELEASE = LULL_MPI_RELEASE(4, 0),
     FIRST_UNKNOWN_RELEASE = LULL_MPI_RELEASE(6, 0),
-    /* Eight times MPICH's MPI_MAX_LIBRARY_VERSION_STRING, since the library may be any. */
+    /*
+     * The library is still unknown here, so allow 8 times MPICH's MPI_MAX_LIBRARY_VERSION_STRING.
+     */
     VERSION_BYTES = 65536,
+    /* The values of MPI_THREAD_MULTIPLE: in the libraries' own ABIs, and in MPI's standard ABI. */
     THREAD_MULTIPLE = 3,
-    DRAFT_ABI_THREAD_MULTIPLE = 7, /* of MPICH 4.3 */
+    DRAFT_ABI_THREAD_MULTIPLE = 7, /* the draft that MPICH 4.3 implements */
     STANDARD_ABI_THREAD_MULTIPLE = 4096
 };
 
-static void *library_handle;
-static int thread_multiple;
-
-/* The global scope comes first, since a program has its own copy of each variable that it uses. */
-void *lull_mpi_variable(const char *name)
+int lull_mpi_thread_multiple(const struct lull_object *library)
 {
-    void *address = dlsym(RTLD_DEFAULT, name);
-    if (address == NULL) {
-        address = dlsym(library_handle, name);
-        /* A failure would otherwise show in the program's next dlerror(). */
-        dlerror();
-    }
-    return address;
-}
-
-lull_function lull_mpi_function(const char *name)
-{
-    lull_function function = lull_calls_original(name);
-    if (function == NULL) {
-        *(void **)&function = lull_mpi_variable(name);
-    }
-    return function;
-}
-
-int lull_mpi_thread_multiple(void)
-{
-    return thread_multiple;
-}
-
-static int find_thread_multiple(const struct lull_object *library)
-{
-    /* MPI 5 lets this be called at any time. A library with an ABI of its own gives -1. */
+    /* MPI 5 allows this call before MPI_Init(). A library with an ABI of its own returns -1. */
     lull_function get_version = lull_object_function(library, "PMPI_Abi_get_version");
     int major = -1;
     int minor = -1;
@@ -59,7 +34,7 @@ static int find_thread_multiple(const struct lull_object *library)
     return major > 0 ? STANDARD_ABI_THREAD_MULTIPLE : THREAD_MULTIPLE;
 }
 
-/* 0 if the version does not start with that banner. */
+/* Returns the release that follows `banner`, or 0 if the version does not start with `banner`. */
 static long read_release(const char *version, const char *banner)
 {
     if (strncmp(version, banner, strlen(banner)) != 0) {
@@ -70,7 +45,7 @@ static long read_release(const char *version, const char *banner)
     return LULL_MPI_RELEASE(major, *rest == '.' ? (uint8_t)strtoul(rest + 1, NULL, 10) : 0);
 }
 
-/* The start of the version's first line, with single blanks. */
+/* Copies the version up to its first comma or line end, with runs of white space collapsed. */
 static void make_title(char *title, size_t size, const char *version)
 {
     size_t length = 0;
@@ -84,27 +59,26 @@ static void make_title(char *title, size_t size, const char *version)
     title[length] = '\0';
 }
 
-const struct lull_mpi_flavour *lull_mpi_recognise(const struct lull_object *library, char *title,
-                                                  size_t size)
+const struct lull_mpi_implementation *lull_mpi_hook_library(const struct lull_object *library,
+                                                            char *title, size_t size)
 {
-    static const struct lull_mpi_flavour *const flavours[] = {&lull_open_mpi, &lull_mpich};
+    static const struct lull_mpi_implementation *const known[] = {&lull_open_mpi, &lull_mpich};
     static char version[VERSION_BYTES];
-    lull_function describe = lull_object_function(library, "PMPI_Get_library_version");
+    lull_function get_version = lull_object_function(library, "PMPI_Get_library_version");
     int length = 0;
-    if (((int (*)(char *, int *))describe)(version, &length) != 0) {
-        make_title(title, size, "it gives no version");
+    if (((int (*)(char *, int *))get_version)(version, &length) != 0) {
+        make_title(title, size, "it does not report its version");
         return NULL;
     }
     make_title(title, size, version);
-    thread_multiple = find_thread_multiple(library);
-    /* It is never closed, since the hooks keep addresses inside the library. */
-    library_handle = dlopen(library->path, RTLD_LAZY | RTLD_NOLOAD);
-    for (size_t index = 0; library_handle != NULL && index < sizeof flavours / sizeof flavours[0];
-         index++) {
-        long release = read_release(version, flavours[index]->banner);
+    if (!lull_mpi_symbols_open(library)) {
+        return NULL;
+    }
+    for (size_t index = 0; index < sizeof known / sizeof known[0]; index++) {
+        long release = read_release(version, known[index]->banner);
         if (release >= OLDEST_RELEASE && release < FIRST_UNKNOWN_RELEASE &&
-            flavours[index]->hook(library, release)) {
-            return flavours[index];
+            known[index]->hook(library, release)) {
+            return known[index];
         }
     }
     return NULL;

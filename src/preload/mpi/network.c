@@ -1,7 +1,8 @@
 /*
- * A rank that serves one-sided requests is blocked all the while, and must not be taken for idle.
- * Open MPI reports nothing that comes over TCP, nor what its components poll UCX for by themselves,
- * and libfabric shows nothing of a remote access.
+ * A rank that serves one-sided requests stays in one blocking call all the while, and would go to
+ * sleep if it seemed idle. Open MPI reports no progress for data that arrives over TCP, or that its
+ * components get by polling UCX themselves, and libfabric reports none for a remote access. So here
+ * any data that those libraries receive counts as progress.
  */
 #include "preload/mpi/network.h"
 
@@ -14,7 +15,7 @@
 
 static unsigned (*progress_worker)(void *worker);
 
-static ssize_t count_bytes(ssize_t bytes)
+static ssize_t progress_if_positive(ssize_t bytes)
 {
     if (bytes > 0) {
         lull_mpi_progress();
@@ -22,55 +23,55 @@ static ssize_t count_bytes(ssize_t bytes)
     return bytes;
 }
 
-static ssize_t watch_readv(int fd, const struct iovec *parts, int count)
+static ssize_t on_readv(int fd, const struct iovec *parts, int count)
 {
-    return count_bytes(readv(fd, parts, count));
+    return progress_if_positive(readv(fd, parts, count));
 }
 
-static ssize_t watch_recv(int fd, void *buffer, size_t size, int flags)
+static ssize_t on_recv(int fd, void *buffer, size_t size, int flags)
 {
-    return count_bytes(recv(fd, buffer, size, flags));
+    return progress_if_positive(recv(fd, buffer, size, flags));
 }
 
-static ssize_t watch_recvmsg(int fd, struct msghdr *message, int flags)
+static ssize_t on_recvmsg(int fd, struct msghdr *message, int flags)
 {
-    return count_bytes(recvmsg(fd, message, flags));
+    return progress_if_positive(recvmsg(fd, message, flags));
 }
 
-static unsigned watch_worker(void *worker)
+static unsigned on_worker_progress(void *worker)
 {
     unsigned events = progress_worker(worker);
-    count_bytes(events);
+    progress_if_positive(events);
     return events;
 }
 
-static bool has_name(const struct lull_object *object, const char *start)
+static bool name_starts_with(const struct lull_object *object, const char *prefix)
 {
-    return strncmp(basename(object->path), start, strlen(start)) == 0;
+    return strncmp(basename(object->path), prefix, strlen(prefix)) == 0;
 }
 
-static bool watch(const struct lull_object *object, void *arg)
+static bool hook_object(const struct lull_object *object, void *arg)
 {
     (void)arg;
-    bool is_open_mpi = has_name(object, "mca_") || has_name(object, "libmca_") ||
-                       has_name(object, "libopen-pal") ||
+    bool is_open_mpi = name_starts_with(object, "mca_") || name_starts_with(object, "libmca_") ||
+                       name_starts_with(object, "libopen-pal") ||
                        lull_object_symbol(object, "ompi_mpi_init") != NULL;
-    if (is_open_mpi || has_name(object, "libfabric")) {
-        lull_hook_import(object, "readv", (lull_function)watch_readv);
-        lull_hook_import(object, "recv", (lull_function)watch_recv);
-        lull_hook_import(object, "recvmsg", (lull_function)watch_recvmsg);
+    if (is_open_mpi || name_starts_with(object, "libfabric")) {
+        lull_hook_import(object, "readv", (lull_function)on_readv);
+        lull_hook_import(object, "recv", (lull_function)on_recv);
+        lull_hook_import(object, "recvmsg", (lull_function)on_recvmsg);
     }
     if (is_open_mpi && progress_worker != NULL) {
-        lull_hook_import(object, "ucp_worker_progress", (lull_function)watch_worker);
+        lull_hook_import(object, "ucp_worker_progress", (lull_function)on_worker_progress);
     }
     return false;
 }
 
-void lull_network_watch(void)
+void lull_network_hook(void)
 {
     struct lull_object ucx;
     if (lull_objects_find("ucp_worker_progress", &ucx)) {
         progress_worker = (unsigned (*)(void *))lull_object_function(&ucx, "ucp_worker_progress");
     }
-    lull_objects_visit(watch, NULL);
+    lull_objects_visit(hook_object, NULL);
 }

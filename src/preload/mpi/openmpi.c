@@ -1,10 +1,15 @@
 /*
- * Every wait in Open MPI is a loop around opal_progress(). That runs the registered callbacks and,
- * if none reported an event and opal_progress_yield_when_idle is set, yields. So a callback of ours
- * opens each pass, and the yield, which is redirected here, closes the idle ones.
+ * Every wait in Open MPI is a loop around opal_progress(). One call of that, a pass, runs the
+ * registered callbacks. It then yields if none reported an event and opal_progress_yield_when_idle
+ * is set. lull sets that flag, registers a callback that marks each pass as open, and hooks the
+ * yield to close it. So a pass that reaches the yield was idle, and one that is still open when the
+ * next begins did some work.
  */
-#include "preload/mpi/library.h"
+#include "preload/mpi/openmpi.h"
+
+#include "preload/mpi/hook_switch.h"
 #include "preload/mpi/openmpi_followers.h"
+#include "preload/mpi/symbols.h"
 #include "preload/mpi/thread.h"
 
 #include <sched.h>
@@ -15,13 +20,13 @@ static lull_function register_callback;
 static lull_function unregister_callback;
 static lull_function progress;
 
-/* Version 5 yields through a variable, and can be set to do so by sleeping. */
-static void (*own_yield)(void);
+/* How the library would yield. Open MPI 5 calls a function pointer, which can be set to sleep. */
+static void (*original_yield)(void);
 
 static LULL_THREAD_LOCAL enum pass {
     NO_PASS,
     OPEN_PASS,
-    FOLLOWERS_PASS /* whose caller does its own waiting */
+    FOLLOWER_PASS /* a follower's pass, in which the hooks must not wait */
 } pass;
 
 static int open_pass(void)
@@ -29,16 +34,16 @@ static int open_pass(void)
     if (pass == NO_PASS) {
         pass = OPEN_PASS;
     } else if (pass == OPEN_PASS) {
-        /* The last one was never closed, so it did some work. */
+        /* The previous pass did not reach the yield, so it did some work. */
         lull_mpi_progress();
         lull_mpi_notify();
     }
     return 0;
 }
 
-static void make_followers_pass(void)
+static void poll_as_follower(void)
 {
-    pass = FOLLOWERS_PASS;
+    pass = FOLLOWER_PASS;
     progress();
     if (pass != NO_PASS) {
         pass = NO_PASS;
@@ -51,12 +56,15 @@ static LULL_OUT_OF_LINE int idle_or_yield(enum pass closed)
     struct lull_mpi_thread *self = &lull_mpi_self;
     if (closed == OPEN_PASS && lull_mpi_idle(0)) {
         bool sleeps = lull_wait_is_sleeping(&self->wait);
-        if (LULL_GET(&lull_leader_sleeps) != sleeps && self->own_eventcount == NULL) {
-            LULL_SET(&lull_leader_sleeps, sleeps);
+        if (LULL_GET(&lull_leader_is_sleeping) != sleeps && self->own_eventcount == NULL) {
+            LULL_SET(&lull_leader_is_sleeping, sleeps);
         }
     } else if (closed == NO_PASS || (closed == OPEN_PASS && LULL_GET(&lull_mpi_polls_yield))) {
-        /* Without a pass, this yield is in some other loop, or the callback is not there yet. */
-        own_yield();
+        /*
+         * If no pass was open, the yield comes from another loop, or lull's callback is not
+         * registered yet.
+         */
+        original_yield();
     }
     return 0;
 }
@@ -99,23 +107,23 @@ static bool hook(const struct lull_object *library, long release)
         !lull_objects_find("opal_progress_register", &opal)) {
         return false;
     }
-    own_yield = call_sched_yield;
+    original_yield = call_sched_yield;
     if (find_yield_variable() == NULL &&
         !lull_hook_import(&opal, "sched_yield", (lull_function)close_pass)) {
         return false;
     }
-    lull_followers_hook(&opal, make_followers_pass);
+    lull_followers_hook(&opal, poll_as_follower);
     return true;
 }
 
-/* Either call ignores a request that would change nothing. */
+/* Registering the callback twice, or unregistering it when it is absent, has no effect. */
 static void switch_hooks(bool is_on)
 {
     lull_function change = is_on ? register_callback : unregister_callback;
     *yields_when_idle = ((int (*)(int (*)(void)))change)(open_pass) == 0 && is_on;
 }
 
-static void started(void)
+static void after_init(void)
 {
     static bool has_started;
     if (!has_started && *yields_when_idle) {
@@ -125,23 +133,26 @@ static void started(void)
     has_started = true;
     lull_function *yield = find_yield_variable();
     if (yield != NULL && *yield != close_pass_in_version_5) {
-        own_yield = *yield;
+        original_yield = *yield;
         *yield = close_pass_in_version_5;
     }
     switch_hooks(true);
-    /* With several threads inside, one may be blocked while another tests. */
+    /*
+     * The hooks must stay on if the program has several threads in MPI, because one may be blocked
+     * while another tests.
+     */
     bool may_switch = !*uses_threads && !LULL_GET(&lull_mpi_polls_yield);
-    LULL_SET(&lull_mpi_switch_hooks, may_switch ? switch_hooks : NULL);
+    LULL_SET(&lull_mpi_hook_switch, may_switch ? switch_hooks : NULL);
 }
 
-static void make_pass(void)
+static void poll_once(void)
 {
     progress();
 }
 
-/* At any thread level, a pass walks the file requests without a lock. */
-const struct lull_mpi_flavour lull_open_mpi = {.banner = "Open MPI v",
-                                               .hook = hook,
-                                               .started = started,
-                                               .make_pass = make_pass,
-                                               .files_bar_passes = true};
+/* Whatever the thread level, opal_progress() walks the list of file requests without a lock. */
+const struct lull_mpi_implementation lull_open_mpi = {.banner = "Open MPI v",
+                                                      .hook = hook,
+                                                      .after_init = after_init,
+                                                      .poll = poll_once,
+                                                      .files_forbid_async = true};

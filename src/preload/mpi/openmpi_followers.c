@@ -1,13 +1,16 @@
 /*
- * In Open MPI the first of a rank's waiting threads, the leader, polls for all. The followers sleep
- * on a condition variable each, and that call is replaced here. It may return spuriously, upon
- * which the library checks whether the follower is done or has become the leader.
+ * In Open MPI the first of a rank's waiting threads becomes the leader, and polls for all of them.
+ * Each follower sleeps on a condition variable of its own, and that pthread_cond_wait() is hooked
+ * here. The hook may return spuriously: the library then checks whether the follower's requests are
+ * complete or it has become the leader, and otherwise waits again. The hook solves two problems.
  *
- * - The leader may have waited for seconds, and be sleeping for milliseconds at a time. So a
- *   follower also polls for itself: at first, and then as often as its own wait calls for.
- * - Whoever completes a follower's request clears `signaling` only after it has woken the follower,
- *   which in version 4 spins for that without ever yielding. If the wake-up has preempted the
- *   signaler, the spin lasts a whole time slice. So the follower first waits for it as lull does.
+ * - A leader that has waited for seconds sleeps for milliseconds at a time, which would delay a
+ *   follower's short wait. So a follower also polls for itself: continuously at first, and then at
+ *   intervals that grow with its own wait.
+ * - The thread that completes a follower's request wakes the follower before it clears `signaling`.
+ *   In Open MPI 4 the follower then spins on that flag without yielding. If the wake-up preempted
+ *   the signaling thread, the spin lasts a whole time slice. So the hook waits for the flag first,
+ *   with lull's policy.
  */
 #include "preload/mpi/openmpi_followers.h"
 
@@ -16,9 +19,9 @@
 
 #include <pthread.h>
 
-/* ompi_wait_sync_t, from wait_sync.h. */
+/* The layout of ompi_wait_sync_t, from Open MPI's wait_sync.h. */
 struct wait_sync {
-    _Atomic int32_t count; /* of the requests that are not complete */
+    _Atomic int32_t count; /* the number of requests that are not complete */
     int32_t status;
     pthread_cond_t condition;
     pthread_mutex_t lock;
@@ -31,50 +34,56 @@ enum {
     PASSES_A_ROUND = 8
 };
 
-atomic_bool lull_leader_sleeps;
+atomic_bool lull_leader_is_sleeping;
 
-static void (*make_pass)(void);
+static void (*poll_library)(void);
 
-/* The code of ompi_sync_wait_mt(), the one caller whose condition variable is in such a struct. */
-static uintptr_t waiting_code;
-static size_t waiting_code_bytes;
+/*
+ * The address range of ompi_sync_wait_mt(). Only that caller's condition variable is part of a
+ * wait_sync.
+ */
+static uintptr_t wait_function;
+static size_t wait_function_bytes;
 
 static bool is_complete(const struct wait_sync *sync)
 {
     return atomic_load(&sync->count) <= 0;
 }
 
-static bool is_complete_after_pass(void *sync)
+static bool poll_and_check(void *sync)
 {
-    make_pass();
+    poll_library();
     return is_complete(sync);
 }
 
-static bool signaler_has_left(void *sync)
+static bool signaler_is_done(void *sync)
 {
     return !atomic_load(&((struct wait_sync *)sync)->signaling);
 }
 
-/* The mutex is free during polls, since whoever completes the request takes it. */
-static void poll_at_first(struct wait_sync *sync)
+/* The mutex is unlocked during polls, because the code that completes a request locks it. */
+static void poll_before_sleeping(struct wait_sync *sync)
 {
     pthread_mutex_unlock(&sync->lock);
     lull_mpi_progress();
     lull_mpi_notify();
     lull_mpi_end_wait();
-    lull_wait_without_sleep(is_complete_after_pass, sync, lull_mpi_wait_options());
+    lull_wait_without_sleep(poll_and_check, sync, lull_mpi_wait_options());
     pthread_mutex_lock(&sync->lock);
 }
 
 static void sleep_then_poll(struct wait_sync *sync, uint64_t waited_ns)
 {
-    /* A leader that is awake will signal, unless it goes to sleep meanwhile. */
-    uint64_t length = lull_policy_baseline_sleep(waited_ns, !LULL_GET(&lull_leader_sleeps));
+    /*
+     * A leader that is awake will signal in time, so the sleep may be long. It is still timed,
+     * because the leader may go to sleep meanwhile.
+     */
+    uint64_t length = lull_policy_baseline_sleep(waited_ns, !LULL_GET(&lull_leader_is_sleeping));
     struct timespec until = lull_timespec(lull_read_clock(CLOCK_REALTIME) + length);
     if (pthread_cond_timedwait(&sync->condition, &sync->lock, &until) != 0 &&
-        LULL_GET(&lull_leader_sleeps)) {
+        LULL_GET(&lull_leader_is_sleeping)) {
         pthread_mutex_unlock(&sync->lock);
-        for (unsigned pass = 0; pass < PASSES_A_ROUND && !is_complete_after_pass(sync); pass++) {
+        for (unsigned pass = 0; pass < PASSES_A_ROUND && !poll_and_check(sync); pass++) {
         }
         pthread_mutex_lock(&sync->lock);
     }
@@ -83,30 +92,30 @@ static void sleep_then_poll(struct wait_sync *sync, uint64_t waited_ns)
 static void await_signaler(struct wait_sync *sync)
 {
     pthread_mutex_unlock(&sync->lock);
-    lull_wait_until(signaler_has_left, sync,
+    lull_wait_until(signaler_is_done, sync,
                     (struct lull_wait_options){.deadline = LULL_FOREVER,
-                                               .site = waiting_code,
+                                               .site = wait_function,
                                                .baseline = LULL_BASELINE_YIELD});
     pthread_mutex_lock(&sync->lock);
 }
 
-static int follow(pthread_cond_t *condition, pthread_mutex_t *lock)
+static int on_cond_wait(pthread_cond_t *condition, pthread_mutex_t *lock)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
     struct wait_sync *sync = (void *)((char *)condition - offsetof(struct wait_sync, condition));
-    if ((uintptr_t)__builtin_return_address(0) - waiting_code >= waiting_code_bytes ||
+    if ((uintptr_t)__builtin_return_address(0) - wait_function >= wait_function_bytes ||
         lock != &sync->lock) {
         return pthread_cond_wait(condition, lock);
     }
     if (self->following_since == 0) {
-        poll_at_first(sync);
+        poll_before_sleeping(sync);
         self->following_since = is_complete(sync) ? 0 : lull_now();
     } else {
         sleep_then_poll(sync, lull_now() - self->following_since);
     }
     if (is_complete(sync)) {
         self->following_since = 0;
-        if (!signaler_has_left(sync)) {
+        if (!signaler_is_done(sync)) {
             await_signaler(sync);
         }
     }
@@ -117,9 +126,9 @@ void lull_followers_hook(const struct lull_object *opal, void (*poll_once)(void)
 {
     const Elf64_Sym *symbol = lull_object_symbol(opal, "ompi_sync_wait_mt");
     if (symbol != NULL) {
-        make_pass = poll_once;
-        waiting_code = opal->base + symbol->st_value;
-        waiting_code_bytes = symbol->st_size;
-        lull_hook_import(opal, "pthread_cond_wait", (lull_function)follow);
+        poll_library = poll_once;
+        wait_function = opal->base + symbol->st_value;
+        wait_function_bytes = symbol->st_size;
+        lull_hook_import(opal, "pthread_cond_wait", (lull_function)on_cond_wait);
     }
 }

@@ -1,4 +1,4 @@
-/* The threads of an Open MPI rank that wait while another of its threads polls for them. */
+/* Hooks the followers: the threads of an Open MPI rank that wait while a leader polls for them. */
 #ifndef LULL_MPI_OPENMPI_FOLLOWERS_H
 #define LULL_MPI_OPENMPI_FOLLOWERS_H
 
@@ -6,10 +6,10 @@
 
 #include <stdatomic.h>
 
-/* Whether the thread that polls for all has begun to sleep. It may be wrong for a while. */
-extern __attribute__((visibility("hidden"))) atomic_bool lull_leader_sleeps;
+/* Whether the leader has begun to sleep between its polls. It is a hint, and may be out of date. */
+extern __attribute__((visibility("hidden"))) atomic_bool lull_leader_is_sleeping;
 
-/* Before MPI starts. poll_once() makes one pass, and neither yields nor sleeps. */
+/* Call it before MPI starts. poll_once() must poll the library without yielding or sleeping. */
 void lull_followers_hook(const struct lull_object *opal, void (*poll_once)(void));
 
 #endif

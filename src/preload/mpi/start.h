@@ -1,10 +1,10 @@
-/* Finding the MPI library, and starting and ending MPI. */
+/* Finds the MPI library, and wraps the calls that start and end MPI. */
 #ifndef LULL_MPI_START_H
 #define LULL_MPI_START_H
 
 #include "preload/common/object.h"
 
-/* Whenever objects have been loaded. It wraps the calls of an MPI library that is among them. */
+/* Call it whenever objects have been loaded. If one is an MPI library, it wraps its functions. */
 void lull_mpi_find(void);
 
 #endif

@@ -1,5 +1,7 @@
 #include "preload/mpi/thread.h"
 
+#include "preload/mpi/hook_switch.h"
+
 enum {
     /* A flush that has nothing to wait for makes no more polls than this. */
     POLLS_OF_AN_EMPTY_FLUSH = 2
@@ -8,32 +10,21 @@ enum {
 LULL_THREAD_LOCAL struct lull_mpi_thread lull_mpi_self;
 _Atomic(enum lull_baseline) lull_mpi_baseline;
 atomic_bool lull_mpi_polls_yield;
-_Atomic(void (*)(bool is_on)) lull_mpi_switch_hooks;
-atomic_bool lull_mpi_hooks_are_off;
 
-void lull_mpi_set_hooks(bool is_on)
-{
-    void (*change)(bool is_on) = LULL_GET(&lull_mpi_switch_hooks);
-    if (change != NULL) {
-        change(is_on);
-        LULL_SET(&lull_mpi_hooks_are_off, !is_on);
-    }
-}
-
-void lull_mpi_check_turn(void)
+void lull_mpi_check_yield(void)
 {
     if (LULL_GET(&lull_mpi_baseline) != LULL_BASELINE_NONE) {
         lull_poller_check(&lull_mpi_self.poller, !LULL_GET(&lull_mpi_polls_yield));
     }
     if (lull_mpi_self.call == LULL_MPI_OUTSIDE && !LULL_GET(&lull_mpi_hooks_are_off)) {
-        lull_mpi_set_hooks(false);
+        lull_mpi_switch_hooks(false);
     }
 }
 
 struct lull_wait_options lull_mpi_wait_options(void)
 {
     const struct lull_mpi_thread *self = &lull_mpi_self;
-    /* The progress thread is lull's own, so it stands in for no wait of the library's. */
+    /* The progress thread would not exist without lull, so its wait has no baseline. */
     bool is_own = self->own_eventcount != NULL;
     return (struct lull_wait_options){
         .deadline = LULL_FOREVER,
@@ -51,29 +42,29 @@ static void begin_wait(struct lull_mpi_thread *self)
     lull_wait_begin(&self->wait, lull_mpi_wait_options());
 }
 
-bool lull_mpi_idle_slowly(unsigned uncertain_polls)
+bool lull_mpi_idle_slow_path(unsigned partial_polls)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
     bool may_block =
         self->call == LULL_MPI_BLOCKING ||
         (self->call == LULL_MPI_FLUSHING && self->idle_polls >= POLLS_OF_AN_EMPTY_FLUSH);
-    if (self->idle_polls <= (lull_mpi_is_brief(self->call) ? 1 : 0)) {
+    if (self->idle_polls <= (lull_mpi_polls_once(self->call) ? 1 : 0)) {
         /* The call, or the work that the library has just done, may have sent something. */
         lull_mpi_notify();
         lull_mpi_end_wait();
     }
     self->idle_polls += self->idle_polls <= POLLS_OF_AN_EMPTY_FLUSH;
-    if (may_block && self->idle_polls > uncertain_polls) {
+    if (may_block && self->idle_polls > partial_polls) {
         self->call = LULL_MPI_BLOCKING;
         begin_wait(self);
         lull_wait_idle(&self->wait);
     } else if (!may_block && self->call != LULL_MPI_OUTSIDE) {
-        lull_mpi_take_turns();
+        lull_mpi_maybe_yield();
     }
     return may_block;
 }
 
-void lull_mpi_stand_by(void)
+void lull_mpi_sleep_without_polling(void)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
     if (self->idle_polls == 0 || !self->is_waiting) {

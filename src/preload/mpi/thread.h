@@ -1,17 +1,18 @@
 /*
- * A thread inside the MPI library. The wrappers say what kind of call it is in, and the library's
- * hooks say whether each poll found work. In a blocking call those polls are the loop of one of
- * lull's waits, which decides all the rest.
+ * The state of a thread inside the MPI library. The wrappers record what kind of call the thread is
+ * in, and the library's hooks report whether each poll found work. In a blocking call, the
+ * library's polling loop serves as the loop of a lull wait, and that wait decides when to spin,
+ * yield or sleep.
  */
 #ifndef LULL_MPI_THREAD_H
 #define LULL_MPI_THREAD_H
 
-#include "preload/common/engage.h"
+#include "preload/common/activation.h"
 #include "wait/idle.h"
 #include "wait/nonblocking.h"
 
 enum lull_mpi_call {
-    LULL_MPI_OUTSIDE, /* in no call that has a wrapper */
+    LULL_MPI_OUTSIDE, /* not in any wrapped call */
     LULL_MPI_NONBLOCKING,
     LULL_MPI_FLUSHING, /* treated as nonblocking, until it turns out to wait */
     LULL_MPI_BLOCKING
@@ -19,45 +20,31 @@ enum lull_mpi_call {
 
 struct lull_mpi_thread {
     enum lull_mpi_call call;
-    unsigned idle_polls; /* since the call began or the library did work, up to a few */
+    unsigned idle_polls; /* empty polls since the call began or did work; it saturates */
     bool is_waiting;     /* `wait` has begun */
-    bool is_ending;      /* in a call that may end MPI */
-    const char *name;    /* of the call */
+    bool is_finalizing;  /* in a call that may shut MPI down */
+    const char *name;    /* the name of the call, for the trace */
     const void *call_site;
-    uint64_t following_since;               /* see openmpi_followers.c */
-    struct lull_eventcount *own_eventcount; /* the progress thread's, or NULL */
+    uint64_t following_since; /* when it began to sleep as an Open MPI follower, or 0 */
+    struct lull_eventcount *own_eventcount; /* set only in the progress thread */
     struct lull_poller poller;
     struct lull_wait wait;
 };
 
 extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL struct lull_mpi_thread lull_mpi_self;
 
-/* How the library would wait by itself; LULL_BASELINE_NONE while lull has not engaged. */
+/* How the library would wait without lull. It is LULL_BASELINE_NONE until lull is activated. */
 extern __attribute__((visibility("hidden"))) _Atomic(enum lull_baseline) lull_mpi_baseline;
 
-/* Whether it yields by itself in a nonblocking call that finds nothing. */
+/* Whether the library would yield, without lull, in a nonblocking call that finds nothing. */
 extern __attribute__((visibility("hidden"))) atomic_bool lull_mpi_polls_yield;
 
 /*
- * NULL, or how to switch the library's hooks off and on. They cost as much as a test itself, and
- * tests do not need them, so they are off from some point in a loop of tests until any other call.
- */
-extern __attribute__((visibility("hidden"))) _Atomic(void (*)(bool is_on)) lull_mpi_switch_hooks;
-extern __attribute__((visibility("hidden"))) atomic_bool lull_mpi_hooks_are_off;
-
-void lull_mpi_set_hooks(bool is_on);
-
-static inline void lull_mpi_need_hooks(void)
-{
-    if (LULL_UNLIKELY(LULL_GET(&lull_mpi_hooks_are_off))) {
-        lull_mpi_set_hooks(true);
-    }
-}
-
-/*
- * Wakes the host's sleepers, since this thread may have sent them something. A fence here would
- * wait for the message's stores and halve the message rate. So a message can still be leaving this
- * CPU when the check finds no sleeper; the sleeper's many polls before it sleeps outlast that.
+ * Wakes the ranks that sleep on this host, because this thread may have sent them a message. There
+ * is no fence before the check: one would wait for the message's stores and halve the message rate.
+ * So the message may still be in this CPU's store buffer when the check finds no sleeping thread. A
+ * receiver polls many times between announcing its sleep and sleeping, which takes longer than the
+ * buffer needs to drain.
  */
 static inline void lull_mpi_notify(void)
 {
@@ -87,8 +74,9 @@ static inline void lull_mpi_enter(enum lull_mpi_call call, const char *name, con
 }
 
 /*
- * What remains of an enclosing call then runs as it would without lull. So a call that an error
- * handler has left by a jump misleads the hooks only until the next one.
+ * This does not restore the state of an enclosing call, whose remainder then runs as it would
+ * without lull. In return, if an error handler jumps out of a call, the state is wrong only until
+ * the next call.
  */
 static inline void lull_mpi_leave(enum lull_mpi_call call)
 {
@@ -100,38 +88,41 @@ static inline void lull_mpi_leave(enum lull_mpi_call call)
     }
 }
 
-/* The library has done some work. */
+/* Records that the library has done some work. */
 static inline void lull_mpi_progress(void)
 {
     lull_mpi_self.idle_polls = 0;
 }
 
-void lull_mpi_check_turn(void);
+void lull_mpi_check_yield(void);
 
-/* After a poll that must not block: it may yield to a rank that is queued on this CPU. */
-static inline void lull_mpi_take_turns(void)
+/* Call it after a poll that must not block. It may yield to a rank that is queued on this CPU. */
+static inline void lull_mpi_maybe_yield(void)
 {
     if (LULL_UNLIKELY(lull_poller_is_due(&lull_mpi_self.poller))) {
-        lull_mpi_check_turn();
+        lull_mpi_check_yield();
     }
 }
 
-/* For a wait in the thread's present call. */
+/* Returns the options for a wait inside the thread's current MPI call. */
 struct lull_wait_options lull_mpi_wait_options(void);
 
-bool lull_mpi_idle_slowly(unsigned uncertain_polls);
+bool lull_mpi_idle_slow_path(unsigned partial_polls);
 
 /* Whether the call is likely to return after one poll, whatever that finds. */
-static inline bool lull_mpi_is_brief(enum lull_mpi_call call)
+static inline bool lull_mpi_polls_once(enum lull_mpi_call call)
 {
     return call == LULL_MPI_NONBLOCKING || call == LULL_MPI_FLUSHING;
 }
 
-/* Whether this is the first poll of such a call, which leaves everything to its wrapper. */
+/*
+ * Returns true, and counts the poll, if this is the first poll of such a call. The hook then has
+ * nothing to do, because the wrapper notifies and yields afterwards.
+ */
 static inline bool lull_mpi_skip_first_poll(void)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
-    if (lull_mpi_is_brief(self->call) && self->idle_polls == 0) {
+    if (lull_mpi_polls_once(self->call) && self->idle_polls == 0) {
         self->idle_polls = 1;
         return true;
     }
@@ -139,20 +130,21 @@ static inline bool lull_mpi_skip_first_poll(void)
 }
 
 /*
- * A poll has found nothing. The first `uncertain_polls` of a wait may not have checked everything.
- * Returns whether lull has done the waiting; if not, the library is to do what it would have.
+ * Call it after a poll that found nothing. The first `partial_polls` of a wait may not have checked
+ * every source, so no wait begins on them. Returns true if lull has taken over the waiting, and
+ * false if the library should do what it would do without lull.
  */
-static inline bool lull_mpi_idle(unsigned uncertain_polls)
+static inline bool lull_mpi_idle(unsigned partial_polls)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
     if (self->call != LULL_MPI_BLOCKING || self->idle_polls == 0 || !self->is_waiting) {
-        return lull_mpi_idle_slowly(uncertain_polls);
+        return lull_mpi_idle_slow_path(partial_polls);
     }
     lull_wait_idle(&self->wait);
     return true;
 }
 
-/* In place of a poll, for a thread that must leave the polling to others: it only sleeps. */
-void lull_mpi_stand_by(void);
+/* Takes the place of a poll in a thread that must leave polling to others. It never spins. */
+void lull_mpi_sleep_without_polling(void);
 
 #endif

@@ -1,13 +1,14 @@
 /*
  * From 4.3 to at least 5.0.2, MPICH posts a receive from MPI_ANY_SOURCE both on shared memory and
- * on UCX, and links the two requests only after UCX has returned. If the message is there already,
- * UCX runs the callback before that. It finds no link, so the program's request never completes.
- * Any change of timing makes that more or less likely. So here such a callback is put off until the
- * worker's next poll, when it would have run for a message that came a moment later.
+ * on UCX, and links the two requests only after the UCX call has returned. If the message has
+ * already arrived, UCX runs MPICH's callback inside that call. The callback finds no link, so the
+ * program's request never completes. Any change of timing makes this more or less likely. The
+ * workaround defers such a callback until the worker's next poll, which is when it would have run
+ * for a message that arrived a moment later.
  */
-#include "preload/mpi/workarounds/workarounds.h"
+#include "preload/mpi/workarounds/mpich5_any_source.h"
 
-#include "preload/mpi/library.h"
+#include "preload/mpi/symbols.h"
 #include "sys/thread.h"
 
 #include <pthread.h>
@@ -34,8 +35,8 @@ struct parameters {
 typedef void *(*receive_fn)(void *worker, void *buffer, size_t count, uint64_t tag, uint64_t mask,
                             struct parameters *parameters);
 
-struct lull_mpich_completion {
-    struct lull_mpich_completion *next;
+struct lull_completion {
+    struct lull_completion *next;
     void *worker;
     void *request;
     int8_t status;
@@ -43,49 +44,50 @@ struct lull_mpich_completion {
     void *arg;
 };
 
-_Atomic(struct lull_mpich_completion *) lull_mpich_completions;
+_Atomic(struct lull_completion *) lull_mpich_deferred;
 
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic(callback_fn) own_callback; /* MPICH has one for all receives */
+static _Atomic(callback_fn) original_callback; /* MPICH has one for all receives */
 static receive_fn receive;
 
-static LULL_THREAD_LOCAL void *posting_on;
+/* The worker on which this thread is now posting a receive from any source, or NULL. */
+static LULL_THREAD_LOCAL void *posting_worker;
 
-static void complete(void *request, int8_t status, const struct info *info, void *arg)
+static void on_complete(void *request, int8_t status, const struct info *info, void *arg)
 {
-    struct lull_mpich_completion *later = posting_on != NULL ? malloc(sizeof *later) : NULL;
-    if (later == NULL) {
-        LULL_GET (&own_callback)(request, status, info, arg);
+    struct lull_completion *deferred = posting_worker != NULL ? malloc(sizeof *deferred) : NULL;
+    if (deferred == NULL) {
+        LULL_GET (&original_callback)(request, status, info, arg);
         return;
     }
     pthread_mutex_lock(&list_lock);
-    *later = (struct lull_mpich_completion){
-        LULL_GET(&lull_mpich_completions), posting_on, request, status, *info, arg};
-    LULL_SET(&lull_mpich_completions, later);
+    *deferred = (struct lull_completion){
+        LULL_GET(&lull_mpich_deferred), posting_worker, request, status, *info, arg};
+    LULL_SET(&lull_mpich_deferred, deferred);
     pthread_mutex_unlock(&list_lock);
 }
 
-static void *post(void *worker, void *buffer, size_t count, uint64_t tag, uint64_t mask,
-                  struct parameters *parameters)
+static void *on_receive(void *worker, void *buffer, size_t count, uint64_t tag, uint64_t mask,
+                        struct parameters *parameters)
 {
     if ((mask & SOURCE_BIT) == 0) {
-        LULL_SET(&own_callback, parameters->callback);
-        parameters->callback = complete;
-        posting_on = worker;
+        LULL_SET(&original_callback, parameters->callback);
+        parameters->callback = on_complete;
+        posting_worker = worker;
     }
     void *request = receive(worker, buffer, count, tag, mask, parameters);
-    posting_on = NULL;
+    posting_worker = NULL;
     return request;
 }
 
-bool lull_mpich5_complete_receives(void *worker)
+bool lull_mpich5_run_deferred(void *worker)
 {
-    /* The list is newest first, so this one is oldest first. */
-    struct lull_mpich_completion *due = NULL;
+    /* Moving this worker's entries reverses their order, so `due` is oldest first. */
+    struct lull_completion *due = NULL;
     pthread_mutex_lock(&list_lock);
-    struct lull_mpich_completion *others = LULL_GET(&lull_mpich_completions);
-    for (struct lull_mpich_completion **link = &others; *link != NULL;) {
-        struct lull_mpich_completion *entry = *link;
+    struct lull_completion *others = LULL_GET(&lull_mpich_deferred);
+    for (struct lull_completion **link = &others; *link != NULL;) {
+        struct lull_completion *entry = *link;
         if (entry->worker == worker) {
             *link = entry->next;
             entry->next = due;
@@ -94,23 +96,23 @@ bool lull_mpich5_complete_receives(void *worker)
             link = &entry->next;
         }
     }
-    LULL_SET(&lull_mpich_completions, others);
+    LULL_SET(&lull_mpich_deferred, others);
     pthread_mutex_unlock(&list_lock);
 
     bool has_completed = due != NULL;
     while (due != NULL) {
-        struct lull_mpich_completion entry = *due;
+        struct lull_completion entry = *due;
         free(due);
-        LULL_GET (&own_callback)(entry.request, entry.status, &entry.info, entry.arg);
+        LULL_GET (&original_callback)(entry.request, entry.status, &entry.info, entry.arg);
         due = entry.next;
     }
     return has_completed;
 }
 
-void lull_mpich5_mend_any_source(const struct lull_object *library)
+void lull_mpich5_fix_any_source(const struct lull_object *library)
 {
     receive = (receive_fn)lull_mpi_function("ucp_tag_recv_nbx");
     if (receive != NULL) {
-        lull_hook_import(library, "ucp_tag_recv_nbx", (lull_function)post);
+        lull_hook_import(library, "ucp_tag_recv_nbx", (lull_function)on_receive);
     }
 }

@@ -1,24 +1,16 @@
 /*
- * Open MPI 4's mpirun gives ranks on other hosts only the variables that it is told to. Each of its
- * settings for that overrides or conflicts with something that the user may have set, so the
- * preload joins in where mpirun reads the `-x` lines of its files.
+ * The mpirun of Open MPI 4 passes to other hosts only the environment variables that it is told to.
+ * Each of its settings for that overrides or conflicts with something that the user may have set.
+ * So the preload hooks the function with which mpirun reads the `-x` lines of its configuration
+ * files, and adds lull's variables to the result.
  */
-#include "preload/mpi/workarounds/workarounds.h"
+#include "preload/mpi/workarounds/openmpi4_environment.h"
 
+#include "preload/common/hooks.h"
+
+#include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
-
-static bool is_ours(const char *variable)
-{
-    static const char *const starts[] = {"LD_PRELOAD=", "ASAN_OPTIONS=", "LULL_"};
-    for (size_t index = 0; index < sizeof starts / sizeof *starts; index++) {
-        if (strncmp(variable, starts[index], strlen(starts[index])) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static lull_function read_files;
 static lull_function prepend;
@@ -26,13 +18,13 @@ static lull_function prepend;
 static int add_variables(char ***variables)
 {
     int result = ((int (*)(char ***))read_files)(variables);
-    /* mpirun refuses to have both this setting and such lines. */
+    /* mpirun rejects `-x` lines if this setting is also present. */
     if (result != 0 || getenv("OMPI_MCA_mca_base_env_list") != NULL) {
         return result;
     }
-    /* Later entries win, so the user's own do. */
+    /* Later entries take precedence, so prepending lets the user's own entries win. */
     for (char **variable = environ; *variable != NULL && result == 0; variable++) {
-        if (is_ours(*variable)) {
+        if (fnmatch("@(LD_PRELOAD=|ASAN_OPTIONS=|LULL_)*", *variable, FNM_EXTMATCH) == 0) {
             result = ((int (*)(char ***, const char *))prepend)(variables, *variable);
         }
     }

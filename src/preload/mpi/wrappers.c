@@ -1,55 +1,47 @@
 /*
- * The wrappers tell the hooks what kind of call the thread is in, and wake the host's sleepers
- * afterwards. They replace the library's own MPI_* and PMPI_* functions, so a profiler stays
- * between the program and them, and Fortran's bindings reach them too.
+ * A wrapper records what kind of call the thread is in, so that the hooks know whether it may
+ * sleep. After the call it wakes the sleeping ranks on the host. The wrappers replace the library's
+ * own MPI_* and PMPI_* functions, so a profiler stays between the program and lull, and the Fortran
+ * bindings reach the wrappers too.
  *
- * MPI's arguments are integers and pointers, each of which takes a register or a word of the stack
- * on 64-bit Linux. So a wrapper needs no MPI header, and serves every ABI.
+ * All arguments of these functions are integers or pointers, and on 64-bit Linux each takes one
+ * register or one word of the stack. So the wrappers need no MPI header, and work with every ABI.
  */
-#include "preload/mpi/calls.h"
+#include "preload/mpi/wrappers.h"
 
 #include "preload/mpi/async.h"
+#include "preload/mpi/hook_switch.h"
 #include "preload/mpi/thread.h"
 
 #include <string.h>
 
 typedef void *word;
 
-#define PARAMETERS_1 word a
-#define PARAMETERS_2 PARAMETERS_1, word b
-#define PARAMETERS_3 PARAMETERS_2, word c
-#define PARAMETERS_4 PARAMETERS_3, word d
-#define PARAMETERS_5 PARAMETERS_4, word e
-#define PARAMETERS_6 PARAMETERS_5, word f
-#define PARAMETERS_7 PARAMETERS_6, word g
-#define PARAMETERS_8 PARAMETERS_7, word h
-#define PARAMETERS_9 PARAMETERS_8, word i
-#define PARAMETERS_10 PARAMETERS_9, word j
-#define PARAMETERS_11 PARAMETERS_10, word k
-#define PARAMETERS_12 PARAMETERS_11, word l
-#define PARAMETERS_13 PARAMETERS_12, word m
-#define ARGUMENTS_1 a
-#define ARGUMENTS_2 ARGUMENTS_1, b
-#define ARGUMENTS_3 ARGUMENTS_2, c
-#define ARGUMENTS_4 ARGUMENTS_3, d
-#define ARGUMENTS_5 ARGUMENTS_4, e
-#define ARGUMENTS_6 ARGUMENTS_5, f
-#define ARGUMENTS_7 ARGUMENTS_6, g
-#define ARGUMENTS_8 ARGUMENTS_7, h
-#define ARGUMENTS_9 ARGUMENTS_8, i
-#define ARGUMENTS_10 ARGUMENTS_9, j
-#define ARGUMENTS_11 ARGUMENTS_10, k
-#define ARGUMENTS_12 ARGUMENTS_11, l
-#define ARGUMENTS_13 ARGUMENTS_12, m
+/* LIST_n(word) is a list of n parameters, and LIST_n() passes them on as arguments. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type name or empty. */
+#define LIST_1(type) type a
+#define LIST_2(type) LIST_1(type), type b
+#define LIST_3(type) LIST_2(type), type c
+#define LIST_4(type) LIST_3(type), type d
+#define LIST_5(type) LIST_4(type), type e
+#define LIST_6(type) LIST_5(type), type f
+#define LIST_7(type) LIST_6(type), type g
+#define LIST_8(type) LIST_7(type), type h
+#define LIST_9(type) LIST_8(type), type i
+#define LIST_10(type) LIST_9(type), type j
+#define LIST_11(type) LIST_10(type), type k
+#define LIST_12(type) LIST_11(type), type l
+#define LIST_13(type) LIST_12(type), type m
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 enum kind {
-    WAITS,   /* may block */
-    ENDS,    /* the same, and may end MPI */
-    OPENS,   /* the same, and opens a file */
-    CLOSES,  /* or closes one */
-    FLUSHES, /* may block, but is also how programs poll a window */
-    POLLS,   /* never blocks, and is called in loops */
-    STARTS   /* never blocks, and starts an operation */
+    WAITS,     /* may block */
+    FINALIZES, /* may block, and may shut MPI down */
+    OPENS,     /* may block, and opens a file */
+    CLOSES,    /* may block, and closes a file */
+    FLUSHES,   /* may block, but is also how programs poll a window */
+    POLLS,     /* never blocks, and is called in loops */
+    STARTS     /* never blocks, and starts an operation */
 };
 
 LULL_INLINE enum lull_mpi_call call_of(enum kind kind)
@@ -60,12 +52,15 @@ LULL_INLINE enum lull_mpi_call call_of(enum kind kind)
     return kind == FLUSHES ? LULL_MPI_FLUSHING : LULL_MPI_BLOCKING;
 }
 
-/* Returns whether the progress thread was told. An error handler may throw, and skip leave(). */
+/*
+ * Returns whether it called lull_async_enter(). Nothing may depend on the matching leave(), which
+ * is skipped if an error handler throws.
+ */
 LULL_INLINE bool enter(enum kind kind, const char *name, const void *call_site)
 {
-    bool has_thread = kind != POLLS && lull_async_runs();
+    bool has_thread = kind != POLLS && lull_async_is_running();
     if (kind != POLLS) {
-        lull_mpi_need_hooks();
+        lull_mpi_ensure_hooks_on();
     }
     if (kind == OPENS) {
         lull_async_add_file();
@@ -73,8 +68,8 @@ LULL_INLINE bool enter(enum kind kind, const char *name, const void *call_site)
     if (LULL_UNLIKELY(has_thread)) {
         lull_async_enter();
     }
-    if (kind == ENDS) {
-        lull_mpi_self.is_ending = true;
+    if (kind == FINALIZES) {
+        lull_mpi_self.is_finalizing = true;
     }
     lull_mpi_enter(call_of(kind), name, call_site);
     return has_thread;
@@ -84,8 +79,8 @@ LULL_INLINE void leave(enum kind kind, bool has_thread, bool succeeded)
 {
     bool file_is_gone = (kind == OPENS && !succeeded) || (kind == CLOSES && succeeded);
     lull_mpi_leave(call_of(kind));
-    if (kind == ENDS) {
-        lull_mpi_self.is_ending = false;
+    if (kind == FINALIZES) {
+        lull_mpi_self.is_finalizing = false;
     }
     if (file_is_gone) {
         lull_async_remove_file();
@@ -94,16 +89,16 @@ LULL_INLINE void leave(enum kind kind, bool has_thread, bool succeeded)
         lull_async_leave(kind == STARTS || file_is_gone);
     }
     if (kind == POLLS || kind == FLUSHES) {
-        lull_mpi_take_turns();
+        lull_mpi_maybe_yield();
     }
 }
 
 #define WRAP(symbol, name, kind, words)                                                            \
     static lull_function original_##symbol;                                                        \
-    static int wrap_##symbol(PARAMETERS_##words)                                                   \
+    static int wrap_##symbol(LIST_##words(word))                                                   \
     {                                                                                              \
         bool has_thread = enter(kind, name, __builtin_return_address(0));                          \
-        int result = ((int (*)(PARAMETERS_##words))original_##symbol)(ARGUMENTS_##words);          \
+        int result = ((int (*)(LIST_##words(word)))original_##symbol)(LIST_##words());             \
         leave(kind, has_thread, result == LULL_MPI_SUCCESS);                                       \
         return result;                                                                             \
     }
@@ -112,7 +107,7 @@ LULL_INLINE void leave(enum kind kind, bool has_thread, bool succeeded)
 #include "preload/mpi/functions.h"
 #undef ONE
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a term of a sum. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the expansion is one term of a sum. */
 #define ONE(name, kind, words) +2
 enum {
     HOOK_COUNT = 0
@@ -128,8 +123,11 @@ static LULL_OUT_OF_LINE void set_hook(struct lull_hook *hook, const char *name,
     *hook = (struct lull_hook){name, wrapper, original};
 }
 
-/* An initialised table would have every process relocate thousands of pointers as it starts. */
-bool lull_calls_wrap(const struct lull_object *library)
+/*
+ * The table is filled at run time. With a static initialiser, every process under `lull exec` would
+ * relocate thousands of pointers as it starts, even if it never uses MPI.
+ */
+bool lull_mpi_wrap(const struct lull_object *library)
 {
     struct lull_hook *next = hooks;
 #define HOOK(symbol) set_hook(next++, #symbol, (lull_function)wrap_##symbol, &original_##symbol);
@@ -138,7 +136,7 @@ bool lull_calls_wrap(const struct lull_object *library)
     return lull_hook_exports(library, hooks, HOOK_COUNT);
 }
 
-lull_function lull_calls_original(const char *name)
+lull_function lull_mpi_original(const char *name)
 {
     for (size_t index = 0; index < HOOK_COUNT; index++) {
         if (strcmp(hooks[index].name, name) == 0) {

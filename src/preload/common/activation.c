@@ -1,4 +1,4 @@
-#include "preload/common/engage.h"
+#include "preload/common/activation.h"
 
 #include "preload/common/shared_memory.h"
 #include "preload/common/stats.h"
@@ -12,11 +12,14 @@
 #include <unistd.h>
 
 enum {
-    /* As `lull exec` exits when it cannot start the program. */
-    STATUS_REFUSED = 125
+    /* The status with which `lull exec` itself exits when lull cannot be used. */
+    STATUS_REQUIRE_FAILED = 125
 };
 
-/* One for all of a user's jobs, since ranks of different jobs share CPUs, and may connect. */
+/*
+ * The state that all of a user's jobs on a host share. It is not per job, because ranks of
+ * different jobs share CPUs and may connect to each other.
+ */
 struct host {
     LULL_OWN_LINE struct lull_eventcount eventcount;
     struct lull_occupancy occupancy;
@@ -27,7 +30,7 @@ struct lull_eventcount *lull_host_eventcount = &own_eventcount;
 bool lull_preload_measures;
 
 static struct lull_stats *stats;
-static pid_t holder;
+static pid_t retaining_pid; /* a forked child inherits the exit handler, but not the reference */
 
 static bool wants_stats(void)
 {
@@ -37,41 +40,44 @@ static bool wants_stats(void)
 void lull_preload_warn(const char *cause, const char *detail, const char *outcome)
 {
     bool is_fatal = lull_setting_value(LULL_SETTING_MPI_REQUIRE) != 0;
-    /* One write, so that the ranks' lines stay whole. */
+    /* A single write keeps the lines of different ranks from interleaving. */
     dprintf(STDERR_FILENO, "lull: %s: %s; %s\n", cause, detail,
             is_fatal ? "stopping, as required" : outcome);
     if (is_fatal) {
-        exit(STATUS_REFUSED);
+        exit(STATUS_REQUIRE_FAILED);
     }
 }
 
 static void release_stats(void)
 {
-    if (getpid() == holder) {
+    if (getpid() == retaining_pid) {
         lull_stats_release(stats);
     }
 }
 
-/* Returns whether the process is the first of its run on this host with that outcome. */
-static bool record(bool is_engaged, const char *text)
+/*
+ * Adds this process to the statistics of its run. Returns whether it is the first process of the
+ * run on this host with this outcome.
+ */
+static bool record_outcome(bool is_active, const char *text)
 {
     bool is_new = false;
-    stats = lull_stats_attach(lull_stats_choose_run(&is_new));
+    stats = lull_stats_attach(lull_stats_run_id(&is_new));
     if (stats == NULL && wants_stats()) {
         lull_preload_warn("no shared memory for the statistics", strerror(errno),
-                          "the program runs on");
+                          "the program continues");
     }
     if (stats == NULL) {
         return true;
     }
     if (wants_stats() && !atomic_load(&stats->has_reporter) && atexit(release_stats) == 0) {
-        holder = getpid();
-        lull_stats_hold(stats);
+        retaining_pid = getpid();
+        lull_stats_retain(stats);
     }
-    return lull_stats_add_process(stats, is_engaged, text);
+    return lull_stats_add_process(stats, is_active, text);
 }
 
-void lull_preload_engage(const char *runtime)
+void lull_preload_activate(const char *runtime)
 {
     struct host *host = lull_shared_memory_attach(lull_hash_text("host 1"), sizeof *host);
     if (host != NULL) {
@@ -80,7 +86,7 @@ void lull_preload_engage(const char *runtime)
         lull_occupancy_share(&host->occupancy);
     }
     if (wants_stats()) {
-        record(true, runtime);
+        record_outcome(true, runtime);
     }
     if (stats != NULL) {
         lull_counters_mirror(&stats->counters);
@@ -88,11 +94,11 @@ void lull_preload_engage(const char *runtime)
     }
 }
 
-void lull_preload_step_aside(const char *cause, const char *detail)
+void lull_preload_fall_back(const char *cause, const char *detail)
 {
     char text[LULL_STATS_TEXT_BYTES];
     (void)snprintf(text, sizeof text, "%s: %s", cause, detail);
-    bool is_first = record(false, text);
+    bool is_first = record_outcome(false, text);
     if ((is_first && !wants_stats()) || lull_setting_value(LULL_SETTING_MPI_REQUIRE) != 0) {
         lull_preload_warn(cause, detail, "the program runs without lull");
     }
@@ -105,7 +111,10 @@ void lull_preload_before_abort(void)
     }
 }
 
-/* The reporter would print the summary only after a shell's next prompt. */
+/*
+ * The program that `lull exec` started prints the summary itself when it exits normally. The
+ * reporter process can print only after that exit, by when the shell has shown its next prompt.
+ */
 __attribute__((destructor)) static void print_at_exit(void)
 {
     uint64_t run = lull_setting_value(LULL_SETTING_STATS_RUN);
