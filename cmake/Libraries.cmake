@@ -16,12 +16,13 @@ function(lull_add_objects target)
 endfunction()
 
 # lull_add_library(<part> DESCRIPTION <text> SOURCES <file>... HEADERS <name in include/lull>...
-#                  [LINK <target>...] [REQUIRES <pkg-config name>...] [MAP <version script>])
+#                  [LINK <target>...] [REQUIRES <pkg-config name>...] [MAP <version script>]
+#                  [OBJECTS <target of lull_add_objects>...])
 #
 # Makes lull::<part> (shared) and lull::<part>-static from one set of objects, with a pkg-config
 # file. Every part but "lull" is called lull-<part> and links liblull.
 function(lull_add_library part)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION;MAP" "SOURCES;HEADERS;LINK;REQUIRES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION;MAP" "SOURCES;HEADERS;LINK;REQUIRES;OBJECTS")
   if(part STREQUAL "lull")
     set(name lull)
   else()
@@ -35,8 +36,10 @@ function(lull_add_library part)
   lull_add_objects(${name}-objects ${arg_SOURCES})
   target_link_libraries(${name}-objects PRIVATE ${arg_LINK})
 
-  add_library(${name} SHARED $<TARGET_OBJECTS:${name}-objects>)
-  add_library(${name}-static STATIC $<TARGET_OBJECTS:${name}-objects>)
+  set(objects ${name}-objects ${arg_OBJECTS})
+  list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+  add_library(${name} SHARED ${objects})
+  add_library(${name}-static STATIC ${objects})
   add_library(lull::${part} ALIAS ${name})
   add_library(lull::${part}-static ALIAS ${name}-static)
   set_target_properties(${name}-static PROPERTIES OUTPUT_NAME ${name})

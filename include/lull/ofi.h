@@ -11,7 +11,7 @@
 extern "C" {
 #endif
 
-/* lull/adapter.h describes those that have no comment. */
+/* lull/adapter.h describes the fields that have no comment here. */
 typedef struct lull_ofi_options {
     size_t size;
     const char *name;
@@ -26,20 +26,26 @@ typedef struct lull_ofi_options {
     unsigned flags;
     unsigned batch;
     /*
-     * Optional: gets each failed completion, in its place between batches and under the rules of
-     * `complete`, with at most 1,024 bytes of `err_data`. Without it the progress call fails.
+     * Optional. It receives each failed completion, in order with the batches and under the same
+     * rules as `complete`, with at most 1,024 bytes of `err_data`. If it is NULL, a failed
+     * completion makes the progress call fail.
      */
     void (*failed)(lull_source *source, const struct fi_cq_err_entry *entry, void *arg);
     /* Required: the fabric that the queue belongs to. */
     struct fid_fabric *fabric;
-    /* Required: what the queue's domain was opened with. Read only during the add. */
+    /* Required: the fi_info that the queue's domain was opened with. Only the add reads it. */
     const struct fi_info *info;
 } lull_ofi_options;
 
 /*
- * Only a queue whose wait object is FI_WAIT_FD can signal. LULL_SOURCE_THREAD_SAFE needs a domain
- * that is FI_THREAD_SAFE (-EINVAL). In any other domain, hold the source's lock for every call that
- * the threading model serialises with the queue. Any thread; callbacks may.
+ * Adds a source that polls `cq` to the engine, and returns 0 or a negative errno. Threads can sleep
+ * on the queue only if its wait object is FI_WAIT_FD.
+ *
+ * LULL_SOURCE_THREAD_SAFE is refused with -EINVAL unless the domain is FI_THREAD_SAFE. In any other
+ * domain, hold the source's lock around every call that the threading model requires to be
+ * serialised with reads of the queue.
+ *
+ * Any thread may call this, and so may a callback.
  */
 LULL_API int lull_ofi_add(lull_engine *engine, struct fid_cq *cq, const lull_ofi_options *options,
                           lull_source **out);

@@ -10,31 +10,38 @@
 extern "C" {
 #endif
 
-/* lull/adapter.h describes these. UCX sizes its own batches. */
+/* lull/adapter.h describes these fields. There is no `batch`, since UCX sizes its own batches. */
 typedef struct lull_ucx_options {
     size_t size;
     const char *name;
     void *arg;
     /*
-     * Completions, failed ones too, go to the callbacks that the caller gave UCX. Those are then
-     * callbacks of the engine, and must not unlock the source or progress the worker. This one is
-     * optional: it follows them on the same thread whenever the worker has made progress, and may
-     * unlock the source to handle what they set aside.
+     * Completions, including failed ones, go to the callbacks that the caller gave to UCX. Those
+     * count as callbacks of the engine, and must neither unlock the source nor progress the worker.
+     * `complete` is optional. It runs after them, on the same thread, whenever the worker has made
+     * progress, and it may unlock the source in order to handle work that they have queued.
      */
     void (*complete)(lull_source *source, void *arg);
     void (*release)(void *arg);
-    /* This wide so that no padding ends the struct. */
+    /* This field has 64 bits so that the struct does not end in padding. */
     uint64_t flags;
 } lull_ucx_options;
 
 /*
- * Only a worker whose context has UCP_FEATURE_WAKEUP, and that has no `event_fd` of the caller's,
- * can signal. LULL_SOURCE_THREAD_SAFE needs UCS_THREAD_MODE_MULTI (-EINVAL). A worker in
- * UCS_THREAD_MODE_SINGLE belongs to the thread that adds it: progress on any other returns -EPERM.
+ * Adds a source that progresses `worker` to the engine, and returns 0 or a negative errno. Threads
+ * can sleep on the worker only if its context has UCP_FEATURE_WAKEUP and the caller has not given
+ * it an `event_fd`.
  *
- * A send may need progress that nothing signals, so post under the source's lock, or call
- * lull_engine_notify() afterwards. Call it in the callback of a flush or a close too: UCX does not
- * count those as progress, so they wake no other thread by themselves. Any thread; callbacks may.
+ * LULL_SOURCE_THREAD_SAFE is refused with -EINVAL unless the worker is in UCS_THREAD_MODE_MULTI. A
+ * worker in UCS_THREAD_MODE_SINGLE belongs to the thread that adds it, and a progress call on any
+ * other thread returns -EPERM.
+ *
+ * A send may need further progress for which UCX raises no event, so either post it under the
+ * source's lock or call lull_engine_notify() afterwards. Also call lull_engine_notify() in the
+ * callback of a flush or a close: UCX does not count those as progress, so they would not wake
+ * other threads.
+ *
+ * Any thread may call this, and so may a callback.
  */
 LULL_API int lull_ucx_add(lull_engine *engine, ucp_worker_h worker, const lull_ucx_options *options,
                           lull_source **out);

@@ -11,14 +11,15 @@ struct io_uring_cqe;
 extern "C" {
 #endif
 
-/* lull/adapter.h describes these. */
+/* lull/adapter.h describes these fields. */
 typedef struct lull_uring_options {
     size_t size;
     const char *name;
     void *arg;
     /*
-     * The entries are copies, with `big_cqe` if the ring has it, and the ring has moved past them:
-     * do not mark them seen. Failed ones come in their place, with a negative `res`.
+     * The entries are copies, which include `big_cqe` if the ring has it. The ring's head has
+     * already moved past them, so do not mark them as seen. Failed requests appear in order among
+     * the others, with a negative `res`.
      */
     void (*complete)(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
                      void *arg);
@@ -28,13 +29,17 @@ typedef struct lull_uring_options {
 } lull_uring_options;
 
 /*
- * The source never submits. Threads that do must take turns, for which its lock will serve. The
- * ring must not be resized until `release`.
+ * Adds a source that reaps the completions of `ring` to the engine, and returns 0 or a negative
+ * errno. The source never submits. Threads that do submit must exclude each other, and can use the
+ * source's lock for that. The ring must not be resized until `release`.
  *
- * It takes the ring's one eventfd until `release`, if that is free. An IORING_SETUP_IOPOLL ring
- * cannot signal. An IORING_SETUP_DEFER_TASKRUN ring needs the eventfd (-EBUSY), and belongs to the
- * thread that submits to it, which must add and remove it; progress on any other returns -EPERM.
- * IORING_SETUP_CQE_MIXED gets -ENOTSUP. Any thread; callbacks may.
+ * If the ring has no eventfd yet, the source may register its own until `release`. Threads cannot
+ * sleep on an IORING_SETUP_IOPOLL ring. An IORING_SETUP_DEFER_TASKRUN ring that already has an
+ * eventfd is refused with -EBUSY. Such a ring belongs to the thread that submits to it: that thread
+ * must add and remove the source, and a progress call on any other returns -EPERM. An
+ * IORING_SETUP_CQE_MIXED ring is refused with -ENOTSUP.
+ *
+ * Apart from that, any thread may call this, and so may a callback.
  */
 LULL_API int lull_uring_add(lull_engine *engine, struct io_uring *ring,
                             const lull_uring_options *options, lull_source **out);

@@ -10,13 +10,13 @@
 extern "C" {
 #endif
 
-/* lull/adapter.h describes these. */
+/* lull/adapter.h describes these fields. */
 typedef struct lull_verbs_options {
     size_t size;
     const char *name;
     void *arg;
     /*
-     * Failed completions come in their place in the batch. Check `status` first: unless it is
+     * Failed completions appear in order among the others. Check `status` first: unless it is
      * IBV_WC_SUCCESS, only `wr_id`, `qp_num` and `vendor_err` are valid, and `opcode` is not.
      */
     void (*complete)(lull_source *source, const struct ibv_wc *completions, size_t count,
@@ -27,9 +27,12 @@ typedef struct lull_verbs_options {
 } lull_verbs_options;
 
 /*
- * Waiters sleep on the queue's completion channel, which no other queue may share (-EINVAL); a
- * queue without one cannot signal. The channel is non-blocking until `release`, and by then its
- * events are acknowledged. Any thread; callbacks may.
+ * Adds a source that polls `cq` to the engine, and returns 0 or a negative errno. Threads sleep on
+ * the queue's completion channel, and cannot sleep on a queue that has none. A channel that another
+ * queue shares is refused with -EINVAL. The channel is non-blocking until `release`, by which time
+ * the source has acknowledged all the events that it read.
+ *
+ * Any thread may call this, and so may a callback.
  */
 LULL_API int lull_verbs_add(lull_engine *engine, struct ibv_cq *cq,
                             const lull_verbs_options *options, lull_source **out);

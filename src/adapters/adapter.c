@@ -1,3 +1,4 @@
+/* The life cycle of an adapter's state, from the check of its options to its release. */
 #include "adapters/adapter.h"
 
 #include <errno.h>
@@ -7,10 +8,10 @@
 #include <string.h>
 
 enum {
-    /* Spreads the cost of a poll thin, yet leaves other threads a share of a burst. */
+    /* Large enough to amortise a poll, and small enough to leave other threads part of a burst. */
     DEFAULT_BATCH = 16,
     POLL_MODES = LULL_SOURCE_SERIALIZED | LULL_SOURCE_EXCLUSIVE | LULL_SOURCE_UNSERIALIZED,
-    /* The other flags describe how a queue signals, which is for the adapter to say. */
+    /* The remaining flags describe how a queue signals, which the adapter decides. */
     CALLER_FLAGS = LULL_SOURCE_LOW_PRIORITY | LULL_SOURCE_THREAD_SAFE | POLL_MODES
 };
 
@@ -18,17 +19,17 @@ int lull_adapter_create(const char *kind, const struct lull_adapter_options *opt
                         void **out)
 {
     const char *name = options->name != NULL ? options->name : kind;
-    uint64_t foreign = options->flags & ~(uint64_t)CALLER_FLAGS;
-    if (foreign != 0)
+    uint64_t unsupported = options->flags & ~(uint64_t)CALLER_FLAGS;
+    if (unsupported != 0)
         return lull_set_error(-EINVAL,
                               "%s: an adapter takes no flags 0x%" PRIx64 ", only a poll mode, "
                               "LULL_SOURCE_LOW_PRIORITY and LULL_SOURCE_THREAD_SAFE",
-                              name, foreign);
+                              name, unsupported);
     if (options->batch > LULL_MAX_BATCH)
         return lull_set_error(-EINVAL, "%s: a batch holds at most %u completions, not %u", name,
                               LULL_MAX_BATCH, options->batch);
 
-    /* Every pass reads the state, so it shares no cache line with the caller's data. */
+    /* Every pass reads the state, so it must not share a cache line with the caller's data. */
     size_t rounded = (size + LULL_ADAPTER_ALIGNMENT - 1) & ~(size_t)(LULL_ADAPTER_ALIGNMENT - 1);
     struct lull_adapter *adapter = aligned_alloc(LULL_ADAPTER_ALIGNMENT, rounded);
     if (adapter == NULL)
@@ -50,7 +51,7 @@ int lull_adapter_confine(struct lull_adapter *adapter, const char *reason)
                               "%s: %s, so it belongs to one thread and can be neither "
                               "LULL_SOURCE_THREAD_SAFE nor LULL_SOURCE_EXCLUSIVE",
                               adapter->name, reason);
-    /* LULL_POLL_MODE must not hand it to the progress thread. */
+    /* An explicit mode keeps LULL_POLL_MODE from handing the queue to the progress thread. */
     adapter->flags |= LULL_SOURCE_SERIALIZED;
     adapter->confinement = reason;
     adapter->owner = pthread_self();

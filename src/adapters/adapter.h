@@ -1,4 +1,7 @@
-/* What every adapter does alike. Each adapter's library has its own copy. */
+/*
+ * The code that all adapters share: checking the common options, confining a queue to one thread,
+ * and adding and releasing the source. Adapters use only lull's public interface.
+ */
 #ifndef LULL_ADAPTERS_ADAPTER_H
 #define LULL_ADAPTERS_ADAPTER_H
 
@@ -7,7 +10,7 @@
 #include <pthread.h>
 
 enum {
-    /* Two lines on x86-64, which fetches them in pairs, and one on some aarch64 CPUs. */
+    /* Two cache lines on x86-64, which fetches them in pairs, and one on some aarch64 CPUs. */
     LULL_ADAPTER_ALIGNMENT = 128,
     LULL_ADAPTER_NAME_BYTES = 64
 };
@@ -26,7 +29,7 @@ struct lull_adapter {
     void *arg;
     unsigned batch;
     unsigned flags;
-    /* Why only `owner` may poll the queue, as a phrase; NULL if any thread may. */
+    /* If only `owner` may poll the queue, the reason, for error messages. Otherwise NULL. */
     const char *confinement;
     pthread_t owner;
     /* Optional: undoes what the adapter did to the queue. */
@@ -35,20 +38,25 @@ struct lull_adapter {
     char name[LULL_ADAPTER_NAME_BYTES];
 };
 
-/* Checks the options, and makes `size` bytes of zeroed state that start with a lull_adapter. */
+/*
+ * Checks the options, and allocates `size` bytes of zeroed state that start with a lull_adapter.
+ * `kind` is the default name.
+ */
 int lull_adapter_create(const char *kind, const struct lull_adapter_options *options, size_t size,
                         void **out);
 
-/* Gives the queue to the calling thread alone. Fails if the flags ask for other threads. */
+/* Confines the queue to the calling thread. Fails if the flags allow other threads to poll it. */
 int lull_adapter_confine(struct lull_adapter *adapter, const char *reason);
 
 /*
- * Ends an add that has gone as far as `status` says. On 0 it adds the source, of which the caller
- * has set the callbacks, `fd` and any flags of its own. On any failure it frees the adapter.
+ * The last step of every add. If `status`, the result of the earlier steps, is 0, this adds the
+ * source, in which the caller has set the callbacks, `fd` and any flags of its own. If `status` is
+ * an error or the add fails, it frees the adapter and returns the error.
  */
 int lull_adapter_finish(struct lull_adapter *adapter, int status, lull_engine *engine,
                         lull_source_options *source, lull_source **out);
 
+/* The slow path of lull_adapter_check_thread(). */
 int lull_adapter_refuse_thread(const struct lull_adapter *adapter);
 
 /* Returns 0 if the calling thread may use the queue. */
@@ -59,7 +67,7 @@ static inline int lull_adapter_check_thread(const struct lull_adapter *adapter)
     return lull_adapter_refuse_thread(adapter);
 }
 
-/* Sets the sentence for a `call` that failed with the positive errno `error`; returns -error. */
+/* Sets the error message for a `call` that failed with the positive `error`. Returns -error. */
 int lull_adapter_fail(const struct lull_adapter *adapter, const char *call, int error);
 
 #endif

@@ -1,10 +1,13 @@
 /*
- * ucp_worker_arm() covers only new events, and only once ucp_worker_progress() has returned 0.
- * Progress may undo it, so the source is LULL_SOURCE_ARM_LAST.
+ * The source for a UCX worker.
  *
- * Draining inside `poll` would put one more progress call on the path of every message. `undrained`
- * refuses the arm instead. It is cleared before a progress call and never after, so it is wrongly
- * false only while some thread is in `poll`, and the engine arms again after that poll.
+ * ucp_worker_arm() covers only new events, and is valid only after ucp_worker_progress() has
+ * returned 0. A later progress call may undo it, so the source is LULL_SOURCE_ARM_LAST.
+ *
+ * Draining the worker inside `poll` would add a progress call to the path of every message.
+ * Instead, arming fails while `undrained` is set. That flag is cleared before a progress call and
+ * never after one, so it can be wrongly false only while some thread is inside `poll`, and the
+ * engine arms again after that poll.
  */
 #include <lull/ucx.h>
 
@@ -18,7 +21,7 @@ struct ucx {
     struct lull_adapter adapter;
     ucp_worker_h worker;
     void (*complete)(lull_source *source, void *arg);
-    _Alignas(LULL_ADAPTER_ALIGNMENT) atomic_bool undrained;
+    _Alignas(LULL_ADAPTER_ALIGNMENT) atomic_bool undrained; /* the last progress call did work */
 };
 
 static int fail(const struct ucx *ucx, const char *call, ucs_status_t status)
@@ -47,9 +50,9 @@ static int poll_worker(lull_source *source, void *state)
 static int arm_worker(void *state)
 {
     struct ucx *ucx = state;
-    int refusal = lull_adapter_check_thread(&ucx->adapter);
-    if (refusal < 0)
-        return refusal;
+    int result = lull_adapter_check_thread(&ucx->adapter);
+    if (result < 0)
+        return result;
     if (atomic_load_explicit(&ucx->undrained, memory_order_relaxed))
         return -EAGAIN;
     ucs_status_t status = ucp_worker_arm(ucx->worker);
@@ -58,7 +61,7 @@ static int arm_worker(void *state)
     return status == UCS_ERR_BUSY ? -EAGAIN : fail(ucx, "ucp_worker_arm", status);
 }
 
-/* The worker's mode can be lower than the one that its creator asked for. */
+/* Queries the thread mode, because UCX may grant a weaker one than the creator requested. */
 static int check_threading(struct ucx *ucx)
 {
     ucp_worker_attr_t worker = {.field_mask = UCP_WORKER_ATTR_FIELD_THREAD_MODE};
@@ -95,7 +98,7 @@ int lull_ucx_add(lull_engine *engine, ucp_worker_h worker, const lull_ucx_option
     ucx->complete = given.complete;
     atomic_init(&ucx->undrained, true);
 
-    /* Without UCP_FEATURE_WAKEUP, a build that does not check parameters succeeds with -1. */
+    /* Without UCP_FEATURE_WAKEUP, a UCX built without parameter checks succeeds with fd -1. */
     lull_source_options source = {.poll = poll_worker};
     if (ucp_worker_get_efd(worker, &source.fd) == UCS_OK && source.fd >= 0) {
         source.arm = arm_worker;

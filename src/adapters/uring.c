@@ -1,44 +1,43 @@
 /*
- * Sleepers wait on an eventfd, which is switched off while completions flow and then costs their
- * producer next to nothing. Its count is only a hint, so `arm` empties it, switches it on and looks
- * at the ring itself. A poll that finds work switches it off, hence LULL_SOURCE_ARM_LAST.
+ * The source for the completions of an io_uring ring.
  *
- * Where the eventfd cannot be had, the ring's own descriptor serves. It is readable for as long as
- * there are completions and needs no arming, but the kernel calls into epoll for every one.
+ * Threads sleep on an eventfd that is registered with the ring. It is disabled while completions
+ * flow, and then costs their producer almost nothing. Its count is only a hint, so `arm` resets it,
+ * enables it and then checks the ring itself. A poll that finds work disables it again, which is
+ * why the source is LULL_SOURCE_ARM_LAST.
  *
- * liburing's helpers read the head without atomics, so they cannot serve `pending` or several
- * pollers. A poller copies entries and then claims them by moving the head. The kernel reuses a
- * slot only after the head has passed it, so a copy whose claim succeeds is whole.
+ * If the eventfd cannot be registered, threads sleep on the ring's own descriptor. That is readable
+ * whenever there are completions and needs no arming, but the kernel calls into epoll for each one.
+ *
+ * liburing's helpers read the head without atomics, so neither `pending` nor concurrent pollers can
+ * use them. Here a poller copies entries and then claims them by advancing the head with a
+ * compare-and-swap. The kernel reuses a slot only after the head has passed it, so if the claim
+ * succeeds the copy is intact.
  */
 #include <lull/uring.h>
 
 #include "adapters/adapter.h"
+#include "adapters/uring_workarounds.h"
 
 #include <errno.h>
-#include <liburing.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Newer than the oldest liburing that this builds with. */
-#ifndef IORING_SETUP_CQE_MIXED
-#define IORING_SETUP_CQE_MIXED (1U << 18)
-#endif
-
 enum {
     SLOT_WORDS = sizeof(struct io_uring_cqe) / sizeof(uint64_t),
-    MOST_SLOTS = 2, /* of an entry, with IORING_SETUP_CQE32 */
-    /* A ring that is never empty has its deferred work run once in so many batches. */
+    MAX_SLOTS = 2, /* for one entry, which takes two with IORING_SETUP_CQE32 */
+    /* Even if a ring is never empty, its deferred work is run once in this many batches. */
     BATCHES_PER_FLUSH = 16
 };
 
-/* What polling needs of the ring is copied, since submitters write the lines that it lies in. */
+/* Copies what polling needs from struct io_uring, whose cache lines the submitters write. */
 struct uring {
     struct lull_adapter adapter;
     unsigned *head;
     const unsigned *tail;
     const unsigned *kernel_flags;
-    unsigned *eventfd_flags; /* NULL unless the eventfd is the source's */
+    unsigned *eventfd_flags; /* NULL unless the source has registered its own eventfd */
     const struct io_uring_cqe *slots;
     unsigned mask;
     unsigned entry_slots;
@@ -49,21 +48,21 @@ struct uring {
     int event_fd;
     void (*complete)(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
                      void *arg);
-    unsigned unflushed_batches; /* only if it defers, and so has one thread */
+    unsigned unflushed_batches; /* used only with `defers`, when one thread does all polling */
 };
 
 struct batch {
     const struct io_uring_cqe *cqes[LULL_MAX_BATCH];
-    uint64_t words[LULL_MAX_BATCH][MOST_SLOTS * SLOT_WORDS];
+    uint64_t words[LULL_MAX_BATCH][MAX_SLOTS * SLOT_WORDS];
 };
 
-static bool kernel_holds_some(const struct uring *uring)
+static bool kernel_has_completions(const struct uring *uring)
 {
     return (__atomic_load_n(uring->kernel_flags, __ATOMIC_RELAXED) &
             (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) != 0;
 }
 
-static bool ring_holds_some(const struct uring *uring)
+static bool ring_has_completions(const struct uring *uring)
 {
     return __atomic_load_n(uring->tail, __ATOMIC_RELAXED) !=
            __atomic_load_n(uring->head, __ATOMIC_RELAXED);
@@ -71,11 +70,14 @@ static bool ring_holds_some(const struct uring *uring)
 
 static bool ring_pending(void *state)
 {
-    return ring_holds_some(state) || kernel_holds_some(state);
+    return ring_has_completions(state) || kernel_has_completions(state);
 }
 
-/* Acquire, with `arm`: an unserialized poll that undoes an arming must then see the sleeper. */
-static void silence_eventfd(const struct uring *uring)
+/*
+ * The acquire pairs with the write in arm_eventfd(). An unserialized poll that undoes an arming
+ * must afterwards see the sleeping thread, in order to wake it.
+ */
+static void disable_eventfd(const struct uring *uring)
 {
     unsigned *flags = uring->eventfd_flags;
     if (flags != NULL && !(__atomic_load_n(flags, __ATOMIC_RELAXED) & IORING_CQ_EVENTFD_DISABLED))
@@ -89,7 +91,7 @@ static void copy_entries(const struct uring *uring, unsigned head, unsigned coun
         const struct io_uring_cqe *entry =
             uring->slots + (size_t)((head + i) & uring->mask) * uring->entry_slots;
         memcpy(batch->words[i], entry, sizeof *entry);
-        if (uring->entry_slots == MOST_SLOTS)
+        if (uring->entry_slots == MAX_SLOTS)
             memcpy(batch->words[i] + SLOT_WORDS, entry + 1, sizeof *entry);
         batch->cqes[i] = (const struct io_uring_cqe *)batch->words[i];
     }
@@ -98,22 +100,25 @@ static void copy_entries(const struct uring *uring, unsigned head, unsigned coun
 static unsigned take_entries(const struct uring *uring, struct batch *batch)
 {
     for (;;) {
-        /* Acquire, with another poller's claim: the tail below is then no older than this head. */
+        /* Pairs with another poller's claim, so that the tail below is no older than this head. */
         unsigned head = __atomic_load_n(uring->head, __ATOMIC_ACQUIRE);
-        /* Acquire, with the kernel's store of the tail, or the entries could be stale. */
+        /* Pairs with the kernel's store of the tail. Without it the entries could be stale. */
         unsigned ready = __atomic_load_n(uring->tail, __ATOMIC_ACQUIRE) - head;
         if (ready == 0)
             return 0;
         unsigned count = ready < uring->adapter.batch ? ready : uring->adapter.batch;
         copy_entries(uring, head, count, batch);
-        /* Release, with the kernel's load of the head, or it could overwrite what is being read. */
+        /* Pairs with the kernel's load of the head, so that no slot is reused during the copy. */
         if (__atomic_compare_exchange_n(uring->head, &head, head + count, false, __ATOMIC_RELEASE,
                                         __ATOMIC_RELAXED))
             return count;
     }
 }
 
-/* Not io_uring_get_events(), which may use a registered descriptor that only one thread has. */
+/*
+ * Moves overflowed and deferred completions into the ring. This avoids io_uring_get_events(), which
+ * may use a registered ring descriptor that is valid on only one thread.
+ */
 static int flush_kernel(const struct uring *uring)
 {
     int status = io_uring_enter((unsigned)uring->ring_fd, 0, 0, IORING_ENTER_GETEVENTS, NULL);
@@ -122,18 +127,10 @@ static int flush_kernel(const struct uring *uring)
     return lull_adapter_fail(&uring->adapter, "io_uring_enter", -status);
 }
 
-/*
- * Since Linux 6.13 a flush runs only 20 items of deferred work, which need not complete anything,
- * and what it leaves does not signal. A wait for one completion goes on until there is one or no
- * work is left, even if it has no time to sleep. Returns as `arm` does.
- */
+/* Runs the ring's deferred work before a sleep. Returns 0, -EAGAIN or an error, as `arm` does. */
 static int finish_deferred_work(const struct uring *uring)
 {
-    struct __kernel_timespec no_time = {0};
-    struct io_uring_getevents_arg limit = {.ts = (uintptr_t)&no_time};
-    int status = io_uring_enter2((unsigned)uring->ring_fd, 0, 1,
-                                 IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG, (void *)&limit,
-                                 sizeof limit);
+    int status = lull_uring_drain_deferred_work(uring->ring_fd);
     if (status >= 0 || status == -ETIME)
         return 0;
     if (status == -EINTR || status == -EAGAIN || status == -EBUSY)
@@ -141,11 +138,14 @@ static int finish_deferred_work(const struct uring *uring)
     return lull_adapter_fail(&uring->adapter, "io_uring_enter", -status);
 }
 
-/* Requests that complete as they are submitted can keep a ring from ever being empty. */
+/*
+ * A poll enters the kernel when it finds the ring empty. Requests that complete as they are
+ * submitted can keep it from ever being empty, and would then starve the deferred work.
+ */
 static bool is_flush_overdue(struct uring *uring)
 {
     return uring->defers && ++uring->unflushed_batches >= BATCHES_PER_FLUSH &&
-           (uring->always_enter || kernel_holds_some(uring));
+           (uring->always_enter || kernel_has_completions(uring));
 }
 
 static int poll_ring(lull_source *source, void *state)
@@ -156,7 +156,7 @@ static int poll_ring(lull_source *source, void *state)
         return status;
     struct batch batch;
     unsigned count = is_flush_overdue(uring) ? 0 : take_entries(uring, &batch);
-    if (count == 0 && (uring->always_enter || kernel_holds_some(uring))) {
+    if (count == 0 && (uring->always_enter || kernel_has_completions(uring))) {
         if (uring->defers)
             uring->unflushed_batches = 0;
         status = flush_kernel(uring);
@@ -166,12 +166,13 @@ static int poll_ring(lull_source *source, void *state)
     }
     if (count == 0)
         return 0;
-    silence_eventfd(uring);
+    disable_eventfd(uring);
     uring->complete(source, batch.cqes, count, uring->adapter.arg);
     return (int)count;
 }
 
-static int arm_ring(void *state)
+/* The ring's own descriptor needs no arming, but only a source with `arm` counts as signalling. */
+static int arm_ring_fd(void *state)
 {
     (void)state;
     return 0;
@@ -187,11 +188,11 @@ static int arm_eventfd(void *state)
     if (eventfd_read(uring->event_fd, &signals) < 0 && errno != EAGAIN)
         return lull_adapter_fail(&uring->adapter, "reading the eventfd", errno);
     /*
-     * The kernel stores the tail and then loads these flags. Unless this store and the load of the
-     * tail below keep their order too, each side could miss the other.
+     * The kernel stores the tail and then loads these flags. This store must likewise come before
+     * the load of the tail below, or each side could miss the other's write.
      */
     __atomic_fetch_and(uring->eventfd_flags, ~IORING_CQ_EVENTFD_DISABLED, __ATOMIC_SEQ_CST);
-    if (uring->always_enter || kernel_holds_some(uring))
+    if (uring->always_enter || kernel_has_completions(uring))
         status = uring->defers ? finish_deferred_work(uring) : flush_kernel(uring);
     if (status < 0)
         return status;
@@ -207,7 +208,7 @@ static void detach_eventfd(struct lull_adapter *adapter)
     close(uring->event_fd);
 }
 
-/* Returns a negative errno with no sentence, since most rings can do without. */
+/* Returns a negative errno but sets no error message, since most rings have a fallback. */
 static int attach_eventfd(struct uring *uring, unsigned *flags, lull_source_options *source)
 {
     uring->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -244,21 +245,25 @@ static int refuse_deferred(const struct uring *uring, int status)
 static int attach_descriptor(struct uring *uring, const struct io_uring *ring,
                              lull_source_options *source)
 {
-    /* Only an eventfd announces deferred work. */
+    /* Deferred work signals only the eventfd, and not the ring's descriptor. */
     if (ring->flags & IORING_SETUP_DEFER_TASKRUN) {
         int status = attach_eventfd(uring, ring->cq.kflags, source);
         return status < 0 ? refuse_deferred(uring, status) : 0;
     }
-    /* Only a single issuer could take the eventfd off again, and any thread may run the release. */
+    /*
+     * On a single-issuer ring only the issuer could unregister the eventfd, but any thread may run
+     * the release, so such a ring goes without.
+     */
     if ((ring->flags & IORING_SETUP_SINGLE_ISSUER) || ring->cq.kflags == NULL ||
         attach_eventfd(uring, ring->cq.kflags, source) < 0) {
-        source->arm = arm_ring;
+        source->arm = arm_ring_fd;
         source->fd = ring->ring_fd;
     }
     return 0;
 }
 
-static bool hides_completions(unsigned setup)
+/* Returns whether a ring with these flags can hold completions in the kernel without saying so. */
+static bool lacks_pending_flag(unsigned setup)
 {
     if (setup & IORING_SETUP_IOPOLL)
         return !(setup & IORING_SETUP_SQPOLL);
@@ -280,8 +285,8 @@ static int attach_ring(struct uring *uring, const struct io_uring *ring,
     uring->kernel_flags = ring->sq.kflags;
     uring->slots = ring->cq.cqes;
     uring->mask = ring->cq.ring_mask;
-    uring->entry_slots = ring->flags & IORING_SETUP_CQE32 ? MOST_SLOTS : 1;
-    uring->always_enter = hides_completions(ring->flags);
+    uring->entry_slots = ring->flags & IORING_SETUP_CQE32 ? MAX_SLOTS : 1;
+    uring->always_enter = lacks_pending_flag(ring->flags);
     uring->defers = (ring->flags & IORING_SETUP_DEFER_TASKRUN) != 0;
     uring->ring_fd = ring->ring_fd;
     source->pending = uring->always_enter ? NULL : ring_pending;

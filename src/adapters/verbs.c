@@ -1,7 +1,10 @@
 /*
- * ibv_req_notify_cq() raises one event, for the next entry alone. The engine polls once more after
- * `arm`, which finds the entries that came before. An event whose entry that poll took wakes the
- * sleeper to an empty queue, which is harmless.
+ * The source for a verbs completion queue.
+ *
+ * ibv_req_notify_cq() raises one event, and only for a completion that arrives after the call. The
+ * engine polls once more after `arm`, which finds those that arrived before it. If that poll takes
+ * a completion that has also raised the event, the sleeper wakes to an empty queue, which is
+ * harmless.
  */
 #include <lull/verbs.h>
 
@@ -21,8 +24,8 @@ struct verbs {
     struct ibv_cq *cq;
     void (*complete)(lull_source *source, const struct ibv_wc *completions, size_t count,
                      void *arg);
-    int channel_flags; /* as the caller had them */
-    _Alignas(LULL_ADAPTER_ALIGNMENT) atomic_uint events;
+    int channel_flags; /* the descriptor's original flags, which the release restores */
+    _Alignas(LULL_ADAPTER_ALIGNMENT) atomic_uint events; /* read from the channel so far */
 };
 
 static int poll_queue(lull_source *source, void *state)

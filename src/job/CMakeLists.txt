@@ -5,13 +5,13 @@ lull_optional_part(LULL_JOB_PMIX "starting jobs by mpirun or srun" pmix>=4.2)
 set(LULL_JOB_OFI_FOUND ${LULL_JOB_OFI_FOUND} PARENT_SCOPE)
 set(LULL_JOB_PMIX_FOUND ${LULL_JOB_PMIX_FOUND} PARENT_SCOPE)
 
+set(objects lull-node-objects)
 set(sources transport/ofi/absent.c)
 if(LULL_JOB_OFI_FOUND)
-  set(sources ../adapters/adapter.c ../adapters/ofi.c transport/ofi/access.c transport/ofi/close.c transport/ofi/devices.c transport/ofi/library.c
+  set(sources transport/ofi/access.c transport/ofi/close.c transport/ofi/devices.c transport/ofi/library.c
               transport/ofi/ofi.c transport/ofi/post.c transport/ofi/rail.c transport/ofi/receive.c transport/ofi/send.c transport/ofi/wire.c)
-  # The adapter's own source, under a name that cannot clash with liblull-ofi's.
-  set_source_files_properties(../adapters/ofi.c transport/ofi/rail.c PROPERTIES COMPILE_DEFINITIONS
-                              "lull_ofi_add=lull_job_ofi_add;fi_strerror=lull_fabric_strerror")
+  list(APPEND objects lull-adapter-objects lull-ofi-source-objects)
+  target_include_directories(lull-ofi-source-objects SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
 endif()
 if(LULL_JOB_PMIX_FOUND)
   list(APPEND sources bootstrap/pmix.c)
@@ -24,6 +24,7 @@ lull_add_library(job
   HEADERS job.h
   MAP ${CMAKE_CURRENT_SOURCE_DIR}/job.map
   LINK ${CMAKE_DL_LIBS}
+  OBJECTS ${objects}
   SOURCES
     job.c join.c
 
@@ -40,7 +41,5 @@ lull_add_library(job
     transport/shm/copy.c transport/shm/shm.c
 
     ${sources})
-target_sources(lull-job PRIVATE $<TARGET_OBJECTS:lull-node-objects>)
-target_sources(lull-job-static PRIVATE $<TARGET_OBJECTS:lull-node-objects>)
 target_include_directories(lull-job-objects SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS}
                            ${LULL_JOB_PMIX_INCLUDE_DIRS})

@@ -1,6 +1,6 @@
 set(contract contract.c stream.c)
 
-# Runs an example, if it was built. Each ends well only once all its completions have come.
+# Runs an example, if it was built. Each succeeds only once all its completions have arrived.
 function(lull_test_example name)
   if(TARGET example-${name})
     lull_test_command(example-${name} example-${name})
@@ -45,7 +45,7 @@ set(environment
     IPATH_NO_BACKTRACE=1
     # By default each endpoint fills some 100 MB of buffers, which takes seconds under a sanitizer.
     FI_OFI_RXM_BUFFER_SIZE=1024 FI_OFI_RXM_MSG_RX_SIZE=128
-    # UCX would patch mmap and its kin, which the sanitizers have replaced.
+    # UCX would patch mmap and related calls, which the sanitizers have replaced.
     UCX_MEM_EVENTS=no)
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_property(TEST ${tests} PROPERTY ENVIRONMENT ${environment})

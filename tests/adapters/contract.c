@@ -1,4 +1,4 @@
-/* What lull/adapter.h promises of every adapter, run on whichever rig the program links. */
+/* What lull/adapter.h promises of every adapter, run on whichever driver the program links. */
 #include "stream.h"
 
 #include <errno.h>
@@ -9,12 +9,12 @@
 enum {
     UNSERIALIZED = LULL_SOURCE_THREAD_SAFE | LULL_SOURCE_UNSERIALIZED,
     /* In 100 ms a backed-off poll makes some hundreds, and a spinning one many thousands. */
-    MOST_IDLE_POLLS = 2000
+    MAX_IDLE_POLLS = 2000
 };
 
-static struct rig_traits rig;
+static struct driver_traits adapter;
 
-struct plan {
+struct config {
     unsigned flags;
     unsigned waiters;
     bool progress_thread;
@@ -29,23 +29,23 @@ static void unlock_some(lull_source *source, uint64_t first_id)
     test_random_pause(&seed);
 }
 
-static void start(const struct plan *plan)
+static void start(const struct config *config)
 {
-    stream_open(plan->flags & LULL_SOURCE_THREAD_SAFE);
-    stream.ordered = !plan->unlocks && !(plan->flags & LULL_SOURCE_UNSERIALIZED);
-    stream.before_handling = plan->unlocks ? unlock_some : NULL;
-    stream_add(plan->flags, 0);
+    stream_open(config->flags & LULL_SOURCE_THREAD_SAFE);
+    stream.ordered = !config->unlocks && !(config->flags & LULL_SOURCE_UNSERIALIZED);
+    stream.before_handling = config->unlocks ? unlock_some : NULL;
+    stream_add(config->flags, 0);
     /* Later it may be false, since making a connection wakes the engine with no completion. */
-    assert_int_equal(lull_source_signals(stream.source), rig.signals);
-    if (plan->progress_thread)
+    assert_int_equal(lull_source_signals(stream.source), adapter.signals);
+    if (config->progress_thread)
         assert_int_equal(lull_progress_thread_start(stream.engine, NULL), 0);
-    stream_start_waiters(plan->waiters);
+    stream_start_waiters(config->waiters);
 }
 
 static void handles_each_message_once(void **state)
 {
     start(*state);
-    stream_set_goal(STREAM_MESSAGES);
+    stream_set_target(STREAM_MESSAGES);
     stream_send_paced(STREAM_MESSAGES, test_seed(1));
     stream_join_waiters();
     stream_close();
@@ -59,25 +59,25 @@ static void assert_backs_off(void)
     uint64_t polls = lull_source_counter_read(stream.source, LULL_SOURCE_POLLS);
     nanosleep(&while_idle, NULL);
     polls = lull_source_counter_read(stream.source, LULL_SOURCE_POLLS) - polls;
-    assert_in_range(polls, 0, MOST_IDLE_POLLS * (lull_now() - began) / (100 * TEST_MS));
+    assert_in_range(polls, 0, MAX_IDLE_POLLS * (lull_now() - began) / (100 * TEST_MS));
 }
 
-static void rests_after_traffic(void **state)
+static void is_idle_after_traffic(void **state)
 {
     start(*state);
     stream_send_paced(STREAM_MESSAGES / 5, test_seed(2));
-    if (rig.signals && !rig.may_signal_for_nothing)
-        assert_true(stream_comes_to_rest());
+    if (adapter.signals && !adapter.may_signal_spuriously)
+        assert_true(stream_becomes_idle());
     else
         assert_backs_off();
     stream_send_paced(1, 0);
     stream_close();
 }
 
-static bool send_doomed(void *arg)
+static bool send_failing(void *arg)
 {
     (void)arg;
-    return rig_send_doomed();
+    return driver_send_failing();
 }
 
 static bool has_failed(void *count)
@@ -85,10 +85,10 @@ static bool has_failed(void *count)
     return atomic_load(&stream.failures) == *(const unsigned *)count;
 }
 
-static void receive_doomed(void)
+static void post_failing_receive(void)
 {
     assert_int_equal(lull_source_lock(stream.source, LULL_FOREVER), 0);
-    rig_receive_doomed();
+    driver_post_failing_receive();
     lull_source_unlock(stream.source);
 }
 
@@ -96,23 +96,23 @@ static void reports_a_failure_and_goes_on(void **state)
 {
     start(*state);
     stream_send_paced(20, test_seed(3));
-    receive_doomed();
-    stream_await(send_doomed, NULL);
+    post_failing_receive();
+    stream_await(send_failing, NULL);
     stream_send_paced(20, test_seed(4));
     stream_await(has_failed, &(unsigned){1});
     stream_close();
     assert_int_equal(atomic_load(&stream.failures), 1);
 }
 
-/* The message is there first, so it is the post itself that makes the completion. */
+/* The message arrives first, so posting the receive is what produces the completion. */
 static void a_post_under_the_lock_reaches_a_sleeper(void **state)
 {
     start(*state);
-    stream_await(send_doomed, NULL);
+    stream_await(send_failing, NULL);
     stream_send_paced(1, 0);
-    if (rig.signals && !rig.may_signal_for_nothing)
-        assert_true(stream_comes_to_rest());
-    receive_doomed();
+    if (adapter.signals && !adapter.may_signal_spuriously)
+        assert_true(stream_becomes_idle());
+    post_failing_receive();
     stream_await(has_failed, &(unsigned){1});
     stream_close();
 }
@@ -120,7 +120,7 @@ static void a_post_under_the_lock_reaches_a_sleeper(void **state)
 static atomic_bool first_is_running;
 
 /* The first message's handler ends only once the second has been handled. */
-static void outlast_the_next(lull_source *source, uint64_t first_id)
+static void wait_for_second_message(lull_source *source, uint64_t first_id)
 {
     if (first_id != 0)
         return;
@@ -139,7 +139,7 @@ static void handlers_overlap_after_an_unlock(void **state)
 {
     (void)state;
     stream_open(false);
-    stream.before_handling = outlast_the_next;
+    stream.before_handling = wait_for_second_message;
     stream_add(LULL_SOURCE_SERIALIZED, 0);
     stream_start_waiters(2);
     stream_send(1);
@@ -156,7 +156,7 @@ static void *send_stream(void *done)
     return NULL;
 }
 
-static bool has_moved_on(void *handled)
+static bool has_progressed(void *handled)
 {
     uint64_t now = atomic_load(&stream.handled);
     return now > *(const uint64_t *)handled || now == STREAM_MESSAGES;
@@ -165,19 +165,19 @@ static bool has_moved_on(void *handled)
 /* stream_handle() fails if it runs after a release. */
 static void survives_teardown_under_traffic(void **state)
 {
-    const struct plan *plan = *state;
-    start(plan);
+    const struct config *config = *state;
+    start(config);
     atomic_bool done = false;
     pthread_t sender = test_thread_start(send_stream, &done);
     uint64_t seed = test_seed(6);
     for (unsigned removals = 1; !atomic_load(&done); removals++) {
         uint64_t handled = atomic_load(&stream.handled);
-        assert_int_equal(lull_poll_until(has_moved_on, &handled, LULL_FOREVER), 0);
+        assert_int_equal(lull_poll_until(has_progressed, &handled, LULL_FOREVER), 0);
         lull_source_remove(stream.source);
         assert_int_equal(atomic_load(&stream.releases), removals);
         test_random_pause(&seed);
-        stream_add(plan->flags, 0);
-        if (plan->progress_thread && test_below(&seed, 4) == 0) {
+        stream_add(config->flags, 0);
+        if (config->progress_thread && test_below(&seed, 4) == 0) {
             assert_int_equal(lull_progress_thread_stop(stream.engine), 0);
             assert_int_equal(lull_progress_thread_start(stream.engine, NULL), 0);
         }
@@ -214,7 +214,7 @@ static void a_handler_can_remove_its_source(void **state)
     assert_int_equal(atomic_load(&stream.releases), 2);
 }
 
-static void lives_in_a_poll_loop(void **state)
+static void works_in_a_poll_loop(void **state)
 {
     (void)state;
     stream_open(false);
@@ -243,7 +243,7 @@ static void keeps_batches_to_their_size(void **state)
     stream_send_paced(1, 0);
     while (atomic_load(&stream.largest_batch) < 3) {
         assert_int_equal(lull_source_lock(stream.source, LULL_FOREVER), 0);
-        stream_send(RIG_WINDOW / 2);
+        stream_send(DRIVER_WINDOW / 2);
         lull_source_unlock(stream.source);
         stream_await_handled(stream.sent);
     }
@@ -259,66 +259,66 @@ static void never_released(void *arg)
 
 static int add_with(lull_engine *engine, unsigned flags, unsigned batch)
 {
-    return rig_add(engine, &(struct rig_options){flags, batch, never_released, NULL}, NULL);
+    return driver_add(engine, &(struct driver_options){flags, batch, never_released, NULL}, NULL);
 }
 
 static void refuses_bad_options(void **state)
 {
     (void)state;
     stream_open(false);
-    assert_refused(add_with(NULL, 0, 0), -EINVAL, "rig: the engine is NULL");
+    assert_refused(add_with(NULL, 0, 0), -EINVAL, "driver: the engine is NULL");
     assert_refused(add_with(stream.engine, LULL_SOURCE_NOTIFIED, 0), -EINVAL, "flags 0x2");
     assert_refused(add_with(stream.engine, LULL_SOURCE_UNSERIALIZED, 0), -EINVAL, "THREAD_SAFE");
-    if (rig.takes_batch)
+    if (adapter.takes_batch)
         assert_refused(add_with(stream.engine, 0, LULL_MAX_BATCH + 1), -EINVAL, "at most 64");
 
-    stream_add(0, rig.takes_batch ? LULL_MAX_BATCH : 0);
+    stream_add(0, adapter.takes_batch ? LULL_MAX_BATCH : 0);
     stream_start_waiters(1);
     stream_send_paced(3, 0);
     stream_close();
 }
 
-#define PLANNED(test, plan)                                                                        \
+#define WITH_CONFIG(test, config)                                                                  \
     {                                                                                              \
-        .name = #test ", " #plan, .test_func = (test), .initial_state = &(plan)                    \
+        .name = #test ", " #config, .test_func = (test), .initial_state = &(config)                \
     }
 
-int rig_run_tests(struct rig_traits traits)
+int driver_run_tests(struct driver_traits traits)
 {
-    struct plan serialized = {LULL_SOURCE_SERIALIZED, STREAM_WAITERS, false, false};
-    struct plan unlocking = {LULL_SOURCE_SERIALIZED, STREAM_WAITERS, false, true};
-    struct plan unserialized = {UNSERIALIZED, STREAM_WAITERS, false, true};
-    struct plan low_priority = {LULL_SOURCE_LOW_PRIORITY, STREAM_WAITERS, false, true};
-    struct plan thread_alone = {LULL_SOURCE_SERIALIZED, 0, true, false};
-    struct plan thread_serialized = {LULL_SOURCE_SERIALIZED, STREAM_WAITERS, true, false};
-    struct plan thread_exclusive = {LULL_SOURCE_EXCLUSIVE, STREAM_WAITERS, true, false};
-    struct plan thread_unserialized = {UNSERIALIZED, STREAM_WAITERS, true, true};
+    struct config serialized = {LULL_SOURCE_SERIALIZED, STREAM_WAITERS, false, false};
+    struct config unlocking = {LULL_SOURCE_SERIALIZED, STREAM_WAITERS, false, true};
+    struct config unserialized = {UNSERIALIZED, STREAM_WAITERS, false, true};
+    struct config low_priority = {LULL_SOURCE_LOW_PRIORITY, STREAM_WAITERS, false, true};
+    struct config thread_alone = {LULL_SOURCE_SERIALIZED, 0, true, false};
+    struct config thread_serialized = {LULL_SOURCE_SERIALIZED, STREAM_WAITERS, true, false};
+    struct config thread_exclusive = {LULL_SOURCE_EXCLUSIVE, STREAM_WAITERS, true, false};
+    struct config thread_unserialized = {UNSERIALIZED, STREAM_WAITERS, true, true};
     const struct CMUnitTest tests[] = {
-        PLANNED(handles_each_message_once, serialized),
-        PLANNED(handles_each_message_once, unlocking),
-        PLANNED(handles_each_message_once, unserialized),
-        PLANNED(handles_each_message_once, low_priority),
-        PLANNED(handles_each_message_once, thread_alone),
-        PLANNED(handles_each_message_once, thread_serialized),
-        PLANNED(handles_each_message_once, thread_exclusive),
-        PLANNED(handles_each_message_once, thread_unserialized),
-        PLANNED(rests_after_traffic, serialized),
-        PLANNED(rests_after_traffic, thread_alone),
-        PLANNED(rests_after_traffic, thread_serialized),
-        PLANNED(reports_a_failure_and_goes_on, serialized),
-        PLANNED(reports_a_failure_and_goes_on, thread_unserialized),
-        PLANNED(a_post_under_the_lock_reaches_a_sleeper, serialized),
-        PLANNED(a_post_under_the_lock_reaches_a_sleeper, thread_exclusive),
-        PLANNED(survives_teardown_under_traffic, unlocking),
-        PLANNED(survives_teardown_under_traffic, thread_exclusive),
-        PLANNED(survives_teardown_under_traffic, thread_unserialized),
+        WITH_CONFIG(handles_each_message_once, serialized),
+        WITH_CONFIG(handles_each_message_once, unlocking),
+        WITH_CONFIG(handles_each_message_once, unserialized),
+        WITH_CONFIG(handles_each_message_once, low_priority),
+        WITH_CONFIG(handles_each_message_once, thread_alone),
+        WITH_CONFIG(handles_each_message_once, thread_serialized),
+        WITH_CONFIG(handles_each_message_once, thread_exclusive),
+        WITH_CONFIG(handles_each_message_once, thread_unserialized),
+        WITH_CONFIG(is_idle_after_traffic, serialized),
+        WITH_CONFIG(is_idle_after_traffic, thread_alone),
+        WITH_CONFIG(is_idle_after_traffic, thread_serialized),
+        WITH_CONFIG(reports_a_failure_and_goes_on, serialized),
+        WITH_CONFIG(reports_a_failure_and_goes_on, thread_unserialized),
+        WITH_CONFIG(a_post_under_the_lock_reaches_a_sleeper, serialized),
+        WITH_CONFIG(a_post_under_the_lock_reaches_a_sleeper, thread_exclusive),
+        WITH_CONFIG(survives_teardown_under_traffic, unlocking),
+        WITH_CONFIG(survives_teardown_under_traffic, thread_exclusive),
+        WITH_CONFIG(survives_teardown_under_traffic, thread_unserialized),
         cmocka_unit_test(handlers_overlap_after_an_unlock),
         cmocka_unit_test(a_handler_can_remove_its_source),
-        cmocka_unit_test(lives_in_a_poll_loop),
+        cmocka_unit_test(works_in_a_poll_loop),
         cmocka_unit_test(refuses_bad_options),
     };
     const struct CMUnitTest batches[] = {cmocka_unit_test(keeps_batches_to_their_size)};
-    rig = traits;
+    adapter = traits;
     return cmocka_run_group_tests_name("every adapter", tests, NULL, NULL) +
-           (rig.takes_batch ? cmocka_run_group_tests_name("batches", batches, NULL, NULL) : 0);
+           (adapter.takes_batch ? cmocka_run_group_tests_name("batches", batches, NULL, NULL) : 0);
 }

@@ -13,7 +13,7 @@
 #include <string.h>
 
 enum {
-    DOOMED_TAG = 7
+    FAILING_TAG = 7
 };
 
 static struct ofi_setup setup = {.caps = FI_TAGGED};
@@ -22,13 +22,13 @@ static struct ofi_end receiver;
 static struct ofi_slot *const spare = &receiver.slots[OFI_END_RECEIVES];
 static unsigned sender_completions;
 
-void rig_open(bool thread_safe)
+void driver_open(bool thread_safe)
 {
     setup.threading = thread_safe ? FI_THREAD_SAFE : FI_THREAD_DOMAIN;
     ofi_ends_open(&sender, &receiver, &setup);
 }
 
-void rig_close(void)
+void driver_close(void)
 {
     ofi_end_close(&sender);
     ofi_end_close(&receiver);
@@ -65,10 +65,10 @@ static lull_ofi_options plain_options(void)
                               .info = receiver.info};
 }
 
-int rig_add(lull_engine *engine, const struct rig_options *options, lull_source **out)
+int driver_add(lull_engine *engine, const struct driver_options *options, lull_source **out)
 {
     lull_ofi_options ofi = plain_options();
-    ofi.name = "rig";
+    ofi.name = "driver";
     ofi.arg = options->arg;
     ofi.release = options->release;
     ofi.flags = options->flags;
@@ -77,25 +77,25 @@ int rig_add(lull_engine *engine, const struct rig_options *options, lull_source 
     return lull_ofi_add(engine, receiver.cq, &ofi, out);
 }
 
-bool rig_send(uint64_t id)
+bool driver_send(uint64_t id)
 {
     return ofi_end_send(&sender, id);
 }
 
-bool rig_send_doomed(void)
+bool driver_send_failing(void)
 {
     return true;
 }
 
-/* Cancelling is the one failure that leaves every provider's connection whole. */
-void rig_receive_doomed(void)
+/* Cancelling is the one failure that leaves every provider's connection intact. */
+void driver_post_failing_receive(void)
 {
     CHECK(fi_trecv(receiver.ep, spare->words, sizeof spare->words[0], fi_mr_desc(receiver.mr),
-                   FI_ADDR_UNSPEC, DOOMED_TAG, 0, spare) == 0);
+                   FI_ADDR_UNSPEC, FAILING_TAG, 0, spare) == 0);
     CHECK(fi_cancel(&receiver.ep->fid, spare) >= 0);
 }
 
-void rig_advance(void)
+void driver_advance(void)
 {
     struct fi_cq_msg_entry entry;
     ssize_t count = fi_cq_read(sender.cq, &entry, 1);
@@ -103,7 +103,7 @@ void rig_advance(void)
     sender_completions += count == 1;
 }
 
-static void names_the_senders(void **state)
+static void reports_the_senders(void **state)
 {
     (void)state;
     setup.caps = FI_TAGGED | FI_SOURCE;
@@ -135,7 +135,7 @@ static bool has_completed(void *count)
     return sender_completions == *(const unsigned *)count;
 }
 
-/* The target gets no completion, so to its engine every one of these wake-ups is for nothing. */
+/* The target gets no completion, so its engine sees each of these wake-ups as spurious. */
 static void serves_remote_writes_while_asleep(void **state)
 {
     (void)state;
@@ -162,13 +162,13 @@ static void a_failure_without_a_callback_fails_progress(void **state)
     stream_open(false);
     lull_ofi_options options = plain_options();
     assert_int_equal(lull_ofi_add(stream.engine, receiver.cq, &options, NULL), 0);
-    rig_receive_doomed();
+    driver_post_failing_receive();
     assert_refused(lull_progress(stream.engine), -ECANCELED, "no `failed` callback");
     assert_int_equal(lull_progress(stream.engine), 0);
     stream_close();
 }
 
-static void refuses_what_cannot_work(void **state)
+static void refuses_invalid_arguments(void **state)
 {
     (void)state;
     stream_open(false);
@@ -200,14 +200,14 @@ int main(int argc, char **argv)
     }
 
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(names_the_senders),
+        cmocka_unit_test(reports_the_senders),
         cmocka_unit_test(serves_remote_writes_while_asleep),
         cmocka_unit_test(a_failure_without_a_callback_fails_progress),
-        cmocka_unit_test(refuses_what_cannot_work),
+        cmocka_unit_test(refuses_invalid_arguments),
     };
-    struct rig_traits traits = {.signals = setup.wait == FI_WAIT_FD,
-                                .may_signal_for_nothing = strcmp(setup.provider, "net") == 0,
-                                .takes_batch = true};
-    int failed = rig_run_tests(traits);
+    struct driver_traits traits = {.signals = setup.wait == FI_WAIT_FD,
+                                   .may_signal_spuriously = strcmp(setup.provider, "net") == 0,
+                                   .takes_batch = true};
+    int failed = driver_run_tests(traits);
     return failed + cmocka_run_group_tests_name("libfabric", tests, NULL, NULL);
 }

@@ -1,3 +1,4 @@
+/* The stream of messages that the adapter tests send. */
 #include "stream.h"
 
 #include <lull/counters.h>
@@ -6,16 +7,16 @@
 #include <time.h>
 
 enum {
-    MOST_MESSAGES = 8192,
+    MAX_MESSAGES = 8192,
     /* Longer than the longest sleep of a backed-off poll. */
-    REST_MS = 30,
-    REST_TRIES = 100
+    IDLE_MS = 30,
+    IDLE_TRIES = 100
 };
 
 struct stream stream;
 
-static atomic_bool seen[MOST_MESSAGES];
-static atomic_uint_fast64_t goal;
+static atomic_bool seen[MAX_MESSAGES];
+static atomic_uint_fast64_t target;
 static pthread_t waiters[STREAM_WAITERS];
 static unsigned waiter_count;
 /* Plain, so that ThreadSanitizer checks the lock too. */
@@ -33,27 +34,27 @@ void stream_open(bool thread_safe)
     memset(&stream, 0, sizeof stream);
     memset(seen, 0, sizeof seen);
     next_in_order = 0;
-    atomic_store(&goal, UINT64_MAX);
+    atomic_store(&target, UINT64_MAX);
     assert_int_equal(lull_engine_create(NULL, &stream.engine), 0);
-    rig_open(thread_safe);
+    driver_open(thread_safe);
 }
 
 void stream_add(unsigned flags, unsigned batch)
 {
-    struct rig_options options = {flags, batch, on_release, &stream};
+    struct driver_options options = {flags, batch, on_release, &stream};
     atomic_store(&stream.added, true);
-    CHECK(rig_add(stream.engine, &options, &stream.source) == 0);
+    CHECK(driver_add(stream.engine, &options, &stream.source) == 0);
 }
 
 void stream_close(void)
 {
-    stream_set_goal(0);
+    stream_set_target(0);
     lull_engine_notify(stream.engine);
     stream_join_waiters();
     assert_int_equal(lull_progress_thread_stop(stream.engine), 0);
     lull_engine_destroy(stream.engine);
     assert_false(atomic_load(&stream.added));
-    rig_close();
+    driver_close();
     assert_int_equal(atomic_load(&stream.handled), stream.sent);
     for (uint64_t id = 0; id < stream.sent; id++)
         assert_true(atomic_load(&seen[id]));
@@ -66,7 +67,7 @@ void stream_handle(lull_source *source, const uint64_t *ids, size_t count)
     if (stream.before_handling != NULL)
         stream.before_handling(source, ids[0]);
     for (size_t i = 0; i < count; i++) {
-        CHECK(ids[i] < MOST_MESSAGES);
+        CHECK(ids[i] < MAX_MESSAGES);
         CHECK(!atomic_exchange_explicit(&seen[ids[i]], true, memory_order_relaxed));
         if (stream.ordered)
             CHECK(ids[i] == next_in_order++);
@@ -82,27 +83,27 @@ void stream_handle_failure(void)
     atomic_fetch_add(&stream.failures, 1);
 }
 
-static bool goal_reached(void *arg)
+static bool target_reached(void *arg)
 {
     (void)arg;
-    return atomic_load(&stream.handled) >= atomic_load(&goal);
+    return atomic_load(&stream.handled) >= atomic_load(&target);
 }
 
-static void *wait_for_goal(void *arg)
+static void *wait_for_target(void *arg)
 {
-    CHECK(lull_progress_until(stream.engine, goal_reached, NULL, LULL_FOREVER) == 0);
+    CHECK(lull_progress_until(stream.engine, target_reached, NULL, LULL_FOREVER) == 0);
     return arg;
 }
 
 void stream_start_waiters(unsigned count)
 {
     for (waiter_count = 0; waiter_count < count; waiter_count++)
-        waiters[waiter_count] = test_thread_start(wait_for_goal, NULL);
+        waiters[waiter_count] = test_thread_start(wait_for_target, NULL);
 }
 
-void stream_set_goal(uint64_t count)
+void stream_set_target(uint64_t count)
 {
-    atomic_store(&goal, count);
+    atomic_store(&target, count);
 }
 
 void stream_join_waiters(void)
@@ -116,17 +117,17 @@ struct condition {
     void *arg;
 };
 
-static bool advance_and_ask(void *arg)
+static bool advance_and_check(void *arg)
 {
     const struct condition *condition = arg;
-    rig_advance();
+    driver_advance();
     return condition->ready(condition->arg);
 }
 
 void stream_await(lull_ready_fn ready, void *arg)
 {
     struct condition condition = {ready, arg};
-    CHECK(lull_poll_until(advance_and_ask, &condition, LULL_FOREVER) == 0);
+    CHECK(lull_poll_until(advance_and_check, &condition, LULL_FOREVER) == 0);
 }
 
 static bool has_handled(void *count)
@@ -142,7 +143,7 @@ void stream_await_handled(uint64_t count)
 static bool try_send(void *arg)
 {
     (void)arg;
-    return stream.sent - atomic_load(&stream.handled) < RIG_WINDOW && rig_send(stream.sent);
+    return stream.sent - atomic_load(&stream.handled) < DRIVER_WINDOW && driver_send(stream.sent);
 }
 
 void stream_send(uint64_t count)
@@ -172,11 +173,11 @@ static uint64_t activity(void)
            lull_source_counter_read(stream.source, LULL_SOURCE_POLLS);
 }
 
-bool stream_comes_to_rest(void)
+bool stream_becomes_idle(void)
 {
-    const struct timespec rest = {.tv_nsec = REST_MS * TEST_MS};
-    for (unsigned i = 0; i < REST_TRIES; i++) {
-        rig_advance();
+    const struct timespec rest = {.tv_nsec = IDLE_MS * TEST_MS};
+    for (unsigned i = 0; i < IDLE_TRIES; i++) {
+        driver_advance();
         uint64_t before = activity();
         nanosleep(&rest, NULL);
         if (activity() == before)

@@ -11,7 +11,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define DOOMED UINT64_MAX
+#define FAILING_ID UINT64_MAX
 
 enum {
     DEFERRED = IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN,
@@ -23,18 +23,18 @@ enum {
 static struct io_uring sender;
 static struct io_uring receiver;
 static unsigned next_setup;
-static unsigned next_entries = RIG_WINDOW;
+static unsigned next_entries = DRIVER_WINDOW;
 
-void rig_open(bool thread_safe)
+void driver_open(bool thread_safe)
 {
     (void)thread_safe;
     CHECK(io_uring_queue_init(4, &sender, 0) == 0);
     CHECK(io_uring_queue_init(next_entries, &receiver, next_setup) == 0);
     next_setup = 0;
-    next_entries = RIG_WINDOW;
+    next_entries = DRIVER_WINDOW;
 }
 
-void rig_close(void)
+void driver_close(void)
 {
     io_uring_queue_exit(&sender);
     io_uring_queue_exit(&receiver);
@@ -52,32 +52,32 @@ static void on_complete(lull_source *source, const struct io_uring_cqe *const *c
         if (cqes[i]->res >= 0) {
             ids[succeeded++] = cqes[i]->user_data;
         } else {
-            CHECK(cqes[i]->res == -EBADF && cqes[i]->user_data == DOOMED);
+            CHECK(cqes[i]->res == -EBADF && cqes[i]->user_data == FAILING_ID);
             stream_handle_failure();
         }
     }
     stream_handle(source, ids, succeeded);
 }
 
-int rig_add(lull_engine *engine, const struct rig_options *options, lull_source **out)
+int driver_add(lull_engine *engine, const struct driver_options *options, lull_source **out)
 {
-    lull_uring_options uring = {sizeof uring,     "rig",          options->arg,  on_complete,
+    lull_uring_options uring = {sizeof uring,     "driver",       options->arg,  on_complete,
                                 options->release, options->flags, options->batch};
     return lull_uring_add(engine, &receiver, &uring, out);
 }
 
-bool rig_send(uint64_t id)
+bool driver_send(uint64_t id)
 {
     uring_end_send(&sender, receiver.ring_fd, id);
     return true;
 }
 
-bool rig_send_doomed(void)
+bool driver_send_failing(void)
 {
     return true;
 }
 
-void rig_advance(void)
+void driver_advance(void)
 {
     CHECK(io_uring_cq_ready(&sender) == 0);
 }
@@ -96,12 +96,12 @@ static void submit(const int *fd, uint64_t id)
     CHECK(io_uring_submit(&receiver) >= 0);
 }
 
-void rig_receive_doomed(void)
+void driver_post_failing_receive(void)
 {
-    submit(&(int){-1}, DOOMED);
+    submit(&(int){-1}, FAILING_ID);
 }
 
-static bool kernel_takes(unsigned setup)
+static bool kernel_supports(unsigned setup)
 {
     struct io_uring ring;
     bool taken = io_uring_queue_init(1, &ring, setup) == 0;
@@ -112,7 +112,7 @@ static bool kernel_takes(unsigned setup)
 
 static void open_with(unsigned setup)
 {
-    if (!kernel_takes(setup))
+    if (!kernel_supports(setup))
         skip();
     next_setup = setup;
     stream_open(false);
@@ -141,14 +141,14 @@ static void *write_bytes(void *fd)
     for (uint64_t written = 0; written < READS; written++) {
         CHECK(lull_poll_until(is_handled, &written, LULL_FOREVER) == 0);
         if (written == READS / 2)
-            CHECK(stream_comes_to_rest());
+            CHECK(stream_becomes_idle());
         test_random_pause(&seed);
         CHECK(write(*(const int *)fd, "x", 1) == 1);
     }
     return NULL;
 }
 
-/* A read that waits ends as task work of its submitter, which each set-up runs its own way. */
+/* A blocked read completes as task work of its submitter, which each setup runs differently. */
 static void wakes_the_submitter(void **state)
 {
     open_with(*(const unsigned *)*state);
@@ -171,17 +171,17 @@ static void finds_a_completion_behind_silent_work(void **state)
 {
     open_with(*(const unsigned *)*state);
     stream_add(0, 0);
-    int bells[2] = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC)};
+    int eventfds[2] = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC)};
     for (unsigned i = 0; i <= SILENT_POLLS; i++) {
         struct io_uring_sqe *sqe = io_uring_get_sqe(&receiver);
-        io_uring_prep_poll_add(sqe, bells[i == SILENT_POLLS], POLLIN);
+        io_uring_prep_poll_add(sqe, eventfds[i == SILENT_POLLS], POLLIN);
         io_uring_sqe_set_data64(sqe, 0);
         io_uring_sqe_set_flags(sqe, i < SILENT_POLLS ? IOSQE_CQE_SKIP_SUCCESS : 0);
         assert_int_equal(io_uring_submit(&receiver), 1);
     }
     stream.sent = 1;
-    assert_int_equal(eventfd_write(bells[0], 1), 0);
-    assert_int_equal(eventfd_write(bells[1], 1), 0);
+    assert_int_equal(eventfd_write(eventfds[0], 1), 0);
+    assert_int_equal(eventfd_write(eventfds[1], 1), 0);
     while (!all_handled(NULL)) {
         int timeout_ms = 0;
         assert_int_equal(lull_engine_prepare(stream.engine, &timeout_ms), 0);
@@ -189,13 +189,13 @@ static void finds_a_completion_behind_silent_work(void **state)
         assert_true(timeout_ms >= 0 || poll(&watched, 1, 0) == 1);
         assert_true(lull_engine_dispatch(stream.engine) >= 0);
     }
-    close(bells[0]);
-    close(bells[1]);
+    close(eventfds[0]);
+    close(eventfds[1]);
     stream_close();
 }
 
-static void note_the_read(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
-                          void *has_read)
+static void record_read(lull_source *source, const struct io_uring_cqe *const *cqes, size_t count,
+                        void *has_read)
 {
     (void)source;
     for (size_t i = 0; i < count; i++)
@@ -208,7 +208,7 @@ static void quick_requests_do_not_starve_a_deferred_one(void **state)
     open_with(*(const unsigned *)*state);
     bool has_read = false;
     lull_uring_options options = {
-        .size = sizeof options, .arg = &has_read, .complete = note_the_read};
+        .size = sizeof options, .arg = &has_read, .complete = record_read};
     lull_source *source = NULL;
     assert_int_equal(lull_uring_add(stream.engine, &receiver, &options, &source), 0);
     int ends[2];
@@ -270,26 +270,26 @@ static void an_iopoll_ring_is_polled(void **state)
     stream_close();
 }
 
-static void *intrude(void *expected)
+static void *expect_eperm(void *options)
 {
     int status = atomic_load(&stream.added) ? lull_progress(stream.engine)
-                                            : rig_add(stream.engine, expected, NULL);
+                                            : driver_add(stream.engine, options, NULL);
     CHECK(status == -EPERM);
     CHECK(strstr(lull_last_error(), "IORING_SETUP_DEFER_TASKRUN") != NULL);
     return NULL;
 }
 
-static void a_deferred_ring_keeps_to_its_thread(void **state)
+static void a_deferred_ring_is_confined_to_its_thread(void **state)
 {
     (void)state;
     open_with(DEFERRED);
-    struct rig_options options = {.flags = LULL_SOURCE_THREAD_SAFE};
-    assert_refused(rig_add(stream.engine, &options, NULL), -EINVAL, "belongs to one thread");
+    struct driver_options options = {.flags = LULL_SOURCE_THREAD_SAFE};
+    assert_refused(driver_add(stream.engine, &options, NULL), -EINVAL, "belongs to one thread");
     options.flags = 0;
-    test_thread_join(test_thread_start(intrude, &options));
+    test_thread_join(test_thread_start(expect_eperm, &options));
     stream_add(0, 0);
     submit(NULL, stream.sent++);
-    test_thread_join(test_thread_start(intrude, &options));
+    test_thread_join(test_thread_start(expect_eperm, &options));
     handle_all();
     stream_close();
 }
@@ -305,13 +305,13 @@ static void only_a_deferred_ring_needs_the_eventfd(void **state)
     int own = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     assert_int_equal(io_uring_register_eventfd(&receiver, own), 0);
     if (setup == DEFERRED) {
-        assert_refused(rig_add(stream.engine, &(struct rig_options){0}, NULL), -EBUSY,
+        assert_refused(driver_add(stream.engine, &(struct driver_options){0}, NULL), -EBUSY,
                        "already has an eventfd");
     } else {
         stream_add(0, 0);
         stream_start_waiters(STREAM_WAITERS);
         stream_send_paced(STREAM_MESSAGES, test_seed(12));
-        assert_true(stream_comes_to_rest());
+        assert_true(stream_becomes_idle());
         stream_send_paced(1, 0);
         assert_int_equal(eventfd_read(own, &(eventfd_t){0}), 0);
     }
@@ -319,7 +319,7 @@ static void only_a_deferred_ring_needs_the_eventfd(void **state)
     close(own);
 }
 
-static void refuses_what_cannot_work(void **state)
+static void refuses_invalid_arguments(void **state)
 {
     (void)state;
     stream_open(false);
@@ -345,7 +345,7 @@ static void refuses_what_cannot_work(void **state)
 
 int main(void)
 {
-    if (!kernel_takes(IORING_SETUP_SUBMIT_ALL)) {
+    if (!kernel_supports(IORING_SETUP_SUBMIT_ALL)) {
         puts("io_uring is forbidden here, or too old to send messages between rings.");
         return 77;
     }
@@ -368,9 +368,9 @@ int main(void)
         WITH_SETUP(only_a_deferred_ring_needs_the_eventfd, DEFERRED),
         cmocka_unit_test(others_reap_for_a_single_issuer),
         cmocka_unit_test(an_iopoll_ring_is_polled),
-        cmocka_unit_test(a_deferred_ring_keeps_to_its_thread),
-        cmocka_unit_test(refuses_what_cannot_work),
+        cmocka_unit_test(a_deferred_ring_is_confined_to_its_thread),
+        cmocka_unit_test(refuses_invalid_arguments),
     };
-    int failed = rig_run_tests((struct rig_traits){.signals = true, .takes_batch = true});
+    int failed = driver_run_tests((struct driver_traits){.signals = true, .takes_batch = true});
     return failed + cmocka_run_group_tests_name("io_uring", tests, NULL, NULL);
 }

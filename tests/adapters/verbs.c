@@ -11,12 +11,12 @@
 enum {
     PORT = 1,
     GID_INDEX = 1, /* RoCE v2 over IPv4 */
-    RECEIVES = 2 * RIG_WINDOW,
-    DOOMED = RECEIVES, /* the wr_id, and the place in `words` */
+    RECEIVES = 2 * DRIVER_WINDOW,
+    FAILING_ID = RECEIVES, /* the wr_id, and the slot in `words` */
     QUEUE_DEPTH = 256
 };
 
-/* A failure breaks its connection, so the doomed message has one of its own. */
+/* A failure breaks its connection, so the failing message has one of its own. */
 struct connection {
     struct ibv_qp *sender;
     struct ibv_qp *receiver;
@@ -30,8 +30,8 @@ static bool signals;
 static struct ibv_comp_channel *channel;
 static struct ibv_cq *sender_cq;
 static struct ibv_cq *receiver_cq;
-static struct connection sound;
-static struct connection doomed;
+static struct connection healthy;
+static struct connection failing;
 
 /* ibv_ack_cq_events() takes a mutex. */
 static atomic_uint acknowledgements;
@@ -46,7 +46,7 @@ void __wrap_ibv_ack_cq_events(struct ibv_cq *cq, unsigned count)
     __real_ibv_ack_cq_events(cq, count);
 }
 
-static struct ibv_qp *create_pair(struct ibv_cq *cq)
+static struct ibv_qp *create_qp(struct ibv_cq *cq)
 {
     struct ibv_qp_init_attr init = {
         .send_cq = cq,
@@ -60,7 +60,7 @@ static struct ibv_qp *create_pair(struct ibv_cq *cq)
     return qp;
 }
 
-static void connect_pair(struct ibv_qp *qp, const struct ibv_qp *peer)
+static void connect_qp(struct ibv_qp *qp, const struct ibv_qp *peer)
 {
     struct ibv_qp_attr attr = {
         .path_mtu = IBV_MTU_1024,
@@ -88,16 +88,16 @@ static void connect_pair(struct ibv_qp *qp, const struct ibv_qp *peer)
 
 static struct connection connect_queues(void)
 {
-    struct connection connection = {create_pair(sender_cq), create_pair(receiver_cq)};
-    connect_pair(connection.sender, connection.receiver);
-    connect_pair(connection.receiver, connection.sender);
+    struct connection connection = {create_qp(sender_cq), create_qp(receiver_cq)};
+    connect_qp(connection.sender, connection.receiver);
+    connect_qp(connection.receiver, connection.sender);
     return connection;
 }
 
-static void post_receive(struct ibv_qp *qp, uint64_t place)
+static void post_receive(struct ibv_qp *qp, uint64_t slot)
 {
-    struct ibv_sge piece = {(uintptr_t)&words[place], sizeof words[0], region->lkey};
-    struct ibv_recv_wr request = {.wr_id = place, .sg_list = &piece, .num_sge = 1};
+    struct ibv_sge piece = {(uintptr_t)&words[slot], sizeof words[0], region->lkey};
+    struct ibv_recv_wr request = {.wr_id = slot, .sg_list = &piece, .num_sge = 1};
     struct ibv_recv_wr *refused = NULL;
     CHECK(ibv_post_recv(qp, &request, &refused) == 0);
 }
@@ -113,7 +113,7 @@ static bool post_send(struct ibv_qp *qp, const uint64_t *data, uint32_t size)
     return error == 0;
 }
 
-void rig_open(bool thread_safe)
+void driver_open(bool thread_safe)
 {
     (void)thread_safe;
     channel = signals ? ibv_create_comp_channel(device) : NULL;
@@ -121,17 +121,17 @@ void rig_open(bool thread_safe)
     sender_cq = ibv_create_cq(device, 2 * QUEUE_DEPTH, NULL, NULL, 0);
     receiver_cq = ibv_create_cq(device, QUEUE_DEPTH, NULL, channel, 0);
     CHECK(sender_cq != NULL && receiver_cq != NULL);
-    sound = connect_queues();
-    doomed = connect_queues();
-    for (uint64_t place = 0; place < RECEIVES; place++)
-        post_receive(sound.receiver, place);
+    healthy = connect_queues();
+    failing = connect_queues();
+    for (uint64_t slot = 0; slot < RECEIVES; slot++)
+        post_receive(healthy.receiver, slot);
 }
 
 /* ibv_destroy_cq() hangs if the adapter has left an event unacknowledged. */
-void rig_close(void)
+void driver_close(void)
 {
-    CHECK(ibv_destroy_qp(sound.sender) == 0 && ibv_destroy_qp(sound.receiver) == 0);
-    CHECK(ibv_destroy_qp(doomed.sender) == 0 && ibv_destroy_qp(doomed.receiver) == 0);
+    CHECK(ibv_destroy_qp(healthy.sender) == 0 && ibv_destroy_qp(healthy.receiver) == 0);
+    CHECK(ibv_destroy_qp(failing.sender) == 0 && ibv_destroy_qp(failing.receiver) == 0);
     CHECK(ibv_destroy_cq(sender_cq) == 0 && ibv_destroy_cq(receiver_cq) == 0);
     CHECK(channel == NULL || ibv_destroy_comp_channel(channel) == 0);
 }
@@ -146,43 +146,43 @@ static void on_complete(lull_source *source, const struct ibv_wc *completions, s
         if (wc->status == IBV_WC_SUCCESS) {
             CHECK(wc->opcode == IBV_WC_RECV && wc->byte_len == sizeof words[0]);
             ids[succeeded++] = words[wc->wr_id];
-            post_receive(sound.receiver, wc->wr_id);
+            post_receive(healthy.receiver, wc->wr_id);
         } else {
-            CHECK(wc->wr_id == DOOMED && wc->qp_num == doomed.receiver->qp_num);
+            CHECK(wc->wr_id == FAILING_ID && wc->qp_num == failing.receiver->qp_num);
             stream_handle_failure();
         }
     }
     stream_handle(source, ids, succeeded);
 }
 
-int rig_add(lull_engine *engine, const struct rig_options *options, lull_source **out)
+int driver_add(lull_engine *engine, const struct driver_options *options, lull_source **out)
 {
-    lull_verbs_options verbs = {sizeof verbs,     "rig",          options->arg,  on_complete,
+    lull_verbs_options verbs = {sizeof verbs,     "driver",       options->arg,  on_complete,
                                 options->release, options->flags, options->batch};
     return lull_verbs_add(engine, receiver_cq, &verbs, out);
 }
 
-bool rig_send(uint64_t id)
+bool driver_send(uint64_t id)
 {
-    return post_send(sound.sender, &id, sizeof id);
+    return post_send(healthy.sender, &id, sizeof id);
 }
 
-bool rig_send_doomed(void)
+bool driver_send_failing(void)
 {
     const uint64_t too_long[2] = {0};
-    return post_send(doomed.sender, too_long, sizeof too_long);
+    return post_send(failing.sender, too_long, sizeof too_long);
 }
 
-void rig_receive_doomed(void)
+void driver_post_failing_receive(void)
 {
-    post_receive(doomed.receiver, DOOMED);
+    post_receive(failing.receiver, FAILING_ID);
 }
 
-void rig_advance(void)
+void driver_advance(void)
 {
     struct ibv_wc wc;
     while (ibv_poll_cq(sender_cq, 1, &wc) == 1)
-        CHECK(wc.status == IBV_WC_SUCCESS || wc.qp_num == doomed.sender->qp_num);
+        CHECK(wc.status == IBV_WC_SUCCESS || wc.qp_num == failing.sender->qp_num);
 }
 
 static void await_event(void)
@@ -190,7 +190,7 @@ static void await_event(void)
     assert_int_equal(poll(&(struct pollfd){channel->fd, POLLIN, 0}, 1, -1), 1);
 }
 
-/* Turns a hosting loop until the engine would sleep, or fails. */
+/* Runs the engine as an external event loop would, until it is ready to sleep or fails. */
 static int arm(void)
 {
     int status = 0;
@@ -224,17 +224,17 @@ static void takes_an_event_with_an_empty_queue(void **state)
     (void)state;
     stream_open(false);
     assert_int_equal(ibv_req_notify_cq(receiver_cq, 0), 0);
-    assert_true(rig_send(0));
+    assert_true(driver_send(0));
     await_event();
     assert_int_equal(ibv_poll_cq(receiver_cq, 1, &(struct ibv_wc){0}), 1);
     stream_add(0, 0);
     stream_start_waiters(2);
-    assert_true(stream_comes_to_rest());
+    assert_true(stream_becomes_idle());
     stream_send_paced(1, 0);
     stream_close();
 }
 
-static bool is_waiting(void *arg)
+static bool send_has_completed(void *arg)
 {
     (void)arg;
     struct ibv_wc wc;
@@ -246,15 +246,15 @@ static void finds_what_came_before_the_arm(void **state)
 {
     (void)state;
     stream_open(false);
-    assert_true(rig_send(stream.sent++));
-    assert_int_equal(lull_poll_until(is_waiting, NULL, LULL_FOREVER), 0);
+    assert_true(driver_send(stream.sent++));
+    assert_int_equal(lull_poll_until(send_has_completed, NULL, LULL_FOREVER), 0);
     stream_add(0, 0);
     stream_start_waiters(1);
     stream_await_handled(1);
     stream_close();
 }
 
-static void gives_the_channel_back_as_it_was(void **state)
+static void restores_the_channel_flags(void **state)
 {
     (void)state;
     stream_open(false);
@@ -265,7 +265,7 @@ static void gives_the_channel_back_as_it_was(void **state)
     stream_close();
 }
 
-static void refuses_what_cannot_work(void **state)
+static void refuses_invalid_arguments(void **state)
 {
     (void)state;
     stream_open(false);
@@ -278,15 +278,15 @@ static void refuses_what_cannot_work(void **state)
     assert_refused(lull_verbs_add(stream.engine, second, &options, NULL), -EINVAL, "shares");
 
     /* The first queue finds out when the other's event reaches it. */
-    struct connection stranger = {create_pair(sender_cq), create_pair(second)};
-    connect_pair(stranger.sender, stranger.receiver);
-    connect_pair(stranger.receiver, stranger.sender);
-    post_receive(stranger.receiver, DOOMED);
+    struct connection other = {create_qp(sender_cq), create_qp(second)};
+    connect_qp(other.sender, other.receiver);
+    connect_qp(other.receiver, other.sender);
+    post_receive(other.receiver, FAILING_ID);
     assert_int_equal(ibv_req_notify_cq(second, 0), 0);
-    assert_true(post_send(stranger.sender, &(uint64_t){0}, sizeof(uint64_t)));
+    assert_true(post_send(other.sender, &(uint64_t){0}, sizeof(uint64_t)));
     await_event();
     assert_refused(arm(), -EINVAL, "shares");
-    assert_true(ibv_destroy_qp(stranger.sender) == 0 && ibv_destroy_qp(stranger.receiver) == 0);
+    assert_true(ibv_destroy_qp(other.sender) == 0 && ibv_destroy_qp(other.receiver) == 0);
     assert_int_equal(ibv_destroy_cq(second), 0);
     stream_close();
 }
@@ -315,10 +315,10 @@ int main(int argc, char **argv)
         cmocka_unit_test(acknowledges_in_batches),
         cmocka_unit_test(takes_an_event_with_an_empty_queue),
         cmocka_unit_test(finds_what_came_before_the_arm),
-        cmocka_unit_test(gives_the_channel_back_as_it_was),
-        cmocka_unit_test(refuses_what_cannot_work),
+        cmocka_unit_test(restores_the_channel_flags),
+        cmocka_unit_test(refuses_invalid_arguments),
     };
-    int failed = rig_run_tests((struct rig_traits){.signals = signals, .takes_batch = true});
+    int failed = driver_run_tests((struct driver_traits){.signals = signals, .takes_batch = true});
     if (signals)
         failed += cmocka_run_group_tests_name("verbs", tests, NULL, NULL);
     CHECK(ibv_dereg_mr(region) == 0 && ibv_dealloc_pd(domain) == 0);

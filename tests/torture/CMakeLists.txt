@@ -4,7 +4,11 @@ add_library(test-torture-workload OBJECT barrier.c engine.c events.c growth.c jo
 target_link_libraries(test-torture-workload PUBLIC test-engine-fixture)
 
 # The libraries again, with delays.
-set(libraries lull-objects lull-node-objects lull-job-objects)
+set(libraries lull-objects lull-adapter-objects lull-node-objects)
+if(TARGET lull::ofi OR LULL_JOB_OFI_FOUND)
+  list(APPEND libraries lull-ofi-source-objects)
+endif()
+list(APPEND libraries lull-job-objects)
 set(sources adapters.c delays.c)
 foreach(adapter ofi ucx uring)
   if(TARGET lull::${adapter})

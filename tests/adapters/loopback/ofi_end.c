@@ -71,7 +71,7 @@ static void open_end(struct ofi_end *end, const struct ofi_setup *setup)
         post_receive(end, &end->slots[i]);
 }
 
-static void introduce(struct ofi_end *end, struct ofi_end *peer)
+static void connect_to(struct ofi_end *end, struct ofi_end *peer)
 {
     _Alignas(max_align_t) char name[256];
     size_t size = sizeof name;
@@ -83,8 +83,8 @@ void ofi_ends_open(struct ofi_end *first, struct ofi_end *second, const struct o
 {
     open_end(first, setup);
     open_end(second, setup);
-    introduce(first, second);
-    introduce(second, first);
+    connect_to(first, second);
+    connect_to(second, first);
 }
 
 void ofi_end_close(struct ofi_end *end)

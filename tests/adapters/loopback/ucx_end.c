@@ -44,7 +44,7 @@ static void open_end(struct ucx_end *end, const struct ucx_setup *setup)
     MUST_EQUAL(ucp_worker_set_am_recv_handler(end->worker, &handler), UCS_OK);
 }
 
-static void introduce(struct ucx_end *end, const struct ucx_end *peer)
+static void connect_to(struct ucx_end *end, const struct ucx_end *peer)
 {
     ucp_address_t *address = NULL;
     size_t size = 0;
@@ -71,8 +71,8 @@ void ucx_ends_open(struct ucx_end *first, struct ucx_end *second, const struct u
     const ucp_request_param_t plain = {0};
     open_end(first, setup);
     open_end(second, setup);
-    introduce(first, second);
-    introduce(second, first);
+    connect_to(first, second);
+    connect_to(second, first);
     finish(ucp_ep_flush_nbx(first->ep, &plain), first, second);
     finish(ucp_ep_flush_nbx(second->ep, &plain), first, second);
 }

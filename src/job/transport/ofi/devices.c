@@ -42,8 +42,8 @@ static int ask_for_offers(struct fi_info **offers)
     lull_fabric_calls.freeinfo(hints);
     return status == 0 || status == -FI_ENODATA
                ? 0
-               : lull_set_error(-lull_fabric_errno(status), "fi_getinfo failed: %s",
-                                lull_fabric_strerror(-status));
+               : lull_set_error(-lull_ofi_errno(status), "fi_getinfo failed: %s",
+                                lull_fabric_calls.strerror(-status));
 }
 
 static const unsigned char *bytes_of(const struct sockaddr *address, size_t *size)

@@ -48,8 +48,3 @@ int lull_fabric_load(void)
     }
     return 0;
 }
-
-const char *lull_fabric_strerror(int errnum)
-{
-    return lull_fabric_calls.strerror(errnum);
-}

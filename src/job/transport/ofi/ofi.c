@@ -29,7 +29,7 @@ struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
         route->other = lull_directory_rail(&job->directory, rank, paths[path].other);
         int inserted =
             fi_av_insert(route->rail->av, route->other->address, 1, &route->address, 0, NULL);
-        error = inserted == 1 ? 0 : lull_fabric_errno(inserted);
+        error = inserted == 1 ? 0 : lull_ofi_errno(inserted);
     }
     if (error != 0) {
         free(remote);

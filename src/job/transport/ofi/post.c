@@ -97,7 +97,7 @@ void lull_ofi_suspect(struct lull_ofi *ofi, enum lull_cause cause, int rank, lon
 {
     if (!atomic_load(&ofi->network.leaving) && !lull_job_has_failed(ofi->job)) {
         lull_liveness_check(ofi->job, lull_now() + EXPLANATION_NS);
-        lull_job_fail(ofi->job, cause, rank, lull_fabric_errno(code));
+        lull_job_fail(ofi->job, cause, rank, lull_ofi_errno(code));
     }
 }
 

@@ -1,7 +1,5 @@
 #include "job/transport/ofi/ofi.h"
 
-#include <lull/ofi.h>
-
 #include <rdma/fi_cm.h>
 #include <rdma/fi_tagged.h>
 #include <stdio.h>
@@ -16,9 +14,9 @@ enum {
 static int check(const struct lull_rail *rail, const char *call, int status)
 {
     return status >= 0 ? 0
-                       : lull_set_error(-lull_fabric_errno(status),
+                       : lull_set_error(-lull_ofi_errno(status),
                                         "%s failed on %s: %s; LULL_RAILS chooses the devices", call,
-                                        rail->view->name, lull_fabric_strerror(-status));
+                                        rail->view->name, lull_fabric_calls.strerror(-status));
 }
 
 static int open_queue(struct lull_rail *rail)
@@ -129,7 +127,7 @@ void lull_rail_receive(struct lull_rail *rail, struct lull_parcel *parcel)
     /* Far fewer are posted than any provider takes, so not even -FI_EAGAIN is expected. */
     if (status < 0) {
         lull_job_fail(rail->ofi->job, LULL_CAUSE_LOCAL_ERROR, rail->ofi->job->rank,
-                      lull_fabric_errno(status));
+                      lull_ofi_errno(status));
     }
     lull_parcels_append(&rail->posted, parcel);
 }
@@ -160,5 +158,7 @@ int lull_rail_start(struct lull_rail *rail)
                                       .fabric = rail->fabric,
                                       .info = rail->info};
     int result = lull_job_status(ofi->job, NULL);
-    return result < 0 ? result : lull_ofi_add(ofi->job->engine, rail->cq, &options, &rail->source);
+    return result < 0 ? result
+                      : lull_ofi_source_add(ofi->job->engine, rail->cq, &options,
+                                            lull_fabric_calls.strerror, &rail->source);
 }
