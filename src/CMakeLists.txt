@@ -27,8 +27,9 @@ lull_add_library(lull
     safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
     safepoint/view.c safepoint/world.c
 
-    pool/budget.c pool/gate.c pool/intake.c pool/lock.c pool/meter.c pool/options.c pool/pool.c
-    pool/queue.c pool/record.c pool/sampler.c pool/supervisor.c pool/task.c pool/worker.c
+    pool/budget.c pool/callback.c pool/controller.c pool/counters.c pool/dispatch.c pool/drain.c
+    pool/handle.c pool/lock.c pool/options.c pool/pool.c pool/queue.c pool/sampler.c pool/submit.c
+    pool/submit_queue.c pool/supervisor.c pool/task.c pool/throttle.c pool/tracing.c pool/worker.c
 
     engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c

@@ -1,6 +1,7 @@
 /*
- * How many workers may run: a pure function of what was seen in the last few milliseconds and of
- * the state that the call before left. Rates are in CPUs.
+ * Decides how many workers may run. The decision is a pure function of the latest sample and of the
+ * state that the previous call returned, so tests can drive it with simulated samples. Rates are
+ * measured in CPUs.
  */
 #ifndef LULL_POOL_BUDGET_H
 #define LULL_POOL_BUDGET_H
@@ -8,38 +9,55 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "The application" is every thread of the process but the pool's, and tasks that it waits for. */
+/*
+ * What happened since the previous sample. "The application" means every thread of the process
+ * except the pool's, plus the tasks that those threads wait for.
+ */
 struct lull_budget_sample {
     uint64_t elapsed_ns;
-    uint64_t application_ns; /* CPU time */
-    uint64_t waiting_ns;     /* that the application's threads were runnable and not running */
-    uint64_t worker_ns;      /* CPU time within the budget */
-    bool stalled;            /* a thread is in a wait, which the kernel counts only when it ends */
-    double cpus;             /* that the workers and the application can use between them */
-    unsigned limit;          /* on the workers, at least 1 */
-    unsigned blocked;        /* workers that were let run, and sleep inside their tasks */
+    uint64_t application_ns; /* the application's CPU time */
+    uint64_t waiting_ns;     /* time that its threads were runnable but not running */
+    uint64_t worker_ns;      /* the workers' CPU time, without exempt tasks */
+    /*
+     * A thread is waiting for a CPU now, which the kernel adds to its waiting time only once it
+     * runs.
+     */
+    bool stalled;
+    double cpus;      /* CPUs available to the workers and the application together */
+    unsigned limit;   /* the most workers that may be active; at least 1 */
+    unsigned blocked; /* workers that hold a permit but sleep inside their tasks */
     unsigned share_percent;
 };
 
-/* All zeroes is the first state. */
+/* The state carried from one decision to the next. All zeroes is the initial state. */
 struct lull_budget {
-    /* Averages of the recent samples, over `span_ns`. */
+    /*
+     * Moving averages of the application's CPU use, its waiting and the workers' CPU use, over the
+     * last `span_ns`.
+     */
     double application;
     double waiting;
     double workers;
     double span_ns;
-    int surprise; /* the last sample's demand was far above (1) or below (-1) the average */
+    /* 1 if the last sample's demand was far above the average, -1 if far below, or else 0. */
+    int outlier;
 
-    double taken;      /* by other processes, as far as the application's waiting shows */
-    double starved_ns; /* for how long it has shown that lately */
-    double credit_ns;  /* what the workers have earned and not used; a debt if negative */
+    /* CPUs that other processes take, inferred from the application's waiting. */
+    double foreign;
+    double starved_ns; /* how long the application has recently been starved */
+    /* CPU time that the workers have earned but not used; negative for a debt. */
+    double credit_ns;
 
-    double excess_ns; /* over their share, in the latest run of samples that show waiting */
+    /*
+     * The workers' CPU time above their share, during the latest consecutive samples that show
+     * waiting.
+     */
+    double excess_ns;
 
     /* The decision. */
-    unsigned allowed;
-    bool rationed;  /* the share is all that the workers get */
-    bool unsettled; /* something has changed, so the next sample should come soon */
+    unsigned allowed; /* how many workers may run */
+    bool throttled;   /* the workers get no more than their share */
+    bool is_changing; /* the load is changing, so the next sample should come soon */
 };
 
 struct lull_budget lull_budget_decide(struct lull_budget budget,

@@ -1,46 +1,48 @@
-/* The pool's lock, and the wake-ups that wait for it. Checked by tests/models/relacy/pool.c. */
-#include "pool/pool.h"
+/* The pool's lock and its deferred wake-ups. See lock.h. */
+#include "pool/lock.h"
 
 #include <string.h>
 
-static void wake(struct lull_eventcount *sleepers)
+static void wake(struct lull_eventcount *eventcount)
 {
-    /* Orders the store of the condition before the load of the sleepers. */
+    /*
+     * Orders the store of the condition before the load of the eventcount. It pairs with
+     * lull_eventcount_enter(); without it a wake-up could be lost.
+     */
     lull_fence();
-    if (lull_eventcount_has_sleepers(sleepers)) {
-        lull_eventcount_wake_all(sleepers);
+    if (lull_eventcount_has_sleepers(eventcount)) {
+        lull_eventcount_wake_all(eventcount);
     }
 }
 
-/* A thread that is woken under the lock is apt to displace its waker, and then wait for it. */
-void lull_pool_wake_later(lull_pool *pool, struct lull_eventcount *sleepers)
+void lull_pool_wake_later(lull_pool *pool, struct lull_eventcount *eventcount)
 {
-    if (pool->wake_count < LULL_POOL_WAKES) {
-        pool->wakes[pool->wake_count++] = sleepers;
+    if (pool->deferred_wake_count < LULL_POOL_DEFERRED_WAKES) {
+        pool->deferred_wakes[pool->deferred_wake_count++] = eventcount;
     } else {
-        wake(sleepers);
+        wake(eventcount);
     }
 }
 
 void lull_pool_wake_now(lull_pool *pool)
 {
-    while (pool->wake_count != 0) {
-        wake(pool->wakes[--pool->wake_count]);
+    while (pool->deferred_wake_count != 0) {
+        wake(pool->deferred_wakes[--pool->deferred_wake_count]);
     }
 }
 
 void lull_pool_unlock(lull_pool *pool)
 {
-    unsigned count = pool->wake_count;
+    unsigned count = pool->deferred_wake_count;
     if (count == 0) {
         pthread_mutex_unlock(&pool->mutex);
         return;
     }
-    struct lull_eventcount *wakes[LULL_POOL_WAKES];
-    memcpy(wakes, pool->wakes, sizeof wakes);
-    pool->wake_count = 0;
+    struct lull_eventcount *deferred_wakes[LULL_POOL_DEFERRED_WAKES];
+    memcpy(deferred_wakes, pool->deferred_wakes, sizeof deferred_wakes);
+    pool->deferred_wake_count = 0;
     pthread_mutex_unlock(&pool->mutex);
     for (unsigned index = 0; index < count; index++) {
-        wake(wakes[index]);
+        wake(deferred_wakes[index]);
     }
 }

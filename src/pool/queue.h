@@ -1,10 +1,11 @@
 /*
- * The tasks that have not started: highest rank first, equal ranks by age, and a turn now and then
- * for the oldest of all, so that none starves. It takes no lock and reads no clock.
+ * The priority queue of tasks that have not started. The highest priority goes first, and equal
+ * priorities go in the order of insertion. So that no task starves, the oldest one is taken now and
+ * then whatever its priority (aging). The queue takes no lock and reads no clock.
  *
- * Every entry is in a list by age. One that follows an entry of its own rank there need not be in
- * the heap: nothing can come between the two, so it inherits that entry's place. A stream of equal
- * ranks therefore takes constant time a task.
+ * Every entry is in a list ordered by age. An entry that directly follows one of the same priority
+ * in that list need not be in the heap: nothing can come between the two, so it takes over that
+ * entry's heap position. A stream of equal priorities therefore takes constant time per task.
  */
 #ifndef LULL_POOL_QUEUE_H
 #define LULL_POOL_QUEUE_H
@@ -14,23 +15,29 @@
 #include <limits.h>
 #include <stddef.h>
 
-/* Above every priority: someone waits for the task. The oldest entry's turn never precedes it. */
-#define LULL_RANK_URGENT ((int64_t)INT_MAX + 1)
+/*
+ * The priority of a task that a thread is waiting for. It is above every priority that a user can
+ * give, and aging never overrides it.
+ */
+#define LULL_PRIORITY_URGENT ((int64_t)INT_MAX + 1)
 
-/* Once the oldest entry has waited this long, it gets one turn in every so many. */
-#define LULL_QUEUE_PATIENCE_NS (100 * LULL_MS)
+/*
+ * Once the oldest entry has waited for LULL_QUEUE_AGING_NS, one take in every
+ * LULL_QUEUE_AGING_PERIOD returns it.
+ */
+#define LULL_QUEUE_AGING_NS (100 * LULL_MS)
 enum {
-    LULL_QUEUE_TURNS = 8
+    LULL_QUEUE_AGING_PERIOD = 8
 };
 
 struct lull_queue_entry {
     struct lull_queue_entry *newer;
     struct lull_queue_entry *older;
-    int64_t rank;
-    uint64_t order;
+    int64_t priority;
+    uint64_t order; /* its sequence number among the insertions */
     uint64_t queued_at;
     uint32_t weight;
-    uint32_t place; /* its index in the heap plus one, or 0 outside it */
+    uint32_t heap_position; /* its index in the heap plus one, or 0 outside it */
 };
 
 struct lull_queue {
@@ -38,26 +45,28 @@ struct lull_queue {
     struct lull_queue_entry *newest;
     size_t count;
     uint64_t weight;
-    size_t urgent; /* entries of that rank */
+    size_t urgent; /* how many entries have LULL_PRIORITY_URGENT */
     uint64_t insertions;
-    unsigned overtakings; /* of an oldest entry whose patience had run out, since its last turn */
+    /* Times that an aged oldest entry was passed over since the oldest was last taken. */
+    unsigned bypasses;
     uint32_t heap_count;
-    struct lull_queue_entry **heap; /* the owner's, with room for every entry */
+    struct lull_queue_entry **heap; /* allocated by the owner, with room for every entry */
 };
 
-/* The caller has set the entry's rank, queued_at and weight. */
+/* The caller has set the entry's priority, queued_at and weight. */
 void lull_queue_insert(struct lull_queue *queue, struct lull_queue_entry *entry);
 
 void lull_queue_remove(struct lull_queue *queue, struct lull_queue_entry *entry);
 
-void lull_queue_set_rank(struct lull_queue *queue, struct lull_queue_entry *entry, int64_t rank);
+void lull_queue_set_priority(struct lull_queue *queue, struct lull_queue_entry *entry,
+                             int64_t priority);
 
-/* Removes the entry whose turn it is. The queue is not empty. */
+/* Removes and returns the entry that should run next. The queue must not be empty. */
 struct lull_queue_entry *lull_queue_take(struct lull_queue *queue, uint64_t now);
 
-static inline int64_t lull_queue_top_rank(const struct lull_queue *queue)
+static inline int64_t lull_queue_top_priority(const struct lull_queue *queue)
 {
-    return queue->count != 0 ? queue->heap[0]->rank : INT64_MIN;
+    return queue->count != 0 ? queue->heap[0]->priority : INT64_MIN;
 }
 
 #endif

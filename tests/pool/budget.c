@@ -1,4 +1,4 @@
-/* The budget's decision, on a made-up machine whose scheduler is fair. */
+/* The budget's decision, on a simulated machine with a fair scheduler. */
 #include "pool/budget.h"
 #include "support/support.h"
 
@@ -12,10 +12,10 @@ struct machine {
     unsigned cpus;
     unsigned limit;
     unsigned share_percent;
-    double threads;       /* of the application, that are runnable */
-    double strangers;     /* of other processes */
-    double delay;         /* the application's waiting, in CPUs, that no sharing explains */
-    unsigned overrunning; /* workers that go on whatever is allowed */
+    double threads;         /* the application's runnable threads */
+    double foreign_threads; /* runnable threads of other processes */
+    double delay;           /* extra waiting of the application, in CPUs, with no visible cause */
+    unsigned overrunning;   /* workers that run whatever the budget allows */
     unsigned blocked;
     bool hides_waiting;
     struct lull_budget budget;
@@ -25,7 +25,7 @@ struct machine {
 struct usage {
     double application;
     double workers;
-    double rationed;
+    double throttled;
 };
 
 static struct lull_budget_sample run_sample(const struct machine *machine)
@@ -33,7 +33,7 @@ static struct lull_budget_sample run_sample(const struct machine *machine)
     unsigned allowed = machine->budget.allowed;
     unsigned workers = allowed > machine->blocked ? allowed - machine->blocked : 0;
     workers = workers > machine->overrunning ? workers : machine->overrunning;
-    double runnable = machine->threads + machine->strangers + workers;
+    double runnable = machine->threads + machine->foreign_threads + workers;
     double speed = runnable > machine->cpus ? machine->cpus / runnable : 1;
     double waiting = machine->threads * (1 - speed) + machine->delay;
     return (struct lull_budget_sample){
@@ -56,7 +56,7 @@ static struct usage run(struct machine *machine, unsigned samples)
         assert_true(machine->budget.allowed <= sample.limit + sample.blocked);
         usage.application += (double)sample.application_ns / SAMPLE_NS / samples;
         usage.workers += (double)sample.worker_ns / SAMPLE_NS / samples;
-        usage.rationed += machine->budget.rationed ? 1.0 / samples : 0;
+        usage.throttled += machine->budget.throttled ? 1.0 / samples : 0;
     }
     return usage;
 }
@@ -75,14 +75,14 @@ static void check_between(double value, double low, double high, int line)
     }
 }
 
-/* Every second that starts at any of the next samples. */
+/* Checks the share in each one-second window that starts within the next second. */
 static void check_share(struct machine *machine, double share)
 {
     for (unsigned start = 0; start < A_SECOND; start++) {
         struct machine copy = *machine;
         struct usage usage = run(&copy, A_SECOND);
         CHECK_BETWEEN(percent(usage), 0.85 * share - 2, share + 1);
-        CHECK_BETWEEN(usage.rationed, 0.99, 1.01);
+        CHECK_BETWEEN(usage.throttled, 0.99, 1.01);
         run(machine, 1);
     }
 }
@@ -95,11 +95,11 @@ static void while_the_application_waits_workers_get_their_share(void **state)
     for (size_t index = 0; index < TEST_COUNT(cpus) * TEST_COUNT(shares) * 3; index++) {
         unsigned count = cpus[index % TEST_COUNT(cpus)];
         unsigned share = shares[index / TEST_COUNT(cpus) % TEST_COUNT(shares)];
-        size_t rival = index / TEST_COUNT(cpus) / TEST_COUNT(shares);
+        size_t competitor = index / TEST_COUNT(cpus) / TEST_COUNT(shares);
         /* The CPUs are taken by the workers, by the application itself, or by other processes. */
         struct machine machine = {.cpus = count, .limit = 4 * count, .share_percent = share};
-        machine.threads = rival == 2 ? 1 : (double)((rival + 1) * count);
-        machine.strangers = rival == 2 ? 4 * count : 0;
+        machine.threads = competitor == 2 ? 1 : (double)((competitor + 1) * count);
+        machine.foreign_threads = competitor == 2 ? 4 * count : 0;
         run(&machine, A_SECOND / 2);
         check_share(&machine, share);
     }
@@ -123,29 +123,29 @@ static void free_cpus_are_used_and_the_application_keeps_its_own(void **state)
         struct usage usage = run(&machine, A_SECOND);
         CHECK_BETWEEN(usage.application, 0.99 * machine.threads, machine.threads + 0.01);
         CHECK_BETWEEN(usage.application + usage.workers, 0.99 * machine.cpus, machine.cpus + 0.01);
-        CHECK_BETWEEN(usage.rationed, 0, 0);
+        CHECK_BETWEEN(usage.throttled, 0, 0);
     }
 }
 
 static void an_idle_application_leaves_every_worker_free(void **state)
 {
     (void)state;
-    struct machine machine = {.cpus = 2, .limit = 16, .strangers = 10};
+    struct machine machine = {.cpus = 2, .limit = 16, .foreign_threads = 10};
     run(&machine, 1);
     assert_int_equal(machine.budget.allowed, 16);
 }
 
-static void a_thread_that_wakes_now_and_then_sets_nothing_off(void **state)
+static void a_thread_that_wakes_now_and_then_causes_no_throttling(void **state)
 {
     (void)state;
     struct machine machine = {.cpus = 2};
     run(&machine, A_SECOND);
     for (unsigned count = 0; count < 5 * A_SECOND; count++) {
         /* Every 50 ms it waits for 4 ms and works for 1. */
-        bool wakes = count % 5 == 0 || count % 5 == 2;
+        bool deferred_wakes = count % 5 == 0 || count % 5 == 2;
         struct lull_budget_sample sample = run_sample(&machine);
-        sample.waiting_ns = wakes ? 4 * TEST_MS : 0;
-        sample.application_ns = wakes ? TEST_MS : 0;
+        sample.waiting_ns = deferred_wakes ? 4 * TEST_MS : 0;
+        sample.application_ns = deferred_wakes ? TEST_MS : 0;
         sample.stalled = count % 7 == 0;
         machine.budget = lull_budget_decide(machine.budget, &sample);
         assert_int_equal(machine.budget.allowed, 2);
@@ -158,21 +158,21 @@ static void the_first_second_of_a_change_keeps_the_share(void **state)
     struct machine machine = {.cpus = 2, .limit = 3};
     run(&machine, A_SECOND);
     machine.threads = 1;
-    machine.strangers = 6;
+    machine.foreign_threads = 6;
     CHECK_BETWEEN(percent(run(&machine, A_SECOND)), 20, 26);
 }
 
 static void cpus_that_come_free_are_soon_used(void **state)
 {
     (void)state;
-    struct machine machine = {.cpus = 4, .threads = 1, .strangers = 8};
+    struct machine machine = {.cpus = 4, .threads = 1, .foreign_threads = 8};
     run(&machine, 5 * A_SECOND);
     struct machine without_application = machine;
     without_application.threads = 0;
     run(&without_application, 3);
     assert_int_equal(without_application.budget.allowed, 4);
 
-    machine.strangers = 0;
+    machine.foreign_threads = 0;
     run(&machine, 3 * A_SECOND / 2);
     CHECK_BETWEEN(run(&machine, A_SECOND).workers, 2.99, 3.01);
 }
@@ -182,9 +182,9 @@ static void a_passing_disturbance_costs_little(void **state)
     (void)state;
     struct machine machine = {.cpus = 2, .threads = 1};
     run(&machine, A_SECOND);
-    machine.strangers = 4;
+    machine.foreign_threads = 4;
     run(&machine, 2);
-    machine.strangers = 0;
+    machine.foreign_threads = 0;
     CHECK_BETWEEN(run(&machine, A_SECOND).workers, 0.9, 1.01);
 }
 
@@ -221,7 +221,7 @@ static void unused_credit_does_not_pile_up(void **state)
 static void a_wait_that_has_not_ended_is_not_taken_for_idleness(void **state)
 {
     (void)state;
-    struct machine machine = {.cpus = 2, .threads = 1, .strangers = 40};
+    struct machine machine = {.cpus = 2, .threads = 1, .foreign_threads = 40};
     run(&machine, A_SECOND);
     for (unsigned count = 0; count < A_SECOND; count++) {
         struct lull_budget_sample sample = run_sample(&machine);
@@ -229,7 +229,7 @@ static void a_wait_that_has_not_ended_is_not_taken_for_idleness(void **state)
         sample.waiting_ns = 0;
         sample.stalled = true;
         machine.budget = lull_budget_decide(machine.budget, &sample);
-        assert_true(machine.budget.rationed);
+        assert_true(machine.budget.throttled);
     }
 }
 
@@ -274,11 +274,11 @@ static void any_samples_give_a_decision_in_range(void **state)
             .blocked = (unsigned)test_below(&random, 4),
             .share_percent = 1 + (unsigned)test_below(&random, 100)};
         budget = lull_budget_decide(budget, &sample);
-        unsigned most = sample.limit + sample.blocked;
-        assert_true(budget.allowed <= most);
-        assert_true(sample.share_percent < 100 || budget.allowed == most);
+        unsigned maximum = sample.limit + sample.blocked;
+        assert_true(budget.allowed <= maximum);
+        assert_true(sample.share_percent < 100 || budget.allowed == maximum);
     }
-    /* None of it is held against the workers for long. */
+    /* The random samples do not affect the workers for long. */
     struct machine machine = {.cpus = 2, .budget = budget};
     run(&machine, 3 * A_SECOND);
     assert_int_equal(machine.budget.allowed, 2);
@@ -291,7 +291,7 @@ int main(void)
         cmocka_unit_test(waiting_that_workers_do_not_cause_counts_too),
         cmocka_unit_test(free_cpus_are_used_and_the_application_keeps_its_own),
         cmocka_unit_test(an_idle_application_leaves_every_worker_free),
-        cmocka_unit_test(a_thread_that_wakes_now_and_then_sets_nothing_off),
+        cmocka_unit_test(a_thread_that_wakes_now_and_then_causes_no_throttling),
         cmocka_unit_test(the_first_second_of_a_change_keeps_the_share),
         cmocka_unit_test(cpus_that_come_free_are_soon_used),
         cmocka_unit_test(a_passing_disturbance_costs_little),

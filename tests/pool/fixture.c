@@ -1,9 +1,10 @@
+/* Helpers that the pool's tests share. See fixture.h. */
 #include "fixture.h"
 
 #include <sched.h>
 #include <time.h>
 
-#define LOOK_INTERVAL_NS (200 * TEST_US)
+#define POLL_INTERVAL_NS (200 * TEST_US)
 
 lull_pool *create_pool(lull_pool_options options)
 {
@@ -12,7 +13,7 @@ lull_pool *create_pool(lull_pool_options options)
     return pool;
 }
 
-lull_task *submit_held(lull_pool *pool, const lull_task_options *options)
+lull_task *submit_with_handle(lull_pool *pool, const lull_task_options *options)
 {
     lull_task *task = NULL;
     CHECK(lull_pool_submit(pool, options, &task) == 0);
@@ -44,31 +45,31 @@ void occupy(lull_pool *pool, struct latch *latch, unsigned count)
     test_await(&latch->arrived, before + count);
 }
 
-void run_toil(lull_task *task, void *toil)
+void run_busy(lull_task *task, void *busy)
 {
-    struct toil *self = toil;
+    struct busy_task *self = busy;
     do {
         atomic_fetch_add(&self->rounds, 1);
         compute(100 * TEST_US);
     } while (atomic_load(&self->done) == 0 && lull_task_checkpoint(task) == 0);
 }
 
-void await_rounds(struct toil *toil)
+void await_rounds(struct busy_task *busy)
 {
-    test_await(&toil->rounds, atomic_load(&toil->rounds) + 3);
+    test_await(&busy->rounds, atomic_load(&busy->rounds) + 3);
 }
 
-void await_counter(lull_pool *pool, lull_pool_counter counter, uint64_t least)
+void await_counter(lull_pool *pool, lull_pool_counter counter, uint64_t minimum)
 {
-    while (lull_pool_counter_read(pool, counter) < least) {
-        test_sleep(LOOK_INTERVAL_NS);
+    while (lull_pool_counter_read(pool, counter) < minimum) {
+        test_sleep(POLL_INTERVAL_NS);
     }
 }
 
-void await_counter_falls(lull_pool *pool, lull_pool_counter counter, uint64_t most)
+void await_counter_falls(lull_pool *pool, lull_pool_counter counter, uint64_t maximum)
 {
-    while (lull_pool_counter_read(pool, counter) > most) {
-        test_sleep(LOOK_INTERVAL_NS);
+    while (lull_pool_counter_read(pool, counter) > maximum) {
+        test_sleep(POLL_INTERVAL_NS);
     }
 }
 
@@ -89,9 +90,11 @@ uint64_t thread_cpu_ns(void)
 void compute(uint64_t ns)
 {
     for (uint64_t end = thread_cpu_ns() + ns; thread_cpu_ns() < end;) {
-        /* Each reading of the thread's clock gives the scheduler a chance that it would not have.
+        /*
+         * Read the thread's CPU clock rarely, because each read is an extra chance for the
+         * scheduler to preempt the thread.
          */
-        for (uint64_t lap = lull_now() + 20 * TEST_US; lull_now() < lap;) {
+        for (uint64_t until = lull_now() + 20 * TEST_US; lull_now() < until;) {
         }
     }
 }

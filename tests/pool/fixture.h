@@ -1,4 +1,4 @@
-/* What the pool's tests share. */
+/* Helpers that the pool's tests share. */
 #ifndef LULL_TESTS_POOL_FIXTURE_H
 #define LULL_TESTS_POOL_FIXTURE_H
 
@@ -8,52 +8,58 @@
 
 #include <errno.h>
 
-/* Far enough for any test, and yet not LULL_FOREVER, under which a waiter runs the task itself. */
+/*
+ * A deadline that no test reaches. Unlike LULL_FOREVER, it does not let a waiter run the task
+ * itself.
+ */
 #define DISTANT (LULL_FOREVER - 1)
 
-/* Each takes designated initialisers of the options, and checks that the call succeeds. */
+/*
+ * These macros take designated initialisers of the options. Those that call lull check that the
+ * call succeeds.
+ */
 #define CREATE_POOL(...)                                                                           \
     create_pool((lull_pool_options){.size = sizeof(lull_pool_options), __VA_ARGS__})
 #define TASK(...) (&(lull_task_options){.size = sizeof(lull_task_options), __VA_ARGS__})
 #define SUBMIT(pool, ...) CHECK(lull_pool_submit(pool, TASK(__VA_ARGS__), NULL) == 0)
-#define SUBMIT_HELD(pool, ...) submit_held(pool, TASK(__VA_ARGS__))
+#define SUBMIT_WITH_HANDLE(pool, ...) submit_with_handle(pool, TASK(__VA_ARGS__))
 
 lull_pool *create_pool(lull_pool_options options);
-lull_task *submit_held(lull_pool *pool, const lull_task_options *options);
+lull_task *submit_with_handle(lull_pool *pool, const lull_task_options *options);
 
-/* Adds one to an atomic_uint. */
+/* A task that increments an atomic_uint. */
 void run_count(lull_task *task, void *count);
 
-/* Tasks that sleep, with no checkpoint, until it opens. */
+/* A task of run_latch() sleeps, with no checkpoint, until the latch is opened. */
 struct latch {
     atomic_uint arrived;
     atomic_uint open;
 };
 void run_latch(lull_task *task, void *latch);
 
-/* Returns once `count` more tasks are asleep at the latch. */
+/* Submits `count` latch tasks, and returns once they all sleep. */
 void occupy(lull_pool *pool, struct latch *latch, unsigned count);
 
 /* A task that computes and passes checkpoints until it is cancelled or `done` is set. */
-struct toil {
+struct busy_task {
     atomic_uint rounds;
     atomic_uint done;
 };
-void run_toil(lull_task *task, void *toil);
+void run_busy(lull_task *task, void *busy);
 
-/* Returns once it has gone round again. */
-void await_rounds(struct toil *toil);
+/* Returns once the task has completed further rounds of its loop. */
+void await_rounds(struct busy_task *busy);
 
-void await_counter(lull_pool *pool, lull_pool_counter counter, uint64_t least);
-void await_counter_falls(lull_pool *pool, lull_pool_counter counter, uint64_t most);
+void await_counter(lull_pool *pool, lull_pool_counter counter, uint64_t minimum);
+void await_counter_falls(lull_pool *pool, lull_pool_counter counter, uint64_t maximum);
 void await_throttled(lull_pool *pool, bool throttled);
 
 uint64_t thread_cpu_ns(void);
 
-/* Uses that much of the thread's CPU time. */
+/* Uses `ns` of the calling thread's CPU time. */
 void compute(uint64_t ns);
 
-/* Confines the calling thread to one of its CPUs, and returns that. */
+/* Confines the calling thread to the CPU that it is running on, and returns that CPU. */
 int pin_to_one_cpu(void);
 
 #endif

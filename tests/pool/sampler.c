@@ -1,4 +1,4 @@
-/* The sampler on a made-up process: what it finds, and how many of the kernel's files it reads. */
+/* The sampler on a simulated process: what it measures, and how many kernel files it reads. */
 #include "pool/sampler.h"
 #include "support/support.h"
 #include "sys/futex.h"
@@ -11,34 +11,34 @@
 #define SAMPLE_NS (20 * TEST_MS)
 
 enum {
-    MOST_THREADS = 5000,
-    /* Above any number that the kernel gives. */
+    MAX_THREADS = 5000,
+    /* Above any thread id that the kernel assigns. */
     FIRST_THREAD = 1 << 23
 };
 
 static struct {
-    bool is_made_up;
+    bool is_fake;
     struct {
         uint64_t cpu_ns;
         uint64_t waited_ns;
         bool is_runnable;
         bool has_ended;
-    } threads[MOST_THREADS];
+    } threads[MAX_THREADS];
     unsigned count;
     uint64_t cpu_ns;
     uint64_t now;
     unsigned files_read;
-    unsigned sweeps;
+    unsigned scans;
     struct lull_sampler sampler;
 } process;
 
 TEST_WRAP(void, lull_scheduler_list, (bool (*visit)(pid_t thread, void *arg), void *arg))
 {
-    if (!process.is_made_up) {
+    if (!process.is_fake) {
         TEST_REAL(lull_scheduler_list)(visit, arg);
     }
-    process.sweeps++;
-    /* Numbers wrap around, so the kernel's order is not theirs. */
+    process.scans++;
+    /* Thread ids wrap around, so the kernel does not list them in ascending order. */
     for (unsigned index = process.count; index-- > 0;) {
         if (!process.threads[index].has_ended) {
             visit((pid_t)(FIRST_THREAD + index), arg);
@@ -65,14 +65,14 @@ TEST_WRAP(bool, lull_scheduler_is_runnable, (pid_t thread))
     return process.threads[thread - FIRST_THREAD].is_runnable;
 }
 
-/* A sweep takes 2 us a thread. */
+/* A simulated scan takes 2 us per thread. */
 TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
 {
-    if (!process.is_made_up) {
+    if (!process.is_fake) {
         return TEST_REAL(clock_gettime)(clock, time);
     }
     uint64_t ns = clock == CLOCK_PROCESS_CPUTIME_ID ? process.cpu_ns
-                                                    : 2 * TEST_US * process.sweeps * process.count;
+                                                    : 2 * TEST_US * process.scans * process.count;
     *time = (struct timespec){(time_t)(ns / TEST_SECOND), (long)(ns % TEST_SECOND)};
     return 0;
 }
@@ -84,7 +84,7 @@ static void run_thread(unsigned index, uint64_t cpu_ns, uint64_t waited_ns)
     process.cpu_ns += cpu_ns;
 }
 
-/* The first thread is a worker. */
+/* The first simulated thread is the pool's worker. */
 static struct lull_budget_sample take_sample(void)
 {
     struct lull_sampler_pool pool = {(const pid_t[]){FIRST_THREAD}, 1, process.threads[0].cpu_ns};
@@ -93,14 +93,14 @@ static struct lull_budget_sample take_sample(void)
     process.now += SAMPLE_NS;
     process.files_read = 0;
     lull_sampler_read(&process.sampler, &pool, process.now, &sample, &cpus);
-    assert_true(process.files_read <= 3 * LULL_SAMPLER_WATCHED);
+    assert_true(process.files_read <= 3 * LULL_SAMPLER_MAX_TRACKED);
     return sample;
 }
 
 static void make_process(unsigned threads)
 {
     memset(&process, 0, sizeof process);
-    process.is_made_up = true;
+    process.is_fake = true;
     process.count = threads;
     for (unsigned index = 0; index < threads; index++) {
         run_thread(index, 50 * TEST_US, TEST_SECOND);
@@ -116,10 +116,10 @@ static int end_process(void **state)
     return 0;
 }
 
-static void a_few_busy_threads_are_measured_exactly_and_swept_for_once(void **state)
+static void a_few_busy_threads_are_measured_exactly_after_one_scan(void **state)
 {
     (void)state;
-    make_process(MOST_THREADS);
+    make_process(MAX_THREADS);
     struct lull_budget_sample sample;
     for (unsigned count = 0; count < 1000; count++) {
         run_thread(0, 9 * TEST_MS, 11 * TEST_MS);
@@ -130,7 +130,7 @@ static void a_few_busy_threads_are_measured_exactly_and_swept_for_once(void **st
     }
     assert_int_equal(sample.waiting_ns, 16 * TEST_MS);
     assert_int_equal(process.files_read, 2);
-    assert_int_equal(process.sweeps, 2);
+    assert_int_equal(process.scans, 2);
 }
 
 static void many_busy_threads_are_estimated_at_a_bounded_cost(void **state)
@@ -150,7 +150,7 @@ static void many_busy_threads_are_estimated_at_a_bounded_cost(void **state)
         estimate_ns += take_sample().waiting_ns;
     }
     assert_in_range(estimate_ns, waited_ns / 10 * 9, waited_ns / 10 * 11);
-    assert_true(2 * TEST_US * process.count * (process.sweeps - 1) <= process.now / 400);
+    assert_true(2 * TEST_US * process.count * (process.scans - 1) <= process.now / 400);
 }
 
 static void threads_that_come_and_go_are_followed(void **state)
@@ -170,7 +170,7 @@ static void threads_that_come_and_go_are_followed(void **state)
     }
 }
 
-static void a_thread_that_is_kept_off_the_cpus_is_told_from_one_that_sleeps(void **state)
+static void a_starved_thread_is_distinguished_from_a_sleeping_one(void **state)
 {
     (void)state;
     make_process(2);
@@ -186,7 +186,7 @@ static bool find_self(pid_t thread, void *found)
     return true;
 }
 
-static void the_kernels_figures_are_read_right(void **state)
+static void the_kernels_figures_are_parsed_correctly(void **state)
 {
     (void)state;
     bool found = false;
@@ -210,13 +210,13 @@ static void the_kernels_figures_are_read_right(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_teardown(a_few_busy_threads_are_measured_exactly_and_swept_for_once,
+        cmocka_unit_test_teardown(a_few_busy_threads_are_measured_exactly_after_one_scan,
                                   end_process),
         cmocka_unit_test_teardown(many_busy_threads_are_estimated_at_a_bounded_cost, end_process),
         cmocka_unit_test_teardown(threads_that_come_and_go_are_followed, end_process),
-        cmocka_unit_test_teardown(a_thread_that_is_kept_off_the_cpus_is_told_from_one_that_sleeps,
+        cmocka_unit_test_teardown(a_starved_thread_is_distinguished_from_a_sleeping_one,
                                   end_process),
-        TEST_WITH_SYSROOT(the_kernels_figures_are_read_right),
+        TEST_WITH_SYSROOT(the_kernels_figures_are_parsed_correctly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

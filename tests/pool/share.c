@@ -9,14 +9,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define STRETCH_NS (400 * TEST_MS)
+#define MEASURE_NS (400 * TEST_MS)
 
 enum {
     MANY_THREADS = TEST_UNDER_TSAN ? 50 : 1000
 };
 
 static lull_pool *pool;
-static struct toil toils[2];
+static struct busy_task busy_tasks[2];
 
 static void compute_until_throttled(void)
 {
@@ -25,7 +25,7 @@ static void compute_until_throttled(void)
     }
 }
 
-/* The workers' percentage while this thread computes for `ns`. */
+/* Returns the workers' percentage of the CPU time while this thread computes for `ns`. */
 static uint64_t measure_share(uint64_t ns)
 {
     uint64_t before = lull_pool_counter_read(pool, LULL_POOL_WORKER_NS);
@@ -34,7 +34,7 @@ static uint64_t measure_share(uint64_t ns)
     return 100 * workers / (workers + ns);
 }
 
-/* Wide enough for a supervisor that is kept waiting; unthrottled, the workers get 67%. */
+/* The tolerance allows for a supervisor that is kept waiting. Unthrottled workers would get 67%. */
 static void check_share(unsigned percent, uint64_t ns)
 {
     compute_until_throttled();
@@ -46,22 +46,22 @@ static void check_share(unsigned percent, uint64_t ns)
     CHECK(share >= percent / 2 && share <= percent + 12);
 }
 
-static void start_toiling(unsigned percent)
+static void start_busy_tasks(unsigned percent)
 {
     pin_to_one_cpu();
     pool = CREATE_POOL(.max_workers = 2, .share_percent = percent);
-    SUBMIT(pool, .run = run_toil, .arg = &toils[0]);
-    SUBMIT(pool, .run = run_toil, .arg = &toils[1]);
+    SUBMIT(pool, .run = run_busy, .arg = &busy_tasks[0]);
+    SUBMIT(pool, .run = run_busy, .arg = &busy_tasks[1]);
 }
 
 static void share_then_idle(void *percent)
 {
-    /* It needs no privilege. */
+    /* Drop any privilege, to show that the pool needs none. */
     const uid_t nobody = 65534;
     CHECK(geteuid() != 0 || setuid(nobody) == 0 || errno == EINVAL);
     unsigned share = *(const unsigned *)percent;
-    start_toiling(share);
-    check_share(share != 0 ? share : 25, STRETCH_NS);
+    start_busy_tasks(share);
+    check_share(share != 0 ? share : 25, MEASURE_NS);
     CHECK(lull_pool_counter_read(pool, LULL_POOL_THROTTLED_NS) != 0);
     /* The same tasks go on, and the application now sleeps. */
     for (uint64_t pauses = 0; pauses != lull_pool_counter_read(pool, LULL_POOL_PAUSES);) {
@@ -69,8 +69,8 @@ static void share_then_idle(void *percent)
         test_sleep(300 * TEST_MS);
     }
     await_throttled(pool, false);
-    await_rounds(&toils[0]);
-    await_rounds(&toils[1]);
+    await_rounds(&busy_tasks[0]);
+    await_rounds(&busy_tasks[1]);
     CHECK(lull_pool_destroy(pool) == 0);
 }
 
@@ -94,7 +94,7 @@ static void share_without_checkpoints(void *arg)
     pin_to_one_cpu();
     pool = CREATE_POOL(.max_workers = 1);
     SUBMIT(pool, .run = run_without_checkpoint);
-    check_share(25, STRETCH_NS);
+    check_share(25, MEASURE_NS);
     CHECK(lull_pool_destroy(pool) == 0);
 }
 
@@ -112,14 +112,14 @@ static void spin_for_ever(void *arg)
     }
 }
 
-/* The workers have every CPU of the machine, and only a stranger is in the application's way. */
-static void share_beside_a_stranger(void *arg)
+/* The workers may use every CPU, and only a foreign process competes with the application. */
+static void share_beside_foreign_load(void *arg)
 {
     (void)arg;
     cpu_set_t all;
     CHECK(sched_getaffinity(0, sizeof all, &all) == 0);
     pin_to_one_cpu();
-    pid_t stranger = test_fork(spin_for_ever, NULL);
+    pid_t foreign_process = test_fork(spin_for_ever, NULL);
     int cpus[CPU_SETSIZE];
     size_t count = 0;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
@@ -128,26 +128,27 @@ static void share_beside_a_stranger(void *arg)
         }
     }
     pool = CREATE_POOL(.cpus = cpus, .cpu_count = count, .max_workers = 2);
-    SUBMIT(pool, .run = run_toil, .arg = &toils[0]);
-    check_share(25, STRETCH_NS);
-    CHECK(kill(stranger, SIGKILL) == 0 && waitpid(stranger, NULL, 0) == stranger);
+    SUBMIT(pool, .run = run_busy, .arg = &busy_tasks[0]);
+    check_share(25, MEASURE_NS);
+    CHECK(kill(foreign_process, SIGKILL) == 0 &&
+          waitpid(foreign_process, NULL, 0) == foreign_process);
     CHECK(lull_pool_destroy(pool) == 0);
 }
 
 static void it_does_not_matter_who_takes_the_cpu(void **state)
 {
     (void)state;
-    test_in_child(share_beside_a_stranger, NULL);
+    test_in_child(share_beside_foreign_load, NULL);
 }
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static void toil_under_lock(lull_task *task, void *arg)
+static void loop_under_lock(lull_task *task, void *arg)
 {
     pthread_mutex_lock(&mutex);
-    struct toil *toil = arg;
-    atomic_fetch_add(&toil->rounds, 1);
-    while (atomic_load(&toil->done) == 0) {
+    struct busy_task *busy = arg;
+    atomic_fetch_add(&busy->rounds, 1);
+    while (atomic_load(&busy->done) == 0) {
         lull_task_checkpoint(task);
     }
     pthread_mutex_unlock(&mutex);
@@ -158,13 +159,16 @@ static void wait_for_a_paused_workers_lock(void *arg)
     (void)arg;
     pin_to_one_cpu();
     pool = CREATE_POOL(.max_workers = 1, .share_percent = 1);
-    SUBMIT(pool, .run = toil_under_lock, .arg = &toils[0]);
-    test_await(&toils[0].rounds, 1);
+    SUBMIT(pool, .run = loop_under_lock, .arg = &busy_tasks[0]);
+    test_await(&busy_tasks[0].rounds, 1);
     while (lull_pool_counter_read(pool, LULL_POOL_PAUSES) == 0) {
         compute(TEST_MS);
     }
-    /* A sleeping application earns the worker nothing, so only its being idle can end the pause. */
-    atomic_store(&toils[0].done, 1);
+    /*
+     * A sleeping application earns the worker no credit, so the pause ends only if the budget sees
+     * that the application is idle.
+     */
+    atomic_store(&busy_tasks[0].done, 1);
     pthread_mutex_lock(&mutex);
     pthread_mutex_unlock(&mutex);
     CHECK(lull_pool_destroy(pool) == 0);
@@ -184,9 +188,9 @@ static void work_past_blocked_workers(void *arg)
     struct latch latch = {0};
     occupy(pool, &latch, 3);
     compute_until_throttled();
-    SUBMIT(pool, .run = run_toil, .arg = &toils[0]);
-    check_share(25, STRETCH_NS);
-    CHECK(atomic_load(&toils[0].rounds) != 0);
+    SUBMIT(pool, .run = run_busy, .arg = &busy_tasks[0]);
+    check_share(25, MEASURE_NS);
+    CHECK(atomic_load(&busy_tasks[0].rounds) != 0);
     atomic_store(&latch.open, 1);
     CHECK(lull_pool_destroy(pool) == 0);
 }
@@ -197,58 +201,59 @@ static void blocked_workers_neither_use_the_share_nor_enlarge_it(void **state)
     test_in_child(work_past_blocked_workers, NULL);
 }
 
-static void run_errands(void *arg)
+static void run_awaited_tasks(void *arg)
 {
     (void)arg;
     pin_to_one_cpu();
-    pid_t stranger = test_fork(spin_for_ever, NULL);
+    pid_t foreign_process = test_fork(spin_for_ever, NULL);
     pool = CREATE_POOL(.max_workers = 1, .share_percent = 5, .flags = LULL_POOL_WORKERS_ONLY);
-    atomic_uint errands = 0;
+    atomic_uint awaited = 0;
     atomic_uint others = 0;
     for (unsigned round = 0; round < 3; round++) {
         SUBMIT(pool, .run = run_count, .arg = &others);
         for (uint64_t end = lull_now() + 200 * TEST_MS;
              lull_now() < end || atomic_load(&others) == round;) {
-            lull_task *task = SUBMIT_HELD(pool, .run = run_count, .arg = &errands);
+            lull_task *task = SUBMIT_WITH_HANDLE(pool, .run = run_count, .arg = &awaited);
             CHECK(lull_task_wait(task, LULL_FOREVER) == 0);
             lull_task_release(task);
         }
     }
-    CHECK(kill(stranger, SIGKILL) == 0 && waitpid(stranger, NULL, 0) == stranger);
+    CHECK(kill(foreign_process, SIGKILL) == 0 &&
+          waitpid(foreign_process, NULL, 0) == foreign_process);
     CHECK(lull_pool_destroy(pool) == 0);
 }
 
 static void waking_for_awaited_tasks_does_not_use_up_the_share(void **state)
 {
     (void)state;
-    test_in_child(run_errands, NULL);
+    test_in_child(run_awaited_tasks, NULL);
 }
 
-static void sleep_until_told(void *barrier, unsigned index)
+static void sleep_at_barrier(void *barrier, unsigned index)
 {
     (void)index;
     pthread_barrier_wait(barrier);
 }
 
-static atomic_int newcomer;
-static atomic_bool newcomer_is_watched;
+static atomic_int new_thread;
+static atomic_bool new_thread_is_tracked;
 
 TEST_WRAP(uint64_t, lull_scheduler_run_delay_ns, (pid_t thread))
 {
-    if (thread == atomic_load(&newcomer)) {
-        atomic_store(&newcomer_is_watched, true);
+    if (thread == atomic_load(&new_thread)) {
+        atomic_store(&new_thread_is_tracked, true);
     }
     return TEST_REAL(lull_scheduler_run_delay_ns)(thread);
 }
 
-static void *take_over(void *arg)
+static void *become_busy(void *arg)
 {
-    /* Among so many threads, searches are a second or more apart. */
-    atomic_store(&newcomer, gettid());
-    while (!atomic_load(&newcomer_is_watched)) {
+    /* With so many threads, the sampler's scans are a second or more apart. */
+    atomic_store(&new_thread, gettid());
+    while (!atomic_load(&new_thread_is_tracked)) {
         compute(TEST_MS);
     }
-    check_share(25, STRETCH_NS);
+    check_share(25, MEASURE_NS);
     return arg;
 }
 
@@ -257,10 +262,10 @@ static void find_a_busy_thread_among_many(void *arg)
     (void)arg;
     pthread_barrier_t barrier;
     pthread_barrier_init(&barrier, NULL, MANY_THREADS + 1);
-    struct test_team *team = test_team_start(MANY_THREADS, sleep_until_told, &barrier);
-    start_toiling(25);
-    await_rounds(&toils[1]);
-    test_thread_join(test_thread_start(take_over, NULL));
+    struct test_team *team = test_team_start(MANY_THREADS, sleep_at_barrier, &barrier);
+    start_busy_tasks(25);
+    await_rounds(&busy_tasks[1]);
+    test_thread_join(test_thread_start(become_busy, NULL));
     CHECK(lull_pool_destroy(pool) == 0);
     pthread_barrier_wait(&barrier);
     test_team_join(team);

@@ -1,13 +1,13 @@
-/* What becomes of tasks, with the budget out of the way. */
+/* Ordering, cancelling and waiting for tasks, with throttling turned off. */
 #include "fixture.h"
-#include "pool/pool.h"
+#include "pool/state.h"
 
 #include <limits.h>
 #include <string.h>
 
 #define UNTHROTTLED .share_percent = 100
 
-struct diary {
+struct shared {
     lull_pool *pool;
     struct latch latch;
     char order[16];
@@ -18,95 +18,95 @@ struct diary {
     lull_task *handle;
 };
 
-static struct diary diary;
+static struct shared shared;
 
-/* A pool whose one worker is held up, so that what is submitted stays queued. */
-static lull_pool *create_held_pool(size_t capacity, unsigned flags)
+/* Creates a pool whose only worker is occupied, so that submitted tasks stay queued. */
+static lull_pool *create_occupied_pool(size_t capacity, unsigned flags)
 {
-    memset(&diary, 0, sizeof diary);
-    diary.pool =
+    memset(&shared, 0, sizeof shared);
+    shared.pool =
         CREATE_POOL(UNTHROTTLED, .max_workers = 1, .queue_capacity = capacity, .flags = flags);
-    occupy(diary.pool, &diary.latch, 1);
-    return diary.pool;
+    occupy(shared.pool, &shared.latch, 1);
+    return shared.pool;
 }
 
 static void finish(void)
 {
-    atomic_store(&diary.latch.open, 1);
-    assert_int_equal(lull_pool_drain(diary.pool, LULL_FOREVER), 0);
-    assert_int_equal(lull_pool_destroy(diary.pool), 0);
+    atomic_store(&shared.latch.open, 1);
+    assert_int_equal(lull_pool_drain(shared.pool, LULL_FOREVER), 0);
+    assert_int_equal(lull_pool_destroy(shared.pool), 0);
 }
 
 static char letters[] = "abcdefgh";
 
-static void note(lull_task *task, void *letter)
+static void record(lull_task *task, void *letter)
 {
     (void)task;
-    diary.order[diary.length++] = *(char *)letter;
-    diary.thread = pthread_self();
-    atomic_fetch_add(&diary.ran, 1);
+    shared.order[shared.length++] = *(char *)letter;
+    shared.thread = pthread_self();
+    atomic_fetch_add(&shared.ran, 1);
 }
 
-static void note_cancelled(lull_task *task, void *arg)
+static void record_cancelled(lull_task *task, void *arg)
 {
     (void)arg;
     CHECK(lull_task_checkpoint(task) == -ECANCELED);
-    atomic_fetch_add(&diary.cancelled, 1);
+    atomic_fetch_add(&shared.cancelled, 1);
 }
 
-#define NOTE(letter) .run = note, .cancelled = note_cancelled, .arg = &letters[(letter) - 'a']
+#define RECORD(letter) .run = record, .cancelled = record_cancelled, .arg = &letters[(letter) - 'a']
 
-/* Fewer than eight overtake the oldest, so the order does not depend on how long they wait. */
+/* Fewer than eight tasks bypass the oldest, so aging does not affect the order. */
 static void higher_priorities_run_first_and_equal_ones_in_order(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
-    SUBMIT(pool, NOTE('a'), .priority = INT_MIN);
-    lull_task *lowered = SUBMIT_HELD(pool, NOTE('b'), .priority = 9);
-    SUBMIT(pool, NOTE('c'));
-    SUBMIT(pool, NOTE('d'), .priority = INT_MAX);
-    lull_task *raised = SUBMIT_HELD(pool, NOTE('e'));
-    SUBMIT(pool, NOTE('f'));
+    lull_pool *pool = create_occupied_pool(0, 0);
+    SUBMIT(pool, RECORD('a'), .priority = INT_MIN);
+    lull_task *lowered = SUBMIT_WITH_HANDLE(pool, RECORD('b'), .priority = 9);
+    SUBMIT(pool, RECORD('c'));
+    SUBMIT(pool, RECORD('d'), .priority = INT_MAX);
+    lull_task *raised = SUBMIT_WITH_HANDLE(pool, RECORD('e'));
+    SUBMIT(pool, RECORD('f'));
     assert_int_equal(lull_task_set_priority(lowered, 0), 0);
     assert_int_equal(lull_task_set_priority(raised, 5), 0);
-    /* This one is still in the intake when the worker chooses. */
-    SUBMIT(pool, NOTE('g'), .priority = 6);
-    atomic_store(&diary.latch.open, 1);
-    test_await(&diary.ran, 7);
+    /* This task is still in the submit queue when the worker chooses. */
+    SUBMIT(pool, RECORD('g'), .priority = 6);
+    atomic_store(&shared.latch.open, 1);
+    test_await(&shared.ran, 7);
     finish();
-    assert_string_equal(diary.order, "dgebcfa");
+    assert_string_equal(shared.order, "dgebcfa");
     CHECK_ERROR(lull_task_set_priority(raised, 1), -EALREADY, "already");
     lull_task_release(lowered);
     lull_task_release(raised);
 }
 
-static void resubmit_until_noted(lull_task *task, void *arg)
+static void resubmit_until_recorded(lull_task *task, void *arg)
 {
     (void)task;
-    if (atomic_load(&diary.ran) == 0) {
-        SUBMIT(diary.pool, .run = resubmit_until_noted, .arg = arg, .priority = INT_MAX);
+    if (atomic_load(&shared.ran) == 0) {
+        SUBMIT(shared.pool, .run = resubmit_until_recorded, .arg = arg, .priority = INT_MAX);
     }
 }
 
 static void a_low_priority_does_not_starve(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
-    SUBMIT(pool, NOTE('a'), .priority = INT_MIN);
-    SUBMIT(pool, .run = resubmit_until_noted, .priority = INT_MAX);
+    lull_pool *pool = create_occupied_pool(0, 0);
+    SUBMIT(pool, RECORD('a'), .priority = INT_MIN);
+    SUBMIT(pool, .run = resubmit_until_recorded, .priority = INT_MAX);
     finish();
-    assert_string_equal(diary.order, "a");
+    assert_string_equal(shared.order, "a");
 }
 
-static void a_full_queue_says_so_and_never_calls_back(void **state)
+static void a_full_queue_refuses_and_never_calls_back(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(2, 0);
-    lull_task *first = SUBMIT_HELD(pool, NOTE('a'), .weight = UINT_MAX);
+    lull_pool *pool = create_occupied_pool(2, 0);
+    lull_task *first = SUBMIT_WITH_HANDLE(pool, RECORD('a'), .weight = UINT_MAX);
     assert_int_equal(lull_pool_wait_for_room(pool, 0), 0);
-    SUBMIT(pool, NOTE('b'), .weight = 5);
+    SUBMIT(pool, RECORD('b'), .weight = 5);
     lull_task *refused = NULL;
-    CHECK_ERROR(lull_pool_submit(pool, TASK(NOTE('c')), &refused), -EAGAIN, "full");
+    CHECK_ERROR(lull_pool_submit(pool, TASK(RECORD('c')), &refused), -EAGAIN, "full");
     assert_null(refused);
     CHECK_ERROR(lull_pool_wait_for_room(pool, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
     assert_int_equal(lull_pool_counter_read(pool, LULL_POOL_QUEUED), 2);
@@ -116,50 +116,50 @@ static void a_full_queue_says_so_and_never_calls_back(void **state)
 
     assert_int_equal(lull_task_cancel(first), 0);
     lull_task_release(first);
-    SUBMIT(pool, NOTE('d'));
-    atomic_store(&diary.latch.open, 1);
+    SUBMIT(pool, RECORD('d'));
+    atomic_store(&shared.latch.open, 1);
     assert_int_equal(lull_pool_wait_for_room(pool, LULL_FOREVER), 0);
-    SUBMIT(pool, NOTE('e'));
+    SUBMIT(pool, RECORD('e'));
     finish();
-    assert_string_equal(diary.order, "bde");
-    assert_int_equal(diary.cancelled, 1);
+    assert_string_equal(shared.order, "bde");
+    assert_int_equal(shared.cancelled, 1);
 }
 
-static void cancelling_says_how_far_the_task_had_come(void **state)
+static void cancelling_reports_the_tasks_state(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
-    lull_task *queued = SUBMIT_HELD(pool, NOTE('a'));
+    lull_pool *pool = create_occupied_pool(0, 0);
+    lull_task *queued = SUBMIT_WITH_HANDLE(pool, RECORD('a'));
     assert_int_equal(lull_task_cancel(queued), 0);
-    assert_int_equal(diary.cancelled, 1);
+    assert_int_equal(shared.cancelled, 1);
     CHECK_ERROR(lull_task_cancel(queued), -EALREADY, "already");
     CHECK_ERROR(lull_task_wait(queued, LULL_FOREVER), -ECANCELED, "cancelled");
 
-    struct toil toil = {0};
+    struct busy_task busy = {0};
     lull_task *running =
-        SUBMIT_HELD(pool, .run = run_toil, .arg = &toil, .cancelled = note_cancelled);
-    atomic_store(&diary.latch.open, 1);
-    await_rounds(&toil);
+        SUBMIT_WITH_HANDLE(pool, .run = run_busy, .arg = &busy, .cancelled = record_cancelled);
+    atomic_store(&shared.latch.open, 1);
+    await_rounds(&busy);
     CHECK_ERROR(lull_task_cancel(running), -EINPROGRESS, "running");
     assert_int_equal(lull_task_wait(running, LULL_FOREVER), 0);
     CHECK_ERROR(lull_task_cancel(running), -EALREADY, "already");
     lull_task_release(queued);
     lull_task_release(running);
     finish();
-    assert_true(diary.ran == 0 && diary.cancelled == 1);
+    assert_true(shared.ran == 0 && shared.cancelled == 1);
 }
 
 static void a_queued_task_that_is_waited_for_runs_at_once(void **state)
 {
     (void)state;
     for (unsigned round = 0; round < 3; round++) {
-        lull_pool *pool = create_held_pool(0, round == 2 ? LULL_POOL_WORKERS_ONLY : 0);
-        SUBMIT(pool, NOTE('a'), .priority = INT_MAX);
-        lull_task *task = SUBMIT_HELD(pool, NOTE('b'), .priority = INT_MIN);
+        lull_pool *pool = create_occupied_pool(0, round == 2 ? LULL_POOL_WORKERS_ONLY : 0);
+        SUBMIT(pool, RECORD('a'), .priority = INT_MAX);
+        lull_task *task = SUBMIT_WITH_HANDLE(pool, RECORD('b'), .priority = INT_MIN);
         CHECK_ERROR(lull_task_wait(task, 0), -ETIMEDOUT, "deadline");
         assert_int_equal(lull_task_wait(task, round == 1 ? DISTANT : LULL_FOREVER), 0);
-        assert_string_equal(diary.order, "b");
-        assert_int_equal(pthread_equal(diary.thread, pthread_self()) != 0, round == 0);
+        assert_string_equal(shared.order, "b");
+        assert_int_equal(pthread_equal(shared.thread, pthread_self()) != 0, round == 0);
         lull_task_release(task);
         finish();
     }
@@ -168,8 +168,8 @@ static void a_queued_task_that_is_waited_for_runs_at_once(void **state)
 static void waits_time_out_and_leave_everything_usable(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
-    lull_task *task = SUBMIT_HELD(pool, .run = run_latch, .arg = &diary.latch);
+    lull_pool *pool = create_occupied_pool(0, 0);
+    lull_task *task = SUBMIT_WITH_HANDLE(pool, .run = run_latch, .arg = &shared.latch);
     CHECK_ERROR(lull_task_wait(task, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
     CHECK_ERROR(lull_pool_drain(pool, 0), -ETIMEDOUT, "deadline");
     CHECK_ERROR(lull_pool_drain(pool, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
@@ -184,8 +184,8 @@ static void need_the_lock(lull_task *task, void *arg)
 {
     (void)task;
     (void)arg;
-    atomic_fetch_add(&diary.ran, 1);
-    test_await(&diary.ran, 2);
+    atomic_fetch_add(&shared.ran, 1);
+    test_await(&shared.ran, 2);
     pthread_mutex_lock(&shared_lock);
     pthread_mutex_unlock(&shared_lock);
 }
@@ -194,8 +194,8 @@ static void hold_the_lock_across_a_checkpoint(lull_task *task, void *arg)
 {
     (void)arg;
     pthread_mutex_lock(&shared_lock);
-    atomic_fetch_add(&diary.ran, 1);
-    run_latch(task, &diary.latch);
+    atomic_fetch_add(&shared.ran, 1);
+    run_latch(task, &shared.latch);
     lull_task_checkpoint(task);
     pthread_mutex_unlock(&shared_lock);
 }
@@ -203,20 +203,20 @@ static void hold_the_lock_across_a_checkpoint(lull_task *task, void *arg)
 static void an_extra_worker_goes_on_while_the_others_sleep(void **state)
 {
     (void)state;
-    memset(&diary, 0, sizeof diary);
-    diary.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
-    SUBMIT(diary.pool, .run = need_the_lock);
-    test_await(&diary.ran, 1);
-    lull_task *task = SUBMIT_HELD(diary.pool, .run = hold_the_lock_across_a_checkpoint);
+    memset(&shared, 0, sizeof shared);
+    shared.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
+    SUBMIT(shared.pool, .run = need_the_lock);
+    test_await(&shared.ran, 1);
+    lull_task *task = SUBMIT_WITH_HANDLE(shared.pool, .run = hold_the_lock_across_a_checkpoint);
     CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
     lull_task_release(task);
     finish();
 }
 
-static void hold_up_the_extra_workers(struct latch *latch)
+static void occupy_the_extra_workers(struct latch *latch)
 {
     for (unsigned count = 1; count <= LULL_EXTRA_WORKERS; count++) {
-        lull_task *task = SUBMIT_HELD(diary.pool, .run = run_latch, .arg = latch);
+        lull_task *task = SUBMIT_WITH_HANDLE(shared.pool, .run = run_latch, .arg = latch);
         CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
         lull_task_release(task);
     }
@@ -225,17 +225,17 @@ static void hold_up_the_extra_workers(struct latch *latch)
 static void a_task_leaves_the_head_of_the_queue_when_its_waiter_gives_up(void **state)
 {
     (void)state;
-    memset(&diary, 0, sizeof diary);
-    diary.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
-    occupy(diary.pool, &diary.latch, 1);
-    hold_up_the_extra_workers(&diary.latch);
-    test_await(&diary.latch.arrived, 1 + LULL_EXTRA_WORKERS);
-    SUBMIT(diary.pool, NOTE('a'), .priority = 1);
-    lull_task *task = SUBMIT_HELD(diary.pool, NOTE('b'));
+    memset(&shared, 0, sizeof shared);
+    shared.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
+    occupy(shared.pool, &shared.latch, 1);
+    occupy_the_extra_workers(&shared.latch);
+    test_await(&shared.latch.arrived, 1 + LULL_EXTRA_WORKERS);
+    SUBMIT(shared.pool, RECORD('a'), .priority = 1);
+    lull_task *task = SUBMIT_WITH_HANDLE(shared.pool, RECORD('b'));
     CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
     lull_task_release(task);
     finish();
-    assert_string_equal(diary.order, "ab");
+    assert_string_equal(shared.order, "ab");
 }
 
 struct sum {
@@ -251,7 +251,8 @@ static void fork_and_join(lull_task *task, void *arg)
     struct sum halves[2] = {{sum->depth - 1, 0}, {sum->depth - 1, 0}};
     lull_task *children[2];
     for (unsigned index = 0; index < 2 && sum->depth != 0; index++) {
-        children[index] = SUBMIT_HELD(diary.pool, .run = fork_and_join, .arg = &halves[index]);
+        children[index] =
+            SUBMIT_WITH_HANDLE(shared.pool, .run = fork_and_join, .arg = &halves[index]);
     }
     for (unsigned index = 0; index < 2 && sum->depth != 0; index++) {
         CHECK(lull_task_wait(children[index], LULL_FOREVER) == 0);
@@ -264,9 +265,9 @@ static void tasks_submit_and_wait_for_tasks(void **state)
 {
     (void)state;
     for (unsigned workers = 1; workers <= 4; workers += 3) {
-        diary.pool = CREATE_POOL(.max_workers = workers, .flags = LULL_POOL_WORKERS_ONLY);
+        shared.pool = CREATE_POOL(.max_workers = workers, .flags = LULL_POOL_WORKERS_ONLY);
         struct sum sum = {.depth = 10};
-        SUBMIT(diary.pool, .run = fork_and_join, .arg = &sum);
+        SUBMIT(shared.pool, .run = fork_and_join, .arg = &sum);
         finish();
         assert_int_equal(sum.leaves, 1024);
     }
@@ -274,86 +275,86 @@ static void tasks_submit_and_wait_for_tasks(void **state)
 
 static void outlast_the_pool(lull_task *task, void *arg)
 {
-    run_toil(task, arg);
-    CHECK(lull_pool_submit(diary.pool, TASK(NOTE('h')), NULL) == -ESHUTDOWN);
+    run_busy(task, arg);
+    CHECK(lull_pool_submit(shared.pool, TASK(RECORD('h')), NULL) == -ESHUTDOWN);
 }
 
 static void *wait_for_handle(void *arg)
 {
-    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == 0);
-    lull_task_release(diary.handle);
+    CHECK(lull_task_wait(shared.handle, LULL_FOREVER) == 0);
+    lull_task_release(shared.handle);
     return arg;
 }
 
 static void destroying_cancels_the_queue_and_waits_for_what_runs(void **state)
 {
     (void)state;
-    memset(&diary, 0, sizeof diary);
-    diary.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
-    struct toil toils[2] = {0};
-    SUBMIT(diary.pool, .run = outlast_the_pool, .arg = &toils[0]);
-    diary.handle = SUBMIT_HELD(diary.pool, .run = outlast_the_pool, .arg = &toils[1]);
-    await_rounds(&toils[0]);
+    memset(&shared, 0, sizeof shared);
+    shared.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
+    struct busy_task busy_tasks[2] = {0};
+    SUBMIT(shared.pool, .run = outlast_the_pool, .arg = &busy_tasks[0]);
+    shared.handle = SUBMIT_WITH_HANDLE(shared.pool, .run = outlast_the_pool, .arg = &busy_tasks[1]);
+    await_rounds(&busy_tasks[0]);
     pthread_t runner = test_thread_start(wait_for_handle, NULL);
-    await_rounds(&toils[1]);
-    SUBMIT(diary.pool, NOTE('a'));
-    lull_task *held = SUBMIT_HELD(diary.pool, NOTE('b'));
-    assert_int_equal(lull_pool_destroy(diary.pool), 0);
-    assert_true(diary.ran == 0 && diary.cancelled == 2);
-    assert_int_equal(lull_task_wait(held, LULL_FOREVER), -ECANCELED);
-    assert_int_equal(lull_task_cancel(held), -EALREADY);
-    lull_task_release(held);
+    await_rounds(&busy_tasks[1]);
+    SUBMIT(shared.pool, RECORD('a'));
+    lull_task *handle = SUBMIT_WITH_HANDLE(shared.pool, RECORD('b'));
+    assert_int_equal(lull_pool_destroy(shared.pool), 0);
+    assert_true(shared.ran == 0 && shared.cancelled == 2);
+    assert_int_equal(lull_task_wait(handle, LULL_FOREVER), -ECANCELED);
+    assert_int_equal(lull_task_cancel(handle), -EALREADY);
+    lull_task_release(handle);
     test_thread_join(runner);
 }
 
 static void wait_for_next(lull_task *task, void *arg)
 {
-    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == -ECANCELED);
-    atomic_store(&diary.latch.open, 1);
-    note_cancelled(task, arg);
+    CHECK(lull_task_wait(shared.handle, LULL_FOREVER) == -ECANCELED);
+    atomic_store(&shared.latch.open, 1);
+    record_cancelled(task, arg);
 }
 
-static void a_task_that_is_dropped_may_wait_for_the_next(void **state)
+static void a_cancelled_callback_may_wait_for_the_next_task(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
-    SUBMIT(pool, .run = note, .cancelled = wait_for_next);
-    diary.handle = SUBMIT_HELD(pool, NOTE('b'));
+    lull_pool *pool = create_occupied_pool(0, 0);
+    SUBMIT(pool, .run = record, .cancelled = wait_for_next);
+    shared.handle = SUBMIT_WITH_HANDLE(pool, RECORD('b'));
     assert_int_equal(lull_pool_destroy(pool), 0);
-    assert_true(diary.ran == 0 && diary.cancelled == 2);
-    lull_task_release(diary.handle);
+    assert_true(shared.ran == 0 && shared.cancelled == 2);
+    lull_task_release(shared.handle);
 }
 
 static void use_inherited_pool(void *arg)
 {
     (void)arg;
-    CHECK(lull_pool_submit(diary.pool, TASK(NOTE('b')), NULL) == -ECHILD);
+    CHECK(lull_pool_submit(shared.pool, TASK(RECORD('b')), NULL) == -ECHILD);
     CHECK(strstr(lull_last_error(), "fork") != NULL);
-    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == -ECHILD);
-    CHECK(lull_task_cancel(diary.handle) == -ECHILD);
-    CHECK(lull_task_set_priority(diary.handle, 1) == -ECHILD);
-    lull_task_release(diary.handle);
-    CHECK(lull_pool_drain(diary.pool, LULL_FOREVER) == -ECHILD);
-    CHECK(lull_pool_destroy(diary.pool) == -ECHILD);
+    CHECK(lull_task_wait(shared.handle, LULL_FOREVER) == -ECHILD);
+    CHECK(lull_task_cancel(shared.handle) == -ECHILD);
+    CHECK(lull_task_set_priority(shared.handle, 1) == -ECHILD);
+    lull_task_release(shared.handle);
+    CHECK(lull_pool_drain(shared.pool, LULL_FOREVER) == -ECHILD);
+    CHECK(lull_pool_destroy(shared.pool) == -ECHILD);
 }
 
 static void the_child_of_a_fork_is_refused_and_does_not_hang(void **state)
 {
     (void)state;
-    diary.handle = SUBMIT_HELD(create_held_pool(0, 0), NOTE('a'));
+    shared.handle = SUBMIT_WITH_HANDLE(create_occupied_pool(0, 0), RECORD('a'));
     test_in_child(use_inherited_pool, NULL);
-    lull_task_release(diary.handle);
+    lull_task_release(shared.handle);
     finish();
-    assert_string_equal(diary.order, "a");
+    assert_string_equal(shared.order, "a");
 }
 
 static void try_to_deadlock(lull_task *task, void *arg)
 {
     CHECK(lull_task_wait(task, LULL_FOREVER) == -EDEADLK);
-    CHECK(lull_pool_drain(diary.pool, LULL_FOREVER) == -EDEADLK);
-    CHECK(lull_pool_drain(diary.pool, 0) == -ETIMEDOUT);
-    CHECK(lull_pool_wait_for_room(diary.pool, DISTANT) == -EDEADLK);
-    CHECK(lull_pool_destroy(diary.pool) == -EDEADLK);
+    CHECK(lull_pool_drain(shared.pool, LULL_FOREVER) == -EDEADLK);
+    CHECK(lull_pool_drain(shared.pool, 0) == -ETIMEDOUT);
+    CHECK(lull_pool_wait_for_room(shared.pool, DISTANT) == -EDEADLK);
+    CHECK(lull_pool_destroy(shared.pool) == -EDEADLK);
     run_count(task, arg);
 }
 
@@ -361,18 +362,18 @@ static int poll_and_wait(lull_source *source, void *arg)
 {
     (void)source;
     (void)arg;
-    diary.handle = SUBMIT_HELD(diary.pool, .run = try_to_deadlock, .arg = &diary.ran);
-    CHECK(lull_task_wait(diary.handle, LULL_FOREVER) == -EDEADLK);
-    CHECK(lull_task_wait(diary.handle, 0) == -ETIMEDOUT);
-    CHECK(lull_pool_drain(diary.pool, DISTANT) == -EDEADLK);
-    CHECK(lull_pool_destroy(diary.pool) == -EDEADLK);
+    shared.handle = SUBMIT_WITH_HANDLE(shared.pool, .run = try_to_deadlock, .arg = &shared.ran);
+    CHECK(lull_task_wait(shared.handle, LULL_FOREVER) == -EDEADLK);
+    CHECK(lull_task_wait(shared.handle, 0) == -ETIMEDOUT);
+    CHECK(lull_pool_drain(shared.pool, DISTANT) == -EDEADLK);
+    CHECK(lull_pool_destroy(shared.pool) == -EDEADLK);
     return 1;
 }
 
 static void waits_that_could_never_end_are_refused(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
+    lull_pool *pool = create_occupied_pool(0, 0);
     lull_engine *engine = NULL;
     lull_source *source = NULL;
     lull_source_options options = {.size = sizeof options, .poll = poll_and_wait};
@@ -380,31 +381,31 @@ static void waits_that_could_never_end_are_refused(void **state)
     assert_int_equal(lull_source_add(engine, &options, &source), 0);
     assert_int_equal(lull_progress(engine), 1);
     lull_engine_destroy(engine);
-    assert_int_equal(lull_task_wait(diary.handle, LULL_FOREVER), 0);
-    lull_task_release(diary.handle);
+    assert_int_equal(lull_task_wait(shared.handle, LULL_FOREVER), 0);
+    lull_task_release(shared.handle);
 
     lull_task *task =
-        SUBMIT_HELD(pool, .run = note, .cancelled = try_to_deadlock, .arg = &diary.ran);
+        SUBMIT_WITH_HANDLE(pool, .run = record, .cancelled = try_to_deadlock, .arg = &shared.ran);
     assert_int_equal(lull_task_cancel(task), 0);
     lull_task_release(task);
-    SUBMIT(pool, .run = try_to_deadlock, .arg = &diary.ran);
+    SUBMIT(pool, .run = try_to_deadlock, .arg = &shared.ran);
     finish();
-    assert_int_equal(diary.ran, 3);
+    assert_int_equal(shared.ran, 3);
 }
 
 static void options_from_other_releases_work_and_bad_ones_are_named(void **state)
 {
     (void)state;
-    lull_pool *pool = create_held_pool(0, 0);
+    lull_pool *pool = create_occupied_pool(0, 0);
     CHECK_ERROR(lull_pool_submit(pool, NULL, NULL), -EINVAL, "`run`");
-    CHECK_ERROR(lull_pool_submit(pool, &(lull_task_options){.run = note}, NULL), -EINVAL, "size");
+    CHECK_ERROR(lull_pool_submit(pool, &(lull_task_options){.run = record}, NULL), -EINVAL, "size");
     lull_task_options older = {
-        .size = offsetof(lull_task_options, kind), NOTE('a'), .priority = -1};
+        .size = offsetof(lull_task_options, kind), RECORD('a'), .priority = -1};
     assert_int_equal(lull_pool_submit(pool, &older, NULL), 0);
     struct {
         lull_task_options options;
         size_t later;
-    } newer = {{.size = sizeof newer, NOTE('b')}, 0};
+    } newer = {{.size = sizeof newer, RECORD('b')}, 0};
     assert_int_equal(lull_pool_submit(pool, &newer.options, NULL), 0);
     newer.later = 1;
     CHECK_ERROR(lull_pool_submit(pool, &newer.options, NULL), -E2BIG, "lull_task_options");
@@ -415,7 +416,7 @@ static void options_from_other_releases_work_and_bad_ones_are_named(void **state
     assert_int_equal(lull_pool_destroy(NULL), 0);
     lull_task_release(NULL);
     finish();
-    assert_string_equal(diary.order, "ab");
+    assert_string_equal(shared.order, "ab");
 }
 
 int main(void)
@@ -423,15 +424,15 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(higher_priorities_run_first_and_equal_ones_in_order),
         cmocka_unit_test(a_low_priority_does_not_starve),
-        cmocka_unit_test(a_full_queue_says_so_and_never_calls_back),
-        cmocka_unit_test(cancelling_says_how_far_the_task_had_come),
+        cmocka_unit_test(a_full_queue_refuses_and_never_calls_back),
+        cmocka_unit_test(cancelling_reports_the_tasks_state),
         cmocka_unit_test(a_queued_task_that_is_waited_for_runs_at_once),
         cmocka_unit_test(waits_time_out_and_leave_everything_usable),
         cmocka_unit_test(an_extra_worker_goes_on_while_the_others_sleep),
         cmocka_unit_test(a_task_leaves_the_head_of_the_queue_when_its_waiter_gives_up),
         cmocka_unit_test(tasks_submit_and_wait_for_tasks),
         cmocka_unit_test(destroying_cancels_the_queue_and_waits_for_what_runs),
-        cmocka_unit_test(a_task_that_is_dropped_may_wait_for_the_next),
+        cmocka_unit_test(a_cancelled_callback_may_wait_for_the_next_task),
         cmocka_unit_test(the_child_of_a_fork_is_refused_and_does_not_hang),
         cmocka_unit_test(waits_that_could_never_end_are_refused),
         cmocka_unit_test(options_from_other_releases_work_and_bad_ones_are_named),

@@ -1,4 +1,4 @@
-/* When workers start and retire, what they inherit, their hooks, and a system that says no. */
+/* When workers start and exit, what they inherit, their hooks, and failures of system calls. */
 #include "fixture.h"
 
 #include <sched.h>
@@ -52,7 +52,7 @@ static void finish(lull_pool *pool, struct latch *latch)
     CHECK(lull_pool_destroy(pool) == 0);
 }
 
-/* Several samples have come and gone, and any of them could have started a worker. */
+/* Checks the number of workers after several samples, any of which could have started another. */
 static void check_settles_at(lull_pool *pool, const struct latch *latch, unsigned workers)
 {
     test_await(&latch->arrived, workers);
@@ -146,7 +146,7 @@ static void read_setup(lull_task *task, void *arg)
 }
 
 /* With no privilege, a thread that inherited all this could not undo it. */
-static void *submit_from_odd_thread(void *arg)
+static void *submit_with_unusual_settings(void *arg)
 {
     struct setup *setup = arg;
     sigset_t signals;
@@ -164,7 +164,7 @@ static void *submit_from_odd_thread(void *arg)
 static struct setup find_workers_setup(lull_pool *pool)
 {
     struct setup setup = {.pool = pool};
-    test_thread_join(test_thread_start(submit_from_odd_thread, &setup));
+    test_thread_join(test_thread_start(submit_with_unusual_settings, &setup));
     finish(pool, &(struct latch){0});
     return setup;
 }
@@ -237,7 +237,7 @@ static void on_pause(unsigned worker, void *arg)
 {
     struct hooks *hooks = arg;
     CHECK(phase == ACTIVE && atomic_load(&hooks->is_live[worker]) == 1);
-    /* No lock is held. */
+    /* This would deadlock if the hook ran under the pool's lock. */
     CHECK(lull_pool_counter_read(hooks->pool, LULL_POOL_WORKERS) != 0);
     CHECK(lull_pool_drain(hooks->pool, LULL_FOREVER) == -EDEADLK);
     CHECK(lull_task_wait(hooks->first, DISTANT) == -EDEADLK);
@@ -272,7 +272,7 @@ static void hooks_come_in_pairs_around_every_task(void **state)
     while (atomic_load(&hooks.stops) < 20) {
         SUBMIT(hooks.pool, .run = check_active);
         /* The hooks alone must keep the task off this thread. */
-        lull_task *task = SUBMIT_HELD(hooks.pool, .run = check_active);
+        lull_task *task = SUBMIT_WITH_HANDLE(hooks.pool, .run = check_active);
         assert_int_equal(lull_task_wait(task, LULL_FOREVER), 0);
         lull_task_release(task);
         if (test_below(&random, 4) == 0) {
@@ -301,7 +301,7 @@ static void an_idle_pool_stops_sampling(void **state)
     finish(pool, &(struct latch){0});
 }
 
-static void a_refused_thread_is_asked_for_again(void **state)
+static void a_failed_thread_start_is_retried(void **state)
 {
     (void)state;
     lull_pool *pool = NULL;
@@ -374,7 +374,7 @@ static void bad_options_are_named(void **state)
     CHECK_REFUSED("none of its CPUs", .cpus = (const int[]){8191}, .cpu_count = 1);
     CHECK_REFUSED("no `signals`", .signal_count = 1);
     CHECK_REFUSED("signal 1000", .signals = (const int[]){1000}, .signal_count = 1);
-    CHECK_ERROR(lull_pool_create(NULL, NULL), -EINVAL, "place");
+    CHECK_ERROR(lull_pool_create(NULL, NULL), -EINVAL, "`out`");
     test_setenv("LULL_WAIT", "sometimes");
     CHECK_REFUSED("LULL_WAIT", .flags = 0);
     test_setenv("LULL_WAIT", NULL);
@@ -392,7 +392,7 @@ int main(void)
         cmocka_unit_test(workers_get_what_the_pool_says),
         cmocka_unit_test(hooks_come_in_pairs_around_every_task),
         cmocka_unit_test(an_idle_pool_stops_sampling),
-        cmocka_unit_test(a_refused_thread_is_asked_for_again),
+        cmocka_unit_test(a_failed_thread_start_is_retried),
         cmocka_unit_test(each_allocation_may_fail),
         cmocka_unit_test(bad_options_are_named),
     };

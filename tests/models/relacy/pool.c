@@ -1,5 +1,5 @@
-/* The wake-ups that src/pool/lock.c puts off until the pool is unlocked. */
-#include "pool/pool.h"
+/* Checks that no wake-up is lost when src/pool/lock.c defers it until the pool is unlocked. */
+#include "pool/lock.h"
 
 #include "check.h"
 
@@ -11,8 +11,8 @@ enum {
 
 static struct {
     lull_pool pool;
-    struct lull_eventcount sleepers[SLEEPERS];
-    atomic_bool may_go[SLEEPERS];
+    struct lull_eventcount eventcounts[SLEEPERS];
+    atomic_bool may_continue[SLEEPERS];
 } * shared;
 
 static void begin(void)
@@ -25,32 +25,32 @@ static void end(void)
     free(shared);
 }
 
-static void call(int index)
+static void release(int index)
 {
     lull_pool_lock(&shared->pool);
-    atomic_store_explicit(&shared->may_go[index], true, memory_order_relaxed);
-    lull_pool_wake_later(&shared->pool, &shared->sleepers[index]);
+    atomic_store_explicit(&shared->may_continue[index], true, memory_order_relaxed);
+    lull_pool_wake_later(&shared->pool, &shared->eventcounts[index]);
     lull_pool_unlock(&shared->pool);
 }
 
-static void call_first(void)
+static void release_first(void)
 {
-    call(0);
+    release(0);
 }
 
 static void sleep_first(void)
 {
-    lull_park(&shared->sleepers[0], &shared->may_go[0], LULL_FOREVER);
-    call(1);
+    lull_park(&shared->eventcounts[0], &shared->may_continue[0], LULL_FOREVER);
+    release(1);
 }
 
 static void sleep_second(void)
 {
-    lull_park(&shared->sleepers[1], &shared->may_go[1], LULL_FOREVER);
+    lull_park(&shared->eventcounts[1], &shared->may_continue[1], LULL_FOREVER);
 }
 
-const struct check pool_checks[] = {{"pool/wake later",
-                                     {begin, {call_first, sleep_first, sleep_second}, end},
+const struct check pool_checks[] = {{"pool/deferred wake-ups",
+                                     {begin, {release_first, sleep_first, sleep_second}, end},
                                      20000,
                                      {{"wake", "lull_fence", MACHINE_HANG}}},
                                     {0}};

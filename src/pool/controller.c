@@ -1,0 +1,304 @@
+/* The budget's control loop. See controller.h. */
+#include "pool/controller.h"
+
+#include "clock/clock.h"
+#include "pool/counters.h"
+#include "pool/dispatch.h"
+#include "pool/sampler.h"
+#include "pool/throttle.h"
+#include "sys/cgroup.h"
+#include "sys/scheduler.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MIN_INTERVAL_NS (10 * LULL_MS)
+/* Sampling time that went unused can be spent later, but only this much is saved up. */
+#define MAX_SAVED_NS (200 * LULL_MS)
+/*
+ * When samples are expensive and therefore far apart, the throttle is adjusted this often between
+ * them.
+ */
+#define EXTRAPOLATION_NS (30 * LULL_MS)
+/* The time slice: how long a task keeps its permit while other workers wait for one. */
+#define SLICE_NS (100 * LULL_MS)
+/* A pool counts as having work for this long after it last had some. */
+#define LINGER_NS (100 * LULL_MS)
+#define QUOTA_INTERVAL_NS LULL_SECOND
+
+enum {
+    /* Samples take at most 1/SAMPLING_COST_DIVISOR of a CPU, not counting the sampler's scans. */
+    SAMPLING_COST_DIVISOR = 200,
+    /*
+     * The most ticks per sample. Ticks count towards a sample's cost, so without a bound they would
+     * postpone the sample for ever.
+     */
+    MAX_TICKS = 6,
+    /* The supervisor and the trace writer, which are not the application's threads either. */
+    OTHER_THREADS = 2
+};
+
+struct lull_controller {
+    lull_pool *pool;
+    struct lull_budget budget;
+    struct lull_budget_sample sample; /* the latest sample */
+    struct lull_sampler sampler;
+
+    uint64_t sampled_at;
+    uint64_t next_sample;
+    uint64_t next_tick;
+    uint64_t cost_ns; /* the average CPU time of a sample */
+    /* The time from which another sample stays within the limit on their cost. */
+    uint64_t earliest_sample;
+
+    /* Totals at the last sample. */
+    uint64_t charged_ns;
+    uint64_t exempt_ns;
+    uint64_t tracing_ns;
+    uint64_t completed;
+    uint64_t had_work_at;
+
+    uint64_t machine_read_at;
+    uint64_t quota_millicpus;
+    unsigned limit;
+    /* The pool's affinity at `machine_read_at`, plus that of the threads which have run since. */
+    struct lull_cpu_mask cpus;
+    struct lull_cgroup_scratch scratch;
+
+    size_t thread_count;
+    unsigned slow_count;
+    pid_t *slow_workers; /* workers that may be blocked */
+    pid_t threads[];     /* every thread that is not the application's */
+};
+
+static unsigned count_cpus(const struct lull_cpu_mask *mask)
+{
+    return (unsigned)lull_max((uint64_t)CPU_COUNT_S(sizeof *mask, mask->sets), 1);
+}
+
+static void read_machine(struct lull_controller *controller, uint64_t now)
+{
+    const lull_pool *pool = controller->pool;
+    controller->machine_read_at = now;
+    controller->quota_millicpus = lull_cgroup_quota(&controller->scratch).millicpus;
+    sched_getaffinity(0, sizeof controller->cpus, controller->cpus.sets);
+    uint64_t usable = lull_min(count_cpus(&controller->cpus), pool->slots - LULL_EXTRA_WORKERS);
+    if (controller->quota_millicpus != 0) {
+        usable = lull_min(usable, (controller->quota_millicpus + 999) / 1000);
+    }
+    controller->limit =
+        pool->options.max_workers != 0 ? pool->options.max_workers : (unsigned)usable;
+}
+
+static void read_application(struct lull_controller *controller, uint64_t pool_ns, uint64_t now)
+{
+    controller->threads[1] = lull_trace_writer_tid();
+    if (controller->threads[1] != 0) {
+        controller->tracing_ns =
+            lull_max(controller->tracing_ns, lull_scheduler_cpu_ns(controller->threads[1]));
+    }
+    struct lull_sampler_pool pool_threads = {controller->threads, controller->thread_count,
+                                             pool_ns + controller->tracing_ns};
+    if (controller->pool->options.share_percent < 100) {
+        lull_sampler_read(&controller->sampler, &pool_threads, now, &controller->sample,
+                          &controller->cpus);
+    }
+}
+
+struct lull_controller *lull_controller_create(lull_pool *pool)
+{
+    size_t capacity = pool->slots + OTHER_THREADS;
+    struct lull_controller *controller =
+        calloc(1, sizeof *controller + 2 * capacity * sizeof(pid_t));
+    if (controller == NULL) {
+        return NULL;
+    }
+    uint64_t now = lull_now();
+    controller->pool = pool;
+    controller->slow_workers = controller->threads + capacity;
+    controller->threads[0] = gettid();
+    controller->thread_count = OTHER_THREADS;
+    read_machine(controller, now);
+    /* Take a baseline, since waiting time is the difference between two readings. */
+    read_application(controller, 0, now);
+    controller->sampled_at = now;
+    controller->next_sample = now + MIN_INTERVAL_NS;
+    controller->next_tick = controller->next_sample;
+    pool->limit = controller->limit;
+    pool->allowed = controller->limit;
+    return controller;
+}
+
+void lull_controller_destroy(struct lull_controller *controller)
+{
+    if (controller != NULL) {
+        lull_sampler_free(&controller->sampler);
+        free(controller);
+    }
+}
+
+static void observe_worker(struct lull_controller *controller, struct lull_worker *worker,
+                           uint64_t now)
+{
+    controller->threads[controller->thread_count++] = worker->thread;
+    lull_worker_account_cpu(worker);
+    /*
+     * Whether the worker is blocked matters only if another could run in its place, or already
+     * does.
+     */
+    bool is_slow = 4 * (worker->cpu_ns - worker->seen_cpu_ns) < 3 * (now - controller->sampled_at);
+    if (worker->has_permit && is_slow &&
+        (controller->pool->permit_waiters != NULL || controller->sample.blocked != 0)) {
+        controller->slow_workers[controller->slow_count++] = worker->thread;
+    }
+    worker->seen_cpu_ns = worker->cpu_ns;
+    if (worker->seen_slices != worker->slices) {
+        worker->seen_slices = worker->slices;
+        worker->slice_began_at = now;
+    }
+    worker->slice_expired = now - worker->slice_began_at >= SLICE_NS;
+}
+
+/*
+ * A worker that used little CPU time is either starved or asleep. Only its scheduler state shows
+ * which.
+ */
+static unsigned count_blocked(const struct lull_controller *controller)
+{
+    unsigned blocked = 0;
+    for (unsigned index = 0; index < controller->slow_count; index++) {
+        blocked += !lull_scheduler_is_runnable(controller->slow_workers[index]);
+    }
+    return blocked;
+}
+
+static double find_cpus(const struct lull_controller *controller)
+{
+    uint64_t millicpus = 1000 * (uint64_t)count_cpus(&controller->cpus);
+    if (controller->quota_millicpus != 0) {
+        millicpus = lull_min(millicpus, controller->quota_millicpus);
+    }
+    return (double)millicpus / 1000;
+}
+
+static void observe(struct lull_controller *controller, uint64_t now)
+{
+    lull_pool *pool = controller->pool;
+    controller->thread_count = OTHER_THREADS;
+    controller->slow_count = 0;
+    for (unsigned number = 0; number < pool->slots_used; number++) {
+        if (pool->workers[number].thread != 0) {
+            observe_worker(controller, &pool->workers[number], now);
+        }
+    }
+    pool->sampling_ns = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
+    /*
+     * Sampling is not charged to the workers, since it could cost more than the credit that a
+     * starved application earns them.
+     */
+    uint64_t sampling_ns = pool->sampling_ns;
+    uint64_t charged_ns = pool->charged_ns;
+    uint64_t exempt_ns = pool->exempt_ns;
+    lull_pool_unlock(pool);
+
+    if (now - controller->machine_read_at >= QUOTA_INTERVAL_NS) {
+        read_machine(controller, now);
+    }
+    controller->sample =
+        (struct lull_budget_sample){.elapsed_ns = now - controller->sampled_at,
+                                    .worker_ns = charged_ns - controller->charged_ns,
+                                    .limit = controller->limit,
+                                    .share_percent = pool->options.share_percent};
+    read_application(controller, charged_ns + exempt_ns + sampling_ns, now);
+    controller->sample.application_ns += exempt_ns - controller->exempt_ns;
+    controller->sample.blocked = count_blocked(controller);
+    controller->sample.cpus = find_cpus(controller);
+    controller->sampled_at = now;
+    controller->charged_ns = charged_ns;
+    controller->exempt_ns = exempt_ns;
+    lull_pool_lock(pool);
+}
+
+/*
+ * A process with a steady load is sampled less often than the cost allows, which saves sampling
+ * time for when the load changes.
+ */
+static void plan_next_sample(struct lull_controller *controller, uint64_t now, uint64_t cost_ns)
+{
+    /* One expensive sample, as after threads were started, moves the average only a little. */
+    cost_ns = lull_min(cost_ns,
+                       4 * lull_max(controller->cost_ns, MIN_INTERVAL_NS / SAMPLING_COST_DIVISOR));
+    controller->cost_ns = (3 * controller->cost_ns + cost_ns) / 4;
+    uint64_t interval_ns = SAMPLING_COST_DIVISOR * controller->cost_ns;
+    controller->earliest_sample =
+        lull_max(controller->earliest_sample, now - lull_min(now, MAX_SAVED_NS)) + interval_ns;
+    uint64_t wanted = controller->budget.is_changing ? controller->earliest_sample
+                                                     : now + interval_ns + interval_ns / 4;
+    controller->next_sample = lull_max(now + MIN_INTERVAL_NS, wanted);
+}
+
+static bool has_work(struct lull_controller *controller, uint64_t now)
+{
+    const lull_pool *pool = controller->pool;
+    if (pool->active != 0 || pool->queue.count != 0 || pool->completed != controller->completed) {
+        controller->completed = pool->completed;
+        controller->had_work_at = now;
+    }
+    return now - controller->had_work_at < LINGER_NS;
+}
+
+static void take_sample(struct lull_controller *controller, uint64_t now)
+{
+    lull_pool *pool = controller->pool;
+    /* Measure the cost from the previous sample, so that it includes sleeping and waking. */
+    uint64_t before_ns = pool->sampling_ns + controller->sampler.scan_cost_ns;
+    observe(controller, now);
+    controller->budget = lull_budget_decide(controller->budget, &controller->sample);
+    plan_next_sample(controller, now, pool->sampling_ns - lull_min(before_ns, pool->sampling_ns));
+
+    pool->limit = controller->limit;
+    pool->start_failed = false;
+    lull_throttle_set_allowed(pool, controller->budget.allowed);
+    lull_pool_dispatch(pool);
+    if (lull_pool_is_throttled(pool)) {
+        pool->throttled_ns += controller->sample.elapsed_ns;
+    }
+    pool->supervisor_is_idle = !has_work(controller, now);
+    lull_pool_set_throttled(pool, controller->budget.throttled && !pool->supervisor_is_idle, now);
+}
+
+/*
+ * Adjusts the throttle between samples. It reads only the workers' clocks, and assumes that the
+ * application behaves as before.
+ */
+static void extrapolate(struct lull_controller *controller, uint64_t now)
+{
+    lull_pool *pool = controller->pool;
+    lull_pool_account_cpu(pool);
+    struct lull_budget_sample estimate = controller->sample;
+    estimate.elapsed_ns = now - controller->sampled_at;
+    estimate.application_ns =
+        (uint64_t)(controller->budget.application * (double)estimate.elapsed_ns);
+    estimate.waiting_ns = (uint64_t)(controller->budget.waiting * (double)estimate.elapsed_ns);
+    estimate.worker_ns = pool->charged_ns - controller->charged_ns;
+    lull_throttle_set_allowed(pool, lull_budget_decide(controller->budget, &estimate).allowed);
+}
+
+uint64_t lull_controller_tick(struct lull_controller *controller)
+{
+    uint64_t now = lull_now();
+    if (now < controller->next_tick) {
+        return controller->next_tick;
+    }
+    if (now >= controller->next_sample) {
+        take_sample(controller, now);
+    } else {
+        extrapolate(controller, now);
+    }
+    uint64_t step_ns =
+        lull_max(EXTRAPOLATION_NS, (controller->next_sample - controller->sampled_at) / MAX_TICKS);
+    bool extrapolates =
+        controller->budget.throttled && now + 3 * step_ns / 2 <= controller->next_sample;
+    controller->next_tick = extrapolates ? now + step_ns : controller->next_sample;
+    return controller->next_tick;
+}

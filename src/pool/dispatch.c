@@ -1,0 +1,102 @@
+/* Wakes idle workers and requests new ones. See dispatch.h. */
+#include "pool/dispatch.h"
+
+#include "clock/clock.h"
+#include "pool/submit_queue.h"
+#include "pool/throttle.h"
+
+void lull_pool_wake_supervisor(lull_pool *pool)
+{
+    pool->supervisor_is_idle = false;
+    atomic_store_explicit(&pool->supervisor_notified, true, memory_order_relaxed);
+    lull_pool_wake_later(pool, &pool->supervisor_eventcount);
+}
+
+static void wake_idle(lull_pool *pool)
+{
+    struct lull_worker *worker = pool->idle;
+    pool->idle = worker->next;
+    worker->state = LULL_WORKER_ACTIVE;
+    atomic_store_explicit(&worker->may_continue, true, memory_order_relaxed);
+    lull_pool_wake_later(pool, &worker->eventcount);
+}
+
+static bool request_thread(lull_pool *pool)
+{
+    for (unsigned number = 0; number < pool->slots && !pool->start_failed; number++) {
+        if (pool->workers[number].state == LULL_WORKER_UNUSED) {
+            pool->workers[number].state = LULL_WORKER_REQUESTED;
+            pool->slots_used = (unsigned)lull_max(pool->slots_used, number + 1);
+            lull_pool_wake_supervisor(pool);
+            return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * Wakes an idle worker, or else requests a new one. Returns false if neither is possible. The idle
+ * worker that ran last is woken first, so that the others can time out and exit.
+ */
+static bool activate_worker(lull_pool *pool)
+{
+    if (pool->idle != NULL) {
+        wake_idle(pool);
+    } else if (!request_thread(pool)) {
+        return false;
+    }
+    pool->active++;
+    pool->searching++;
+    return true;
+}
+
+/* An urgent task needs no permit, so a worker that waits for one without a task can run it. */
+static bool activate_for_urgent(lull_pool *pool)
+{
+    for (struct lull_worker *worker = pool->permit_waiters; worker != NULL; worker = worker->next) {
+        if (worker->task == NULL) {
+            lull_throttle_wake_waiter(worker);
+            return true;
+        }
+    }
+    return activate_worker(pool);
+}
+
+static bool needs_worker(const lull_pool *pool)
+{
+    if (pool->active >= pool->limit ||
+        pool->queue.count <= pool->searching + pool->permit_waiters_without_task) {
+        return false;
+    }
+    uint64_t weight = pool->queue.weight + pool->running_weight;
+    return (weight - 1) / pool->options.worker_weight >= pool->active;
+}
+
+void lull_pool_dispatch(lull_pool *pool)
+{
+    if (lull_pool_is_closing(pool)) {
+        return;
+    }
+    bool needs_dispatch = pool->active < pool->limit;
+    lull_submit_queue_transfer_and_set(pool, needs_dispatch);
+    while (pool->queue.urgent > pool->searching && activate_for_urgent(pool)) {
+    }
+    while (needs_worker(pool) && activate_worker(pool)) {
+    }
+    if (needs_dispatch && pool->active >= pool->limit) {
+        lull_submit_queue_transfer_and_set(pool, false);
+    }
+    if (pool->supervisor_is_idle && pool->active != 0) {
+        lull_pool_wake_supervisor(pool);
+    }
+}
+
+void lull_pool_wake_all_workers(lull_pool *pool)
+{
+    while (pool->idle != NULL) {
+        activate_worker(pool);
+    }
+    while (pool->permit_waiters != NULL) {
+        lull_throttle_wake_waiter(pool->permit_waiters);
+    }
+}

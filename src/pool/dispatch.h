@@ -1,0 +1,23 @@
+/*
+ * Activates as many workers as the queued tasks need. This is why no task is left in a queue with
+ * nobody to run it:
+ *
+ * A worker is active from when it is woken until it finds nothing to do. lull_pool_dispatch()
+ * empties the submit queue and, under that queue's lock, leaves `needs_dispatch` set if fewer
+ * workers are active than the limit. A submitter that finds the flag set dispatches. A submitter
+ * that finds it clear knows that some worker is active. Every worker dispatches after it has become
+ * idle, which activates it again if a task has arrived.
+ */
+#ifndef LULL_POOL_DISPATCH_H
+#define LULL_POOL_DISPATCH_H
+
+#include "pool/lock.h"
+
+void lull_pool_dispatch(lull_pool *pool);
+
+/* Ends every worker's wait for work or for a permit, so that it sees that the pool is closing. */
+void lull_pool_wake_all_workers(lull_pool *pool);
+
+void lull_pool_wake_supervisor(lull_pool *pool);
+
+#endif

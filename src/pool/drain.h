@@ -1,0 +1,16 @@
+/* Waiting until the pool is drained, or until its queue has room. */
+#ifndef LULL_POOL_DRAIN_H
+#define LULL_POOL_DRAIN_H
+
+#include "pool/lock.h"
+
+/* Wakes the threads whose condition is now true. Call it after a task has started or ended. */
+void lull_pool_wake_drain_waiters(lull_pool *pool);
+
+/* Waits, with the lock dropped, until no task is queued or running. */
+void lull_pool_wait_until_drained(lull_pool *pool);
+
+/* Returns a negative errno if the calling thread must not wait for the pool. It needs no lock. */
+int lull_pool_check_may_wait(const lull_pool *pool, uint64_t deadline);
+
+#endif
