@@ -23,9 +23,10 @@ lull_add_library(lull
 
     sync/barrier.c sync/event.c sync/waiter.c
 
-    safepoint/answer.c safepoint/entries.c safepoint/gate.c safepoint/gather.c safepoint/late.c
-    safepoint/mutator.c safepoint/signal.c safepoint/stop.c safepoint/turn.c safepoint/twin.c
-    safepoint/view.c safepoint/world.c
+    safepoint/attach.c safepoint/block.c safepoint/counters.c safepoint/entries.c
+    safepoint/exported.c safepoint/mutator.c safepoint/request_lock.c safepoint/signal.c
+    safepoint/stop.c safepoint/synchronize.c safepoint/timeout.c safepoint/transition.c
+    safepoint/visit.c safepoint/wait_queue.c safepoint/world.c
 
     pool/budget.c pool/callback.c pool/controller.c pool/counters.c pool/dispatch.c pool/drain.c
     pool/handle.c pool/lock.c pool/options.c pool/pool.c pool/queue.c pool/sampler.c pool/submit.c

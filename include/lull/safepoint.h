@@ -1,14 +1,15 @@
 /*
- * Stopping the world: for garbage collectors, virtual machines, profilers and live patching.
+ * Stopping the world, for garbage collectors, virtual machines, profilers and live patching.
  *
- * A thread that attaches to a world is a mutator. A requester, attached or not, stops all the
- * mutators, looks at their registers and stacks, and resumes them. A mutator counts as stopped at
- * a poll, inside a native region, or where the world's signal has interrupted it. Waiting in lull
- * is none of these, so put a long wait inside a native region.
+ * A thread that attaches to a world is a mutator. A requester, which may be attached or not, stops
+ * all the mutators, inspects their registers and stacks, and resumes them. A mutator counts as
+ * stopped at a poll, inside a native region, or where the world's signal has interrupted it.
+ * Waiting in one of lull's calls is none of these, so put a long wait inside a native region.
  *
- * A function whose first parameter is `self` is for that mutator's own thread, in an engine's
- * callbacks too, but not in signal handlers or in the callbacks of this header. Stopping, visiting
- * and resuming allocate nothing and take no lock that a stopped thread could hold.
+ * A function whose first parameter is `self` may be called only by that mutator's own thread. An
+ * engine's callback on that thread may call it, but a signal handler or one of this header's
+ * callbacks may not. Stopping, visiting and resuming allocate nothing, and take no lock that a
+ * stopped thread could hold.
  */
 #ifndef LULL_SAFEPOINT_H
 #define LULL_SAFEPOINT_H
@@ -21,27 +22,41 @@ extern "C" {
 
 typedef struct lull_world lull_world;
 
-/* Its first 32 bits are the safepoint word, which is 0 unless the thread has something to do. */
+/*
+ * A mutator's first 32 bits are the safepoint word, which is 0 unless the thread must take the slow
+ * path of a poll.
+ */
 typedef struct lull_mutator lull_mutator;
 
 typedef enum lull_mutator_state {
-    LULL_MUTATOR_POLLED,      /* stopped at a poll */
-    LULL_MUTATOR_NATIVE,      /* in a native region, or waiting to leave one or for its turn */
-    LULL_MUTATOR_INTERRUPTED, /* by the world's signal */
+    LULL_MUTATOR_POLLED, /* stopped at a poll */
+    /* In a native region, or waiting to leave one or to become the requester. */
+    LULL_MUTATOR_NATIVE,
+    LULL_MUTATOR_INTERRUPTED, /* stopped by the world's signal */
     LULL_MUTATOR_REQUESTING,  /* the requester itself */
-    LULL_MUTATOR_LATE         /* still running at the deadline: it has no registers or stack */
+    /* Still running at the deadline, so its view has no registers or stack. */
+    LULL_MUTATOR_LATE
 } lull_mutator_state;
 
-/* Where a mutator is. It is valid until the callback returns. Fields may be appended. */
+/*
+ * A description of where a mutator is. It is valid until the callback returns. Later releases may
+ * append fields.
+ */
 typedef struct lull_mutator_view {
     lull_mutator *mutator;
     void *data;
-    int thread; /* as gettid() gives it */
+    int thread; /* the thread's id, as gettid() returns it */
     lull_mutator_state state;
-    /* The instruction that it was interrupted at, or that its call to lull returns to; or NULL. */
+    /*
+     * The instruction at which the thread was interrupted, or to which its call to lull returns. It
+     * may be NULL.
+     */
     const void *address;
     const void *stack_pointer;
-    /* The part of its stack range that is in use, with any red zone; empty if it is elsewhere. */
+    /*
+     * The part of the thread's stack range that is in use, including any red zone. It is empty if
+     * the thread is running outside that range.
+     */
     const void *stack_low;
     const void *stack_high;
     /* The general registers, by DWARF number. Those that a call need not preserve may be 0. */
@@ -57,22 +72,29 @@ typedef void (*lull_visit_fn)(const lull_mutator_view *view, void *arg);
 
 typedef struct lull_world_options {
     size_t size;
-    /* Interrupts threads that do not poll. 0 for none: the world is cooperative only. */
+    /*
+     * The signal that interrupts threads which do not poll. With 0, threads stop only
+     * cooperatively.
+     */
     int signal;
     /*
-     * How long each stop lets threads poll before it signals them. The default is until none has
-     * stopped for 200 us, and no time for a thread that has not polled since its last signal.
-     * It never takes more than half the time to the deadline.
+     * The grace period: how long each stop lets threads poll before it signals them. By default it
+     * lasts until no thread has stopped for 200 us, and a thread that has not polled since its last
+     * signal gets none. It never exceeds half of the time until the deadline.
      */
     uint64_t grace_ns;
     /*
-     * Whether a thread may stop where it was interrupted; if not, it runs on and is tried again.
-     * Called on that thread, in a signal handler. By default every place is safe.
+     * Returns whether a thread may stop where it was interrupted. If not, the thread runs on and is
+     * signalled again later. It is called on that thread, in a signal handler. By default a thread
+     * may stop anywhere.
      */
     bool (*is_safe)(const lull_mutator_view *view, void *arg);
-    /* Called on the requester for each thread that missed a deadline, once the rest are resumed. */
+    /*
+     * It is called on the requester for each thread that missed a deadline, after the other threads
+     * have been resumed.
+     */
     lull_visit_fn on_late;
-    void *arg; /* for both */
+    void *arg; /* passed to both callbacks */
 } lull_world_options;
 
 typedef struct lull_mutator_options {
@@ -84,47 +106,68 @@ typedef struct lull_mutator_options {
 } lull_mutator_options;
 
 /*
- * Installs a handler if the options name a signal. Returns -EINVAL for a signal that cannot serve,
- * or a bad LULL_* variable. Any thread; callbacks may.
+ * Creates a world, and installs a handler if the options name a signal. Returns -EINVAL for an
+ * unsuitable signal or a bad LULL_* variable. Any thread or callback may call it.
  */
 LULL_API int lull_world_create(const lull_world_options *options, lull_world **out);
 
 /*
- * Returns -EBUSY, and leaves the world as it is, while a thread is attached or a stop is in force,
- * and -ECHILD if it was inherited through fork. No other call on it may be in progress. NULL is
- * ignored. Any thread; callbacks may.
+ * Destroys a world. While a thread is attached or a stop is in force, it returns -EBUSY and changes
+ * nothing. Returns -ECHILD if the world was inherited through fork. NULL is ignored. Any thread or
+ * callback may call it, provided that no other call on the world is in progress.
  */
 LULL_API int lull_world_destroy(lull_world *world);
 
 /*
- * Makes the calling thread a mutator, after waiting for another thread's stop to end. Returns
- * -EEXIST if it is one already. Any thread; an engine's callbacks may.
+ * Makes the calling thread a mutator. If another thread has stopped the world, the call first waits
+ * for the resume. Returns -EEXIST if the thread is already attached to this world. Any thread may
+ * call it, also in an engine's callback.
  */
 LULL_API int lull_mutator_attach(lull_world *world, const lull_mutator_options *options,
                                  lull_mutator **out);
 
-/* Leaves any regions first. A thread that exits is detached without this. NULL is ignored. */
+/*
+ * Detaches the calling thread, after leaving any regions that it is in. A thread that exits is
+ * detached automatically. NULL is ignored. Only the mutator's own thread may call it; an engine's
+ * callback on that thread may.
+ */
 LULL_API void lull_mutator_detach(lull_mutator *self);
 
-/* The calling thread's mutator in that world, or NULL. Any thread, callback or signal handler. */
+/*
+ * Returns the calling thread's mutator in that world, or NULL. Any thread, callback or signal
+ * handler may call it.
+ */
 LULL_API lull_mutator *lull_mutator_current(const lull_world *world);
 
-/* Any thread, callback or signal handler. */
+/* Returns the mutator's `data`. Any thread, callback or signal handler may call it. */
 LULL_API void *lull_mutator_data(const lull_mutator *mutator);
 
+/*
+ * Sets the `data` that visitors see. Only the mutator's own thread may call it; an engine's
+ * callback on that thread may.
+ */
 LULL_API void lull_mutator_set_data(lull_mutator *self, void *data);
 
 /*
- * Names the stack that the thread is about to switch to, or with two NULLs the one that it was
- * attached with. A thread is never interrupted while it runs outside its range. Returns -EINVAL
- * unless `low` is below `high`.
+ * Sets the stack range that the thread is about to switch to. Two NULLs restore the range that it
+ * was attached with. A signal never stops a thread while it runs outside its range. Returns -EINVAL
+ * unless `low` is below `high`. Only the mutator's own thread may call it; an engine's callback on
+ * that thread may.
  */
 LULL_API int lull_mutator_set_stack(lull_mutator *self, const void *low, const void *high);
 
-/* The slow path of a poll, for generated code. It keeps errno, and may be called at any time. */
+/*
+ * The slow path of a poll, for generated code. It preserves errno, and may be called even when the
+ * safepoint word is 0. Only the mutator's own thread may call it; an engine's callback on that
+ * thread may.
+ */
 LULL_API void lull_safepoint_slow(lull_mutator *self);
 
-/* A poll: waits here if a stop wants the thread. liblull also exports a function of this name. */
+/*
+ * Polls for a stop: if a requester wants the thread stopped, it waits here until the resume.
+ * liblull also exports a function of this name. Only the mutator's own thread may call it; an
+ * engine's callback on that thread may.
+ */
 static inline void lull_safepoint(lull_mutator *self)
 {
 #ifdef __cplusplus
@@ -138,79 +181,99 @@ static inline void lull_safepoint(lull_mutator *self)
 }
 
 /*
- * In a native region a thread counts as stopped and is never signalled, so it must leave alone
- * whatever a stop protects. Regions nest, and leaving the outermost waits while the world is
- * stopped. Visitors see the registers as they were on entering it, so the function that enters
- * must not return before it leaves. Both keep errno. Leaving no region does nothing.
+ * Enter and leave a native region. In a region the thread counts as stopped and is never signalled,
+ * so it must not touch anything that a stop protects. Regions nest, and leaving the outermost one
+ * waits while the world is stopped. Visitors see the registers as they were on entry, so the
+ * function that enters a region must not return before it leaves.
+ *
+ * Both calls preserve errno, and leaving does nothing outside a region. Only the mutator's own
+ * thread may call them; an engine's callback on that thread may.
  */
 LULL_API void lull_native_enter(lull_mutator *self);
 LULL_API void lull_native_leave(lull_mutator *self);
 
 /*
- * Returns run(arg), called in a native region. The caller's frame stands still meanwhile, so the
- * compiler cannot move a pointer out of a conservative collector's sight.
+ * Calls run(arg) in a native region, and returns its result. The caller's frame does not change
+ * meanwhile, so the compiler cannot move a pointer to where a conservative collector would miss it.
+ * Only the mutator's own thread may call it; an engine's callback on that thread may.
  */
 LULL_API void *lull_native_call(lull_mutator *self, void *(*run)(void *arg), void *arg);
 
 /*
- * In a no-interrupt region a signal does not stop the thread, though a poll or a native region
- * does. Regions nest. A signal that came meanwhile takes effect on leaving the outermost, if
- * `is_safe` agrees. Both keep errno. Leaving no region does nothing.
+ * Enter and leave a no-interrupt region. In such a region a signal does not stop the thread,
+ * although a poll or a native region does. Regions nest. A signal that arrived meanwhile takes
+ * effect on leaving the outermost one, if `is_safe` returns true there.
+ *
+ * Both calls preserve errno, and leaving does nothing outside a region. Only the mutator's own
+ * thread may call them; an engine's callback on that thread may.
  */
 LULL_API void lull_no_interrupt_enter(lull_mutator *self);
 LULL_API void lull_no_interrupt_leave(lull_mutator *self);
 
 /*
- * Returns 0 once every mutator but the caller is stopped. Requesters take turns, and an attached
- * one counts as stopped while it waits for its turn, so it cannot return during another's stop.
+ * Stops the world, and returns 0 once every mutator but the caller is stopped. Requesters are
+ * served one at a time. An attached requester counts as stopped while it waits for another, so its
+ * call cannot return during the other's stop.
  *
- * At the deadline it resumes everyone and returns -ETIMEDOUT; lull_last_error() and `on_late` say
- * which threads were late. Returns -EDEADLK if the thread has its turn already, and -ECHILD for a
- * world that was inherited through fork. Any thread; an engine's callbacks only with a deadline
- * of 0.
+ * At the deadline it resumes every thread and returns -ETIMEDOUT; lull_last_error() and `on_late`
+ * report which threads were late. Returns -EDEADLK if the thread is already in a stop or handshake
+ * of this world, and -ECHILD if the world was inherited through fork. Any thread may call it, but
+ * an engine's callback only with a deadline of 0.
  */
 LULL_API int lull_world_stop(lull_world *world, uint64_t deadline);
 
 /*
- * Calls visit() for each mutator, an attached requester too, and returns how many there are, or
- * -EINVAL if the world is not stopped. For the requester, and threads that work for it.
+ * Calls visit() for each mutator, including an attached requester. Returns the number of mutators,
+ * or -EINVAL if the world is not stopped. The requester may call it, and so may threads that work
+ * for the requester during its stop, also in an engine's callback.
  */
 LULL_API int lull_world_visit(lull_world *world, lull_visit_fn visit, void *arg);
 
-/* Ends the stop, if there is one. For the requester, or one thread that it has handed over to. */
+/*
+ * Ends the stop, if there is one. Either the requester calls it, or one other thread to which the
+ * requester has handed the stop over. An engine's callback on that thread may.
+ */
 LULL_API void lull_world_resume(lull_world *world);
 
 /*
- * The same, after the `size` bytes of code at `code` were changed: no mutator runs the old
- * instructions again. For further ranges, call __builtin___clear_cache() on each first.
+ * Ends the stop after the `size` bytes of code at `code` were changed, so that no mutator runs the
+ * old instructions again. If further ranges were changed, call __builtin___clear_cache() on each of
+ * them first. The threads that may call it are those of lull_world_resume().
  */
 LULL_API void lull_world_resume_patched(lull_world *world, const void *code, size_t size);
 
 /*
- * Stops one mutator alone, calls visit() for it on the calling thread, and resumes it. It takes a
- * turn and fails as lull_world_stop() does, or with -ESRCH if the mutator has detached. A detached
- * mutator's handle is safe to pass while its world lasts, but a later attach may reuse it.
+ * Stops one mutator only, calls visit() for it on the calling thread, and resumes it. It waits for
+ * other requesters and fails as lull_world_stop() does, and the same threads may call it. Returns
+ * -ESRCH if the mutator has detached. A detached mutator's handle is safe to pass while its world
+ * exists, but a later attach may reuse it.
  */
 LULL_API int lull_mutator_handshake(lull_mutator *mutator, lull_visit_fn visit, void *arg,
                                     uint64_t deadline);
 
 typedef enum lull_world_counter {
-    LULL_WORLD_STOPS,      /* that succeeded; the times below are of these */
-    LULL_WORLD_HANDSHAKES, /* that succeeded */
+    LULL_WORLD_STOPS,      /* stops that succeeded; the times below are of these */
+    LULL_WORLD_HANDSHAKES, /* handshakes that succeeded */
     LULL_WORLD_TIMEOUTS,   /* stops and handshakes that passed their deadlines */
-    LULL_WORLD_SIGNALS,    /* sent */
-    LULL_WORLD_STOP_NS,    /* from the requester's turn until all had stopped */
+    LULL_WORLD_SIGNALS,    /* signals that were sent */
+    LULL_WORLD_STOP_NS,    /* from the start of a stop until all threads had stopped */
     LULL_WORLD_STOPPED_NS, /* from then until the call to resume */
-    LULL_WORLD_RESUME_NS,  /* from then until the last thread that had waited ran again */
+    LULL_WORLD_RESUME_NS,  /* from that call until the last waiting thread ran again */
     LULL_WORLD_LONGEST_STOP_NS,
     LULL_WORLD_LONGEST_STOPPED_NS,
     LULL_WORLD_LONGEST_RESUME_NS
 } lull_world_counter;
 
-/* It never falls. 0 for an unknown counter. Any thread, callback or signal handler. */
+/*
+ * Returns a counter's value, which never decreases, or 0 for an unknown counter. Any thread,
+ * callback or signal handler may call it.
+ */
 LULL_API uint64_t lull_world_counter_read(const lull_world *world, lull_world_counter counter);
 
-/* A name such as "stop_ns", or NULL past the last counter. Any thread; callbacks may. */
+/*
+ * Returns a counter's name, such as "stop_ns", or NULL past the last counter. Any thread or
+ * callback may call it.
+ */
 LULL_API const char *lull_world_counter_name(lull_world_counter counter);
 
 #ifdef __cplusplus

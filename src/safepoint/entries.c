@@ -1,7 +1,10 @@
-/* The public functions that must know their callers' registers. */
-#include "safepoint/mutator.h"
+/*
+ * The public functions that capture their caller's registers. Each is a stub that saves them in a
+ * frame and passes it to the function whose name ends in _at. See sys/frame.h.
+ */
 #include "safepoint/stop.h"
-#include "safepoint/view.h"
+#include "safepoint/transition.h"
+#include "safepoint/visit.h"
 
 LULL_CAPTURING_VOID(lull_safepoint_slow, (lull_mutator * self), lull_safepoint_slow_at, self)
 

@@ -1,6 +1,10 @@
+/*
+ * Sends and handles the signal that interrupts mutators, and forwards other signals. See signal.h.
+ */
 #include "safepoint/signal.h"
 
 #include "safepoint/mutator.h"
+#include "sys/spawn.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -9,98 +13,108 @@
 #include <unistd.h>
 
 enum {
-    MOST_LAYERS = 4
+    MAX_CHAIN_LENGTH = 4
 };
 
-struct earlier {
+struct previous_handler {
     struct sigaction action;
-    atomic_bool is_spent; /* it asked for SA_RESETHAND, and has run */
+    atomic_bool was_reset; /* the handler has SA_RESETHAND, and has run once */
 };
 
 /*
- * A program may put a handler in front of lull's and pass signals on to it. A later world then puts
- * lull's in front again, so it stands in the chain twice, with another earlier handler each time.
- * The handler reads these with no lock: they are written only while no world uses the signal.
+ * The state for each signal number.
+ *
+ * A program may install a handler over lull's and forward signals to it. A later world then
+ * installs lull's again, so that it appears in the chain twice, each time with a different previous
+ * handler. The handler reads this state without a lock, which is safe because it is written only
+ * while no world uses the signal.
  */
-static struct use {
-    struct earlier layers[MOST_LAYERS];
-    unsigned layer_count;
-    atomic_bool is_kept;
+static struct signal_state {
+    struct previous_handler chain[MAX_CHAIN_LENGTH];
+    unsigned chain_length;
+    atomic_bool is_pinned;
     unsigned worlds;
-} uses[NSIG];
+    lull_interrupt_fn interrupt;
+} states[NSIG];
 
 /* Taken only to create and destroy worlds. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Raised by what a thread itself does, so they cannot be blocked or put off. */
-static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS, SIGABRT};
-
-/* The first two cannot be caught, and sending any of the rest discards others that are pending. */
-static const int controls[] = {SIGKILL, SIGSTOP, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
-
-#define IS_AMONG(number, list) is_among(number, list, sizeof(list) / sizeof *(list))
-
-static bool is_among(int number, const int *list, size_t count)
+static bool is_usable(int number)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (list[i] == number) {
-            return true;
+    /*
+     * Faults come from the thread's own actions, so they cannot be blocked or deferred. SIGKILL and
+     * SIGSTOP cannot be caught. Sending a job-control signal discards others that are pending.
+     */
+    static const int unusable[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGTRAP, SIGSYS, SIGABRT,
+                                   SIGKILL, SIGSTOP, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU};
+    for (size_t i = 0; i < sizeof unusable / sizeof *unusable; i++) {
+        if (unusable[i] == number) {
+            return false;
         }
     }
-    return false;
+    return number >= 1 && number < NSIG;
 }
 
 bool lull_signal_send(const lull_world *world, pid_t thread)
 {
     siginfo_t info = {.si_signo = world->options.signal, .si_code = SI_QUEUE};
     info.si_pid = world->process;
-    info.si_value.sival_ptr = uses;
+    info.si_value.sival_ptr = states;
     int saved_errno = errno;
     bool sent = syscall(SYS_rt_tgsigqueueinfo, world->process, thread, info.si_signo, &info) == 0;
     errno = saved_errno;
     return sent;
 }
 
-void lull_signal_take(void)
+void lull_signal_deliver_pending(void)
 {
-    /* Pending signals are delivered on the way back from any system call. */
+    /* The kernel delivers pending signals on the return from any system call. */
     syscall(SYS_gettid);
 }
 
-static void act_by_default(int number)
+static void take_default_action(int number)
 {
     if (number != SIGCHLD && number != SIGURG && number != SIGWINCH) {
-        /* The rest end the process, which this does once the handler has returned. */
+        /*
+         * The default for every other usable signal is to end the process. The new signal does so
+         * once this handler has returned.
+         */
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         syscall(SYS_tgkill, getpid(), gettid(), number);
     }
 }
 
-static LULL_OUT_OF_LINE void pass_on(int number, siginfo_t *info, ucontext_t *context)
+/* Passes a signal that lull did not send to the previous handler. */
+static LULL_OUT_OF_LINE void forward(int number, siginfo_t *info, ucontext_t *context)
 {
-    /* The kernel clears uc_link and never reads it, so it can say how far the signal has come. */
-    struct use *use = &uses[number];
-    unsigned above = 0;
-    while (above < use->layer_count && (void *)context->uc_link != &use->layers[above]) {
-        above++;
+    /*
+     * The kernel clears uc_link and never reads it, so it can record how far down the chain this
+     * signal has been forwarded.
+     */
+    struct signal_state *state = &states[number];
+    unsigned remaining = 0;
+    while (remaining < state->chain_length &&
+           (void *)context->uc_link != &state->chain[remaining]) {
+        remaining++;
     }
-    if (above == 0) {
+    if (remaining == 0) {
         return;
     }
-    struct earlier *layer = &use->layers[above - 1];
-    context->uc_link = (void *)layer;
-    const struct sigaction *earlier = &layer->action;
-    unsigned flags = (unsigned)earlier->sa_flags;
-    if (earlier->sa_handler == SIG_IGN) {
+    struct previous_handler *link = &state->chain[remaining - 1];
+    context->uc_link = (void *)link;
+    const struct sigaction *previous = &link->action;
+    unsigned flags = (unsigned)previous->sa_flags;
+    if (previous->sa_handler == SIG_IGN) {
         return;
     }
-    if (earlier->sa_handler == SIG_DFL ||
-        ((flags & SA_RESETHAND) != 0 && atomic_exchange(&layer->is_spent, true))) {
-        act_by_default(number);
+    if (previous->sa_handler == SIG_DFL ||
+        ((flags & SA_RESETHAND) != 0 && atomic_exchange(&link->was_reset, true))) {
+        take_default_action(number);
         return;
     }
-    /* The mask that the kernel would have given it. Returning from the handler undoes this. */
-    sigset_t mask = earlier->sa_mask;
+    /* Build the mask that the kernel would have given the previous handler. */
+    sigset_t mask = previous->sa_mask;
     for (int other = 1; other < NSIG; other++) {
         if (sigismember(&context->uc_sigmask, other) == 1 ||
             (other == number && (flags & SA_NODEFER) == 0)) {
@@ -110,9 +124,9 @@ static LULL_OUT_OF_LINE void pass_on(int number, siginfo_t *info, ucontext_t *co
     sigset_t ours;
     pthread_sigmask(SIG_SETMASK, &mask, &ours);
     if ((flags & SA_SIGINFO) != 0) {
-        earlier->sa_sigaction(number, info, context);
+        previous->sa_sigaction(number, info, context);
     } else {
-        earlier->sa_handler(number);
+        previous->sa_handler(number);
     }
     pthread_sigmask(SIG_SETMASK, &ours, NULL);
 }
@@ -120,29 +134,35 @@ static LULL_OUT_OF_LINE void pass_on(int number, siginfo_t *info, ucontext_t *co
 static void handle(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
-    /* A thread that was interrupted in read() or the like could be cancelled at any instruction. */
+    /*
+     * A thread that was interrupted in read() or a similar call could otherwise be cancelled at any
+     * instruction.
+     */
     int cancel_state = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool is_ours = info->si_code == SI_QUEUE && info->si_value.sival_ptr == uses;
-    /* Past RLIMIT_SIGPENDING, a standard signal still arrives but has lost its sender. */
-    bool is_nameless = number < SIGRTMIN && info->si_code == SI_USER && info->si_pid == 0;
-    for (lull_mutator *own = LULL_GET(&lull_own.mutators); own != NULL;
-         own = LULL_GET(&own->sibling)) {
-        if (own->world->options.signal != number) {
+    bool is_ours = info->si_code == SI_QUEUE && info->si_value.sival_ptr == states;
+    /*
+     * Beyond RLIMIT_SIGPENDING a standard signal still arrives, but without its sender's
+     * information.
+     */
+    bool has_no_sender = number < SIGRTMIN && info->si_code == SI_USER && info->si_pid == 0;
+    for (lull_mutator *mutator = LULL_GET(&lull_mutator_thread.mutators); mutator != NULL;
+         mutator = LULL_GET(&mutator->sibling)) {
+        if (mutator->world->options.signal != number) {
             continue;
         }
-        is_ours |= is_nameless && LULL_GET(&own->is_signal_pending);
+        is_ours |= has_no_sender && LULL_GET(&mutator->is_signal_pending);
         if (is_ours) {
-            lull_mutator_interrupt(own, NULL, context);
+            states[number].interrupt(mutator, NULL, context);
         } else if (number < SIGRTMIN) {
-            /* Standard signals merge, so this one may have swallowed lull's. */
-            LULL_SET(&own->is_signal_pending, false);
+            /* Standard signals merge, so lull's may have been merged into this one and lost. */
+            LULL_SET(&mutator->is_signal_pending, false);
         }
     }
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
     if (!is_ours) {
-        pass_on(number, info, context);
+        forward(number, info, context);
     }
 }
 
@@ -151,77 +171,85 @@ static bool is_installed(const struct sigaction *action)
     return (action->sa_flags & SA_SIGINFO) != 0 && action->sa_sigaction == handle;
 }
 
-static void add_layer(struct use *use, const struct sigaction *action)
+static void add_to_chain(struct signal_state *state, const struct sigaction *action)
 {
-    /* A handler that is there already has been put back, over whatever came after it. */
-    unsigned place = 0;
-    while (place < use->layer_count && place < MOST_LAYERS - 1 &&
-           use->layers[place].action.sa_handler != action->sa_handler) {
-        place++;
+    /*
+     * If the handler is already in the chain, the program has restored it, which removes the ones
+     * installed after it.
+     */
+    unsigned index = 0;
+    while (index < state->chain_length && index < MAX_CHAIN_LENGTH - 1 &&
+           state->chain[index].action.sa_handler != action->sa_handler) {
+        index++;
     }
-    use->layers[place].action = *action;
-    LULL_SET(&use->layers[place].is_spent, false);
-    use->layer_count = place + 1;
+    state->chain[index].action = *action;
+    LULL_SET(&state->chain[index].was_reset, false);
+    state->chain_length = index + 1;
 }
 
-static int install(int number)
+static int install(int number, lull_interrupt_fn interrupt)
 {
-    struct use *use = &uses[number];
+    struct signal_state *state = &states[number];
     struct sigaction current;
     if (sigaction(number, NULL, &current) != 0) {
         return lull_set_error(-EINVAL, "signal %d is reserved by the C library", number);
     }
-    /* While a world uses it, whoever has put a handler in front must be passing signals on. */
-    if (use->worlds == 0 && !is_installed(&current)) {
-        add_layer(use, &current);
+    /*
+     * If a world already uses the signal, any handler that was installed over lull's must be
+     * forwarding signals to it.
+     */
+    if (state->worlds == 0 && !is_installed(&current)) {
+        add_to_chain(state, &current);
+        state->interrupt = interrupt;
         struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART};
         action.sa_flags |= LULL_CONTEXT_HAS_STACK_POINTER ? SA_ONSTACK : 0;
-        /* No other handler may run on a thread that counts as stopped. */
-        sigfillset(&action.sa_mask);
-        for (size_t i = 0; i < sizeof faults / sizeof *faults; i++) {
-            sigdelset(&action.sa_mask, faults[i]);
-        }
+        /* No other handler may run on a stopped thread. Faults and abort() cannot be blocked. */
+        lull_spawn_signal_mask(&action.sa_mask);
+        sigdelset(&action.sa_mask, SIGABRT);
         if (sigaction(number, &action, NULL) != 0) {
             return lull_fail_errno("install the world's signal handler");
         }
     }
-    use->worlds++;
+    state->worlds++;
     return 0;
 }
 
-int lull_signal_install(int number)
+int lull_signal_install(int number, lull_interrupt_fn interrupt)
 {
-    if (number < 1 || number >= NSIG || IS_AMONG(number, faults) || IS_AMONG(number, controls)) {
+    if (!is_usable(number)) {
         return lull_set_error(-EINVAL,
                               "signal %d cannot interrupt threads; name one such as SIGURG or "
                               "SIGRTMIN, not a fault or job control",
                               number);
     }
     pthread_mutex_lock(&lock);
-    int result = install(number);
+    int result = install(number, interrupt);
     pthread_mutex_unlock(&lock);
     return result;
 }
 
 void lull_signal_uninstall(int number)
 {
-    struct use *use = &uses[number];
+    struct signal_state *state = &states[number];
     struct sigaction current;
     pthread_mutex_lock(&lock);
-    if (--use->worlds == 0 && !LULL_GET(&use->is_kept) && sigaction(number, NULL, &current) == 0 &&
-        is_installed(&current)) {
+    if (--state->worlds == 0 && !LULL_GET(&state->is_pinned) &&
+        sigaction(number, NULL, &current) == 0 && is_installed(&current)) {
         const struct sigaction by_default = {.sa_handler = SIG_DFL};
-        const struct earlier *top = &use->layers[use->layer_count - 1];
-        sigaction(number, LULL_GET(&top->is_spent) ? &by_default : &top->action, NULL);
-        /* The lowest stays, for a signal that is in the handler on another thread just now. */
-        use->layer_count -= use->layer_count > 1;
+        const struct previous_handler *top = &state->chain[state->chain_length - 1];
+        sigaction(number, LULL_GET(&top->was_reset) ? &by_default : &top->action, NULL);
+        /*
+         * Keep the oldest handler in the chain, for a signal that another thread is handling right
+         * now.
+         */
+        state->chain_length -= state->chain_length > 1;
     }
     pthread_mutex_unlock(&lock);
 }
 
-void lull_signal_keep(int number)
+void lull_signal_pin_handler(int number)
 {
-    LULL_SET(&uses[number].is_kept, true);
+    LULL_SET(&states[number].is_pinned, true);
 }
 
 void lull_signal_after_fork(void)

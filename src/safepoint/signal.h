@@ -1,24 +1,35 @@
-/* The signal that interrupts threads which do not poll. Several worlds may name the same one. */
+/* The signal that interrupts threads which do not poll. Several worlds may use the same one. */
 #ifndef LULL_SAFEPOINT_SIGNAL_H
 #define LULL_SAFEPOINT_SIGNAL_H
 
-#include "safepoint/world.h"
+#include "safepoint/state.h"
 
-/* Installs the handler for one more world. Returns a negative errno with a sentence. */
-int lull_signal_install(int number);
+/* The handler calls this for the thread's mutator in each world that uses the signal. */
+typedef void (*lull_interrupt_fn)(lull_mutator *self, const struct lull_call_frame *frame,
+                                  void *context);
 
-/* After the last world, puts the earlier handler back if that is safe. */
+/*
+ * Installs the handler, or counts one more world that uses it. `interrupt` must be the same in
+ * every call. Returns 0, or a negative errno with an error message.
+ */
+int lull_signal_install(int number, lull_interrupt_fn interrupt);
+
+/* Counts one world less. After the last, it restores the previous handler if that is safe. */
 void lull_signal_uninstall(int number);
 
-/* Says that one of lull's signals may arrive at any time to come, so the handler must stay. */
-void lull_signal_keep(int number);
+/* Keeps the handler installed for good, because one of lull's signals may still be pending. */
+void lull_signal_pin_handler(int number);
 
+/* Resets the module's lock in the child of a fork. */
 void lull_signal_after_fork(void);
 
-/* Returns false if the kernel refuses. Async-signal-safe, and it keeps errno, as does the next. */
+/* Returns false if the kernel refuses. It is async-signal-safe and preserves errno. */
 bool lull_signal_send(const lull_world *world, pid_t thread);
 
-/* Has the calling thread take what has been sent to it, unless it blocks that. */
-void lull_signal_take(void);
+/*
+ * Has the kernel deliver the calling thread's pending signals, unless it blocks them. It is
+ * async-signal-safe and preserves errno.
+ */
+void lull_signal_deliver_pending(void);
 
 #endif

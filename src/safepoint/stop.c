@@ -1,38 +1,44 @@
-/* Stops, resumes and handshakes. safepoint/world.h has the protocol. */
+/* Stops, resumes and handshakes, from the requester's side. state.h describes the protocol. */
 #include "safepoint/stop.h"
 
-#include "safepoint/gate.h"
-#include "safepoint/gather.h"
-#include "safepoint/late.h"
-#include "safepoint/mutator.h"
-#include "safepoint/view.h"
+#include "safepoint/counters.h"
+#include "safepoint/synchronize.h"
+#include "safepoint/timeout.h"
+#include "safepoint/transition.h"
+#include "safepoint/visit.h"
+#include "safepoint/wait_queue.h"
 #include "sys/code.h"
 
 #include <sched.h>
 
-static int wait_for_turn(const struct lull_call_frame *frame, lull_world *world, lull_mutator *self,
-                         uint64_t deadline)
+static int wait_for_request_lock(const struct lull_call_frame *frame, lull_world *world,
+                                 lull_mutator *self, uint64_t deadline)
 {
-    if (lull_turn_try(&world->turn, &lull_own)) {
+    if (lull_request_lock_try(&world->request_lock, &lull_mutator_thread)) {
         return 0;
     }
-    /* Whoever has the turn may be waiting for this thread. A single try does not stop for it. */
-    bool steps_out = self != NULL && deadline != 0;
-    if (steps_out) {
+    /*
+     * The lock's holder may be waiting for this thread to stop, so wait in a native region. With a
+     * deadline of 0 the call must not block, so it stays outside.
+     */
+    bool goes_native = self != NULL && deadline != 0;
+    if (goes_native) {
         lull_native_enter_at(frame, self);
     }
-    int result = lull_turn_wait(&world->turn, &lull_own, deadline);
-    if (steps_out) {
+    int result = lull_request_lock_acquire(&world->request_lock, &lull_mutator_thread, deadline);
+    if (goes_native) {
         lull_native_leave(self);
     }
     if (result < 0) {
         lull_world_count(world, LULL_WORLD_TIMEOUTS, 1);
-        return lull_fail(-ETIMEDOUT, "the deadline passed while another requester had its turn");
+        return lull_fail(-ETIMEDOUT,
+                         "the deadline passed while another requester was stopping the world");
     }
     return 0;
 }
 
-static int take_turn(const struct lull_call_frame *frame, lull_world *world, uint64_t deadline)
+/* Checks that the thread may make a request, takes the request lock and makes it the requester. */
+static int begin_request(const struct lull_call_frame *frame, lull_world *world, uint64_t deadline)
 {
     int result = lull_world_check_process(world);
     if (result < 0) {
@@ -41,125 +47,139 @@ static int take_turn(const struct lull_call_frame *frame, lull_world *world, uin
     if (lull_would_deadlock(deadline)) {
         return lull_fail_in_callback();
     }
-    if (LULL_GET(&world->turn.holder) == &lull_own) {
+    if (LULL_GET(&world->request_lock.holder) == &lull_mutator_thread) {
         return lull_fail(-EDEADLK, "the thread is already in a stop or a handshake of this world");
     }
     lull_mutator *self = lull_mutator_current(world);
-    result = wait_for_turn(frame, world, self, deadline);
+    result = wait_for_request_lock(frame, world, self, deadline);
     if (result < 0) {
         return result;
     }
     if (self != NULL && LULL_GET(&self->native_depth) == 0) {
-        lull_place_set(&self->place, self, LULL_MUTATOR_REQUESTING, frame, NULL);
+        lull_stop_point_set(&self->point, self, LULL_MUTATOR_REQUESTING, frame, NULL);
     }
     LULL_SET(&world->requester, self);
     return 0;
 }
 
-/* Lets a mutator go, with the bits `set`, and returns its word as it was. */
+/* Releases a mutator and sets the bits `set` in its word. Returns the previous word. */
 static uint32_t release(lull_mutator *mutator, uint32_t set)
 {
     uint32_t word = atomic_load(&mutator->word);
-    while ((word & (LULL_ASKED | LULL_HELD)) != 0 &&
+    while ((word & (LULL_ARMED | LULL_STOPPED)) != 0 &&
            !atomic_compare_exchange_weak(&mutator->word, &word,
-                                         (word & ~(LULL_ASKED | LULL_HELD)) | set)) {
+                                         (word & ~(LULL_ARMED | LULL_STOPPED)) | set)) {
     }
     return word;
 }
 
 /*
- * Releases those that were awake, after `gates` were marked. Each looks at the marks once it has
- * next changed its word, whether to leave or to sleep. Returns the gates that still need a herald.
+ * Releases the threads that were spinning, after `queues` were marked. Each of them checks the
+ * marks after it next changes its word, whether it leaves or sleeps, so it can be the chain waker.
+ * Returns the queues that still need a chain waker.
  */
-static uint64_t release_awake(lull_world *world, lull_mutator *only, uint32_t set, uint64_t gates)
+static uint64_t release_spinning(lull_world *world, lull_mutator *only, uint32_t set,
+                                 uint64_t queues)
 {
     int cpu = sched_getcpu();
-    bool has_herald = false;
-    bool has_dozed = false;
+    bool has_chain_waker = false;
+    bool has_sleeper = false;
     LULL_EACH_MUTATOR(mutator, world, only) {
-        bool suits = LULL_GET(&mutator->cpu) != cpu && !LULL_GET(&mutator->is_modest);
-        uint32_t word = release(mutator, set) & (LULL_HELD | LULL_AWAKE);
-        has_herald |= suits && word == (LULL_HELD | LULL_AWAKE);
-        has_dozed |= word == LULL_HELD;
+        bool is_suitable = LULL_GET(&mutator->cpu) != cpu && !LULL_GET(&mutator->has_low_priority);
+        uint32_t word = release(mutator, set) & (LULL_STOPPED | LULL_SPINNING);
+        has_chain_waker |= is_suitable && word == (LULL_STOPPED | LULL_SPINNING);
+        has_sleeper |= word == LULL_STOPPED;
     }
-    if (has_dozed) {
-        /* It may be asleep at a gate that was read as empty. */
-        return lull_gates_owe(world);
+    if (has_sleeper) {
+        /* A thread has stopped spinning, and may be asleep in a queue that was seen as empty. */
+        return lull_wait_queues_mark(world);
     }
-    return has_herald ? 0 : gates;
+    return has_chain_waker ? 0 : queues;
 }
 
-/* Lets them all go. Returns the gates that still need a herald. */
+/* Releases every mutator of the request. Returns the queues that still need a chain waker. */
 static uint64_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
 {
     int withdrawn = 0;
-    bool has_awake = false;
-    /* Seq_cst: it ends the waits of threads that are attaching, whose gates are read below. */
+    bool has_spinning = false;
+    /*
+     * Seq_cst, because this ends the waits of attaching threads, whose wait queues are read below.
+     */
     atomic_store(&world->is_stopping, false);
     LULL_EACH_MUTATOR(mutator, world, only) {
-        /* One that ran on before the marks were made could keep the herald from its CPU. */
-        if ((LULL_GET(&mutator->word) & (LULL_HELD | LULL_AWAKE)) == (LULL_HELD | LULL_AWAKE)) {
-            has_awake = true;
+        /*
+         * Release spinning threads last. One that ran on before the queues were marked could keep
+         * the chain waker off its CPU.
+         */
+        if ((LULL_GET(&mutator->word) & (LULL_STOPPED | LULL_SPINNING)) ==
+            (LULL_STOPPED | LULL_SPINNING)) {
+            has_spinning = true;
         } else {
-            withdrawn += (release(mutator, set) & LULL_ASKED) != 0;
+            withdrawn += (release(mutator, set) & LULL_ARMED) != 0;
         }
     }
     if (withdrawn != 0) {
-        atomic_fetch_sub(&world->missing, withdrawn);
+        atomic_fetch_sub(&world->pending_acks, withdrawn);
     }
-    uint64_t gates = lull_gates_owe(world);
-    return has_awake ? release_awake(world, only, set, gates) : gates;
+    uint64_t queues = lull_wait_queues_mark(world);
+    return has_spinning ? release_spinning(world, only, set, queues) : queues;
 }
 
-/* Ends a stop or a handshake, and the turn. `late` threads have been noted as missing. */
-static int finish(lull_world *world, lull_mutator *only, uint32_t set, unsigned late)
+/*
+ * Ends a stop or a handshake and releases the request lock. If `late_count` is not 0,
+ * lull_timeout_record() has recorded that many threads, and the result is -ETIMEDOUT.
+ */
+static int finish(lull_world *world, lull_mutator *only, uint32_t set, unsigned late_count)
 {
-    struct lull_trace_stop record = world->record;
-    record.resuming = lull_now();
-    bool is_resume = only == NULL && late == 0;
+    struct lull_trace_stop trace_event = world->trace_event;
+    trace_event.resuming = lull_now();
+    bool is_resume = only == NULL && late_count == 0;
     if (is_resume) {
-        uint64_t stopped_ns = record.resuming - record.stopped;
-        lull_world_count(world, LULL_WORLD_STOPPED_NS, stopped_ns);
-        lull_world_count_longest(world, LULL_WORLD_LONGEST_STOPPED_NS, stopped_ns);
+        lull_world_count_time(world, LULL_WORLD_STOPPED_NS, LULL_WORLD_LONGEST_STOPPED_NS,
+                              trace_event.resuming - trace_event.stopped);
     }
-    LULL_SET(&world->resumed_at, record.resuming);
-    LULL_SET(&world->resume_counted_until, is_resume ? record.resuming : 0);
-    uint64_t gates = release_all(world, only, set);
+    LULL_SET(&world->resumed_at, trace_event.resuming);
+    LULL_SET(&world->resume_counted_until, is_resume ? trace_event.resuming : 0);
+    uint64_t queues = release_all(world, only, set);
     int result = 0;
-    if (late == 0) {
+    if (late_count == 0) {
         lull_world_count_resume(world);
-        /* Before the herald, who may take this thread's CPU. */
-        lull_turn_end(&world->turn);
-        lull_gates_send_herald(world, gates);
+        /* Unlock before waking the chain waker, which may preempt this thread. */
+        lull_request_lock_release(&world->request_lock);
+        lull_wait_queues_wake_one(world, queues);
     } else {
-        lull_gates_send_herald(world, gates);
+        lull_wait_queues_wake_one(world, queues);
         lull_world_count(world, LULL_WORLD_TIMEOUTS, 1);
-        result = lull_late_report(world, only, late);
-        lull_turn_end(&world->turn);
+        result = lull_timeout_report(world, only, late_count);
+        lull_request_lock_release(&world->request_lock);
     }
     if (lull_tracing()) {
-        record.end = lull_now();
-        lull_trace_stop(&record);
+        trace_event.end = lull_now();
+        lull_trace_stop(&trace_event);
     }
     return result;
 }
 
-/* Stops `only`, or all. If that fails, it releases them again and ends the turn. */
-static int hold(lull_world *world, lull_mutator *only, uint64_t deadline)
+/*
+ * Stops `only`, or every mutator if it is NULL. After a timeout it releases the mutators and the
+ * request lock.
+ */
+static int stop_mutators(lull_world *world, lull_mutator *only, uint64_t deadline)
 {
     uint64_t signals = LULL_GET(&world->counters[LULL_WORLD_SIGNALS]);
     uint64_t start = lull_now();
-    LULL_SET(&world->asked_at, start);
-    unsigned late = lull_gather(world, only, deadline) ? 0 : lull_late_note(world, only);
-    world->record = (struct lull_trace_stop){
+    LULL_SET(&world->requested_at, start);
+    unsigned late_count =
+        lull_synchronize(world, only, deadline) ? 0 : lull_timeout_record(world, only);
+    world->trace_event = (struct lull_trace_stop){
         .start = start,
         .stopped = lull_now(),
         .threads = LULL_GET(&world->attached),
         .signals = (unsigned)(LULL_GET(&world->counters[LULL_WORLD_SIGNALS]) - signals),
         .last_thread = LULL_GET(&world->last_thread),
-        .timed_out = late != 0,
+        .timed_out = late_count != 0,
         .handshake = only != NULL};
-    return late == 0 ? 0 : finish(world, only, 0, late);
+    return late_count == 0 ? 0 : finish(world, only, 0, late_count);
 }
 
 int lull_world_stop_at(const struct lull_call_frame *frame, lull_world *world, uint64_t deadline)
@@ -167,30 +187,32 @@ int lull_world_stop_at(const struct lull_call_frame *frame, lull_world *world, u
     if (world == NULL) {
         return lull_fail(-EINVAL, "a stop needs a world");
     }
-    lull_busy_begin();
-    int result = take_turn(frame, world, deadline);
+    lull_critical_begin();
+    int result = begin_request(frame, world, deadline);
     if (result == 0) {
-        /* Seq_cst: before the words are read, against an attach that does the reverse. */
+        /*
+         * Seq_cst, so that this store comes before the loads of the words. An attaching thread does
+         * the reverse.
+         */
         atomic_store(&world->is_stopping, true);
-        result = hold(world, NULL, deadline);
+        result = stop_mutators(world, NULL, deadline);
     }
     if (result == 0) {
         LULL_SET(&world->is_stopped, true);
-        uint64_t stop_ns = world->record.stopped - world->record.start;
         lull_world_count(world, LULL_WORLD_STOPS, 1);
-        lull_world_count(world, LULL_WORLD_STOP_NS, stop_ns);
-        lull_world_count_longest(world, LULL_WORLD_LONGEST_STOP_NS, stop_ns);
+        lull_world_count_time(world, LULL_WORLD_STOP_NS, LULL_WORLD_LONGEST_STOP_NS,
+                              world->trace_event.stopped - world->trace_event.start);
     }
-    lull_busy_end();
+    lull_critical_end();
     return result;
 }
 
 static void resume(lull_world *world, uint32_t set)
 {
-    lull_busy_begin();
+    lull_critical_begin();
     LULL_SET(&world->is_stopped, false);
     finish(world, NULL, set, 0);
-    lull_busy_end();
+    lull_critical_end();
 }
 
 void lull_world_resume(lull_world *world)
@@ -214,16 +236,17 @@ void lull_world_resume_patched(lull_world *world, const void *code, size_t size)
     resume(world, LULL_STALE_CODE);
 }
 
-static int shake_hands(const struct lull_call_frame *frame, lull_mutator *mutator,
-                       lull_visit_fn visit, void *arg, uint64_t deadline)
+static int run_handshake(const struct lull_call_frame *frame, lull_mutator *mutator,
+                         lull_visit_fn visit, void *arg, uint64_t deadline)
 {
     lull_world *world = mutator->world;
-    int result = hold(world, mutator, deadline);
+    int result = stop_mutators(world, mutator, deadline);
     if (result < 0) {
         return result;
     }
-    if ((atomic_load(&mutator->word) & LULL_HELD) != 0 || mutator == LULL_GET(&world->requester)) {
-        lull_view_show(mutator, frame, visit, arg);
+    if ((atomic_load(&mutator->word) & LULL_STOPPED) != 0 ||
+        mutator == LULL_GET(&world->requester)) {
+        lull_mutator_visit(mutator, frame, visit, arg);
         lull_world_count(world, LULL_WORLD_HANDSHAKES, 1);
     } else {
         result = lull_fail(-ESRCH, "the mutator has detached");
@@ -238,11 +261,11 @@ int lull_mutator_handshake_at(const struct lull_call_frame *frame, lull_mutator 
     if (mutator == NULL || visit == NULL) {
         return lull_fail(-EINVAL, "a handshake needs a mutator and a function to call");
     }
-    lull_busy_begin();
-    int result = take_turn(frame, mutator->world, deadline);
+    lull_critical_begin();
+    int result = begin_request(frame, mutator->world, deadline);
     if (result == 0) {
-        result = shake_hands(frame, mutator, visit, arg, deadline);
+        result = run_handshake(frame, mutator, visit, arg, deadline);
     }
-    lull_busy_end();
+    lull_critical_end();
     return result;
 }

@@ -3,7 +3,7 @@ target_link_libraries(lull-test-world PUBLIC lull-test-support)
 
 lull_test(handler LINK lull-test-world)
 lull_test(handshakes LINK lull-test-world lull-test-kernel)
-lull_test(hardship LINK lull-test-world lull-test-kernel
+lull_test(faults LINK lull-test-world lull-test-kernel
           WRAP aligned_alloc calloc malloc pthread_mutex_lock)
 lull_test(interrupts LINK lull-test-world)
 lull_test(native LINK lull-test-world lull-test-kernel)
@@ -35,8 +35,8 @@ if(TARGET collector)
     set(arguments --no-signal 30)
   endif()
   lull_test_command(collector collector ${arguments})
-  lull_test_program(blind SOURCES ${PROJECT_SOURCE_DIR}/examples/collector.c WRAP lull_world_visit)
-  lull_test_command(blind test-safepoint-blind --no-signal 100000)
-  set_tests_properties(safepoint/blind PROPERTIES
+  lull_test_program(hidden_roots SOURCES ${PROJECT_SOURCE_DIR}/examples/collector.c WRAP lull_world_visit)
+  lull_test_command(hidden_roots test-safepoint-hidden_roots --no-signal 100000)
+  set_tests_properties(safepoint/hidden_roots PROPERTIES
                        PASS_REGULAR_EXPRESSION "freed while it was in use")
 endif()

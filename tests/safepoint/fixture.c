@@ -1,3 +1,4 @@
+/* The attached threads that the safepoint tests stop. See fixture.h. */
 #include "fixture.h"
 
 #include <poll.h>
@@ -31,18 +32,18 @@ static void *run_actor(void *arg)
     self->id = gettid();
     lull_mutator_options options = {.size = sizeof options, .data = self};
     CHECK(lull_mutator_attach(self->world, &options, &self->mutator) == 0);
-    self->play(self);
+    self->run(self);
     return NULL;
 }
 
-struct actor *actor_launch(lull_world *world, void (*play)(struct actor *self), void *arg)
+struct actor *actor_launch(lull_world *world, void (*run)(struct actor *self), void *arg)
 {
     struct actor *actor = test_allocate(sizeof *actor);
     actor->world = world;
-    actor->play = play;
+    actor->run = run;
     actor->arg = arg;
-    actor->bell = eventfd(0, EFD_CLOEXEC);
-    CHECK(actor->bell >= 0);
+    actor->doorbell = eventfd(0, EFD_CLOEXEC);
+    CHECK(actor->doorbell >= 0);
     actor->thread = test_thread_start(run_actor, actor);
     return actor;
 }
@@ -52,24 +53,24 @@ void actor_await(struct actor *actor)
     test_await(&actor->is_ready, 1);
 }
 
-struct actor *actor_start(lull_world *world, void (*play)(struct actor *self), void *arg)
+struct actor *actor_start(lull_world *world, void (*run)(struct actor *self), void *arg)
 {
-    struct actor *actor = actor_launch(world, play, arg);
+    struct actor *actor = actor_launch(world, run, arg);
     actor_await(actor);
     return actor;
 }
 
-void actor_ring(struct actor *actor)
+void actor_wake(struct actor *actor)
 {
-    CHECK(eventfd_write(actor->bell, 1) == 0);
+    CHECK(eventfd_write(actor->doorbell, 1) == 0);
 }
 
 void actor_end(struct actor *actor)
 {
     atomic_store(&actor->must_end, true);
-    actor_ring(actor);
+    actor_wake(actor);
     test_thread_join(actor->thread);
-    CHECK(close(actor->bell) == 0);
+    CHECK(close(actor->doorbell) == 0);
     free(actor);
 }
 
@@ -78,7 +79,7 @@ void actor_await_step(struct actor *actor)
     test_await(&actor->steps, atomic_load(&actor->steps) + 1);
 }
 
-void actor_check_still(struct actor *actor)
+void actor_check_stopped(struct actor *actor)
 {
     unsigned steps = atomic_load(&actor->steps);
     test_sleep(2 * TEST_MS);
@@ -99,19 +100,19 @@ bool actor_step(struct actor *self)
 void actor_block(struct actor *self)
 {
     /* Whatever the handler's flags, poll() fails after any signal. */
-    CHECK(poll(&(struct pollfd){.fd = self->bell, .events = POLLIN}, 1, -1) == 1);
-    eventfd_t rings = 0;
-    CHECK(eventfd_read(self->bell, &rings) == 0);
+    CHECK(poll(&(struct pollfd){.fd = self->doorbell, .events = POLLIN}, 1, -1) == 1);
+    eventfd_t count = 0;
+    CHECK(eventfd_read(self->doorbell, &count) == 0);
 }
 
-void actor_await_ask(struct actor *self)
+void actor_await_request(struct actor *self)
 {
     while (__atomic_load_n((const uint32_t *)self->mutator, __ATOMIC_RELAXED) == 0) {
         test_sleep(50 * TEST_US);
     }
 }
 
-void play_polling(struct actor *self)
+void run_polling(struct actor *self)
 {
     actor_ready(self);
     while (actor_step(self)) {
@@ -119,14 +120,14 @@ void play_polling(struct actor *self)
     }
 }
 
-void play_deaf(struct actor *self)
+void run_without_polling(struct actor *self)
 {
     actor_ready(self);
     while (actor_step(self)) {
     }
 }
 
-void play_native(struct actor *self)
+void run_native(struct actor *self)
 {
     do {
         lull_native_enter(self->mutator);
@@ -136,9 +137,9 @@ void play_native(struct actor *self)
     } while (actor_step(self));
 }
 
-void catch_sight(const lull_mutator_view *view, void *sight)
+void capture_view(const lull_mutator_view *view, void *capture)
 {
-    struct sight *own = sight;
+    struct capture *own = capture;
     if (view->mutator == own->mutator) {
         own->view = *view;
         own->count++;
@@ -147,9 +148,9 @@ void catch_sight(const lull_mutator_view *view, void *sight)
 
 lull_mutator_view view_of(lull_world *world, lull_mutator *mutator)
 {
-    struct sight sight = {.mutator = mutator};
-    CHECK(lull_world_visit(world, catch_sight, &sight) > 0 && sight.count == 1);
-    return sight.view;
+    struct capture capture = {.mutator = mutator};
+    CHECK(lull_world_visit(world, capture_view, &capture) > 0 && capture.count == 1);
+    return capture.view;
 }
 
 __attribute__((no_sanitize("address", "thread"))) static bool

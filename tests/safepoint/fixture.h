@@ -11,18 +11,20 @@
 
 #define FIXTURE_SIGNAL (SIGRTMIN + 2)
 
-/* A thread whose mutator has it as its data. */
+/*
+ * An attached thread that runs a function of the test's choice. Its mutator's `data` points here.
+ */
 struct actor {
     lull_world *world;
     lull_mutator *mutator;
-    void (*play)(struct actor *self);
+    void (*run)(struct actor *self);
     void *arg;
     pthread_t thread;
     int id;
-    int bell; /* an eventfd */
+    int doorbell; /* an eventfd */
     atomic_uint is_ready;
     atomic_uint steps;
-    atomic_uint cue; /* for the test's own use */
+    atomic_uint command; /* for the test's own use */
     atomic_bool must_end;
 };
 
@@ -31,50 +33,50 @@ lull_world *world_create(lull_world_options *options);
 void world_destroy(lull_world *world);
 void world_stop(lull_world *world);
 
-/* Returns once the thread has attached and play() has called actor_ready(). */
-struct actor *actor_start(lull_world *world, void (*play)(struct actor *self), void *arg);
+/* Returns once the thread has attached and run() has called actor_ready(). */
+struct actor *actor_start(lull_world *world, void (*run)(struct actor *self), void *arg);
 
-/* The two halves of that, for a thread that cannot attach yet. */
-struct actor *actor_launch(lull_world *world, void (*play)(struct actor *self), void *arg);
+/* The two halves of actor_start(), for a thread that cannot attach yet. */
+struct actor *actor_launch(lull_world *world, void (*run)(struct actor *self), void *arg);
 void actor_await(struct actor *actor);
 
-/* Sets `must_end`, rings the bell and joins the thread, which exits attached. */
+/* Sets `must_end`, wakes the thread and joins it. The thread exits without detaching. */
 void actor_end(struct actor *actor);
-void actor_ring(struct actor *actor);
+void actor_wake(struct actor *actor);
 
-/* Returns once it has taken another step. */
+/* Returns once the actor has called actor_step() again. */
 void actor_await_step(struct actor *actor);
 
-/* Checks that it takes no step for a moment. */
-void actor_check_still(struct actor *actor);
+/* Checks that the actor takes no step for 2 ms. */
+void actor_check_stopped(struct actor *actor);
 
-/* For play(). */
+/* The actor's own thread calls this function and those below. */
 void actor_ready(struct actor *self);
 
 /* Counts a step, and returns whether to go on. */
 bool actor_step(struct actor *self);
 
-/* Blocks until the bell rings, and checks that no signal came. */
+/* Blocks until actor_wake(), and checks that no signal interrupted the wait. */
 void actor_block(struct actor *self);
 
 /* Waits, without polling, until the safepoint word is set. */
-void actor_await_ask(struct actor *self);
+void actor_await_request(struct actor *self);
 
-void play_polling(struct actor *self);
-void play_deaf(struct actor *self);
+void run_polling(struct actor *self);
+void run_without_polling(struct actor *self);
 
-/* Blocks in a native region, and takes a step outside it at each ring. */
-void play_native(struct actor *self);
+/* Blocks in a native region, and takes one step outside it after each actor_wake(). */
+void run_native(struct actor *self);
 
-/* A visitor that copies the view of the mutator that `sight` already names, and counts it. */
-struct sight {
+/* capture_view() is a visitor that copies the view of `mutator`, and counts how often it saw it. */
+struct capture {
     lull_mutator *mutator;
     unsigned count;
     lull_mutator_view view;
 };
-void catch_sight(const lull_mutator_view *view, void *sight);
+void capture_view(const lull_mutator_view *view, void *capture);
 
-/* The view of one mutator in a stopped world, whose register pointers are no longer valid. */
+/* Returns one mutator's view in a stopped world. Its register pointers are no longer valid. */
 lull_mutator_view view_of(lull_world *world, lull_mutator *mutator);
 
 /* Whether a conservative collector would find `word`. */

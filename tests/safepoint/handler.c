@@ -1,4 +1,4 @@
-/* The signal's handler among its neighbours: earlier handlers, full queues and small stacks. */
+/* The world's signal handler, with previous handlers, full signal queues and small stacks. */
 #include "fixture.h"
 #include "sys/frame.h"
 
@@ -7,40 +7,40 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-static atomic_uint heard;
-static atomic_int heard_value;
+static atomic_uint handled;
+static atomic_int handled_value;
 
-static void hear(int number)
+static void handle(int number)
 {
     sigset_t mask;
     pthread_sigmask(SIG_BLOCK, NULL, &mask);
     CHECK(sigismember(&mask, number) && sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGINT));
-    atomic_fetch_add(&heard, 1);
+    atomic_fetch_add(&handled, 1);
 }
 
-static void hear_in_full(int number, siginfo_t *info, void *context)
+static void handle_with_info(int number, siginfo_t *info, void *context)
 {
     CHECK(context != NULL);
-    atomic_store(&heard_value, info->si_value.sival_int);
-    hear(number);
+    atomic_store(&handled_value, info->si_value.sival_int);
+    handle(number);
 }
 
-static void check_passing_on(int number, struct sigaction action)
+static void check_forwarding(int number, struct sigaction action)
 {
     struct sigaction before;
     sigaddset(&action.sa_mask, SIGUSR1);
     CHECK(sigaction(number, &action, &before) == 0);
-    atomic_store(&heard, 0);
+    atomic_store(&handled, 0);
     lull_world *world = world_create(&(lull_world_options){.signal = number});
-    struct actor *actor = actor_start(world, play_deaf, NULL);
+    struct actor *actor = actor_start(world, run_without_polling, NULL);
     world_stop(world);
     lull_world_resume(world);
     actor_await_step(actor);
-    CHECK(atomic_load(&heard) == 0);
+    CHECK(atomic_load(&handled) == 0);
     CHECK(pthread_sigqueue(actor->thread, number, (union sigval){.sival_int = 42}) == 0);
-    test_await(&heard, 1);
+    test_await(&handled, 1);
     CHECK(pthread_sigqueue(pthread_self(), number, (union sigval){.sival_int = 42}) == 0);
-    test_await(&heard, 2);
+    test_await(&handled, 2);
     actor_end(actor);
     world_destroy(world);
 
@@ -49,42 +49,42 @@ static void check_passing_on(int number, struct sigaction action)
     CHECK(after.sa_handler == action.sa_handler);
 }
 
-static void other_signals_go_to_the_earlier_handler_which_is_put_back(void **state)
+static void other_signals_go_to_the_previous_handler_which_is_restored(void **state)
 {
     (void)state;
-    check_passing_on(SIGUSR2, (struct sigaction){.sa_handler = hear});
-    check_passing_on(SIGRTMIN + 3,
-                     (struct sigaction){.sa_sigaction = hear_in_full, .sa_flags = SA_SIGINFO});
-    assert_int_equal(atomic_load(&heard_value), 42);
+    check_forwarding(SIGUSR2, (struct sigaction){.sa_handler = handle});
+    check_forwarding(SIGRTMIN + 3,
+                     (struct sigaction){.sa_sigaction = handle_with_info, .sa_flags = SA_SIGINFO});
+    assert_int_equal(atomic_load(&handled_value), 42);
 }
 
-static struct sigaction behind;
+static struct sigaction previous;
 static atomic_uint chained;
 
 static void chain(int number, siginfo_t *info, void *context)
 {
     atomic_fetch_add(&chained, 1);
-    behind.sa_sigaction(number, info, context);
+    previous.sa_sigaction(number, info, context);
 }
 
 static void count(int number)
 {
     (void)number;
-    atomic_fetch_add(&heard, 1);
+    atomic_fetch_add(&handled, 1);
 }
 
 static void chain_between_worlds(void *unused)
 {
     (void)unused;
-    atomic_store(&heard, 0);
+    atomic_store(&handled, 0);
     CHECK(signal(SIGUSR2, count) != SIG_ERR);
     lull_world *world = world_create(&(lull_world_options){.signal = SIGUSR2});
-    struct sigaction in_front = {.sa_sigaction = chain, .sa_flags = SA_SIGINFO};
-    CHECK(sigaction(SIGUSR2, &in_front, &behind) == 0);
+    struct sigaction newer = {.sa_sigaction = chain, .sa_flags = SA_SIGINFO};
+    CHECK(sigaction(SIGUSR2, &newer, &previous) == 0);
     for (unsigned round = 1; round <= 6; round++) {
         CHECK(raise(SIGUSR2) == 0);
-        test_await(&heard, round);
-        CHECK(atomic_load(&chained) == round && atomic_load(&heard) == round);
+        test_await(&handled, round);
+        CHECK(atomic_load(&chained) == round && atomic_load(&handled) == round);
         if (round % 2 == 1) {
             world_destroy(world);
         } else {
@@ -111,7 +111,7 @@ static void raise_while_ignored(void *number)
     raise_in_a_world(number);
 }
 
-static void with_no_earlier_handler_they_do_what_they_did(void **state)
+static void with_no_previous_handler_other_signals_have_their_default_effect(void **state)
 {
     (void)state;
     test_in_child(raise_in_a_world, &(int){SIGURG});
@@ -149,7 +149,7 @@ static void one_signal_is_in_flight_for_a_thread(void **state)
         assert_int_equal(lull_world_stop(world, lull_now() + TEST_MS), -ETIMEDOUT);
     }
     assert_int_equal(lull_world_counter_read(world, LULL_WORLD_SIGNALS), 1);
-    actor_ring(actor);
+    actor_wake(actor);
     test_await(&actor->steps, 1);
     world_destroy(world);
     actor_end(actor);
@@ -167,15 +167,18 @@ static void a_full_signal_queue_only_delays_a_stop(void **state)
     (void)state;
     struct rlimit limit;
     assert_int_equal(getrlimit(RLIMIT_SIGPENDING, &limit), 0);
-    /* The first is refused; the second arrives with no sender, and by default ends the process. */
+    /*
+     * The kernel refuses to queue the first signal. The second arrives without a sender, and its
+     * default action would end the process.
+     */
     const int numbers[] = {FIXTURE_SIGNAL, SIGUSR2};
     for (size_t i = 0; i < TEST_COUNT(numbers); i++) {
         lull_world *world = world_create(&(lull_world_options){.signal = numbers[i]});
-        struct actor *actor = actor_start(world, play_deaf, NULL);
+        struct actor *actor = actor_start(world, run_without_polling, NULL);
         assert_int_equal(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0, limit.rlim_max}), 0);
         struct test_team *team = test_team_start(1, restore_the_limit, &limit);
         world_stop(world);
-        actor_check_still(actor);
+        actor_check_stopped(actor);
         lull_world_resume(world);
         test_team_join(team);
         actor_end(actor);
@@ -187,27 +190,30 @@ enum {
     ALTERNATE_BYTES = 64 * 1024,
     /* What the manual promises that the handler needs, beyond the kernel's own frame. */
     HANDLER_BYTES = 2048,
-    PAINT = 0xa5
+    FILL_BYTE = 0xa5
 };
 
 static void use_an_alternate_stack(struct actor *self)
 {
     stack_t before;
     CHECK(sigaltstack(&(stack_t){.ss_sp = self->arg, .ss_size = ALTERNATE_BYTES}, &before) == 0);
-    play_deaf(self);
+    run_without_polling(self);
     CHECK(sigaltstack(&before, NULL) == 0);
 }
 
 static void on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one(void **state)
 {
     (void)state;
-    unsigned char *alternate = memset(test_allocate(ALTERNATE_BYTES), PAINT, ALTERNATE_BYTES);
+    unsigned char *alternate = memset(test_allocate(ALTERNATE_BYTES), FILL_BYTE, ALTERNATE_BYTES);
     lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
     struct actor *actor = actor_start(world, use_an_alternate_stack, alternate);
-    /* A thread that nothing can stop keeps the first in its handler long enough to be deputy. */
+    /*
+     * A second thread that cannot be stopped keeps the first in its handler for long enough to act
+     * as the helper.
+     */
     struct actor *late = actor_start(world, block_the_signal, NULL);
     assert_int_equal(lull_world_stop(world, lull_now() + 20 * TEST_MS), -ETIMEDOUT);
-    actor_ring(late);
+    actor_wake(late);
     test_await(&late->steps, 1);
     world_stop(world);
     lull_mutator_view view = view_of(world, actor->mutator);
@@ -220,7 +226,7 @@ static void on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one(vo
     assert_false((uintptr_t)view.stack_pointer - (uintptr_t)alternate < ALTERNATE_BYTES);
 #if !defined(TEST_SANITIZED) && LULL_CONTEXT_HAS_STACK_POINTER
     size_t unused = 0;
-    while (alternate[unused] == PAINT) {
+    while (alternate[unused] == FILL_BYTE) {
         unused++;
     }
     /* The context is at the bottom of the kernel's frame. */
@@ -232,9 +238,9 @@ static void on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one(vo
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(with_no_earlier_handler_they_do_what_they_did),
+        cmocka_unit_test(with_no_previous_handler_other_signals_have_their_default_effect),
         cmocka_unit_test(a_later_handler_that_passes_signals_back_makes_no_loop),
-        cmocka_unit_test(other_signals_go_to_the_earlier_handler_which_is_put_back),
+        cmocka_unit_test(other_signals_go_to_the_previous_handler_which_is_restored),
         cmocka_unit_test(one_signal_is_in_flight_for_a_thread),
         cmocka_unit_test(a_full_signal_queue_only_delays_a_stop),
         cmocka_unit_test(on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one),

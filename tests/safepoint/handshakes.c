@@ -1,69 +1,71 @@
 /* Handshakes, and resuming after a patch. */
 #include "fixture.h"
-#include "safepoint/world.h"
+#include "safepoint/state.h"
 #include "support/kernel.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-struct meeting {
+struct handshake {
     struct actor *target;
     struct actor *bystander;
     lull_mutator_state state;
     unsigned calls;
 };
 
-static void meet(const lull_mutator_view *view, void *arg)
+static void check_handshake(const lull_mutator_view *view, void *arg)
 {
-    struct meeting *meeting = arg;
-    CHECK(view->data == meeting->target && view->state == meeting->state);
+    struct handshake *handshake = arg;
+    CHECK(view->data == handshake->target && view->state == handshake->state);
     CHECK(view->stack_low < view->stack_high);
-    actor_check_still(meeting->target);
-    actor_await_step(meeting->bystander);
-    CHECK_ERROR(lull_world_stop(meeting->target->world, 0), -EDEADLK, "already");
-    meeting->calls++;
+    actor_check_stopped(handshake->target);
+    actor_await_step(handshake->bystander);
+    CHECK_ERROR(lull_world_stop(handshake->target->world, 0), -EDEADLK, "already");
+    handshake->calls++;
 }
 
 static void a_handshake_stops_one_thread_alone(void **state)
 {
     (void)state;
-    void (*const plays[])(struct actor *) = {[LULL_MUTATOR_POLLED] = play_polling,
-                                             [LULL_MUTATOR_NATIVE] = play_native,
-                                             [LULL_MUTATOR_INTERRUPTED] = play_deaf};
-    for (lull_mutator_state kind = 0; kind < TEST_COUNT(plays); kind++) {
+    void (*const bodies[])(struct actor *) = {[LULL_MUTATOR_POLLED] = run_polling,
+                                              [LULL_MUTATOR_NATIVE] = run_native,
+                                              [LULL_MUTATOR_INTERRUPTED] = run_without_polling};
+    for (lull_mutator_state kind = 0; kind < TEST_COUNT(bodies); kind++) {
         int number = kind == LULL_MUTATOR_POLLED ? 0 : FIXTURE_SIGNAL;
         lull_world *world = world_create(&(lull_world_options){.signal = number});
-        struct meeting meeting = {actor_start(world, plays[kind], NULL),
-                                  actor_start(world, play_polling, NULL), kind, 0};
-        assert_int_equal(
-            lull_mutator_handshake(meeting.target->mutator, meet, &meeting, LULL_FOREVER), 0);
-        assert_int_equal(meeting.calls, 1);
+        struct handshake handshake = {actor_start(world, bodies[kind], NULL),
+                                      actor_start(world, run_polling, NULL), kind, 0};
+        assert_int_equal(lull_mutator_handshake(handshake.target->mutator, check_handshake,
+                                                &handshake, LULL_FOREVER),
+                         0);
+        assert_int_equal(handshake.calls, 1);
         assert_int_equal(lull_world_counter_read(world, LULL_WORLD_HANDSHAKES), 1);
         assert_int_equal(lull_world_counter_read(world, LULL_WORLD_STOPS), 0);
-        actor_end(meeting.target);
-        actor_end(meeting.bystander);
+        actor_end(handshake.target);
+        actor_end(handshake.bystander);
         world_destroy(world);
     }
 }
 
-static void a_handshake_may_be_with_itself_or_late_or_with_nobody(void **state)
+static void a_handshake_handles_the_caller_a_timeout_and_a_detached_thread(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
-    struct sight sight = {0};
-    assert_int_equal(lull_mutator_attach(world, NULL, &sight.mutator), 0);
-    assert_int_equal(lull_mutator_handshake(sight.mutator, catch_sight, &sight, 0), 0);
-    assert_int_equal(sight.view.state, LULL_MUTATOR_REQUESTING);
-    lull_mutator_detach(sight.mutator);
+    struct capture capture = {0};
+    assert_int_equal(lull_mutator_attach(world, NULL, &capture.mutator), 0);
+    assert_int_equal(lull_mutator_handshake(capture.mutator, capture_view, &capture, 0), 0);
+    assert_int_equal(capture.view.state, LULL_MUTATOR_REQUESTING);
+    lull_mutator_detach(capture.mutator);
 
-    struct actor *actor = actor_start(world, play_deaf, NULL);
-    sight = (struct sight){.mutator = actor->mutator};
-    CHECK_ERROR(lull_mutator_handshake(sight.mutator, catch_sight, &sight, lull_now() + TEST_MS),
-                -ETIMEDOUT, "1 thread");
+    struct actor *actor = actor_start(world, run_without_polling, NULL);
+    capture = (struct capture){.mutator = actor->mutator};
+    CHECK_ERROR(
+        lull_mutator_handshake(capture.mutator, capture_view, &capture, lull_now() + TEST_MS),
+        -ETIMEDOUT, "1 thread");
     actor_end(actor);
-    CHECK_ERROR(lull_mutator_handshake(sight.mutator, catch_sight, &sight, LULL_FOREVER), -ESRCH,
-                "detached");
-    assert_int_equal(sight.count, 0);
+    CHECK_ERROR(lull_mutator_handshake(capture.mutator, capture_view, &capture, LULL_FOREVER),
+                -ESRCH, "detached");
+    assert_int_equal(capture.count, 0);
     world_destroy(world);
 }
 
@@ -113,7 +115,7 @@ static void run_the_code(struct actor *self)
     }
 }
 
-static void patch_again_and_again(bool is_refused)
+static void patch_repeatedly(bool is_refused)
 {
     unsigned char *code = mmap(NULL, CODE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -122,7 +124,7 @@ static void patch_again_and_again(bool is_refused)
     __builtin___clear_cache((char *)code, (char *)code + CODE_BYTES);
     lull_world *world = world_create(NULL);
     struct actor *runner = actor_start(world, run_the_code, code);
-    struct actor *sleeper = actor_start(world, play_native, NULL);
+    struct actor *sleeper = actor_start(world, run_native, NULL);
     for (struct test_budget budget = test_budget(100 * TEST_MS); test_budget_left(&budget);) {
         world_stop(world);
         version = (version + 1) % 65536;
@@ -133,7 +135,7 @@ static void patch_again_and_again(bool is_refused)
         CHECK(((atomic_load(&sleeper->mutator->word) & LULL_STALE_CODE) != 0) == is_refused);
         actor_await_step(runner);
     }
-    actor_ring(sleeper);
+    actor_wake(sleeper);
     test_await(&sleeper->steps, 1);
     CHECK(atomic_load(&sleeper->mutator->word) == 0);
     actor_end(runner);
@@ -145,21 +147,21 @@ static void patch_again_and_again(bool is_refused)
 static void every_thread_sees_patched_code(void **state)
 {
     (void)state;
-    patch_again_and_again(false);
+    patch_repeatedly(false);
 }
 
 static void without_membarrier_each_thread_refetches(void **state)
 {
     (void)state;
     atomic_store(&test_refuse_membarrier, true);
-    patch_again_and_again(true);
+    patch_repeatedly(true);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_handshake_stops_one_thread_alone),
-        cmocka_unit_test(a_handshake_may_be_with_itself_or_late_or_with_nobody),
+        cmocka_unit_test(a_handshake_handles_the_caller_a_timeout_and_a_detached_thread),
         cmocka_unit_test(every_thread_sees_patched_code),
         cmocka_unit_test(without_membarrier_each_thread_refetches),
     };

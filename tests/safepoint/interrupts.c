@@ -13,14 +13,14 @@ static uint64_t signals_sent(const lull_world *world)
 static void keep_errno(struct actor *self)
 {
     actor_ready(self);
-    volatile int *place = &errno;
-    *place = EDOM;
+    volatile int *location = &errno;
+    *location = EDOM;
     while (actor_step(self)) {
-        CHECK(*place == EDOM);
+        CHECK(*location == EDOM);
     }
 }
 
-static bool spoil_errno(const lull_mutator_view *view, void *unused)
+static bool clobber_errno(const lull_mutator_view *view, void *unused)
 {
     (void)unused;
     errno = EIO;
@@ -33,11 +33,11 @@ static void a_thread_that_does_not_poll_is_interrupted_and_keeps_errno(void **st
     const int numbers[] = {FIXTURE_SIGNAL, SIGURG};
     for (size_t i = 0; i < TEST_COUNT(numbers); i++) {
         lull_world *world =
-            world_create(&(lull_world_options){.signal = numbers[i], .is_safe = spoil_errno});
+            world_create(&(lull_world_options){.signal = numbers[i], .is_safe = clobber_errno});
         struct actor *actor = actor_start(world, keep_errno, NULL);
         for (int round = 0; round < 3; round++) {
             world_stop(world);
-            actor_check_still(actor);
+            actor_check_stopped(actor);
             lull_mutator_view view = view_of(world, actor->mutator);
             assert_int_equal(view.state, LULL_MUTATOR_INTERRUPTED);
             assert_non_null(view.context);
@@ -49,12 +49,12 @@ static void a_thread_that_does_not_poll_is_interrupted_and_keeps_errno(void **st
     }
 }
 
-static void threads_that_poll_have_their_chance_first(void **state)
+static void threads_get_a_grace_period_before_the_signal(void **state)
 {
     (void)state;
     lull_world *world =
         world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .grace_ns = LULL_FOREVER});
-    struct actor *actor = actor_start(world, play_polling, NULL);
+    struct actor *actor = actor_start(world, run_polling, NULL);
     world_stop(world);
     lull_world_resume(world);
     assert_int_equal(signals_sent(world), 0);
@@ -62,7 +62,7 @@ static void threads_that_poll_have_their_chance_first(void **state)
     world_destroy(world);
 
     world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .grace_ns = 20 * TEST_MS});
-    actor = actor_start(world, play_deaf, NULL);
+    actor = actor_start(world, run_without_polling, NULL);
     for (int round = 0; round < 2; round++) {
         uint64_t start = lull_now();
         world_stop(world);
@@ -74,26 +74,28 @@ static void threads_that_poll_have_their_chance_first(void **state)
     world_destroy(world);
 }
 
-/* Cue 1 has it pass through a native region, and cue 2 has it poll, once each. */
-static void act_on_cue(struct actor *self)
+/*
+ * Command 1 makes the thread pass through a native region once, and command 2 makes it poll once.
+ */
+static void run_commands(struct actor *self)
 {
     actor_ready(self);
     while (actor_step(self)) {
-        unsigned cue = atomic_exchange(&self->cue, 0);
-        if (cue == 1) {
+        unsigned command = atomic_exchange(&self->command, 0);
+        if (command == 1) {
             lull_native_enter(self->mutator);
             lull_native_leave(self->mutator);
-        } else if (cue == 2) {
+        } else if (command == 2) {
             lull_safepoint(self->mutator);
         }
     }
 }
 
 /* Whether a stop signals the thread before it waits at all. */
-static bool is_signalled_at_once(struct actor *actor, unsigned cue)
+static bool is_signalled_at_once(struct actor *actor, unsigned command)
 {
     world_stop(actor->world);
-    atomic_store(&actor->cue, cue);
+    atomic_store(&actor->command, command);
     lull_world_resume(actor->world);
     test_await(&actor->steps, atomic_load(&actor->steps) + 3);
     uint64_t before = signals_sent(actor->world);
@@ -104,11 +106,12 @@ static bool is_signalled_at_once(struct actor *actor, unsigned cue)
     return signals_sent(actor->world) != before;
 }
 
-static void by_default_only_a_thread_that_has_not_polled_since_goes_without_grace(void **state)
+static void
+by_default_only_a_thread_that_has_not_polled_since_its_signal_gets_no_grace(void **state)
 {
     (void)state;
     lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
-    struct actor *actor = actor_start(world, act_on_cue, NULL);
+    struct actor *actor = actor_start(world, run_commands, NULL);
     assert_true(is_signalled_at_once(actor, 0));
     assert_true(is_signalled_at_once(actor, 1));
     assert_false(is_signalled_at_once(actor, 2));
@@ -116,46 +119,46 @@ static void by_default_only_a_thread_that_has_not_polled_since_goes_without_grac
     world_destroy(world);
 }
 
-struct judge {
+struct checker {
     atomic_uint refusals_left;
-    atomic_uint asked;
-    struct sight late;
+    atomic_uint calls;
+    struct capture late;
 };
 
-static bool judge_place(const lull_mutator_view *view, void *arg)
+static bool check_is_safe(const lull_mutator_view *view, void *arg)
 {
-    struct judge *judge = arg;
+    struct checker *checker = arg;
     CHECK(view->mutator == lull_mutator_current(((struct actor *)view->data)->world));
     CHECK(view->address != NULL || !LULL_CONTEXT_HAS_STACK_POINTER);
-    atomic_fetch_add(&judge->asked, 1);
-    return !test_take_one(&judge->refusals_left);
+    atomic_fetch_add(&checker->calls, 1);
+    return !test_take_one(&checker->refusals_left);
 }
 
-static void note_late(const lull_mutator_view *view, void *arg)
+static void record_late(const lull_mutator_view *view, void *arg)
 {
-    catch_sight(view, &((struct judge *)arg)->late);
+    capture_view(view, &((struct checker *)arg)->late);
 }
 
-static lull_world *judged_world(struct judge *judge, uint64_t grace_ns)
+static lull_world *checked_world(struct checker *checker, uint64_t grace_ns)
 {
     return world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL,
                                               .grace_ns = grace_ns,
-                                              .is_safe = judge_place,
-                                              .on_late = note_late,
-                                              .arg = judge});
+                                              .is_safe = check_is_safe,
+                                              .on_late = record_late,
+                                              .arg = checker});
 }
 
-static void an_unsafe_place_is_tried_again_with_back_off(void **state)
+static void an_unsafe_instruction_is_retried_with_backoff(void **state)
 {
     (void)state;
-    struct judge judge = {.refusals_left = 10};
-    lull_world *world = judged_world(&judge, 0);
-    struct actor *actor = actor_start(world, play_deaf, NULL);
+    struct checker checker = {.refusals_left = 10};
+    lull_world *world = checked_world(&checker, 0);
+    struct actor *actor = actor_start(world, run_without_polling, NULL);
     uint64_t start = lull_now();
     world_stop(world);
     /* Ten waits that double from 50 us up to 2 ms. */
     assert_true(lull_now() - start >= 11 * TEST_MS);
-    assert_int_equal(atomic_load(&judge.asked), 11);
+    assert_int_equal(atomic_load(&checker.calls), 11);
     assert_int_equal(signals_sent(world), 11);
     lull_world_resume(world);
     actor_end(actor);
@@ -165,18 +168,18 @@ static void an_unsafe_place_is_tried_again_with_back_off(void **state)
 static void a_late_thread_is_named_with_its_address_whatever_the_grace(void **state)
 {
     (void)state;
-    struct judge judge = {.refusals_left = UINT32_MAX};
-    lull_world *world = judged_world(&judge, LULL_FOREVER);
-    struct actor *actor = actor_start(world, play_deaf, NULL);
-    judge.late.mutator = actor->mutator;
+    struct checker checker = {.refusals_left = UINT32_MAX};
+    lull_world *world = checked_world(&checker, LULL_FOREVER);
+    struct actor *actor = actor_start(world, run_without_polling, NULL);
+    checker.late.mutator = actor->mutator;
     /* The address is known only if the thread has had a CPU to take a signal on. */
     uint64_t ns = 5 * TEST_MS;
     do {
         assert_int_equal(lull_world_stop(world, lull_now() + ns), -ETIMEDOUT);
         ns *= 2;
-    } while (judge.late.view.address == NULL && LULL_CONTEXT_HAS_STACK_POINTER);
+    } while (checker.late.view.address == NULL && LULL_CONTEXT_HAS_STACK_POINTER);
     char expected[64];
-    (void)snprintf(expected, sizeof expected, ": %d at %p", actor->id, judge.late.view.address);
+    (void)snprintf(expected, sizeof expected, ": %d at %p", actor->id, checker.late.view.address);
     if (!LULL_CONTEXT_HAS_STACK_POINTER) {
         *strstr(expected, " at") = '\0';
     }
@@ -186,7 +189,7 @@ static void a_late_thread_is_named_with_its_address_whatever_the_grace(void **st
     world_destroy(world);
 }
 
-/* Leaves one of two regions at each cue. */
+/* Enters two nested regions, and leaves one at each command. */
 static void nest(struct actor *self)
 {
     lull_no_interrupt_leave(self->mutator);
@@ -194,7 +197,7 @@ static void nest(struct actor *self)
     lull_no_interrupt_enter(self->mutator);
     actor_ready(self);
     while (actor_step(self)) {
-        if (test_take_one(&self->cue)) {
+        if (test_take_one(&self->command)) {
             lull_no_interrupt_leave(self->mutator);
         }
     }
@@ -207,7 +210,7 @@ static void no_interrupt_regions_nest(void **state)
     struct actor *actor = actor_start(world, nest, NULL);
     for (int depth = 2; depth > 0; depth--) {
         CHECK_ERROR(lull_world_stop(world, lull_now() + 10 * TEST_MS), -ETIMEDOUT, "1 thread");
-        atomic_store(&actor->cue, 1);
+        atomic_store(&actor->command, 1);
         test_await(&actor->steps, atomic_load(&actor->steps) + 2);
     }
     world_stop(world);
@@ -217,7 +220,7 @@ static void no_interrupt_regions_nest(void **state)
 }
 
 /* It can be interrupted only inside the region, since it blocks the signal elsewhere. */
-static void open_only_inside(struct actor *self)
+static void unblock_only_inside(struct actor *self)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -234,28 +237,28 @@ static void open_only_inside(struct actor *self)
     }
 }
 
-static void a_signal_that_was_put_off_takes_effect_on_leaving(void **state)
+static void a_deferred_signal_takes_effect_on_leaving(void **state)
 {
     (void)state;
-    struct judge judge = {.refusals_left = 2};
-    lull_world *world = judged_world(&judge, 0);
-    struct actor *actor = actor_start(world, open_only_inside, NULL);
+    struct checker checker = {.refusals_left = 2};
+    lull_world *world = checked_world(&checker, 0);
+    struct actor *actor = actor_start(world, unblock_only_inside, NULL);
     world_stop(world);
-    actor_check_still(actor);
+    actor_check_stopped(actor);
     assert_int_equal(view_of(world, actor->mutator).state, LULL_MUTATOR_INTERRUPTED);
-    assert_int_equal(atomic_load(&judge.asked), 3);
+    assert_int_equal(atomic_load(&checker.calls), 3);
     lull_world_resume(world);
     actor_end(actor);
     world_destroy(world);
 }
 
-static void join_another_world(struct actor *self)
+static void attach_to_another_world(struct actor *self)
 {
     lull_mutator *second = NULL;
     CHECK(lull_mutator_attach(self->arg, NULL, &second) == 0);
     CHECK(lull_mutator_current(self->arg) == second);
     CHECK(lull_mutator_current(self->world) == self->mutator);
-    play_deaf(self);
+    run_without_polling(self);
 }
 
 static void worlds_may_share_a_signal_and_a_thread(void **state)
@@ -263,15 +266,15 @@ static void worlds_may_share_a_signal_and_a_thread(void **state)
     (void)state;
     lull_world *worlds[] = {world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL}),
                             world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL})};
-    struct actor *actor = actor_start(worlds[0], join_another_world, worlds[1]);
+    struct actor *actor = actor_start(worlds[0], attach_to_another_world, worlds[1]);
     for (int round = 0; round < 6; round++) {
         world_stop(worlds[round % 2]);
-        actor_check_still(actor);
+        actor_check_stopped(actor);
         lull_world_resume(worlds[round % 2]);
     }
     actor_end(actor);
     world_destroy(worlds[0]);
-    actor = actor_start(worlds[1], play_deaf, NULL);
+    actor = actor_start(worlds[1], run_without_polling, NULL);
     world_stop(worlds[1]);
     lull_world_resume(worlds[1]);
     actor_end(actor);
@@ -282,12 +285,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_that_does_not_poll_is_interrupted_and_keeps_errno),
-        cmocka_unit_test(threads_that_poll_have_their_chance_first),
-        cmocka_unit_test(by_default_only_a_thread_that_has_not_polled_since_goes_without_grace),
-        cmocka_unit_test(an_unsafe_place_is_tried_again_with_back_off),
+        cmocka_unit_test(threads_get_a_grace_period_before_the_signal),
+        cmocka_unit_test(
+            by_default_only_a_thread_that_has_not_polled_since_its_signal_gets_no_grace),
+        cmocka_unit_test(an_unsafe_instruction_is_retried_with_backoff),
         cmocka_unit_test(a_late_thread_is_named_with_its_address_whatever_the_grace),
         cmocka_unit_test(no_interrupt_regions_nest),
-        cmocka_unit_test(a_signal_that_was_put_off_takes_effect_on_leaving),
+        cmocka_unit_test(a_deferred_signal_takes_effect_on_leaving),
         cmocka_unit_test(worlds_may_share_a_signal_and_a_thread),
     };
     return TEST_RUN_UNDER("auto sleep", tests);

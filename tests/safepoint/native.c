@@ -1,6 +1,6 @@
-/* Native regions. */
+/* Native regions: when they count as stopped, when leaving waits, and what they cost. */
 #include "fixture.h"
-#include "safepoint/world.h"
+#include "safepoint/state.h"
 #include "support/kernel.h"
 
 #include <linux/filter.h>
@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-static lull_world *impatient_world(void)
+static lull_world *world_without_grace(void)
 {
     return world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .grace_ns = 1});
 }
@@ -16,11 +16,11 @@ static lull_world *impatient_world(void)
 static void stop_a_native_thread(void *unused)
 {
     (void)unused;
-    lull_world *world = impatient_world();
-    struct actor *actor = actor_start(world, play_native, NULL);
+    lull_world *world = world_without_grace();
+    struct actor *actor = actor_start(world, run_native, NULL);
     CHECK(lull_world_stop(world, 0) == 0);
     CHECK(view_of(world, actor->mutator).state == LULL_MUTATOR_NATIVE);
-    actor_ring(actor);
+    actor_wake(actor);
     test_sleep(5 * TEST_MS);
     CHECK(atomic_load(&actor->steps) == 0);
     CHECK(view_of(world, actor->mutator).state == LULL_MUTATOR_NATIVE);
@@ -58,7 +58,7 @@ static void only_leaving_the_outermost_region_waits(void **state)
     lull_world *world = world_create(NULL);
     struct actor *actor = actor_start(world, nest, NULL);
     world_stop(world);
-    actor_ring(actor);
+    actor_wake(actor);
     test_await(&actor->steps, 1);
     test_sleep(5 * TEST_MS);
     assert_int_equal(atomic_load(&actor->steps), 1);
@@ -75,10 +75,10 @@ static void *step_and_block(void *actor)
     return actor;
 }
 
-static void go_native_when_asked(struct actor *self)
+static void go_native_when_armed(struct actor *self)
 {
     actor_ready(self);
-    actor_await_ask(self);
+    actor_await_request(self);
     test_sleep(2 * TEST_MS);
     CHECK(lull_native_call(self->mutator, step_and_block, self) == self);
 }
@@ -87,7 +87,7 @@ static void entering_completes_a_stop_and_does_not_wait(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
-    struct actor *actor = actor_start(world, go_native_when_asked, NULL);
+    struct actor *actor = actor_start(world, go_native_when_armed, NULL);
     world_stop(world);
     test_await(&actor->steps, 1);
     lull_world_resume(world);
@@ -103,14 +103,14 @@ static void exit_natively(struct actor *self)
     actor_step(self);
 }
 
-/* A visitor may be reading its stack. */
+/* The thread must not exit during the stop, because a visitor may be reading its stack. */
 static void a_native_thread_outlives_the_stop(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
     struct actor *actor = actor_start(world, exit_natively, NULL);
     world_stop(world);
-    actor_ring(actor);
+    actor_wake(actor);
     test_await(&actor->steps, 1);
     test_sleep(5 * TEST_MS);
     assert_int_equal(pthread_tryjoin_np(actor->thread, NULL), EBUSY);
@@ -122,22 +122,22 @@ static void a_native_thread_outlives_the_stop(void **state)
 
 static struct actor *racer;
 
-static void go_native_on_cue(struct actor *self)
+static void go_native_on_command(struct actor *self)
 {
     actor_ready(self);
-    while (atomic_load(&self->cue) == 0) {
+    while (atomic_load(&self->command) == 0) {
     }
-    atomic_store(&self->cue, 2);
+    atomic_store(&self->command, 2);
     lull_native_call(self->mutator, step_and_block, self);
 }
 
-/* The requester has decided to signal, and has not yet done so. */
+/* Runs on the requester after it has set SENDING and before it sends the signal. */
 static void let_the_racer_enter(enum test_call call)
 {
     if (call == TEST_CALL_OTHER && (atomic_load(&racer->mutator->word) & LULL_SENDING) != 0) {
         test_before_call = NULL;
-        atomic_store(&racer->cue, 1);
-        test_await(&racer->cue, 2);
+        atomic_store(&racer->command, 1);
+        test_await(&racer->command, 2);
         test_sleep(5 * TEST_MS);
     }
 }
@@ -145,8 +145,8 @@ static void let_the_racer_enter(enum test_call call)
 static void a_signal_on_its_way_does_not_land_in_native_code(void **state)
 {
     (void)state;
-    lull_world *world = impatient_world();
-    racer = actor_start(world, go_native_on_cue, NULL);
+    lull_world *world = world_without_grace();
+    racer = actor_start(world, go_native_on_command, NULL);
     test_before_call = let_the_racer_enter;
     world_stop(world);
     assert_int_equal(lull_world_counter_read(world, LULL_WORLD_SIGNALS), 1);
@@ -173,7 +173,7 @@ static void entering_and_leaving_make_no_system_call(void **state)
     world_destroy(world);
 }
 
-struct multitude {
+struct group {
     lull_world *world;
     pthread_barrier_t end;
     atomic_uint inside;
@@ -181,40 +181,40 @@ struct multitude {
 
 static void *await_the_end(void *arg)
 {
-    struct multitude *multitude = arg;
-    atomic_fetch_add(&multitude->inside, 1);
-    pthread_barrier_wait(&multitude->end);
+    struct group *group = arg;
+    atomic_fetch_add(&group->inside, 1);
+    pthread_barrier_wait(&group->end);
     return NULL;
 }
 
-static void join_the_multitude(void *arg, unsigned index)
+static void wait_in_native_region(void *arg, unsigned index)
 {
     (void)index;
-    struct multitude *multitude = arg;
+    struct group *group = arg;
     lull_mutator *self = NULL;
-    CHECK(lull_mutator_attach(multitude->world, NULL, &self) == 0);
-    lull_native_call(self, await_the_end, multitude);
+    CHECK(lull_mutator_attach(group->world, NULL, &self) == 0);
+    lull_native_call(self, await_the_end, group);
 }
 
 static void a_thousand_native_threads_are_neither_woken_nor_signalled(void **state)
 {
     (void)state;
     unsigned threads = TEST_UNDER_TSAN ? 100 : 1000;
-    struct multitude multitude = {.world = impatient_world()};
-    pthread_barrier_init(&multitude.end, NULL, threads + 1);
-    struct test_team *team = test_team_start(threads, join_the_multitude, &multitude);
-    test_await(&multitude.inside, threads);
+    struct group group = {.world = world_without_grace()};
+    pthread_barrier_init(&group.end, NULL, threads + 1);
+    struct test_team *team = test_team_start(threads, wait_in_native_region, &group);
+    test_await(&group.inside, threads);
     unsigned calls = test_all_calls();
     unsigned barriers = test_calls[TEST_CALL_MEMBARRIER];
-    world_stop(multitude.world);
-    assert_int_equal(lull_world_visit(multitude.world, catch_sight, &(struct sight){0}), threads);
-    lull_world_resume(multitude.world);
+    world_stop(group.world);
+    assert_int_equal(lull_world_visit(group.world, capture_view, &(struct capture){0}), threads);
+    lull_world_resume(group.world);
     assert_int_equal(test_calls[TEST_CALL_MEMBARRIER], barriers + 1);
     assert_int_equal(test_all_calls(), calls + 1);
-    pthread_barrier_wait(&multitude.end);
+    pthread_barrier_wait(&group.end);
     test_team_join(team);
-    pthread_barrier_destroy(&multitude.end);
-    world_destroy(multitude.world);
+    pthread_barrier_destroy(&group.end);
+    world_destroy(group.world);
 }
 
 static void forbid_membarrier(void)
@@ -227,7 +227,7 @@ static void forbid_membarrier(void)
     struct sock_fprog program = {TEST_COUNT(filter), filter};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) != 0 ||
         prctl(PR_SET_SECCOMP, (unsigned long)SECCOMP_MODE_FILTER, &program) != 0) {
-        /* An emulator takes no filters. */
+        /* QEMU's user mode does not support seccomp filters. */
         atomic_store(&test_refuse_membarrier, true);
     }
 }
@@ -235,11 +235,11 @@ static void forbid_membarrier(void)
 static void stop_under_a_filter(void *unused)
 {
     lull_world *earlier = world_create(NULL);
-    struct actor *actor = actor_start(earlier, play_native, NULL);
+    struct actor *actor = actor_start(earlier, run_native, NULL);
     forbid_membarrier();
     world_stop(earlier);
-    actor_ring(actor);
-    actor_check_still(actor);
+    actor_wake(actor);
+    actor_check_stopped(actor);
     lull_world_resume(earlier);
     test_await(&actor->steps, 1);
     actor_end(actor);

@@ -28,11 +28,14 @@
 #define VECTOR "r"
 #endif
 
-/* A root is made from this where it is to stay, so that no stray copy of it can pass the test. */
+/*
+ * Each root is computed from this seed in the location under test, so that no stray copy of it can
+ * make the test pass.
+ */
 static volatile uintptr_t seed = (uintptr_t)UINT64_C(0x5eed5eed5eed5eed);
 
 #define ROOT(number) (seed + (number))
-#define KEEP(value, place) __asm__ volatile("" : "+" place(value))
+#define KEEP(value, location) __asm__ volatile("" : "+" location(value))
 
 enum root {
     POLLED = 1,
@@ -118,15 +121,15 @@ static void hold_in_a_call(struct actor *self)
 static void a_call_keeps_the_preserved_registers_and_its_address(void **state)
 {
     (void)state;
-    void (*const plays[])(struct actor *) = {hold_at_a_poll, hold_in_a_region, hold_in_a_call};
+    void (*const bodies[])(struct actor *) = {hold_at_a_poll, hold_in_a_region, hold_in_a_call};
     lull_world *world = world_create(NULL);
-    for (unsigned i = 0; i < TEST_COUNT(plays); i++) {
-        struct actor *actor = actor_start(world, plays[i], NULL);
+    for (unsigned i = 0; i < TEST_COUNT(bodies); i++) {
+        struct actor *actor = actor_start(world, bodies[i], NULL);
         world_stop(world);
         assert_true(finds(actor, POLLED + i, PRESERVED_NUMBER));
         assert_false(finds(actor, ABSENT, -1));
         lull_mutator_view view = view_of(world, actor->mutator);
-        assert_in_range((uintptr_t)view.address - (uintptr_t)plays[i], 1, 1024);
+        assert_in_range((uintptr_t)view.address - (uintptr_t)bodies[i], 1, 1024);
         assert_ptr_equal(view.stack_low, view.stack_pointer);
         lull_world_resume(world);
         actor_end(actor);
@@ -203,31 +206,32 @@ enum {
     COROUTINE_BYTES = 256 * 1024
 };
 
-static struct actor *host;
+static struct actor *coroutine_actor;
 
-/* Cue 1 has it name its stack. */
+/* At command 1, the coroutine sets its stack range. */
 static void run_coroutine(void)
 {
-    char *stack = host->arg;
-    actor_ready(host);
-    while (actor_step(host)) {
-        if (test_take_one(&host->cue)) {
-            CHECK(lull_mutator_set_stack(host->mutator, stack, stack + COROUTINE_BYTES) == 0);
-            lull_mutator_set_data(host->mutator, stack);
+    char *stack = coroutine_actor->arg;
+    actor_ready(coroutine_actor);
+    while (actor_step(coroutine_actor)) {
+        if (test_take_one(&coroutine_actor->command)) {
+            CHECK(lull_mutator_set_stack(coroutine_actor->mutator, stack,
+                                         stack + COROUTINE_BYTES) == 0);
+            lull_mutator_set_data(coroutine_actor->mutator, stack);
         }
     }
 }
 
 static void switch_stacks(struct actor *self)
 {
-    ucontext_t home;
-    ucontext_t away;
-    host = self;
-    CHECK(getcontext(&away) == 0);
-    away.uc_stack = (stack_t){.ss_sp = self->arg, .ss_size = COROUTINE_BYTES};
-    away.uc_link = &home;
-    makecontext(&away, run_coroutine, 0);
-    CHECK(swapcontext(&home, &away) == 0);
+    ucontext_t main_context;
+    ucontext_t coroutine_context;
+    coroutine_actor = self;
+    CHECK(getcontext(&coroutine_context) == 0);
+    coroutine_context.uc_stack = (stack_t){.ss_sp = self->arg, .ss_size = COROUTINE_BYTES};
+    coroutine_context.uc_link = &main_context;
+    makecontext(&coroutine_context, run_coroutine, 0);
+    CHECK(swapcontext(&main_context, &coroutine_context) == 0);
     CHECK(lull_mutator_set_stack(self->mutator, NULL, NULL) == 0);
     world_stop(self->world);
     lull_mutator_view view = view_of(self->world, self->mutator);
@@ -243,7 +247,7 @@ static void a_coroutine_is_interrupted_only_on_the_stack_that_it_has_named(void 
     lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
     struct actor *actor = actor_start(world, switch_stacks, stack);
     CHECK_ERROR(lull_world_stop(world, lull_now() + 10 * TEST_MS), -ETIMEDOUT, "1 thread");
-    atomic_store(&actor->cue, 1);
+    atomic_store(&actor->command, 1);
     test_await(&actor->steps, atomic_load(&actor->steps) + 2);
     world_stop(world);
     lull_mutator_view view = view_of(world, actor->mutator);

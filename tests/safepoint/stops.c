@@ -1,4 +1,6 @@
-/* Stops of polling threads: who stops, who waits, deadlines, turns and counters. */
+/*
+ * Stops of polling threads: attaching and detaching, competing requesters, deadlines and counters.
+ */
 #include "fixture.h"
 
 #include <stdio.h>
@@ -17,7 +19,7 @@ static lull_mutator *attach(lull_world *world)
 
 static int count_mutators(lull_world *world)
 {
-    return lull_world_visit(world, catch_sight, &(struct sight){0});
+    return lull_world_visit(world, capture_view, &(struct capture){0});
 }
 
 static void polling_threads_stop_and_run_again(void **state)
@@ -26,13 +28,13 @@ static void polling_threads_stop_and_run_again(void **state)
     lull_world *world = world_create(NULL);
     struct actor *actors[ACTORS];
     for (size_t i = 0; i < ACTORS; i++) {
-        actors[i] = actor_start(world, play_polling, NULL);
+        actors[i] = actor_start(world, run_polling, NULL);
     }
     for (int round = 0; round < 3; round++) {
         world_stop(world);
         assert_int_equal(count_mutators(world), ACTORS);
         for (size_t i = 0; i < ACTORS; i++) {
-            actor_check_still(actors[i]);
+            actor_check_stopped(actors[i]);
             lull_mutator_view view = view_of(world, actors[i]->mutator);
             assert_int_equal(view.state, LULL_MUTATOR_POLLED);
             assert_int_equal(view.thread, actors[i]->id);
@@ -53,7 +55,7 @@ static void the_requester_may_be_attached(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
-    struct actor *other = actor_start(world, play_polling, NULL);
+    struct actor *other = actor_start(world, run_polling, NULL);
     lull_mutator *self = attach(world);
     world_stop(world);
     lull_safepoint(self);
@@ -65,7 +67,7 @@ static void the_requester_may_be_attached(void **state)
     assert_int_equal(count_mutators(world), 1);
     self = attach(world);
     assert_int_equal(count_mutators(world), 2);
-    actor_check_still(other);
+    actor_check_stopped(other);
     lull_world_resume(world);
     lull_mutator_detach(self);
     actor_end(other);
@@ -77,7 +79,7 @@ static void a_thread_that_starts_during_a_stop_waits(void **state)
     (void)state;
     lull_world *world = world_create(NULL);
     world_stop(world);
-    struct actor *actor = actor_launch(world, play_polling, NULL);
+    struct actor *actor = actor_launch(world, run_polling, NULL);
     test_sleep(10 * TEST_MS);
     assert_int_equal(atomic_load(&actor->is_ready), 0);
     assert_int_equal(count_mutators(world), 0);
@@ -87,10 +89,10 @@ static void a_thread_that_starts_during_a_stop_waits(void **state)
     world_destroy(world);
 }
 
-static void exit_when_asked(struct actor *self)
+static void exit_when_armed(struct actor *self)
 {
     actor_ready(self);
-    actor_await_ask(self);
+    actor_await_request(self);
     if (self->arg != NULL) {
         lull_mutator_detach(self->mutator);
         actor_block(self);
@@ -100,8 +102,8 @@ static void exit_when_asked(struct actor *self)
 static void a_thread_that_exits_or_detaches_during_a_stop_is_not_waited_for(void **state)
 {
     lull_world *world = world_create(NULL);
-    struct actor *exits = actor_start(world, exit_when_asked, NULL);
-    struct actor *detaches = actor_start(world, exit_when_asked, state);
+    struct actor *exits = actor_start(world, exit_when_armed, NULL);
+    struct actor *detaches = actor_start(world, exit_when_armed, state);
     world_stop(world);
     assert_int_equal(count_mutators(world), 0);
     actor_end(exits);
@@ -110,14 +112,14 @@ static void a_thread_that_exits_or_detaches_during_a_stop_is_not_waited_for(void
     world_destroy(world);
 }
 
-static void stops_with_no_gap_starve_nobody(void **state)
+static void back_to_back_stops_starve_no_thread(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
-    struct actor *old = actor_start(world, play_polling, NULL);
+    struct actor *old = actor_start(world, run_polling, NULL);
     world_stop(world);
-    struct actor *newcomer = actor_launch(world, play_polling, NULL);
-    for (int round = 0; round < 4 || atomic_load(&newcomer->steps) == 0; round++) {
+    struct actor *attaching = actor_launch(world, run_polling, NULL);
+    for (int round = 0; round < 4 || atomic_load(&attaching->steps) == 0; round++) {
         unsigned steps = atomic_load(&old->steps);
         for (int stop = 0; stop < 5; stop++) {
             lull_world_resume(world);
@@ -127,11 +129,11 @@ static void stops_with_no_gap_starve_nobody(void **state)
     }
     lull_world_resume(world);
     actor_end(old);
-    actor_end(newcomer);
+    actor_end(attaching);
     world_destroy(world);
 }
 
-struct rivals {
+struct requesters {
     lull_world *world;
     unsigned holder; /* guarded by the stop alone */
     atomic_uint satisfied;
@@ -139,42 +141,45 @@ struct rivals {
 
 static void request_greedily(void *arg, unsigned index)
 {
-    struct rivals *rivals = arg;
-    lull_mutator *self = index % 2 == 0 ? attach(rivals->world) : NULL;
-    /* Each goes on until all have had their share, so one that starved would hang the test. */
-    for (unsigned turns = 1; atomic_load(&rivals->satisfied) < ACTORS; turns++) {
-        world_stop(rivals->world);
-        rivals->holder = index;
-        CHECK(count_mutators(rivals->world) >= (self != NULL));
-        CHECK(rivals->holder == index);
-        lull_world_resume(rivals->world);
-        if (turns == 20) {
-            atomic_fetch_add(&rivals->satisfied, 1);
+    struct requesters *requesters = arg;
+    lull_mutator *self = index % 2 == 0 ? attach(requesters->world) : NULL;
+    /*
+     * Each requester continues until all have made 20 stops, so one that starved would hang the
+     * test.
+     */
+    for (unsigned stops = 1; atomic_load(&requesters->satisfied) < ACTORS; stops++) {
+        world_stop(requesters->world);
+        requesters->holder = index;
+        CHECK(count_mutators(requesters->world) >= (self != NULL));
+        CHECK(requesters->holder == index);
+        lull_world_resume(requesters->world);
+        if (stops == 20) {
+            atomic_fetch_add(&requesters->satisfied, 1);
         }
     }
 }
 
-static void requesters_take_turns(void **state)
+static void requesters_exclude_each_other_and_none_starves(void **state)
 {
     (void)state;
-    struct rivals rivals = {.world = world_create(NULL)};
-    test_team_run(ACTORS, request_greedily, &rivals);
-    world_destroy(rivals.world);
+    struct requesters requesters = {.world = world_create(NULL)};
+    test_team_run(ACTORS, request_greedily, &requesters);
+    world_destroy(requesters.world);
 }
 
-static void give_up_on_the_turn(void *world, unsigned index)
+static void time_out_on_the_request_lock(void *world, unsigned index)
 {
     uint64_t deadline = index == 0 ? 0 : lull_now() + index * TEST_MS;
     CHECK_ERROR(lull_world_stop(world, deadline), -ETIMEDOUT, "another requester");
     CHECK(lull_now() >= deadline);
 }
 
-static void a_requester_that_gives_up_holds_nobody_up(void **state)
+static void a_requester_that_times_out_delays_no_other(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
     world_stop(world);
-    test_team_run(3, give_up_on_the_turn, world);
+    test_team_run(3, time_out_on_the_request_lock, world);
     lull_world_resume(world);
     assert_int_equal(lull_world_stop(world, 0), 0);
     lull_world_resume(world);
@@ -192,7 +197,7 @@ static void another_thread_may_visit_and_resume(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
-    struct actor *actor = actor_start(world, play_polling, NULL);
+    struct actor *actor = actor_start(world, run_polling, NULL);
     lull_mutator *self = attach(world);
     world_stop(world);
     test_team_run(1, visit_and_resume, world);
@@ -205,54 +210,55 @@ static void another_thread_may_visit_and_resume(void **state)
 static void wait_in_lull(struct actor *self)
 {
     actor_ready(self);
-    CHECK(lull_poll_until(test_is_set, &self->cue, LULL_FOREVER) == 0);
-    play_polling(self);
+    CHECK(lull_poll_until(test_is_set, &self->command, LULL_FOREVER) == 0);
+    run_polling(self);
 }
 
-struct lateness {
-    struct sight sight;
-    struct actor *punctual;
+struct late_report {
+    struct capture capture;
+    struct actor *polling;
 };
 
-static void note_late(const lull_mutator_view *view, void *arg)
+static void record_late(const lull_mutator_view *view, void *arg)
 {
-    struct lateness *lateness = arg;
-    catch_sight(view, &lateness->sight);
-    actor_await_step(lateness->punctual);
+    struct late_report *late_report = arg;
+    capture_view(view, &late_report->capture);
+    actor_await_step(late_report->polling);
 }
 
 /* The late thread waits in lull, which is not a native region. */
 static void a_late_thread_is_named_and_the_rest_are_resumed(void **state)
 {
     (void)state;
-    struct lateness lateness = {0};
-    lull_world *world = world_create(&(lull_world_options){.on_late = note_late, .arg = &lateness});
-    lateness.punctual = actor_start(world, play_polling, NULL);
+    struct late_report late_report = {0};
+    lull_world *world =
+        world_create(&(lull_world_options){.on_late = record_late, .arg = &late_report});
+    late_report.polling = actor_start(world, run_polling, NULL);
     struct actor *late = actor_start(world, wait_in_lull, NULL);
-    lateness.sight.mutator = late->mutator;
+    late_report.capture.mutator = late->mutator;
     char id[16];
     (void)snprintf(id, sizeof id, " %d", late->id);
     uint64_t deadline = lull_now() + 20 * TEST_MS;
     CHECK_ERROR(lull_world_stop(world, deadline), -ETIMEDOUT, id);
     assert_true(lull_now() >= deadline);
     CHECK_ERROR(lull_world_stop(world, 0), -ETIMEDOUT, id);
-    assert_int_equal(lateness.sight.count, 2);
-    assert_int_equal(lateness.sight.view.state, LULL_MUTATOR_LATE);
-    assert_int_equal(lateness.sight.view.thread, late->id);
-    assert_ptr_equal(lateness.sight.view.data, late);
-    assert_null(lateness.sight.view.address);
+    assert_int_equal(late_report.capture.count, 2);
+    assert_int_equal(late_report.capture.view.state, LULL_MUTATOR_LATE);
+    assert_int_equal(late_report.capture.view.thread, late->id);
+    assert_ptr_equal(late_report.capture.view.data, late);
+    assert_null(late_report.capture.view.address);
     assert_int_equal(lull_world_counter_read(world, LULL_WORLD_TIMEOUTS), 2);
 
-    atomic_store(&late->cue, 1);
+    atomic_store(&late->command, 1);
     world_stop(world);
-    actor_check_still(late);
+    actor_check_stopped(late);
     lull_world_resume(world);
     actor_end(late);
-    actor_end(lateness.punctual);
+    actor_end(late_report.polling);
     world_destroy(world);
 }
 
-static void many_late_threads_fit_in_the_sentence(void **state)
+static void many_late_threads_fit_in_the_error_message(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
@@ -263,36 +269,36 @@ static void many_late_threads_fit_in_the_sentence(void **state)
     CHECK_ERROR(lull_world_stop(world, 0), -ETIMEDOUT, "8 threads");
     assert_non_null(strstr(lull_last_error(), " and others"));
     for (size_t i = 0; i < TEST_COUNT(actors); i++) {
-        atomic_store(&actors[i]->cue, 1);
+        atomic_store(&actors[i]->command, 1);
         actor_end(actors[i]);
     }
     world_destroy(world);
 }
 
-static void dawdle(struct actor *self)
+static void stop_slowly(struct actor *self)
 {
     actor_ready(self);
-    actor_await_ask(self);
+    actor_await_request(self);
     test_sleep(3 * TEST_MS);
-    play_polling(self);
+    run_polling(self);
 }
 
 static void counters_give_the_three_times(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
-    struct actor *actor = actor_start(world, dawdle, NULL);
+    struct actor *actor = actor_start(world, stop_slowly, NULL);
     uint64_t start = lull_now();
     world_stop(world);
     test_sleep(5 * TEST_MS);
     lull_world_resume(world);
     actor_end(actor);
     uint64_t elapsed = lull_now() - start;
-    const uint64_t least[] = {3 * TEST_MS, 5 * TEST_MS, 1};
+    const uint64_t minimum[] = {3 * TEST_MS, 5 * TEST_MS, 1};
     uint64_t sum = 0;
-    for (unsigned i = 0; i < TEST_COUNT(least); i++) {
+    for (unsigned i = 0; i < TEST_COUNT(minimum); i++) {
         uint64_t ns = lull_world_counter_read(world, LULL_WORLD_STOP_NS + i);
-        assert_true(ns >= least[i]);
+        assert_true(ns >= minimum[i]);
         assert_int_equal(lull_world_counter_read(world, LULL_WORLD_LONGEST_STOP_NS + i), ns);
         sum += ns;
     }
@@ -311,12 +317,12 @@ int main(void)
         cmocka_unit_test(the_requester_may_be_attached),
         cmocka_unit_test(a_thread_that_starts_during_a_stop_waits),
         cmocka_unit_test(a_thread_that_exits_or_detaches_during_a_stop_is_not_waited_for),
-        cmocka_unit_test(stops_with_no_gap_starve_nobody),
-        cmocka_unit_test(requesters_take_turns),
-        cmocka_unit_test(a_requester_that_gives_up_holds_nobody_up),
+        cmocka_unit_test(back_to_back_stops_starve_no_thread),
+        cmocka_unit_test(requesters_exclude_each_other_and_none_starves),
+        cmocka_unit_test(a_requester_that_times_out_delays_no_other),
         cmocka_unit_test(another_thread_may_visit_and_resume),
         cmocka_unit_test(a_late_thread_is_named_and_the_rest_are_resumed),
-        cmocka_unit_test(many_late_threads_fit_in_the_sentence),
+        cmocka_unit_test(many_late_threads_fit_in_the_error_message),
         cmocka_unit_test(counters_give_the_three_times),
     };
     return TEST_RUN_UNDER("auto sleep yield spin", tests);

@@ -1,6 +1,7 @@
 /*
- * Stops without end, while threads come, go, enter native regions and request stops of their own.
- * Each attached thread counts its steps, and no count may change while the world is stopped.
+ * Stops the world repeatedly while threads attach, detach, enter native regions and request stops
+ * of their own. Each attached thread counts its steps, and no count may change while the world is
+ * stopped.
  *
  * The arguments are the number of stops, and "fenced" to run as if membarrier were forbidden.
  */
@@ -12,15 +13,17 @@
 #include <string.h>
 
 enum {
-    SEATS = 6,
-    MOST_MUTATORS = SEATS + 1
+    SLOTS = 6,
+    MAX_MUTATORS = SLOTS + 1
 };
 
-/* A succession of threads, each of which attaches for a while. */
-struct seat {
+/* A slot is filled by one thread after another, each of which attaches for a while. */
+struct slot {
     uint64_t random;
     lull_mutator *mutator;
-    /* Plain, so that ThreadSanitizer checks the stop's orderings. Both are always equal at a poll.
+    /*
+     * Not atomic, so that ThreadSanitizer checks the stop's orderings. They are equal at every
+     * poll.
      */
     unsigned left;
     unsigned right;
@@ -30,9 +33,9 @@ struct seat {
 };
 
 static lull_world *world;
-static struct seat seats[SEATS];
+static struct slot slots[SLOTS];
 static atomic_uint stops;
-static atomic_uint lives;
+static atomic_uint thread_count;
 static atomic_uint seen[LULL_MUTATOR_LATE + 1];
 static atomic_bool is_stopped;
 static unsigned wanted_stops;
@@ -42,51 +45,51 @@ static bool is_over(void)
     return atomic_load_explicit(&stops, memory_order_relaxed) >= wanted_stops;
 }
 
-static unsigned steps_of(struct seat *seat)
+static unsigned steps_of(struct slot *slot)
 {
-    return atomic_load_explicit(&seat->steps, memory_order_relaxed);
+    return atomic_load_explicit(&slot->steps, memory_order_relaxed);
 }
 
-static void step(struct seat *seat)
+static void step(struct slot *slot)
 {
-    atomic_store_explicit(&seat->steps, steps_of(seat) + 1, memory_order_relaxed);
+    atomic_store_explicit(&slot->steps, steps_of(slot) + 1, memory_order_relaxed);
     CHECK(!atomic_load_explicit(&is_stopped, memory_order_relaxed));
 }
 
-static void mutate(struct seat *seat)
+static void mutate(struct slot *slot)
 {
-    lull_no_interrupt_enter(seat->mutator);
-    seat->left++;
-    step(seat);
-    seat->right++;
-    lull_no_interrupt_leave(seat->mutator);
+    lull_no_interrupt_enter(slot->mutator);
+    slot->left++;
+    step(slot);
+    slot->right++;
+    lull_no_interrupt_leave(slot->mutator);
 }
 
-struct census {
+struct snapshot {
     unsigned count;
-    struct seat *seats[MOST_MUTATORS];
-    unsigned steps[MOST_MUTATORS];
+    struct slot *slots[MAX_MUTATORS];
+    unsigned steps[MAX_MUTATORS];
 };
 
-static void enter_in_census(const lull_mutator_view *view, void *arg)
+static void add_to_snapshot(const lull_mutator_view *view, void *arg)
 {
-    struct census *census = arg;
-    struct seat *seat = view->data;
+    struct snapshot *snapshot = arg;
+    struct slot *slot = view->data;
     atomic_fetch_add_explicit(&seen[view->state], 1, memory_order_relaxed);
-    CHECK(census->count < MOST_MUTATORS && view->stack_low < view->stack_high);
-    CHECK(seat->left == seat->right);
-    seat->left = ++seat->right;
-    census->seats[census->count] = seat;
-    census->steps[census->count++] = steps_of(seat);
+    CHECK(snapshot->count < MAX_MUTATORS && view->stack_low < view->stack_high);
+    CHECK(slot->left == slot->right);
+    slot->left = ++slot->right;
+    snapshot->slots[snapshot->count] = slot;
+    snapshot->steps[snapshot->count++] = steps_of(slot);
 }
 
-static void check_census(const struct census *census, uint64_t *random)
+static void check_snapshot(const struct snapshot *snapshot, uint64_t *random)
 {
     if (test_below(random, 8) == 0) {
         test_random_pause(random);
     }
-    for (unsigned i = 0; i < census->count; i++) {
-        CHECK(steps_of(census->seats[i]) == census->steps[i]);
+    for (unsigned i = 0; i < snapshot->count; i++) {
+        CHECK(steps_of(snapshot->slots[i]) == snapshot->steps[i]);
     }
 }
 
@@ -104,16 +107,16 @@ static void stop_and_check(uint64_t *random)
         return;
     }
     CHECK(!atomic_exchange_explicit(&is_stopped, true, memory_order_relaxed));
-    struct census census = {0};
-    CHECK(lull_world_visit(world, enter_in_census, &census) == (int)census.count);
-    for (struct seat *seat = seats; seat < seats + SEATS; seat++) {
+    struct snapshot snapshot = {0};
+    CHECK(lull_world_visit(world, add_to_snapshot, &snapshot) == (int)snapshot.count);
+    for (struct slot *slot = slots; slot < slots + SLOTS; slot++) {
         bool is_counted = false;
-        for (unsigned i = 0; i < census.count; i++) {
-            is_counted |= census.seats[i] == seat;
+        for (unsigned i = 0; i < snapshot.count; i++) {
+            is_counted |= snapshot.slots[i] == slot;
         }
-        CHECK(is_counted || !atomic_load_explicit(&seat->is_inside, memory_order_relaxed));
+        CHECK(is_counted || !atomic_load_explicit(&slot->is_inside, memory_order_relaxed));
     }
-    check_census(&census, random);
+    check_snapshot(&snapshot, random);
     atomic_store_explicit(&is_stopped, false, memory_order_relaxed);
     atomic_fetch_add_explicit(&stops, 1, memory_order_relaxed);
     if (test_below(random, 64) == 0) {
@@ -125,14 +128,14 @@ static void stop_and_check(uint64_t *random)
 
 static void check_one(const lull_mutator_view *view, void *random)
 {
-    struct census census = {0};
-    enter_in_census(view, &census);
-    check_census(&census, random);
+    struct snapshot snapshot = {0};
+    add_to_snapshot(view, &snapshot);
+    check_snapshot(&snapshot, random);
 }
 
-static void shake_hands(uint64_t *random)
+static void handshake(uint64_t *random)
 {
-    lull_mutator *other = atomic_load(&seats[test_below(random, SEATS)].published);
+    lull_mutator *other = atomic_load(&slots[test_below(random, SLOTS)].published);
     if (other != NULL) {
         int result = lull_mutator_handshake(other, check_one, random, some_deadline(random));
         CHECK(result == 0 || result == -ESRCH || result == -ETIMEDOUT);
@@ -146,56 +149,56 @@ static void *sleep_natively(void *random)
     return NULL;
 }
 
-static void act(struct seat *seat)
+static void act(struct slot *slot)
 {
-    uint64_t choice = test_below(&seat->random, 1000);
+    uint64_t choice = test_below(&slot->random, 1000);
     if (choice < 550) {
-        lull_safepoint(seat->mutator);
+        lull_safepoint(slot->mutator);
     } else if (choice < 940) {
-        lull_native_enter(seat->mutator);
-        lull_native_leave(seat->mutator);
+        lull_native_enter(slot->mutator);
+        lull_native_leave(slot->mutator);
     } else if (choice < 990) {
-        lull_native_call(seat->mutator, sleep_natively, &seat->random);
+        lull_native_call(slot->mutator, sleep_natively, &slot->random);
     } else if (choice < 993) {
-        /* Deaf for longer than the grace. */
+        /* Do not poll for longer than the grace period. */
         for (uint64_t end = lull_now() + 40 * TEST_US; lull_now() < end;) {
-            step(seat);
+            step(slot);
         }
     } else if (choice < 998) {
-        stop_and_check(&seat->random);
+        stop_and_check(&slot->random);
     } else {
-        shake_hands(&seat->random);
+        handshake(&slot->random);
     }
 }
 
-static void *live(void *arg)
+static void *run_mutator(void *arg)
 {
-    struct seat *seat = arg;
-    lull_mutator_options options = {.size = sizeof options, .data = seat};
-    CHECK(lull_mutator_attach(world, &options, &seat->mutator) == 0);
-    atomic_store_explicit(&seat->is_inside, true, memory_order_relaxed);
-    atomic_store(&seat->published, seat->mutator);
-    for (uint64_t acts = test_below(&seat->random, 600); acts > 0; acts--) {
-        mutate(seat);
-        act(seat);
+    struct slot *slot = arg;
+    lull_mutator_options options = {.size = sizeof options, .data = slot};
+    CHECK(lull_mutator_attach(world, &options, &slot->mutator) == 0);
+    atomic_store_explicit(&slot->is_inside, true, memory_order_relaxed);
+    atomic_store(&slot->published, slot->mutator);
+    for (uint64_t acts = test_below(&slot->random, 600); acts > 0; acts--) {
+        mutate(slot);
+        act(slot);
     }
-    atomic_store_explicit(&seat->is_inside, false, memory_order_relaxed);
-    uint64_t ending = test_below(&seat->random, 3);
+    atomic_store_explicit(&slot->is_inside, false, memory_order_relaxed);
+    uint64_t ending = test_below(&slot->random, 3);
     if (ending == 0) {
-        lull_mutator_detach(seat->mutator);
+        lull_mutator_detach(slot->mutator);
     } else if (ending == 1) {
-        lull_native_enter(seat->mutator);
+        lull_native_enter(slot->mutator);
     }
     return NULL;
 }
 
-static void fill_seat(void *unused, unsigned index)
+static void fill_slot(void *unused, unsigned index)
 {
     (void)unused;
-    seats[index].random = test_seed(index + 1);
+    slots[index].random = test_seed(index + 1);
     while (!is_over()) {
-        test_thread_join(test_thread_start(live, &seats[index]));
-        atomic_fetch_add_explicit(&lives, 1, memory_order_relaxed);
+        test_thread_join(test_thread_start(run_mutator, &slots[index]));
+        atomic_fetch_add_explicit(&thread_count, 1, memory_order_relaxed);
     }
 }
 
@@ -211,7 +214,7 @@ static void no_attached_thread_moves_while_the_world_is_stopped(void **state)
     world = world_create(&(lull_world_options){
         .signal = FIXTURE_SIGNAL, .grace_ns = 10 * TEST_US, .is_safe = is_sometimes_safe});
     uint64_t random = test_seed(0);
-    struct test_team *team = test_team_start(SEATS, fill_seat, NULL);
+    struct test_team *team = test_team_start(SLOTS, fill_slot, NULL);
     while (!is_over()) {
         stop_and_check(&random);
         if (test_below(&random, 4) == 0) {
@@ -220,7 +223,7 @@ static void no_attached_thread_moves_while_the_world_is_stopped(void **state)
     }
     test_team_join(team);
     printf("%u stops, %u threads; seen polled %u, native %u, interrupted %u; %u timeouts\n", stops,
-           lives, seen[LULL_MUTATOR_POLLED], seen[LULL_MUTATOR_NATIVE],
+           thread_count, seen[LULL_MUTATOR_POLLED], seen[LULL_MUTATOR_NATIVE],
            seen[LULL_MUTATOR_INTERRUPTED],
            (unsigned)lull_world_counter_read(world, LULL_WORLD_TIMEOUTS));
     assert_int_equal(lull_world_counter_read(world, LULL_WORLD_STOPS), stops);

@@ -1,11 +1,11 @@
 /*
- * Stopping the world: src/safepoint, but for signal.c, whose place the first functions here take.
- * Mutators and requesters write the same plain words, so a thread that runs during a stop races,
- * and so does a stop or a resume that fails to order them.
+ * Checks src/safepoint, except signal.c, which the first functions here replace. Mutators and
+ * requesters write the same non-atomic words. So Relacy reports a race if a thread runs during a
+ * stop, or if a stop or a resume fails to order the writes.
  */
 #include "check.h"
-#include "safepoint/mutator.h"
 #include "safepoint/signal.h"
+#include "safepoint/transition.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -37,14 +37,15 @@ bool lull_signal_send(const lull_world *sender, pid_t thread)
     return true;
 }
 
-void lull_signal_take(void)
+void lull_signal_deliver_pending(void)
 {
     machine_take_signal();
 }
 
-int lull_signal_install(int number)
+int lull_signal_install(int number, lull_interrupt_fn interrupt)
 {
     (void)number;
+    (void)interrupt;
     return 0;
 }
 
@@ -53,7 +54,7 @@ void lull_signal_uninstall(int number)
     (void)number;
 }
 
-void lull_signal_keep(int number)
+void lull_signal_pin_handler(int number)
 {
     (void)number;
 }
@@ -78,7 +79,7 @@ static void begin(void)
     begin_with(1, 0);
 }
 
-static void begin_with_rivals(void)
+static void begin_with_two_requesters(void)
 {
     begin_with(2, 0);
 }
@@ -90,14 +91,14 @@ static void begin_with_signal(void)
 
 static void end(void)
 {
-    MACHINE_ASSERT(atomic_load(&world->missing) == 0);
+    MACHINE_ASSERT(atomic_load(&world->pending_acks) == 0);
     MACHINE_ASSERT(lull_world_destroy(world) == 0);
     free(heap);
 }
 
 static lull_mutator *attach(void)
 {
-    /* Some range that holds all of the fiber's stack. */
+    /* Any range that contains all of the fiber's stack will do. */
     const lull_mutator_options options = {
         .size = sizeof options,
         .data = &heap[machine_thread()],
@@ -114,12 +115,12 @@ static void work(void)
     machine_step();
 }
 
-static void go_native(lull_mutator *self, bool for_good)
+static void go_native(lull_mutator *self, bool until_the_end)
 {
     lull_native_enter(self);
     is_native[machine_thread()] = true;
     machine_step();
-    while (for_good && requesters_left > 0) {
+    while (until_the_end && requesters_left > 0) {
         machine_block(&requesters_left, false);
     }
     machine_take_signal();
@@ -153,7 +154,7 @@ static void mutate(void)
     lull_mutator_detach(self);
 }
 
-static void mutate_deafly(void)
+static void mutate_without_polling(void)
 {
     lull_mutator *self = attach();
     while (requesters_left > 0) {
@@ -189,7 +190,7 @@ static void stop(void)
 static void request(void)
 {
     for (int round = 0; round < 3; round++) {
-        for (unsigned turn = machine_random(6); turn > 0; turn--) {
+        for (unsigned step = machine_random(6); step > 0; step--) {
             machine_yield();
         }
         lull_mutator *newest = atomic_load_explicit(&world->mutators, memory_order_acquire);
@@ -213,34 +214,35 @@ static void mutate_and_request(void)
     lull_mutator_detach(self);
 }
 
-/* Each takes one turn, so no later turn's end makes up for a wake-up that is lost. */
-static void take_a_turn_by(uint64_t deadline)
+/* Each thread takes the lock only once, so that no later release can make up for a lost wake-up. */
+static void lock_with_deadline(uint64_t deadline)
 {
     int *own = &heap[machine_thread()];
-    if (lull_turn_try(&world->turn, own) || lull_turn_wait(&world->turn, own, deadline) == 0) {
+    if (lull_request_lock_try(&world->request_lock, own) ||
+        lull_request_lock_acquire(&world->request_lock, own, deadline) == 0) {
         heap[0]++;
-        for (unsigned turn = machine_random(6); turn > 0; turn--) {
+        for (unsigned step = machine_random(6); step > 0; step--) {
             machine_yield();
         }
-        lull_turn_end(&world->turn);
+        lull_request_lock_release(&world->request_lock);
     }
 }
 
-static void take_a_turn(void)
+static void lock_once(void)
 {
-    take_a_turn_by(LULL_FOREVER);
+    lock_with_deadline(LULL_FOREVER);
 }
 
-static void take_a_turn_or_give_up(void)
+static void lock_or_time_out(void)
 {
-    take_a_turn_by(lull_now() + 100);
+    lock_with_deadline(lull_now() + 100);
 }
 
 const struct check safepoint_checks[] = {
-    {"safepoint/a bidder that gives up",
-     {begin, {take_a_turn, take_a_turn_or_give_up, take_a_turn}, end},
+    {"safepoint/a waiter for the request lock times out",
+     {begin, {lock_once, lock_or_time_out, lock_once}, end},
      20000,
-     {{"lull_turn_end", "holder", MACHINE_RACE}}},
+     {{"lull_request_lock_release", "holder", MACHINE_RACE}}},
     {"safepoint/polls and native regions",
      {begin, {mutate, mutate, mutate, request}, end},
      4000,
@@ -249,11 +251,11 @@ const struct check safepoint_checks[] = {
       {"lull_native_enter_at", "is_native", MACHINE_RACE},
       {"lull_native_leave", "word", MACHINE_RACE}}},
     {"safepoint/two requesters",
-     {begin_with_rivals, {mutate, mutate, mutate_and_request, request}, end},
+     {begin_with_two_requesters, {mutate, mutate, mutate_and_request, request}, end},
      3000,
-     {{"lull_turn_end", "holder", MACHINE_RACE}}},
+     {{"lull_request_lock_release", "holder", MACHINE_RACE}}},
     {"safepoint/signals",
-     {begin_with_signal, {mutate, mutate_deafly, mutate_deafly, request}, end},
+     {begin_with_signal, {mutate, mutate_without_polling, mutate_without_polling, request}, end},
      3000,
-     {{"answer", "word", MACHINE_RACE}}},
+     {{"acknowledge", "word", MACHINE_RACE}}},
     {0}};

@@ -1,26 +1,29 @@
-/* The part of safepoint.pml that a requester or its deputy runs: gather.c, stop.c and gate.c. */
+/*
+ * The part of safepoint.pml that a requester or the helper runs: synchronize.c, stop.c and
+ * wait_queue.c.
+ */
 
 /* Leaves `count` at 0. */
-inline add_missing()
+inline add_pending_acks()
 {
     if
-    :: atomic { missing + count > 0; missing = missing + count; count = 0 }
-    :: atomic { missing + count <= 0; missing = missing + count; count = 0 };
-       wake_sleepers(requester_sleep, false)
+    :: atomic { pending_acks + count > 0; pending_acks = pending_acks + count; count = 0 }
+    :: atomic { pending_acks + count <= 0; pending_acks = pending_acks + count; count = 0 };
+       wake_sleepers(requester_eventcount, false)
     fi
 }
 
-inline gates_owe()
+inline wait_queues_mark()
 {
     do
-    :: atomic { i < GATES && gates[i].count == 0; i++ }
-    :: i < GATES && gates[i].count != 0 ->
-       atomic { marks = marks | (gates[i].bits != 0 -> 1 << i : 0); i++ }
-    :: atomic { i == GATES; i = 0; owed_gates = owed_gates | marks; break }
+    :: atomic { i < QUEUES && queues[i].count == 0; i++ }
+    :: i < QUEUES && queues[i].count != 0 ->
+       atomic { marks = marks | (queues[i].bits != 0 -> 1 << i : 0); i++ }
+    :: atomic { i == QUEUES; i = 0; queues_to_wake = queues_to_wake | marks; break }
     od
 }
 
-inline send_herald()
+inline wait_queues_wake_one()
 {
     do
     :: marks == 0 -> break
@@ -31,35 +34,38 @@ inline send_herald()
            :: has(marks, 2) -> i = 1
            fi
        };
-       eventcount_wake_one(gates[i]);
+       eventcount_wake_one(queues[i]);
        atomic { marks = (seen -> 0 : marks & ~(1 << i)); seen = 0; i = 0 }
     od
 }
 
-/* These three are for the first `upto` mutators. */
-inline ask_all(upto, admits_joiners)
+/* The next three inlines apply to the first `upto` mutators. */
+inline arm_all(upto, includes_attaching)
 {
     do
     :: atomic {
            i < upto;
            if
-           :: admits_joiners && has(word[i], JOINING) -> word[i] = ASKED; count++; marks = 1
+           :: includes_attaching && has(word[i], ATTACHING) -> word[i] = ARMED; count++; marks = 1
            :: else ->
               if
-              :: has(word[i], ASKED | HELD | VACANT)
-              /* It is carried, or it has been too often. */
-              :: (word[i] & (ASKED | HELD | PARKED)) == PARKED -> word[i] = word[i] | HELD
-              :: !has(word[i], ASKED | HELD | VACANT) -> word[i] = word[i] | ASKED; count++
+              :: has(word[i], ARMED | STOPPED | DETACHED)
+              /*
+               * A BLOCKED thread may count as stopped at once, or be armed to keep it from
+               * starving.
+               */
+              :: (word[i] & (ARMED | STOPPED | BLOCKED)) == BLOCKED -> word[i] = word[i] | STOPPED
+              :: !has(word[i], ARMED | STOPPED | DETACHED) -> word[i] = word[i] | ARMED; count++
               fi
            fi;
            i++
        }
     :: atomic { i == upto; i = 0; break }
     od;
-    add_missing();
-#ifdef JOIN
+    add_pending_acks();
+#ifdef ATTACH
     if
-    :: atomic { marks != 0; marks = 0 }; gates_owe(); send_herald()
+    :: atomic { marks != 0; marks = 0 }; wait_queues_mark(); wait_queues_wake_one()
     :: marks == 0
     fi
 #endif
@@ -69,50 +75,50 @@ inline claim_all(upto)
 {
 #ifdef NATIVE
     do
-    :: atomic { i < upto && !has(word[i], ASKED); i++ }
-    :: i < upto && has(word[i], ASKED) ->
+    :: atomic { i < upto && !has(word[i], ARMED); i++ }
+    :: i < upto && has(word[i], ARMED) ->
        if
        :: atomic { !is_native[i]; i++ }
        :: is_native[i] ->
           atomic {
-              count = count - has(word[i], ASKED);
-              word[i] = (has(word[i], ASKED) -> word[i] & ~ASKED | HELD : word[i]);
+              count = count - has(word[i], ARMED);
+              word[i] = (has(word[i], ARMED) -> word[i] & ~ARMED | STOPPED : word[i]);
               i++
           }
        fi
     :: atomic { i == upto; i = 0; break }
     od;
 #endif
-    add_missing()
+    add_pending_acks()
 }
 
-#define may_signal(also) ((word[i] & (ASKED | PARKED | SENDING | (also))) == (ASKED | (also)))
+#define may_signal(required) ((word[i] & (ARMED | BLOCKED | SENDING | (required))) == (ARMED | (required)))
 
-inline signal_all(upto, also)
+inline signal_all(upto, required)
 {
     do
     :: atomic { i < upto && is_signal_pending[i]; i++ }
     :: i < upto && !is_signal_pending[i] ->
        if
-       :: atomic { !may_signal(also); i++ }
-       :: atomic { may_signal(also); word[i] = word[i] | SENDING };
+       :: atomic { !may_signal(required); i++ }
+       :: atomic { may_signal(required); word[i] = word[i] | SENDING };
           if
           :: is_signal_pending[i]
           :: atomic { !is_signal_pending[i]; is_signal_pending[i] = true };
              atomic { signalled = signalled | 1 << i; assert(!has(signalled, unreachable)) }
           fi;
-          atomic { word[i] = word[i] & ~SENDING | SENT | DEAF; i++ }
+          atomic { word[i] = word[i] & ~SENDING | SENT | NOT_POLLING; i++ }
        fi
     :: atomic { i == upto; i = 0; break }
     od
 }
 
-inline gather_help()
+inline helper_run()
 {
     if
-    :: help != OPEN
-    :: atomic { help == OPEN; help = BUSY };
-       ask_all(MUTATORS, true);
+    :: helper_state != ENABLED
+    :: atomic { helper_state == ENABLED; helper_state = RUNNING };
+       arm_all(MUTATORS, true);
        claim_all(MUTATORS);
 #ifdef SIGNAL
        if
@@ -120,7 +126,7 @@ inline gather_help()
        :: skip
        fi;
 #endif
-       help = OPEN
+       helper_state = ENABLED
     fi
 }
 
@@ -138,11 +144,11 @@ inline claim_once()
     fi
 }
 
-inline await_answers()
+inline wait_for_acks()
 {
     do
-    :: missing <= 0 -> break
-    :: missing > 0 ->
+    :: pending_acks <= 0 -> break
+    :: pending_acks > 0 ->
        claim_once();
        if
 #ifdef TIMEOUT
@@ -151,86 +157,87 @@ inline await_answers()
 #ifdef SIGNAL
        :: signal_all(upto, 0)
 #endif
-       :: eventcount_enter(requester_sleep);
+       :: eventcount_enter(requester_eventcount);
           if
-          :: missing <= 0
-          :: else -> eventcount_sleep(requester_sleep, SLEEP_IS_TIMED)
+          :: pending_acks <= 0
+          :: else -> eventcount_sleep(requester_eventcount, SLEEP_IS_TIMED)
           fi;
-          eventcount_leave(requester_sleep)
+          eventcount_leave(requester_eventcount)
        fi
     od
 }
 
-/* Leaves `late` set if the deadline passed with a thread still asked. */
-inline gather()
+/* Leaves `late` set if the deadline passed while a thread was still ARMED. */
+inline synchronize()
 {
-    atomic { deputy = 0; help = (is_stopping -> OPEN : CLOSED) };
-    ask_all(upto, is_stopping);
+    atomic { helper = 0; helper_state = (is_stopping -> ENABLED : DISABLED) };
+    arm_all(upto, is_stopping);
 #ifdef SIGNAL
-    if /* begin(); any choice of when to claim must do */
-    :: claim_once(); signal_all(upto, DEAF)
-    :: signal_all(upto, DEAF | SENT)
+    if /* begin(); the protocol must hold whenever the claim is made */
+    :: claim_once(); signal_all(upto, NOT_POLLING)
+    :: signal_all(upto, NOT_POLLING | SENT)
     :: skip
     fi;
 #endif
     do
-    :: await_answers();
-#ifndef NO_DISMISSAL
-       atomic { help != BUSY; help = CLOSED }; /* dismiss_deputy() */
+    :: wait_for_acks();
+#ifndef HELPER_LEFT_ENABLED
+       atomic { helper_state != RUNNING; helper_state = DISABLED }; /* disable_helper() */
 #endif
        if
-       :: atomic { missing <= 0; late = false; break }
-       :: atomic { missing > 0 && late; late = false }; /* lull_late_note() */
+       :: atomic { pending_acks <= 0; late = false; break }
+       :: atomic { pending_acks > 0 && late; late = false }; /* lull_timeout_record() */
           do
-          :: atomic { i < upto; late = late || has(word[i], ASKED); i++ }
+          :: atomic { i < upto; late = late || has(word[i], ARMED); i++ }
           :: atomic { i == upto; i = 0; break }
           od;
           break
-       :: missing > 0 && !late -> help = (is_stopping -> OPEN : CLOSED)
+       :: pending_acks > 0 && !late -> helper_state = (is_stopping -> ENABLED : DISABLED)
        fi
     od
 }
 
-#define is_awake(bits) (((bits) & (HELD | AWAKE)) == (HELD | AWAKE))
-#define RELEASE(at) word[at] = word[at] & ~(ASKED | HELD)
+#define is_spinning(bits) (((bits) & (STOPPED | SPINNING)) == (STOPPED | SPINNING))
+#define RELEASE(at) word[at] = word[at] & ~(ARMED | STOPPED)
 
 /*
- * Leaves the gates that need a herald in `marks`. `herald` is 1 if some were awake, 2 once one of
- * them has been released awake and suits, and 3 once one has dozed.
+ * Leaves the queues that need a chain waker in `marks`. `chain_waker` is 1 if some threads were
+ * spinning, 2 once a suitable one has been released while spinning, and 3 once one has stopped
+ * spinning.
  */
 inline release_all()
 {
     atomic { stopped = 0; is_stopping = false };
     do
-    :: atomic { i < upto && is_awake(word[i]); i++; herald = 1 }
+    :: atomic { i < upto && is_spinning(word[i]); i++; chain_waker = 1 }
     :: atomic {
-           i < upto && !is_awake(word[i]);
-           count = count + has(word[i], ASKED);
+           i < upto && !is_spinning(word[i]);
+           count = count + has(word[i], ARMED);
            RELEASE(i);
            i++
        }
-    :: atomic { i == upto; i = 0; missing = missing - count; count = 0; break }
+    :: atomic { i == upto; i = 0; pending_acks = pending_acks - count; count = 0; break }
     od;
-    gates_owe();
+    wait_queues_mark();
     do
     :: atomic {
-           herald != 0 && i < upto;
+           chain_waker != 0 && i < upto;
            if
-           :: is_awake(word[i]) && herald == 1 -> herald = 2
-           :: has(word[i], HELD) && !has(word[i], AWAKE) -> herald = 3
-           :: is_awake(word[i]) || !has(word[i], HELD)
+           :: is_spinning(word[i]) && chain_waker == 1 -> chain_waker = 2
+           :: has(word[i], STOPPED) && !has(word[i], SPINNING) -> chain_waker = 3
+           :: is_spinning(word[i]) || !has(word[i], STOPPED)
            fi;
            RELEASE(i);
            i++
        }
-    :: atomic { herald == 0 || i == upto; i = 0; break }
+    :: atomic { chain_waker == 0 || i == upto; i = 0; break }
     od;
     if
-    :: atomic { herald < 3; marks = (herald == 2 -> 0 : marks); herald = 0 }
-    :: atomic { herald == 3; herald = 0 };
-#ifndef GATES_READ_ONCE
+    :: atomic { chain_waker < 3; marks = (chain_waker == 2 -> 0 : marks); chain_waker = 0 }
+    :: atomic { chain_waker == 3; chain_waker = 0 };
+#ifndef QUEUES_READ_ONCE
        marks = 0;
-       gates_owe()
+       wait_queues_mark()
 #endif
     fi
 }

@@ -1,79 +1,79 @@
 /*
- * Stopping the world: src/safepoint/world.h, answer.c, gather.c, gate.c, stop.c and mutator.c, over
- * eventcount.inc. Each inline has the name of its function.
+ * Stopping the world: state.h, transition.c, block.c, synchronize.c, wait_queue.c, stop.c and
+ * attach.c of src/safepoint, on top of eventcount.inc. Each inline is named after its C function.
  *
  * MUTATORS threads run and poll for as long as they like, and then detach. REQUESTERS threads make
- * STOPS stops each; their turn is a plain lock here. There are one or two GATES. Further
- * macros add:
+ * STOPS stops each, and the request lock is a plain lock here. QUEUES is the number of wait queues,
+ * one or two. Further macros add:
  *
  *     NATIVE       native regions, which a thread may stay in until the last resume
- *     SIGNAL       signals, which the handler may refuse
- *     JOIN         threads attach as the stops go on
- *     DEPUTY       a sleeper may do the requester's work
- *     TIMEOUT      a stop may give up at any moment
+ *     SIGNAL       signals, after which the handler may decline to stop the thread
+ *     ATTACH       threads attach while the stops go on
+ *     HELPER       a sleeping thread may do the requester's work
+ *     TIMEOUT      a stop may time out at any moment
  *     HANDSHAKE    a request may be for the first mutator alone
  *
- * No mutator runs while it counts as stopped, none moves its place while it is HELD, no signal
- * reaches a native region or a thread that has detached, `missing` ends at 0, and nobody sleeps for
- * ever.
+ * The model checks that no mutator runs while it counts as stopped, that none changes its stop
+ * point while it is STOPPED, that no signal reaches a native region or a detached thread, that
+ * `pending_acks` ends at 0, and that no thread sleeps for ever.
  *
  *     passes: MUTATORS=2 STOPS=1
- *     passes: MUTATORS=1 STOPS=2 NATIVE SIGNAL JOIN TIMEOUT HANDSHAKE
- *     thorough: MUTATORS=2 STOPS=1 GATES=2
+ *     passes: MUTATORS=1 STOPS=2 NATIVE SIGNAL ATTACH TIMEOUT HANDSHAKE
+ *     thorough: MUTATORS=2 STOPS=1 QUEUES=2
  *     thorough: MUTATORS=2 STOPS=1 NATIVE
- *     thorough: MUTATORS=2 STOPS=1 DEPUTY JOIN
- *     thorough: MUTATORS=2 STOPS=1 DEPUTY TIMEOUT
- *     thorough: MUTATORS=1 STOPS=1 REQUESTERS=2 NATIVE SIGNAL JOIN DEPUTY TIMEOUT HANDSHAKE
- *     mutant: MUTATORS=1 STOPS=1 NATIVE NO_LOOK_ON_LEAVING -> word
- *     mutant: MUTATORS=1 STOPS=1 NATIVE SIGNAL NO_SETTLING -> signalled
- *     mutant: MUTATORS=1 STOPS=1 GATES_READ_ONCE -> deadlock
- *     mutant: MUTATORS=2 STOPS=1 NO_PAYING_ON_LEAVING -> deadlock
- *     mutant: MUTATORS=2 STOPS=1 DEPUTY NO_DISMISSAL -> deadlock
+ *     thorough: MUTATORS=2 STOPS=1 HELPER ATTACH
+ *     thorough: MUTATORS=2 STOPS=1 HELPER TIMEOUT
+ *     thorough: MUTATORS=1 STOPS=1 REQUESTERS=2 NATIVE SIGNAL ATTACH HELPER TIMEOUT HANDSHAKE
+ *     mutant: MUTATORS=1 STOPS=1 NATIVE NO_CHECK_ON_LEAVING -> word
+ *     mutant: MUTATORS=1 STOPS=1 NATIVE SIGNAL NO_SIGNAL_DRAIN -> signalled
+ *     mutant: MUTATORS=1 STOPS=1 QUEUES_READ_ONCE -> deadlock
+ *     mutant: MUTATORS=2 STOPS=1 NO_WAKE_ON_LEAVING -> deadlock
+ *     mutant: MUTATORS=2 STOPS=1 HELPER HELPER_LEFT_ENABLED -> deadlock
  */
 #include "eventcount.inc"
 
 #ifndef REQUESTERS
 #define REQUESTERS 1
 #endif
-#ifndef GATES
-#define GATES 1
+#ifndef QUEUES
+#define QUEUES 1
 #endif
 
-#define ASKED 1
-#define HELD 2
-#define PARKED 4
-#define AWAKE 8
+#define ARMED 1
+#define STOPPED 2
+#define BLOCKED 4
+#define SPINNING 8
 #define SENDING 16
 #define SENT 32
-#define DEAF 64
-#define VACANT 128
-#define JOINING 256
+#define NOT_POLLING 64
+#define DETACHED 128
+#define ATTACHING 256
 
-/* Why a thread waits, and so where it goes on. */
+/* Why a thread is blocked, which decides where it continues. */
 #define POLLS 1
 #define RETURNS 2
-#define JOINS 3
+#define ATTACHES 3
 
-#define CLOSED 0
-#define OPEN 1
-#define BUSY 2
+#define DISABLED 0
+#define ENABLED 1
+#define RUNNING 2
 
-#ifdef JOIN
-short word[MUTATORS] = VACANT;
+#ifdef ATTACH
+short word[MUTATORS] = DETACHED;
 #else
 short word[MUTATORS];
 #endif
 bool is_native[MUTATORS];
 bool is_signal_pending[MUTATORS];
 
-bool turn;
+bool request_lock;
 bool is_stopping;
-short missing;
-Eventcount requester_sleep;
-byte help;
-byte deputy; /* its bit */
-byte owed_gates;
-Eventcount gates[GATES];
+short pending_acks;
+Eventcount requester_eventcount;
+byte helper_state;
+byte helper; /* the helper's bit, or 0 */
+byte queues_to_wake;
+Eventcount queues[QUEUES];
 
 byte signalled; /* the threads for which the kernel holds a signal */
 
@@ -87,112 +87,112 @@ byte ended;
 
 #include "requester.inc"
 
-inline pay_wakeups()
+inline wait_queues_wake_marked()
 {
     do
-    :: owed_gates == 0 -> break
-    :: atomic { owed_gates != 0; i = (owed_gates > 1) };
+    :: queues_to_wake == 0 -> break
+    :: atomic { queues_to_wake != 0; i = (queues_to_wake > 1) };
        if
-       :: atomic { has(owed_gates, 1 << i); owed_gates = owed_gates & ~(1 << i) };
-          wake_sleepers(gates[i], false);
+       :: atomic { has(queues_to_wake, 1 << i); queues_to_wake = queues_to_wake & ~(1 << i) };
+          wake_sleepers(queues[i], false);
           i = 0
-       :: atomic { !has(owed_gates, 1 << i); i = 0 }
+       :: atomic { !has(queues_to_wake, 1 << i); i = 0 }
        fi
     od
 }
 
-/* Sets `wanted` to its result. */
-inline answer(extra)
+/* Leaves the function's result in `wanted`. */
+inline acknowledge(extra)
 {
     if
-    :: atomic { !has(OWN, ASKED | HELD); wanted = false }
-    :: atomic { (OWN & (ASKED | HELD)) == HELD; OWN = OWN | extra; wanted = true }
-    :: atomic { has(OWN, ASKED); OWN = OWN & ~ASKED | HELD | extra; wanted = true; count = -1 };
-       add_missing()
+    :: atomic { !has(OWN, ARMED | STOPPED); wanted = false }
+    :: atomic { (OWN & (ARMED | STOPPED)) == STOPPED; OWN = OWN | extra; wanted = true }
+    :: atomic { has(OWN, ARMED); OWN = OWN & ~ARMED | STOPPED | extra; wanted = true; count = -1 };
+       add_pending_acks()
     fi
 }
 
-/* is_released(), or has_joined(). */
+/* is_released(), or is_attached(). */
 inline is_over()
 {
     if
-#ifdef JOIN
-    :: atomic { from == JOINS && !has(OWN, JOINING); done = true }
-    :: from == JOINS && has(OWN, JOINING) ->
+#ifdef ATTACH
+    :: atomic { from == ATTACHES && !has(OWN, ATTACHING); done = true }
+    :: from == ATTACHES && has(OWN, ATTACHING) ->
        if
        :: is_stopping
-       :: !is_stopping -> atomic { OWN = (has(OWN, JOINING) -> 0 : OWN); done = true }
+       :: !is_stopping -> atomic { OWN = (has(OWN, ATTACHING) -> 0 : OWN); done = true }
        fi
 #endif
-    :: atomic { from != JOINS && !has(OWN, HELD); OWN = OWN & ~(PARKED | AWAKE); done = true }
-    :: from != JOINS && has(OWN, HELD)
+    :: atomic { from != ATTACHES && !has(OWN, STOPPED); OWN = OWN & ~(BLOCKED | SPINNING); done = true }
+    :: from != ATTACHES && has(OWN, STOPPED)
     fi
 }
 
-inline stay_awake()
+inline spin()
 {
-    OWN = OWN | AWAKE;
+    OWN = OWN | SPINNING;
     do
     :: is_over();
        if
        :: done -> break
        :: else ->
-          pay_wakeups();
+          wait_queues_wake_marked();
           if
-          :: OWN = OWN & ~AWAKE; break
+          :: OWN = OWN & ~SPINNING; break
           :: skip
           fi
        fi
     od
 }
 
-inline sleep_at_gate()
+inline sleep_once()
 {
-    pay_wakeups();
-#ifdef DEPUTY
-    if /* lull_gather_enlist(); a thread of low priority does not */
-    :: help != CLOSED -> atomic { deputy = (deputy == 0 -> ME : deputy); timed = (deputy == ME) }
+    wait_queues_wake_marked();
+#ifdef HELPER
+    if /* lull_helper_volunteer(); a thread of low priority does not */
+    :: helper_state != DISABLED -> atomic { helper = (helper == 0 -> ME : helper); timed = (helper == ME) }
     :: skip
     fi;
 #endif
-#if GATES > 1
-    if /* choose_gate() */
-    :: gate = 0
-    :: gate = 1
+#if QUEUES > 1
+    if /* lull_wait_queue_choose() */
+    :: queue = 0
+    :: queue = 1
     fi;
 #endif
-    eventcount_enter(gates[gate]);
+    eventcount_enter(queues[queue]);
     is_over();
     if
     :: done
-    :: else -> eventcount_sleep(gates[gate], timed)
+    :: else -> eventcount_sleep(queues[queue], timed)
     fi;
-    atomic { eventcount_leave(gates[gate]); gate = 0 };
+    atomic { eventcount_leave(queues[queue]); queue = 0 };
     if
     :: done
     :: else -> is_over()
     fi;
-#ifdef DEPUTY
+#ifdef HELPER
     if
-    :: atomic { !done && timed; timed = false }; gather_help()
+    :: atomic { !done && timed; timed = false }; helper_run()
     :: timed = false
     fi
 #endif
 }
 
-/* The handler, when it does not stop the thread. */
+/* The signal handler, in the case where it does not stop the thread. */
 #define refuse(thread) signalled = signalled & ~(1 << (thread)); is_signal_pending[thread] = false
 
 /* Leaves the word that it returns in `settled`. */
-inline settle()
+inline drain_signal()
 {
     if
-    :: atomic { !has(OWN, SENDING | SENT); settled = OWN }
+    :: atomic { !has(OWN, SENDING | SENT); drained = OWN }
 #ifdef SIGNAL
     :: has(OWN, SENDING | SENT) ->
        !has(OWN, SENDING);
-       atomic { OWN = OWN & ~SENT; settled = OWN };
-       if /* lull_signal_take() */
+       atomic { OWN = OWN & ~SENT; drained = OWN };
+       if /* lull_signal_deliver_pending() */
        :: atomic { has(signalled, ME); refuse(_pid) }
        :: !has(signalled, ME)
        fi
@@ -200,57 +200,57 @@ inline settle()
     fi
 }
 
-#define SET_PLACE assert(!has(OWN, HELD))
+#define SET_STOP_POINT assert(!has(OWN, STOPPED))
 #define BECOME_UNREACHABLE                                                                         \
     atomic { unreachable = unreachable | ME; assert(!has(signalled, unreachable)) }
 
 inline end_thread()
 {
-    atomic { ended++; assert(ended < MUTATORS + REQUESTERS || missing == 0) }
+    atomic { ended++; assert(ended < MUTATORS + REQUESTERS || pending_acks == 0) }
 }
 
 byte requesters_left = REQUESTERS;
 
 active [MUTATORS] proctype mutator()
 {
-    byte seen, i, marks, from, gate;
-    short count, settled;
+    byte seen, i, marks, from, queue;
+    short count, drained;
     bool wanted, done, timed;
-#ifdef JOIN
-    atomic { OWN = OWN | JOINING; from = JOINS };
+#ifdef ATTACH
+    atomic { OWN = OWN | ATTACHING; from = ATTACHES };
     is_over();
     if
     :: done -> goto waited
-    :: else -> goto gate_wait
+    :: else -> goto block
     fi;
 #endif
 running:
     if
     :: atomic { has(stopped, ME); assert(!has(stopped, ME)) }
-    :: atomic { OWN != 0; SET_PLACE; from = POLLS }; goto park /* lull_safepoint_slow_at() */
+    :: atomic { OWN != 0; SET_STOP_POINT; from = POLLS }; goto stop_if_requested /* lull_safepoint_slow_at() */
 #ifdef SIGNAL
     :: atomic { /* lull_mutator_interrupt() */
-           has(signalled, ME) && has(OWN, ASKED) && has(OWN, SENDING | SENT);
+           has(signalled, ME) && has(OWN, ARMED) && has(OWN, SENDING | SENT);
            signalled = signalled & ~ME
        };
-       atomic { is_signal_pending[_pid] = false; SET_PLACE; from = RETURNS };
-       goto park
+       atomic { is_signal_pending[_pid] = false; SET_STOP_POINT; from = RETURNS };
+       goto stop_if_requested
 #endif
 #ifdef NATIVE
-    :: atomic { SET_PLACE; is_native[_pid] = true }; /* lull_native_enter_at() */
+    :: atomic { SET_STOP_POINT; is_native[_pid] = true }; /* lull_native_enter_at() */
        if
-       :: !has(OWN, ~DEAF)
-       :: has(OWN, ~DEAF) ->
+       :: !has(OWN, ~NOT_POLLING)
+       :: has(OWN, ~NOT_POLLING) ->
           do
-          :: answer(0);
-#ifndef NO_SETTLING
-             settle();
+          :: acknowledge(0);
+#ifndef NO_SIGNAL_DRAIN
+             drain_signal();
 #endif
              atomic {
                  wanted = false;
                  if
-                 :: has(settled, ASKED | SENDING) -> settled = 0
-                 :: else -> settled = 0; break
+                 :: has(drained, ARMED | SENDING) -> drained = 0
+                 :: else -> drained = 0; break
                  fi
              }
           od
@@ -263,62 +263,62 @@ running:
        /* lull_native_leave() */
        atomic { unreachable = unreachable & ~ME; is_native[_pid] = false };
        if
-#ifdef NO_LOOK_ON_LEAVING
+#ifdef NO_CHECK_ON_LEAVING
        :: goto running
 #else
-       :: !has(OWN, ~DEAF) -> goto running
-       :: atomic { has(OWN, ~DEAF); from = RETURNS }; goto park
+       :: !has(OWN, ~NOT_POLLING) -> goto running
+       :: atomic { has(OWN, ~NOT_POLLING); from = RETURNS }; goto stop_if_requested
 #endif
        fi
 #endif
-    :: goto vacate
+    :: goto mark_detached
     fi;
-park:
-    answer(PARKED);
+stop_if_requested:
+    acknowledge(BLOCKED);
     if
     :: atomic { wanted; wanted = false }
     :: !wanted -> goto waited
     fi;
     if
-    :: stay_awake()
+    :: spin()
     :: skip
     fi;
-gate_wait:
+block:
     do
     :: done -> break
-    :: else -> sleep_at_gate()
+    :: else -> sleep_once()
     od;
-#ifndef NO_PAYING_ON_LEAVING
-    pay_wakeups();
+#ifndef NO_WAKE_ON_LEAVING
+    wait_queues_wake_marked();
 #endif
 waited:
 #ifdef SIGNAL
     if
     :: from == POLLS ->
-       settle();
-       atomic { OWN = OWN & ~(settled & DEAF); settled = 0 }
+       drain_signal();
+       atomic { OWN = OWN & ~(drained & NOT_POLLING); drained = 0 }
     :: else
     fi;
 #endif
     atomic { from = 0; done = false };
     goto running;
-vacate:
+mark_detached:
     do
-    :: settle();
+    :: drain_signal();
        atomic {
            if
-           :: !has(settled, SENDING) && OWN == settled ->
-              OWN = VACANT;
-              count = -has(settled, ASKED);
-              settled = 0;
+           :: !has(drained, SENDING) && OWN == drained ->
+              OWN = DETACHED;
+              count = -has(drained, ARMED);
+              drained = 0;
               break
-           :: else -> settled = 0
+           :: else -> drained = 0
            fi
        }
     od;
     BECOME_UNREACHABLE;
     if
-    :: count != 0 -> add_missing()
+    :: count != 0 -> add_pending_acks()
     :: else
     fi;
     end_thread()
@@ -326,37 +326,40 @@ vacate:
 
 active [REQUESTERS] proctype requester()
 {
-    byte seen, i, marks, stops, upto, herald;
+    byte seen, i, marks, stops, upto, chain_waker;
     short count;
     bool has_claimed, late;
     for (stops : 1 .. STOPS) {
-        atomic { !turn; turn = true };
+        atomic { !request_lock; request_lock = true };
         if
         :: atomic { is_stopping = true; upto = MUTATORS }
 #ifdef HANDSHAKE
         :: upto = 1
 #endif
         fi;
-        gather();
+        synchronize();
         atomic {
             if
             :: late
             :: !late && is_stopping -> stopped = (1 << MUTATORS) - 1
-            :: !late && !is_stopping -> stopped = has(word[0], HELD)
+            :: !late && !is_stopping -> stopped = has(word[0], STOPPED)
             fi;
             has_claimed = false;
             late = false
         };
         release_all();
-        atomic { turn = false; upto = 0 };
-        send_herald()
+        atomic { request_lock = false; upto = 0 };
+        wait_queues_wake_one()
     };
     requesters_left--;
     end_thread()
 }
 
 #ifdef SIGNAL
-/* A handler that refuses changes only this, so it can stand for one at any step of the thread. */
+/*
+ * A handler that does not stop its thread changes only these two variables, so a separate process
+ * can model it at any step of that thread.
+ */
 active proctype handlers()
 {
 end:

@@ -1,4 +1,4 @@
-/* The exported twin of lull_safepoint(), for languages that cannot use a C header. */
+/* The exported copy of the inline lull_safepoint(), for languages that cannot use a C header. */
 #define lull_safepoint lull_safepoint_inline
 #include <lull/safepoint.h>
 #undef lull_safepoint

@@ -1,4 +1,6 @@
-/* Forks, starved requesters, crowds of sleepers, no memory and bad calls. */
+/*
+ * Forks, cancellation, starved requesters, many sleeping threads, failed allocations and bad calls.
+ */
 #include "fixture.h"
 #include "support/kernel.h"
 
@@ -38,17 +40,17 @@ static void stops_allocate_nothing_and_take_no_lock(void **state)
 {
     (void)state;
     lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
-    struct actor *actors[] = {actor_start(world, play_polling, NULL),
-                              actor_start(world, play_native, NULL),
-                              actor_start(world, play_deaf, NULL)};
+    struct actor *actors[] = {actor_start(world, run_polling, NULL),
+                              actor_start(world, run_native, NULL),
+                              actor_start(world, run_without_polling, NULL)};
     unsigned before = atomic_load(&allocations) + atomic_load(&locks);
     for (size_t i = 0; i < TEST_COUNT(actors); i++) {
-        struct sight sight = {.mutator = actors[i]->mutator};
+        struct capture capture = {.mutator = actors[i]->mutator};
         world_stop(world);
-        assert_int_equal(lull_world_visit(world, catch_sight, &sight), TEST_COUNT(actors));
+        assert_int_equal(lull_world_visit(world, capture_view, &capture), TEST_COUNT(actors));
         lull_world_resume_patched(world, NULL, 0);
-        assert_int_equal(lull_mutator_handshake(sight.mutator, catch_sight, &sight, LULL_FOREVER),
-                         0);
+        assert_int_equal(
+            lull_mutator_handshake(capture.mutator, capture_view, &capture, LULL_FOREVER), 0);
     }
     assert_int_equal(atomic_load(&allocations) + atomic_load(&locks), before);
     for (size_t i = 0; i < TEST_COUNT(actors); i++) {
@@ -81,7 +83,7 @@ static void threads_may_be_stopped_inside_the_allocator(void **state)
     world_destroy(world);
 }
 
-static void live_on_in_the_child(void *arg)
+static void continue_in_the_child(void *arg)
 {
     struct actor *self = arg;
     lull_native_leave(self->mutator);
@@ -104,7 +106,7 @@ static void fork_natively(struct actor *self)
     lull_native_enter(self->mutator);
     actor_ready(self);
     actor_block(self);
-    test_in_child(live_on_in_the_child, self);
+    test_in_child(continue_in_the_child, self);
     actor_step(self);
     lull_native_leave(self->mutator);
 }
@@ -114,14 +116,14 @@ static void a_thread_may_fork_during_a_stop(void **state)
     (void)state;
     lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
     struct actor *actor = actor_start(world, fork_natively, NULL);
-    struct actor *other = actor_start(world, play_polling, NULL);
+    struct actor *other = actor_start(world, run_polling, NULL);
     struct actor requester = {.world = world};
     assert_int_equal(lull_mutator_attach(world, NULL, &requester.mutator), 0);
     world_stop(world);
-    actor_ring(actor);
+    actor_wake(actor);
     test_await(&actor->steps, 1);
-    test_in_child(live_on_in_the_child, &requester);
-    actor_check_still(other);
+    test_in_child(continue_in_the_child, &requester);
+    actor_check_stopped(other);
     lull_world_resume(world);
     lull_mutator_detach(requester.mutator);
     actor_end(actor);
@@ -129,11 +131,11 @@ static void a_thread_may_fork_during_a_stop(void **state)
     world_destroy(world);
 }
 
-/* What a runtime's own fork handler works on, if there is a mutator. */
+/* State for a fork handler like a runtime's own, which acts only while `forker` has a mutator. */
 static struct actor forker;
 static lull_world *childs_world;
 
-static void start_afresh(void)
+static void replace_world_after_fork(void)
 {
     if (forker.mutator != NULL) {
         lull_mutator_detach(forker.mutator);
@@ -149,7 +151,7 @@ static void stop_the_childs_world(void *unused)
     lull_world_resume(childs_world);
 }
 
-static void a_fork_handler_older_than_the_first_world_may_start_afresh(void **state)
+static void a_fork_handler_older_than_the_first_world_may_create_a_new_one(void **state)
 {
     (void)state;
     forker.world = world_create(&(lull_world_options){0});
@@ -168,10 +170,10 @@ static void clean_up(void *actor)
 
 static void read_for_ever(struct actor *self)
 {
-    uint64_t rings = 0;
+    uint64_t count = 0;
     pthread_cleanup_push(clean_up, self);
     actor_ready(self);
-    CHECK(read(self->bell, &rings, sizeof rings) < 0);
+    CHECK(read(self->doorbell, &count, sizeof count) < 0);
     pthread_cleanup_pop(0);
 }
 
@@ -179,7 +181,7 @@ static void poll_until_cancelled(struct actor *self)
 {
     pthread_cleanup_push(clean_up, self);
     actor_ready(self);
-    while (atomic_load(&self->cue) == 0) {
+    while (atomic_load(&self->command) == 0) {
         lull_safepoint(self->mutator);
     }
     pthread_testcancel();
@@ -202,10 +204,10 @@ static void a_cancelled_thread_outlives_the_stop(void **state)
         test_sleep(10 * TEST_MS);
         assert_int_equal(atomic_load(&actor->steps), 0);
         lull_world_resume(world);
-        atomic_store(&actor->cue, 1);
+        atomic_store(&actor->command, 1);
         test_thread_join(actor->thread);
         assert_int_equal(atomic_load(&actor->steps), 1);
-        assert_int_equal(close(actor->bell), 0);
+        assert_int_equal(close(actor->doorbell), 0);
         free(actor);
         world_destroy(world);
     }
@@ -213,7 +215,7 @@ static void a_cancelled_thread_outlives_the_stop(void **state)
 
 static lull_world *starved_world;
 
-/* The requester gets no CPU again until somebody else has sent its signals. */
+/* Simulates a requester that gets no CPU until the helper has sent the signals. */
 static void starve(enum test_call call)
 {
     (void)call;
@@ -227,14 +229,14 @@ static void a_stopped_thread_finishes_the_stop_of_a_starved_requester(void **sta
 {
     (void)state;
     starved_world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
-    struct actor *actors[] = {actor_start(starved_world, play_polling, NULL),
-                              actor_start(starved_world, play_deaf, NULL),
-                              actor_start(starved_world, play_deaf, NULL)};
+    struct actor *actors[] = {actor_start(starved_world, run_polling, NULL),
+                              actor_start(starved_world, run_without_polling, NULL),
+                              actor_start(starved_world, run_without_polling, NULL)};
     test_before_call = starve;
     world_stop(starved_world);
     assert_true(test_before_call == NULL);
     for (size_t i = 0; i < TEST_COUNT(actors); i++) {
-        actor_check_still(actors[i]);
+        actor_check_stopped(actors[i]);
     }
     lull_world_resume(starved_world);
     for (size_t i = 0; i < TEST_COUNT(actors); i++) {
@@ -243,31 +245,31 @@ static void a_stopped_thread_finishes_the_stop_of_a_starved_requester(void **sta
     world_destroy(starved_world);
 }
 
-struct crowd {
+struct group {
     lull_world *world;
     atomic_uint attached;
     atomic_uint resumed;
     atomic_bool was_stopped;
-    unsigned modest_every;
+    unsigned low_priority_every;
 };
 
 static void poll_until_stopped(void *arg, unsigned index)
 {
-    struct crowd *crowd = arg;
-    if (index % crowd->modest_every == 0) {
+    struct group *group = arg;
+    if (index % group->low_priority_every == 0) {
         CHECK(setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + 1) == 0);
     }
     lull_mutator *self = NULL;
-    CHECK(lull_mutator_attach(crowd->world, NULL, &self) == 0);
-    atomic_fetch_add(&crowd->attached, 1);
-    while (!atomic_load(&crowd->was_stopped)) {
+    CHECK(lull_mutator_attach(group->world, NULL, &self) == 0);
+    atomic_fetch_add(&group->attached, 1);
+    while (!atomic_load(&group->was_stopped)) {
         test_sleep(TEST_MS);
         lull_safepoint(self);
     }
-    atomic_fetch_add(&crowd->resumed, 1);
+    atomic_fetch_add(&group->resumed, 1);
 }
 
-/* More threads than gates, of which some or all have a low priority. */
+/* There are more threads than wait queues, and some or all of them have a low priority. */
 static void a_resume_wakes_one_thread_which_wakes_the_rest(void **state)
 {
     (void)state;
@@ -275,20 +277,22 @@ static void a_resume_wakes_one_thread_which_wakes_the_rest(void **state)
         THREADS = 80
     };
     for (unsigned every = 1; every <= 8; every *= 8) {
-        struct crowd crowd = {.world = world_create(NULL), .modest_every = every};
-        struct test_team *team = test_team_start(THREADS, poll_until_stopped, &crowd);
-        test_await(&crowd.attached, THREADS);
-        world_stop(crowd.world);
-        atomic_store(&crowd.was_stopped, true);
-        /* By then the deputy's timer has run out, and it sleeps like the rest. */
+        struct group group = {.world = world_create(NULL), .low_priority_every = every};
+        struct test_team *team = test_team_start(THREADS, poll_until_stopped, &group);
+        test_await(&group.attached, THREADS);
+        world_stop(group.world);
+        atomic_store(&group.was_stopped, true);
+        /*
+         * Wait until the helper's timer has expired, after which it sleeps like the other threads.
+         */
         test_sleep(10 * TEST_MS);
         test_team_await_sleep(team);
         unsigned wakes = test_calls[TEST_CALL_FUTEX_WAKE];
-        lull_world_resume(crowd.world);
+        lull_world_resume(group.world);
         assert_int_equal(test_calls[TEST_CALL_FUTEX_WAKE], wakes + 1);
         test_team_join(team);
-        assert_int_equal(atomic_load(&crowd.resumed), THREADS);
-        world_destroy(crowd.world);
+        assert_int_equal(atomic_load(&group.resumed), THREADS);
+        world_destroy(group.world);
     }
 }
 
@@ -321,7 +325,7 @@ static void bad_options_are_refused(void **state)
         CHECK_ERROR(lull_world_create(&options, &world), -EINVAL, "signal");
     }
     CHECK_ERROR(lull_world_create(&(lull_world_options){0}, &world), -EINVAL, "size");
-    CHECK_ERROR(lull_world_create(NULL, NULL), -EINVAL, "place");
+    CHECK_ERROR(lull_world_create(NULL, NULL), -EINVAL, "`out`");
     test_setenv("LULL_WAIT", "never");
     CHECK_ERROR(lull_world_create(NULL, &world), -EINVAL, "LULL_WAIT");
     test_setenv("LULL_WAIT", NULL);
@@ -342,7 +346,7 @@ static int stop_in_a_callback(lull_source *source, void *world)
     return 1;
 }
 
-static void calls_out_of_turn_are_refused(void **state)
+static void calls_in_the_wrong_state_are_refused(void **state)
 {
     (void)state;
     lull_world *world = world_create(NULL);
@@ -350,7 +354,7 @@ static void calls_out_of_turn_are_refused(void **state)
     assert_int_equal(lull_mutator_attach(world, NULL, &self), 0);
     CHECK_ERROR(lull_mutator_attach(world, NULL, &self), -EEXIST, "already");
     CHECK_ERROR(lull_mutator_set_stack(self, &self, &self), -EINVAL, "stack");
-    CHECK_ERROR(lull_world_visit(world, catch_sight, NULL), -EINVAL, "stopped");
+    CHECK_ERROR(lull_world_visit(world, capture_view, NULL), -EINVAL, "stopped");
     CHECK_ERROR(lull_world_destroy(world), -EBUSY, "1 thread");
     lull_mutator_detach(self);
     lull_world_resume(world);
@@ -371,18 +375,18 @@ static void calls_out_of_turn_are_refused(void **state)
 
 int main(void)
 {
-    CHECK(pthread_atfork(NULL, NULL, start_afresh) == 0);
+    CHECK(pthread_atfork(NULL, NULL, replace_world_after_fork) == 0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stops_allocate_nothing_and_take_no_lock),
         cmocka_unit_test(threads_may_be_stopped_inside_the_allocator),
         cmocka_unit_test(a_thread_may_fork_during_a_stop),
-        cmocka_unit_test(a_fork_handler_older_than_the_first_world_may_start_afresh),
+        cmocka_unit_test(a_fork_handler_older_than_the_first_world_may_create_a_new_one),
         cmocka_unit_test(a_cancelled_thread_outlives_the_stop),
         cmocka_unit_test(a_stopped_thread_finishes_the_stop_of_a_starved_requester),
         cmocka_unit_test(a_resume_wakes_one_thread_which_wakes_the_rest),
         cmocka_unit_test(running_out_of_memory_loses_nothing),
         cmocka_unit_test(bad_options_are_refused),
-        cmocka_unit_test(calls_out_of_turn_are_refused),
+        cmocka_unit_test(calls_in_the_wrong_state_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,223 @@
+/*
+ * The types that the safepoint's modules share, and why no mutator runs while the world is stopped.
+ *
+ * A requester and a mutator communicate through the mutator's safepoint word, which is changed only
+ * by seq_cst read-modify-writes. Each change therefore pairs with the one before it. What a mutator
+ * did before it became STOPPED is visible to the requester, and what the requester did during the
+ * stop is visible to the released mutator.
+ *
+ *     0 --requester arms--> ARMED --acknowledge or claim--> STOPPED --requester releases--> 0
+ *
+ * A stop is complete when no word is ARMED. A mutator that finds itself STOPPED blocks.
+ *
+ * A thread in a native region does not poll, so the requester claims it: it makes the change to
+ * STOPPED on the thread's behalf.
+ *
+ *     mutator                               requester
+ *     store is_native                       set ARMED
+ *     light fence                           heavy fence (membarrier)
+ *     if the word is not 0: acknowledge     if is_native: change ARMED to STOPPED
+ *
+ * When a mutator enters a region, either it acknowledges or the requester sees it inside. When it
+ * leaves, either the requester sees it outside, or it finds its word set and blocks. If both sides
+ * act, only one succeeds in changing the word. The requester needs the heavy fence only before it
+ * claims, signals or sleeps, so most stops of polling threads do without it.
+ *
+ * A signal is sent while SENDING is set. That bit is set only on an ARMED word whose thread cannot
+ * enter a native region without noticing. The thread waits for SENT and has the signal delivered
+ * before it enters, so no signal arrives inside a region. A detaching thread does the same, so no
+ * signal goes to a thread id that has been reused.
+ *
+ * Mutators are never unlinked or freed before their world is, so any thread may walk the list
+ * without a lock. An attaching thread sets ATTACHING and then reads `is_stopping`. A requester sets
+ * `is_stopping` and then reads the words. So either the thread waits for the resume, or the
+ * requester sees it and arms it.
+ *
+ * Checked by tests/models/spin/safepoint.pml and tests/models/relacy/safepoint.c.
+ */
+#ifndef LULL_SAFEPOINT_STATE_H
+#define LULL_SAFEPOINT_STATE_H
+
+#include "safepoint/request_lock.h"
+#include "sys/fork.h"
+#include "sys/frame.h"
+#include "trace/trace.h"
+#include "wait/arrivals.h"
+#include "wait/idle.h"
+
+#include <lull/safepoint.h>
+
+#include <sys/types.h>
+
+/* The bits of a mutator's safepoint word. */
+#define LULL_ARMED 0x1U       /* a requester is waiting for the thread to stop */
+#define LULL_STOPPED 0x2U     /* it counts as stopped, and its stop point does not change */
+#define LULL_BLOCKED 0x4U     /* it is waiting for its release, or has not yet noticed it */
+#define LULL_SPINNING 0x8U    /* it is BLOCKED, but has not gone to sleep */
+#define LULL_SENDING 0x10U    /* a signal is being sent to it */
+#define LULL_SENT 0x20U       /* a signal was sent, and may not have been delivered yet */
+#define LULL_STALE_CODE 0x40U /* it must refetch its instructions */
+#define LULL_DETACHED 0x80U   /* no thread is attached as this mutator */
+#define LULL_ATTACHING 0x100U /* it is DETACHED, and a thread is waiting to attach */
+
+/* It has not polled since its last signal. Only a poll clears this; native regions ignore it. */
+#define LULL_NOT_POLLING 0x200U
+
+/*
+ * Where a mutator stopped. The thread writes this before it can become STOPPED, and never while it
+ * is STOPPED.
+ */
+struct lull_stop_point {
+    struct lull_call_frame frame;
+    void *context; /* a signal's ucontext_t, which replaces `frame`; or NULL */
+    const void *stack_low;
+    const void *stack_high;
+    lull_mutator_state state;
+};
+
+/* The report on a thread that missed a deadline. It is a copy, because the thread runs on. */
+struct lull_late_thread {
+    bool is_late;
+    pid_t thread;
+    void *data;
+    const void *address;
+};
+
+struct lull_mutator {
+    /* Everything that a stop reads or writes for each thread. */
+    LULL_OWN_LINE _Atomic uint32_t word;
+    atomic_bool is_native;
+    atomic_bool is_signal_pending;
+    atomic_bool has_low_priority;    /* other threads should not have to wait for it */
+    atomic_uint stops_while_blocked; /* consecutive stops that found it still BLOCKED */
+    atomic_int cpu;                  /* the CPU on which it was last seen */
+    unsigned home;                   /* in the world's `arrivals`; only requesters use it */
+    _Atomic pid_t thread;
+    _Atomic(const void *) interrupted_at; /* where this request's last signal found it */
+    lull_mutator *next;                   /* the next in the world's list; it never changes */
+    lull_world *world;
+    atomic_bool is_in_use; /* a thread owns it; otherwise an attach may reuse it */
+
+    /* Written only by the thread itself and by its signal handler. */
+    LULL_OWN_LINE atomic_uint native_depth;
+    atomic_uint no_interrupt_depth;
+    atomic_bool has_deferred_signal; /* a signal arrived in a no-interrupt region */
+    _Atomic(const void *) stack_low;
+    _Atomic(const void *) stack_high;
+    _Atomic(void *) data;
+    struct lull_stop_point point;
+    const void *initial_stack_low;
+    const void *initial_stack_high;
+    _Atomic(lull_mutator *) sibling; /* the same thread's mutator in another world */
+    uint64_t priority_read_at;
+
+    struct lull_late_thread late; /* guarded by the request lock */
+};
+
+_Static_assert(offsetof(struct lull_mutator, word) == 0, "lull_safepoint() reads it there");
+LULL_ASSERT_APART(struct lull_mutator, word, native_depth);
+
+enum {
+    LULL_WAIT_QUEUES = 64,
+    LULL_ARRIVAL_ROWS = 256, /* CPUs whose numbers differ by this many share a row */
+    LULL_WORLD_COUNTERS = LULL_WORLD_LONGEST_RESUME_NS + 1
+};
+
+/* Whether a stopped thread may do the requester's work for it. See synchronize.h. */
+enum lull_helper_state {
+    LULL_HELPER_DISABLED,
+    LULL_HELPER_ENABLED,
+    LULL_HELPER_RUNNING
+};
+
+struct lull_world {
+    /* Read-mostly. */
+    LULL_OWN_LINE lull_world_options options;
+    _Atomic(lull_mutator *) mutators;
+    pid_t process;
+    unsigned fork_count; /* lull_fork_count when it was created */
+    /* A resume has left it to each thread to refetch its instructions. */
+    atomic_bool has_stale_code;
+
+    LULL_OWN_LINE struct lull_request_lock request_lock;
+    atomic_uint attached;
+
+    /* Written by the holder of the request lock, and read by the threads that it stops. */
+    /* Set from before arming until the resume; not in handshakes. */
+    LULL_OWN_LINE atomic_bool is_stopping;
+    atomic_int requester_cpu;
+    _Atomic(lull_mutator *) requester;
+    _Atomic uint64_t requested_at;
+
+    /* Written by each thread that acknowledges. */
+    /* Threads armed minus threads stopped; see synchronize.h. */
+    LULL_OWN_LINE atomic_int pending_acks;
+    atomic_uint sleeps;        /* sleeps in the wait queues since the request began */
+    _Atomic pid_t last_thread; /* the last one to stop, for the trace */
+    struct lull_eventcount requester_eventcount;
+    _Atomic(enum lull_helper_state) helper_state;
+    _Atomic(lull_mutator *) helper;
+
+    /*
+     * For each CPU, how many running threads the last stop has asked there, and how many of those
+     * have stopped. The phase is `requested_at`. This decides only which threads may spin.
+     */
+    struct lull_cpu_arrivals arrivals[LULL_ARRIVAL_ROWS];
+
+    /* Written around a resume. */
+    LULL_OWN_LINE _Atomic uint64_t queues_to_wake; /* a bit for each marked wait queue */
+    _Atomic uint64_t resumed_at;
+    _Atomic uint64_t resume_counted_until; /* 0 if the last release was not a resume */
+
+    /* Written only by the holder of the request lock. */
+    LULL_OWN_LINE atomic_bool is_stopped;
+    bool has_shared_cpus;
+    struct lull_trace_stop trace_event;
+
+    LULL_OWN_LINE _Atomic uint64_t counters[LULL_WORLD_COUNTERS];
+    struct lull_trace_probe probe;
+
+    struct {
+        LULL_OWN_LINE struct lull_eventcount eventcount;
+        atomic_int cpu; /* the CPU of the last thread that slept in this queue */
+    } queues[LULL_WAIT_QUEUES];
+};
+
+LULL_ASSERT_APART(struct lull_world, mutators, request_lock);
+LULL_ASSERT_APART(struct lull_world, is_stopping, pending_acks);
+LULL_ASSERT_APART(struct lull_world, pending_acks, queues_to_wake);
+
+/*
+ * Iterates over the mutators of a request: `only`, or all of them if `only` is NULL. The seq_cst
+ * load pairs with the insertion by an attaching thread.
+ */
+#define LULL_EACH_MUTATOR(mutator, world, only)                                                    \
+    for (lull_mutator * (mutator) = (only) != NULL ? (only) : atomic_load(&(world)->mutators);     \
+         (mutator) != NULL; (mutator) = (only) != NULL ? NULL : (mutator)->next)
+
+/*
+ * Clears the bits `clear` and sets the bits `set` in a mutator's word, if its bits in `mask` equal
+ * `wanted`. Returns whether they did.
+ */
+static inline bool lull_mutator_change_word(lull_mutator *mutator, uint32_t mask, uint32_t wanted,
+                                            uint32_t clear, uint32_t set)
+{
+    uint32_t word = atomic_load(&mutator->word);
+    while ((word & mask) == wanted) {
+        if (atomic_compare_exchange_weak(&mutator->word, &word, (word & ~clear) | set)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns -ECHILD, with an error message, if this process inherited the world through fork. */
+static inline int lull_world_check_process(const lull_world *world)
+{
+    if (world->fork_count != lull_fork_count) {
+        return lull_fail(-ECHILD, "the world was inherited through fork; create a new one");
+    }
+    return 0;
+}
+
+#endif

@@ -1,0 +1,382 @@
+/* Arms, claims and signals mutators, and waits until they have stopped. See synchronize.h. */
+#include "safepoint/synchronize.h"
+
+#include "clock/clock.h"
+#include "safepoint/counters.h"
+#include "safepoint/signal.h"
+#include "safepoint/wait_queue.h"
+#include "sys/membarrier.h"
+
+#include <sched.h>
+
+/*
+ * The grace period before signals are sent. It is several wake-ups long, so that a polling thread
+ * that first has to be scheduled is not signalled.
+ */
+#define DEFAULT_GRACE_NS (200 * LULL_US)
+
+/*
+ * A thread that was interrupted at an unsafe instruction needs time to move on. The delay doubles
+ * with each retry.
+ */
+#define FIRST_RETRY_NS (50 * LULL_US)
+#define LONGEST_RETRY_NS (2 * LULL_MS)
+
+/*
+ * A requester that is still spinning after this long claims the threads that entered a native
+ * region just as it armed them.
+ */
+#define CLAIM_AFTER_NS (500 * LULL_US)
+
+/* Longer than a timer tick, so that setting the helper's timer seldom reprograms the hardware. */
+#define HELPER_PERIOD_NS (5 * LULL_MS)
+
+/*
+ * A thread that has not run since the last stop is still blocked, so it counts as stopped without
+ * being scheduled. After this many consecutive stops the requester waits for it anyway, because
+ * back-to-back stops would otherwise starve it.
+ */
+enum {
+    MAX_STOPS_WHILE_BLOCKED = 4
+};
+
+/* What arm_all() found out about the threads that it armed. */
+struct summary {
+    int armed;
+    bool has_attaching;
+    bool has_non_polling;
+    /* A thread is in a native region, or does not poll and may be about to enter one. */
+    bool needs_claim;
+    bool counts_cpus; /* it updates the world's `arrivals`, as only a stop's requester may */
+    bool has_shared_cpus;
+};
+
+struct request {
+    lull_world *world;
+    lull_mutator *only;
+    bool has_claimed;
+    uint64_t signal_at;
+    uint64_t latest_grace_end;
+    uint64_t retry_ns; /* 0 during the grace period */
+    /* `pending_acks` when the grace period began or was last extended. */
+    int pending_before;
+};
+
+static void add_pending_acks(lull_world *world, int change)
+{
+    /*
+     * Seq_cst, which provides the fence that wait/eventcount.h requires. It also pairs with
+     * all_have_acknowledged(), so that the requester sees the threads' writes.
+     */
+    if (atomic_fetch_add(&world->pending_acks, change) + change <= 0 &&
+        lull_eventcount_has_sleepers(&world->requester_eventcount)) {
+        lull_eventcount_wake_all(&world->requester_eventcount);
+    }
+}
+
+void lull_synchronize_acknowledge(lull_mutator *self)
+{
+    LULL_SET(&self->world->last_thread, LULL_GET(&self->thread));
+    add_pending_acks(self->world, -1);
+}
+
+/* Returns whether the thread is running managed code, and so needs a CPU in order to stop. */
+static bool count_armed(struct summary *summary, lull_mutator *mutator, uint32_t word)
+{
+    summary->armed++;
+    summary->has_attaching |= (word & LULL_ATTACHING) != 0;
+    summary->has_non_polling |= (word & LULL_NOT_POLLING) != 0;
+    bool is_native = LULL_GET(&mutator->is_native);
+    summary->needs_claim |=
+        is_native || (word & (LULL_NOT_POLLING | LULL_SENT)) == LULL_NOT_POLLING;
+    return !is_native;
+}
+
+/* Arms one mutator. Returns whether that thread needs a CPU in order to stop. */
+static bool arm(struct summary *summary, lull_mutator *mutator, bool includes_attaching)
+{
+    lull_prefetch_to_write(mutator);
+    uint32_t word = atomic_load(&mutator->word);
+    uint32_t next = 0;
+    do {
+        bool is_attaching = includes_attaching && (word & LULL_ATTACHING) != 0;
+        if (!is_attaching && (word & (LULL_ARMED | LULL_STOPPED | LULL_DETACHED)) != 0) {
+            return false;
+        }
+        unsigned stops_while_blocked = LULL_GET(&mutator->stops_while_blocked);
+        bool stays_stopped =
+            (word & LULL_BLOCKED) != 0 && stops_while_blocked < MAX_STOPS_WHILE_BLOCKED;
+        next = (is_attaching ? 0 : word) | (stays_stopped ? LULL_STOPPED : LULL_ARMED);
+        /* Write these before arming, because the thread then takes the cache line back. */
+        LULL_SET(&mutator->stops_while_blocked, stays_stopped ? stops_while_blocked + 1 : 0);
+        LULL_SET(&mutator->interrupted_at, NULL);
+    } while (!atomic_compare_exchange_weak(&mutator->word, &word, next));
+    return (next & LULL_ARMED) != 0 && count_armed(summary, mutator, word);
+}
+
+static void arm_all(struct summary *summary, lull_world *world, lull_mutator *only)
+{
+    const lull_mutator *requester = LULL_GET(&world->requester);
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        bool needs_cpu = mutator != requester && arm(summary, mutator, only == NULL);
+        if (summary->counts_cpus && needs_cpu) {
+            unsigned row = (unsigned)LULL_GET(&mutator->cpu) % LULL_ARRIVAL_ROWS;
+            lull_arrivals_move(world->arrivals, &mutator->home, row);
+            summary->has_shared_cpus |= lull_arrivals_is_shared(&world->arrivals[row]);
+        } else if (summary->counts_cpus) {
+            lull_arrivals_leave(world->arrivals, &mutator->home);
+        }
+    }
+    add_pending_acks(world, summary->armed);
+    if (summary->has_attaching) {
+        lull_wait_queues_wake_one(world, lull_wait_queues_mark(world));
+    }
+}
+
+/* Makes every ARMED thread that is in a native region STOPPED. */
+static void claim_all(lull_world *world, lull_mutator *only)
+{
+    lull_fence_heavy();
+    int claimed = 0;
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        /*
+         * Read the word first, in case another thread has attached as this mutator. The second load
+         * pairs with the store in lull_native_enter_at().
+         */
+        claimed +=
+            (atomic_load(&mutator->word) & LULL_ARMED) != 0 &&
+            atomic_load_explicit(&mutator->is_native, memory_order_acquire) &&
+            lull_mutator_change_word(mutator, LULL_ARMED, LULL_ARMED, LULL_ARMED, LULL_STOPPED);
+    }
+    add_pending_acks(world, -claimed);
+}
+
+/*
+ * Signals the ARMED threads whose words have the `required` bits. Unless claim_all() has run,
+ * `required` must include SENT. That bit has kept the word from being 0, so the thread cannot have
+ * entered a native region without noticing.
+ */
+static void signal_all(lull_world *world, lull_mutator *only, uint32_t required)
+{
+    LULL_EACH_MUTATOR(mutator, world, only) {
+        if (LULL_GET(&mutator->is_signal_pending) ||
+            !lull_mutator_change_word(mutator, LULL_ARMED | LULL_BLOCKED | LULL_SENDING | required,
+                                      LULL_ARMED | required, 0, LULL_SENDING)) {
+            continue;
+        }
+        /*
+         * Keep at most one signal in flight per thread, since real-time signals queue up. If the
+         * kernel's queue is full, a later call retries.
+         */
+        if (!atomic_exchange(&mutator->is_signal_pending, true)) {
+            if (lull_signal_send(world, LULL_GET(&mutator->thread))) {
+                lull_world_count(world, LULL_WORLD_SIGNALS, 1);
+            } else {
+                LULL_SET(&mutator->is_signal_pending, false);
+            }
+        }
+        lull_mutator_change_word(mutator, 0, 0, LULL_SENDING, LULL_SENT | LULL_NOT_POLLING);
+    }
+}
+
+uint64_t lull_helper_volunteer(lull_mutator *self, uint64_t now)
+{
+    lull_world *world = self->world;
+    if (LULL_GET(&world->helper_state) == LULL_HELPER_DISABLED ||
+        LULL_GET(&self->has_low_priority)) {
+        return LULL_FOREVER;
+    }
+    lull_mutator *helper = LULL_GET(&world->helper);
+    if (helper == self ||
+        (helper == NULL && atomic_compare_exchange_strong(&world->helper, &helper, self))) {
+        return now + HELPER_PERIOD_NS;
+    }
+    return LULL_FOREVER;
+}
+
+void lull_helper_run(lull_world *world)
+{
+    /*
+     * This pairs with the requester's store that enables the helper. The store at the end pairs
+     * with try_disable_helper(), so that the requester sees what the helper did.
+     */
+    enum lull_helper_state enabled = LULL_HELPER_ENABLED;
+    if (!atomic_compare_exchange_strong(&world->helper_state, &enabled, LULL_HELPER_RUNNING)) {
+        return;
+    }
+    int saved_errno = errno;
+    arm_all(&(struct summary){0}, world, NULL);
+    claim_all(world, NULL);
+    uint64_t grace = lull_max(world->options.grace_ns, HELPER_PERIOD_NS);
+    if (world->options.signal != 0 && lull_now() - LULL_GET(&world->requested_at) >= grace) {
+        signal_all(world, NULL, 0);
+    }
+    errno = saved_errno;
+    atomic_store(&world->helper_state, LULL_HELPER_ENABLED);
+}
+
+static bool try_disable_helper(void *world)
+{
+    enum lull_helper_state helper_state = LULL_HELPER_ENABLED;
+    return atomic_compare_exchange_strong(&((lull_world *)world)->helper_state, &helper_state,
+                                          LULL_HELPER_DISABLED) ||
+           helper_state == LULL_HELPER_DISABLED;
+}
+
+static void disable_helper(lull_world *world)
+{
+    lull_wait_until(try_disable_helper, world,
+                    (struct lull_wait_options){.deadline = LULL_FOREVER,
+                                               .site = (uintptr_t)&world->helper_state,
+                                               .is_urgent = true});
+}
+
+static bool all_have_acknowledged(lull_world *world)
+{
+    return atomic_load(&world->pending_acks) <= 0;
+}
+
+static enum lull_peer locate_armed(void *arg, int cpu)
+{
+    const struct request *request = arg;
+    LULL_EACH_MUTATOR(mutator, request->world, request->only) {
+        if ((LULL_GET(&mutator->word) & LULL_ARMED) != 0 && LULL_GET(&mutator->cpu) == cpu) {
+            return LULL_PEER_HERE;
+        }
+    }
+    /*
+     * When threads share CPUs the scheduler moves them, so one may be queued on this CPU after all.
+     */
+    return request->world->has_shared_cpus ? LULL_PEER_ELSEWHERE_CPU_SHARED : LULL_PEER_ELSEWHERE;
+}
+
+static void claim_once(struct request *request)
+{
+    if (!request->has_claimed) {
+        request->has_claimed = true;
+        claim_all(request->world, request->only);
+    }
+}
+
+static void signal_or_extend_grace(struct request *request, uint64_t now)
+{
+    lull_world *world = request->world;
+    int pending_acks = LULL_GET(&world->pending_acks);
+    if (request->retry_ns == 0 && world->options.grace_ns == 0 &&
+        pending_acks < request->pending_before && now < request->latest_grace_end) {
+        /*
+         * Extend the grace period: threads are still stopping, and the rest may be queued behind
+         * them.
+         */
+        request->pending_before = pending_acks;
+        request->signal_at = lull_min(now + DEFAULT_GRACE_NS, request->latest_grace_end);
+        return;
+    }
+    claim_once(request);
+    signal_all(world, request->only, 0);
+    request->retry_ns = lull_min(lull_max(2 * request->retry_ns, FIRST_RETRY_NS), LONGEST_RETRY_NS);
+    request->signal_at = lull_now() + request->retry_ns;
+}
+
+static void sleep_for_acks(struct request *request, struct lull_wait *waiter)
+{
+    struct lull_eventcount *eventcount = &request->world->requester_eventcount;
+    uint32_t ticket = lull_eventcount_enter(eventcount);
+    if (!all_have_acknowledged(request->world)) {
+        lull_wait_sleep_on(waiter, eventcount, ticket,
+                           lull_min(waiter->options.deadline, request->signal_at));
+    }
+    lull_eventcount_leave(eventcount);
+}
+
+/* Returns false if the deadline passes first. */
+static bool wait_for_acks(struct request *request, uint64_t deadline)
+{
+    lull_world *world = request->world;
+    uint64_t requested_at = LULL_GET(&world->requested_at);
+    struct lull_wait waiter;
+    lull_wait_begin(&waiter, (struct lull_wait_options){.deadline = deadline,
+                                                        .site = (uintptr_t)&world->pending_acks,
+                                                        .locate = locate_armed,
+                                                        .locate_arg = request,
+                                                        .is_urgent = true});
+    while (!all_have_acknowledged(world)) {
+        enum lull_step step = lull_wait_step(&waiter);
+        if (step != LULL_STEP_POLL || waiter.now >= requested_at + CLAIM_AFTER_NS) {
+            claim_once(request);
+        }
+        if (step == LULL_STEP_TIMEOUT) {
+            return false;
+        }
+        if (waiter.now >= request->signal_at) {
+            signal_or_extend_grace(request, waiter.now);
+        } else if (step == LULL_STEP_SLEEP) {
+            sleep_for_acks(request, &waiter);
+        }
+    }
+    lull_wait_end(&waiter);
+    return true;
+}
+
+/* Arms the threads, claims and signals those that need no waiting, and sets `signal_at`. */
+static void begin(struct request *request)
+{
+    lull_world *world = request->world;
+    struct summary summary = {.counts_cpus = request->only == NULL};
+    LULL_SET(&world->requester_cpu, sched_getcpu());
+    LULL_SET(&world->last_thread, 0);
+    LULL_SET(&world->sleeps, 0);
+    arm_all(&summary, world, request->only);
+    world->has_shared_cpus = summary.has_shared_cpus;
+    if (summary.needs_claim) {
+        claim_once(request);
+    }
+    request->signal_at = LULL_FOREVER;
+    if (world->options.signal != 0) {
+        uint64_t grace = world->options.grace_ns != 0 ? world->options.grace_ns : DEFAULT_GRACE_NS;
+        uint64_t requested_at = LULL_GET(&world->requested_at);
+        request->signal_at =
+            requested_at + lull_min(grace, request->latest_grace_end - requested_at);
+    }
+    if (summary.has_non_polling && world->options.grace_ns == 0) {
+        /*
+         * These threads get no grace period, because they have had since their last signal to poll.
+         */
+        signal_all(world, request->only,
+                   request->has_claimed ? LULL_NOT_POLLING : LULL_NOT_POLLING | LULL_SENT);
+    }
+    request->pending_before = LULL_GET(&world->pending_acks);
+}
+
+bool lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline)
+{
+    struct request request = {.world = world, .only = only, .latest_grace_end = LULL_FOREVER};
+    uint64_t requested_at = LULL_GET(&world->requested_at);
+    if (deadline > requested_at && deadline != LULL_FOREVER) {
+        /*
+         * Leave half of the time for signals to stop the threads, or at least to find where the
+         * late ones are.
+         */
+        request.latest_grace_end = requested_at + (deadline - requested_at) / 2;
+    }
+    enum lull_helper_state helper_state = only == NULL ? LULL_HELPER_ENABLED : LULL_HELPER_DISABLED;
+    LULL_SET(&world->helper, NULL);
+    /*
+     * Pairs with the compare-and-swap in lull_helper_run(), so that the helper sees `requester` and
+     * `is_stopping`.
+     */
+    atomic_store_explicit(&world->helper_state, helper_state, memory_order_release);
+    begin(&request);
+    for (;;) {
+        bool in_time = wait_for_acks(&request, deadline);
+        disable_helper(world);
+        if (all_have_acknowledged(world)) {
+            return true;
+        }
+        if (!in_time) {
+            return false;
+        }
+        /* The count was too low: the helper had armed threads and not yet added them to it. */
+        atomic_store_explicit(&world->helper_state, helper_state, memory_order_release);
+    }
+}
