@@ -42,7 +42,7 @@ typedef struct lull_pool_options {
     unsigned share_percent; /* at most 100, which never throttles. The default is 25 */
     /* How many tasks may be waiting to start, at most 2^24. The default is 65536. */
     size_t queue_capacity;
-    /* The pool runs one worker for each this much weight of unfinished tasks. The default is 1. */
+    /* The total weight of unfinished tasks that warrants one worker. The default is 1. */
     uint64_t worker_weight;
     /* How long a worker may be idle before it exits, or LULL_FOREVER. The default is 1 s. */
     uint64_t idle_ns;

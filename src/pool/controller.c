@@ -68,7 +68,7 @@ struct lull_controller {
     size_t thread_count;
     unsigned slow_count;
     pid_t *slow_workers; /* workers that may be blocked */
-    pid_t threads[];     /* every thread that is not the application's */
+    pid_t threads[];     /* the supervisor, the trace writer, and then the workers */
 };
 
 static unsigned count_cpus(const struct lull_cpu_mask *mask)
@@ -76,80 +76,76 @@ static unsigned count_cpus(const struct lull_cpu_mask *mask)
     return (unsigned)lull_max((uint64_t)CPU_COUNT_S(sizeof *mask, mask->sets), 1);
 }
 
-static void read_machine(struct lull_controller *controller, uint64_t now)
+/* Reads the CPU quota and the affinity, and derives the worker limit from them. */
+static void read_machine(struct lull_controller *self, uint64_t now)
 {
-    const lull_pool *pool = controller->pool;
-    controller->machine_read_at = now;
-    controller->quota_millicpus = lull_cgroup_quota(&controller->scratch).millicpus;
-    sched_getaffinity(0, sizeof controller->cpus, controller->cpus.sets);
-    uint64_t usable = lull_min(count_cpus(&controller->cpus), pool->slots - LULL_EXTRA_WORKERS);
-    if (controller->quota_millicpus != 0) {
-        usable = lull_min(usable, (controller->quota_millicpus + 999) / 1000);
+    const lull_pool *pool = self->pool;
+    self->machine_read_at = now;
+    self->quota_millicpus = lull_cgroup_quota(&self->scratch).millicpus;
+    sched_getaffinity(0, sizeof self->cpus, self->cpus.sets);
+    uint64_t usable = lull_min(count_cpus(&self->cpus), pool->slots - LULL_EXTRA_WORKERS);
+    if (self->quota_millicpus != 0) {
+        usable = lull_min(usable, (self->quota_millicpus + 999) / 1000);
     }
-    controller->limit =
-        pool->options.max_workers != 0 ? pool->options.max_workers : (unsigned)usable;
+    self->limit = pool->options.max_workers != 0 ? pool->options.max_workers : (unsigned)usable;
 }
 
-static void read_application(struct lull_controller *controller, uint64_t pool_ns, uint64_t now)
+static void read_application(struct lull_controller *self, uint64_t pool_ns, uint64_t now)
 {
-    controller->threads[1] = lull_trace_writer_tid();
-    if (controller->threads[1] != 0) {
-        controller->tracing_ns =
-            lull_max(controller->tracing_ns, lull_scheduler_cpu_ns(controller->threads[1]));
+    self->threads[1] = lull_trace_writer_tid();
+    if (self->threads[1] != 0) {
+        self->tracing_ns = lull_max(self->tracing_ns, lull_scheduler_cpu_ns(self->threads[1]));
     }
-    struct lull_sampler_pool pool_threads = {controller->threads, controller->thread_count,
-                                             pool_ns + controller->tracing_ns};
-    if (controller->pool->options.share_percent < 100) {
-        lull_sampler_read(&controller->sampler, &pool_threads, now, &controller->sample,
-                          &controller->cpus);
+    struct lull_sampler_pool pool_threads = {self->threads, self->thread_count,
+                                             pool_ns + self->tracing_ns};
+    if (self->pool->options.share_percent < 100) {
+        lull_sampler_read(&self->sampler, &pool_threads, now, &self->sample, &self->cpus);
     }
 }
 
 struct lull_controller *lull_controller_create(lull_pool *pool)
 {
     size_t capacity = pool->slots + OTHER_THREADS;
-    struct lull_controller *controller =
-        calloc(1, sizeof *controller + 2 * capacity * sizeof(pid_t));
-    if (controller == NULL) {
+    struct lull_controller *self = calloc(1, sizeof *self + 2 * capacity * sizeof(pid_t));
+    if (self == NULL) {
         return NULL;
     }
     uint64_t now = lull_now();
-    controller->pool = pool;
-    controller->slow_workers = controller->threads + capacity;
-    controller->threads[0] = gettid();
-    controller->thread_count = OTHER_THREADS;
-    read_machine(controller, now);
+    self->pool = pool;
+    self->slow_workers = self->threads + capacity;
+    self->threads[0] = gettid();
+    self->thread_count = OTHER_THREADS;
+    read_machine(self, now);
     /* Take a baseline, since waiting time is the difference between two readings. */
-    read_application(controller, 0, now);
-    controller->sampled_at = now;
-    controller->next_sample = now + MIN_INTERVAL_NS;
-    controller->next_tick = controller->next_sample;
-    pool->limit = controller->limit;
-    pool->allowed = controller->limit;
-    return controller;
+    read_application(self, 0, now);
+    self->sampled_at = now;
+    self->next_sample = now + MIN_INTERVAL_NS;
+    self->next_tick = self->next_sample;
+    pool->limit = self->limit;
+    pool->allowed = self->limit;
+    return self;
 }
 
-void lull_controller_destroy(struct lull_controller *controller)
+void lull_controller_destroy(struct lull_controller *self)
 {
-    if (controller != NULL) {
-        lull_sampler_free(&controller->sampler);
-        free(controller);
+    if (self != NULL) {
+        lull_sampler_free(&self->sampler);
+        free(self);
     }
 }
 
-static void observe_worker(struct lull_controller *controller, struct lull_worker *worker,
-                           uint64_t now)
+static void observe_worker(struct lull_controller *self, struct lull_worker *worker, uint64_t now)
 {
-    controller->threads[controller->thread_count++] = worker->thread;
+    self->threads[self->thread_count++] = worker->thread;
     lull_worker_account_cpu(worker);
+    bool is_slow = 4 * (worker->cpu_ns - worker->seen_cpu_ns) < 3 * (now - self->sampled_at);
     /*
      * Whether the worker is blocked matters only if another could run in its place, or already
      * does.
      */
-    bool is_slow = 4 * (worker->cpu_ns - worker->seen_cpu_ns) < 3 * (now - controller->sampled_at);
     if (worker->has_permit && is_slow &&
-        (controller->pool->permit_waiters != NULL || controller->sample.blocked != 0)) {
-        controller->slow_workers[controller->slow_count++] = worker->thread;
+        (self->pool->permit_waiters != NULL || self->sample.blocked != 0)) {
+        self->slow_workers[self->slow_count++] = worker->thread;
     }
     worker->seen_cpu_ns = worker->cpu_ns;
     if (worker->seen_slices != worker->slices) {
@@ -163,32 +159,33 @@ static void observe_worker(struct lull_controller *controller, struct lull_worke
  * A worker that used little CPU time is either starved or asleep. Only its scheduler state shows
  * which.
  */
-static unsigned count_blocked(const struct lull_controller *controller)
+static unsigned count_blocked(const struct lull_controller *self)
 {
     unsigned blocked = 0;
-    for (unsigned index = 0; index < controller->slow_count; index++) {
-        blocked += !lull_scheduler_is_runnable(controller->slow_workers[index]);
+    for (unsigned index = 0; index < self->slow_count; index++) {
+        blocked += !lull_scheduler_is_runnable(self->slow_workers[index]);
     }
     return blocked;
 }
 
-static double find_cpus(const struct lull_controller *controller)
+static double find_cpus(const struct lull_controller *self)
 {
-    uint64_t millicpus = 1000 * (uint64_t)count_cpus(&controller->cpus);
-    if (controller->quota_millicpus != 0) {
-        millicpus = lull_min(millicpus, controller->quota_millicpus);
+    uint64_t millicpus = 1000 * (uint64_t)count_cpus(&self->cpus);
+    if (self->quota_millicpus != 0) {
+        millicpus = lull_min(millicpus, self->quota_millicpus);
     }
     return (double)millicpus / 1000;
 }
 
-static void observe(struct lull_controller *controller, uint64_t now)
+/* Fills in the sample. It drops the pool's lock while it reads the kernel's figures. */
+static void observe(struct lull_controller *self, uint64_t now)
 {
-    lull_pool *pool = controller->pool;
-    controller->thread_count = OTHER_THREADS;
-    controller->slow_count = 0;
+    lull_pool *pool = self->pool;
+    self->thread_count = OTHER_THREADS;
+    self->slow_count = 0;
     for (unsigned number = 0; number < pool->slots_used; number++) {
         if (pool->workers[number].thread != 0) {
-            observe_worker(controller, &pool->workers[number], now);
+            observe_worker(self, &pool->workers[number], now);
         }
     }
     pool->sampling_ns = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
@@ -201,21 +198,20 @@ static void observe(struct lull_controller *controller, uint64_t now)
     uint64_t exempt_ns = pool->exempt_ns;
     lull_pool_unlock(pool);
 
-    if (now - controller->machine_read_at >= QUOTA_INTERVAL_NS) {
-        read_machine(controller, now);
+    if (now - self->machine_read_at >= QUOTA_INTERVAL_NS) {
+        read_machine(self, now);
     }
-    controller->sample =
-        (struct lull_budget_sample){.elapsed_ns = now - controller->sampled_at,
-                                    .worker_ns = charged_ns - controller->charged_ns,
-                                    .limit = controller->limit,
-                                    .share_percent = pool->options.share_percent};
-    read_application(controller, charged_ns + exempt_ns + sampling_ns, now);
-    controller->sample.application_ns += exempt_ns - controller->exempt_ns;
-    controller->sample.blocked = count_blocked(controller);
-    controller->sample.cpus = find_cpus(controller);
-    controller->sampled_at = now;
-    controller->charged_ns = charged_ns;
-    controller->exempt_ns = exempt_ns;
+    self->sample = (struct lull_budget_sample){.elapsed_ns = now - self->sampled_at,
+                                               .worker_ns = charged_ns - self->charged_ns,
+                                               .limit = self->limit,
+                                               .share_percent = pool->options.share_percent};
+    read_application(self, charged_ns + exempt_ns + sampling_ns, now);
+    self->sample.application_ns += exempt_ns - self->exempt_ns;
+    self->sample.blocked = count_blocked(self);
+    self->sample.cpus = find_cpus(self);
+    self->sampled_at = now;
+    self->charged_ns = charged_ns;
+    self->exempt_ns = exempt_ns;
     lull_pool_lock(pool);
 }
 
@@ -223,82 +219,80 @@ static void observe(struct lull_controller *controller, uint64_t now)
  * A process with a steady load is sampled less often than the cost allows, which saves sampling
  * time for when the load changes.
  */
-static void plan_next_sample(struct lull_controller *controller, uint64_t now, uint64_t cost_ns)
+static void plan_next_sample(struct lull_controller *self, uint64_t now, uint64_t cost_ns)
 {
     /* One expensive sample, as after threads were started, moves the average only a little. */
-    cost_ns = lull_min(cost_ns,
-                       4 * lull_max(controller->cost_ns, MIN_INTERVAL_NS / SAMPLING_COST_DIVISOR));
-    controller->cost_ns = (3 * controller->cost_ns + cost_ns) / 4;
-    uint64_t interval_ns = SAMPLING_COST_DIVISOR * controller->cost_ns;
-    controller->earliest_sample =
-        lull_max(controller->earliest_sample, now - lull_min(now, MAX_SAVED_NS)) + interval_ns;
-    uint64_t wanted = controller->budget.is_changing ? controller->earliest_sample
-                                                     : now + interval_ns + interval_ns / 4;
-    controller->next_sample = lull_max(now + MIN_INTERVAL_NS, wanted);
+    cost_ns =
+        lull_min(cost_ns, 4 * lull_max(self->cost_ns, MIN_INTERVAL_NS / SAMPLING_COST_DIVISOR));
+    self->cost_ns = (3 * self->cost_ns + cost_ns) / 4;
+    uint64_t interval_ns = SAMPLING_COST_DIVISOR * self->cost_ns;
+    self->earliest_sample =
+        lull_max(self->earliest_sample, now - lull_min(now, MAX_SAVED_NS)) + interval_ns;
+    uint64_t wanted =
+        self->budget.is_changing ? self->earliest_sample : now + interval_ns + interval_ns / 4;
+    self->next_sample = lull_max(now + MIN_INTERVAL_NS, wanted);
 }
 
-static bool has_work(struct lull_controller *controller, uint64_t now)
+static bool has_work(struct lull_controller *self, uint64_t now)
 {
-    const lull_pool *pool = controller->pool;
-    if (pool->active != 0 || pool->queue.count != 0 || pool->completed != controller->completed) {
-        controller->completed = pool->completed;
-        controller->had_work_at = now;
+    const lull_pool *pool = self->pool;
+    if (pool->active != 0 || pool->queue.count != 0 || pool->completed != self->completed) {
+        self->completed = pool->completed;
+        self->had_work_at = now;
     }
-    return now - controller->had_work_at < LINGER_NS;
+    return now - self->had_work_at < LINGER_NS;
 }
 
-static void take_sample(struct lull_controller *controller, uint64_t now)
+static void take_sample(struct lull_controller *self, uint64_t now)
 {
-    lull_pool *pool = controller->pool;
+    lull_pool *pool = self->pool;
     /* Measure the cost from the previous sample, so that it includes sleeping and waking. */
-    uint64_t before_ns = pool->sampling_ns + controller->sampler.scan_cost_ns;
-    observe(controller, now);
-    controller->budget = lull_budget_decide(controller->budget, &controller->sample);
-    plan_next_sample(controller, now, pool->sampling_ns - lull_min(before_ns, pool->sampling_ns));
+    uint64_t before_ns = pool->sampling_ns + self->sampler.scan_cost_ns;
+    observe(self, now);
+    self->budget = lull_budget_decide(self->budget, &self->sample);
+    plan_next_sample(self, now, pool->sampling_ns - lull_min(before_ns, pool->sampling_ns));
 
-    pool->limit = controller->limit;
+    pool->limit = self->limit;
     pool->start_failed = false;
-    lull_throttle_set_allowed(pool, controller->budget.allowed);
+    lull_throttle_set_allowed(pool, self->budget.allowed);
     lull_pool_dispatch(pool);
     if (lull_pool_is_throttled(pool)) {
-        pool->throttled_ns += controller->sample.elapsed_ns;
+        pool->throttled_ns += self->sample.elapsed_ns;
     }
-    pool->supervisor_is_idle = !has_work(controller, now);
-    lull_pool_set_throttled(pool, controller->budget.throttled && !pool->supervisor_is_idle, now);
+    pool->supervisor_is_idle = !has_work(self, now);
+    lull_pool_set_throttled(pool, self->budget.throttled && !pool->supervisor_is_idle, now);
 }
 
 /*
  * Adjusts the throttle between samples. It reads only the workers' clocks, and assumes that the
  * application behaves as before.
  */
-static void extrapolate(struct lull_controller *controller, uint64_t now)
+static void extrapolate(struct lull_controller *self, uint64_t now)
 {
-    lull_pool *pool = controller->pool;
+    lull_pool *pool = self->pool;
     lull_pool_account_cpu(pool);
-    struct lull_budget_sample estimate = controller->sample;
-    estimate.elapsed_ns = now - controller->sampled_at;
-    estimate.application_ns =
-        (uint64_t)(controller->budget.application * (double)estimate.elapsed_ns);
-    estimate.waiting_ns = (uint64_t)(controller->budget.waiting * (double)estimate.elapsed_ns);
-    estimate.worker_ns = pool->charged_ns - controller->charged_ns;
-    lull_throttle_set_allowed(pool, lull_budget_decide(controller->budget, &estimate).allowed);
+    struct lull_budget_sample estimate = self->sample;
+    estimate.elapsed_ns = now - self->sampled_at;
+    estimate.application_ns = (uint64_t)(self->budget.application * (double)estimate.elapsed_ns);
+    estimate.waiting_ns = (uint64_t)(self->budget.waiting * (double)estimate.elapsed_ns);
+    estimate.worker_ns = pool->charged_ns - self->charged_ns;
+    lull_throttle_set_allowed(pool, lull_budget_decide(self->budget, &estimate).allowed);
 }
 
-uint64_t lull_controller_tick(struct lull_controller *controller)
+uint64_t lull_controller_tick(struct lull_controller *self)
 {
     uint64_t now = lull_now();
-    if (now < controller->next_tick) {
-        return controller->next_tick;
+    if (now < self->next_tick) {
+        return self->next_tick;
     }
-    if (now >= controller->next_sample) {
-        take_sample(controller, now);
+    if (now >= self->next_sample) {
+        take_sample(self, now);
     } else {
-        extrapolate(controller, now);
+        extrapolate(self, now);
     }
     uint64_t step_ns =
-        lull_max(EXTRAPOLATION_NS, (controller->next_sample - controller->sampled_at) / MAX_TICKS);
-    bool extrapolates =
-        controller->budget.throttled && now + 3 * step_ns / 2 <= controller->next_sample;
-    controller->next_tick = extrapolates ? now + step_ns : controller->next_sample;
-    return controller->next_tick;
+        lull_max(EXTRAPOLATION_NS, (self->next_sample - self->sampled_at) / MAX_TICKS);
+    bool extrapolates = self->budget.throttled && now + 3 * step_ns / 2 <= self->next_sample;
+    self->next_tick = extrapolates ? now + step_ns : self->next_sample;
+    return self->next_tick;
 }

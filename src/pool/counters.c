@@ -41,14 +41,14 @@ void lull_pool_account_cpu(lull_pool *pool)
 void lull_pool_set_throttled(lull_pool *pool, bool throttled, uint64_t now)
 {
     if (lull_pool_is_throttled(pool) != throttled) {
-        atomic_store_explicit(&pool->throttled, throttled, memory_order_relaxed);
+        LULL_SET(&pool->throttled, throttled);
         lull_trace_throttle(&pool->probe, now, throttled);
     }
 }
 
 bool lull_pool_is_throttled(const lull_pool *pool)
 {
-    return atomic_load_explicit(&pool->throttled, memory_order_relaxed);
+    return LULL_GET(&pool->throttled);
 }
 
 static uint64_t counter_value(const lull_pool *pool, lull_pool_counter counter)

@@ -8,17 +8,8 @@
 void lull_pool_wake_supervisor(lull_pool *pool)
 {
     pool->supervisor_is_idle = false;
-    atomic_store_explicit(&pool->supervisor_notified, true, memory_order_relaxed);
+    LULL_SET(&pool->supervisor_notified, true);
     lull_pool_wake_later(pool, &pool->supervisor_eventcount);
-}
-
-static void wake_idle(lull_pool *pool)
-{
-    struct lull_worker *worker = pool->idle;
-    pool->idle = worker->next;
-    worker->state = LULL_WORKER_ACTIVE;
-    atomic_store_explicit(&worker->may_continue, true, memory_order_relaxed);
-    lull_pool_wake_later(pool, &worker->eventcount);
 }
 
 static bool request_thread(lull_pool *pool)
@@ -40,8 +31,12 @@ static bool request_thread(lull_pool *pool)
  */
 static bool activate_worker(lull_pool *pool)
 {
-    if (pool->idle != NULL) {
-        wake_idle(pool);
+    struct lull_worker *worker = pool->idle;
+    if (worker != NULL) {
+        pool->idle = worker->next;
+        worker->state = LULL_WORKER_ACTIVE;
+        LULL_SET(&worker->may_continue, true);
+        lull_pool_wake_later(pool, &worker->eventcount);
     } else if (!request_thread(pool)) {
         return false;
     }
@@ -62,6 +57,7 @@ static bool activate_for_urgent(lull_pool *pool)
     return activate_worker(pool);
 }
 
+/* Whether a queued task has no worker yet, and the unfinished weight calls for another. */
 static bool needs_worker(const lull_pool *pool)
 {
     if (pool->active >= pool->limit ||

@@ -4,9 +4,7 @@
 #include "pool/callback.h"
 #include "pool/submit_queue.h"
 
-/*
- * Whether at most `max_count` tasks are queued. It takes the submit queue's lock only if it must.
- */
+/* Whether at most `max_count` tasks are queued. It locks the submit queue only if it must. */
 static bool queue_is_within(lull_pool *pool, size_t max_count)
 {
     if (pool->queue.count <= max_count) {

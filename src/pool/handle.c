@@ -124,16 +124,14 @@ int lull_task_cancel(lull_task *task)
     enum lull_task_state state = lock_task(task);
     int result = 0;
     if (state == LULL_TASK_QUEUED) {
-        /*
-         * The `cancelled` callback may release the handle, which may be the pool's last reference.
-         */
+        /* Hold a reference: `cancelled` may release the handle, which may be the last one. */
         pool->references++;
         lull_task_discard(task);
         lull_pool_unlock_and_unref(pool);
         return 0;
     }
     if (state == LULL_TASK_RUNNING) {
-        atomic_store_explicit(&task->must_return, true, memory_order_relaxed);
+        LULL_SET(&task->must_return, true);
         if (task->worker != NULL) {
             lull_throttle_wake_waiter(task->worker);
         }

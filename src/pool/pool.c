@@ -70,7 +70,6 @@ int lull_pool_create(const lull_pool_options *options, lull_pool **out)
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_mutex_init(&pool->submit_queue.mutex, NULL);
     pool->submit_queue.end = &pool->submit_queue.first;
-    pool->submit_queue.top_priority = INT64_MIN;
     pool->submit_queue.needs_dispatch = true;
     atomic_init(&pool->submitted_priority, INT64_MIN);
     pool->references = 1;
@@ -103,7 +102,7 @@ int lull_pool_destroy(lull_pool *pool)
     }
     lull_pool_lock(pool);
     pthread_mutex_lock(&pool->submit_queue.mutex);
-    atomic_store_explicit(&pool->closing, true, memory_order_relaxed);
+    LULL_SET(&pool->closing, true);
     pthread_mutex_unlock(&pool->submit_queue.mutex);
     lull_submit_queue_transfer(pool);
     lull_pool_wake_all_workers(pool);

@@ -229,9 +229,7 @@ void lull_sampler_read(struct lull_sampler *sampler, const struct lull_sampler_p
     uint64_t process_ns = lull_read_clock(CLOCK_PROCESS_CPUTIME_ID);
     sample->application_ns =
         growth(pool->cpu_ns - sampler->pool_ns, growth(sampler->process_ns, process_ns));
-    /*
-     * If the pool's CPU time grew by more than the process's, the rest counts in the next sample.
-     */
+    /* Any growth of the pool's CPU time beyond the process's counts in the next sample. */
     sampler->process_ns += sample->application_ns + (pool->cpu_ns - sampler->pool_ns);
     sampler->pool_ns = pool->cpu_ns;
     sampler->others_ns += sample->application_ns;

@@ -43,8 +43,8 @@ struct lull_sampler {
     uint64_t scans;
     uint64_t next_scan;
     uint64_t scan_cost_ns; /* during the last sample */
-    uint64_t process_ns;
-    uint64_t pool_ns;
+    uint64_t process_ns;   /* the process's CPU time that samples have accounted for */
+    uint64_t pool_ns;      /* the pool's CPU time at the last sample */
     uint64_t others_ns;    /* CPU time of the application's threads since the last scan */
     uint64_t explained_ns; /* the part of `others_ns` that the tracked threads used */
 };

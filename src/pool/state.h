@@ -103,8 +103,7 @@ struct lull_submit_queue {
     struct lull_queue_entry *free_list; /* finished tasks, for submitters to reuse */
     uint64_t submitted;
     uint64_t refused;
-    uint64_t dequeued; /* a copy of the pool's, refreshed only when the queue seems full */
-    int64_t top_priority;
+    uint64_t dequeued;   /* a copy of the pool's, refreshed only when the queue seems full */
     bool needs_dispatch; /* a submitter must call lull_pool_dispatch(); see dispatch.h */
 };
 
@@ -130,8 +129,8 @@ struct lull_pool {
     LULL_OWN_LINE struct lull_submit_queue submit_queue;
 
     /*
-     * A copy of the submit queue's `top_priority`, or INT64_MIN if it is empty. It changes about
-     * once a batch, so workers can read it cheaply without that queue's lock.
+     * The highest priority in the submit queue, or INT64_MIN if it is empty. It is written under
+     * that queue's lock, about once a batch, so workers can read it cheaply without the lock.
      */
     LULL_OWN_LINE _Atomic int64_t submitted_priority;
 
@@ -208,13 +207,12 @@ static inline int lull_pool_fail_inherited(void)
 
 static inline bool lull_pool_is_closing(const lull_pool *pool)
 {
-    return atomic_load_explicit(&pool->closing, memory_order_relaxed);
+    return LULL_GET(&pool->closing);
 }
 
 static inline bool lull_task_must_return(const lull_task *task)
 {
-    return atomic_load_explicit(&task->must_return, memory_order_relaxed) ||
-           lull_pool_is_closing(task->pool);
+    return LULL_GET(&task->must_return) || lull_pool_is_closing(task->pool);
 }
 
 #endif

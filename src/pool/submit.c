@@ -10,7 +10,7 @@ static bool is_full(lull_pool *pool)
 {
     struct lull_submit_queue *submit_queue = &pool->submit_queue;
     if (submit_queue->submitted - submit_queue->dequeued >= pool->options.queue_capacity) {
-        submit_queue->dequeued = atomic_load_explicit(&pool->dequeued, memory_order_relaxed);
+        submit_queue->dequeued = LULL_GET(&pool->dequeued);
     }
     return submit_queue->submitted - submit_queue->dequeued >= pool->options.queue_capacity;
 }
@@ -43,10 +43,8 @@ static void append(lull_pool *pool, lull_task *task)
     *submit_queue->end = &task->entry;
     submit_queue->end = &task->entry.newer;
     submit_queue->submitted++;
-    if (task->entry.priority > submit_queue->top_priority) {
-        submit_queue->top_priority = task->entry.priority;
-        atomic_store_explicit(&pool->submitted_priority, task->entry.priority,
-                              memory_order_relaxed);
+    if (task->entry.priority > LULL_GET(&pool->submitted_priority)) {
+        LULL_SET(&pool->submitted_priority, task->entry.priority);
     }
 }
 

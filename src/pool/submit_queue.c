@@ -15,8 +15,7 @@ static void transfer_and_unlock(lull_pool *pool)
     if (entry != NULL) {
         submit_queue->first = NULL;
         submit_queue->end = &submit_queue->first;
-        submit_queue->top_priority = INT64_MIN;
-        atomic_store_explicit(&pool->submitted_priority, INT64_MIN, memory_order_relaxed);
+        LULL_SET(&pool->submitted_priority, INT64_MIN);
     }
     if (pool->free_list != NULL) {
         pool->free_list_tail->newer = submit_queue->free_list;
@@ -27,7 +26,7 @@ static void transfer_and_unlock(lull_pool *pool)
     while (entry != NULL) {
         struct lull_queue_entry *next = entry->newer;
         lull_task *task = (lull_task *)entry;
-        atomic_store_explicit(&task->state, LULL_TASK_QUEUED, memory_order_relaxed);
+        LULL_SET(&task->state, LULL_TASK_QUEUED);
         pool->references += task->has_handle;
         lull_queue_insert(&pool->queue, entry);
         entry = next;

@@ -15,6 +15,7 @@ void lull_submit_queue_transfer(lull_pool *pool);
 /* The same, and sets `needs_dispatch` before any further task can be submitted. */
 void lull_submit_queue_transfer_and_set(lull_pool *pool, bool needs_dispatch);
 
+/* Keeps a finished task that has no handle for reuse. */
 void lull_free_list_push(lull_pool *pool, lull_task *task);
 
 /* Removes all reusable tasks from the pool, and returns them for lull_free_list_destroy(). */

@@ -70,7 +70,7 @@ static void start_and_join_workers(lull_pool *pool)
 static void supervise(lull_pool *pool, struct lull_controller *controller)
 {
     for (;;) {
-        atomic_store_explicit(&pool->supervisor_notified, false, memory_order_relaxed);
+        LULL_SET(&pool->supervisor_notified, false);
         start_and_join_workers(pool);
         if (lull_pool_is_closing(pool) && pool->alive == 0 && pool->active == 0) {
             lull_pool_set_throttled(pool, false, lull_now());
@@ -116,7 +116,7 @@ static void *supervisor_main(void *arg)
     struct lull_controller *controller = lull_controller_create(pool);
     pool->start_result = controller != NULL ? result : -ENOMEM;
     pool->supervisor_is_idle = true;
-    atomic_store_explicit(&pool->has_started, true, memory_order_relaxed);
+    LULL_SET(&pool->has_started, true);
     lull_pool_wake_later(pool, &pool->eventcount);
     if (pool->start_result == 0) {
         supervise(pool, controller);

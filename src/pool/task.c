@@ -10,10 +10,8 @@
 static void begin(lull_task *task, enum lull_task_state state)
 {
     lull_pool *pool = task->pool;
-    atomic_store_explicit(&task->state, state, memory_order_relaxed);
-    atomic_store_explicit(&pool->dequeued,
-                          atomic_load_explicit(&pool->dequeued, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    LULL_SET(&task->state, state);
+    LULL_SET(&pool->dequeued, LULL_GET(&pool->dequeued) + 1);
     pool->running++;
     if (pool->room.waiters != 0) {
         lull_pool_wake_drain_waiters(pool);
@@ -78,7 +76,7 @@ void lull_task_discard(lull_task *task)
     lull_pool *pool = task->pool;
     lull_queue_remove(&pool->queue, &task->entry);
     begin(task, LULL_TASK_CANCELLING);
-    atomic_store_explicit(&task->must_return, true, memory_order_relaxed);
+    LULL_SET(&task->must_return, true);
     lull_pool_unlock(pool);
     if (task->cancelled != NULL) {
         lull_task_call(task, task->cancelled);

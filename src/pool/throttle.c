@@ -10,7 +10,7 @@
 static bool may_continue(void *arg)
 {
     const struct lull_worker *worker = arg;
-    return atomic_load_explicit(&worker->may_continue, memory_order_relaxed);
+    return LULL_GET(&worker->may_continue);
 }
 
 LULL_OUT_OF_LINE void lull_worker_pause(struct lull_worker *worker)
@@ -35,11 +35,6 @@ LULL_OUT_OF_LINE void lull_worker_pause(struct lull_worker *worker)
     }
     lull_worker_call_hook(worker, pool->options.on_resume);
     lull_pool_lock(pool);
-}
-
-static void set_check_pending(struct lull_worker *worker, bool check_pending)
-{
-    atomic_store_explicit(&worker->check_pending, check_pending, memory_order_relaxed);
 }
 
 static void grant(struct lull_worker *worker)
@@ -72,7 +67,7 @@ void lull_throttle_wake_waiter(struct lull_worker *worker)
         pool->permit_waiters_without_task--;
         pool->searching++;
     }
-    atomic_store_explicit(&worker->may_continue, true, memory_order_relaxed);
+    LULL_SET(&worker->may_continue, true);
     lull_pool_wake_later(pool, &worker->eventcount);
 }
 
@@ -116,7 +111,7 @@ void lull_throttle_set_allowed(lull_pool *pool, unsigned allowed)
         struct lull_worker *worker = &pool->workers[number];
         if (worker->has_permit &&
             (pool->permits > allowed || (worker->slice_expired && pool->permit_waiters != NULL))) {
-            set_check_pending(worker, true);
+            LULL_SET(&worker->check_pending, true);
         }
     }
 }
@@ -150,7 +145,7 @@ static void add_waiter(struct lull_worker *worker)
         pool->permit_waiters_without_task++;
         pool->searching--;
     }
-    atomic_store_explicit(&worker->may_continue, false, memory_order_relaxed);
+    LULL_SET(&worker->may_continue, false);
 }
 
 bool lull_throttle_acquire(struct lull_worker *worker)
@@ -190,17 +185,17 @@ static LULL_OUT_OF_LINE void check_throttle(lull_task *task, struct lull_worker 
     int saved_errno = errno;
     lull_pool_lock(pool);
     while (worker->exemptions == 0 && !lull_task_must_return(task)) {
-        set_check_pending(worker, false);
+        LULL_SET(&worker->check_pending, false);
         if (lull_throttle_acquire(worker) || worker->has_permit) {
             break;
         }
     }
     if (!worker->has_permit) {
         /*
-         * The task may have been cancelled while it ran inside another. That one goes on, and needs
-         * a permit at its next checkpoint.
+         * The next checkpoint must acquire a permit, unless the worker is exempt. This matters if
+         * the task was cancelled while it ran inside another, which goes on.
          */
-        set_check_pending(worker, worker->exemptions == 0);
+        LULL_SET(&worker->check_pending, worker->exemptions == 0);
     }
     lull_pool_unlock(pool);
     errno = saved_errno;
@@ -210,9 +205,8 @@ int lull_task_checkpoint(lull_task *task)
 {
     const struct lull_pool_frame *frame = lull_pool_frame;
     struct lull_worker *worker = frame != NULL && frame->task == task ? task->worker : NULL;
-    if (worker != NULL &&
-        LULL_UNLIKELY(atomic_load_explicit(&worker->check_pending, memory_order_relaxed)) &&
-        !lull_in_callback() && !worker->in_hook && !lull_pool_is_inherited(task->pool)) {
+    if (worker != NULL && LULL_UNLIKELY(LULL_GET(&worker->check_pending)) && !lull_in_callback() &&
+        !worker->in_hook && !lull_pool_is_inherited(task->pool)) {
         check_throttle(task, worker);
     }
     return lull_task_must_return(task) ? lull_fail(-ECANCELED, "the task has been asked to return")
@@ -239,7 +233,7 @@ void lull_throttle_set_exempt(lull_task *task, bool exempt)
             lull_throttle_release(worker);
             lull_throttle_wake_waiter(worker);
         } else {
-            set_check_pending(worker, true);
+            LULL_SET(&worker->check_pending, true);
         }
         task = worker->awaited;
         if (task != NULL && !count_crosses_zero(&task->exemptions, exempt)) {
@@ -265,6 +259,6 @@ void lull_throttle_set_awaited(lull_task *task, struct lull_worker *waiter, bool
         waiter->awaited = begins ? task : NULL;
         /* Give up the permit, since the awaited task may be paused for lack of one. */
         lull_throttle_release(waiter);
-        set_check_pending(waiter, true);
+        LULL_SET(&waiter->check_pending, true);
     }
 }

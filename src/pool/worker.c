@@ -31,12 +31,11 @@ static bool wait_for_work(struct lull_worker *worker)
     worker->state = LULL_WORKER_IDLE;
     worker->next = pool->idle;
     pool->idle = worker;
-    atomic_store_explicit(&worker->may_continue, false, memory_order_relaxed);
+    LULL_SET(&worker->may_continue, false);
     lull_pool_dispatch(pool);
-    if (worker->state == LULL_WORKER_ACTIVE) {
-        return true;
+    if (worker->state == LULL_WORKER_IDLE) {
+        lull_worker_pause(worker);
     }
-    lull_worker_pause(worker);
     if (worker->state == LULL_WORKER_ACTIVE) {
         return true;
     }
@@ -85,7 +84,7 @@ static void run_task(struct lull_worker *worker, lull_task *task)
     worker->task = task;
     worker->slice_expired = false;
     worker->slices++;
-    atomic_store_explicit(&worker->check_pending, !worker->has_permit, memory_order_relaxed);
+    LULL_SET(&worker->check_pending, !worker->has_permit);
     if (pool->queue.urgent != 0) {
         lull_pool_dispatch(pool);
     }
@@ -117,8 +116,7 @@ static void run_tasks(struct lull_worker *worker)
             wait_for_batch(pool);
             continue;
         }
-        if (atomic_load_explicit(&pool->submitted_priority, memory_order_relaxed) >
-            lull_queue_top_priority(&pool->queue)) {
+        if (LULL_GET(&pool->submitted_priority) > lull_queue_top_priority(&pool->queue)) {
             lull_submit_queue_transfer(pool);
         }
         if (pool->queue.urgent != 0) {

@@ -22,22 +22,6 @@ static void detach_all(void *unused)
     }
 }
 
-/* The child of a fork has no requester that could release its only thread, so detach the thread. */
-static void after_fork(void)
-{
-    for (lull_mutator *mutator = LULL_GET(&lull_mutator_thread.mutators); mutator != NULL;
-         mutator = LULL_GET(&mutator->sibling)) {
-        atomic_fetch_and(&mutator->word, 0);
-    }
-    LULL_SET(&lull_mutator_thread.mutators, NULL);
-    lull_signal_after_fork();
-}
-
-__attribute__((constructor)) static void register_fork_handler(void)
-{
-    pthread_atfork(NULL, NULL, after_fork);
-}
-
 static int check_stack(const void *low, const void *high)
 {
     if ((uintptr_t)low >= (uintptr_t)high) {
@@ -134,9 +118,7 @@ static void finish_attach(lull_mutator *self)
     if (!is_attached(self)) {
         lull_mutator_block(self, is_attached, false);
     }
-    /*
-     * A resume that patched code could not set STALE_CODE for a thread that had not attached yet.
-     */
+    /* A resume that patched code did not set STALE_CODE for threads that attach after it. */
     if (LULL_GET(&world->has_stale_code)) {
         lull_code_refetch();
     }

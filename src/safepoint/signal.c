@@ -1,6 +1,4 @@
-/*
- * Sends and handles the signal that interrupts mutators, and forwards other signals. See signal.h.
- */
+/* Sends and handles the signal that interrupts mutators, and forwards other signals. */
 #include "safepoint/signal.h"
 
 #include "safepoint/mutator.h"
@@ -203,7 +201,7 @@ static int install(int number, lull_interrupt_fn interrupt)
         state->interrupt = interrupt;
         struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART};
         action.sa_flags |= LULL_CONTEXT_HAS_STACK_POINTER ? SA_ONSTACK : 0;
-        /* No other handler may run on a stopped thread. Faults and abort() cannot be blocked. */
+        /* No other handler may run on a stopped thread. Faults and SIGABRT stay unblocked. */
         lull_spawn_signal_mask(&action.sa_mask);
         sigdelset(&action.sa_mask, SIGABRT);
         if (sigaction(number, &action, NULL) != 0) {

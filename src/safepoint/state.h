@@ -91,7 +91,7 @@ struct lull_mutator {
     atomic_bool has_low_priority;    /* other threads should not have to wait for it */
     atomic_uint stops_while_blocked; /* consecutive stops that found it still BLOCKED */
     atomic_int cpu;                  /* the CPU on which it was last seen */
-    unsigned home;                   /* in the world's `arrivals`; only requesters use it */
+    unsigned home;                   /* its row in `arrivals`; only requesters use it */
     _Atomic pid_t thread;
     _Atomic(const void *) interrupted_at; /* where this request's last signal found it */
     lull_mutator *next;                   /* the next in the world's list; it never changes */
@@ -143,23 +143,21 @@ struct lull_world {
     atomic_uint attached;
 
     /* Written by the holder of the request lock, and read by the threads that it stops. */
-    /* Set from before arming until the resume; not in handshakes. */
-    LULL_OWN_LINE atomic_bool is_stopping;
+    LULL_OWN_LINE atomic_bool is_stopping; /* from arming until the resume; not in handshakes */
     atomic_int requester_cpu;
     _Atomic(lull_mutator *) requester;
     _Atomic uint64_t requested_at;
 
     /* Written by each thread that acknowledges. */
-    /* Threads armed minus threads stopped; see synchronize.h. */
-    LULL_OWN_LINE atomic_int pending_acks;
-    atomic_uint sleeps;        /* sleeps in the wait queues since the request began */
-    _Atomic pid_t last_thread; /* the last one to stop, for the trace */
+    LULL_OWN_LINE atomic_int pending_acks; /* see synchronize.h */
+    atomic_uint sleeps;                    /* sleeps in the wait queues since the request began */
+    _Atomic pid_t last_thread;             /* the last one to stop, for the trace */
     struct lull_eventcount requester_eventcount;
     _Atomic(enum lull_helper_state) helper_state;
     _Atomic(lull_mutator *) helper;
 
     /*
-     * For each CPU, how many running threads the last stop has asked there, and how many of those
+     * For each CPU, how many running threads the last stop has armed there, and how many of those
      * have stopped. The phase is `requested_at`. This decides only which threads may spin.
      */
     struct lull_cpu_arrivals arrivals[LULL_ARRIVAL_ROWS];

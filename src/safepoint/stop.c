@@ -102,9 +102,7 @@ static uint64_t release_all(lull_world *world, lull_mutator *only, uint32_t set)
 {
     int withdrawn = 0;
     bool has_spinning = false;
-    /*
-     * Seq_cst, because this ends the waits of attaching threads, whose wait queues are read below.
-     */
+    /* Seq_cst, since it ends the waits of attaching threads, whose queues are read below. */
     atomic_store(&world->is_stopping, false);
     LULL_EACH_MUTATOR(mutator, world, only) {
         /*

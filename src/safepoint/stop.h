@@ -1,6 +1,4 @@
-/*
- * The requester's public functions of the same names, each given its caller's frame by entries.c.
- */
+/* The public functions of the same names, each given its caller's frame by entries.c. */
 #ifndef LULL_SAFEPOINT_STOP_H
 #define LULL_SAFEPOINT_STOP_H
 

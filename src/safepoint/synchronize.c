@@ -47,7 +47,7 @@ struct summary {
     bool has_non_polling;
     /* A thread is in a native region, or does not poll and may be about to enter one. */
     bool needs_claim;
-    bool counts_cpus; /* it updates the world's `arrivals`, as only a stop's requester may */
+    bool counts_cpus; /* whether to update `arrivals`, which only a stop's requester may */
     bool has_shared_cpus;
 };
 
@@ -80,7 +80,7 @@ void lull_synchronize_acknowledge(lull_mutator *self)
     add_pending_acks(self->world, -1);
 }
 
-/* Returns whether the thread is running managed code, and so needs a CPU in order to stop. */
+/* Adds an armed thread to the summary. Returns whether it needs a CPU in order to stop. */
 static bool count_armed(struct summary *summary, lull_mutator *mutator, uint32_t word)
 {
     summary->armed++;
@@ -92,7 +92,7 @@ static bool count_armed(struct summary *summary, lull_mutator *mutator, uint32_t
     return !is_native;
 }
 
-/* Arms one mutator. Returns whether that thread needs a CPU in order to stop. */
+/* Arms one mutator, if it needs that. Returns whether its thread needs a CPU in order to stop. */
 static bool arm(struct summary *summary, lull_mutator *mutator, bool includes_attaching)
 {
     lull_prefetch_to_write(mutator);
@@ -244,9 +244,7 @@ static enum lull_peer locate_armed(void *arg, int cpu)
             return LULL_PEER_HERE;
         }
     }
-    /*
-     * When threads share CPUs the scheduler moves them, so one may be queued on this CPU after all.
-     */
+    /* The scheduler moves threads that share CPUs, so one may be queued here after all. */
     return request->world->has_shared_cpus ? LULL_PEER_ELSEWHERE_CPU_SHARED : LULL_PEER_ELSEWHERE;
 }
 
@@ -339,9 +337,7 @@ static void begin(struct request *request)
             requested_at + lull_min(grace, request->latest_grace_end - requested_at);
     }
     if (summary.has_non_polling && world->options.grace_ns == 0) {
-        /*
-         * These threads get no grace period, because they have had since their last signal to poll.
-         */
+        /* These threads have not polled since their last signal, so they get no grace period. */
         signal_all(world, request->only,
                    request->has_claimed ? LULL_NOT_POLLING : LULL_NOT_POLLING | LULL_SENT);
     }

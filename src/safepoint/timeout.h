@@ -4,9 +4,7 @@
 
 #include "safepoint/state.h"
 
-/*
- * Records the threads that are still ARMED, and returns their number. Call it before the release.
- */
+/* Records the threads that are still ARMED and returns how many. Call it before the release. */
 unsigned lull_timeout_record(lull_world *world, lull_mutator *only);
 
 /*

@@ -4,9 +4,7 @@
 
 #include "safepoint/state.h"
 
-/*
- * `view` points into `registers` and into the stop point, so neither may move while it is in use.
- */
+/* `view` points into `registers` and the stop point, so neither may move while it is in use. */
 struct lull_view_storage {
     lull_mutator_view view;
     struct lull_registers registers;
@@ -15,9 +13,7 @@ struct lull_view_storage {
 void lull_view_init(struct lull_view_storage *storage, lull_mutator *mutator,
                     const struct lull_stop_point *point);
 
-/*
- * Calls visit() for a mutator that is STOPPED or is the requester. `frame` is the calling thread's.
- */
+/* Calls visit() for a mutator that is STOPPED or is the requester. `frame` is the caller's. */
 void lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *frame,
                         lull_visit_fn visit, void *arg);
 

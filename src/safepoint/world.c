@@ -1,4 +1,4 @@
-/* Creating and destroying worlds. */
+/* Creating and destroying worlds, and what becomes of them in the child of a fork. */
 #include "init/init.h"
 #include "safepoint/counters.h"
 #include "safepoint/signal.h"
@@ -7,7 +7,24 @@
 #include "sys/membarrier.h"
 #include "sys/memory.h"
 
+#include <pthread.h>
 #include <unistd.h>
+
+/* The child of a fork has no requester that could release its only thread, so detach the thread. */
+static void after_fork(void)
+{
+    for (lull_mutator *mutator = LULL_GET(&lull_mutator_thread.mutators); mutator != NULL;
+         mutator = LULL_GET(&mutator->sibling)) {
+        atomic_fetch_and(&mutator->word, 0);
+    }
+    LULL_SET(&lull_mutator_thread.mutators, NULL);
+    lull_signal_after_fork();
+}
+
+__attribute__((constructor)) static void register_fork_handler(void)
+{
+    pthread_atfork(NULL, NULL, after_fork);
+}
 
 int lull_world_create(const lull_world_options *options, lull_world **out)
 {

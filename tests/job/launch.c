@@ -15,7 +15,7 @@ enum {
     MOST_LAUNCHES = 4096
 };
 
-atomic_uint *shared_counters;
+atomic_uint *steps;
 
 static char job_name[64];
 
@@ -62,14 +62,13 @@ static void become_rank(void *arg)
     }
 }
 
-/* Under mpirun the ranks share the file in TEST_COUNTERS_FILE, and each job takes the next part of
- * it. */
-static void take_fresh_counters(void)
+/* Under mpirun the ranks share the file in TEST_STEPS, and each job takes the next part of it. */
+static void take_fresh_steps(void)
 {
     static atomic_uint *all;
     static size_t launches;
-    size_t bytes = sizeof *shared_counters * SHARED_COUNTERS * MOST_LAUNCHES;
-    const char *path = getenv("TEST_COUNTERS_FILE");
+    size_t bytes = sizeof *steps * STEPS * MOST_LAUNCHES;
+    const char *path = getenv("TEST_STEPS");
     if (all == NULL && path == NULL) {
         all = test_shared_create(bytes);
     } else if (all == NULL) {
@@ -79,7 +78,7 @@ static void take_fresh_counters(void)
         CHECK(all != MAP_FAILED && close(fd) == 0);
     }
     CHECK(launches < MOST_LAUNCHES);
-    shared_counters = all + SHARED_COUNTERS * launches++;
+    steps = all + STEPS * launches++;
 }
 
 /* That is slow, so the children inherit it. Listing its parameters starts it. */
@@ -97,7 +96,7 @@ static void start_libfabric(void)
 
 void launch_prepare(void)
 {
-    take_fresh_counters();
+    take_fresh_steps();
     (void)snprintf(job_name, sizeof job_name, "test-%d-%llx", getpid(),
                    (unsigned long long)lull_now());
     if (getenv("LULL_TRANSPORT") != NULL) {
@@ -112,9 +111,9 @@ pid_t launch_rank(int rank, int ranks, void (*run)(int rank))
 
 void launch(int ranks, void (*run)(int rank))
 {
-    if (getenv("TEST_COUNTERS_FILE") != NULL) {
+    if (getenv("TEST_STEPS") != NULL) {
         if (ranks == get_number("OMPI_COMM_WORLD_SIZE")) {
-            take_fresh_counters();
+            take_fresh_steps();
             run(get_number("PMIX_RANK"));
         }
         return;

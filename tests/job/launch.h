@@ -13,9 +13,9 @@
 #include <lull/job.h>
 
 /* Shared by all ranks and zero at first, to take turns without lull. */
-extern atomic_uint *shared_counters;
+extern atomic_uint *steps;
 enum {
-    SHARED_COUNTERS = 8
+    STEPS = 8
 };
 
 /*

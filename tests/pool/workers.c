@@ -145,7 +145,7 @@ static void read_setup(lull_task *task, void *arg)
     pthread_getname_np(pthread_self(), setup->name, sizeof setup->name);
 }
 
-/* With no privilege, a thread that inherited all this could not undo it. */
+/* An unprivileged worker that inherited these settings could not undo them. */
 static void *submit_with_unusual_settings(void *arg)
 {
     struct setup *setup = arg;
@@ -181,7 +181,7 @@ static void workers_inherit_nothing_from_the_submitter(void **state)
     assert_string_equal(setup.name, "lull-pool-0");
 }
 
-static void workers_get_what_the_pool_says(void **state)
+static void workers_get_the_settings_of_the_options(void **state)
 {
     (void)state;
     const size_t stack_size = (size_t)37 << 20;
@@ -271,7 +271,7 @@ static void hooks_come_in_pairs_around_every_task(void **state)
     uint64_t random = test_seed(0);
     while (atomic_load(&hooks.stops) < 20) {
         SUBMIT(hooks.pool, .run = check_active);
-        /* The hooks alone must keep the task off this thread. */
+        /* Having hooks implies LULL_POOL_WORKERS_ONLY, so this thread must not run the task. */
         lull_task *task = SUBMIT_WITH_HANDLE(hooks.pool, .run = check_active);
         assert_int_equal(lull_task_wait(task, LULL_FOREVER), 0);
         lull_task_release(task);
@@ -389,7 +389,7 @@ int main(void)
         TEST_WITH_SYSROOT(the_default_limit_follows_the_quota_as_it_changes),
         cmocka_unit_test(the_default_limit_follows_the_affinity_mask),
         cmocka_unit_test(workers_inherit_nothing_from_the_submitter),
-        cmocka_unit_test(workers_get_what_the_pool_says),
+        cmocka_unit_test(workers_get_the_settings_of_the_options),
         cmocka_unit_test(hooks_come_in_pairs_around_every_task),
         cmocka_unit_test(an_idle_pool_stops_sampling),
         cmocka_unit_test(a_failed_thread_start_is_retried),

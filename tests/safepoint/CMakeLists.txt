@@ -35,7 +35,8 @@ if(TARGET collector)
     set(arguments --no-signal 30)
   endif()
   lull_test_command(collector collector ${arguments})
-  lull_test_program(hidden_roots SOURCES ${PROJECT_SOURCE_DIR}/examples/collector.c WRAP lull_world_visit)
+  lull_test_program(hidden_roots SOURCES ${PROJECT_SOURCE_DIR}/examples/collector.c
+                    WRAP lull_world_visit)
   lull_test_command(hidden_roots test-safepoint-hidden_roots --no-signal 100000)
   set_tests_properties(safepoint/hidden_roots PROPERTIES
                        PASS_REGULAR_EXPRESSION "freed while it was in use")

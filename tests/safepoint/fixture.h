@@ -11,9 +11,7 @@
 
 #define FIXTURE_SIGNAL (SIGRTMIN + 2)
 
-/*
- * An attached thread that runs a function of the test's choice. Its mutator's `data` points here.
- */
+/* An attached thread that runs a function of the test's. Its mutator's `data` points here. */
 struct actor {
     lull_world *world;
     lull_mutator *mutator;

@@ -92,7 +92,8 @@ inline claim_all(upto)
     add_pending_acks()
 }
 
-#define may_signal(required) ((word[i] & (ARMED | BLOCKED | SENDING | (required))) == (ARMED | (required)))
+#define may_signal(required)                                                                       \
+    ((word[i] & (ARMED | BLOCKED | SENDING | (required))) == (ARMED | (required)))
 
 inline signal_all(upto, required)
 {

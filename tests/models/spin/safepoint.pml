@@ -124,7 +124,11 @@ inline is_over()
        :: !is_stopping -> atomic { OWN = (has(OWN, ATTACHING) -> 0 : OWN); done = true }
        fi
 #endif
-    :: atomic { from != ATTACHES && !has(OWN, STOPPED); OWN = OWN & ~(BLOCKED | SPINNING); done = true }
+    :: atomic {
+           from != ATTACHES && !has(OWN, STOPPED);
+           OWN = OWN & ~(BLOCKED | SPINNING);
+           done = true
+       }
     :: from != ATTACHES && has(OWN, STOPPED)
     fi
 }
@@ -151,7 +155,8 @@ inline sleep_once()
     wait_queues_wake_marked();
 #ifdef HELPER
     if /* lull_helper_volunteer(); a thread of low priority does not */
-    :: helper_state != DISABLED -> atomic { helper = (helper == 0 -> ME : helper); timed = (helper == ME) }
+    :: helper_state != DISABLED ->
+       atomic { helper = (helper == 0 -> ME : helper); timed = (helper == ME) }
     :: skip
     fi;
 #endif
@@ -227,7 +232,8 @@ active [MUTATORS] proctype mutator()
 running:
     if
     :: atomic { has(stopped, ME); assert(!has(stopped, ME)) }
-    :: atomic { OWN != 0; SET_STOP_POINT; from = POLLS }; goto stop_if_requested /* lull_safepoint_slow_at() */
+    :: atomic { OWN != 0; SET_STOP_POINT; from = POLLS }; /* lull_safepoint_slow_at() */
+       goto stop_if_requested
 #ifdef SIGNAL
     :: atomic { /* lull_mutator_interrupt() */
            has(signalled, ME) && has(OWN, ARMED) && has(OWN, SENDING | SENT);
