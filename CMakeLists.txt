@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.21)
-project(lull VERSION 0.1.0 LANGUAGES C
+
+# The version is stated only in the public header.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/lull/base.h)
+file(STRINGS include/lull/base.h version REGEX "^#define LULL_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+
+project(lull VERSION ${version} LANGUAGES C
         DESCRIPTION "Polling, waiting and background work for runtimes")
 
 option(LULL_BUILD_TESTS "Build the tests, which need cmocka" OFF)

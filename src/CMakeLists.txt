@@ -36,9 +36,6 @@ lull_add_library(lull
     engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
     engine/timer.c engine/until.c engine/watch.c)
 
-set_source_files_properties(sys/version.c PROPERTIES
-                            COMPILE_DEFINITIONS LULL_VERSION_TEXT="${PROJECT_VERSION}")
-
 # Link-time optimisation sees neither what the file's assembly defines nor what it calls.
 set_source_files_properties(safepoint/entries.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 

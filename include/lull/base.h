@@ -21,6 +21,22 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/*
+ * The release that these headers belong to. LULL_VERSION is a number for comparisons, and
+ * LULL_VERSION_STRING is "MAJOR.MINOR.PATCH". lull_version() gives the release of the library that
+ * is loaded, which may be newer.
+ *
+ *     #if LULL_VERSION >= LULL_MAKE_VERSION(0, 2, 0)
+ */
+#define LULL_VERSION_MAJOR 0
+#define LULL_VERSION_MINOR 2
+#define LULL_VERSION_PATCH 0
+#define LULL_MAKE_VERSION(major, minor, patch) (1000000L * (major) + 1000L * (minor) + (patch))
+#define LULL_VERSION LULL_MAKE_VERSION(LULL_VERSION_MAJOR, LULL_VERSION_MINOR, LULL_VERSION_PATCH)
+#define LULL_VERSION_STRING LULL_JOIN_(LULL_VERSION_MAJOR, LULL_VERSION_MINOR, LULL_VERSION_PATCH)
+#define LULL_JOIN_(major, minor, patch) LULL_QUOTE_(major, minor, patch)
+#define LULL_QUOTE_(major, minor, patch) #major "." #minor "." #patch
+
 /* A call that skips the PLT is a jump shorter, and is bound before any signal handler makes it. */
 #if __has_attribute(noplt)
 #define LULL_API __attribute__((visibility("default"), noplt))

@@ -2,5 +2,5 @@
 
 const char *lull_version(void)
 {
-    return LULL_VERSION_TEXT;
+    return LULL_VERSION_STRING;
 }

@@ -4,6 +4,7 @@
 #include <lull/lull.h>
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,23 @@ static void the_version_has_three_numbers(void **state)
         assert_true(digits > 0 && text[digits] == (part < 2 ? '.' : '\0'));
         text += digits + 1;
     }
+}
+
+#if LULL_VERSION < LULL_MAKE_VERSION(0, 2, 0)
+#error "the preprocessor must be able to compare versions"
+#endif
+
+static void the_version_agrees_with_the_macros_and_the_build(void **state)
+{
+    (void)state;
+    char text[32];
+    (void)snprintf(text, sizeof text, "%d.%d.%d", LULL_VERSION_MAJOR, LULL_VERSION_MINOR,
+                   LULL_VERSION_PATCH);
+    assert_string_equal(lull_version(), text);
+    assert_string_equal(LULL_VERSION_STRING, text);
+    assert_string_equal(TEST_PROJECT_VERSION, text);
+    assert_true(LULL_MAKE_VERSION(0, 1, 999) < LULL_MAKE_VERSION(0, 2, 0));
+    assert_true(LULL_MAKE_VERSION(0, 999, 999) < LULL_MAKE_VERSION(1, 0, 0));
 }
 
 static void fail_on_a_new_thread(void *arg, unsigned index)
@@ -164,6 +182,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_version_has_three_numbers),
+        cmocka_unit_test(the_version_agrees_with_the_macros_and_the_build),
         cmocka_unit_test(each_thread_has_its_own_sentence),
         cmocka_unit_test(a_sentence_may_quote_the_last_and_is_cut),
         cmocka_unit_test(options_of_any_release_are_copied),

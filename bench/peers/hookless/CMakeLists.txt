@@ -8,8 +8,7 @@ add_library(peer-hookless SHARED ${sources})
 set_target_properties(peer-hookless PROPERTIES OUTPUT_NAME lull SOVERSION ${PROJECT_VERSION_MAJOR}
                       LIBRARY_OUTPUT_DIRECTORY ${LULL_PEERS_DIR}/without-hooks
                       C_VISIBILITY_PRESET hidden)
-target_compile_definitions(peer-hookless PRIVATE LULL_TRACE_HOOKS=0
-                           LULL_VERSION_TEXT="${PROJECT_VERSION}")
+target_compile_definitions(peer-hookless PRIVATE LULL_TRACE_HOOKS=0)
 target_include_directories(peer-hookless PRIVATE $<TARGET_PROPERTY:lull-objects,INCLUDE_DIRECTORIES>)
 target_compile_options(peer-hookless PRIVATE $<TARGET_PROPERTY:lull-objects,COMPILE_OPTIONS>)
 target_link_options(peer-hookless PRIVATE $<TARGET_PROPERTY:lull,LINK_OPTIONS>)
