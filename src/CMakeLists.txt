@@ -12,7 +12,7 @@ lull_add_library(lull
 
     clock/clock.c clock/rate.c
 
-    trace/counters.c trace/events.c trace/format.c trace/log.c trace/output.c trace/probes.c
+    trace/counters.c trace/events.c trace/format.c trace/output.c trace/probes.c
     trace/ring.c trace/text.c trace/usage.c trace/writer.c
 
     wait/callback.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c

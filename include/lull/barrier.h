@@ -1,10 +1,10 @@
 /*
  * A reusable barrier for the threads of one process.
  *
- * Parties are numbered from 0; any other number gets -EINVAL. Any thread may act for a party, one
- * thread at a time. What a party wrote before it arrived is visible to every party that has
- * completed that phase. Once all have arrived, each can complete with no further call by the
- * others.
+ * The parties are numbered from 0, and a call with a number out of range returns -EINVAL. Any
+ * thread may act for a party, but only one thread at a time. Whatever a party wrote before it
+ * arrived is visible to every party that has completed that phase. Once all parties have arrived,
+ * each of them can complete the phase without any further call by the others.
  */
 #ifndef LULL_BARRIER_H
 #define LULL_BARRIER_H
@@ -19,32 +19,35 @@ extern "C" {
 
 typedef struct lull_barrier lull_barrier;
 
-/* Takes 1 to LULL_MAX_PARTIES parties. Any thread; callbacks may. */
+/* Creates a barrier for 1 to LULL_MAX_PARTIES parties. Any thread or callback may call it. */
 LULL_API int lull_barrier_create(unsigned parties, lull_barrier **out);
 
 /*
- * Arrives without waiting. The party then completes the phase with lull_barrier_test() or
- * lull_barrier_wait(); until then, arriving again returns -EALREADY. Callbacks may.
+ * Arrives at the barrier without waiting. The party then completes the phase with
+ * lull_barrier_test() or lull_barrier_wait(). Until it has, arriving again returns -EALREADY. Any
+ * thread or callback that acts for the party may call it.
  */
 LULL_API int lull_barrier_arrive(lull_barrier *barrier, unsigned party);
 
 /*
- * Returns 1 and completes the party's phase if all have arrived, 0 if some have not, and -EINVAL if
- * this party has not. Callbacks may.
+ * Checks whether all parties have arrived. If they have, it completes the phase for this party and
+ * returns 1. Otherwise it returns 0. Returns -EINVAL if this party has not arrived. Any thread or
+ * callback that acts for the party may call it.
  */
 LULL_API int lull_barrier_test(lull_barrier *barrier, unsigned party);
 
 /*
- * Arrives, unless the party already has, and returns 0 once all have. After -ETIMEDOUT the party
- * stays arrived, and its next wait or test resumes the same phase. Callbacks get -EDEADLK unless
- * the deadline is 0.
+ * Waits until all parties have arrived, and returns 0. It first arrives, unless the party has
+ * already done so. After -ETIMEDOUT the party still counts as arrived, and its next wait or test
+ * resumes the same phase. Any thread that acts for the party may call it. In a callback it returns
+ * -EDEADLK unless the deadline is 0.
  */
 LULL_API int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline);
 
 /*
- * May be called as soon as one party has completed the last phase, or when no party is in a call.
- * The others can still complete that phase, and the memory goes when the last has. NULL is ignored.
- * Any thread; callbacks may.
+ * Destroys a barrier. Call it once any party has completed the last phase, or when no party is
+ * inside a call. The other parties can still complete that phase, and the memory is freed when the
+ * last of them has. A NULL barrier is ignored. Any thread or callback may call it.
  */
 LULL_API void lull_barrier_destroy(lull_barrier *barrier);
 

@@ -1,14 +1,14 @@
 /*
- * Two clocks: ticks for intervals on hot paths, and monotonic time for deadlines.
+ * Two clocks: ticks for measuring intervals on hot paths, and monotonic time for deadlines.
  *
- * Any thread, callback or signal handler may call everything here.
+ * Any thread, callback or signal handler may call every function here.
  */
 #ifndef LULL_CLOCK_H
 #define LULL_CLOCK_H
 
 #include <lull/base.h>
 
-/* The deadline that never comes. */
+/* This deadline never expires. */
 #define LULL_FOREVER UINT64_MAX
 
 #ifdef __cplusplus
@@ -16,27 +16,31 @@ extern "C" {
 #endif
 
 /*
- * The cheapest counter: the TSC or cntvct_el0 where the CPU and the kernel vouch for it, and
- * lull_now() elsewhere. The CPU may read it a little before or after the code around the call.
+ * Reads the cheapest reliable counter. That is the TSC or cntvct_el0 if both the CPU and the kernel
+ * trust it, and lull_now() otherwise. The CPU may reorder the reading with the instructions around
+ * the call.
  */
 LULL_API uint64_t lull_ticks(void);
 
-/* As lull_ticks(), but never below an ordered reading that the caller has seen, from any thread. */
+/*
+ * Reads the same counter as lull_ticks(), in order with memory accesses. The result is never less
+ * than a result of this function that the caller has already seen, even one from another thread.
+ */
 LULL_API uint64_t lull_ticks_ordered(void);
 
 /*
- * A difference of ticks in nanoseconds, right to 0.1%. The process's first call measures the
- * counter's rate, which takes under 1 ms.
+ * Converts a difference of ticks to nanoseconds, accurate to 0.1%. The first call in a process
+ * measures the counter's rate, which takes less than 1 ms.
  */
 LULL_API uint64_t lull_ticks_to_ns(uint64_t ticks);
 
-/* CLOCK_MONOTONIC in nanoseconds: the scale of every deadline. */
+/* Returns CLOCK_MONOTONIC in nanoseconds. Every deadline is on this scale. */
 LULL_API uint64_t lull_now(void);
 
-/* Where ticks come from: "tsc", "cntvct" or "monotonic". */
+/* Returns the source of ticks: "tsc", "cntvct" or "monotonic". */
 LULL_API const char *lull_clock_name(void);
 
-/* Why they come from there, as a phrase. */
+/* Returns a phrase that explains why the source of ticks was chosen. */
 LULL_API const char *lull_clock_reason(void);
 
 #ifdef __cplusplus

@@ -1,4 +1,7 @@
-/* All of liblull. Jobs and adapters are libraries of their own, with headers of their own. */
+/*
+ * Includes every header of liblull. Jobs and adapters are separate libraries, and their headers
+ * must be included separately.
+ */
 #ifndef LULL_LULL_H
 #define LULL_LULL_H
 

@@ -1,12 +1,12 @@
 /*
- * Waiting for a condition: lull spins, yields or sleeps, whichever is cheapest at the moment.
+ * Waiting for a condition. A wait spins, yields or sleeps, whichever is cheapest at the moment.
  *
- * A deadline is a time on lull_now()'s scale, or LULL_FOREVER. A deadline of 0 tries once and never
- * yields or sleeps. Inside an engine's callback, or a signal handler that has interrupted one, a
- * wait with any other deadline returns -EDEADLK.
+ * A deadline is a time on the scale of lull_now(), or LULL_FOREVER. With a deadline of 0, a wait
+ * checks its condition once and never yields or sleeps. With any other deadline, a wait returns
+ * -EDEADLK inside an engine's callback, and inside a signal handler that has interrupted one.
  *
- * Any thread or callback may call everything here. All but lull_event_init() are async-signal-safe,
- * allocate nothing and keep errno.
+ * Any thread or callback may call every function here. Except for lull_event_init(), they are
+ * async-signal-safe, allocate nothing and preserve errno.
  */
 #ifndef LULL_WAIT_H
 #define LULL_WAIT_H
@@ -18,48 +18,60 @@ extern "C" {
 #endif
 
 /*
- * Whether a wait is over. It runs on the waiting thread, any number of times, with none of lull's
- * locks held, and is not called again once it has returned true, so it may take what it finds. It
- * reads what other threads write with acquire loads or under a lock. A wait with NULL in its
- * place returns -EINVAL.
+ * Returns whether a wait is over. It runs on the waiting thread any number of times, with none of
+ * lull's locks held. It is not called again once it has returned true, so it may consume what it
+ * finds. It must use acquire loads or a lock to read what other threads write. A wait that is given
+ * NULL for this function returns -EINVAL.
  */
 typedef bool (*lull_ready_fn)(void *arg);
 
-/* Where waiters sleep and notifiers find them. It holds no condition and needs no destroy. */
+/*
+ * An event is what waiting threads sleep on, so that a notifier can wake them. It does not hold the
+ * condition itself, and it does not need to be destroyed.
+ */
 typedef struct lull_event {
     uint64_t private_words[16];
 } __attribute__((aligned(64))) lull_event;
 
-/* The event lies in memory that several processes map, at any address in each. */
+/* This flag is for an event in memory that several processes map, each at any address. */
 #define LULL_SHARED 1U
 
-/* Returns -EINVAL for an unknown flag, a misaligned event or a bad LULL_* variable. */
+/*
+ * Initialises an event. `flags` is 0 or LULL_SHARED. Returns -EINVAL for an unknown flag, a
+ * misaligned event or an invalid LULL_* variable.
+ */
 LULL_API int lull_event_init(lull_event *event, unsigned flags);
 
 /*
- * Makes every waiter check its condition again. Call it after making a condition true. It makes
- * no system call when nobody sleeps. The event must outlive the call, even if a waiter has already
- * seen the condition and returned.
+ * Makes every thread that waits on the event check its condition again. Call it after making a
+ * condition true. It makes no system call if no thread is asleep. The event must stay valid until
+ * the call returns, even if a waiter has already seen the condition and returned.
  */
 LULL_API void lull_event_notify(lull_event *event);
 
-/* As lull_event_notify(), but wakes one sleeper: for when any of the waiters will do. */
+/*
+ * Notifies the event like lull_event_notify(), but wakes only one sleeping thread. Use it when any
+ * one of the waiters can act on the change.
+ */
 LULL_API void lull_event_notify_one(lull_event *event);
 
 /*
- * Returns 0 once ready(arg) is true, or -ETIMEDOUT if it is still false after the deadline. Signals
- * do not end the wait. Returns -EINVAL for an event that was not initialised.
+ * Waits on an event until ready(arg) is true, and returns 0. Returns -ETIMEDOUT if the condition is
+ * still false after the deadline, and -EINVAL if the event was not initialised. Signals do not end
+ * the wait.
  */
 LULL_API int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline);
 
 /*
- * As lull_event_wait(), for a condition that nobody notifies. It sleeps between polls, so it may be
- * late by a tenth of the time waited (10 ms at most) plus the kernel's shortest sleep.
+ * Waits like lull_event_wait() for a condition that no thread notifies. It sleeps between polls, so
+ * it may return late by a tenth of the time that it has waited (10 ms at most), plus the kernel's
+ * shortest sleep.
  */
 LULL_API int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline);
 
 /*
- * A wait whose loop the caller owns, because it serves requests meanwhile or is a macro:
+ * A waiter holds the state of a wait whose loop the caller writes. Use one if the loop serves
+ * requests while it waits, or if the wait is a macro:
  *
  *     lull_waiter waiter;
  *     lull_waiter_begin(&waiter, &event, deadline);
@@ -69,42 +81,51 @@ LULL_API int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline);
  *     }
  *     lull_waiter_end(&waiter);
  *
- * It usually lies on the stack. One thread uses it at a time; a fiber may carry it to another.
+ * A waiter is usually on the stack. Only one thread may use it at a time, but a fiber may carry it
+ * from one thread to another.
  */
 typedef struct lull_waiter {
     uint64_t private_words[40];
 } lull_waiter;
 
 /*
- * Starts a wait. Whoever gives the loop work, or makes its condition true, notifies `event`
- * afterwards, and no such wake-up is lost. The event must last until lull_waiter_end(). If it is
- * NULL, nobody notifies, and the loop may be as late as lull_poll_until().
+ * Starts a wait. A thread that gives the loop work, or makes its condition true, must notify
+ * `event` afterwards, and no such wake-up is lost. The event must stay valid until
+ * lull_waiter_end(). Pass NULL for `event` if no thread notifies; the loop may then be as late as
+ * lull_poll_until().
  */
 LULL_API void lull_waiter_begin(lull_waiter *waiter, lull_event *event, uint64_t deadline);
 
 /*
- * Call it when a poll has found nothing. It spins, yields or sleeps once, and returns 0; then check
+ * Spins, yields or sleeps once, and returns 0. Call it when a poll has found nothing, and check
  * everything that the loop waits for before calling it again. Returns -ETIMEDOUT once such a check
- * has been made after the deadline, and -EINVAL for an event that was not initialised.
+ * has been made after the deadline, and -EINVAL if the event was not initialised.
  */
 LULL_API int lull_waiter_idle(lull_waiter *waiter);
 
 /*
- * Call it when a poll has done some work and the wait goes on. More is likely to follow, so the
- * waiter starts again with spinning. Only lull_waiter_idle() checks the deadline.
+ * Reports that a poll has done some work and that the wait continues. More work is likely to
+ * follow, so the waiter goes back to spinning. This call does not check the deadline; only
+ * lull_waiter_idle() does.
  */
 LULL_API void lull_waiter_progress(lull_waiter *waiter);
 
-/* Ends the wait, however the loop was left. Until then, notifying the event may be slower. */
+/*
+ * Ends the wait. Call it however the loop was left, because notifying the event may be slower until
+ * then.
+ */
 LULL_API void lull_waiter_end(lull_waiter *waiter);
 
-/* Returns at the deadline and never before, whatever signals come. It sleeps in callbacks too. */
+/*
+ * Sleeps until the deadline. It never returns earlier, even if signals arrive. Unlike the other
+ * waits, it also sleeps inside a callback.
+ */
 LULL_API void lull_sleep_until(uint64_t deadline);
 
 /*
- * Tells the calling thread's next wait that whoever will end it last ran on `cpu`, as
- * sched_getcpu() numbers them; -1 withdraws that. It is optional, and only changes the speed.
- * Events, barriers and jobs find this out for themselves.
+ * Gives the calling thread's next wait a hint: the thread that will end the wait last ran on `cpu`.
+ * CPUs are numbered as by sched_getcpu(), and -1 withdraws the hint. A hint is optional, and
+ * affects only speed. Events, barriers and jobs track this themselves.
  */
 LULL_API void lull_wait_hint(int cpu);
 

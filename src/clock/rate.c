@@ -1,26 +1,26 @@
 /*
- * The counter's rate, measured against CLOCK_MONOTONIC, because what CPUs and firmware report of it
- * is often wrong.
+ * Converts between ticks and nanoseconds. The counter's rate is measured against CLOCK_MONOTONIC,
+ * because the rate that CPUs and firmware report is often wrong.
  */
+#include "clock/rate.h"
+
 #include "clock/clock.h"
-
 #include "sys/cpu.h"
-#include "sys/futex.h"
 
-/* A sample is good to about 50 ns, so one window gives the rate to 0.03%. */
+/* A sample is accurate to about 50 ns, so one window gives the rate to within 0.03%. */
 #define WINDOW_NS (200 * LULL_US)
 
-/* The median of three windows survives a jump of the counter in one. */
+/* Taking the median of three windows tolerates a jump of the counter in one of them. */
 enum {
     WINDOWS = 3,
     TRIES_PER_SAMPLE = 8
 };
 
-/* The rate is in nanoseconds a tick, with this many binary places. */
+/* The rate is a fixed-point number of nanoseconds per tick, with this many fraction bits. */
 enum {
-    RATE_PLACES = 32
+    RATE_FRACTION_BITS = 32
 };
-#define RATE_ONE (UINT64_C(1) << RATE_PLACES)
+#define RATE_ONE (UINT64_C(1) << RATE_FRACTION_BITS)
 
 static _Atomic uint64_t measured_rate;
 
@@ -29,7 +29,7 @@ struct sample {
     uint64_t ns;
 };
 
-/* Both clocks at one moment: the try that was least interrupted. */
+/* Reads both clocks at the same moment. Of several tries, it keeps the one that took least time. */
 static struct sample take_sample(void)
 {
     struct sample best = {0};
@@ -56,17 +56,17 @@ static uint64_t measure_rate(void)
         }
         struct sample end = take_sample();
         double rate = (double)(end.ns - start.ns) / (double)lull_max(end.ticks - start.ticks, 1);
-        /* The bounds keep the conversions defined when the counter has stopped or leapt. */
+        /* The bounds keep the conversions defined if the counter has stopped or jumped. */
         rates[window] = lull_max((uint64_t)((rate < 1e6 ? rate : 1e6) * (double)RATE_ONE), 1 << 20);
         start = end;
     }
     return lull_max(lull_min(rates[0], rates[1]), lull_min(lull_max(rates[0], rates[1]), rates[2]));
 }
 
-/* Threads and signal handlers may race here; none waits, and the first to finish decides. */
+/* Threads and signal handlers may race here. None of them waits, and the first to finish wins. */
 static uint64_t current_rate(void)
 {
-    uint64_t rate = atomic_load_explicit(&measured_rate, memory_order_relaxed);
+    uint64_t rate = LULL_GET(&measured_rate);
     if (LULL_UNLIKELY(rate == 0)) {
         atomic_compare_exchange_strong(&measured_rate, &rate,
                                        lull_clock_uses_counter() ? measure_rate() : RATE_ONE);
@@ -77,7 +77,7 @@ static uint64_t current_rate(void)
 
 uint64_t lull_ticks_to_ns(uint64_t ticks)
 {
-    /* ticks * rate >> RATE_PLACES, in parts that each fit 64 bits. */
+    /* Computes ticks * rate >> RATE_FRACTION_BITS in parts that each fit in 64 bits. */
     uint64_t rate = current_rate();
     uint64_t low_ticks = ticks % RATE_ONE;
     uint64_t low = low_ticks * (rate / RATE_ONE) + low_ticks * (rate % RATE_ONE) / RATE_ONE;

@@ -1,5 +1,6 @@
 /* Creating and destroying engines. */
 #include "clock/clock.h"
+#include "clock/rate.h"
 #include "engine/watch.h"
 #include "init/init.h"
 #include "sys/memory.h"

@@ -1,6 +1,7 @@
 #include "engine/pass.h"
 
 #include "clock/clock.h"
+#include "clock/rate.h"
 
 #include <string.h>
 

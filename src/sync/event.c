@@ -1,4 +1,7 @@
-/* Events. wait/eventcount.h says why no wake-up is lost, and names the models that check it. */
+/*
+ * The public event: an eventcount, and the CPU that its notifiers run on. wait/eventcount.h argues
+ * why no wake-up is lost, and names the models that check it.
+ */
 #include "sync/event.h"
 
 #include "init/init.h"
@@ -6,9 +9,9 @@
 #include <sched.h>
 #include <string.h>
 
-/* A thread's every so-manyth notify forgets the CPUs that earlier notifiers ran on. */
+/* Once in this many notifies, a thread replaces SEVERAL_CPUS with its own CPU. */
 enum {
-    FORGET_EVERY = 64
+    NOTIFIES_PER_RESET = 64
 };
 
 enum {
@@ -24,7 +27,7 @@ static LULL_THREAD_LOCAL unsigned notifies_among_several;
 
 int lull_event_init(lull_event *event, unsigned flags)
 {
-    /* The compiler would otherwise take the type's alignment on trust. */
+    /* Without volatile, the compiler would assume the type's alignment and drop the check. */
     volatile uintptr_t address = (uintptr_t)event;
     if (event == NULL || address % _Alignof(lull_event) != 0) {
         return lull_fail(-EINVAL, "an event must lie at a multiple of 64 bytes; see aligned_alloc");
@@ -44,18 +47,18 @@ int lull_event_init(lull_event *event, unsigned flags)
     return 0;
 }
 
-/* Notes the notifier's CPU, and says whether there is anyone to wake. */
-static bool announce(struct lull_event_layout *self)
+/* Records the notifier's CPU, and returns whether any thread may be asleep. */
+static bool prepare_notify(struct lull_event_layout *self)
 {
     int cpu = sched_getcpu();
-    int known = atomic_load_explicit(&self->notifier_cpu, memory_order_relaxed);
+    int known = LULL_GET(&self->notifier_cpu);
     if (known == NO_CPU ||
-        (known == SEVERAL_CPUS && ++notifies_among_several % FORGET_EVERY == 0)) {
-        atomic_store_explicit(&self->notifier_cpu, cpu, memory_order_relaxed);
+        (known == SEVERAL_CPUS && ++notifies_among_several % NOTIFIES_PER_RESET == 0)) {
+        LULL_SET(&self->notifier_cpu, cpu);
     } else if (known != cpu && known != SEVERAL_CPUS) {
-        atomic_store_explicit(&self->notifier_cpu, SEVERAL_CPUS, memory_order_relaxed);
+        LULL_SET(&self->notifier_cpu, SEVERAL_CPUS);
     }
-    /* Orders the caller's store of the condition before the load of the sleepers. */
+    /* Orders the caller's store to the condition before the check for sleeping threads. */
     lull_fence();
     return lull_eventcount_has_sleepers(&self->eventcount);
 }
@@ -63,7 +66,7 @@ static bool announce(struct lull_event_layout *self)
 void lull_event_notify(lull_event *event)
 {
     struct lull_event_layout *self = (struct lull_event_layout *)event;
-    if (announce(self)) {
+    if (prepare_notify(self)) {
         lull_eventcount_wake_all(&self->eventcount);
     }
 }
@@ -71,7 +74,7 @@ void lull_event_notify(lull_event *event)
 void lull_event_notify_one(lull_event *event)
 {
     struct lull_event_layout *self = (struct lull_event_layout *)event;
-    if (announce(self)) {
+    if (prepare_notify(self)) {
         lull_eventcount_wake_one(&self->eventcount);
     }
 }
@@ -79,7 +82,7 @@ void lull_event_notify_one(lull_event *event)
 enum lull_peer lull_event_locate_notifier(void *arg, int cpu)
 {
     struct lull_event_layout *self = arg;
-    return lull_peer_on(atomic_load_explicit(&self->notifier_cpu, memory_order_relaxed), cpu);
+    return lull_peer_on(LULL_GET(&self->notifier_cpu), cpu);
 }
 
 int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline)

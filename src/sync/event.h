@@ -1,19 +1,20 @@
-/* What a lull_event holds, for the calls that wait on one. */
-#ifndef LULL_WAIT_EVENT_H
-#define LULL_WAIT_EVENT_H
+/* The private layout of a lull_event, for the calls that wait on one. */
+#ifndef LULL_SYNC_EVENT_H
+#define LULL_SYNC_EVENT_H
 
 #include "wait/idle.h"
 
-/* Processes with different releases of lull may share an event, so its layout has a number. */
+/* Processes with different releases of lull may share an event, so its layout has a version. */
 #define LULL_EVENT_LAYOUT 0x6c756c01U
 
 struct __attribute__((may_alias)) lull_event_layout {
-    /* Written only around a sleep, so notifiers and spinners all keep a copy of this line. */
+    /* This cache line is written only around a sleep, so notifiers and spinners all keep a copy. */
     LULL_OWN_LINE uint32_t layout;
     struct lull_eventcount eventcount;
     /*
-     * The one CPU that recent notifiers ran on, or SEVERAL_CPUS. Keeping the last CPU instead would
-     * make parties that talk through one event pass this line back and forth, and find themselves.
+     * The CPU that all recent notifiers ran on, or SEVERAL_CPUS. Storing the last notifier's CPU
+     * instead would make threads that notify each other through one event bounce this cache line,
+     * and each would find its own CPU here.
      */
     LULL_OWN_LINE atomic_int notifier_cpu;
 };
@@ -30,7 +31,7 @@ static inline int lull_fail_bad_event(void)
 
 enum lull_peer lull_event_locate_notifier(void *arg, int cpu);
 
-/* `code` tells apart the conditions that are awaited on one event. */
+/* `code` is a code address, which gives each condition on one event its own wait history. */
 static inline struct lull_wait_options lull_event_wait_options(lull_event *event, uintptr_t code,
                                                                uint64_t deadline)
 {

@@ -1,4 +1,4 @@
-/* The public waiter: a wait whose loop the caller owns. */
+/* The public waiter: a wait whose loop the caller writes. */
 #include "sync/event.h"
 
 struct __attribute__((may_alias)) waiter {
@@ -38,7 +38,7 @@ int lull_waiter_idle(lull_waiter *waiter)
         if (lull_in_callback()) {
             return lull_fail_in_callback();
         }
-        /* An eager spin reads no clock, so a stream of work would hide the deadline. */
+        /* An optimistic spin reads no clock, so a steady stream of work would hide the deadline. */
         if (self->has_progressed && deadline != LULL_FOREVER && !wait->expired &&
             lull_now() >= deadline) {
             wait->expired = true;

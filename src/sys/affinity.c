@@ -1,3 +1,4 @@
+/* lull_usable_cpus(): the size of the thread's affinity mask, capped by the cgroup's CPU quota. */
 #include "sys/affinity.h"
 
 #include "sys/cgroup.h"
@@ -12,6 +13,6 @@ unsigned lull_usable_cpus(void)
     }
     unsigned allowed = (unsigned)CPU_COUNT_S(sizeof mask, mask.sets);
     struct lull_cgroup_scratch scratch;
-    uint64_t paid_for = (lull_cgroup_quota(&scratch).millicpus + 999) / 1000;
-    return paid_for != 0 && paid_for < allowed ? (unsigned)paid_for : allowed;
+    uint64_t quota_cpus = (lull_cgroup_quota(&scratch).millicpus + 999) / 1000;
+    return quota_cpus != 0 && quota_cpus < allowed ? (unsigned)quota_cpus : allowed;
 }

@@ -1,4 +1,7 @@
-/* This runs inside waits, and so in signal handlers: no stdio, strtoull or allocation. */
+/*
+ * Finds the process's cgroup and reads its CPU quota. This runs inside waits, which signal handlers
+ * may call, so it must not use stdio or strtoull(), or allocate.
+ */
 #include "sys/cgroup.h"
 
 #include "sys/file.h"
@@ -9,10 +12,10 @@
 struct search {
     struct lull_cgroup_scratch *scratch;
     bool v1;
-    size_t mount_length; /* of the part of scratch->path that is the mount point */
+    size_t mount_length; /* the length of the mount point at the start of scratch->path */
 };
 
-/* Cuts the next field off the line; "" past the last. */
+/* Splits the next field off the line and returns it. Returns "" after the last field. */
 static char *next_field(char **rest, char separator)
 {
     char *field = *rest;
@@ -51,8 +54,8 @@ static void unescape(char *text)
     *text = '\0';
 }
 
-/* Writes `text` at `offset` of a path buffer, if it fits. */
-static bool put(char *path, size_t offset, const char *text)
+/* Writes `text` at `offset` in a path buffer. Returns false if it does not fit. */
+static bool put_path(char *path, size_t offset, const char *text)
 {
     size_t length = strlen(text);
     if (offset + length >= LULL_CGROUP_PATH_BYTES) {
@@ -62,7 +65,10 @@ static bool put(char *path, size_t offset, const char *text)
     return true;
 }
 
-/* "ID:CONTROLLERS:PATH". The cpu controller is in v2 only if no v1 hierarchy has it. */
+/*
+ * Parses a line of /proc/self/cgroup, "ID:CONTROLLERS:PATH". The cpu controller belongs to cgroup
+ * v2 only if no v1 hierarchy has it, so only a v1 match ends the search.
+ */
 static bool visit_membership(char *line, void *arg)
 {
     struct search *search = arg;
@@ -71,12 +77,17 @@ static bool visit_membership(char *line, void *arg)
     bool v2 = *controllers == '\0';
     search->v1 = lists_cpu(controllers);
     if (v2 || search->v1) {
-        put(search->scratch->group, 0, line);
+        put_path(search->scratch->group, 0, line);
     }
     return search->v1;
 }
 
-/* "ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS [TAG...] - TYPE SOURCE SUPER-OPTIONS" */
+/*
+ * Parses a line of /proc/self/mountinfo. If it is the mount of the process's cgroup, this stores
+ * the cgroup's directory in scratch->path and returns true. The fields are:
+ *
+ *     ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS [TAG...] - TYPE SOURCE SUPER-OPTIONS
+ */
 static bool visit_mount(char *line, void *arg)
 {
     struct search *search = arg;
@@ -98,18 +109,19 @@ static bool visit_mount(char *line, void *arg)
     unescape(root);
     unescape(mount);
     const char *group = search->scratch->group;
-    size_t hidden = strcmp(root, "/") == 0 ? 0 : strlen(root);
-    if (strncmp(group, root, hidden) != 0 || (group[hidden] != '/' && group[hidden] != '\0')) {
+    size_t root_length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    if (strncmp(group, root, root_length) != 0 ||
+        (group[root_length] != '/' && group[root_length] != '\0')) {
         return false;
     }
-    const char *below = strcmp(group + hidden, "/") == 0 ? "" : group + hidden;
+    const char *below = strcmp(group + root_length, "/") == 0 ? "" : group + root_length;
     search->mount_length = strlen(mount);
-    return put(search->scratch->path, 0, mount) &&
-           put(search->scratch->path, search->mount_length, below);
+    return put_path(search->scratch->path, 0, mount) &&
+           put_path(search->scratch->path, search->mount_length, below);
 }
 
-/* The digits at the start of `text`. "max" and "-1", which mean no limit, give 0. */
-static uint64_t number(const char *text)
+/* Parses the digits at the start of `text`. "max" and "-1", which mean no limit, give 0. */
+static uint64_t parse_number(const char *text)
 {
     uint64_t value = 0;
     for (; *text >= '0' && *text <= '9'; text++) {
@@ -118,10 +130,13 @@ static uint64_t number(const char *text)
     return value;
 }
 
-/* The text of a file in the folder that is the first `length` bytes of the path, or "". */
-static char *read_beside(struct lull_cgroup_scratch *scratch, size_t length, const char *name)
+/*
+ * Reads the file `name` in the directory that the first `length` bytes of scratch->path name.
+ * Returns "" if it cannot be read.
+ */
+static char *read_group_file(struct lull_cgroup_scratch *scratch, size_t length, const char *name)
 {
-    if (!put(scratch->path, length, name) ||
+    if (!put_path(scratch->path, length, name) ||
         lull_file_read(scratch->path, scratch->text, sizeof scratch->text) < 0) {
         scratch->text[0] = '\0';
     }
@@ -131,15 +146,16 @@ static char *read_beside(struct lull_cgroup_scratch *scratch, size_t length, con
 static uint64_t read_millicpus(const struct search *search, size_t length)
 {
     char *text =
-        read_beside(search->scratch, length, search->v1 ? "/cpu.cfs_quota_us" : "/cpu.max");
-    uint64_t quota = number(next_field(&text, ' '));
+        read_group_file(search->scratch, length, search->v1 ? "/cpu.cfs_quota_us" : "/cpu.max");
+    uint64_t quota = parse_number(next_field(&text, ' '));
     if (quota != 0 && search->v1) {
-        text = read_beside(search->scratch, length, "/cpu.cfs_period_us");
+        text = read_group_file(search->scratch, length, "/cpu.cfs_period_us");
     }
-    uint64_t period = number(text);
+    uint64_t period = parse_number(text);
     return period == 0 ? 0 : (quota * 1000 + period - 1) / period;
 }
 
+/* Merges one cgroup's limit and statistics into `quota`, if that cgroup has a limit. */
 static void add_level(const struct search *search, size_t length, struct lull_quota *quota)
 {
     uint64_t millicpus = read_millicpus(search, length);
@@ -151,14 +167,14 @@ static void add_level(const struct search *search, size_t length, struct lull_qu
         quota->millicpus = millicpus;
         quota->usage_ns = 0;
     }
-    char *lines = read_beside(search->scratch, length, "/cpu.stat");
+    char *lines = read_group_file(search->scratch, length, "/cpu.stat");
     while (*lines != '\0') {
         char *value = next_field(&lines, '\n');
         const char *key = next_field(&value, ' ');
         if (strcmp(key, "nr_throttled") == 0) {
-            quota->throttles += number(value);
+            quota->throttles += parse_number(value);
         } else if (smallest && strcmp(key, "usage_usec") == 0) {
-            quota->usage_ns = number(value) * 1000;
+            quota->usage_ns = parse_number(value) * 1000;
         }
     }
 }

@@ -1,4 +1,4 @@
-/* The CPU quota that binds this process, from cgroup v1 or v2. */
+/* The CPU quota that limits this process, from cgroup v1 or v2. */
 #ifndef LULL_SYS_CGROUP_H
 #define LULL_SYS_CGROUP_H
 
@@ -11,12 +11,12 @@ enum {
 };
 
 struct lull_quota {
-    uint64_t millicpus; /* the smallest quota/period over the cgroup and its ancestors; 0: none */
-    uint64_t throttles; /* periods that a cgroup with a quota was throttled in, summed */
-    uint64_t usage_ns;  /* CPU time used under the smallest quota; 0 if the kernel does not say */
+    uint64_t millicpus; /* the smallest quota of the cgroup and its ancestors; 0 if none */
+    uint64_t throttles; /* throttled periods, summed over those of them that have a quota */
+    uint64_t usage_ns;  /* CPU time of the cgroup with the smallest quota; 0 if unknown */
 };
 
-/* Working memory, which is the caller's so that a signal handler's small stack need not hold it. */
+/* Working memory. The caller provides it, because a signal handler's stack may be too small. */
 struct lull_cgroup_scratch {
     char group[LULL_CGROUP_PATH_BYTES];
     char path[LULL_CGROUP_PATH_BYTES];
@@ -24,8 +24,9 @@ struct lull_cgroup_scratch {
 };
 
 /*
- * Reads the quota through /proc/self/cgroup and /proc/self/mountinfo, all below LULL_SYSROOT. What
- * cannot be read counts as no quota. Async-signal-safe; it may change errno.
+ * Reads the quota, starting from /proc/self/cgroup and /proc/self/mountinfo. All paths are relative
+ * to LULL_SYSROOT. A file that cannot be read counts as no quota. It is async-signal-safe, but may
+ * change errno.
  */
 LULL_PRIVATE struct lull_quota lull_cgroup_quota(struct lull_cgroup_scratch *scratch);
 

@@ -1,3 +1,4 @@
+/* Instruction-cache maintenance for modified code, with membarrier's SYNC_CORE command. */
 #include "sys/code.h"
 
 #include "sys/cpu.h"
@@ -31,13 +32,13 @@ bool lull_code_publish(const void *code, size_t size)
 void lull_code_refetch(void)
 {
 #if defined(LULL_CPU_X86)
-    /* The one serialising instruction that every x86-64 lets a program run. */
+    /* cpuid is the only serialising instruction that user code can run on every x86-64. */
     unsigned leaf = 0;
     __asm__ volatile("cpuid" : "+a"(leaf) : : "rbx", "rcx", "rdx", "memory");
 #elif defined(LULL_CPU_ARM)
     __asm__ volatile("isb" ::: "memory");
 #else
-    /* The return from a system call is the nearest that plain C comes. */
+    /* Portable C has no such instruction. A return from a system call is the closest thing. */
     syscall(SYS_gettid);
 #endif
 }

@@ -1,4 +1,7 @@
-/* What differs between CPUs. Defining LULL_PORTABLE selects the plain C fallback on any of them. */
+/*
+ * Cache lines, fences, spin hints and the cycle counter, for x86-64 and aarch64. Other CPUs get a
+ * plain C fallback, which defining LULL_PORTABLE selects on any CPU.
+ */
 #ifndef LULL_SYS_CPU_H
 #define LULL_SYS_CPU_H
 
@@ -25,11 +28,11 @@
 #define LULL_INLINE static inline __attribute__((always_inline))
 #define LULL_OUT_OF_LINE __attribute__((noinline))
 
-/* Atomic accesses that order nothing. */
+/* Relaxed atomic loads and stores. */
 #define LULL_GET(object) atomic_load_explicit(object, memory_order_relaxed)
 #define LULL_SET(object, value) atomic_store_explicit(object, value, memory_order_relaxed)
 
-/* One turn of a spin loop. */
+/* The pause for one iteration of a spin loop. */
 static inline void lull_cpu_relax(void)
 {
 #if defined(LULL_CPU_X86)
@@ -42,18 +45,18 @@ static inline void lull_cpu_relax(void)
 #endif
 }
 
-/* Orders all earlier accesses before all later ones, a store before a load included. */
+/* A full fence: it orders all earlier accesses before all later ones, even a store and a load. */
 static inline void lull_fence(void)
 {
 #if defined(LULL_CPU_X86)
-    /* As strong as mfence for ordinary memory, and several times cheaper. */
+    /* For ordinary memory this is as strong as mfence, and several times cheaper. */
     __asm__ volatile("lock addl $0, -4(%%rsp)" ::: "memory", "cc");
 #else
     atomic_thread_fence(memory_order_seq_cst);
 #endif
 }
 
-/* Starts to fetch a line that the caller is going to write. */
+/* Prefetches a cache line that the caller is about to write. */
 static inline void lull_prefetch_to_write(const void *address)
 {
 #if defined(LULL_CPU_X86)
@@ -64,7 +67,7 @@ static inline void lull_prefetch_to_write(const void *address)
 #endif
 }
 
-/* The CPU's own counter. Call these two only if lull_cpu_counter_name() is not NULL. */
+/* Reads the CPU's counter. Call this and the next only if lull_cpu_counter_name() is not NULL. */
 static inline uint64_t lull_cpu_counter(void)
 {
     uint64_t value = 0;
@@ -76,7 +79,7 @@ static inline uint64_t lull_cpu_counter(void)
     return value;
 }
 
-/* Reads it after every earlier load, and before any later store shows. */
+/* Reads the counter after every earlier load, and before any later store becomes visible. */
 static inline uint64_t lull_cpu_counter_ordered(void)
 {
 #if defined(LULL_CPU_X86)
@@ -91,10 +94,17 @@ static inline uint64_t lull_cpu_counter_ordered(void)
     return value;
 }
 
-/* "tsc", "cntvct", or NULL if this process has no counter that it can read. */
+/* Returns "tsc" or "cntvct", or NULL if this process cannot read a counter. */
 const char *lull_cpu_counter_name(void);
 
-/* Whether the CPU and the kernel vouch for the counter; `reason` says why. Async-signal-safe. */
-bool lull_cpu_counter_is_sound(const char **reason);
+/* Whether the CPU guarantees that its counter runs at a constant rate. Async-signal-safe. */
+bool lull_cpu_counter_is_invariant(void);
+
+/* The kernel's name for the clocksource that reads the counter. */
+#if defined(LULL_CPU_X86)
+#define LULL_CPU_CLOCKSOURCE "tsc"
+#else
+#define LULL_CPU_CLOCKSOURCE "arch_sys_counter"
+#endif
 
 #endif

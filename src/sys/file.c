@@ -1,3 +1,4 @@
+/* Reads small text files with plain system calls, so that signal handlers can do it. */
 #include "sys/file.h"
 
 #include "sys/settings.h"
@@ -13,16 +14,16 @@ static int open_below_root(const char *path)
     if (root == NULL) {
         return open(path, O_RDONLY | O_CLOEXEC);
     }
-    int folder = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) {
+    int directory = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0) {
         return -1;
     }
-    int fd = openat(folder, path + strspn(path, "/"), O_RDONLY | O_CLOEXEC);
-    close(folder);
+    int fd = openat(directory, path + strspn(path, "/"), O_RDONLY | O_CLOEXEC);
+    close(directory);
     return fd;
 }
 
-/* Returns how many bytes came, which is fewer than `size` only at the end or on an error. */
+/* Returns the number of bytes read, which is below `size` only at end of file or on an error. */
 static size_t fill(int fd, char *buffer, size_t size)
 {
     size_t filled = 0;
@@ -58,11 +59,11 @@ bool lull_file_find_line(const char *path, char *buffer, size_t size,
     bool found = false;
     bool overlong = false;
     bool ended = false;
-    size_t held = 0;
+    size_t buffered = 0;
     while (!found && !ended) {
-        held += fill(fd, buffer + held, size - 1 - held);
-        ended = held < size - 1;
-        buffer[held] = '\0';
+        buffered += fill(fd, buffer + buffered, size - 1 - buffered);
+        ended = buffered < size - 1;
+        buffer[buffered] = '\0';
         char *line = buffer;
         char *end = NULL;
         while (!found && (end = strchr(line, '\n')) != NULL) {
@@ -75,10 +76,10 @@ bool lull_file_find_line(const char *path, char *buffer, size_t size,
             found = found || (!overlong && *line != '\0' && visit(line, arg));
         } else if (line == buffer) {
             overlong = true;
-            held = 0;
+            buffered = 0;
         } else {
-            held -= (size_t)(line - buffer);
-            memmove(buffer, line, held);
+            buffered -= (size_t)(line - buffer);
+            memmove(buffer, line, buffered);
         }
     }
     close(fd);

@@ -1,4 +1,4 @@
-/* Reads the kernel's text files, below LULL_SYSROOT if that is set. Async-signal-safe. */
+/* Reads files in /proc and /sys, relative to LULL_SYSROOT if that is set. Async-signal-safe. */
 #ifndef LULL_SYS_FILE_H
 #define LULL_SYS_FILE_H
 
@@ -9,8 +9,8 @@
 int lull_file_read(const char *path, char *text, size_t size);
 
 /*
- * Hands each line, without its newline, to `visit` until that returns true, and says whether it
- * did. Lines that do not fit in `buffer` are passed over.
+ * Calls visit() for each line, without its newline, until a call returns true. Returns whether one
+ * did. Lines that do not fit in `buffer` are skipped.
  */
 bool lull_file_find_line(const char *path, char *buffer, size_t size,
                          bool (*visit)(char *line, void *arg), void *arg);

@@ -1,3 +1,4 @@
+/* Counts forks with a pthread_atfork() handler. */
 #include "sys/fork.h"
 
 #include <pthread.h>
@@ -5,23 +6,26 @@
 
 unsigned lull_fork_count;
 
-static void advance(void)
+static void count_fork(void)
 {
     lull_fork_count++;
 }
 
-/* A failure is tried again next time. Threads that race here only make a fork count twice. */
+/* The next call retries a failure. If threads race here, forks count twice, which is harmless. */
 bool lull_fork_count_start(void)
 {
-    static atomic_bool is_watching;
-    if (!atomic_load(&is_watching) && pthread_atfork(NULL, NULL, advance) == 0) {
-        atomic_store(&is_watching, true);
+    static atomic_bool is_registered;
+    if (!atomic_load(&is_registered) && pthread_atfork(NULL, NULL, count_fork) == 0) {
+        atomic_store(&is_registered, true);
     }
-    return atomic_load(&is_watching);
+    return atomic_load(&is_registered);
 }
 
-/* A child runs its handlers in order of registration, and the program's own may call lull. */
-__attribute__((constructor)) static void watch_forks(void)
+/*
+ * A forked child runs its handlers in the order of their registration, and the program's own
+ * handlers may call lull. So this handler is registered as early as possible.
+ */
+__attribute__((constructor)) static void register_at_load(void)
 {
     lull_fork_count_start();
 }

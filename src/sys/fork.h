@@ -1,13 +1,16 @@
-/* Tells an object that was inherited through fork from one that this process created. */
+/*
+ * The fork count. An object stores it at creation, and a different value later shows that the
+ * object was inherited through fork().
+ */
 #ifndef LULL_SYS_FORK_H
 #define LULL_SYS_FORK_H
 
 #include <stdbool.h>
 
-/* Only the child of a fork writes it, while it has one thread. */
+/* Only a forked child writes it, while the child still has a single thread. */
 extern __attribute__((visibility("hidden"))) unsigned lull_fork_count;
 
-/* Call it before noting the generation. False if there is no memory. */
+/* Call it before storing lull_fork_count. Returns false if there is no memory. */
 bool lull_fork_count_start(void);
 
 #endif

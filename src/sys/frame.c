@@ -1,3 +1,4 @@
+/* Converts a call frame or a signal context to struct lull_registers, for each architecture. */
 #include "sys/frame.h"
 
 #include <signal.h>
@@ -6,11 +7,12 @@
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): a register holds an address as an integer */
 
-static void begin(struct lull_registers *registers, const void *address, const void *stack_pointer)
+static void init_registers(struct lull_registers *registers, const void *address,
+                           const void *stack_pointer)
 {
     *registers = (struct lull_registers){.address = address,
                                          .stack_pointer = stack_pointer,
-                                         .general = registers->room,
+                                         .general = registers->storage,
                                          .general_count = LULL_REGISTER_COUNT};
 }
 
@@ -19,43 +21,45 @@ static void begin(struct lull_registers *registers, const void *address, const v
 enum {
     DWARF_RSP = 7,
     RED_ZONE_BYTES = 128,
-    /* In the XSAVE image: where the kernel says how large it is, if it is more than FXSAVE's. */
+    /* Where the kernel stores the size of an XSAVE image that is larger than FXSAVE's. */
     SOFTWARE_BYTES_OFFSET = 464
 };
 
 void lull_registers_from_frame(struct lull_registers *registers,
                                const struct lull_call_frame *frame)
 {
-    static const unsigned char numbers[LULL_FRAME_WORDS] = {3, 6, 12, 13, 14, 15};
-    begin(registers, frame->address, frame->stack_pointer);
+    static const unsigned char dwarf_numbers[LULL_FRAME_WORDS] = {3, 6, 12, 13, 14, 15};
+    init_registers(registers, frame->address, frame->stack_pointer);
     for (size_t i = 0; i < LULL_FRAME_WORDS; i++) {
-        registers->room[numbers[i]] = frame->saved[i];
+        registers->storage[dwarf_numbers[i]] = frame->saved[i];
     }
-    registers->room[DWARF_RSP] = (uintptr_t)frame->stack_pointer;
+    registers->storage[DWARF_RSP] = (uintptr_t)frame->stack_pointer;
 }
 
 /* ThreadSanitizer runs handlers late, with a copy of the context that points into a dead frame. */
-__attribute__((no_sanitize("thread"))) static size_t image_bytes(const char *image)
+__attribute__((no_sanitize("thread"))) static size_t xsave_bytes(const char *image)
 {
-    const struct _fpx_sw_bytes *note = (const void *)(image + SOFTWARE_BYTES_OFFSET);
-    return note->magic1 == FP_XSTATE_MAGIC1 ? note->xstate_size : sizeof(struct _libc_fpstate);
+    const struct _fpx_sw_bytes *software_bytes = (const void *)(image + SOFTWARE_BYTES_OFFSET);
+    return software_bytes->magic1 == FP_XSTATE_MAGIC1 ? software_bytes->xstate_size
+                                                      : sizeof(struct _libc_fpstate);
 }
 
 void lull_registers_from_context(struct lull_registers *registers, const void *context)
 {
-    static const unsigned char places[LULL_REGISTER_COUNT] = {
+    static const unsigned char greg_indexes[LULL_REGISTER_COUNT] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP,
         REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
-    begin(registers, (const void *)machine->gregs[REG_RIP], (const void *)machine->gregs[REG_RSP]);
+    init_registers(registers, (const void *)machine->gregs[REG_RIP],
+                   (const void *)machine->gregs[REG_RSP]);
     registers->red_zone = RED_ZONE_BYTES;
     for (size_t i = 0; i < LULL_REGISTER_COUNT; i++) {
-        registers->room[i] = (uintptr_t)machine->gregs[places[i]];
+        registers->storage[i] = (uintptr_t)machine->gregs[greg_indexes[i]];
     }
     if (machine->fpregs != NULL) {
         registers->vector_words = (const void *)machine->fpregs;
         registers->vector_word_count =
-            image_bytes((const char *)machine->fpregs) / sizeof(uintptr_t);
+            xsave_bytes((const char *)machine->fpregs) / sizeof(uintptr_t);
     }
 }
 
@@ -70,14 +74,18 @@ enum {
 void lull_registers_from_frame(struct lull_registers *registers,
                                const struct lull_call_frame *frame)
 {
-    begin(registers, frame->address, frame->stack_pointer);
-    memcpy(&registers->room[FIRST_PRESERVED], frame->saved, GENERAL_PRESERVED * sizeof(uintptr_t));
-    registers->room[DWARF_SP] = (uintptr_t)frame->stack_pointer;
+    init_registers(registers, frame->address, frame->stack_pointer);
+    memcpy(&registers->storage[FIRST_PRESERVED], frame->saved,
+           GENERAL_PRESERVED * sizeof(uintptr_t));
+    registers->storage[DWARF_SP] = (uintptr_t)frame->stack_pointer;
     registers->vector_words = &frame->saved[GENERAL_PRESERVED];
     registers->vector_word_count = LULL_FRAME_WORDS - GENERAL_PRESERVED;
 }
 
-/* A chain of records ends with an empty one. Those that do not fit follow that one directly. */
+/*
+ * Returns the size of the context's records. The list ends with an empty record, and any records
+ * that did not fit in the context directly follow that one.
+ */
 static size_t record_bytes(const unsigned char *records)
 {
     const struct _aarch64_ctx *record = (const void *)records;
@@ -94,9 +102,9 @@ static size_t record_bytes(const unsigned char *records)
 void lull_registers_from_context(struct lull_registers *registers, const void *context)
 {
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
-    begin(registers, (const void *)machine->pc, (const void *)machine->sp);
-    memcpy(registers->room, machine->regs, sizeof machine->regs);
-    registers->room[DWARF_SP] = machine->sp;
+    init_registers(registers, (const void *)machine->pc, (const void *)machine->sp);
+    memcpy(registers->storage, machine->regs, sizeof machine->regs);
+    registers->storage[DWARF_SP] = machine->sp;
     registers->vector_words = (const void *)machine->__reserved;
     registers->vector_word_count = record_bytes(machine->__reserved) / sizeof(uintptr_t);
 }
@@ -119,16 +127,16 @@ lull_frame_copy(const void *top, const void *address, struct lull_call_frame *fr
 void lull_registers_from_frame(struct lull_registers *registers,
                                const struct lull_call_frame *frame)
 {
-    begin(registers, frame->address, frame->stack_pointer);
+    init_registers(registers, frame->address, frame->stack_pointer);
     registers->general = frame->saved;
     registers->general_count = LULL_FRAME_WORDS;
 }
 
 void lull_registers_from_context(struct lull_registers *registers, const void *context)
 {
-    /* The kernel has put the context, and any further registers, just below the stack in use. */
+    /* The kernel stores the context and any other registers just below the interrupted stack. */
     const ucontext_t *whole = context;
-    begin(registers, NULL, whole);
+    init_registers(registers, NULL, whole);
     registers->general = (const void *)&whole->uc_mcontext;
     registers->general_count = sizeof whole->uc_mcontext / sizeof(uintptr_t);
 }

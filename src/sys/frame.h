@@ -1,6 +1,6 @@
 /*
- * A thread's registers, as they were at a call or where a signal interrupted it. Everything here is
- * async-signal-safe. Stacks grow down.
+ * Captures a thread's registers, either at a function call or at the point where a signal
+ * interrupted the thread. Everything here is async-signal-safe, and assumes that stacks grow down.
  */
 #ifndef LULL_SYS_FRAME_H
 #define LULL_SYS_FRAME_H
@@ -18,14 +18,17 @@
 #define LULL_REGISTER_COUNT 1
 #endif
 
-/* All that survives a call: the registers that the callee must preserve, and where it returns. */
+/* The state that survives a call: callee-saved registers, return address and stack pointer. */
 struct lull_call_frame {
     uintptr_t saved[LULL_FRAME_WORDS];
     const void *address;
     const void *stack_pointer;
 };
 
-/* Either kind, in one form. It may point into what it was made from. */
+/*
+ * The registers from a call frame or a signal context, in a common form. Its pointers may point
+ * into that frame or context.
+ */
 struct lull_registers {
     const void *address;
     const void *stack_pointer;
@@ -34,7 +37,7 @@ struct lull_registers {
     size_t general_count;
     const uintptr_t *vector_words;
     size_t vector_word_count;
-    uintptr_t room[LULL_REGISTER_COUNT];
+    uintptr_t storage[LULL_REGISTER_COUNT];
 };
 
 void lull_registers_from_frame(struct lull_registers *registers,
@@ -43,7 +46,10 @@ void lull_registers_from_frame(struct lull_registers *registers,
 /* `context` is the third argument of a signal handler that has not returned. */
 void lull_registers_from_context(struct lull_registers *registers, const void *context);
 
-/* The fallback finds the interrupted stack pointer only by running on the same stack. */
+/*
+ * The portable fallback cannot read the stack pointer from a signal context. It can find the
+ * interrupted stack only if the handler runs on that stack.
+ */
 #if defined(LULL_CPU_X86) || defined(LULL_CPU_ARM)
 #define LULL_CONTEXT_HAS_STACK_POINTER 1
 #else
@@ -52,10 +58,11 @@ void lull_registers_from_context(struct lull_registers *registers, const void *c
 
 /*
  * LULL_CAPTURING(type, name, (parameters), inner, arguments...) defines the exported function
- * `name`, which returns inner(&frame, arguments...) with its caller's frame. There may be four
- * arguments, each a pointer or an integer. LULL_CAPTURING_VOID has no type and returns nothing.
+ * `name`. It saves its caller's registers in a lull_call_frame, and returns inner(&frame,
+ * arguments...). There may be up to four arguments, each a pointer or an integer.
+ * LULL_CAPTURING_VOID is the same for a function that returns nothing.
  *
- * C cannot say this, since a compiler may move a register before the first statement runs.
+ * This needs assembly, because a C compiler may reuse a register before the first statement runs.
  */
 #if defined(LULL_CPU_X86)
 _Static_assert(sizeof(struct lull_call_frame) == 64, "the assembly below lays it out");
@@ -128,11 +135,11 @@ _Static_assert(sizeof(struct lull_call_frame) == 176, "the assembly below lays i
 #define LULL_CAPTURING(type, name, parameters, inner, ...)                                         \
     LULL_CAPTURING_VOID(name, parameters, inner, __VA_ARGS__)
 #else
-/* Fills in and returns `frame`, from the stack between its own end and `top`. */
+/* Copies the stack between the end of `frame` and `top` into `frame`, and returns `frame`. */
 struct lull_call_frame *lull_frame_copy(const void *top, const void *address,
                                         struct lull_call_frame *frame);
 
-/* The first builtin spills every preserved register into the frame that is then copied. */
+/* __builtin_unwind_init() spills every callee-saved register into the stack frame being copied. */
 #define LULL_CAPTURING_AS(type, name, parameters, call)                                            \
     __attribute__((noinline, no_sanitize("address"))) type name parameters                         \
     {                                                                                              \
@@ -147,7 +154,9 @@ struct lull_call_frame *lull_frame_copy(const void *top, const void *address,
     LULL_CAPTURING_AS(type, name, parameters, return inner(frame, __VA_ARGS__))
 #endif
 
-/* Word by word: a wider load of what was just stored as words would wait for the stores to drain.
+/*
+ * Copies a frame one word at a time. The words have just been stored separately, so a wider load
+ * would stall until those stores had left the store buffer.
  */
 LULL_INLINE void lull_frame_assign(struct lull_call_frame *to,
                                    const volatile struct lull_call_frame *from)

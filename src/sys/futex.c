@@ -1,3 +1,4 @@
+/* The futex system calls. */
 #include "sys/futex.h"
 
 #include <errno.h>
@@ -12,11 +13,11 @@ static int operation(int command, bool shared)
 }
 
 void lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
-                     bool punctual)
+                     bool precise)
 {
     int saved_errno = errno;
-    /* glibc's prctl returns an int, which would cut a slack of seconds short. */
-    long slack = punctual ? syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L) : 0;
+    /* glibc's prctl() returns an int, which would truncate a slack of several seconds. */
+    long slack = precise ? syscall(SYS_prctl, PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L) : 0;
     if (slack > 1) {
         prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
     }

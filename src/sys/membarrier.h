@@ -1,10 +1,10 @@
 /*
- * A store-load fence in two unequal halves. Where one thread does
+ * An asymmetric store-load fence. If one thread does
  *     store A; lull_fence_light(); load B
  * and another does
  *     store B; lull_fence_heavy(); load A
- * at least one of them sees the other's store. The light half is free where the kernel allows
- * membarrier, and the heavy half then takes microseconds. Elsewhere both are ordinary fences.
+ * then at least one of them sees the other's store. Where the kernel allows membarrier, the light
+ * half costs nothing and the heavy half takes microseconds. Elsewhere both are ordinary fences.
  */
 #ifndef LULL_SYS_MEMBARRIER_H
 #define LULL_SYS_MEMBARRIER_H
@@ -14,13 +14,13 @@
 /* Set once membarrier has been refused, and never cleared. */
 extern __attribute__((visibility("hidden"))) atomic_bool lull_membarrier_refused;
 
-/* Must come before the first use of either half. */
+/* Call it before the first use of either half. */
 void lull_membarrier_register(void);
 
 static inline void lull_fence_light(void)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    if (LULL_UNLIKELY(atomic_load_explicit(&lull_membarrier_refused, memory_order_relaxed))) {
+    if (LULL_UNLIKELY(LULL_GET(&lull_membarrier_refused))) {
         lull_fence();
     }
     atomic_signal_fence(memory_order_seq_cst);

@@ -1,4 +1,4 @@
-/* Memory for structs that keep to their own cache lines. */
+/* Allocation for structs whose fields are aligned to cache lines. */
 #ifndef LULL_SYS_MEMORY_H
 #define LULL_SYS_MEMORY_H
 
@@ -12,7 +12,7 @@ static inline size_t lull_round_to_lines(size_t bytes)
     return (bytes + LULL_LINE_BYTES - 1) / LULL_LINE_BYTES * LULL_LINE_BYTES;
 }
 
-/* Whole lines, zeroed, to be given to free(); or NULL. */
+/* Allocates zeroed, whole cache lines, which free() releases. Returns NULL on failure. */
 static inline void *lull_allocate_lines(size_t bytes)
 {
     size_t rounded = lull_round_to_lines(bytes);

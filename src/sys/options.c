@@ -1,9 +1,10 @@
+/* lull_options_copy(): accepts an option struct from an older or a newer release. */
 #include <lull/base.h>
 
 #include <errno.h>
 #include <string.h>
 
-/* Far above any struct of lull's, so that a size field that was never set is not believed. */
+/* This is far larger than any of lull's structs, so it catches an uninitialised `size` field. */
 enum {
     MAX_OPTIONS_BYTES = 4096
 };

@@ -1,4 +1,7 @@
-/* Marks what liblull exports for lull's own libraries and tool alone; src/lull.map.in lists it. */
+/*
+ * LULL_PRIVATE marks a symbol that liblull exports only for lull's other libraries and its tool.
+ * Each such symbol must also be listed in src/lull.map.in.
+ */
 #ifndef LULL_SYS_PRIVATE_H
 #define LULL_SYS_PRIVATE_H
 

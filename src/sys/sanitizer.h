@@ -1,7 +1,7 @@
 /*
- * Tells ThreadSanitizer of an order that runs through another process, which it cannot see: what
- * comes before a release of `token` comes before what follows a later acquire. Nothing in other
- * builds.
+ * Annotations for an ordering that passes through another process, which ThreadSanitizer cannot
+ * see. Everything before a release of `token` happens before everything after a later acquire of
+ * it. In other builds they do nothing.
  */
 #ifndef LULL_SYS_SANITIZER_H
 #define LULL_SYS_SANITIZER_H

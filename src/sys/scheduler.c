@@ -1,7 +1,8 @@
+/* Reads the scheduler's statistics from /proc, the per-thread CPU clocks and getrusage(). */
 #include "sys/scheduler.h"
 
 #include "sys/file.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,25 +13,25 @@
 
 enum {
     PATH_BYTES = 64,
-    /* Three numbers of 64 bits; or a number, a name of up to 64 bytes and the state. */
+    /* Enough for schedstat's three 64-bit numbers, or for stat's id, name and state. */
     TEXT_BYTES = 96,
-    /* The low bits of the clock that pthread_getcpuclockid() gives: one thread's, and exact. */
+    /* The low bits of a clock id from pthread_getcpuclockid(): per-thread, and exact. */
     THREAD_CLOCK_BITS = 6
 };
 
 void lull_scheduler_list(bool (*visit)(pid_t thread, void *arg), void *arg)
 {
-    DIR *folder = opendir("/proc/self/task");
-    if (folder == NULL) {
+    DIR *directory = opendir("/proc/self/task");
+    if (directory == NULL) {
         return;
     }
-    for (struct dirent *entry = readdir(folder); entry != NULL; entry = readdir(folder)) {
+    for (struct dirent *entry = readdir(directory); entry != NULL; entry = readdir(directory)) {
         pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
         if (thread > 0 && !visit(thread, arg)) {
             break;
         }
     }
-    closedir(folder);
+    closedir(directory);
 }
 
 uint64_t lull_scheduler_cpu_ns(pid_t thread)
@@ -54,7 +55,7 @@ uint64_t lull_scheduler_run_delay_ns(pid_t thread)
 
 bool lull_scheduler_is_runnable(pid_t thread)
 {
-    /* The state follows the name, which is in brackets and may hold brackets itself. */
+    /* The state follows the name, which is in parentheses and may itself contain some. */
     char text[TEXT_BYTES];
     const char *name_end = read_file(thread, "stat", text) ? strrchr(text, ')') : NULL;
     return name_end != NULL && strncmp(name_end, ") R", 3) == 0;

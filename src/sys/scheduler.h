@@ -1,4 +1,4 @@
-/* What the scheduler knows of the process's threads. None of it needs privilege. */
+/* The scheduler's statistics for the process's threads. None of these calls needs privileges. */
 #ifndef LULL_SYS_SCHEDULER_H
 #define LULL_SYS_SCHEDULER_H
 
@@ -6,22 +6,23 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Calls visit() for each thread until it returns false. Without /proc there are none. */
+/* Calls visit() for each thread until it returns false. Without /proc it visits none. */
 void lull_scheduler_list(bool (*visit)(pid_t thread, void *arg), void *arg);
 
-/* The thread's CPU time, or 0 if it has ended. One cheap system call. */
+/* Returns the thread's CPU time, or 0 if it has exited. It makes one cheap system call. */
 uint64_t lull_scheduler_cpu_ns(pid_t thread);
 
 /*
- * How long the thread has been runnable and not running, less a wait that has not ended. 0 if the
- * kernel does not say. This and the next read a file, which takes some 10 us.
+ * Returns the total time that the thread has been runnable but not running, or 0 if the kernel does
+ * not report it. A delay that is still going on is not included. This function and the next read a
+ * file, which takes about 10 us.
  */
 uint64_t lull_scheduler_run_delay_ns(pid_t thread);
 
-/* Whether it is running or waiting for a CPU. False if the kernel does not say. */
+/* Whether the thread is running or waiting for a CPU. False if the kernel does not report it. */
 bool lull_scheduler_is_runnable(pid_t thread);
 
-/* How often the calling thread has lost its CPU without sleeping. Async-signal-safe. */
+/* Returns the calling thread's number of involuntary context switches. Async-signal-safe. */
 uint64_t lull_scheduler_preemptions(void);
 
 #endif

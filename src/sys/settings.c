@@ -1,9 +1,13 @@
-/* The clock and the waits read settings in signal handlers, so parsing uses no locale or stdio. */
+/*
+ * The table of settings, and their parser. The clock and the waits read settings inside signal
+ * handlers, so parsing uses neither the locale nor stdio.
+ */
 #include "sys/settings.h"
 
 #include "sys/cpu.h"
+#include "sys/nanoseconds.h"
 
-#include <lull/job.h>
+#include <lull/base.h>
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,9 +15,12 @@
 #include <sys/stat.h>
 
 #define KIB UINT64_C(1024)
-#define SECOND UINT64_C(1000000000)
 
-/* The order of each word's choices is that of the enum in the part that reads it. */
+/*
+ * The choices of a LULL_SETTING_WORD must be in the same order as the enum of the code that reads
+ * it. The limits of LULL_RANK and LULL_SIZE are LULL_MAX_HOST_RANKS; tests/sys/settings.c checks
+ * that.
+ */
 static const struct lull_setting table[LULL_SETTING_COUNT] = {
     [LULL_SETTING_CLOCK] = {"LULL_CLOCK", "auto", "auto|monotonic|counter|tsc|cntvct",
                             "Where ticks come from; read once a process.", LULL_SETTING_WORD, 0, 0},
@@ -38,7 +45,7 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                             LULL_SETTING_TEXT, 1, 511},
     [LULL_SETTING_SILENCE_TIMEOUT] = {"LULL_SILENCE_TIMEOUT", "", "a time from 2s to 24h, or off",
                                       "How long another host may be silent before the job fails.",
-                                      LULL_SETTING_TIME, 2 * SECOND, 86400 * SECOND},
+                                      LULL_SETTING_TIME, 2 * LULL_SECOND, 86400 * LULL_SECOND},
     [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory, or off",
                             "Where each process writes a trace; made if it is missing.",
                             LULL_SETTING_DIRECTORY, 1, 4095},
@@ -65,10 +72,10 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                           1, 64},
     [LULL_SETTING_RANK] = {"LULL_RANK", "0", "a number from 0 to 4095",
                            "This process's rank; set by the launcher.", LULL_SETTING_NUMBER, 0,
-                           LULL_MAX_HOST_RANKS - 1},
+                           4095},
     [LULL_SETTING_SIZE] = {"LULL_SIZE", "1", "a number from 1 to 4096",
                            "The number of ranks; set by the launcher.", LULL_SETTING_NUMBER, 1,
-                           LULL_MAX_HOST_RANKS},
+                           4096},
 };
 
 static const char blanks[] = " \t\r\n";
@@ -80,7 +87,7 @@ struct span {
     const char *end;
 };
 
-/* Files of variables leave a carriage return or the quotes in the value. */
+/* Strips blanks and quotes, which environment files often leave in a value. */
 static struct span trim(const char *text)
 {
     struct span span = {text + strspn(text, blanks), text + strlen(text)};
@@ -100,11 +107,11 @@ static int lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-/* Finds the span's place in `choices`, which is "a|b|c". */
-static bool parse_word(struct span span, const char *choices, uint64_t *place)
+/* Finds the index of the span in `choices`, which has the form "a|b|c". Case is ignored. */
+static bool parse_word(struct span span, const char *choices, uint64_t *index)
 {
     size_t length = (size_t)(span.end - span.start);
-    for (*place = 0;; ++*place) {
+    for (*index = 0;; ++*index) {
         size_t choice_length = strcspn(choices, "|");
         size_t same = 0;
         while (same < length && same < choice_length && lower(span.start[same]) == choices[same]) {
@@ -120,20 +127,23 @@ static bool parse_word(struct span span, const char *choices, uint64_t *place)
     }
 }
 
-static bool is_among(struct span span, const char *choices)
+static bool matches_any(struct span span, const char *choices)
 {
-    uint64_t place = 0;
-    return parse_word(span, choices, &place);
+    uint64_t index = 0;
+    return parse_word(span, choices, &index);
 }
 
-/* `LULL_TRACE=1` was meant as a switch, and no shell has expanded a `~` that arrives here. */
-static bool is_doubtful_folder(struct span span)
+/*
+ * Whether the text is unlikely to be the directory that the user meant. `LULL_TRACE=1` was meant as
+ * a switch, and a leading `~` was meant to be expanded by a shell.
+ */
+static bool is_mistaken_directory(struct span span)
 {
-    return is_among(span, on_words) || *span.start == '~';
+    return matches_any(span, on_words) || *span.start == '~';
 }
 
-/* Takes digits off the front of the span, and returns how many; 0 if the number is too large. */
-static unsigned take_digits(struct span *span, uint64_t *value)
+/* Consumes the span's leading digits. Returns how many, or 0 if the number is too large. */
+static unsigned parse_digits(struct span *span, uint64_t *value)
 {
     unsigned count = 0;
     for (*value = 0; span->start < span->end && *span->start >= '0' && *span->start <= '9';
@@ -146,7 +156,7 @@ static unsigned take_digits(struct span *span, uint64_t *value)
     return count;
 }
 
-/* A number with up to six decimals, then one of `units`, which are worth their `factors`. */
+/* Parses a number with up to six decimals and one of `units`. `factors` has each unit's value. */
 static bool parse_amount(struct span span, const char *units, const uint64_t *factors,
                          uint64_t *amount)
 {
@@ -154,12 +164,12 @@ static bool parse_amount(struct span span, const char *units, const uint64_t *fa
     uint64_t whole = 0;
     uint64_t fraction = 0;
     unsigned decimals = 0;
-    if (*span.start != '.' && take_digits(&span, &whole) == 0) {
+    if (*span.start != '.' && parse_digits(&span, &whole) == 0) {
         return false;
     }
     if (span.start < span.end && *span.start == '.') {
         span.start++;
-        decimals = take_digits(&span, &fraction);
+        decimals = parse_digits(&span, &fraction);
         if (decimals == 0 || decimals > max_decimals) {
             return false;
         }
@@ -167,11 +177,11 @@ static bool parse_amount(struct span span, const char *units, const uint64_t *fa
     while (span.start < span.end && *span.start == ' ') {
         span.start++;
     }
-    uint64_t place = 0;
-    if (!parse_word(span, units, &place)) {
+    uint64_t index = 0;
+    if (!parse_word(span, units, &index)) {
         return false;
     }
-    uint64_t factor = factors[place];
+    uint64_t factor = factors[index];
     /* With no unit, "1.024" may have been meant as a thousand and twenty-four. */
     if ((factor == 1 && decimals > 0) || whole > UINT64_MAX / 2 / factor) {
         return false;
@@ -184,7 +194,7 @@ static bool parse_amount(struct span span, const char *units, const uint64_t *fa
     return true;
 }
 
-/* "4096", "64k", "1.5 MiB". Every unit is a power of 1024. */
+/* Parses a size such as "4096", "64k" or "1.5 MiB". Every unit is a power of 1024. */
 static bool parse_bytes(struct span span, uint64_t *bytes)
 {
     static const uint64_t factors[] = {1,         1,         1,         KIB,       KIB,
@@ -193,11 +203,12 @@ static bool parse_bytes(struct span span, uint64_t *bytes)
     return parse_amount(span, "|b|bytes|k|kb|kib|m|mb|mib|g|gb|gib|t|tb|tib", factors, bytes);
 }
 
-/* "30", "2500ms", "1.5 min". A bare number is seconds. */
+/* Parses a time such as "30", "2500ms" or "1.5 min". A number without a unit is in seconds. */
 static bool parse_time(struct span span, uint64_t *ns)
 {
-    static const uint64_t factors[] = {SECOND,      SECOND / 1000, SECOND,       SECOND,
-                                       60 * SECOND, 60 * SECOND,   3600 * SECOND};
+    static const uint64_t factors[] = {LULL_SECOND,       LULL_SECOND / 1000, LULL_SECOND,
+                                       LULL_SECOND,       60 * LULL_SECOND,   60 * LULL_SECOND,
+                                       3600 * LULL_SECOND};
     return parse_amount(span, "|ms|s|sec|m|min|h", factors, ns);
 }
 
@@ -209,8 +220,8 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
     case LULL_SETTING_WORD:
         return parse_word(span, setting->accepted, value);
     case LULL_SETTING_SWITCH:
-        *value = is_among(span, on_words);
-        parsed = *value != 0 || is_among(span, off_words);
+        *value = matches_any(span, on_words);
+        parsed = *value != 0 || matches_any(span, off_words);
         break;
     case LULL_SETTING_BYTES:
         parsed = parse_bytes(span, value);
@@ -219,12 +230,12 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
         parsed = parse_time(span, value);
         break;
     case LULL_SETTING_NUMBER:
-        parsed = take_digits(&span, value) > 0 && span.start == span.end;
+        parsed = parse_digits(&span, value) > 0 && span.start == span.end;
         break;
     case LULL_SETTING_TEXT:
     case LULL_SETTING_DIRECTORY:
         *value = strlen(text);
-        parsed = setting->kind == LULL_SETTING_TEXT || !is_doubtful_folder(span);
+        parsed = setting->kind == LULL_SETTING_TEXT || !is_mistaken_directory(span);
         break;
     }
     return parsed && *value >= setting->min && *value <= setting->max;
@@ -243,7 +254,7 @@ const char *lull_setting_text(enum lull_setting_id id)
     }
     struct span span = trim(text);
     bool can_be_off = id == LULL_SETTING_TRACE || id == LULL_SETTING_SILENCE_TIMEOUT;
-    return span.start == span.end || (can_be_off && is_among(span, off_words)) ? NULL : text;
+    return span.start == span.end || (can_be_off && matches_any(span, off_words)) ? NULL : text;
 }
 
 void lull_setting_copy(enum lull_setting_id id, char *text, size_t size)
@@ -265,22 +276,22 @@ uint64_t lull_setting_value(enum lull_setting_id id)
     return parsed ? value : 0;
 }
 
-bool lull_setting_names_absent_counter(void)
+bool lull_setting_clock_is_unavailable(void)
 {
     const char *text = lull_setting_text(LULL_SETTING_CLOCK);
-    uint64_t place = 0;
-    if (text == NULL || !parse_word(trim(text), "counter|tsc|cntvct", &place)) {
+    uint64_t index = 0;
+    if (text == NULL || !parse_word(trim(text), "counter|tsc|cntvct", &index)) {
         return false;
     }
-    bool takes_any = place == 0;
+    bool accepts_any = index == 0;
     const char *name = lull_cpu_counter_name();
-    return name == NULL || !(takes_any || is_among(trim(text), name));
+    return name == NULL || !(accepts_any || matches_any(trim(text), name));
 }
 
 int lull_setting_check(enum lull_setting_id id)
 {
     const char *text = lull_setting_text(id);
-    if (id == LULL_SETTING_CLOCK && lull_setting_names_absent_counter()) {
+    if (id == LULL_SETTING_CLOCK && lull_setting_clock_is_unavailable()) {
         return lull_set_error(
             -EINVAL,
             "LULL_CLOCK is \"%.100s\", but this CPU has no such counter; it takes "
@@ -288,7 +299,7 @@ int lull_setting_check(enum lull_setting_id id)
             text);
     }
     if (text != NULL && table[id].kind == LULL_SETTING_DIRECTORY &&
-        is_doubtful_folder(trim(text))) {
+        is_mistaken_directory(trim(text))) {
         return lull_set_error(-EINVAL,
                               "%s is \"%.100s\", but takes a directory; give its path, starting "
                               "with / or ./",

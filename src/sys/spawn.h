@@ -1,4 +1,4 @@
-/* What a thread that lull starts for the caller is given. */
+/* The affinity and the signal mask for the threads that lull starts at the caller's request. */
 #ifndef LULL_SYS_SPAWN_H
 #define LULL_SYS_SPAWN_H
 
@@ -6,11 +6,14 @@
 
 #include <signal.h>
 
-/* The CPUs that options list, or with none the main thread's. A sentence calls the thread `who`. */
-int lull_spawn_choose_cpus(const char *who, const int *cpus, size_t cpu_count,
+/*
+ * Fills `mask` with the listed CPUs, or with the main thread's CPUs if `cpu_count` is 0. Returns 0,
+ * or a negative errno with an error message that refers to the thread as `thread_name`.
+ */
+int lull_spawn_choose_cpus(const char *thread_name, const int *cpus, size_t cpu_count,
                            struct lull_cpu_mask *mask);
 
-/* Every signal but the faults. */
+/* Fills `blocked` with every signal except those that a faulting instruction raises. */
 void lull_spawn_signal_mask(sigset_t *blocked);
 
 #endif

@@ -1,20 +1,19 @@
-/* Thread-local storage. */
+/* The storage class of lull's thread-local variables. */
 #ifndef LULL_SYS_THREAD_H
 #define LULL_SYS_THREAD_H
 
-#include "sys/private.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-
 /*
- * The default model calls into the dynamic linker, which may allocate on a thread's first use. This
- * one draws on a small reserve under dlopen, so keep these variables few and small.
+ * The default TLS model calls into the dynamic linker, which may allocate on a thread's first
+ * access. The initial-exec model does not. Under dlopen it uses a small fixed reserve of static
+ * TLS, so keep these variables few and small.
  */
 #if !defined(__SANITIZE_ADDRESS__)
 #define LULL_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #else
-/* gcc's null check for that model reads the flags of an `add` that the linker makes a `lea`. */
+/*
+ * gcc's sanitizers check an initial-exec address for NULL by testing the flags of an `add`. The
+ * linker turns that instruction into a `lea`, which sets no flags.
+ */
 #define LULL_THREAD_LOCAL _Thread_local
 #endif
 

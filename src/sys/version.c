@@ -1,3 +1,4 @@
+/* lull_version(): the release that this library was built from. */
 #include <lull/base.h>
 
 const char *lull_version(void)

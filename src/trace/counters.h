@@ -1,4 +1,4 @@
-/* Adding to the counters of lull/counters.h. Async-signal-safe. */
+/* The internal interface of the counters in lull/counters.h. Async-signal-safe. */
 #ifndef LULL_TRACE_COUNTERS_H
 #define LULL_TRACE_COUNTERS_H
 
@@ -6,20 +6,18 @@
 
 #include <lull/counters.h>
 
-/* Two more, which only waits that are traced or measured add to. */
 enum {
-    /* The CPU time that they have used. */
-    LULL_COUNTER_WAITING_CPU_NS = LULL_COUNTER_SLEEP_NS + 1,
-    /* An estimate of how much later they have ended than if they had not slept. */
+    LULL_PUBLIC_COUNTERS = LULL_COUNTER_SLEEP_NS + 1,
+    /* The CPU time used by waits that are traced or measured. */
+    LULL_COUNTER_WAITING_CPU_NS = LULL_PUBLIC_COUNTERS,
+    /* An estimate of how much later those waits ended than they would have without sleeping. */
     LULL_COUNTER_LATE_NS,
-    LULL_ALL_COUNTERS
-};
-
-enum {
+    LULL_ALL_COUNTERS,
+    /* CPUs whose numbers differ by this many share a shard. */
     LULL_COUNTER_SHARDS = 512
 };
 
-/* All zeroes is its first state. */
+/* All zeroes is the initial state. */
 struct lull_counters {
     struct {
         LULL_OWN_LINE _Atomic uint64_t values[LULL_ALL_COUNTERS];
@@ -28,7 +26,7 @@ struct lull_counters {
 
 void lull_count(unsigned counter, uint64_t amount);
 
-/* From now on the process also adds to `copy`, which other processes may share. It must last. */
+/* Makes the process also add to `copy`, which other processes may share. It must stay mapped. */
 void lull_counters_mirror(struct lull_counters *copy);
 
 static inline uint64_t lull_counters_total(const struct lull_counters *counters, unsigned counter)
@@ -40,7 +38,7 @@ static inline uint64_t lull_counters_total(const struct lull_counters *counters,
     return sum;
 }
 
-/* The process's total of LULL_COUNTER_WAITING_CPU_NS. */
-uint64_t lull_waiting_cpu(void);
+/* Returns the process's total of LULL_COUNTER_WAITING_CPU_NS. */
+uint64_t lull_waiting_cpu_ns(void);
 
 #endif

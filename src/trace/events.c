@@ -1,4 +1,4 @@
-/* Copies events to the queue. The log's thread turns them into text. */
+/* Copies events to the ring buffer. The trace writer formats them later. */
 #include "trace/events.h"
 
 #include "sys/thread.h"
@@ -13,16 +13,16 @@
 
 LULL_OWN_LINE atomic_bool lull_trace_is_on;
 
-static LULL_THREAD_LOCAL pid_t own_id;
+static LULL_THREAD_LOCAL pid_t cached_tid;
 
-void lull_events_forget_thread(void)
+void lull_events_reset_in_child(void)
 {
-    own_id = 0;
+    cached_tid = 0;
 }
 
 static bool is_on(void)
 {
-    /* Pairs with the store that starts the log, which follows the making of the queue. */
+    /* Pairs with the store in trace/writer.c, which comes after the ring buffer is created. */
     return atomic_load_explicit(&lull_trace_is_on, memory_order_acquire);
 }
 
@@ -31,27 +31,27 @@ void lull_trace_name_thread(void)
     if (!is_on()) {
         return;
     }
-    own_id = gettid();
-    struct lull_trace_slot *slot = lull_trace_ring_claim(LULL_EVENT_THREAD);
+    cached_tid = gettid();
+    struct lull_trace_slot *slot = lull_trace_ring_claim(LULL_TRACE_EVENT_THREAD);
     if (slot != NULL) {
-        slot->thread = own_id;
+        slot->thread = cached_tid;
         slot->name[0] = '\0';
         prctl(PR_GET_NAME, slot->name);
         lull_trace_ring_publish(slot);
     }
 }
 
-static struct lull_trace_slot *claim(enum lull_event_type type, uint64_t time)
+static struct lull_trace_slot *claim(enum lull_trace_event_type type, uint64_t time)
 {
     if (!is_on()) {
         return NULL;
     }
-    if (own_id == 0) {
+    if (cached_tid == 0) {
         lull_trace_name_thread();
     }
     struct lull_trace_slot *slot = lull_trace_ring_claim(type);
     if (slot != NULL) {
-        slot->thread = own_id;
+        slot->thread = cached_tid;
         slot->time = time;
     }
     return slot;
@@ -59,7 +59,7 @@ static struct lull_trace_slot *claim(enum lull_event_type type, uint64_t time)
 
 void lull_trace_task(const struct lull_trace_task *task)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_TASK, task->start);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_TASK, task->start);
     if (slot != NULL) {
         slot->task = *task;
         lull_text_copy(slot->kind, sizeof slot->kind, task->kind);
@@ -70,7 +70,7 @@ void lull_trace_task(const struct lull_trace_task *task)
 
 void lull_trace_pause(uint64_t start, uint64_t end)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_PAUSE, start);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_PAUSE, start);
     if (slot != NULL) {
         slot->span.end = end;
         lull_trace_ring_publish(slot);
@@ -79,7 +79,7 @@ void lull_trace_pause(uint64_t start, uint64_t end)
 
 void lull_trace_stop(const struct lull_trace_stop *stop)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_STOP, stop->start);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_STOP, stop->start);
     if (slot != NULL) {
         slot->stop = *stop;
         lull_text_copy(slot->name, sizeof slot->name, stop->last_name);
@@ -90,7 +90,7 @@ void lull_trace_stop(const struct lull_trace_stop *stop)
 void lull_trace_wait(const char *name, uint64_t start, uint64_t end, uint64_t sleep_ns,
                      bool timed_out)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_WAIT, start);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_WAIT, start);
     if (slot != NULL) {
         slot->span.end = end;
         lull_text_copy(slot->name, sizeof slot->name, name != NULL ? name : "wait");
@@ -102,7 +102,7 @@ void lull_trace_wait(const char *name, uint64_t start, uint64_t end, uint64_t sl
 
 void lull_trace_regime(uint64_t time, const char *regime, const char *reason)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_REGIME, time);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_REGIME, time);
     if (slot != NULL) {
         lull_text_copy(slot->kind, sizeof slot->kind, regime);
         lull_text_copy(slot->name, sizeof slot->name, reason);
@@ -112,7 +112,7 @@ void lull_trace_regime(uint64_t time, const char *regime, const char *reason)
 
 void lull_trace_rank(int rank, int size)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_RANK, 0);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_RANK, 0);
     if (slot != NULL) {
         slot->job.rank = rank;
         slot->job.size = size;
@@ -122,15 +122,15 @@ void lull_trace_rank(int rank, int size)
 
 void lull_trace_throttle(const struct lull_trace_probe *pool, uint64_t time, bool throttled)
 {
-    struct lull_trace_slot *slot = claim(LULL_EVENT_THROTTLE, time);
+    struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_THROTTLE, time);
     if (slot != NULL) {
         slot->probe.id = pool->id;
-        slot->probe.ends = !throttled;
+        slot->probe.is_end = !throttled;
         lull_trace_ring_publish(slot);
     }
 }
 
-/* Returns how many fit, which is at least one. */
+/* Packs counters into a slot. Returns how many fit, which is at least one. */
 static unsigned pack_counts(struct lull_trace_slot *slot, const struct lull_trace_count *counts,
                             size_t count)
 {
@@ -150,14 +150,14 @@ void lull_trace_counters(const struct lull_trace_probe *probe,
                          const struct lull_trace_count *counts, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        struct lull_trace_slot *slot = claim(LULL_EVENT_COUNTERS, lull_now());
+        struct lull_trace_slot *slot = claim(LULL_TRACE_EVENT_COUNTERS, lull_now());
         if (slot == NULL) {
             return;
         }
         slot->probe.count = pack_counts(slot, counts + done, count - done);
         done += slot->probe.count;
         slot->probe.id = probe->id;
-        slot->probe.ends = probe->leaving && done == count;
+        slot->probe.is_end = probe->is_final && done == count;
         lull_text_copy(slot->kind, sizeof slot->kind, probe->part);
         lull_trace_ring_publish(slot);
     }

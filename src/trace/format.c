@@ -1,25 +1,23 @@
+/* Writes each type of event as one JSON object. */
 #include "trace/format.h"
 
+#include "sys/nanoseconds.h"
 #include "trace/output.h"
 #include "trace/text.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-/* Far over the keys and numbers of any one event. */
+/* This is far more than the keys and numbers of any one event need. */
 enum {
     FIXED_BYTES = 1024
 };
-_Static_assert((LULL_TRACE_KIND_BYTES + LULL_TRACE_NAME_BYTES) * LULL_TEXT_GROWTH + FIXED_BYTES <=
+_Static_assert((LULL_TRACE_KIND_BYTES + LULL_TRACE_NAME_BYTES) * LULL_TEXT_MAX_EXPANSION +
+                       FIXED_BYTES <=
                    LULL_OUTPUT_EVENT_BYTES,
                "every event fits");
 
 static pid_t process;
-
-static uint64_t between(uint64_t start, uint64_t end)
-{
-    return end > start ? end - start : 0;
-}
 
 static inline char *put_key(char *at, const char *key)
 {
@@ -73,7 +71,7 @@ static char *begin_slice(const struct lull_trace_slot *slot, const char *categor
                          uint64_t end)
 {
     char *at = put_time(begin("X", category, name, slot->thread), slot->time);
-    return open_arguments(lull_put_time(put_key(at, "dur"), between(slot->time, end)));
+    return open_arguments(lull_put_time(put_key(at, "dur"), lull_sub_time(end, slot->time)));
 }
 
 static void finish(char *at)
@@ -108,9 +106,9 @@ static void format_stop(const struct lull_trace_slot *slot)
     const struct lull_trace_stop *stop = &slot->stop;
     char *at = stop->handshake ? begin_slice(slot, "handshake", "handshake", stop->end)
                                : begin_slice(slot, "stop", "stop the world", stop->end);
-    at = put_count(at, "to_stop_ns", between(stop->start, stop->stopped));
-    at = put_count(at, "stopped_ns", between(stop->stopped, stop->resuming));
-    at = put_count(at, "to_resume_ns", between(stop->resuming, stop->end));
+    at = put_count(at, "to_stop_ns", lull_sub_time(stop->stopped, stop->start));
+    at = put_count(at, "stopped_ns", lull_sub_time(stop->resuming, stop->stopped));
+    at = put_count(at, "to_resume_ns", lull_sub_time(stop->end, stop->resuming));
     at = put_count(at, "threads", stop->threads);
     at = put_count(at, "signals", stop->signals);
     if (stop->last_thread != 0) {
@@ -135,17 +133,17 @@ static void format_regime(const struct lull_trace_slot *slot)
     finish(put_string(open_arguments(put_string(at, "s", "t")), "reason", slot->name));
 }
 
-/* A bare id would be shared by all the processes whose files are opened together. */
+/* This uses a local `id2`, because a viewer would match a plain `id` across processes. */
 static void format_throttle(const struct lull_trace_slot *slot)
 {
-    char *at = begin(slot->probe.ends ? "e" : "b", "throttle", "throttled", process);
+    char *at = begin(slot->probe.is_end ? "e" : "b", "throttle", "throttled", process);
     at = lull_put_literal(put_key(put_time(at, slot->time), "id2"), "{\"local\":\"");
     finish(open_arguments(lull_put_literal(lull_put_number(at, slot->probe.id), "\"}")));
 }
 
 static void format_counters(const struct lull_trace_slot *slot)
 {
-    char *at = begin("C", slot->probe.ends ? "counters,last" : "counters", slot->kind, process);
+    char *at = begin("C", slot->probe.is_end ? "counters,last" : "counters", slot->kind, process);
     at = open_arguments(put_id(put_time(at, slot->time), slot->probe.id));
     const char *name = slot->name;
     for (unsigned index = 0; index < slot->probe.count; index++) {
@@ -156,7 +154,7 @@ static void format_counters(const struct lull_trace_slot *slot)
     finish(at);
 }
 
-/* With its rank, unless `job` is NULL. */
+/* Writes the process's name. It includes the rank, unless `job` is NULL. */
 static void name_process(const struct lull_trace_slot *job)
 {
     char program[LULL_TRACE_NAME_BYTES];
@@ -196,31 +194,31 @@ void lull_format_totals(const char *category, const char *name, uint64_t time,
 void lull_format_slot(const struct lull_trace_slot *slot)
 {
     switch (slot->type) {
-    case LULL_EVENT_TASK:
+    case LULL_TRACE_EVENT_TASK:
         format_task(slot);
         break;
-    case LULL_EVENT_PAUSE:
+    case LULL_TRACE_EVENT_PAUSE:
         finish(begin_slice(slot, "pause", "paused", slot->span.end));
         break;
-    case LULL_EVENT_STOP:
+    case LULL_TRACE_EVENT_STOP:
         format_stop(slot);
         break;
-    case LULL_EVENT_WAIT:
+    case LULL_TRACE_EVENT_WAIT:
         format_wait(slot);
         break;
-    case LULL_EVENT_REGIME:
+    case LULL_TRACE_EVENT_REGIME:
         format_regime(slot);
         break;
-    case LULL_EVENT_THREAD:
+    case LULL_TRACE_EVENT_THREAD:
         lull_format_thread(slot->thread, slot->name);
         break;
-    case LULL_EVENT_RANK:
+    case LULL_TRACE_EVENT_RANK:
         name_process(slot);
         break;
-    case LULL_EVENT_THROTTLE:
+    case LULL_TRACE_EVENT_THROTTLE:
         format_throttle(slot);
         break;
-    case LULL_EVENT_COUNTERS:
+    case LULL_TRACE_EVENT_COUNTERS:
         format_counters(slot);
         break;
     }

@@ -1,8 +1,9 @@
+/* Creates the trace file, and appends events to it in batches. */
 #include "trace/output.h"
 
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 #include "trace/text.h"
-#include "trace/trace.h"
+#include "trace/types.h"
 
 #include <lull/base.h>
 
@@ -22,15 +23,15 @@ enum {
     CLOSING_BYTES = sizeof closing - 1,
     BATCH_BYTES = 64 * 1024,
     STATE_BYTES = sizeof "\"ended\":false,\"dropped\":9223372036854775807}}" - 1,
-    /* An exec keeps the process's id, and each container starts its ids afresh. */
-    MOST_NAMESAKES = 100000
+    /* File names can collide, since an exec keeps the process id and containers reuse ids. */
+    MAX_NAME_ATTEMPTS = 100000
 };
 
 static struct {
     int fd;
     struct stat identity;
-    off_t end;     /* where the closing bracket's line starts; 0 before the header is written */
-    uint64_t lost; /* events that the file did not take */
+    off_t end;     /* the offset of the closing bracket's line; 0 until the header is written */
+    uint64_t lost; /* events that could not be written */
     char header[LULL_OUTPUT_EVENT_BYTES];
     size_t state_offset;
     bool state_is_stale;
@@ -38,7 +39,10 @@ static struct {
     char batch[BATCH_BYTES];
 } output = {.fd = -1};
 
-/* A program may close descriptors that are not its own, and get the number again for its data. */
+/*
+ * Whether the descriptor still refers to the trace file. A program may close descriptors that it
+ * does not own, and then get the same number for a file of its own.
+ */
 static bool is_still_ours(void)
 {
     struct stat status;
@@ -46,7 +50,7 @@ static bool is_still_ours(void)
            status.st_ino == output.identity.st_ino;
 }
 
-/* Returns how much was written. It stays under the file size limit, past which comes SIGXFSZ. */
+/* Returns the number of bytes written. It stops at the file size limit, to avoid SIGXFSZ. */
 static size_t write_at(const char *bytes, size_t size, off_t offset)
 {
     struct rlimit limit;
@@ -65,12 +69,13 @@ static size_t write_at(const char *bytes, size_t size, off_t offset)
     return done;
 }
 
-static void cut_at(off_t size)
+static void truncate_at(off_t size)
 {
     while (is_still_ours() && ftruncate(output.fd, size) < 0 && errno == EINTR) {
     }
 }
 
+/* Updates the header's fixed-length state in memory. lull_output_flush() writes it out. */
 static void set_state(uint64_t dropped, bool ended)
 {
     char state[STATE_BYTES];
@@ -106,13 +111,13 @@ static void write_header(void)
         output.end = (off_t)size;
         output.state_is_stale = false;
     } else {
-        cut_at(0);
+        truncate_at(0);
     }
 }
 
-static int make_folders(char *path)
+static int make_directories(char *path)
 {
-    /* What goes wrong on the way shows at the last step. */
+    /* Errors are ignored here, because any that matters also fails the last mkdir(). */
     for (char *slash = strchr(path + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, ACCESSPERMS);
@@ -121,16 +126,16 @@ static int make_folders(char *path)
     return mkdir(path, ACCESSPERMS) == 0 || errno == EEXIST ? 0 : -errno;
 }
 
-static int create_file(const char *folder, const char *host)
+static int create_file(const char *directory, const char *host)
 {
-    for (int number = 1; number <= MOST_NAMESAKES; number++) {
+    for (int number = 1; number <= MAX_NAME_ATTEMPTS; number++) {
         char suffix[sizeof "-2147483647"] = "";
         char path[PATH_MAX];
         if (number > 1) {
             (void)snprintf(suffix, sizeof suffix, "-%d", number);
         }
-        if (snprintf(path, sizeof path, "%s/lull-%.*s-%d%s.json", folder, (int)strcspn(host, "./"),
-                     host, getpid(), suffix) >= (int)sizeof path) {
+        if (snprintf(path, sizeof path, "%s/lull-%.*s-%d%s.json", directory,
+                     (int)strcspn(host, "./"), host, getpid(), suffix) >= (int)sizeof path) {
             return -ENAMETOOLONG;
         }
         int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
@@ -141,7 +146,7 @@ static int create_file(const char *folder, const char *host)
     return -EEXIST;
 }
 
-/* A program whose standard output is closed would print into the trace. */
+/* If the trace got the number of a closed standard stream, the program would print into it. */
 static int move_past_standard_streams(int fd)
 {
     if (fd < 0 || fd > STDERR_FILENO) {
@@ -153,13 +158,13 @@ static int move_past_standard_streams(int fd)
     return result;
 }
 
-int lull_output_open(char *folder)
+int lull_output_open(char *directory)
 {
     struct utsname system = {0};
     uname(&system);
-    int result = make_folders(folder);
+    int result = make_directories(directory);
     if (result == 0) {
-        result = move_past_standard_streams(create_file(folder, system.nodename));
+        result = move_past_standard_streams(create_file(directory, system.nodename));
     }
     if (result < 0) {
         return result;
@@ -174,7 +179,10 @@ int lull_output_open(char *folder)
     return 0;
 }
 
-/* Of a batch that was written in part: the whole events that leave room for the closing bracket. */
+/*
+ * For a batch that was only partly written, returns the length of the complete events in that part
+ * which leave room for the closing bracket.
+ */
 static size_t whole_events_within(size_t written)
 {
     size_t kept = written > CLOSING_BYTES ? written - CLOSING_BYTES : 0;
@@ -199,7 +207,7 @@ static void write_batch(void)
     output.end += (off_t)kept;
     if (written != size && written != 0) {
         write_at(closing, CLOSING_BYTES, output.end);
-        cut_at(output.end + CLOSING_BYTES);
+        truncate_at(output.end + CLOSING_BYTES);
     }
     for (size_t index = kept; index < output.batched; index++) {
         output.lost += output.batch[index] == '\n';

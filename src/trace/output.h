@@ -1,9 +1,9 @@
 /*
- * The trace's file. One thread at a time uses it.
+ * The trace file. Only one thread may use it at a time.
  *
- * It is whole JSON after every write, since a write replaces the closing bracket and brings a new
- * one. Its first event has a fixed length and is rewritten in place, so the count of dropped events
- * reaches even a disk that is full.
+ * The file is valid JSON after every write, because each write overwrites the closing bracket and
+ * ends with a new one. The first event has a fixed length and is rewritten in place, so the count
+ * of dropped events can be updated even on a full disk.
  */
 #ifndef LULL_TRACE_OUTPUT_H
 #define LULL_TRACE_OUTPUT_H
@@ -15,17 +15,20 @@ enum {
     LULL_OUTPUT_EVENT_BYTES = 4096
 };
 
-/* Makes the folder if need be, and a new file in it. Returns 0 or -errno. */
-int lull_output_open(char *folder);
+/* Creates the directory if necessary, and a new file in it. Returns 0 or -errno. */
+int lull_output_open(char *directory);
 
-/* Room for one event, which holds no newline; lull_output_commit() takes its end. */
+/*
+ * Returns a buffer of LULL_OUTPUT_EVENT_BYTES for one event, which must not contain a newline. Pass
+ * the end of the event to lull_output_commit().
+ */
 char *lull_output_begin(void);
 void lull_output_commit(const char *end);
 
-/* Writes what has been committed. `dropped` counts the events that never came this far. */
+/* Writes the committed events. `dropped` is the number of events lost before this stage. */
 void lull_output_flush(uint64_t dropped, bool ended);
 
-/* Writes nothing, so the child of a fork can call it. */
+/* Closes the file without writing to it, so a forked child may call it. */
 void lull_output_close(void);
 
 #endif

@@ -1,10 +1,11 @@
+/* Keeps the probes in a linked list under a mutex. */
 #include "trace/probes.h"
 
-#include "trace/trace.h"
+#include "trace/events.h"
 
 #include <pthread.h>
 
-/* It is held across `read`, so a probe that has been removed is not being read. */
+/* The mutex is held during `read`, so a probe is never read after its removal has returned. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct lull_trace_probe *probes;
 static uint64_t last_id;
@@ -16,7 +17,7 @@ void lull_trace_probe_add(struct lull_trace_probe *probe)
     }
     pthread_mutex_lock(&mutex);
     probe->id = ++last_id;
-    probe->leaving = false;
+    probe->is_final = false;
     probe->next = probes;
     probes = probe;
     pthread_mutex_unlock(&mutex);
@@ -34,7 +35,7 @@ void lull_trace_probe_remove(struct lull_trace_probe *probe)
     }
     if (*link != NULL) {
         *link = probe->next;
-        probe->leaving = true;
+        probe->is_final = true;
         probe->read(probe, probe->arg);
     }
     pthread_mutex_unlock(&mutex);
@@ -49,7 +50,7 @@ void lull_probes_read(void)
     pthread_mutex_unlock(&mutex);
 }
 
-void lull_probes_forget(void)
+void lull_probes_reset_in_child(void)
 {
     pthread_mutex_init(&mutex, NULL);
     probes = NULL;

@@ -1,30 +1,36 @@
 /*
- * The queue from any thread or signal handler to the log's thread.
+ * A bounded multi-producer, single-consumer ring buffer. It carries events from any thread or
+ * signal handler to the trace writer.
  *
- * Why it is correct. A producer claims position p by moving `tail` from p to p + 1, and only while
- * p - head is under the capacity, so the consumer has finished with the slot's last use. It fills
- * the slot and stores p + 1 in `ready`. The consumer takes the slot at `head` once it holds that
- * number, and moves `head` afterwards. No producer waits for anyone: one that is interrupted or
- * stopped before its store holds up the consumer alone, and the others drop events once the queue
- * is full.
+ * Why it is correct. A producer claims position p by advancing `tail` from p to p + 1. It does so
+ * only while p - head is less than the capacity, so the consumer has finished with the slot's
+ * previous event. The producer fills the slot, and stores p + 1 in `ready`. The consumer reads the
+ * slot at `head` once `ready` has that value, and advances `head` afterwards. No producer ever
+ * waits. One that is interrupted or stopped before its store blocks only the consumer, and the
+ * other producers drop their events once the buffer is full.
+ *
+ * Tested by tests/trace/ring.c.
  */
 #ifndef LULL_TRACE_RING_H
 #define LULL_TRACE_RING_H
 
-#include "trace/trace.h"
+#include "sys/cpu.h"
+#include "trace/types.h"
 
-enum lull_event_type {
-    LULL_EVENT_TASK,
-    LULL_EVENT_PAUSE,
-    LULL_EVENT_STOP,
-    LULL_EVENT_WAIT,
-    LULL_EVENT_REGIME,
-    LULL_EVENT_THREAD,
-    /* These are few, and a report goes wrong without them, so part of the queue is kept for them.
+enum lull_trace_event_type {
+    LULL_TRACE_EVENT_TASK,
+    LULL_TRACE_EVENT_PAUSE,
+    LULL_TRACE_EVENT_STOP,
+    LULL_TRACE_EVENT_WAIT,
+    LULL_TRACE_EVENT_REGIME,
+    LULL_TRACE_EVENT_THREAD,
+    /*
+     * The types below are rare and a report is wrong without them, so part of the buffer is
+     * reserved for them.
      */
-    LULL_EVENT_RANK,
-    LULL_EVENT_THROTTLE,
-    LULL_EVENT_COUNTERS
+    LULL_TRACE_EVENT_RANK,
+    LULL_TRACE_EVENT_THROTTLE,
+    LULL_TRACE_EVENT_COUNTERS
 };
 
 enum {
@@ -34,10 +40,10 @@ enum {
 struct lull_trace_slot {
     LULL_OWN_LINE _Atomic uint64_t ready;
     uint64_t position;
-    enum lull_event_type type;
+    enum lull_trace_event_type type;
     pid_t thread;
     uint64_t time;
-    /* The texts of the event are in `kind` and `name`, and its own pointers are stale. */
+    /* The event's strings are copied to `kind` and `name`. The pointers in here are not valid. */
     union {
         struct lull_trace_task task;
         struct lull_trace_stop stop;
@@ -52,8 +58,8 @@ struct lull_trace_slot {
         } job;
         struct {
             uint64_t id;
-            bool ends;
-            unsigned count; /* `name` holds as many names, each with its NUL */
+            bool is_end;
+            unsigned count; /* `name` holds this many names, each ending in a NUL */
             uint64_t totals[LULL_TRACE_SLOT_COUNTS];
         } probe;
     };
@@ -61,22 +67,26 @@ struct lull_trace_slot {
     char name[LULL_TRACE_NAME_BYTES];
 };
 
-/* Makes an empty queue of at most `bytes`, while nobody uses one. Returns 0 or -errno. */
+/* Creates an empty buffer of at most `bytes`, while none is in use. Returns 0 or -errno. */
 int lull_trace_ring_create(size_t bytes);
 
-/* A slot to fill and publish, or NULL if the event has been counted as dropped. */
-struct lull_trace_slot *lull_trace_ring_claim(enum lull_event_type type);
+/* Returns a slot to fill and publish. Returns NULL, and counts a drop, if there is no room. */
+struct lull_trace_slot *lull_trace_ring_claim(enum lull_trace_event_type type);
 void lull_trace_ring_publish(struct lull_trace_slot *slot);
 
-/* Changes whenever the consumer should look. It may sleep on this word, as a private futex. */
-_Atomic uint32_t *lull_trace_ring_bell(void);
-void lull_trace_ring_alert(void);
+/*
+ * The doorbell is a private futex word for the consumer to sleep on. lull_trace_ring_wake() changes
+ * it and wakes the consumer, as producers also do several times per lap of the buffer.
+ */
+_Atomic uint32_t *lull_trace_ring_doorbell(void);
+void lull_trace_ring_wake(void);
 
 /*
- * The consumer's. Hands over the events that were claimed before the call, up to the first that is
- * unfinished. The `last` call counts those as dropped instead, and goes on past them.
+ * Passes each event that was claimed before the call to consume(), stopping at the first that is
+ * not yet published. If `is_final` is set, it counts unpublished events as dropped and continues
+ * past them. Only the consumer may call it.
  */
-void lull_trace_ring_drain(void (*take)(const struct lull_trace_slot *slot), bool last);
+void lull_trace_ring_drain(void (*consume)(const struct lull_trace_slot *slot), bool is_final);
 
 uint64_t lull_trace_ring_dropped(void);
 

@@ -1,8 +1,9 @@
+/* Formats numbers, and escapes and truncates UTF-8 strings. */
 #include "trace/text.h"
 
 #include <stdbool.h>
 
-static bool continues(unsigned char byte)
+static bool is_continuation(unsigned char byte)
 {
     return (byte & 0xC0) == 0x80;
 }
@@ -21,7 +22,7 @@ static size_t character_length(const unsigned char *text)
     }
     size_t length = 2 + (size_t)(lead >= 0xE0) + (size_t)(lead >= 0xF0);
     for (size_t index = 1; index < length; index++) {
-        if (!continues(text[index])) {
+        if (!is_continuation(text[index])) {
             return 0;
         }
     }
@@ -30,11 +31,11 @@ static size_t character_length(const unsigned char *text)
 
 size_t lull_text_copy(char *to, size_t size, const char *text)
 {
-    const size_t most_continuations = 3;
+    const size_t max_continuations = 3;
     text = text != NULL ? text : "";
     size_t length = strnlen(text, size - 1);
     for (size_t back = 0;
-         back < most_continuations && length > 0 && continues((unsigned char)text[length]);
+         back < max_continuations && length > 0 && is_continuation((unsigned char)text[length]);
          back++) {
         length--;
     }

@@ -1,6 +1,6 @@
 /*
- * The pieces of a trace's JSON, written without stdio: the program's locale must not reach them.
- * Each lull_put_ function returns the end of what it wrote, and the caller sees to the room.
+ * Writes JSON values without stdio, so that the program's locale cannot affect them. Each lull_put_
+ * function returns the end of what it wrote. The caller must provide enough room.
  */
 #ifndef LULL_TRACE_TEXT_H
 #define LULL_TRACE_TEXT_H
@@ -9,12 +9,15 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The most that one byte of a text becomes. */
+/* The most bytes that escaping can turn one byte into. */
 enum {
-    LULL_TEXT_GROWTH = sizeof "\\u001f" - 1
+    LULL_TEXT_MAX_EXPANSION = sizeof "\\u001f" - 1
 };
 
-/* Copies what fits, with a NUL, and splits no character. NULL is "". Returns the length. */
+/*
+ * Copies as much of `text` as fits, with a NUL, without splitting a UTF-8 character. NULL is
+ * treated as "". Returns the length of the copy.
+ */
 size_t lull_text_copy(char *to, size_t size, const char *text);
 
 static inline char *lull_put_literal(char *at, const char *literal)
@@ -22,15 +25,15 @@ static inline char *lull_put_literal(char *at, const char *literal)
     return mempcpy(at, literal, strlen(literal));
 }
 
-/* No more than INT64_MAX, where many readers of JSON stop. */
+/* Clamps the number to INT64_MAX, which is the limit of many JSON parsers. */
 char *lull_put_number(char *at, uint64_t number);
 
 char *lull_put_signed(char *at, int number);
 
-/* In microseconds, the format's unit, with three decimals. */
+/* Writes a time in microseconds, the format's unit, with three decimals. */
 char *lull_put_time(char *at, uint64_t ns);
 
-/* The inside of a JSON string. A byte that is no part of a UTF-8 character reads as \xNN. */
+/* Writes the contents of a JSON string. A byte that is not valid UTF-8 becomes the text \xNN. */
 char *lull_put_text(char *at, const char *text);
 
 #endif

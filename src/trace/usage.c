@@ -1,17 +1,17 @@
 /*
- * CPU time comes from the kernel's clocks, which lose nothing when a thread ends. Time spent queued
- * for a CPU is only in each living thread's schedstat, so that is added up from sample to sample.
+ * Samples the process's CPU usage. CPU time comes from the kernel's clocks, which keep counting the
+ * time of threads that have exited. Time spent queued for a CPU is available only in the schedstat
+ * file of each living thread, so it is accumulated from one sample to the next.
  */
 #include "trace/usage.h"
 
 #include "clock/clock.h"
-#include "sys/futex.h"
+#include "sys/scheduler.h"
 #include "sys/thread.h"
 #include "trace/counters.h"
+#include "trace/events.h"
 #include "trace/format.h"
-#include "trace/log.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -21,7 +21,7 @@
 
 enum {
     THREAD_NAME_BYTES = 16,
-    FIRST_THREADS = 64
+    INITIAL_CAPACITY = 64
 };
 
 struct thread {
@@ -31,9 +31,10 @@ struct thread {
     char name[THREAD_NAME_BYTES];
 };
 
-struct census {
-    struct thread *threads; /* by id */
+struct snapshot {
+    struct thread *threads; /* sorted by id */
     size_t count;
+    size_t capacity;
 };
 
 static LULL_THREAD_LOCAL bool is_worker;
@@ -43,16 +44,16 @@ static struct lull_trace_worker *workers;
 static uint64_t ended_workers_ns;
 
 static struct {
-    struct census census;
-    uint64_t first_process_ns;
-    uint64_t first_waiting_ns;
+    struct snapshot snapshot;
+    uint64_t initial_process_ns;
+    uint64_t initial_waiting_ns;
     uint64_t application_queued_ns;
     uint64_t workers_queued_ns;
-    bool knows_queued; /* a kernel can be built without schedstat */
-    bool alone;
+    bool has_schedstat; /* a kernel can be built without schedstat */
+    bool program_has_ended;
 } usage;
 
-void lull_usage_note_waiting(uint64_t cpu_ns)
+void lull_usage_add_waiting(uint64_t cpu_ns)
 {
     if (!is_worker) {
         lull_count(LULL_COUNTER_WAITING_CPU_NS, cpu_ns);
@@ -88,7 +89,7 @@ void lull_trace_worker_end(struct lull_trace_worker *worker)
     is_worker = false;
 }
 
-/* From the real /proc, whatever LULL_SYSROOT says. Returns the length, which is 0 on an error. */
+/* Reads a thread's file in the real /proc, ignoring LULL_SYSROOT. Returns 0 on an error. */
 static size_t read_thread_file(pid_t id, const char *file, char *text, size_t size)
 {
     char path[sizeof "/proc/self/task/2147483647/schedstat" + 1];
@@ -111,13 +112,13 @@ static bool read_thread(pid_t id, struct thread *thread)
     if (length == 0) {
         return false;
     }
-    /* Less the newline. */
+    /* Drop the newline. */
     memcpy(thread->name, text, lull_min(length, sizeof thread->name) - 1);
     read_thread_file(id, "schedstat", text, sizeof text);
     const char *second = strchr(text, ' ');
     if (second != NULL) {
         thread->queued_ns = strtoull(second, NULL, 10);
-        usage.knows_queued = true;
+        usage.has_schedstat = true;
     }
     return true;
 }
@@ -127,51 +128,49 @@ static int compare_ids(const void *first, const void *second)
     return ((const struct thread *)first)->id - ((const struct thread *)second)->id;
 }
 
-static struct thread *find(const struct census *census, pid_t id)
+static struct thread *find(const struct snapshot *snapshot, pid_t id)
 {
     const struct thread key = {.id = id};
-    return census->count > 0
-               ? bsearch(&key, census->threads, census->count, sizeof key, compare_ids)
+    return snapshot->count > 0
+               ? bsearch(&key, snapshot->threads, snapshot->count, sizeof key, compare_ids)
                : NULL;
 }
 
-/* It is empty if it could not be taken. */
-static struct census take_census(void)
+static bool add_thread(pid_t id, void *arg)
 {
-    struct census census = {0};
-    size_t room = 0;
-    DIR *folder = opendir("/proc/self/task");
-    if (folder == NULL) {
-        return census;
-    }
-    for (const struct dirent *entry = NULL; (entry = readdir(folder)) != NULL;) {
-        if (census.count == room) {
-            room = lull_max(2 * room, FIRST_THREADS);
-            struct thread *grown = reallocarray(census.threads, room, sizeof *grown);
-            if (grown == NULL) {
-                census.count = 0;
-                break;
-            }
-            census.threads = grown;
+    struct snapshot *snapshot = arg;
+    if (snapshot->count == snapshot->capacity) {
+        snapshot->capacity = lull_max(2 * snapshot->capacity, INITIAL_CAPACITY);
+        struct thread *grown = reallocarray(snapshot->threads, snapshot->capacity, sizeof *grown);
+        if (grown == NULL) {
+            snapshot->count = 0;
+            return false;
         }
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        census.count += id > 0 && read_thread(id, &census.threads[census.count]);
+        snapshot->threads = grown;
     }
-    closedir(folder);
-    if (census.count > 0) {
-        qsort(census.threads, census.count, sizeof *census.threads, compare_ids);
-    }
-    return census;
+    snapshot->count += read_thread(id, &snapshot->threads[snapshot->count]);
+    return true;
 }
 
-/* Returns the CPU time of all the workers that there have been. */
-static uint64_t mark_workers(const struct census *census)
+/* Reads every thread of the process. The snapshot is empty if that fails. */
+static struct snapshot take_snapshot(void)
+{
+    struct snapshot snapshot = {0};
+    lull_scheduler_list(add_thread, &snapshot);
+    if (snapshot.count > 0) {
+        qsort(snapshot.threads, snapshot.count, sizeof *snapshot.threads, compare_ids);
+    }
+    return snapshot;
+}
+
+/* Marks the workers in the snapshot. Returns the CPU time of all workers, past and present. */
+static uint64_t mark_workers(const struct snapshot *snapshot)
 {
     pthread_mutex_lock(&mutex);
     uint64_t total = ended_workers_ns;
     for (const struct lull_trace_worker *worker = workers; worker != NULL; worker = worker->next) {
         total += lull_read_clock(worker->clock);
-        struct thread *thread = find(census, worker->thread);
+        struct thread *thread = find(snapshot, worker->thread);
         if (thread != NULL) {
             thread->is_worker = true;
         }
@@ -180,28 +179,29 @@ static uint64_t mark_workers(const struct census *census)
     return total;
 }
 
-static uint64_t less(uint64_t total, uint64_t part)
-{
-    return total - lull_min(part, total);
-}
-
-/* Not io_uring's, which are the kernel's, nor a log's: the MPI preload has a log of its own. */
-static bool is_the_programs(const struct thread *thread)
+/*
+ * Excludes io_uring's kernel threads and trace writers. There can be two writers, because the MPI
+ * preload has a trace of its own.
+ */
+static bool is_program_thread(const struct thread *thread)
 {
     return strncmp(thread->name, "iou-", strlen("iou-")) != 0 &&
-           strcmp(thread->name, LULL_LOG_THREAD_NAME) != 0;
+           strcmp(thread->name, LULL_TRACE_THREAD_NAME) != 0;
 }
 
-/* Adds what has changed since the last census, which this one replaces. */
-static void account(struct census census, bool counts)
+/*
+ * Makes `snapshot` the current one. It records the names of new and renamed threads, and if
+ * `adds_time` is set it adds the time that threads have been queued since the previous snapshot.
+ */
+static void replace_snapshot(struct snapshot snapshot, bool adds_time)
 {
-    if (census.count == 0) {
-        free(census.threads);
+    if (snapshot.count == 0) {
+        free(snapshot.threads);
         return;
     }
-    for (struct thread *thread = census.threads; thread != census.threads + census.count;
+    for (struct thread *thread = snapshot.threads; thread != snapshot.threads + snapshot.count;
          thread++) {
-        const struct thread *before = find(&usage.census, thread->id);
+        const struct thread *before = find(&usage.snapshot, thread->id);
         if (before == NULL || strcmp(before->name, thread->name) != 0) {
             lull_format_thread(thread->id, thread->name);
         }
@@ -209,29 +209,29 @@ static void account(struct census census, bool counts)
             thread->queued_ns = lull_max(thread->queued_ns, before->queued_ns);
             thread->is_worker |= before->is_worker;
         }
-        if (counts && is_the_programs(thread)) {
+        if (adds_time && is_program_thread(thread)) {
             *(thread->is_worker ? &usage.workers_queued_ns : &usage.application_queued_ns) +=
                 thread->queued_ns - (before != NULL ? before->queued_ns : 0);
         }
     }
-    struct thread *old = usage.census.threads;
-    usage.census = census;
-    /* The child of a fork frees the one that it finds. */
+    struct thread *old = usage.snapshot.threads;
+    usage.snapshot = snapshot;
+    /* A forked child frees `usage.snapshot`, so that must never point to freed memory. */
     atomic_signal_fence(memory_order_seq_cst);
     free(old);
 }
 
-static size_t count_program_threads(const struct census *census)
+static size_t count_program_threads(const struct snapshot *snapshot)
 {
     size_t count = 0;
-    for (size_t index = 0; index < census->count; index++) {
-        count += is_the_programs(&census->threads[index]);
+    for (size_t index = 0; index < snapshot->count; index++) {
+        count += is_program_thread(&snapshot->threads[index]);
     }
     return count;
 }
 
-/* The first thread stays listed after it has called pthread_exit(). */
-static bool first_thread_has_ended(void)
+/* The main thread stays listed in /proc, as a zombie, after it has called pthread_exit(). */
+static bool main_thread_has_ended(void)
 {
     char text[sizeof "2147483647 () Z " + THREAD_NAME_BYTES];
     read_thread_file(getpid(), "stat", text, sizeof text);
@@ -241,9 +241,10 @@ static bool first_thread_has_ended(void)
 
 static void write_totals(uint64_t now, uint64_t workers_ns, uint64_t tracing_ns)
 {
-    uint64_t process_ns = less(lull_read_clock(CLOCK_PROCESS_CPUTIME_ID), usage.first_process_ns);
-    uint64_t others_ns = less(process_ns, workers_ns + tracing_ns);
-    uint64_t waiting_ns = lull_min(lull_waiting_cpu() - usage.first_waiting_ns, others_ns);
+    uint64_t process_ns =
+        lull_sub_time(lull_read_clock(CLOCK_PROCESS_CPUTIME_ID), usage.initial_process_ns);
+    uint64_t others_ns = lull_sub_time(process_ns, workers_ns + tracing_ns);
+    uint64_t waiting_ns = lull_min(lull_waiting_cpu_ns() - usage.initial_waiting_ns, others_ns);
     const struct lull_trace_count counts[] = {
         {"application_ns", others_ns - waiting_ns},
         {"workers_ns", workers_ns},
@@ -255,41 +256,41 @@ static void write_totals(uint64_t now, uint64_t workers_ns, uint64_t tracing_ns)
         {"application_ns", usage.application_queued_ns},
         {"workers_ns", usage.workers_queued_ns},
     };
-    if (usage.knows_queued) {
+    if (usage.has_schedstat) {
         lull_format_totals("usage", "runnable", now, queued, sizeof queued / sizeof *queued);
     }
 }
 
 void lull_usage_begin(void)
 {
-    free(usage.census.threads);
+    free(usage.snapshot.threads);
     memset(&usage, 0, sizeof usage);
-    account(take_census(), false);
-    usage.first_process_ns = lull_read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    usage.first_waiting_ns = lull_waiting_cpu();
+    replace_snapshot(take_snapshot(), false);
+    usage.initial_process_ns = lull_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    usage.initial_waiting_ns = lull_waiting_cpu_ns();
     write_totals(lull_now(), 0, 0);
 }
 
 void lull_usage_sample(uint64_t now)
 {
-    struct census census = take_census();
-    uint64_t workers_ns = mark_workers(&census);
-    /* Only the first thread could start another, so it must be seen to have ended beforehand. */
-    if (count_program_threads(&census) == 1 && first_thread_has_ended()) {
-        struct census again = take_census();
-        usage.alone = count_program_threads(&again) == 1;
+    struct snapshot snapshot = take_snapshot();
+    uint64_t workers_ns = mark_workers(&snapshot);
+    /* The main thread may have started another just before it ended, so count again. */
+    if (count_program_threads(&snapshot) == 1 && main_thread_has_ended()) {
+        struct snapshot again = take_snapshot();
+        usage.program_has_ended = count_program_threads(&again) == 1;
         free(again.threads);
     }
-    account(census, true);
+    replace_snapshot(snapshot, true);
     write_totals(now, workers_ns, lull_read_clock(CLOCK_THREAD_CPUTIME_ID));
 }
 
-bool lull_usage_is_alone(void)
+bool lull_usage_program_has_ended(void)
 {
-    return usage.alone;
+    return usage.program_has_ended;
 }
 
-void lull_usage_forget(void)
+void lull_usage_reset_in_child(void)
 {
     pthread_mutex_init(&mutex, NULL);
     workers = NULL;

@@ -1,8 +1,16 @@
-/* The thread that writes the event log. It is here because it sleeps. */
+/* The trace writer: the thread that moves events from the ring buffer to the trace file. */
 #ifndef LULL_TRACE_WRITER_H
 #define LULL_TRACE_WRITER_H
 
-/* Starts it, if LULL_TRACE asks for it and it has not run. Returns 0, or -errno with a sentence. */
+#include <sys/types.h>
+
+/*
+ * Starts the trace if LULL_TRACE is set and this process has not started one yet. Returns 0, or a
+ * negative errno with an error message.
+ */
 int lull_trace_start(void);
+
+/* Returns the writer's thread id, or 0. That thread does not count as the application's. */
+pid_t lull_trace_writer_tid(void);
 
 #endif

@@ -72,7 +72,7 @@ static inline bool lull_arrivals_is_shared(const struct lull_cpu_arrivals *row)
     return LULL_GET(&row->residents) > 1;
 }
 
-/* Where the participants that have not arrived are, as seen from the row's CPU. */
+/* Where the participants that have not arrived are, as observed from the row's CPU. */
 static inline enum lull_peer lull_arrivals_locate(const struct lull_cpu_arrivals *row,
                                                   uint64_t phase)
 {

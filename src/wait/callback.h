@@ -5,6 +5,7 @@
 #ifndef LULL_WAIT_CALLBACK_H
 #define LULL_WAIT_CALLBACK_H
 
+#include "sys/error.h"
 #include "sys/private.h"
 #include "sys/thread.h"
 
@@ -22,6 +23,11 @@ static inline bool lull_in_callback(void)
 static inline bool lull_would_deadlock(uint64_t deadline)
 {
     return deadline != 0 && lull_in_callback();
+}
+
+static inline int lull_fail_in_callback(void)
+{
+    return lull_fail(-EDEADLK, "a call that can block was made inside an engine's callback");
 }
 
 #endif

@@ -1,20 +1,22 @@
 /*
- * An eventcount: the threads asleep on one futex word, and why none of them misses a wake-up.
+ * An eventcount: threads sleep on one futex word until a condition holds, and none of them misses a
+ * wake-up.
  *
- *     sleeper                          waker
- *     enter (count, flag; a fence)     make the condition true
- *     check the condition              a fence
- *     sleep while the word is same     if count and flag are set: change the word, and wake
+ *     sleeper                                waker
+ *     increment `count`, set ARMED           make the condition true
+ *     full fence                             full fence
+ *     check the condition                    if `count` and ARMED are set:
+ *     sleep while the word is unchanged          change the word, and wake
  *
- * The two fences mean that the sleeper sees the condition or the waker sees the sleeper. In the
- * second case the word changes after the sleeper read it, so the sleep ends or never starts.
+ * The two fences ensure that the sleeper sees the condition, or the waker sees the sleeper. In the
+ * second case the word changes after the sleeper has read it, so the sleep ends or never starts.
  *
- * The count keeps a waker from a system call once the sleepers have left. The flag keeps it from a
- * second one while they are on their way out, or dead. Either may safely be set for too long.
- * A waker may itself be stopped or killed before its system call, so until it has made the call a
- * second bit stands in for the flag, and no other waker relies on it.
+ * `count` saves the waker a system call once all sleepers have left. Clearing ARMED saves later
+ * wakers one while the woken threads have yet to leave, or have died. Either may safely stay set
+ * for too long. A waker may itself be stopped or killed between clearing ARMED and its system call.
+ * So it sets WAKING until it has made the call, and other wakers treat that bit like ARMED.
  *
- * wait/idle.h does the sleeping. Checked by tests/models/spin/eventcount.inc and event.pml, and
+ * wait/idle.h does the sleeping. Checked by tests/models/spin/eventcount.inc and event.pml, and by
  * tests/models/relacy/event.c.
  */
 #ifndef LULL_WAIT_EVENTCOUNT_H
@@ -25,35 +27,41 @@
 #include <stdbool.h>
 
 struct lull_eventcount {
-    _Atomic uint32_t word; /* the two bits below, and above them a count of wakes */
-    _Atomic uint32_t count;
+    _Atomic uint32_t word;  /* the ARMED and WAKING bits, and above them a count of wakes */
+    _Atomic uint32_t count; /* threads that have entered and not left */
     struct lull_last_wake last_wake;
-    bool shared; /* between processes */
+    bool shared; /* it is in memory that processes share */
 };
 
-#define LULL_EVENTCOUNT_FLAG 1U
+#define LULL_EVENTCOUNT_ARMED 1U
 #define LULL_EVENTCOUNT_WAKING 2U
-#define LULL_EVENTCOUNT_WAKE 4U
+#define LULL_EVENTCOUNT_INCREMENT 4U
 
-/* Returns the ticket to sleep with. Check the condition once more, then leave in any case. */
+/*
+ * Registers the caller as a sleeper, and returns the ticket: the value of the word to sleep on. The
+ * caller must then check its condition again, and must leave whether or not it sleeps.
+ */
 uint32_t lull_eventcount_enter(struct lull_eventcount *eventcount);
 
 static inline void lull_eventcount_leave(struct lull_eventcount *eventcount)
 {
-    /* Seq_cst, so that a waker who misses the thread here finds it where it went next. */
+    /* This is seq_cst so that a waker which no longer finds the thread here sees where it went. */
     atomic_fetch_sub(&eventcount->count, 1);
 }
 
-/* A fence or a seq_cst read-modify-write comes between changing the condition and this. */
+/*
+ * The caller needs a full fence or a seq_cst read-modify-write between making the condition true
+ * and this call.
+ */
 static inline bool lull_eventcount_has_sleepers(struct lull_eventcount *eventcount)
 {
     return atomic_load(&eventcount->count) != 0 &&
-           (atomic_load(&eventcount->word) & (LULL_EVENTCOUNT_FLAG | LULL_EVENTCOUNT_WAKING)) != 0;
+           (atomic_load(&eventcount->word) & (LULL_EVENTCOUNT_ARMED | LULL_EVENTCOUNT_WAKING)) != 0;
 }
 
 void lull_eventcount_wake_all(struct lull_eventcount *eventcount);
 
-/* Returns whether it found a thread in the kernel to wake. */
+/* Returns whether a thread was asleep in the kernel, and so was woken. */
 bool lull_eventcount_wake_one(struct lull_eventcount *eventcount);
 
 #endif

@@ -1,50 +1,51 @@
+/* The backoff arithmetic, and each thread's table of wait histories. */
 #include "wait/history.h"
 
-/* One wait in 2^7 tries again a way of waiting that keeps missing. */
+/* Backoff starts after FREE_MISSES misses. At its longest, one wait in 2^7 tries the strategy. */
 enum {
-    MOST_SKIPS_LOG2 = 7,
-    FORGIVEN_MISSES = 2
+    MAX_SKIPS_LOG2 = 7,
+    FREE_MISSES = 2
 };
 
-LULL_THREAD_LOCAL struct lull_history lull_histories[LULL_HISTORY_PLACES];
+LULL_THREAD_LOCAL struct lull_history lull_histories[LULL_HISTORY_SITES];
 
 static LULL_THREAD_LOCAL struct {
-    uint32_t tags[LULL_HISTORY_PLACES];
+    uint32_t tags[LULL_HISTORY_SITES];
     uint8_t last_found;
     uint8_t oldest;
-} places;
+} sites;
 
 void lull_backoff_miss(struct lull_backoff *backoff)
 {
-    if (backoff->misses < FORGIVEN_MISSES + MOST_SKIPS_LOG2) {
+    if (backoff->misses < FREE_MISSES + MAX_SKIPS_LOG2) {
         backoff->misses++;
     }
-    if (backoff->misses > FORGIVEN_MISSES) {
-        backoff->skips = (uint8_t)((1U << (backoff->misses - FORGIVEN_MISSES)) - 1);
+    if (backoff->misses > FREE_MISSES) {
+        backoff->skips = (uint8_t)((1U << (backoff->misses - FREE_MISSES)) - 1);
     }
 }
 
 void lull_backoff_give_up(struct lull_backoff *backoff)
 {
-    backoff->misses = FORGIVEN_MISSES + MOST_SKIPS_LOG2;
+    backoff->misses = FREE_MISSES + MAX_SKIPS_LOG2;
     lull_backoff_miss(backoff);
 }
 
-unsigned lull_history_find(uintptr_t place)
+unsigned lull_history_find(uintptr_t site)
 {
-    uint32_t tag = (uint32_t)(place ^ (uint64_t)place >> 32);
-    unsigned entry = places.last_found;
-    for (unsigned tried = 0; tried < LULL_HISTORY_PLACES; tried++) {
-        if (places.tags[entry] == tag) {
-            places.last_found = (uint8_t)entry;
+    uint32_t tag = (uint32_t)(site ^ (uint64_t)site >> 32);
+    unsigned entry = sites.last_found;
+    for (unsigned tried = 0; tried < LULL_HISTORY_SITES; tried++) {
+        if (sites.tags[entry] == tag) {
+            sites.last_found = (uint8_t)entry;
             return entry;
         }
-        entry = (entry + 1) % LULL_HISTORY_PLACES;
+        entry = (entry + 1) % LULL_HISTORY_SITES;
     }
-    entry = places.oldest;
-    places.oldest = (uint8_t)((entry + 1) % LULL_HISTORY_PLACES);
-    places.last_found = (uint8_t)entry;
-    places.tags[entry] = tag;
+    entry = sites.oldest;
+    sites.oldest = (uint8_t)((entry + 1) % LULL_HISTORY_SITES);
+    sites.last_found = (uint8_t)entry;
+    sites.tags[entry] = tag;
     lull_histories[entry] = (struct lull_history){0};
     return entry;
 }

@@ -1,25 +1,30 @@
 /*
- * How a thread's earlier waits have ended, kept for each place where it waits: an object, or a call
- * site. Slow waits at one place say nothing about the next wait at another.
+ * Wait history: how a thread's earlier waits ended, kept separately for each site. A site is an
+ * object or a call site where the thread waits. Slow waits at one site do not predict the next wait
+ * at another.
  *
- * The table is the thread's own, so that waiters share no cache line. A wait refers to its entry by
- * number and not by address, since a fiber may carry the wait to another thread. It then updates
- * the wrong entry, which changes only the speed of a later wait. Async-signal-safe.
+ * Each thread has its own table, so waiters share no cache line. A wait refers to its entry by
+ * index and not by address, because a fiber may carry the wait to another thread. The wait then
+ * updates the wrong entry, which affects only the speed of a later wait. Async-signal-safe.
  */
 #ifndef LULL_WAIT_HISTORY_H
 #define LULL_WAIT_HISTORY_H
 
 #include "sys/thread.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
-/* Exponential backoff for a way of waiting: after misses it is skipped, for longer each time. */
+/*
+ * Exponential backoff for one strategy, such as spinning first. After repeated misses, a growing
+ * number of waits skip the strategy.
+ */
 struct lull_backoff {
-    uint8_t misses; /* in a row */
-    uint8_t skips;  /* waits that are still to skip it */
+    uint8_t misses; /* consecutive misses */
+    uint8_t skips;  /* the number of waits that will still skip the strategy */
 };
 
-/* Asked once a wait. */
+/* Whether this wait may try the strategy. Call it once for each wait. */
 static inline bool lull_backoff_allows(struct lull_backoff *backoff)
 {
     if (backoff->skips == 0) {
@@ -40,20 +45,22 @@ void lull_backoff_miss(struct lull_backoff *backoff);
 void lull_backoff_give_up(struct lull_backoff *backoff);
 
 struct lull_history {
+    /* A miss is a first spin that did not end its wait. */
     struct lull_backoff first_spin;
-    struct lull_backoff patience;
-    uint8_t quick_waits; /* in a row that the first spin has ended; it stops growing at 255 */
-    bool was_notified;   /* a notification, and not a timer, ended the last sleep */
+    /* A miss is a wait for which spinning and yielding before the sleep were wasted. */
+    struct lull_backoff staying_awake;
+    uint8_t quick_waits; /* consecutive waits that ended in their first spin, up to 255 */
+    bool was_notified;   /* the last sleep was ended by a notification, and not by its timeout */
 };
 
 enum {
-    LULL_HISTORY_PLACES = 16
+    LULL_HISTORY_SITES = 16
 };
 
 extern __attribute__((visibility("hidden")))
-LULL_THREAD_LOCAL struct lull_history lull_histories[LULL_HISTORY_PLACES];
+LULL_THREAD_LOCAL struct lull_history lull_histories[LULL_HISTORY_SITES];
 
-/* The number of the place's entry. A new place takes over the oldest entry, and clears it. */
-unsigned lull_history_find(uintptr_t place);
+/* Returns the index of the site's entry. A new site replaces the oldest entry, and starts empty. */
+unsigned lull_history_find(uintptr_t site);
 
 #endif

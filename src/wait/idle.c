@@ -1,11 +1,12 @@
 /*
- * An opaque wait (see wait/wait.h) differs in four ways:
+ * The sleeping stage of a wait. An opaque wait (see wait/state.h) differs from others in four ways:
  *
- * - It polls many times before each sleep and after it, since one poll may not check everything.
- * - Its sleeps are timed even on an eventcount, since a notification may never come.
- * - If notifications keep waking it in vain, it ignores them for a while, which spares their
- *   senders a system call each.
- * - Polls that take far longer than usual have done work, so the next sleeps are short.
+ * - It polls many times before and after each sleep, because one poll may not check everything.
+ * - Its sleeps have a timeout even on an eventcount, because a notification may never come.
+ * - If notifications keep waking it without ending the wait, it ignores them for a while. That
+ *   saves each notifier a system call.
+ * - If its polls take far longer than usual, they have probably done work, so its next sleeps are
+ *   short.
  */
 #include "wait/idle.h"
 
@@ -13,16 +14,17 @@
 
 enum {
     POLLS_BEFORE_SLEEP = 2 * LULL_OPAQUE_POLLS_PER_SWEEP,
-    FREE_VAIN_WAKEUPS = 4,
-    /* It ignores notifications for this part of the time that it has waited. */
+    FREE_SPURIOUS_WAKEUPS = 4,
+    /* Notifications are then ignored for this fraction of the time waited so far. */
     IGNORING_DIVISOR = 4,
+    /* Polls are slow if they take this many times longer than usual. */
     SLOW_FACTOR = 3,
-    /* The usual time follows a shorter one at once, and longer ones by this part of itself each. */
+    /* The usual time drops at once to a shorter sample, and grows by this fraction otherwise. */
     USUAL_GROWTH_DIVISOR = 256
 };
 
-/* What cold caches may add to the polls between two sleeps. */
-#define COLD_NS (40 * LULL_US)
+/* The time that cold caches may add to the polls between two sleeps. */
+#define COLD_CACHE_NS (40 * LULL_US)
 
 static LULL_THREAD_LOCAL uint32_t usual_polls_ns;
 
@@ -30,7 +32,7 @@ static bool polls_were_slow(uint64_t elapsed_ns)
 {
     uint64_t usual = usual_polls_ns;
     usual_polls_ns = (uint32_t)lull_min(elapsed_ns, usual + usual / USUAL_GROWTH_DIVISOR + 1);
-    return elapsed_ns > SLOW_FACTOR * usual + COLD_NS;
+    return elapsed_ns > SLOW_FACTOR * usual + COLD_CACHE_NS;
 }
 
 static uint64_t sleep_length(const struct lull_wait *wait)
@@ -41,7 +43,7 @@ static uint64_t sleep_length(const struct lull_wait *wait)
         bool expects_notify = wait->has_entered && lull_histories[wait->history].was_notified;
         length = lull_policy_baseline_sleep(waited_ns, expects_notify);
     }
-    /* An interrupt makes polls slow too, so the sleeps soon double back to their full length. */
+    /* An interrupt also makes polls slow, so the sleeps quickly double back to full length. */
     uint64_t since_work_ns =
         lull_max(wait->now - wait->sleep.worked_at, lull_policy_timed_sleep(0));
     return lull_min(length, since_work_ns);
@@ -56,7 +58,7 @@ static void sleep_and_leave(struct lull_wait *wait, struct lull_eventcount *even
     sleep->was_notified = LULL_GET(&eventcount->word) != sleep->ticket;
     if (sleep->was_notified) {
         uint64_t notified_at = lull_max(LULL_GET(&eventcount->last_wake.time), start);
-        wait->late_ns = wait->now - lull_min(notified_at, wait->now);
+        wait->late_ns = lull_sub_time(wait->now, notified_at);
     }
     wait->has_entered = false;
     lull_eventcount_leave(eventcount);
@@ -69,13 +71,13 @@ static void sleep_once(struct lull_wait *wait)
     uint64_t start = wait->now;
     uint64_t until =
         lull_min(wait->options.deadline, is_timed ? start + sleep_length(wait) : LULL_FOREVER);
-    wait->sleep.has_listened = wait->has_entered;
+    wait->sleep.used_eventcount = wait->has_entered;
     wait->sleep.was_notified = false;
     if (entered != NULL) {
         sleep_and_leave(wait, entered, until);
     } else {
-        _Atomic uint32_t unchanging = 0;
-        lull_wait_sleep(wait, &unchanging, 0, false, until);
+        _Atomic uint32_t never_woken = 0;
+        lull_wait_sleep(wait, &never_woken, 0, false, until);
     }
     if (!wait->sleep.was_notified) {
         wait->late_ns = (wait->now - start) / 2;
@@ -92,7 +94,7 @@ static void enter_or_sleep_opaque(struct lull_wait *wait)
 {
     struct lull_sleep_state *sleep = &wait->sleep;
     if (!sleep->has_polled) {
-        if (sleep->was_notified && ++sleep->vain_wakeups > FREE_VAIN_WAKEUPS) {
+        if (sleep->was_notified && ++sleep->spurious_wakeups > FREE_SPURIOUS_WAKEUPS) {
             sleep->ignore_until = wait->now + (wait->now - wait->start) / IGNORING_DIVISOR;
         }
         if (wait->options.eventcount != NULL && wait->now >= sleep->ignore_until) {
@@ -139,9 +141,9 @@ void lull_wait_without_sleep(lull_ready_fn ready, void *arg, struct lull_wait_op
 {
     struct lull_wait wait;
     lull_wait_begin(&wait, options);
-    while (
-        !ready(arg) && lull_wait_step(&wait) == LULL_STEP_POLL &&
-        (wait.stage <= LULL_STAGE_EAGER || wait.seen.spent_ns < lull_policy_budget(&wait.seen))) {
+    while (!ready(arg) && lull_wait_step(&wait) == LULL_STEP_POLL &&
+           (wait.stage <= LULL_STAGE_OPTIMISTIC ||
+            wait.observed.spent_ns < lull_policy_budget(&wait.observed))) {
     }
     lull_wait_end(&wait);
 }

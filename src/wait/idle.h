@@ -1,8 +1,9 @@
 /*
- * The whole of a wait's idle step: spin, yield, or sleep on the eventcount of its options.
+ * The complete idle step of a wait: it spins, yields, or sleeps on the eventcount in the wait's
+ * options.
  *
- * The poll belongs to the caller, so the eventcount's protocol spans two steps. One step enters it
- * and returns, the caller polls as it does after any step, and the next step sleeps.
+ * The caller does the polling, so the eventcount's protocol spans two steps. One step enters the
+ * eventcount and returns. The caller polls, as it does after any step, and the next step sleeps.
  */
 #ifndef LULL_WAIT_IDLE_H
 #define LULL_WAIT_IDLE_H
@@ -17,7 +18,7 @@ enum {
     LULL_OPAQUE_POLLS_PER_SWEEP = 8
 };
 
-/* Enters the eventcount, or sleeps, for a wait that has decided to sleep. */
+/* For a wait that has decided to sleep: enters the eventcount, or sleeps if that is done. */
 void lull_wait_enter_or_sleep(struct lull_wait *wait);
 
 /* Call it after each poll that found nothing. Returns 0 or -ETIMEDOUT. */
@@ -31,19 +32,19 @@ LULL_INLINE int lull_wait_idle(struct lull_wait *wait)
     return step == LULL_STEP_TIMEOUT ? lull_fail_timeout() : 0;
 }
 
-/* Whether the wait only sleeps from now on, but for its polls. */
+/* Whether the wait has stopped spinning and yielding, and now sleeps between its polls. */
 static inline bool lull_wait_is_sleeping(const struct lull_wait *wait)
 {
     return wait->stage == LULL_STAGE_SLEEPING;
 }
 
-/* Whether a notification has ended its last sleep. */
+/* Whether a notification ended the wait's last sleep. */
 static inline bool lull_wait_was_notified(const struct lull_wait *wait)
 {
     return lull_wait_is_sleeping(wait) && wait->sleep.was_notified;
 }
 
-/* Takes a wait that has begun to its end. Returns 0 once the condition holds, or -ETIMEDOUT. */
+/* Runs a wait that has begun until it ends. Returns 0 once ready() is true, or -ETIMEDOUT. */
 LULL_INLINE int lull_wait_loop(struct lull_wait *wait, lull_ready_fn ready, void *arg)
 {
     while (!ready(arg)) {
@@ -62,20 +63,23 @@ LULL_INLINE int lull_wait_until(lull_ready_fn ready, void *arg, struct lull_wait
     return lull_wait_loop(&wait, ready, arg);
 }
 
-/* The same, for a client that knows only where it will be notified. */
+/* lull_wait_until() with default options. `eventcount` is NULL if no thread notifies. */
 int lull_wait_on(struct lull_eventcount *eventcount, lull_ready_fn ready, void *arg,
                  uint64_t deadline);
 
-/* The part of a wait that is cheaper than sleeping, for a client with its own way to sleep. */
+/*
+ * Spins or yields until ready() is true or sleeping would be cheaper. It is for a caller that has
+ * its own way to sleep.
+ */
 void lull_wait_without_sleep(lull_ready_fn ready, void *arg, struct lull_wait_options options);
 
-/* One sleep, for a client that has entered an eventcount itself. */
+/* Sleeps once, for a caller that has entered the eventcount itself. */
 void lull_wait_sleep_on(struct lull_wait *wait, struct lull_eventcount *eventcount, uint32_t ticket,
                         uint64_t until);
 
 /*
- * Sleeps until the flag is set or the deadline has passed, for a thread whose purpose is to leave
- * the CPU to others: it never spins, whatever LULL_WAIT says. It orders nothing.
+ * Sleeps until the flag is set or the deadline has passed. It is for a thread that must leave the
+ * CPU to others, so it never spins, even with LULL_WAIT=spin. It provides no memory ordering.
  */
 void lull_park(struct lull_eventcount *eventcount, const atomic_bool *flag, uint64_t deadline);
 

@@ -1,38 +1,47 @@
+/* Stamps the occupancy table, and interprets the gaps between heartbeats. */
 #include "wait/occupancy.h"
 
 #include "clock/clock.h"
-#include "sys/futex.h"
 #include "sys/scheduler.h"
 
-/* Under the scheduler's shortest time slice, and far over a round of threads that yield back. */
-#define FOREIGN_NS (500 * LULL_US)
-
-/* Several context switches. Threads that wake up cut a foreign time slice into many such gaps. */
-#define LEAST_GAP_NS (15 * LULL_US)
+/*
+ * Gaps that add up to this much indicate foreign load. It is less than the scheduler's shortest
+ * time slice, and far more than it takes several participants to yield to each other.
+ */
+#define FOREIGN_GAP_NS (500 * LULL_US)
 
 /*
- * Longer than a time slice, in which no other thread gets to stamp. Yields that let nobody run
- * prove nothing sooner: between scheduling groups, thousands in a row may do so.
+ * Shorter gaps are ignored. This is the time of several context switches. It must be small, because
+ * threads that wake up split a foreign time slice into many short gaps.
+ */
+#define MIN_GAP_NS (15 * LULL_US)
+
+/*
+ * How long a CPU counts as shared after another participant was last seen on it. This is longer
+ * than a time slice, during which no other thread can stamp. A yield that lets no other thread run
+ * does not prove anything sooner: across scheduling groups, thousands in a row may return at once.
  */
 #define SHARED_FOR_NS (10 * LULL_MS)
 
-/* Several turns of threads that share a CPU fairly. */
+/* Work counts as long if it lasts several times LULL_QUANTUM_NS. */
 #define LONG_WORK_NS (150 * LULL_US)
 
 /*
- * Long work earns credit at four times its length, and credit runs out as time passes. So it builds
- * up only while work takes over a quarter of the CPU, which interrupts never do. One stretch is
- * never enough, since the thread may have been blocked for most of it.
+ * Long work earns credit at four times its length, and the credit expires as time passes. So credit
+ * builds up only while work takes more than a quarter of the CPU, which interrupts never do. One
+ * period of work never earns enough to count as computing, because the thread may have been blocked
+ * for most of it.
  */
 #define COMPUTING_CREDIT_NS (8 * LULL_MS)
-#define MOST_CREDIT_NS (24 * LULL_MS)
+#define MAX_CREDIT_NS (24 * LULL_MS)
 enum {
     CREDIT_FACTOR = 4
 };
 
-/* A count of workers that stays above 0 for longer includes one that is blocked or dead. */
-#define WORKERS_FOR_NS (500 * LULL_MS)
+/* If `working` stays above 0 for longer than this, it counts a blocked or dead thread. */
+#define WORKING_EXPIRY_NS (500 * LULL_MS)
 
+/* The bit of the heartbeat that marks the start of work. */
 #define WORKING UINT64_C(1)
 
 static struct lull_occupancy own_table;
@@ -60,7 +69,7 @@ static void credit_work(struct lull_occupancy_row *row, uint64_t length, uint64_
     if (length >= LONG_WORK_NS) {
         uint64_t until = lull_max(LULL_GET(&row->work_credit_until), now) +
                          lull_min(CREDIT_FACTOR * length, COMPUTING_CREDIT_NS);
-        LULL_SET(&row->work_credit_until, lull_min(until, now + MOST_CREDIT_NS));
+        LULL_SET(&row->work_credit_until, lull_min(until, now + MAX_CREDIT_NS));
     }
 }
 
@@ -69,24 +78,24 @@ bool lull_occupancy_is_computing(const struct lull_occupancy_row *row, uint64_t 
     return LULL_GET(&row->work_credit_until) > now + COMPUTING_CREDIT_NS;
 }
 
-static bool has_workers(struct lull_occupancy_row *row, uint64_t now)
+static bool has_working(struct lull_occupancy_row *row, uint64_t now)
 {
-    if (now >= LULL_GET(&row->workers_since) + WORKERS_FOR_NS) {
-        LULL_SET(&row->workers_since, now);
-        LULL_SET(&row->workers, 0);
+    if (now >= LULL_GET(&row->working_since) + WORKING_EXPIRY_NS) {
+        LULL_SET(&row->working_since, now);
+        LULL_SET(&row->working, 0);
     }
-    return LULL_GET(&row->workers) != 0;
+    return LULL_GET(&row->working) != 0;
 }
 
 static void end_work(struct lull_participant *self)
 {
-    if (self->counted_since != 0 && self->counted_since == LULL_GET(&self->row->workers_since)) {
-        atomic_fetch_sub_explicit(&self->row->workers, 1, memory_order_relaxed);
+    if (self->counted_since != 0 && self->counted_since == LULL_GET(&self->row->working_since)) {
+        atomic_fetch_sub_explicit(&self->row->working, 1, memory_order_relaxed);
     }
     self->counted_since = 0;
 }
 
-/* Accounts for the time since the last heartbeat. */
+/* Counts the time since the last heartbeat as work, or as an unexplained gap. */
 static void account_for_gap(const struct lull_participant *self, struct lull_occupancy_row *row,
                             uint64_t now)
 {
@@ -97,24 +106,25 @@ static void account_for_gap(const struct lull_participant *self, struct lull_occ
     bool was_working = self->row == row && self->counted_since != 0;
     if ((last & WORKING) != 0) {
         credit_work(row, now - last, now);
-    } else if (now - last >= LEAST_GAP_NS && !was_working) {
+    } else if (now - last >= MIN_GAP_NS && !was_working) {
         LULL_SET(&row->gaps_ns, LULL_GET(&row->gaps_ns) + (now - last));
     }
 }
 
-/* Only a thread that wanted the CPU during the gaps knows that the CPU was not idle then. */
-static void judge_gaps(struct lull_participant *self, struct lull_occupancy_row *row, uint64_t now)
+/* Only a thread that was runnable during the gaps knows that the CPU was not simply idle. */
+static void detect_foreign_load(struct lull_participant *self, struct lull_occupancy_row *row,
+                                uint64_t now)
 {
     uint64_t lost_ns = LULL_GET(&row->gaps_ns) - self->known_gaps_ns;
     self->known_gaps_ns += lost_ns;
-    /* A hypervisor leaves gaps too, but switches no threads. */
-    if (self->row == row && self->runnable_since != 0 && lost_ns >= FOREIGN_NS &&
-        !(self->needs_proof && has_workers(row, now)) && lull_participant_was_preempted(self)) {
+    /* A hypervisor causes gaps too, but without a context switch, so check for a preemption. */
+    if (self->row == row && self->runnable_since != 0 && lost_ns >= FOREIGN_GAP_NS &&
+        !(self->excuses_work && has_working(row, now)) && lull_participant_was_preempted(self)) {
         lull_foreign_load_report(&row->foreign_load, self->runnable_since, now);
     }
 }
 
-static void review_sharing(struct lull_participant *self, struct lull_occupancy_row *row,
+static void update_sharing(struct lull_participant *self, struct lull_occupancy_row *row,
                            uint64_t now)
 {
     if (self->row == row && LULL_GET(&row->participant) != self->id) {
@@ -133,8 +143,8 @@ void lull_participant_stamp(struct lull_participant *self, struct lull_occupancy
     }
     account_for_gap(self, row, now);
     end_work(self);
-    judge_gaps(self, row, now);
-    review_sharing(self, row, now);
+    detect_foreign_load(self, row, now);
+    update_sharing(self, row, now);
     LULL_SET(&row->participant, self->id);
     LULL_SET(&row->heartbeat, now & ~WORKING);
     self->row = row;
@@ -144,23 +154,23 @@ void lull_participant_stamp(struct lull_participant *self, struct lull_occupancy
 void lull_participant_yielded(struct lull_participant *self, struct lull_occupancy_row *row,
                               uint64_t now)
 {
-    if (now - self->runnable_since < FOREIGN_NS) {
+    if (now - self->runnable_since < FOREIGN_GAP_NS) {
         lull_foreign_load_report_quick_yield(&row->foreign_load);
     }
     lull_participant_stamp(self, row, now);
 }
 
-void lull_participant_work(struct lull_participant *self, uint64_t now)
+void lull_participant_begin_work(struct lull_participant *self, uint64_t now)
 {
     struct lull_occupancy_row *row = self->row;
     self->runnable_since = 0;
     if (row == NULL || self->counted_since != 0) {
         return;
     }
-    /* Others may have had the CPU since the caller read the clock. */
+    /* Other threads may have stamped the row since the caller read the clock. */
     LULL_SET(&row->heartbeat, lull_max(now, LULL_GET(&row->heartbeat)) | WORKING);
-    if (atomic_fetch_add_explicit(&row->workers, 1, memory_order_relaxed) == 0) {
-        LULL_SET(&row->workers_since, now);
+    if (atomic_fetch_add_explicit(&row->working, 1, memory_order_relaxed) == 0) {
+        LULL_SET(&row->working_since, now);
     }
-    self->counted_since = LULL_GET(&row->workers_since);
+    self->counted_since = LULL_GET(&row->working_since);
 }

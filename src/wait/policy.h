@@ -2,12 +2,12 @@
 #ifndef LULL_WAIT_POLICY_H
 #define LULL_WAIT_POLICY_H
 
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The choices of LULL_WAIT. */
+/* The values of LULL_WAIT, in the order of sys/settings.c. */
 enum lull_wait_mode {
     LULL_WAIT_AUTO,
     LULL_WAIT_SPIN,
@@ -15,17 +15,18 @@ enum lull_wait_mode {
     LULL_WAIT_SLEEP
 };
 
-/* Where whoever will end the wait last ran. */
+/* Where the peer last ran. The peer is the thread that will end the wait. */
 enum lull_peer {
     LULL_PEER_UNKNOWN,
     LULL_PEER_HERE,
     LULL_PEER_ELSEWHERE,
-    LULL_PEER_ELSEWHERE_CPU_SHARED /* and other participants in the same wait share this CPU */
+    LULL_PEER_ELSEWHERE_CPU_SHARED /* and other threads in the same wait share this CPU */
 };
 
 /*
- * How the code that a wait takes over would have waited without lull. Nobody chose lull for that
- * code, so the wait departs from its baseline only on evidence that this helps.
+ * The baseline is how code that lull has taken over, such as an MPI library's wait loop, would have
+ * waited by itself. The authors of that code did not choose lull, so a wait deviates from its
+ * baseline only on evidence that this helps.
  */
 enum lull_baseline {
     LULL_BASELINE_NONE,
@@ -34,31 +35,33 @@ enum lull_baseline {
 };
 
 /* A spin this long costs about what a context switch does, so it risks little anywhere. */
-#define LULL_BRIEF_NS (2 * LULL_US)
+#define LULL_BRIEF_SPIN_NS (2 * LULL_US)
 
-/* How long a thread that is getting on keeps a CPU that it shares: some twenty or more context
- * switches. */
-#define LULL_TURN_NS (50 * LULL_US)
+/*
+ * How long a thread that is making progress keeps a shared CPU before it yields. This is the time
+ * of twenty or more context switches.
+ */
+#define LULL_QUANTUM_NS (50 * LULL_US)
 
 struct lull_observations {
     enum lull_wait_mode mode;
     enum lull_baseline baseline;
     enum lull_peer peer;
-    uint64_t waited_ns;    /* since this wait began */
-    uint64_t spent_ns;     /* CPU time that it has used */
-    uint64_t unyielded_ns; /* the part of that since the last yield */
-    uint64_t turn_ns;      /* since the thread last yielded, in this wait or an earlier one */
-    uint64_t wake_cost_ns; /* from a notify until a sleeper on another CPU runs */
-    bool distant;          /* the peer is on another host */
-    bool crowded;          /* the thread's last yield let another thread run */
-    bool cpu_shared;       /* it takes turns on this CPU with another thread that waits in lull */
-    bool cpu_computing;    /* such threads spend much of this CPU's time on work between waits */
-    bool foreign_load;     /* something else lately took this CPU for a whole time slice */
-    bool overdue;          /* many of the thread's waits have gone by since it last yielded */
-    bool first_spin_pays;  /* of late, waits at this place have ended in their first spin */
-    bool patience_pays;    /* of late, they have ended before it was time to sleep */
-    bool quota_tight;      /* spinning is paid for out of the work's time */
-    bool quota_spent;      /* and the share of that quota which spinning may have is used up */
+    uint64_t waited_ns;           /* time since this wait began */
+    uint64_t spent_ns;            /* CPU time that this wait has used */
+    uint64_t spun_since_yield_ns; /* the part of `spent_ns` since the last yield */
+    uint64_t since_yield_ns;      /* time since the last yield, in this wait or an earlier one */
+    uint64_t wake_cost_ns;        /* time from a wake until a sleeper on another CPU runs */
+    bool peer_is_remote;          /* the peer is on another host */
+    bool yield_switched;          /* the thread's last yield let another thread run */
+    bool cpu_shared;              /* another thread that waits in lull shares this CPU */
+    bool cpu_computing;           /* such threads spend much of this CPU's time working */
+    bool foreign_load;            /* something else recently took this CPU for a time slice */
+    bool yield_overdue;           /* the thread has made many waits since it last yielded */
+    bool try_first_spin;          /* recent waits at this site ended in their first spin */
+    bool try_staying_awake;       /* recent waits at this site ended before they had to sleep */
+    bool quota_tight;             /* spinning would use CPU quota that the work needs */
+    bool quota_exhausted;         /* the share of a tight quota that spinning may use is gone */
 };
 
 enum lull_action {
@@ -67,19 +70,18 @@ enum lull_action {
     LULL_SLEEP
 };
 
-enum lull_action lull_policy_decide(const struct lull_observations *seen);
+enum lull_action lull_policy_decide(const struct lull_observations *observed);
 
-/* The CPU time that a wait may use before it sleeps, unless a baseline entitles it to more. */
-uint64_t lull_policy_budget(const struct lull_observations *seen);
+/* The CPU time that a wait may use before it sleeps. A wait with a baseline may use more. */
+uint64_t lull_policy_budget(const struct lull_observations *observed);
 
-/* How long the spin that opens a wait may last, before the wait gives its CPU to others. */
-uint64_t lull_policy_first_spin(const struct lull_observations *seen);
+/* How long a wait's first spin may last before the wait offers its CPU to others. */
+uint64_t lull_policy_first_spin(const struct lull_observations *observed);
 
-/* How long a wait with a baseline may last before it sleeps, even if nothing else calls for that.
- */
-uint64_t lull_policy_patience(const struct lull_observations *seen);
+/* How long a wait with a baseline may last before it sleeps, if it has no other reason to. */
+uint64_t lull_policy_max_awake(const struct lull_observations *observed);
 
-/* How long to sleep, after waiting so long, when nobody will notify. */
+/* The length of a timed sleep, for a wait that has lasted `waited_ns` and has no notifier. */
 uint64_t lull_policy_timed_sleep(uint64_t waited_ns);
 
 /* The same for a wait with a baseline, which may be only a few percent late. */

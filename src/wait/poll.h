@@ -1,4 +1,4 @@
-/* Waits that nobody notifies, for lull's own use. */
+/* Internal waits for conditions that no thread notifies. */
 #ifndef LULL_WAIT_POLL_H
 #define LULL_WAIT_POLL_H
 
@@ -8,10 +8,13 @@
 
 #include <poll.h>
 
-/* As lull_poll_until() with no deadline, inside callbacks too. */
+/* Like lull_poll_until() without a deadline, except that callbacks may call it too. */
 void lull_poll_forever(lull_ready_fn ready, void *arg);
 
-/* poll(2) until a deadline, through signals. Returns how many are ready, or a negative errno. */
+/*
+ * poll(2) with a deadline, restarted after signals. Returns the number of ready descriptors, or a
+ * negative errno.
+ */
 LULL_PRIVATE int lull_poll_descriptors(struct pollfd *fds, size_t count, uint64_t deadline);
 
 #endif

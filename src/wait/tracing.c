@@ -1,35 +1,44 @@
 /*
- * Reading a thread's CPU clock takes longer than a short wait, so the CPU time of waits is an
- * estimate from three parts. A slice of spinning counts as long as it lasted. A yield or a sleep
- * counts as the last one that was measured, and one is measured each millisecond. The spin that
- * ends a wait has no clock reading after it, so one wait in SAMPLE is timed on behalf of the
+ * Records waits in the trace, and estimates the CPU time that they use.
+ *
+ * Reading a thread's CPU clock takes longer than a short wait, so the estimate has three parts. A
+ * burst of spinning counts with its elapsed time. A yield or a sleep counts with the CPU time of
+ * the last one that was measured, and one is measured every millisecond. The spin that ends a wait
+ * is not followed by a clock reading, so one wait in SAMPLE_PERIOD is timed, and stands for the
  * others.
  */
 #include "wait/tracing.h"
 
 #include "clock/clock.h"
+#include "sys/thread.h"
 #include "trace/counters.h"
-#include "trace/trace.h"
+#include "trace/events.h"
 #include "trace/usage.h"
 #include "wait/quota.h"
 
 #define LONG_WAIT_NS LULL_MS
 #define MEASURE_INTERVAL_NS LULL_MS
 
-/* A longer slice has lost the CPU, and a longer end of a wait has run a callback. */
-#define MOST_SLICE_NS (100 * LULL_US)
-#define USUAL_SLICE_NS LULL_US
-#define MOST_OPAQUE_SPIN_NS (8 * LULL_US)
+/*
+ * A longer burst must have been preempted, so it counts as a usual one. The last spin of a wait is
+ * capped too, because a long one has run a callback.
+ */
+#define MAX_BURST_NS (100 * LULL_US)
+#define USUAL_BURST_NS LULL_US
+#define MAX_OPAQUE_SPIN_NS (8 * LULL_US)
 
-/* Less than this stays with the thread, which saves an atomic add. */
-#define LEAST_REPORT_NS (20 * LULL_US)
+/* A thread accumulates this much CPU time before it reports any, to save atomic additions. */
+#define MIN_REPORT_NS (20 * LULL_US)
 
-/* A thread's regime changes once so many waits in a row have ended another way, and not often. */
-#define LEAST_REGIME_NS (10 * LULL_MS)
+/*
+ * A thread's regime is the action in which its waits end. It changes after REGIME_STREAK
+ * consecutive waits have ended in another way, and at most once in MIN_REGIME_NS.
+ */
+#define MIN_REGIME_NS (10 * LULL_MS)
 enum {
     REGIME_STREAK = 4,
-    /* A prime, so that it keeps no step with a loop of waits. */
-    SAMPLE = 61
+    /* This is a prime, so that the samples do not line up with a loop of waits. */
+    SAMPLE_PERIOD = 61
 };
 
 enum reason {
@@ -57,16 +66,16 @@ static LULL_THREAD_LOCAL struct {
     struct regime candidate;
     uint8_t streak;
     uint8_t unsampled;
-    bool ended_untraced; /* the last wait has not come to lull_wait_trace_end(), so it was a short
-                            spin */
+    /* The last wait never reached lull_wait_trace_end(), so it was a short spin. */
+    bool ended_untraced;
 } tracing;
 
 static void charge(uint64_t cpu_ns)
 {
     cpu_ns += tracing.unreported_ns;
-    tracing.unreported_ns = cpu_ns < LEAST_REPORT_NS ? (uint32_t)cpu_ns : 0;
-    if (cpu_ns >= LEAST_REPORT_NS) {
-        lull_usage_note_waiting(cpu_ns);
+    tracing.unreported_ns = cpu_ns < MIN_REPORT_NS ? (uint32_t)cpu_ns : 0;
+    if (cpu_ns >= MIN_REPORT_NS) {
+        lull_usage_add_waiting(cpu_ns);
     }
 }
 
@@ -86,21 +95,21 @@ static LULL_OUT_OF_LINE void change_regime(void)
     struct regime regime = tracing.candidate;
     uint64_t now = lull_now();
     tracing.streak = 0;
-    if (now >= tracing.changed_at + LEAST_REGIME_NS) {
+    if (now >= tracing.changed_at + MIN_REGIME_NS) {
         tracing.regime = regime;
         tracing.changed_at = now;
         lull_trace_regime(now, actions[regime.action], reasons[regime.reason]);
     }
 }
 
-static void count_ending(struct regime ending)
+static void update_regime(struct regime outcome)
 {
-    if (is_same(ending, tracing.regime)) {
+    if (is_same(outcome, tracing.regime)) {
         tracing.streak = 0;
         return;
     }
-    tracing.streak = is_same(ending, tracing.candidate) ? (uint8_t)(tracing.streak + 1) : 1;
-    tracing.candidate = ending;
+    tracing.streak = is_same(outcome, tracing.candidate) ? (uint8_t)(tracing.streak + 1) : 1;
+    tracing.candidate = outcome;
     if (tracing.streak >= REGIME_STREAK) {
         change_regime();
     }
@@ -108,19 +117,19 @@ static void count_ending(struct regime ending)
 
 static struct regime classify(const struct lull_wait *wait)
 {
-    const struct lull_observations *seen = &wait->seen;
+    const struct lull_observations *observed = &wait->observed;
     bool is_long = wait->now - wait->start >= LONG_WAIT_NS;
     enum reason reason = LONG_WAITS;
     if (wait->stage <= LULL_STAGE_FIRST_SPIN || (wait->action == LULL_SPIN && !is_long)) {
         return (struct regime){LULL_SPIN, SHORT_WAITS};
     }
-    if (seen->mode != LULL_WAIT_AUTO) {
+    if (observed->mode != LULL_WAIT_AUTO) {
         reason = SETTING;
     } else if (wait->action == LULL_SLEEP && lull_quota_is_tight()) {
         reason = TIGHT_QUOTA;
     } else if (wait->action == LULL_YIELD) {
         reason = SHARED_CPU;
-    } else if (seen->foreign_load && seen->peer != LULL_PEER_ELSEWHERE) {
+    } else if (observed->foreign_load && observed->peer != LULL_PEER_ELSEWHERE) {
         reason = BUSY_NEIGHBOUR;
     }
     return (struct regime){(uint8_t)wait->action, (uint8_t)reason};
@@ -129,14 +138,14 @@ static struct regime classify(const struct lull_wait *wait)
 void lull_wait_trace_start(struct lull_wait *wait)
 {
     if (tracing.ended_untraced) {
-        count_ending((struct regime){LULL_SPIN, SHORT_WAITS});
+        update_regime((struct regime){LULL_SPIN, SHORT_WAITS});
     }
     tracing.ended_untraced = true;
     wait->traced = true;
-    wait->sampled = ++tracing.unsampled >= SAMPLE;
+    wait->sampled = ++tracing.unsampled >= SAMPLE_PERIOD;
     wait->traces_end = wait->sampled;
     wait->sleep_ns = 0;
-    wait->cpu_at_leaving = 0;
+    wait->cpu_before_call = 0;
     if (wait->sampled) {
         tracing.unsampled = 0;
         wait->now = lull_now();
@@ -144,34 +153,28 @@ void lull_wait_trace_start(struct lull_wait *wait)
     }
 }
 
-void lull_wait_trace_slice(uint64_t elapsed_ns)
+void lull_wait_trace_burst(uint64_t elapsed_ns)
 {
-    charge(elapsed_ns < MOST_SLICE_NS ? elapsed_ns : USUAL_SLICE_NS);
+    charge(elapsed_ns < MAX_BURST_NS ? elapsed_ns : USUAL_BURST_NS);
 }
 
-/* Of the spin since the last clock reading. */
-static void charge_sample(const struct lull_wait *wait)
+void lull_wait_trace_untimed_spin(const struct lull_wait *wait)
 {
     if (wait->sampled) {
-        uint64_t most_ns = wait->options.is_opaque ? MOST_OPAQUE_SPIN_NS : USUAL_SLICE_NS;
-        uint64_t spun_ns = SAMPLE * lull_min(lull_now() - wait->now, most_ns);
+        uint64_t most_ns = wait->options.is_opaque ? MAX_OPAQUE_SPIN_NS : USUAL_BURST_NS;
+        uint64_t spun_ns = SAMPLE_PERIOD * lull_min(lull_now() - wait->now, most_ns);
         lull_count(LULL_COUNTER_SPIN_NS, spun_ns);
         charge(spun_ns);
     }
 }
 
-void lull_wait_trace_eager_end(const struct lull_wait *wait)
-{
-    charge_sample(wait);
-}
-
 void lull_wait_trace_action(struct lull_wait *wait)
 {
     wait->traces_end |= wait->stage > LULL_STAGE_FIRST_SPIN;
-    wait->cpu_at_leaving = 0;
+    wait->cpu_before_call = 0;
     if (wait->action != LULL_SPIN && wait->now >= tracing.measured_at + MEASURE_INTERVAL_NS) {
         tracing.measured_at = wait->now;
-        wait->cpu_at_leaving = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
+        wait->cpu_before_call = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
     }
 }
 
@@ -179,10 +182,10 @@ void lull_wait_trace_return(struct lull_wait *wait, uint64_t elapsed_ns)
 {
     bool yielded = wait->action == LULL_YIELD;
     uint32_t *cost_ns = yielded ? &tracing.yield_ns : &tracing.sleep_ns;
-    if (wait->cpu_at_leaving != 0) {
-        uint64_t used = lull_read_clock(CLOCK_THREAD_CPUTIME_ID) - wait->cpu_at_leaving;
-        *cost_ns = (uint32_t)lull_min(used, MOST_SLICE_NS);
-        wait->cpu_at_leaving = 0;
+    if (wait->cpu_before_call != 0) {
+        uint64_t used = lull_read_clock(CLOCK_THREAD_CPUTIME_ID) - wait->cpu_before_call;
+        *cost_ns = (uint32_t)lull_min(used, MAX_BURST_NS);
+        wait->cpu_before_call = 0;
     }
     charge(lull_min(*cost_ns, elapsed_ns));
     wait->sleep_ns += yielded ? 0 : elapsed_ns;
@@ -195,13 +198,13 @@ void lull_wait_trace_end(struct lull_wait *wait, bool timed_out)
     if (wait->stage == LULL_STAGE_FRESH) {
         return;
     }
-    if (wait->stage == LULL_STAGE_EAGER || wait->action == LULL_SPIN) {
-        charge_sample(wait);
+    if (wait->stage == LULL_STAGE_OPTIMISTIC || wait->action == LULL_SPIN) {
+        lull_wait_trace_untimed_spin(wait);
     }
     if (wait->stage == LULL_STAGE_SLEEPING && !timed_out) {
         lull_count(LULL_COUNTER_LATE_NS, wait->late_ns);
     }
-    count_ending(classify(wait));
+    update_regime(classify(wait));
     if (wait->now - wait->start >= LONG_WAIT_NS) {
         lull_trace_wait(wait->options.name, wait->start, wait->now, wait->sleep_ns, timed_out);
     }

@@ -1,98 +1,105 @@
-/* This is an estimate, so updates that race may overwrite each other. */
+/*
+ * Keeps a moving average of the cost of a wake-up. It is an estimate, so racing updates may be
+ * lost.
+ */
 #include "wait/wake_cost.h"
 
 #include "clock/clock.h"
 #include "sys/cpu.h"
-#include "sys/futex.h"
 #include "sys/thread.h"
 #include "trace/counters.h"
 
 #include <sched.h>
 
 /*
- * Until it is measured. Machines range from 3 to 40 us, and a busy hypervisor takes several times
- * that. A larger sample waited for a time slice to end.
+ * The cost is 3 to 40 us depending on the machine, and several times that under a busy hypervisor.
+ * A sample above the maximum included waiting for a time slice to end, and is discarded.
  */
-#define FIRST_COST_NS (25 * LULL_US)
-#define MOST_COST_NS (400 * LULL_US)
+#define INITIAL_COST_NS (25 * LULL_US)
+#define MAX_COST_NS (400 * LULL_US)
 
-/* No budget covers a longer sleep, whatever a wake-up costs. */
+/* No spin budget could have avoided a longer sleep, whatever a wake-up costs. */
 #define SHORT_SLEEP_NS LULL_MS
 
-/* Long enough for the CPU to have gone idle. */
-#define PROBE_SLEEP_NS (30 * LULL_US)
+/* A calibration sleeps for this long, which is enough for the CPU to go idle. */
+#define CALIBRATION_SLEEP_NS (30 * LULL_US)
 
-/* Short sleeps in a row before a probe, and how many more if the last one told nothing new. */
+/*
+ * A thread calibrates after SLEEPS_PER_CALIBRATION consecutive short sleeps. It waits for
+ * SETTLED_SLEEPS more if its last calibration did not change the estimate.
+ */
 enum {
-    SLEEPS_PER_PROBE = 4,
+    SLEEPS_PER_CALIBRATION = 4,
     SETTLED_SLEEPS = 60
 };
 
-static LULL_OWN_LINE _Atomic uint64_t cost_ns = FIRST_COST_NS;
+static LULL_OWN_LINE _Atomic uint64_t cost_ns = INITIAL_COST_NS;
 
 static LULL_THREAD_LOCAL struct {
     unsigned untimed_sleeps;
     bool is_settled;
-    uint64_t alarm; /* of the probe under way */
-} probing;
+    uint64_t alarm; /* the timeout of the calibration in progress */
+} calibration;
 
 uint64_t lull_wake_cost(void)
 {
-    return atomic_load_explicit(&cost_ns, memory_order_relaxed);
+    return LULL_GET(&cost_ns);
 }
 
-/* Returns whether it moved the estimate. */
+/* Returns whether the sample changed the estimate. */
 static bool add_sample(uint64_t delay_ns)
 {
     uint64_t old = lull_wake_cost();
-    /* Every waiter reads this line, so a change too small to matter is not written. */
-    if (delay_ns > MOST_COST_NS || (delay_ns <= old + old / 4 && delay_ns >= old - old / 4)) {
+    /*
+     * Every waiter reads this cache line, so a change that is too small to matter is not written.
+     */
+    if (delay_ns > MAX_COST_NS || (delay_ns <= old + old / 4 && delay_ns >= old - old / 4)) {
         return false;
     }
-    atomic_store_explicit(&cost_ns, (7 * old + delay_ns) / 8, memory_order_relaxed);
+    LULL_SET(&cost_ns, (7 * old + delay_ns) / 8);
     return true;
 }
 
-void lull_wake_record(struct lull_last_wake *note)
+void lull_wake_record(struct lull_last_wake *last_wake)
 {
-    atomic_store_explicit(&note->time, lull_now(), memory_order_relaxed);
-    atomic_store_explicit(&note->cpu, sched_getcpu(), memory_order_relaxed);
+    LULL_SET(&last_wake->time, lull_now());
+    LULL_SET(&last_wake->cpu, sched_getcpu());
     lull_count(LULL_COUNTER_WAKEUPS, 1);
 }
 
-void lull_wake_measure(const struct lull_last_wake *note, uint64_t start, uint64_t end)
+void lull_wake_measure(const struct lull_last_wake *last_wake, uint64_t start, uint64_t end)
 {
-    uint64_t time = atomic_load_explicit(&note->time, memory_order_relaxed);
+    uint64_t time = LULL_GET(&last_wake->time);
     if (time < start || time > end) {
         return;
     }
-    probing.untimed_sleeps = 0;
-    /* Only a wake-up from another CPU is what a spin saves. */
-    if (atomic_load_explicit(&note->cpu, memory_order_relaxed) != sched_getcpu()) {
+    calibration.untimed_sleeps = 0;
+    /* Spinning can only save a wake-up that comes from another CPU. */
+    if (LULL_GET(&last_wake->cpu) != sched_getcpu()) {
         add_sample(end - time);
     }
 }
 
 uint64_t lull_wake_calibrate_begin(uint64_t start, uint64_t until)
 {
-    unsigned due = SLEEPS_PER_PROBE + (probing.is_settled ? SETTLED_SLEEPS : 0);
-    if (probing.untimed_sleeps < due || until <= start + PROBE_SLEEP_NS) {
+    unsigned due = SLEEPS_PER_CALIBRATION + (calibration.is_settled ? SETTLED_SLEEPS : 0);
+    if (calibration.untimed_sleeps < due || until <= start + CALIBRATION_SLEEP_NS) {
         return until;
     }
-    probing.untimed_sleeps = 0;
-    probing.alarm = start + PROBE_SLEEP_NS;
-    return probing.alarm;
+    calibration.untimed_sleeps = 0;
+    calibration.alarm = start + CALIBRATION_SLEEP_NS;
+    return calibration.alarm;
 }
 
 void lull_wake_calibrate_end(uint64_t start, uint64_t until, uint64_t end)
 {
-    if (until == probing.alarm) {
-        /* The descriptor may be a network's, whose answers a smaller budget would miss. */
-        uint64_t least = lull_min(lull_wake_cost(), FIRST_COST_NS);
-        probing.is_settled = !add_sample(lull_max(end - lull_min(end, until), least));
+    if (until == calibration.alarm) {
+        /* The descriptor may belong to a network, whose replies a smaller budget would miss. */
+        uint64_t floor_ns = lull_min(lull_wake_cost(), INITIAL_COST_NS);
+        calibration.is_settled = !add_sample(lull_max(lull_sub_time(end, until), floor_ns));
     } else if (end < until && end - start < SHORT_SLEEP_NS) {
-        probing.untimed_sleeps++;
+        calibration.untimed_sleeps++;
     } else {
-        probing.untimed_sleeps = 0;
+        calibration.untimed_sleeps = 0;
     }
 }

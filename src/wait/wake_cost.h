@@ -1,6 +1,7 @@
 /*
- * How long a sleeper takes to run after another CPU has woken it: the time that a spin saves. The
- * estimate is the whole process's. Async-signal-safe.
+ * The cost of a wake-up: how long a sleeping thread takes to run after another CPU has woken it.
+ * This is the time that spinning saves. There is one estimate for the whole process.
+ * Async-signal-safe.
  */
 #ifndef LULL_WAIT_WAKE_COST_H
 #define LULL_WAIT_WAKE_COST_H
@@ -12,27 +13,30 @@
 
 uint64_t lull_wake_cost(void);
 
-/* What a waker leaves for the sleeper. */
+/* When and from which CPU the last wake was sent. The waker writes it for the sleeper to read. */
 struct lull_last_wake {
     _Atomic uint64_t time;
     atomic_int cpu;
 };
 
-/* Before the waking system call, which it also counts. */
-LULL_PRIVATE void lull_wake_record(struct lull_last_wake *note);
+/* Call it just before the system call that wakes a thread. It also counts that call. */
+LULL_PRIVATE void lull_wake_record(struct lull_last_wake *last_wake);
 
-/* After a sleep from `start` to `end`. */
-LULL_PRIVATE void lull_wake_measure(const struct lull_last_wake *note, uint64_t start,
+/* Call it after a sleep from `start` to `end`. If a wake ended the sleep, it takes a sample. */
+LULL_PRIVATE void lull_wake_measure(const struct lull_last_wake *last_wake, uint64_t start,
                                     uint64_t end);
 
 /*
- * Another library's descriptor leaves no note. So a thread that such signals keep waking now and
- * then sets an early alarm, whose time it does know. This returns when to end the sleep: `until`,
- * or that alarm's time.
+ * A wake through another library's descriptor records no time. So a thread whose sleeps keep ending
+ * that way occasionally sets an early timeout, and measures how late it fires. Returns when the
+ * sleep should end: at `until`, or at the early timeout.
  */
 uint64_t lull_wake_calibrate_begin(uint64_t start, uint64_t until);
 
-/* After each sleep on descriptors, with the `until` that it had, and before its note is read. */
+/*
+ * Call it after each sleep on descriptors, with that sleep's `until`, and before
+ * lull_wake_measure().
+ */
 void lull_wake_calibrate_end(uint64_t start, uint64_t until, uint64_t end);
 
 #endif

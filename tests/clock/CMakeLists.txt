@@ -1,5 +1,5 @@
-lull_test(choice)
 lull_test(rate WRAP lull_clock_uses_counter lull_now lull_ticks_ordered)
+lull_test(source)
 lull_test(ticks)
 
 lull_test_command(fallback test-clock-ticks)

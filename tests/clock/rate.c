@@ -1,11 +1,14 @@
-/* Measuring the counter's rate on made-up machines. A process measures once, so each is a child. */
+/*
+ * Measures the counter's rate on simulated machines. A process measures only once, so each case
+ * runs in a child.
+ */
 #include "support/support.h"
 
 #include <lull/clock.h>
 
 struct machine {
     uint64_t hertz;
-    uint64_t upset_at; /* ns after the start */
+    uint64_t disturbed_at; /* when the jump or the preemption happens, in ns after the start */
     int64_t jump_ticks;
     uint64_t preempted_ns;
     uint64_t random;
@@ -15,11 +18,11 @@ static struct machine machine;
 static uint64_t elapsed;
 static uint64_t offset = UINT64_C(1) << 50;
 
-static void take_a_moment(void)
+static void advance_time(void)
 {
     elapsed += 10 + test_below(&machine.random, 30);
-    if (elapsed >= machine.upset_at) {
-        machine.upset_at = LULL_FOREVER;
+    if (elapsed >= machine.disturbed_at) {
+        machine.disturbed_at = LULL_FOREVER;
         offset += (uint64_t)machine.jump_ticks;
         elapsed += machine.preempted_ns;
     }
@@ -32,13 +35,13 @@ TEST_WRAP(bool, lull_clock_uses_counter, (void))
 
 TEST_WRAP(uint64_t, lull_now, (void))
 {
-    take_a_moment();
+    advance_time();
     return TEST_SECOND + elapsed;
 }
 
 TEST_WRAP(uint64_t, lull_ticks_ordered, (void))
 {
-    take_a_moment();
+    advance_time();
     return offset + elapsed * machine.hertz / TEST_SECOND;
 }
 
@@ -60,27 +63,27 @@ static void any_frequency_is_measured_in_a_millisecond(void **state)
                                     1000000000, 2899999000, 5800000000};
     for (size_t index = 0; index < 3 * TEST_COUNT(frequencies); index++) {
         test_in_child(check_rate, &(struct machine){.hertz = frequencies[index / 3],
-                                                    .upset_at = LULL_FOREVER,
+                                                    .disturbed_at = LULL_FOREVER,
                                                     .random = test_seed(index)});
     }
 }
 
-static void one_upset_at_any_moment_spoils_nothing(void **state)
+static void one_jump_or_preemption_does_not_spoil_the_rate(void **state)
 {
     (void)state;
-    const struct machine upsets[] = {{.jump_ticks = INT64_C(1) << 40},
-                                     {.jump_ticks = -(INT64_C(1) << 40)},
-                                     {.jump_ticks = -5000},
-                                     {.preempted_ns = 4 * TEST_MS}};
+    const struct machine disturbances[] = {{.jump_ticks = INT64_C(1) << 40},
+                                           {.jump_ticks = -(INT64_C(1) << 40)},
+                                           {.jump_ticks = -5000},
+                                           {.preempted_ns = 4 * TEST_MS}};
     uint64_t random = test_seed(0);
-    for (size_t round = 0; round < 25 * TEST_COUNT(upsets); round++) {
-        struct machine upset = upsets[round % TEST_COUNT(upsets)];
-        upset.hertz = 3000000000;
-        upset.random = test_random(&random);
-        /* Most fall where the two clocks are being compared. */
-        upset.upset_at = test_below(&random, 4) * 200 * TEST_US +
-                         test_below(&random, round % 5 == 0 ? 200 * TEST_US : 2 * TEST_US);
-        test_in_child(check_rate, &upset);
+    for (size_t round = 0; round < 25 * TEST_COUNT(disturbances); round++) {
+        struct machine disturbed = disturbances[round % TEST_COUNT(disturbances)];
+        disturbed.hertz = 3000000000;
+        disturbed.random = test_random(&random);
+        /* Most disturbances fall in the moments when the two clocks are compared. */
+        disturbed.disturbed_at = test_below(&random, 4) * 200 * TEST_US +
+                                 test_below(&random, round % 5 == 0 ? 200 * TEST_US : 2 * TEST_US);
+        test_in_child(check_rate, &disturbed);
     }
 }
 
@@ -90,18 +93,18 @@ static void check_conversion_ends(void *arg)
     CHECK(lull_ticks_to_ns(1000) <= lull_ticks_to_ns(UINT64_MAX) && elapsed < TEST_MS);
 }
 
-static void a_stopped_counter_hangs_nothing(void **state)
+static void a_stopped_counter_does_not_hang_the_measurement(void **state)
 {
     (void)state;
-    test_in_child(check_conversion_ends, &(struct machine){.upset_at = LULL_FOREVER});
+    test_in_child(check_conversion_ends, &(struct machine){.disturbed_at = LULL_FOREVER});
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_frequency_is_measured_in_a_millisecond),
-        cmocka_unit_test(one_upset_at_any_moment_spoils_nothing),
-        cmocka_unit_test(a_stopped_counter_hangs_nothing),
+        cmocka_unit_test(one_jump_or_preemption_does_not_spoil_the_rate),
+        cmocka_unit_test(a_stopped_counter_does_not_hang_the_measurement),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,7 +23,7 @@ static void now_is_the_monotonic_clock(void **state)
     }
 }
 
-/* The readings are bracketed, so being preempted widens the range and fails nothing. */
+/* The readings are bracketed, so a preemption only widens the accepted range. */
 static void converted_ticks_are_right_to_a_thousandth(void **state)
 {
     (void)state;

@@ -1,6 +1,6 @@
 target_sources(lull-test-support PRIVATE team.c files.c process.c)
 
-# An object library, since nothing but the linker's wrapping refers to the stand-ins.
+# An object library, since nothing but the linker's wrapping refers to the wrappers.
 add_library(lull-test-kernel OBJECT kernel.c)
 target_link_libraries(lull-test-kernel PUBLIC lull-test-support)
 foreach(symbol epoll_wait eventfd_write sched_yield syscall)

@@ -14,7 +14,7 @@ SOURCE = Path(__file__).resolve().parents[2]
 LULL = str(BUILD / "bin" / "lull")
 SEED = int(os.environ.get("TEST_SEED", "1"), 0)
 
-# Reached only by a command that hangs.
+# A timeout that only a hung command reaches.
 PATIENCE_SECONDS = 60
 
 Word = Union[str, bytes, Path]
@@ -22,7 +22,7 @@ Result = subprocess.CompletedProcess[bytes]
 
 
 def environment(**changes: str) -> dict[str, str]:
-    """This process's variables, less the user's own settings of lull."""
+    """This process's environment without the user's LULL_* settings, and with `changes`."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("LULL_")}
     return {**kept, "LC_ALL": "C", **changes}
 
@@ -36,7 +36,7 @@ def run(*command: Word, env: Optional[dict[str, str]] = None, **options: Any) ->
 
 
 class Output:
-    """What comes from a pipe or a terminal, as it comes."""
+    """Reads the output of a pipe or a terminal incrementally."""
 
     def __init__(self, fd: int) -> None:
         self.fd = fd
@@ -50,14 +50,14 @@ class Output:
         return bool(data)
 
     def expect(self, text: str, count: int = 1) -> None:
-        """Waits until all that has come holds `text` that often."""
+        """Waits until the output so far contains `text` at least `count` times."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self.text.count(text) < count:
             if not self.read(deadline):
                 raise AssertionError(f"no {text!r} in {self.text!r}")
 
     def drain(self) -> str:
-        """Waits until the last writer has gone."""
+        """Reads until end of file, and returns all of the output."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while self.read(deadline):
             pass
@@ -80,12 +80,12 @@ class CommandTest(unittest.TestCase):
         return path
 
     def output(self, *command: Word, **options: Any) -> str:
-        """The output of a command that must succeed."""
+        """Returns the output of a command that must succeed."""
         result = run(*command, **options)
         self.assertEqual(result.returncode, 0, result)
         return result.stdout.decode()
 
     def assert_fails(self, result: Result, status: int, message: str) -> None:
-        """The message must come exactly once."""
+        """Checks the status, and that standard error has the message exactly once."""
         self.assertEqual(result.returncode, status, result)
         self.assertEqual(result.stderr.decode(errors="replace").count(message), 1, result)

@@ -1,4 +1,4 @@
-/* Made-up /proc and /sys trees, and a look at real folders. */
+/* Fake /proc and /sys trees, and counting the entries of real directories. */
 #include "support/support.h"
 
 #include <dirent.h>

@@ -1,3 +1,4 @@
+/* Wrappers that count the system calls; see support/kernel.h. */
 #include "support/kernel.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@ unsigned test_all_calls(void)
     return sum;
 }
 
-static void note(enum test_call call)
+static void record_call(enum test_call call)
 {
     test_calls[call]++;
     if (test_before_call != NULL) {
@@ -31,10 +32,10 @@ static void note(enum test_call call)
 TEST_WRAP(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
     if (number == SYS_futex) {
-        note((b & FUTEX_CMD_MASK & INT32_MAX) == FUTEX_WAKE ? TEST_CALL_FUTEX_WAKE
-                                                            : TEST_CALL_FUTEX_WAIT);
+        record_call((b & FUTEX_CMD_MASK & INT32_MAX) == FUTEX_WAKE ? TEST_CALL_FUTEX_WAKE
+                                                                   : TEST_CALL_FUTEX_WAIT);
     } else {
-        note(number == SYS_membarrier ? TEST_CALL_MEMBARRIER : TEST_CALL_OTHER);
+        record_call(number == SYS_membarrier ? TEST_CALL_MEMBARRIER : TEST_CALL_OTHER);
     }
     if (number == SYS_membarrier &&
         atomic_load_explicit(&test_refuse_membarrier, memory_order_relaxed)) {
@@ -46,18 +47,18 @@ TEST_WRAP(long, syscall, (long number, long a, long b, long c, long d, long e, l
 
 TEST_WRAP(int, sched_yield, (void))
 {
-    note(TEST_CALL_YIELD);
+    record_call(TEST_CALL_YIELD);
     return TEST_REAL(sched_yield)();
 }
 
 TEST_WRAP(int, eventfd_write, (int fd, eventfd_t value))
 {
-    note(TEST_CALL_EVENTFD_WRITE);
+    record_call(TEST_CALL_EVENTFD_WRITE);
     return TEST_REAL(eventfd_write)(fd, value);
 }
 
 TEST_WRAP(int, epoll_wait, (int fd, struct epoll_event *events, int count, int timeout_ms))
 {
-    note(TEST_CALL_EPOLL);
+    record_call(TEST_CALL_EPOLL);
     return TEST_REAL(epoll_wait)(fd, events, count, timeout_ms);
 }

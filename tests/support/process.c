@@ -1,4 +1,4 @@
-/* Children, and the memory that they share with the test. */
+/* Child processes, and the memory that they share with the test. */
 #include "support/support.h"
 
 #include <errno.h>
@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* cmocka's handlers would have a child that crashes go on to run the remaining tests. */
-static void die_of_faults(void)
+/* With cmocka's handlers, a child that crashed would go on to run the remaining tests. */
+static void reset_fault_handlers(void)
 {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGSYS};
     for (size_t index = 0; index < TEST_COUNT(faults); index++) {
@@ -26,7 +26,7 @@ pid_t test_fork(void (*run)(void *arg), void *arg)
     CHECK(child >= 0);
     if (child == 0) {
         CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent);
-        die_of_faults();
+        reset_fault_handlers();
         run(arg);
         _exit(0);
     }

@@ -1,3 +1,4 @@
+/* Random numbers, threads, conditions and checks for the tests; see support/support.h. */
 #include "support/support.h"
 
 #include <lull/lull.h>
@@ -79,8 +80,8 @@ void test_sleep(uint64_t ns)
 void test_await(const atomic_uint *value, unsigned least)
 {
     /* Spinning first lets the caller act while the other side is still on its way to sleep. */
-    for (unsigned looks = 0; atomic_load_explicit(value, memory_order_acquire) < least; looks++) {
-        if (looks > (TEST_UNDER_TSAN ? 2000 : 50000)) {
+    for (unsigned polls = 0; atomic_load_explicit(value, memory_order_acquire) < least; polls++) {
+        if (polls > (TEST_UNDER_TSAN ? 2000 : 50000)) {
             test_sleep(10 * TEST_US);
         }
     }
@@ -94,9 +95,9 @@ struct test_budget test_budget(uint64_t ns)
 bool test_budget_left(struct test_budget *budget)
 {
     enum {
-        LEAST_ROUNDS = 10
+        MIN_ROUNDS = 10
     };
-    return budget->rounds++ < LEAST_ROUNDS || lull_now() < budget->end;
+    return budget->rounds++ < MIN_ROUNDS || lull_now() < budget->end;
 }
 
 bool test_always(void *unused)
@@ -125,9 +126,9 @@ bool test_take_one(void *tokens)
     return left > 0;
 }
 
-bool test_threshold_reached(void *goal)
+bool test_threshold_reached(void *threshold)
 {
-    const struct test_threshold *wanted = goal;
+    const struct test_threshold *wanted = threshold;
     return atomic_load_explicit(wanted->value, memory_order_acquire) >= wanted->least;
 }
 
@@ -138,10 +139,10 @@ void test_forget_error(void)
 
 void test_check_error(long result, int expected, const char *word, const char *file, int line)
 {
-    const char *sentence = lull_last_error();
-    if (result != expected || sentence[0] == '\0' || strstr(sentence, word) == NULL) {
+    const char *message = lull_last_error();
+    if (result != expected || message[0] == '\0' || strstr(message, word) == NULL) {
         char wanted[256];
-        (void)snprintf(wanted, sizeof wanted, "wanted %d and a sentence with \"%s\", got %ld",
+        (void)snprintf(wanted, sizeof wanted, "wanted %d and a message with \"%s\", got %ld",
                        expected, word, result);
         test_die(file, line, wanted);
     }
@@ -172,7 +173,7 @@ int test_run_under(const char *policies, const struct CMUnitTest *tests, size_t 
         test_use_policy(policy);
         print_message("LULL_WAIT=%s\n", policy);
         failures += _cmocka_run_group_tests(policy, tests, count, NULL, NULL);
-        /* An emulator has time for only the first. */
+        /* Under an emulator there is only time for the first policy. */
         rest = getenv("TEST_SLOW") != NULL ? NULL : rest;
     }
     test_setenv("LULL_WAIT", NULL);

@@ -30,58 +30,59 @@
 #define TEST_UNDER_TSAN 0
 #endif
 
-/* Starts the stand-in for a WRAP symbol. TEST_REAL(name) is the function that it stands in for. */
+/* Begins the definition of the wrapper for a WRAP symbol. TEST_REAL(name) is the original. */
 #define TEST_WRAP(type, name, parameters)                                                          \
     type __real_##name parameters;                                                                 \
     type __wrap_##name parameters;                                                                 \
     type __wrap_##name parameters
 #define TEST_REAL(name) __real_##name
 
-/* cmocka's assertions work on the main thread alone. This one ends the process from anywhere. */
+/* An assertion for any thread, which aborts the process. cmocka's work only on the main thread. */
 #define CHECK(condition) ((condition) ? (void)0 : test_die(__FILE__, __LINE__, #condition))
 
 _Noreturn void test_die(const char *file, int line, const char *condition);
 
-/* The state of random stream number `stream`. TEST_SEED in the environment changes them all. */
+/* Returns the initial state of one random stream. The variable TEST_SEED changes all streams. */
 uint64_t test_seed(uint64_t stream);
 
 uint64_t test_random(uint64_t *state);
 
-/* From 0 to bound - 1. */
+/* Returns a random number from 0 to bound - 1. */
 uint64_t test_below(uint64_t *state, uint64_t bound);
 
 /*
- * Mostly nothing, sometimes a short spin, and now and then a sleep long enough for a waiter to
- * park, so that a stream of events meets its waiters at every step of their protocol.
+ * Pauses for a random time. It usually returns at once, sometimes spins briefly, and occasionally
+ * sleeps long enough for a waiter to fall asleep. A stream of events with these pauses finds its
+ * waiters at every step of their protocol.
  */
 void test_random_pause(uint64_t *state);
 
 pthread_t test_thread_start(void *(*run)(void *arg), void *arg);
 void test_thread_join(pthread_t thread);
 
-/* Threads that each call run(arg, index). */
+/* A team is a group of threads that each call run(arg, index). */
 struct test_team;
 struct test_team *test_team_start(unsigned count, void (*run)(void *arg, unsigned index),
                                   void *arg);
 void test_team_join(struct test_team *team);
 void test_team_run(unsigned count, void (*run)(void *arg, unsigned index), void *arg);
 
-/* Returns once the kernel has shown each member asleep, or gone, on several looks in a row. */
+/* Returns once the kernel has shown every member asleep or exited, several times in a row. */
 void test_team_await_sleep(struct test_team *team);
 
 /* Sends each member SIGUSR1. None of them may have been joined. */
 void test_team_signal(struct test_team *team);
 
-/* Handles SIGUSR1 without SA_RESTART. NULL is a handler that does nothing. */
+/* Installs a handler for SIGUSR1, without SA_RESTART. NULL installs one that does nothing. */
 void test_on_signal(void (*handler)(int signal));
 
-/* Waits, without lull's help, until *value is at least `least`. */
+/* Waits until *value is at least `least`, without using lull. */
 void test_await(const atomic_uint *value, unsigned least);
 
-/* Sleeps without lull's help. */
+/* Sleeps without using lull. */
 void test_sleep(uint64_t ns);
 
-/* Bounds a stream by time, so that a loaded machine makes it shorter instead of slower. */
+/* Limits a loop by time, so that on a loaded machine it runs fewer rounds and not for longer. */
 struct test_budget {
     uint64_t end;
     unsigned rounds;
@@ -101,16 +102,16 @@ struct test_threshold {
     const atomic_uint *value;
     unsigned least;
 };
-bool test_threshold_reached(void *goal);
+bool test_threshold_reached(void *threshold);
 
-/* Checks that a call returned `expected`, and that the thread's sentence now holds `word`. */
+/* Checks that a call returns `expected`, and sets an error message that contains `word`. */
 #define CHECK_ERROR(call, expected, word)                                                          \
     (test_forget_error(), test_check_error((call), expected, word, __FILE__, __LINE__))
 
 void test_forget_error(void);
 void test_check_error(long result, int expected, const char *word, const char *file, int line);
 
-/* Sets LULL_WAIT, and has lull read it. */
+/* Sets LULL_WAIT, and makes lull read it. */
 void test_use_policy(const char *policy);
 
 /* Runs the tests once for each of the space-separated values of LULL_WAIT. Returns the failures. */
@@ -121,33 +122,33 @@ int test_run_under(const char *policies, const struct CMUnitTest *tests, size_t 
 /* Sets a variable, or unsets it if `value` is NULL. */
 void test_setenv(const char *name, const char *value);
 
-/* Calls run(arg) in a child that ends with its parent. Checks there must use CHECK. */
+/* Calls run(arg) in a child that dies with its parent. The child must assert with CHECK. */
 pid_t test_fork(void (*run)(void *arg), void *arg);
 
 /* Waits for the child, or with -1 for any, and checks that it succeeded. */
 void test_reap(pid_t child);
 
-/* Both, for what a process decides only once. */
+/* Forks and reaps. Use it to test something that a process decides only once. */
 void test_in_child(void (*run)(void *arg), void *arg);
 
-/* Zeroed memory that children share. */
+/* Allocates zeroed memory that is shared with children. */
 void *test_shared_create(size_t size);
 void test_shared_destroy(void *memory, size_t size);
 
-/* Zeroed memory for free(). */
+/* Allocates zeroed memory, which free() releases. */
 void *test_allocate(size_t size);
 
-/* How many entries a folder such as /proc/self/fd has. */
+/* Returns the number of entries in a directory such as /proc/self/fd. */
 unsigned test_count_entries(const char *folder);
 
-/* A test with a made-up tree, empty at first, as LULL_SYSROOT. */
+/* Declares a test that runs with LULL_SYSROOT set to a new, empty directory. */
 #define TEST_WITH_SYSROOT(test)                                                                    \
     cmocka_unit_test_setup_teardown(test, test_sysroot_create, test_sysroot_destroy)
 
 int test_sysroot_create(void **state);
 int test_sysroot_destroy(void **state);
 
-/* Replaces the file at `path` in that tree, and makes its folders. */
+/* Writes the file at `path` under that directory, and creates its parent directories. */
 void test_sysroot_write(const char *path, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -1,4 +1,4 @@
-/* Groups of threads, and what a test does to them from outside. */
+/* Teams of threads: starting them, signalling them, and waiting until they sleep. */
 #include "support/support.h"
 
 #include <signal.h>
@@ -73,15 +73,15 @@ static bool is_asleep(unsigned id)
 void test_team_await_sleep(struct test_team *team)
 {
     enum {
-        LOOKS_IN_A_ROW = 3
+        CONSECUTIVE_CHECKS = 3
     };
-    unsigned looks = 0;
-    while (looks < LOOKS_IN_A_ROW) {
-        looks++;
+    unsigned checks = 0;
+    while (checks < CONSECUTIVE_CHECKS) {
+        checks++;
         for (unsigned index = 0; index < team->count; index++) {
             test_await(&team->members[index].id, 1);
             if (!is_asleep(atomic_load(&team->members[index].id))) {
-                looks = 0;
+                checks = 0;
             }
         }
         test_sleep(300 * TEST_US);

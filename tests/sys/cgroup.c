@@ -1,4 +1,4 @@
-/* CPU quotas on made-up trees, and the usable CPUs of a made-up machine. */
+/* CPU quotas in fake cgroup trees, and the usable CPUs of a simulated machine. */
 #include "support/support.h"
 
 #include "sys/cgroup.h"
@@ -38,7 +38,7 @@ static struct lull_quota read_quota(void)
     return lull_cgroup_quota(&scratch);
 }
 
-static void describe(const char *membership, const char *mounts)
+static void write_proc_files(const char *membership, const char *mounts)
 {
     test_sysroot_write("proc/self/cgroup", "%s", membership);
     test_sysroot_write("proc/self/mountinfo", "%s", mounts);
@@ -61,9 +61,9 @@ static void what_cannot_be_read_is_no_quota(void **state)
 {
     (void)state;
     assert_int_equal(read_quota().millicpus, 0);
-    describe("0::/a\n", PROC_MOUNT);
+    write_proc_files("0::/a\n", PROC_MOUNT);
     assert_int_equal(read_quota().millicpus, 0);
-    describe("0::/a\n", V2_MOUNT);
+    write_proc_files("0::/a\n", V2_MOUNT);
     const char *texts[] = {"", "max 100000", "max", "50000", "50000 0", "-1 100000", "lots of it"};
     for (size_t index = 0; index < TEST_COUNT(texts); index++) {
         write_in("sys/fs/cgroup/a", "cpu.max", texts[index]);
@@ -83,7 +83,7 @@ static void usable_cpus_follow_the_quota_and_the_mask(void **state)
                  {"100001 100000", 224, 2},        {"25000 10000", 224, 3},
                  {"800000 100000", 4, 4},          {"max 100000", 2048, 2048},
                  {"17592186044415 1000", 224, 224}};
-    describe("0::/\n", PROC_MOUNT V2_MOUNT);
+    write_proc_files("0::/\n", PROC_MOUNT V2_MOUNT);
     for (size_t index = 0; index < TEST_COUNT(cases); index++) {
         write_in("sys/fs/cgroup", "cpu.max", cases[index].limit);
         allowed_cpus = cases[index].allowed;
@@ -91,12 +91,12 @@ static void usable_cpus_follow_the_quota_and_the_mask(void **state)
     }
 }
 
-static void the_smallest_over_all_ancestors_counts(void **state)
+static void the_smallest_quota_of_all_ancestors_counts(void **state)
 {
     (void)state;
     const char *levels[] = {"sys/fs/cgroup", "sys/fs/cgroup/a", "sys/fs/cgroup/a/b.slice",
                             "sys/fs/cgroup/a/b.slice/c"};
-    /* Not ancestors. */
+    /* These are not ancestors, so their limits must be ignored. */
     const char *others[] = {"sys/fs", "sys/fs/cgroup/a/b", "sys/fs/cgroup/a/b.slice/c/d"};
     for (size_t index = 0; index < TEST_COUNT(others); index++) {
         write_in(others[index], "cpu.max", "1000 1000000");
@@ -105,8 +105,8 @@ static void the_smallest_over_all_ancestors_counts(void **state)
     uint64_t random = test_seed(0);
     for (int round = 0; round < 40; round++) {
         bool v1 = round % 2 == 0;
-        describe(v1 ? "3:cpu:/a/b.slice/c\n" : "0::/a/b.slice/c\n",
-                 v1 ? "30 23 0:26 / /sys/fs/cgroup rw - cgroup cgroup rw,cpu\n" : V2_MOUNT);
+        write_proc_files(v1 ? "3:cpu:/a/b.slice/c\n" : "0::/a/b.slice/c\n",
+                         v1 ? "30 23 0:26 / /sys/fs/cgroup rw - cgroup cgroup rw,cpu\n" : V2_MOUNT);
         unsigned smallest = 0;
         for (size_t level = 0; level < TEST_COUNT(levels); level++) {
             unsigned millicpus =
@@ -136,11 +136,12 @@ static void on_a_hybrid_system_the_cpu_controller_decides(void **state)
     write_in("cg/unified/job", "cpu.max", "100000 100000");
     limit_v1("cg/cpuset/job", "200000", "100000");
     limit_v1("cg/cpu,cpuacct/job", "300000", "100000");
-    describe("5:cpuset:/other\n4:cpu,cpuacct:/job\n1:name=systemd:/other\n0::/job\n", mounts);
+    write_proc_files("5:cpuset:/other\n4:cpu,cpuacct:/job\n1:name=systemd:/other\n0::/job\n",
+                     mounts);
     assert_int_equal(read_quota().millicpus, 3000);
-    describe("0::/job\n4:cpuacct,cpu:/job", mounts);
+    write_proc_files("0::/job\n4:cpuacct,cpu:/job", mounts);
     assert_int_equal(read_quota().millicpus, 3000);
-    describe("5:cpuset:/other\n0::/job\n1:name=cpu:/other\n", mounts);
+    write_proc_files("5:cpuset:/other\n0::/job\n1:name=cpu:/other\n", mounts);
     assert_int_equal(read_quota().millicpus, 1000);
 }
 
@@ -152,11 +153,11 @@ static void a_containers_mount_hides_the_start_of_the_path(void **state)
     limit_v1("wrong", "1000", "100000");
     limit_v1("cg/cpu", "150000", "100000");
     limit_v1("cg/cpu/inner", "50000", "100000");
-    describe("4:cpu:/docker/abc\n", mounts);
+    write_proc_files("4:cpu:/docker/abc\n", mounts);
     assert_int_equal(read_quota().millicpus, 1500);
-    describe("4:cpu:/docker/abc/inner\n", mounts);
+    write_proc_files("4:cpu:/docker/abc/inner\n", mounts);
     assert_int_equal(read_quota().millicpus, 500);
-    describe("4:cpu:/elsewhere\n", mounts);
+    write_proc_files("4:cpu:/elsewhere\n", mounts);
     assert_int_equal(read_quota().millicpus, 0);
 }
 
@@ -164,19 +165,19 @@ static void a_containers_mount_hides_the_start_of_the_path(void **state)
 static void paths_may_hold_spaces_colons_and_backslashes(void **state)
 {
     (void)state;
-    describe("0::/my pod/a\\x2db:c\\040.scope\n",
-             "9 1 0:28 /my\\040pod /c\\040g\\011\\134040 rw - cgroup2  rw\n");
+    write_proc_files("0::/my pod/a\\x2db:c\\040.scope\n",
+                     "9 1 0:28 /my\\040pod /c\\040g\\011\\134040 rw - cgroup2  rw\n");
     write_in("c g\t\\040/a\\x2db:c\\040.scope", "cpu.max", "25000 100000");
     assert_int_equal(read_quota().millicpus, 250);
 }
 
-static void long_lines_and_many_mounts_are_passed_over(void **state)
+static void long_lines_and_many_mounts_are_skipped(void **state)
 {
     (void)state;
-    describe("0::/\n", "");
+    write_proc_files("0::/\n", "");
     write_in("sys/fs/cgroup", "cpu.max", "200000 100000");
     write_in("wrong", "cpu.max", "1000 100000");
-    /* The line that is wanted falls across the end of the reader's buffer in every way. */
+    /* Move the wanted line across the end of the reader's buffer at every offset. */
     for (int width = 1;
          width<4 * LULL_CGROUP_PATH_BYTES + 200; width += width % LULL_CGROUP_PATH_BYTES> 3950
              ? 1
@@ -196,7 +197,7 @@ static void long_lines_and_many_mounts_are_passed_over(void **state)
 static void throttles_add_up_and_usage_is_the_tightest_levels(void **state)
 {
     (void)state;
-    describe("0::/a/b\n", V2_MOUNT);
+    write_proc_files("0::/a/b\n", V2_MOUNT);
     write_in("sys/fs/cgroup", "cpu.stat", "usage_usec 900\nnr_throttled 100");
     write_in("sys/fs/cgroup/a", "cpu.max", "100000 100000");
     write_in("sys/fs/cgroup/a", "cpu.stat",
@@ -212,11 +213,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST_WITH_SYSROOT(what_cannot_be_read_is_no_quota),
         TEST_WITH_SYSROOT(usable_cpus_follow_the_quota_and_the_mask),
-        TEST_WITH_SYSROOT(the_smallest_over_all_ancestors_counts),
+        TEST_WITH_SYSROOT(the_smallest_quota_of_all_ancestors_counts),
         TEST_WITH_SYSROOT(on_a_hybrid_system_the_cpu_controller_decides),
         TEST_WITH_SYSROOT(a_containers_mount_hides_the_start_of_the_path),
         TEST_WITH_SYSROOT(paths_may_hold_spaces_colons_and_backslashes),
-        TEST_WITH_SYSROOT(long_lines_and_many_mounts_are_passed_over),
+        TEST_WITH_SYSROOT(long_lines_and_many_mounts_are_skipped),
         TEST_WITH_SYSROOT(throttles_add_up_and_usage_is_the_tightest_levels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,4 @@
-/* The calling thread's sentence, and option structs from other releases. */
+/* The version, error messages, and option structs from other releases. */
 #include "support/support.h"
 
 #include <lull/lull.h>
@@ -43,7 +43,7 @@ static void fail_on_a_new_thread(void *arg, unsigned index)
     CHECK_ERROR(lull_set_error(-EPIPE, "thread %u", index), -EPIPE, "thread 0");
 }
 
-static void each_thread_has_its_own_sentence(void **state)
+static void each_thread_has_its_own_error_message(void **state)
 {
     (void)state;
     assert_int_equal(lull_set_error(-EIO, "%d%% of %s", 5, "%n"), -EIO);
@@ -52,7 +52,7 @@ static void each_thread_has_its_own_sentence(void **state)
     assert_string_equal(lull_last_error(), "5% of %n");
 }
 
-static void a_sentence_may_quote_the_last_and_is_cut(void **state)
+static void a_message_may_quote_the_last_and_is_truncated(void **state)
 {
     (void)state;
     lull_set_error(-EIO, "inner");
@@ -147,11 +147,11 @@ static int start_thread(lull_engine *engine, const void *options)
 }
 
 static void check_sizes(int (*call)(lull_engine *engine, const void *options), const char *type,
-                        const void *known, size_t least, size_t known_size)
+                        const void *known, size_t min_size, size_t known_size)
 {
     lull_engine *engine = NULL;
     assert_int_equal(lull_engine_create(NULL, &engine), 0);
-    for (size_t size = least; size <= known_size + 16; size += sizeof(size_t)) {
+    for (size_t size = min_size; size <= known_size + 16; size += sizeof(size_t)) {
         unsigned char *given = options_of_size(size, known, known_size);
         assert_int_equal(call(engine, given), 0);
         if (size > known_size) {
@@ -183,8 +183,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_version_has_three_numbers),
         cmocka_unit_test(the_version_agrees_with_the_macros_and_the_build),
-        cmocka_unit_test(each_thread_has_its_own_sentence),
-        cmocka_unit_test(a_sentence_may_quote_the_last_and_is_cut),
+        cmocka_unit_test(each_thread_has_its_own_error_message),
+        cmocka_unit_test(a_message_may_quote_the_last_and_is_truncated),
         cmocka_unit_test(options_of_any_release_are_copied),
         cmocka_unit_test(a_size_that_cannot_be_right_is_refused),
         cmocka_unit_test(every_struct_may_be_older_or_newer),

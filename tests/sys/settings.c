@@ -3,6 +3,7 @@
 
 #include "sys/settings.h"
 
+#include <lull/job.h>
 #include <lull/lull.h>
 
 #include <errno.h>
@@ -77,7 +78,7 @@ static void sizes_take_units(void **state)
     check_all(
         id, REFUSED,
         "0;1023;1073741825;2G;1T;-4k;k;4kk;4 k b;4x;1e6;0x1000;1,024;1.024;4096.5;1,5M;1..5M;4M4");
-    /* Each of these is a good size modulo 2^64. */
+    /* Each of these would be a valid size if it wrapped around at 2^64. */
     check_all(id, REFUSED, "18446744073709555712;18014398509481988k;16777216.0001T");
 }
 
@@ -89,6 +90,8 @@ static void numbers_are_whole_and_in_range(void **state)
     check_all(LULL_SETTING_SIZE, 4096, "4096");
     check_all(LULL_SETTING_RANK, REFUSED, "4096;-1;1.0;1k;1 0;ten;18446744073709551617;4294967297");
     check_all(LULL_SETTING_SIZE, REFUSED, "0;4097");
+    assert_int_equal(lull_setting_describe(LULL_SETTING_SIZE)->max, LULL_MAX_HOST_RANKS);
+    assert_int_equal(lull_setting_describe(LULL_SETTING_RANK)->max, LULL_MAX_HOST_RANKS - 1);
 }
 
 static void any_spelling_of_a_size_gives_that_size(void **state)
@@ -102,12 +105,12 @@ static void any_spelling_of_a_size_gives_that_size(void **state)
         uint64_t quarters = test_random(&random) >> (24 + test_below(&random, 40));
         unsigned power = (unsigned)test_below(&random, 4);
         const char *quote = quotes[test_below(&random, TEST_COUNT(quotes))];
-        uint64_t looks = test_random(&random);
+        uint64_t style = test_random(&random);
         char text[64];
-        (void)snprintf(text, sizeof text, "%s%s%" PRIu64 ".%02u%s%c%s%s%s", edges[looks % 5], quote,
-                       quarters / 4, (unsigned)(quarters % 4 * 25), looks / 5 % 2 ? " " : "",
-                       (looks / 10 % 2 ? "kmgt" : "KMGT")[power], endings[looks / 20 % 5], quote,
-                       edges[looks / 100 % 5]);
+        (void)snprintf(text, sizeof text, "%s%s%" PRIu64 ".%02u%s%c%s%s%s", edges[style % 5], quote,
+                       quarters / 4, (unsigned)(quarters % 4 * 25), style / 5 % 2 ? " " : "",
+                       (style / 10 % 2 ? "kmgt" : "KMGT")[power], endings[style / 20 % 5], quote,
+                       edges[style / 100 % 5]);
         unsigned shift = 10 * power + 8;
         bool fits = quarters > 0 && quarters <= (KIB << 30) >> shift;
         check_parse(LULL_SETTING_BACKLOG_SIZE, text, fits ? quarters << shift : REFUSED);
@@ -141,7 +144,7 @@ static void no_text_gives_a_value_out_of_range(void **state)
     }
 }
 
-static void the_table_is_whole(void **state)
+static void every_row_of_the_table_is_complete(void **state)
 {
     (void)state;
     assert_null(lull_setting_describe(LULL_SETTING_COUNT));
@@ -185,7 +188,7 @@ static void what_is_turned_off_is_unset(void **state)
     }
 }
 
-static void a_trace_folder_must_be_meant_as_one(void **state)
+static void a_trace_directory_that_looks_like_a_mistake_is_refused(void **state)
 {
     (void)state;
     const char *doubtful[] = {"1", "On", "yes\r", "'true'", "~", "\"~/traces\""};
@@ -217,7 +220,7 @@ static void check_creates_fail(void *arg)
     CHECK(lull_event_init(&event, 0) == 0);
 }
 
-static void a_bad_value_fails_the_next_create_with_what_it_takes(void **state)
+static void a_bad_value_fails_the_next_create_and_names_the_valid_ones(void **state)
 {
     (void)state;
     for (enum lull_setting_id id = 0; id < LULL_SETTING_COUNT; id++) {
@@ -247,11 +250,11 @@ int main(void)
         cmocka_unit_test(numbers_are_whole_and_in_range),
         cmocka_unit_test(any_spelling_of_a_size_gives_that_size),
         cmocka_unit_test(no_text_gives_a_value_out_of_range),
-        cmocka_unit_test(the_table_is_whole),
+        cmocka_unit_test(every_row_of_the_table_is_complete),
         cmocka_unit_test(a_blank_variable_is_unset),
         cmocka_unit_test(what_is_turned_off_is_unset),
-        cmocka_unit_test(a_trace_folder_must_be_meant_as_one),
-        cmocka_unit_test(a_bad_value_fails_the_next_create_with_what_it_takes),
+        cmocka_unit_test(a_trace_directory_that_looks_like_a_mistake_is_refused),
+        cmocka_unit_test(a_bad_value_fails_the_next_create_and_names_the_valid_ones),
         cmocka_unit_test(a_sysroot_must_be_a_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 /*
- * A small runtime for the tests to trace, on the public API alone. It computes while a pool
- * compiles and tidies, and then stops the world beside a thread that is slow to poll. Its argument
- * is the CPU time of a compilation, in microseconds.
+ * A small runtime for the tests to trace, which uses only the public API. It computes while a pool
+ * runs "compile" and "tidy" tasks, and then stops the world while one thread is slow to poll. Its
+ * argument is the CPU time of one compile task, in microseconds.
  */
 #include "support/support.h"
 
@@ -73,7 +73,7 @@ static bool is_requested(const lull_mutator *self)
     return __atomic_load_n((const uint32_t *)(const void *)self, __ATOMIC_RELAXED) != 0;
 }
 
-/* The first answers each stop 2 ms late, and the other is in native code. */
+/* Thread 0 reaches each safepoint 2 ms late, and thread 1 stays in native code. */
 static void mutate(void *unused, unsigned index)
 {
     lull_mutator *self = NULL;

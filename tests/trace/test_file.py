@@ -1,4 +1,4 @@
-"""The file that LULL_TRACE has a process write, whatever happens to the process or the disk."""
+"""The file that LULL_TRACE makes a process write, whatever happens to the process or the disk."""
 
 import os
 import resource
@@ -21,7 +21,7 @@ class File(TraceTest):
         self.assertEqual(self.output(TRACED, *steps, env=self.env, **options), "done\n")
 
     def assert_counted(self, tasks: int) -> int:
-        """Returns how many were written."""
+        """Checks that each task was written or counted as dropped. Returns the number written."""
         events = self.load_only()
         written = len(select(events, "task"))
         self.assertLess(written, tasks)
@@ -74,14 +74,14 @@ class File(TraceTest):
             self.trace("create", cwd=self.folder)
         self.assertEqual(len(self.load_all()), 3)
 
-    def test_a_folder_that_cannot_be_fails_the_create(self) -> None:
+    def test_a_folder_that_cannot_be_made_fails_the_create(self) -> None:
         file = self.write("file", "mine")
         for path in [file, file / "below"]:
             self.assert_fails(run(TRACED, "create", env={"LULL_TRACE": str(path)}), 1,
                               f'LULL_TRACE is "{path}", but ')
         self.assertEqual(file.read_text(), "mine")
 
-    def test_a_disk_that_hangs_holds_up_nobody_and_costs_only_the_buffer(self) -> None:
+    def test_a_disk_that_hangs_blocks_no_thread_and_costs_only_the_buffer(self) -> None:
         self.env["LULL_TRACE_BUFFER"] = "64K"
         self.trace("create", "disk", "hangs", "tasks", "200000", "disk", "works")
         # What the buffer holds, and one batch on its way to the disk.
@@ -106,7 +106,7 @@ class File(TraceTest):
         self.assertEqual(min(path.stat().st_size for path in self.traces.iterdir()), 0)
         self.assertIn("it has no whole event", self.report()["warnings"][0])
 
-    def test_a_killed_process_leaves_whole_json(self) -> None:
+    def test_a_killed_process_leaves_valid_json(self) -> None:
         result = run(TRACED, "create", "tasks", "100", "await", "die", env=self.env)
         self.assertEqual(result.returncode, -signal.SIGKILL)
         self.assertEqual(len(select(self.load_only(), "task")), 100)
@@ -153,7 +153,7 @@ class File(TraceTest):
             self.assertEqual(select(child, "task")[0]["tid"], child[0]["pid"])
 
         def test_the_process_ends_with_its_own_last_thread(self) -> None:
-            self.output(TRACED, "create", "end-first-thread", env=self.env)
+            self.output(TRACED, "create", "end-main-thread", env=self.env)
             events = self.load_only()
             self.assertEqual(task_names(events), ["survivor"])
             self.assertTrue(events[0]["args"]["ended"])

@@ -1,4 +1,4 @@
-"""From real pools, safepoints and jobs to the report."""
+"""Traces real pools, safepoints and jobs, and checks the report."""
 
 import os
 import unittest
@@ -18,7 +18,7 @@ class Runtime(TraceTest):
                     preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
         return self.traces
 
-    def test_the_report_finds_the_dearer_tasks_the_throttling_and_the_late_thread(self) -> None:
+    def test_the_report_finds_the_costlier_tasks_the_throttling_and_the_late_thread(self) -> None:
         before = self.trace_on_one_cpu("before", RUNTIME, "500")
         after = self.trace_on_one_cpu("after", RUNTIME, "10000")
         compiles = [task for task in select(self.load_only(), "task")

@@ -7,8 +7,8 @@ from traces import Event, TraceTest, select
 
 
 class Waits(TraceTest):
-    def trace(self, way: str, **settings: str) -> list[Event]:
-        self.output(BUILD / "tests" / "test-trace-waiting", way, env={**self.env, **settings})
+    def trace(self, scenario: str, **settings: str) -> list[Event]:
+        self.output(BUILD / "tests" / "test-trace-waiting", scenario, env={**self.env, **settings})
         return self.load_all()[-1]
 
     def test_long_waits_are_recorded_and_others_are_not(self) -> None:
@@ -30,7 +30,7 @@ class Waits(TraceTest):
              for event in select(self.trace("regimes"), "regime")],
             [("sleep", "LULL_WAIT"), ("yield", "LULL_WAIT"), ("sleep", "LULL_WAIT")])
 
-    def test_the_cpu_time_of_waits_is_told_from_the_applications(self) -> None:
+    def test_the_cpu_time_of_waits_is_separated_from_the_applications(self) -> None:
         for policy in ["spin", "sleep"]:
             with self.subTest(policy):
                 pid = self.trace("half", LULL_WAIT=policy)[0]["pid"]

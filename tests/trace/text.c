@@ -1,4 +1,4 @@
-/* The JSON that liblull writes by itself, with Jansson as the judge. */
+/* liblull's own JSON output, checked against Jansson's parser. */
 #include "support/support.h"
 
 #include "trace/text.h"
@@ -8,17 +8,17 @@
 #include <stdlib.h>
 
 enum {
-    MOST_BYTES = 12,
+    MAX_BYTES = 12,
     ROUNDS = 30000
 };
 
-/* Bytes at the edges of UTF-8's rules and of JSON's, and now and then any. */
-static void make_text(uint64_t *random, char text[MOST_BYTES + 1])
+/* Mostly picks bytes at the boundaries of UTF-8's and JSON's rules, and sometimes any byte. */
+static void make_text(uint64_t *random, char text[MAX_BYTES + 1])
 {
     static const char edges[] =
         "a\"\\\n\x1f\x7f\x80\x8f\x90\x9f\xa0\xbf\xbf\x80\xc1\xc2\xdf\xe0\xed"
         "\xef\xf0\xf4\xf5\xff";
-    size_t length = test_below(random, 1 + test_below(random, MOST_BYTES + 1));
+    size_t length = test_below(random, 1 + test_below(random, MAX_BYTES + 1));
     for (size_t index = 0; index < length; index++) {
         text[index] = edges[test_below(random, sizeof edges - 1)];
         if (test_below(random, 8) == 0) {
@@ -35,8 +35,8 @@ static bool is_utf8(const char *text)
     return string != NULL;
 }
 
-/* Each byte is there as itself or, in a text that is not UTF-8, as \xNN. */
-static void assert_spells(const char *read, const char *text)
+/* Each byte must appear as itself or, if the text is not valid UTF-8, as \xNN. */
+static void assert_encodes(const char *read, const char *text)
 {
     for (const char *byte = text; *byte != '\0'; byte++) {
         if (*read == *byte) {
@@ -57,14 +57,14 @@ static void any_bytes_become_a_json_string(void **state)
     (void)state;
     uint64_t random = test_seed(1);
     for (unsigned round = 0; round < ROUNDS; round++) {
-        char text[MOST_BYTES + 1];
-        char json[LULL_TEXT_GROWTH * MOST_BYTES + sizeof "\"\""] = "\"";
+        char text[MAX_BYTES + 1];
+        char json[LULL_TEXT_MAX_EXPANSION * MAX_BYTES + sizeof "\"\""] = "\"";
         make_text(&random, text);
         *lull_put_literal(lull_put_text(json + 1, text), "\"") = '\0';
         assert_null(strchr(json, 0x7F));
         json_t *string = json_loads(json, JSON_DECODE_ANY, NULL);
         assert_non_null(string);
-        assert_spells(json_string_value(string), text);
+        assert_encodes(json_string_value(string), text);
         json_decref(string);
     }
 }
@@ -92,7 +92,7 @@ static void a_copy_is_cut_between_characters(void **state)
         assert_string_equal(text, expected);                                                       \
     } while (0)
 
-static void numbers_are_spelled_as_json_has_them(void **state)
+static void numbers_are_formatted_as_json(void **state)
 {
     (void)state;
     ASSERT_PUTS(lull_put_number, 0, "0");
@@ -108,7 +108,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_bytes_become_a_json_string),
         cmocka_unit_test(a_copy_is_cut_between_characters),
-        cmocka_unit_test(numbers_are_spelled_as_json_has_them),
+        cmocka_unit_test(numbers_are_formatted_as_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,7 +22,7 @@ static _Atomic off_t disk_bytes = INT64_MAX;
 static atomic_bool disk_hangs;
 static atomic_uint writes;
 
-/* As a full disk behaves: what fits is written, and the next write fails. */
+/* Behaves like a full disk: it writes what fits, and the next write fails. */
 TEST_WRAP(ssize_t, pwrite, (int fd, const void *bytes, size_t size, off_t offset))
 {
     while (disk_hangs) {
@@ -104,7 +104,7 @@ static void set_disk(const char *state)
     disk_bytes = disk_hangs || strcmp(state, "works") == 0 ? INT64_MAX : number(state);
 }
 
-/* Every round of the log's thread writes at least once, and at most three times. */
+/* Each iteration of the trace writer makes at least one write, and at most three. */
 static void await_writing(const char *unused)
 {
     (void)unused;
@@ -149,14 +149,14 @@ static void *outlive(void *unused)
     return unused;
 }
 
-static void end_first_thread(const char *unused)
+static void end_main_thread(const char *unused)
 {
     (void)unused;
     pthread_detach(test_thread_start(outlive, NULL));
     pthread_exit(NULL);
 }
 
-/* As a daemon does that closes every descriptor, and then opens its own files. */
+/* Acts like a daemon that closes every descriptor and then opens its own files. */
 static void reuse_descriptors(const char *path)
 {
     int own = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -226,7 +226,7 @@ static const struct {
     {"exit", false, exit_now},
     {"exec", false, exec_rest},
     {"die", false, die},
-    {"end-first-thread", false, end_first_thread},
+    {"end-main-thread", false, end_main_thread},
     {"reuse", true, reuse_descriptors},
     {"sigwait", false, take_signal},
     {"threads", false, count_threads},

@@ -1,4 +1,4 @@
-/* A program for the tests to trace, which waits in the way that its argument names. */
+/* A program for the tests to trace. Its argument names the scenario of waits to run. */
 #include "support/support.h"
 
 #include "sys/futex.h"
@@ -10,7 +10,7 @@
 #include <string.h>
 
 static lull_event event;
-static atomic_uint turn;
+static atomic_uint counter;
 
 static bool is_past(void *time)
 {
@@ -23,23 +23,23 @@ static void wait_for(uint64_t ns)
     CHECK(lull_poll_until(is_past, &end, LULL_FOREVER) == 0);
 }
 
-/* These make a wait long however late the thread gets to it. */
-static bool dawdle(void *unused)
+/* These two conditions make a wait long, however late the thread starts it. */
+static bool poll_slowly(void *unused)
 {
     test_sleep(TEST_MS);
     return unused != NULL;
 }
 
-static bool has_slept_thrice(void *unused)
+static bool has_slept_three_times(void *unused)
 {
-    return dawdle(unused) || lull_counter_read(LULL_COUNTER_SLEEPS) >= 3;
+    return poll_slowly(unused) || lull_counter_read(LULL_COUNTER_SLEEPS) >= 3;
 }
 
 static void wait_long(void)
 {
-    CHECK(lull_poll_until(has_slept_thrice, NULL, LULL_FOREVER) == 0);
+    CHECK(lull_poll_until(has_slept_three_times, NULL, LULL_FOREVER) == 0);
     while (lull_counter_read(LULL_COUNTER_SLEEPS) == 3) {
-        CHECK(lull_poll_until(dawdle, NULL, lull_now() + 20 * TEST_MS) == -ETIMEDOUT);
+        CHECK(lull_poll_until(poll_slowly, NULL, lull_now() + 20 * TEST_MS) == -ETIMEDOUT);
     }
     CHECK(lull_event_wait(&event, test_always, NULL, LULL_FOREVER) == 0);
     CHECK(lull_event_wait(&event, test_never, NULL, 0) == -ETIMEDOUT);
@@ -87,14 +87,14 @@ static void wait_in_handler(int signal)
     wait_for(2 * TEST_MS);
     CHECK(errno == EDOM);
     errno = before;
-    turn++;
+    counter++;
 }
 
 static void wait_until_done(void *unused, unsigned index)
 {
     (void)index;
-    struct test_threshold goal = {&turn, 10};
-    CHECK(lull_poll_until(test_threshold_reached, &goal, LULL_FOREVER) == 0 && unused == NULL);
+    struct test_threshold threshold = {&counter, 10};
+    CHECK(lull_poll_until(test_threshold_reached, &threshold, LULL_FOREVER) == 0 && unused == NULL);
 }
 
 static void wait_inside_waits(void)
@@ -103,7 +103,7 @@ static void wait_inside_waits(void)
     struct test_team *team = test_team_start(1, wait_until_done, NULL);
     for (unsigned count = 1; count <= 10; count++) {
         test_team_signal(team);
-        test_await(&turn, count);
+        test_await(&counter, count);
     }
     test_team_join(team);
 }
@@ -112,7 +112,7 @@ static int hit_every_other_time(lull_source *source, void *unused)
 {
     (void)source;
     (void)unused;
-    return (int)(turn++ % 2);
+    return (int)(counter++ % 2);
 }
 
 /* One source is removed, and one outlives the program. */
@@ -125,7 +125,7 @@ static void poll_sources(void)
     for (unsigned round = 1; round <= 2; round++) {
         lull_source *source = NULL;
         CHECK(lull_source_add(engine, &options, &source) == 0);
-        while (turn < 50 * round) {
+        while (counter < 50 * round) {
             CHECK(lull_progress(engine) >= 0);
         }
         lull_source_remove(round == 1 ? source : NULL);
@@ -137,15 +137,15 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"long", wait_long},
-                {"regimes", change_regime},
-                {"half", wait_and_compute},
-                {"handler", wait_inside_waits},
-                {"sources", poll_sources}};
+    } scenarios[] = {{"long", wait_long},
+                     {"regimes", change_regime},
+                     {"half", wait_and_compute},
+                     {"handler", wait_inside_waits},
+                     {"sources", poll_sources}};
     CHECK(argc == 2 && lull_event_init(&event, 0) == 0);
-    for (size_t way = 0; way < TEST_COUNT(ways); way++) {
-        if (strcmp(argv[1], ways[way].name) == 0) {
-            ways[way].run();
+    for (size_t scenario = 0; scenario < TEST_COUNT(scenarios); scenario++) {
+        if (strcmp(argv[1], scenarios[scenario].name) == 0) {
+            scenarios[scenario].run();
             return EXIT_SUCCESS;
         }
     }

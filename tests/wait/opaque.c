@@ -1,4 +1,7 @@
-/* Waits inside another library, on a made-up clock that each poll and each sleep moves on. */
+/*
+ * Opaque waits, whose polls are made by another library, and nonblocking polls. Each poll and each
+ * sleep advances a simulated clock.
+ */
 #include "support/support.h"
 
 #include "wait/idle.h"
@@ -18,9 +21,9 @@ static uint64_t asleep_ns;
 static unsigned wakeups;
 static uint64_t notify_every_ns; /* or 0 */
 
-/* Another thread on this CPU, which runs for `turn_ns` during each yield, unless that is 0. */
+/* Another thread on this CPU. It runs for `other_runs_ns` during each yield, unless that is 0. */
 static struct lull_participant other;
-static uint64_t turn_ns;
+static uint64_t other_runs_ns;
 
 TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
 {
@@ -42,26 +45,25 @@ TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
 static void let_other_run(void)
 {
     lull_participant_stamp(&other, lull_occupancy_row(0), now);
-    lull_participant_work(&other, now);
-    now += turn_ns;
+    lull_participant_begin_work(&other, now);
+    now += other_runs_ns;
 }
 
 TEST_WRAP(int, sched_yield, (void))
 {
     yields++;
-    if (turn_ns != 0) {
+    if (other_runs_ns != 0) {
         let_other_run();
     }
     return 0;
 }
 
 TEST_WRAP(void, lull_futex_wait,
-          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
-           bool punctual))
+          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
 {
     (void)expected;
     (void)shared;
-    (void)punctual;
+    (void)precise;
     CHECK(deadline != LULL_FOREVER && deadline > now);
     if (word == &eventcount.word && notify_every_ns != 0 && now + notify_every_ns < deadline) {
         deadline = now + notify_every_ns;
@@ -73,15 +75,15 @@ TEST_WRAP(void, lull_futex_wait,
     sleeps++;
 }
 
-/* At a place with no history, unless `is_same_place`. */
-static void begin(bool is_same_place)
+/* Begins a wait at a site that has no history, or at the previous site if `is_same_site`. */
+static void begin(bool is_same_site)
 {
-    static uintptr_t place;
-    place += !is_same_place;
+    static uintptr_t site;
+    site += !is_same_site;
     sleeps = yields = wakeups = 0;
     asleep_ns = 0;
     lull_wait_begin(&wait, (struct lull_wait_options){.deadline = LULL_FOREVER,
-                                                      .site = place,
+                                                      .site = site,
                                                       .eventcount = &eventcount,
                                                       .baseline = LULL_BASELINE_SPIN,
                                                       .is_opaque = true});
@@ -93,7 +95,7 @@ static void end(void)
     assert_int_equal(eventcount.count, 0);
 }
 
-/* Polls in vain for `length`, and returns how late the last poll was. */
+/* Polls without success for `length`, and returns how late the last poll was. */
 static uint64_t poll_for(uint64_t length)
 {
     uint64_t until = now + length;
@@ -141,7 +143,7 @@ static void long_waits_stop_the_spinning_and_a_short_one_restores_it(void **stat
     assert_int_equal(sleeps, 0);
 }
 
-static void notifications_for_others_cost_their_senders_little(void **state)
+static void spurious_notifications_cost_the_notifiers_little(void **state)
 {
     (void)state;
     notify_every_ns = TEST_US;
@@ -172,7 +174,7 @@ static void a_stray_slow_poll_costs_few_sleeps(void **state)
     assert_in_range(sleeps_in_a_second(slow_polls), 50, undisturbed + 12 * slow_polls);
 }
 
-/* As when a large message moves in pieces that the library handles without a word. */
+/* This happens when a large message arrives in pieces that the library handles silently. */
 static void slow_polls_in_a_row_are_work(void **state)
 {
     (void)state;
@@ -187,25 +189,28 @@ static void slow_polls_in_a_row_are_work(void **state)
     }
 }
 
-/* Polls for 100 ms with work between, beside a thread that takes `turn`. Returns the time lost. */
-static uint64_t poll_while_working(uint64_t piece_ns, uint64_t turn)
+/*
+ * Alternates work and polls for 100 ms, beside a thread that runs for `other_ns` whenever it gets
+ * the CPU. Returns the time lost to that thread.
+ */
+static uint64_t poll_while_working(uint64_t piece_ns, uint64_t other_ns)
 {
     struct lull_poller poller = {0};
     now += TEST_SECOND;
     uint64_t start = now;
     sleeps = yields = 0;
-    turn_ns = turn;
+    other_runs_ns = other_ns;
     for (uint64_t worked = 0; worked < 100 * TEST_MS; worked += piece_ns) {
         now += piece_ns;
         if (lull_poller_is_due(&poller)) {
             lull_poller_check(&poller, true);
         }
-        if (turn != 0 && worked % (4 * TEST_MS) == 0) {
+        if (other_ns != 0 && worked % (4 * TEST_MS) == 0) {
             /* The scheduler's own switch, at the end of a time slice. */
             let_other_run();
         }
     }
-    turn_ns = 0;
+    other_runs_ns = 0;
     assert_int_equal(sleeps, 0);
     return now - start - 100 * TEST_MS;
 }
@@ -218,7 +223,7 @@ static void polls_that_must_not_block_yield_seldom_and_only_to_a_participant(voi
         assert_int_equal(yields, 0);
         poll_while_working(piece_ns, 2 * TEST_US);
         assert_in_range(yields, 1000, 3000);
-        /* One that computes gets the scheduler's share, 100 ms, and little more. */
+        /* A thread that computes gets its fair share, 100 ms, and little more. */
         assert_in_range(poll_while_working(piece_ns, 4 * TEST_MS), 100 * TEST_MS, 125 * TEST_MS);
     }
 }
@@ -228,7 +233,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST_WITH_SYSROOT(a_free_cpu_is_kept_for_20_ms_and_lateness_stays_small),
         TEST_WITH_SYSROOT(long_waits_stop_the_spinning_and_a_short_one_restores_it),
-        TEST_WITH_SYSROOT(notifications_for_others_cost_their_senders_little),
+        TEST_WITH_SYSROOT(spurious_notifications_cost_the_notifiers_little),
         TEST_WITH_SYSROOT(a_stray_slow_poll_costs_few_sleeps),
         TEST_WITH_SYSROOT(slow_polls_in_a_row_are_work),
         TEST_WITH_SYSROOT(polls_that_must_not_block_yield_seldom_and_only_to_a_participant),

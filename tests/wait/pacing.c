@@ -1,4 +1,4 @@
-/* How long waits spin and nap, on a made-up clock that each look and each sleep moves on. */
+/* How long waits spin and sleep. Each poll and each sleep advances a simulated clock. */
 #include "support/support.h"
 
 #include <lull/lull.h>
@@ -7,10 +7,10 @@
 #include <time.h>
 
 static uint64_t now = 1000 * TEST_SECOND;
-static unsigned naps;
+static unsigned sleeps;
 static unsigned yields;
 static uint64_t yield_ns = 300;
-static bool has_company; /* another thread runs during each yield */
+static bool is_contended; /* another thread runs during each yield */
 
 TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
 {
@@ -28,20 +28,19 @@ TEST_WRAP(int, sched_yield, (void))
 
 TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
 {
-    return has_company ? yields : 0;
+    return is_contended ? yields : 0;
 }
 
 TEST_WRAP(void, lull_futex_wait,
-          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
-           bool punctual))
+          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
 {
     (void)word;
     (void)expected;
     (void)shared;
     const uint64_t default_slack = 50 * TEST_US;
     CHECK(deadline != LULL_FOREVER);
-    now = (deadline > now ? deadline : now) + (punctual ? 0 : default_slack);
-    naps++;
+    now = (deadline > now ? deadline : now) + (precise ? 0 : default_slack);
+    sleeps++;
 }
 
 static bool time_has_come(void *time)
@@ -69,15 +68,15 @@ static void lateness_stays_in_proportion(void **state)
     }
 }
 
-static void a_long_wait_looks_about_a_hundred_times_a_second(void **state)
+static void a_long_wait_polls_about_a_hundred_times_a_second(void **state)
 {
     (void)state;
-    naps = 0;
+    sleeps = 0;
     wait_for(10 * TEST_SECOND);
-    assert_in_range(naps, 900, 1200);
+    assert_in_range(sleeps, 900, 1200);
 }
 
-static void a_nap_ends_at_the_deadline(void **state)
+static void a_timed_sleep_ends_at_the_deadline(void **state)
 {
     (void)state;
     uint64_t never = LULL_FOREVER;
@@ -91,7 +90,7 @@ static uint64_t busy_ns(void)
     return lull_counter_read(LULL_COUNTER_SPIN_NS) + lull_counter_read(LULL_COUNTER_YIELD_NS);
 }
 
-static void long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again(void **state)
+static void long_waits_stop_the_spinning_and_short_ones_restore_it(void **state)
 {
     (void)state;
     uint64_t before = busy_ns();
@@ -99,11 +98,11 @@ static void long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again(void **
         wait_for(5 * TEST_MS);
     }
     assert_true(busy_ns() - before < 1000 * 2 * TEST_US);
-    naps = 0;
+    sleeps = 0;
     for (int round = 0; round < 1000; round++) {
         wait_for(5 * TEST_US);
     }
-    assert_true(naps < 200);
+    assert_true(sleeps < 200);
 }
 
 static bool other_time_has_come(void *time)
@@ -111,20 +110,20 @@ static bool other_time_has_come(void *time)
     return time_has_come(time) && now > 0;
 }
 
-static void slow_waits_at_one_place_leave_another_spinning(void **state)
+static void slow_waits_at_one_site_leave_another_spinning(void **state)
 {
     (void)state;
-    unsigned naps_in_short_waits = 0;
+    unsigned sleeps_in_short_waits = 0;
     for (int round = 0; round < 100; round++) {
         for (int slow = 0; slow < 10; slow++) {
             wait_for(5 * TEST_MS);
         }
         uint64_t time = now + 10 * TEST_US;
-        naps = 0;
+        sleeps = 0;
         assert_int_equal(lull_poll_until(other_time_has_come, &time, LULL_FOREVER), 0);
-        naps_in_short_waits += naps;
+        sleeps_in_short_waits += sleeps;
     }
-    assert_int_equal(naps_in_short_waits, 0);
+    assert_int_equal(sleeps_in_short_waits, 0);
     wait_for(5 * TEST_US);
     wait_for(5 * TEST_US);
 }
@@ -133,7 +132,7 @@ static void a_waiter_that_serves_requests_never_sleeps(void **state)
 {
     (void)state;
     lull_waiter waiter;
-    naps = 0;
+    sleeps = 0;
     lull_waiter_begin(&waiter, NULL, LULL_FOREVER);
     for (int request = 0; request < 10000; request++) {
         for (uint64_t time = now + 5 * TEST_US; !time_has_come(&time);) {
@@ -141,12 +140,12 @@ static void a_waiter_that_serves_requests_never_sleeps(void **state)
         }
         lull_waiter_progress(&waiter);
     }
-    assert_int_equal(naps, 0);
+    assert_int_equal(sleeps, 0);
     for (uint64_t time = now + TEST_MS; !time_has_come(&time);) {
         assert_int_equal(lull_waiter_idle(&waiter), 0);
     }
     lull_waiter_end(&waiter);
-    assert_int_not_equal(naps, 0);
+    assert_int_not_equal(sleeps, 0);
 }
 
 static void a_stream_of_requests_does_not_hide_the_deadline(void **state)
@@ -172,22 +171,25 @@ static unsigned yields_in_short_waits(unsigned waits)
     return yields - before;
 }
 
-static void short_waits_yield_seldom_alone_and_mostly_in_company(void **state)
+static void short_waits_yield_rarely_alone_and_often_on_a_contended_cpu(void **state)
 {
     (void)state;
     yields_in_short_waits(1000);
     assert_in_range(yields_in_short_waits(10000), 15, 25);
     yield_ns = 4 * TEST_US;
-    has_company = true;
+    is_contended = true;
     assert_in_range(yields_in_short_waits(10000), 9000, 10000);
-    /* A machine whose yields are slow by themselves. */
-    has_company = false;
+    /* Simulate a machine whose yields are slow even when no other thread runs. */
+    is_contended = false;
     yields_in_short_waits(1000);
     assert_in_range(yields_in_short_waits(10000), 15, 25);
     yield_ns = 300;
 }
 
-/* Waits that a spin would end, under half a CPU. Returns the share of the time spun, in percent. */
+/*
+ * Makes waits that are short enough to spin through, under a quota of half a CPU. Returns the
+ * percentage of the time that was spent spinning or yielding.
+ */
 static uint64_t spin_share(bool throttled)
 {
     static unsigned throttles;
@@ -220,13 +222,13 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_WITH_SYSROOT(lateness_stays_in_proportion),
-        TEST_WITH_SYSROOT(a_long_wait_looks_about_a_hundred_times_a_second),
-        TEST_WITH_SYSROOT(a_nap_ends_at_the_deadline),
-        TEST_WITH_SYSROOT(long_waits_teach_it_not_to_spin_and_short_ones_to_spin_again),
-        TEST_WITH_SYSROOT(slow_waits_at_one_place_leave_another_spinning),
+        TEST_WITH_SYSROOT(a_long_wait_polls_about_a_hundred_times_a_second),
+        TEST_WITH_SYSROOT(a_timed_sleep_ends_at_the_deadline),
+        TEST_WITH_SYSROOT(long_waits_stop_the_spinning_and_short_ones_restore_it),
+        TEST_WITH_SYSROOT(slow_waits_at_one_site_leave_another_spinning),
         TEST_WITH_SYSROOT(a_waiter_that_serves_requests_never_sleeps),
         TEST_WITH_SYSROOT(a_stream_of_requests_does_not_hide_the_deadline),
-        TEST_WITH_SYSROOT(short_waits_yield_seldom_alone_and_mostly_in_company),
+        TEST_WITH_SYSROOT(short_waits_yield_rarely_alone_and_often_on_a_contended_cpu),
         TEST_WITH_SYSROOT(a_tight_quota_stops_the_spinning),
     };
     return TEST_RUN_UNDER("auto", tests);

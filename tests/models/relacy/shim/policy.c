@@ -3,9 +3,11 @@
  * waiting policy decides, so this one decides at random.
  */
 #include "clock/clock.h"
+#include "clock/rate.h"
 #include "init/init.h"
 #include "kernel.h"
 #include "sys/code.h"
+#include "sys/futex.h"
 #include "wait/wait.h"
 
 LULL_THREAD_LOCAL struct lull_wait_thread lull_wait_thread;
@@ -41,7 +43,7 @@ enum lull_step lull_wait_decide(struct lull_wait *wait)
     }
     wait->now = lull_now();
     if (wait->stage == LULL_STAGE_FRESH) {
-        wait->stage = LULL_STAGE_PATIENT;
+        wait->stage = LULL_STAGE_SPIN_OR_YIELD;
         wait->start = wait->now;
         wait->sleep = (struct lull_sleep_state){0};
     }

@@ -1,4 +1,4 @@
-/* For how long foreign load is assumed, on a made-up time line. Each test has a CPU of its own. */
+/* How long foreign load is assumed to last, in simulated time. Each test uses its own CPU. */
 #include "wait/foreign_load.h"
 #include "support/support.h"
 
@@ -8,7 +8,7 @@
 
 static struct lull_foreign_load cpus[256];
 
-/* How long the period lasts for a thread that waits there every millisecond. */
+/* Returns how long the period lasts for a thread that waits on the CPU every millisecond. */
 static uint64_t period_length(int cpu, uint64_t start)
 {
     uint64_t now = start;
@@ -18,14 +18,14 @@ static uint64_t period_length(int cpu, uint64_t start)
     return now - start;
 }
 
-static void quick_yields_show_none(void **state)
+static void quick_yields_show_no_foreign_load(void **state)
 {
     (void)state;
     lull_foreign_load_report_quick_yield(&cpus[1]);
     assert_false(lull_foreign_load_is_present(&cpus[1], START + 21 * TEST_US));
 }
 
-static void one_report_counts_briefly_and_on_its_cpu_alone(void **state)
+static void one_report_counts_briefly_and_only_on_its_cpu(void **state)
 {
     (void)state;
     lull_foreign_load_report(&cpus[255], START, START + SLICE);
@@ -50,7 +50,7 @@ static void load_that_stays_costs_little_and_load_that_goes_is_soon_forgotten(vo
     assert_in_range(period_length(2, now), 0, LONGEST_PERIOD);
 }
 
-static void spins_that_lose_time_slices_keep_it_assumed(void **state)
+static void spins_that_lose_time_slices_keep_the_load_assumed(void **state)
 {
     (void)state;
     uint64_t now = START;
@@ -61,8 +61,8 @@ static void spins_that_lose_time_slices_keep_it_assumed(void **state)
     assert_in_range(period_length(3, now), 100 * TEST_MS, LONGEST_PERIOD);
 }
 
-/* Loses slices from `start` on until the period is at its longest, and returns the time. */
-static uint64_t earn_longest_period(int cpu, uint64_t start)
+/* Reports lost time slices from `start` until the period is at its longest. Returns that time. */
+static uint64_t reach_longest_period(int cpu, uint64_t start)
 {
     for (int slice = 0; slice < 3; slice++, start += SLICE) {
         lull_foreign_load_report(&cpus[cpu], start, start + SLICE);
@@ -73,7 +73,7 @@ static uint64_t earn_longest_period(int cpu, uint64_t start)
 static void a_pause_ends_no_period_and_quick_yields_shorten_the_next(void **state)
 {
     (void)state;
-    earn_longest_period(4, START);
+    reach_longest_period(4, START);
     assert_in_range(period_length(4, 2 * START + 50 * TEST_MS), 90 * TEST_MS, LONGEST_PERIOD);
     for (uint64_t now = 4 * START; now < 4 * START + SLICE; now += 5 * TEST_US) {
         lull_foreign_load_report_quick_yield(&cpus[4]);
@@ -82,7 +82,7 @@ static void a_pause_ends_no_period_and_quick_yields_shorten_the_next(void **stat
     assert_in_range(period_length(4, 5 * START + SLICE), 1, 9 * TEST_MS);
 }
 
-/* Here CPUs stand for processes, each of which knows only of its own periods. */
+/* The CPUs stand for separate processes here, each of which has its own periods. */
 static void periods_that_began_apart_end_together(void **state)
 {
     (void)state;
@@ -90,7 +90,7 @@ static void periods_that_began_apart_end_together(void **state)
     uint64_t first_end = 0;
     for (int cpu = 10; cpu < 100; cpu++) {
         uint64_t start =
-            earn_longest_period(cpu, 8 * LONGEST_PERIOD + test_below(&random, 100) * TEST_MS);
+            reach_longest_period(cpu, 8 * LONGEST_PERIOD + test_below(&random, 100) * TEST_MS);
         uint64_t end = start + period_length(cpu, start);
         first_end = first_end != 0 ? first_end : end;
         assert_int_equal(end, first_end);
@@ -100,10 +100,10 @@ static void periods_that_began_apart_end_together(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(quick_yields_show_none),
-        cmocka_unit_test(one_report_counts_briefly_and_on_its_cpu_alone),
+        cmocka_unit_test(quick_yields_show_no_foreign_load),
+        cmocka_unit_test(one_report_counts_briefly_and_only_on_its_cpu),
         cmocka_unit_test(load_that_stays_costs_little_and_load_that_goes_is_soon_forgotten),
-        cmocka_unit_test(spins_that_lose_time_slices_keep_it_assumed),
+        cmocka_unit_test(spins_that_lose_time_slices_keep_the_load_assumed),
         cmocka_unit_test(a_pause_ends_no_period_and_quick_yields_shorten_the_next),
         cmocka_unit_test(periods_that_began_apart_end_together),
     };

@@ -26,10 +26,10 @@ static void check_notify_is_free(void)
     assert_int_equal(test_all_calls(), before);
 }
 
-static void wait_for_flag(void *looks, unsigned index)
+static void wait_for_flag(void *unused, unsigned index)
 {
     (void)index;
-    (void)looks;
+    (void)unused;
     CHECK(lull_event_wait(&event, test_is_set, &flag, LULL_FOREVER) == 0);
 }
 
@@ -95,8 +95,8 @@ static void notify_and_await_the_sleeper(enum test_call call)
     }
 }
 
-/* As when a safepoint's handler interrupts a notify just before its system call, and parks. */
-static void a_notify_that_is_held_up_holds_up_no_other(void **state)
+/* This happens when a safepoint's signal stops a notifier just before its system call. */
+static void a_stalled_notify_does_not_block_another(void **state)
 {
     (void)state;
     sleeper = test_team_start(1, wait_for_flag, NULL);
@@ -132,7 +132,7 @@ enum {
 static void time_out(void *arg, unsigned index)
 {
     (void)index;
-    uint64_t *grown = arg;
+    uint64_t *increase = arg;
     uint64_t before[COUNTERS];
     for (int counter = 0; counter < COUNTERS; counter++) {
         before[counter] = lull_counter_read((lull_counter)counter);
@@ -141,12 +141,12 @@ static void time_out(void *arg, unsigned index)
     CHECK(lull_event_wait(&event, test_never, NULL, start + 200 * TEST_MS) == -ETIMEDOUT);
     uint64_t length = lull_now() - start;
     for (int counter = 0; counter < COUNTERS; counter++) {
-        grown[counter] = lull_counter_read((lull_counter)counter) - before[counter];
+        increase[counter] = lull_counter_read((lull_counter)counter) - before[counter];
     }
-    CHECK(grown[LULL_COUNTER_YIELDS] == test_calls[TEST_CALL_YIELD]);
-    CHECK(grown[LULL_COUNTER_SLEEPS] == test_calls[TEST_CALL_FUTEX_WAIT]);
-    CHECK(grown[LULL_COUNTER_SPIN_NS] + grown[LULL_COUNTER_YIELD_NS] +
-              grown[LULL_COUNTER_SLEEP_NS] <=
+    CHECK(increase[LULL_COUNTER_YIELDS] == test_calls[TEST_CALL_YIELD]);
+    CHECK(increase[LULL_COUNTER_SLEEPS] == test_calls[TEST_CALL_FUTEX_WAIT]);
+    CHECK(increase[LULL_COUNTER_SPIN_NS] + increase[LULL_COUNTER_YIELD_NS] +
+              increase[LULL_COUNTER_SLEEP_NS] <=
           length);
 }
 
@@ -155,12 +155,12 @@ static void each_forced_policy_does_one_thing(void **state)
     (void)state;
     const char *policies[] = {"spin", "yield", "sleep"};
     for (int policy = 0; policy < 3; policy++) {
-        uint64_t grown[COUNTERS];
+        uint64_t increase[COUNTERS];
         test_use_policy(policies[policy]);
-        test_team_run(1, time_out, grown);
-        for (int way = 0; way < 3; way++) {
-            assert_int_equal(grown[LULL_COUNTER_SPINS + way] > 0, way == policy);
-            assert_int_equal(grown[LULL_COUNTER_SPIN_NS + way] > 0, way == policy);
+        test_team_run(1, time_out, increase);
+        for (int action = 0; action < 3; action++) {
+            assert_int_equal(increase[LULL_COUNTER_SPINS + action] > 0, action == policy);
+            assert_int_equal(increase[LULL_COUNTER_SPIN_NS + action] > 0, action == policy);
         }
     }
 }
@@ -168,10 +168,10 @@ static void each_forced_policy_does_one_thing(void **state)
 static void a_long_wait_is_one_sleep(void **state)
 {
     (void)state;
-    uint64_t grown[COUNTERS];
+    uint64_t increase[COUNTERS];
     uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
-    test_team_run(1, time_out, grown);
-    assert_int_equal(grown[LULL_COUNTER_SLEEPS], 1);
+    test_team_run(1, time_out, increase);
+    assert_int_equal(increase[LULL_COUNTER_SLEEPS], 1);
     assert_int_equal(lull_counter_read(LULL_COUNTER_SLEEPS), sleeps + 1);
 }
 
@@ -196,7 +196,7 @@ int main(void)
         cmocka_unit_test_setup(notify_makes_no_call_when_nobody_sleeps, set_up),
         cmocka_unit_test_setup(a_spinner_costs_the_notifier_no_call, set_up),
         cmocka_unit_test_setup(notify_one_wakes_one, set_up),
-        cmocka_unit_test_setup(a_notify_that_is_held_up_holds_up_no_other, set_up),
+        cmocka_unit_test_setup(a_stalled_notify_does_not_block_another, set_up),
         cmocka_unit_test_setup(a_notify_just_before_the_sleep_is_seen, set_up),
         cmocka_unit_test_setup(each_forced_policy_does_one_thing, set_up),
         cmocka_unit_test_setup(a_long_wait_is_one_sleep, set_up),

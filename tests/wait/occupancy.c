@@ -1,4 +1,4 @@
-/* What the occupancy table shows, on a made-up time line. Each test has a CPU of its own. */
+/* The occupancy table, in simulated time. Each test uses its own CPU. */
 #include "wait/occupancy.h"
 #include "support/support.h"
 
@@ -29,7 +29,7 @@ static bool has_foreign_load(int cpu, uint64_t now)
     return lull_foreign_load_is_present(&lull_occupancy_row(cpu)->foreign_load, now);
 }
 
-static void threads_that_take_turns_share_a_cpu_until_one_is_gone(void **state)
+static void threads_that_alternate_share_a_cpu_until_one_is_gone(void **state)
 {
     (void)state;
     struct lull_participant first = {0};
@@ -37,17 +37,17 @@ static void threads_that_take_turns_share_a_cpu_until_one_is_gone(void **state)
     stamp(&first, 1, START);
     stamp(&second, 1, START + TEST_US);
     assert_false(lull_participant_shares_cpu(&second, START + TEST_US));
-    assert_false(lull_participant_has_kept(&first, lull_occupancy_row(1)));
+    assert_false(lull_participant_kept_cpu(&first, lull_occupancy_row(1)));
     return_from_yield(&first, 1, START + 2 * TEST_US);
     assert_true(lull_participant_shares_cpu(&first, START + 2 * TEST_US));
     assert_false(lull_participant_shares_cpu(&first, START + 100 * TEST_MS));
 
-    /* The second says nothing as it goes, as if it had been killed. */
+    /* The second participant disappears without a trace, as if it had been killed. */
     return_from_yield(&first, 1, START + 3 * TEST_US);
     assert_true(lull_participant_shares_cpu(&first, START + 3 * TEST_US));
     stamp(&first, 1, START + 100 * TEST_MS);
     assert_false(lull_participant_shares_cpu(&first, START + 100 * TEST_MS));
-    assert_true(lull_participant_has_kept(&first, lull_occupancy_row(1)));
+    assert_true(lull_participant_kept_cpu(&first, lull_occupancy_row(1)));
 }
 
 static void a_slice_that_a_participant_worked_through_is_not_foreign(void **state)
@@ -57,17 +57,17 @@ static void a_slice_that_a_participant_worked_through_is_not_foreign(void **stat
     struct lull_participant waiter = {0};
     stamp(&waiter, 2, START);
     stamp(&worker, 2, START + TEST_US);
-    lull_participant_work(&worker, START + TEST_US);
+    lull_participant_begin_work(&worker, START + TEST_US);
     return_from_yield(&waiter, 2, START + SLICE);
     assert_false(has_foreign_load(2, START + SLICE));
 
-    /* The same if it was at work all along, and has only now come to wait. */
+    /* Nor is the gap foreign if the worker was working all along, and stamps only now. */
     stamp(&worker, 2, START + 2 * SLICE);
     return_from_yield(&waiter, 2, START + 2 * SLICE + TEST_US);
     assert_false(has_foreign_load(2, START + 2 * SLICE + TEST_US));
 }
 
-static void a_slice_that_nobody_accounts_for_is(void **state)
+static void an_unexplained_time_slice_is_foreign_load(void **state)
 {
     (void)state;
     struct lull_participant first = {0};
@@ -86,41 +86,41 @@ static void a_thread_that_wakes_up_and_stamps_first_hides_nothing(void **state)
     struct lull_participant sleeper = {0};
     stamp(&yielder, 9, START);
     stamp(&sleeper, 9, START + SLICE);
-    lull_participant_block(&sleeper);
+    lull_participant_may_block(&sleeper);
     assert_false(has_foreign_load(9, START + SLICE));
     return_from_yield(&yielder, 9, START + SLICE + TEST_US);
     assert_true(has_foreign_load(9, START + SLICE + TEST_US));
 }
 
-static void one_that_needs_proof_blames_a_worker_for_a_while(void **state)
+static void a_participant_that_excuses_work_does_so_for_a_limited_time(void **state)
 {
     (void)state;
     struct lull_participant worker = {0};
-    struct lull_participant waiter = {.needs_proof = true};
+    struct lull_participant waiter = {.excuses_work = true};
     stamp(&worker, 7, START);
-    lull_participant_work(&worker, START);
+    lull_participant_begin_work(&worker, START);
     uint64_t now = START;
     for (; !has_foreign_load(7, now); now += SLICE) {
         return_from_yield(&waiter, 7, now + SLICE);
     }
     assert_in_range(now - START, 400 * TEST_MS, 600 * TEST_MS);
 
-    /* One that has come back to wait explains nothing. */
+    /* A worker that has gone back to waiting no longer explains a gap. */
     stamp(&worker, 8, now);
-    lull_participant_work(&worker, now);
+    lull_participant_begin_work(&worker, now);
     stamp(&worker, 8, now + TEST_US);
     stamp(&waiter, 8, now + 2 * TEST_US);
     return_from_yield(&waiter, 8, now + SLICE);
     assert_true(has_foreign_load(8, now + SLICE));
 }
 
-static void a_sleep_a_move_or_a_hypervisor_shows_none(void **state)
+static void a_sleep_a_migration_or_a_hypervisor_is_not_foreign_load(void **state)
 {
     (void)state;
     struct lull_participant self = {0};
     struct lull_participant other = {0};
     stamp(&self, 5, START);
-    lull_participant_block(&self);
+    lull_participant_may_block(&self);
     stamp(&self, 5, START + SLICE);
     stamp(&other, 6, START);
     return_from_yield(&self, 6, START + 2 * SLICE);
@@ -139,9 +139,9 @@ static uint64_t work_in_steps(int cpu, uint64_t length, uint64_t period)
     uint64_t now = START;
     for (; now < START + 100 * TEST_MS; now += period) {
         stamp(&self, cpu, now);
-        lull_participant_work(&self, now);
+        lull_participant_begin_work(&self, now);
         stamp(&self, cpu, now + length);
-        lull_participant_block(&self);
+        lull_participant_may_block(&self);
     }
     return now;
 }
@@ -184,12 +184,12 @@ static void processes_that_share_the_table_share_what_they_find(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(threads_that_take_turns_share_a_cpu_until_one_is_gone),
+        cmocka_unit_test(threads_that_alternate_share_a_cpu_until_one_is_gone),
         cmocka_unit_test(a_slice_that_a_participant_worked_through_is_not_foreign),
-        cmocka_unit_test(a_slice_that_nobody_accounts_for_is),
+        cmocka_unit_test(an_unexplained_time_slice_is_foreign_load),
         cmocka_unit_test(a_thread_that_wakes_up_and_stamps_first_hides_nothing),
-        cmocka_unit_test(one_that_needs_proof_blames_a_worker_for_a_while),
-        cmocka_unit_test(a_sleep_a_move_or_a_hypervisor_shows_none),
+        cmocka_unit_test(a_participant_that_excuses_work_does_so_for_a_limited_time),
+        cmocka_unit_test(a_sleep_a_migration_or_a_hypervisor_is_not_foreign_load),
         cmocka_unit_test(only_much_work_in_long_stretches_is_computing),
         cmocka_unit_test(processes_that_share_the_table_share_what_they_find),
     };

@@ -1,4 +1,4 @@
-/* What each wait promises on its own: results, deadlines and how it treats its condition. */
+/* The contract of a single wait: its results, its deadline, and how it calls its condition. */
 #include "support/support.h"
 
 #include <lull/lull.h>
@@ -24,19 +24,19 @@ static int init_event(void **state)
     return lull_event_init(&event, 0);
 }
 
-struct looks {
+struct polls {
     unsigned count;
     unsigned true_at;
     uint64_t last_time;
     pthread_t thread;
 };
 
-static bool count_look(void *arg)
+static bool count_poll(void *arg)
 {
-    struct looks *looks = arg;
-    looks->last_time = lull_now();
-    looks->thread = pthread_self();
-    return ++looks->count == looks->true_at;
+    struct polls *polls = arg;
+    polls->last_time = lull_now();
+    polls->thread = pthread_self();
+    return ++polls->count == polls->true_at;
 }
 
 static void the_layout_is_fixed(void **state)
@@ -49,10 +49,10 @@ static void the_layout_is_fixed(void **state)
 static void init_refuses_bad_arguments(void **state)
 {
     (void)state;
-    static lull_event room[2];
-    CHECK_ERROR(lull_event_init(room, 2), -EINVAL, "flag");
-    CHECK_ERROR(lull_event_init(room, LULL_SHARED | 1U << 31), -EINVAL, "flag");
-    void *misaligned = (char *)room + 8;
+    static lull_event storage[2];
+    CHECK_ERROR(lull_event_init(storage, 2), -EINVAL, "flag");
+    CHECK_ERROR(lull_event_init(storage, LULL_SHARED | 1U << 31), -EINVAL, "flag");
+    void *misaligned = (char *)storage + 8;
     CHECK_ERROR(lull_event_init(misaligned, 0), -EINVAL, "align");
 }
 
@@ -83,10 +83,10 @@ static void a_true_condition_beats_any_deadline(void **state)
     const uint64_t deadlines[] = {0, 1, lull_now(), LULL_FOREVER - 1, LULL_FOREVER};
     for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
         for (size_t index = 0; index < TEST_COUNT(deadlines); index++) {
-            struct looks looks = {.true_at = 1};
-            assert_int_equal(waits[kind](count_look, &looks, deadlines[index]), 0);
-            assert_int_equal(looks.count, 1);
-            assert_true(pthread_equal(looks.thread, pthread_self()));
+            struct polls polls = {.true_at = 1};
+            assert_int_equal(waits[kind](count_poll, &polls, deadlines[index]), 0);
+            assert_int_equal(polls.count, 1);
+            assert_true(pthread_equal(polls.thread, pthread_self()));
         }
     }
 }
@@ -97,9 +97,9 @@ static void a_deadline_of_zero_tries_once(void **state)
     uint64_t yields = lull_counter_read(LULL_COUNTER_YIELDS);
     uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
     for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
-        struct looks looks = {0};
-        CHECK_ERROR(waits[kind](count_look, &looks, 0), -ETIMEDOUT, "");
-        assert_int_equal(looks.count, 1);
+        struct polls polls = {0};
+        CHECK_ERROR(waits[kind](count_poll, &polls, 0), -ETIMEDOUT, "");
+        assert_int_equal(polls.count, 1);
     }
     lull_sleep_until(0);
     assert_int_equal(lull_counter_read(LULL_COUNTER_YIELDS), yields);
@@ -109,15 +109,15 @@ static void a_deadline_of_zero_tries_once(void **state)
 static const uint64_t lengths[] = {1,           300,     5 * TEST_US, 80 * TEST_US,
                                    TEST_MS - 1, TEST_MS, 12 * TEST_MS};
 
-static void a_timeout_looks_after_the_deadline(void **state)
+static void a_timeout_polls_after_the_deadline(void **state)
 {
     (void)state;
     for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
         for (size_t index = 0; index < TEST_COUNT(lengths); index++) {
-            struct looks looks = {0};
+            struct polls polls = {0};
             uint64_t deadline = lull_now() + lengths[index];
-            assert_int_equal(waits[kind](count_look, &looks, deadline), -ETIMEDOUT);
-            assert_true(looks.last_time >= deadline);
+            assert_int_equal(waits[kind](count_poll, &polls, deadline), -ETIMEDOUT);
+            assert_true(polls.last_time >= deadline);
         }
     }
 }
@@ -132,16 +132,16 @@ static void a_sleep_never_ends_early(void **state)
     }
 }
 
-/* A condition that takes what it finds is true only once. */
-static void a_condition_is_not_asked_after_saying_yes(void **state)
+/* A condition that consumes what it finds is true only once. */
+static void a_condition_is_not_called_again_once_true(void **state)
 {
     (void)state;
     for (size_t kind = 0; kind < TEST_COUNT(waits); kind++) {
         for (unsigned true_at = 1; true_at < 40; true_at++) {
-            struct looks looks = {.true_at = true_at};
-            int result = waits[kind](count_look, &looks, lull_now() + 100 * TEST_US);
-            assert_true(looks.count <= true_at);
-            assert_int_equal(result, looks.count == true_at ? 0 : -ETIMEDOUT);
+            struct polls polls = {.true_at = true_at};
+            int result = waits[kind](count_poll, &polls, lull_now() + 100 * TEST_US);
+            assert_true(polls.count <= true_at);
+            assert_int_equal(result, polls.count == true_at ? 0 : -ETIMEDOUT);
         }
     }
 }
@@ -151,14 +151,14 @@ static bool notify_and_wait_inside(void *arg)
     lull_event_notify(&event);
     CHECK(lull_event_wait(&event, test_never, NULL, lull_now() + 10 * TEST_US) == -ETIMEDOUT);
     lull_event_notify(&event);
-    return count_look(arg);
+    return count_poll(arg);
 }
 
 static void a_condition_may_use_the_same_event(void **state)
 {
     (void)state;
-    struct looks looks = {.true_at = 2};
-    assert_int_equal(wait_on_event(notify_and_wait_inside, &looks, LULL_FOREVER), 0);
+    struct polls polls = {.true_at = 2};
+    assert_int_equal(wait_on_event(notify_and_wait_inside, &polls, LULL_FOREVER), 0);
 }
 
 static void waits_keep_errno_and_timer_slack(void **state)
@@ -217,9 +217,9 @@ int main(void)
         cmocka_unit_test(a_wait_needs_a_condition),
         cmocka_unit_test_setup(a_true_condition_beats_any_deadline, init_event),
         cmocka_unit_test_setup(a_deadline_of_zero_tries_once, init_event),
-        cmocka_unit_test_setup(a_timeout_looks_after_the_deadline, init_event),
+        cmocka_unit_test_setup(a_timeout_polls_after_the_deadline, init_event),
         cmocka_unit_test_setup(a_sleep_never_ends_early, init_event),
-        cmocka_unit_test_setup(a_condition_is_not_asked_after_saying_yes, init_event),
+        cmocka_unit_test_setup(a_condition_is_not_called_again_once_true, init_event),
         cmocka_unit_test_setup(a_condition_may_use_the_same_event, init_event),
         cmocka_unit_test_setup(waits_keep_errno_and_timer_slack, init_event),
         cmocka_unit_test_setup(far_deadlines_and_wrong_hints_change_nothing, init_event),

@@ -37,8 +37,8 @@ static void serve(lull_event *notified)
     lull_waiter_end(&waiter);
 }
 
-/* Each request is awaited, so one lost wake-up stops everything. */
-static void ask(void *unused, unsigned index)
+/* A client waits for each request to be served, so one lost wake-up makes the test hang. */
+static void send_requests(void *unused, unsigned index)
 {
     (void)unused;
     uint64_t random = test_seed(index);
@@ -57,7 +57,7 @@ static void every_request_is_served_with_an_event_and_without(void **state)
 {
     for (int has_event = 0; has_event <= 1; has_event++) {
         assert_int_equal(set_up(state), 0);
-        struct test_team *team = test_team_start(CLIENTS, ask, NULL);
+        struct test_team *team = test_team_start(CLIENTS, send_requests, NULL);
         serve(has_event ? &event : NULL);
         test_team_join(team);
         assert_int_equal(served, sent);
@@ -122,7 +122,7 @@ static void *start(void *waiter)
     return NULL;
 }
 
-/* As a fiber would. The first thread has gone by then. */
+/* A fiber can do this. The first thread has exited before the second continues. */
 static void a_wait_may_move_to_another_thread(void **state)
 {
     (void)state;

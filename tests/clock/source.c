@@ -1,4 +1,4 @@
-/* Where ticks come from. A process chooses once, so each case runs in a child. */
+/* The choice of the source of ticks. A process chooses only once, so each case runs in a child. */
 #include "support/support.h"
 
 #include "sys/cpu.h"
@@ -9,7 +9,7 @@
 #include <string.h>
 
 struct outcome {
-    const char *name; /* NULL: either */
+    const char *name; /* NULL accepts any source */
     const char *reason;
 };
 
@@ -58,7 +58,7 @@ static void a_counter_that_the_kernel_does_not_use_is_not_trusted(void **state)
     }
 }
 
-static void with_the_kernels_word_it_is_up_to_the_cpu(void **state)
+static void if_the_kernel_uses_the_counter_the_cpu_decides(void **state)
 {
     (void)state;
     bool x86 = strcmp(counter_or_skip(), "tsc") == 0;
@@ -110,7 +110,7 @@ static void race_to_be_first(void *arg)
     }
 }
 
-static void threads_that_come_first_together_agree(void **state)
+static void threads_that_race_to_measure_the_rate_agree(void **state)
 {
     (void)state;
     for (int round = 0; round < 5; round++) {
@@ -122,10 +122,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST_WITH_SYSROOT(a_counter_that_the_kernel_does_not_use_is_not_trusted),
-        TEST_WITH_SYSROOT(with_the_kernels_word_it_is_up_to_the_cpu),
+        TEST_WITH_SYSROOT(if_the_kernel_uses_the_counter_the_cpu_decides),
         TEST_WITH_SYSROOT(the_setting_overrules_the_kernel),
         TEST_WITH_SYSROOT(another_cpus_counter_fails_the_next_create),
-        cmocka_unit_test(threads_that_come_first_together_agree),
+        cmocka_unit_test(threads_that_race_to_measure_the_rate_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

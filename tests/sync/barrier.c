@@ -79,7 +79,7 @@ static void follow_the_model(unsigned parties, uint64_t *random)
         }
         inside[party] = inside[party] && (call == 2 || !complete);
     }
-    /* The memory goes once each party has completed the last full phase. */
+    /* The memory is freed only once every party has completed the last full phase. */
     for (unsigned party = 0; party < parties; party++) {
         assert_true(!inside[party] || lull_barrier_test(barrier, party) == 1);
     }
@@ -97,7 +97,7 @@ static void any_order_of_calls_matches_the_model(void **state)
     }
 }
 
-static void the_most_parties_work(void **state)
+static void the_maximum_number_of_parties_works(void **state)
 {
     (void)state;
     lull_barrier *barrier = create(LULL_MAX_PARTIES);
@@ -113,19 +113,19 @@ static void the_most_parties_work(void **state)
 }
 
 enum {
-    MOST_THREADS = 300
+    MAX_THREADS = 300
 };
 
-/* Plain data, in two copies because a party can be one phase ahead of a reader. */
+/* The data is not atomic. It has two copies, because a party can be one phase ahead of a reader. */
 struct phases {
     lull_barrier *barrier;
     unsigned parties;
     struct test_budget budget;
     bool last[2];
-    unsigned written[2][MOST_THREADS];
+    unsigned written[2][MAX_THREADS];
 };
 
-static void pass_in_some_way(lull_barrier *barrier, unsigned party, uint64_t *random)
+static void complete_in_a_random_way(lull_barrier *barrier, unsigned party, uint64_t *random)
 {
     uint64_t way = test_below(random, 4);
     bool passed = false;
@@ -151,7 +151,7 @@ static void run_phases(void *arg, unsigned party)
             phases->last[phase % 2] = !test_budget_left(&phases->budget);
         }
         test_random_pause(&random);
-        pass_in_some_way(phases->barrier, party, &random);
+        complete_in_a_random_way(phases->barrier, party, &random);
         for (unsigned other = 0; other < phases->parties; other++) {
             CHECK(phases->written[phase % 2][other] == phase);
         }
@@ -178,7 +178,7 @@ static void a_few_threads_keep_in_step(void **state)
 static void many_threads_keep_in_step(void **state)
 {
     (void)state;
-    const unsigned sizes[] = {5, 8, 17, 65, TEST_UNDER_TSAN ? 100 : MOST_THREADS};
+    const unsigned sizes[] = {5, 8, 17, 65, TEST_UNDER_TSAN ? 100 : MAX_THREADS};
     for (size_t index = 0; index < TEST_COUNT(sizes); index++) {
         run_parties(sizes[index]);
     }
@@ -189,7 +189,7 @@ static void wait_once(void *barrier, unsigned party)
     CHECK(lull_barrier_wait(barrier, party, LULL_FOREVER) == 0);
 }
 
-static void arriving_alone_wakes_the_sleepers(void **state)
+static void arriving_without_waiting_wakes_the_sleepers(void **state)
 {
     (void)state;
     lull_barrier *barrier = create(20);
@@ -206,58 +206,59 @@ static void arriving_alone_wakes_the_sleepers(void **state)
 }
 
 enum {
-    SHORT_LIVES = 150
+    SHORT_LIVED_BARRIERS = 150
 };
 
-struct short_lives {
-    lull_barrier *barriers[SHORT_LIVES];
-    atomic_uint returned[SHORT_LIVES];
+struct short_lived {
+    lull_barrier *barriers[SHORT_LIVED_BARRIERS];
+    atomic_uint returned[SHORT_LIVED_BARRIERS];
 };
 
 static void destroy_if_first(void *arg, unsigned party)
 {
-    struct short_lives *lives = arg;
+    struct short_lived *set = arg;
     uint64_t random = test_seed(party);
-    for (unsigned index = 0; index < SHORT_LIVES; index++) {
+    for (unsigned index = 0; index < SHORT_LIVED_BARRIERS; index++) {
         for (unsigned phase = 0; phase <= index % 2; phase++) {
-            pass_in_some_way(lives->barriers[index], party, &random);
+            complete_in_a_random_way(set->barriers[index], party, &random);
         }
-        if (atomic_fetch_add_explicit(&lives->returned[index], 1, memory_order_relaxed) == 0) {
-            lull_barrier_destroy(lives->barriers[index]);
+        if (atomic_fetch_add_explicit(&set->returned[index], 1, memory_order_relaxed) == 0) {
+            lull_barrier_destroy(set->barriers[index]);
         }
     }
 }
 
-/* The sanitizers report a late use, and a barrier that is never freed. */
+/* The sanitizers would report a use after free, or a barrier that is never freed. */
 static void the_first_to_return_may_destroy_it(void **state)
 {
     (void)state;
     for (unsigned parties = 2; parties <= 18; parties *= 3) {
-        struct short_lives lives = {0};
-        for (unsigned index = 0; index < SHORT_LIVES; index++) {
-            lives.barriers[index] = create(parties);
+        struct short_lived set = {0};
+        for (unsigned index = 0; index < SHORT_LIVED_BARRIERS; index++) {
+            set.barriers[index] = create(parties);
         }
-        test_team_run(parties, destroy_if_first, &lives);
-        assert_int_equal(lives.returned[SHORT_LIVES - 1], parties);
+        test_team_run(parties, destroy_if_first, &set);
+        assert_int_equal(set.returned[SHORT_LIVED_BARRIERS - 1], parties);
     }
 }
 
 int main(void)
 {
-    const struct CMUnitTest alone[] = {
+    const struct CMUnitTest single_threaded[] = {
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(any_order_of_calls_matches_the_model),
-        cmocka_unit_test(the_most_parties_work),
+        cmocka_unit_test(the_maximum_number_of_parties_works),
     };
-    const struct CMUnitTest everywhere[] = {
+    const struct CMUnitTest any_policy[] = {
         cmocka_unit_test(a_party_that_timed_out_stays_arrived),
         cmocka_unit_test(a_few_threads_keep_in_step),
     };
     const struct CMUnitTest with_sleepers[] = {
         cmocka_unit_test(many_threads_keep_in_step),
-        cmocka_unit_test(arriving_alone_wakes_the_sleepers),
+        cmocka_unit_test(arriving_without_waiting_wakes_the_sleepers),
         cmocka_unit_test(the_first_to_return_may_destroy_it),
     };
-    return TEST_RUN_UNDER("auto", alone) + TEST_RUN_UNDER("auto sleep yield spin", everywhere) +
+    return TEST_RUN_UNDER("auto", single_threaded) +
+           TEST_RUN_UNDER("auto sleep yield spin", any_policy) +
            TEST_RUN_UNDER("auto sleep", with_sleepers);
 }

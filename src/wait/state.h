@@ -1,0 +1,79 @@
+/* The options and the state of one wait, which wait.c, idle.c and tracing.c share. */
+#ifndef LULL_WAIT_STATE_H
+#define LULL_WAIT_STATE_H
+
+#include "wait/eventcount.h"
+#include "wait/policy.h"
+
+/* Returns where the peer last ran, relative to `cpu`. */
+typedef enum lull_peer (*lull_locate_fn)(void *arg, int cpu);
+
+/*
+ * What the caller knows about its wait. `deadline` and `site` are required, and zero is the default
+ * in the other fields.
+ */
+struct lull_wait_options {
+    uint64_t deadline;
+    uintptr_t site;                     /* waits at one site share their history */
+    struct lull_eventcount *eventcount; /* notified when the condition may have changed, or NULL */
+    lull_locate_fn locate;
+    void *locate_arg;
+    const char *name; /* the name of the waiting call, for the trace */
+    enum lull_baseline baseline;
+    bool is_remote;   /* the peer is on another host */
+    bool is_urgent;   /* other threads are stalled meanwhile, so it must not read files */
+    bool is_measured; /* its CPU time is counted even if tracing is off */
+    /*
+     * The polls are made by another library. One poll may not check everything, or may do work
+     * without reporting it. Notifications may be missing, or be meant for other waits.
+     */
+    bool is_opaque;
+};
+
+/* The stages of a wait, in order. A wait may skip any of them. */
+enum lull_stage {
+    LULL_STAGE_FRESH,
+    LULL_STAGE_OPTIMISTIC, /* spinning without observing, since that has worked recently */
+    LULL_STAGE_FIRST_SPIN,
+    LULL_STAGE_SPIN_OR_YIELD, /* spinning or yielding after the first spin */
+    LULL_STAGE_SLEEPING
+};
+
+/* The state that wait/idle.c keeps once the wait has decided to sleep. */
+struct lull_sleep_state {
+    uint32_t ticket;
+    unsigned spurious_wakeups;
+    uint64_t ignore_until; /* notifications are ignored until this time */
+    uint64_t worked_at;    /* when the polls last seemed to have done work, or 0 */
+    uint64_t woke_at;      /* when the last sleep ended, or 0 */
+    bool has_polled;       /* the next step sleeps, once `polls_left` is 0 */
+    bool used_eventcount;  /* the last sleep was on the eventcount */
+    bool was_notified;     /* a notification ended the last sleep */
+};
+
+struct lull_wait {
+    unsigned polls_left; /* polls until the next decision */
+    enum lull_stage stage;
+    bool expired;
+    bool has_entered; /* it has entered the eventcount */
+    bool traced;      /* it was traced or measured at its first step */
+    bool traces_end;  /* lull_wait_trace_end() must be called */
+    int hint;
+    uint64_t now; /* when it last read the clock, or 0 */
+    struct lull_wait_options options;
+    /* The first step sets the remaining fields. */
+    unsigned history;        /* the index of its site's history */
+    enum lull_action action; /* the policy's last decision */
+    unsigned polls;          /* polls in one burst of spinning */
+    bool quota_checked;
+    uint64_t start;
+    uint64_t late_ns; /* how much sooner it could have ended without its last sleep */
+    struct lull_observations observed;
+    struct lull_sleep_state sleep;
+    /* These are set only if the wait is traced; see wait/tracing.c. */
+    bool sampled;
+    uint64_t sleep_ns;
+    uint64_t cpu_before_call;
+};
+
+#endif

@@ -1,0 +1,6 @@
+lull_test(barrier)
+lull_test(event)
+lull_test(signals SOURCES pingpong.c WRAP aligned_alloc calloc malloc)
+lull_test(syscalls LINK lull-test-kernel)
+lull_test(waiter LINK lull-test-kernel)
+lull_test(wakeups SOURCES pingpong.c)
