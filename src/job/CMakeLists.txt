@@ -26,17 +26,19 @@ lull_add_library(job
   LINK ${CMAKE_DL_LIBS}
   OBJECTS ${objects}
   SOURCES
-    job.c join.c
+    job.c join.c transports.c
 
     bootstrap/directory.c bootstrap/paths.c bootstrap/startup.c
 
-    failure/failure.c failure/liveness.c
+    failure/failure.c failure/listener.c failure/monitor.c
 
-    messaging/backlog.c messaging/receive.c messaging/send.c
+    messaging/backlog.c messaging/send.c
 
-    rma/segment.c
+    rma/access.c rma/segment.c
 
     collectives/collective.c collectives/inter_node.c collectives/intra_node.c collectives/reduce.c
+
+    transport/control.c transport/receive.c
 
     transport/shm/copy.c transport/shm/shm.c
 

@@ -1,15 +1,14 @@
-/* What a rank can ask about its job, and leaving it. */
+/* The calls that read a job's properties and counters, and the export of counters to the trace. */
 #include "job/job.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include "sys/error.h"
 
 static void read_counters(const struct lull_trace_probe *probe, void *arg)
 {
     const lull_job *job = arg;
     struct lull_trace_count counts[LULL_RAIL_COUNTERS + 2] = {
-        [LULL_RAIL_COUNTERS] = {"split_messages", atomic_load(&job->transfers)},
-        {"deferred_accesses", atomic_load(&job->accesses_begun)}};
+        [LULL_RAIL_COUNTERS] = {"split_messages", atomic_load(&job->fragmented_messages)},
+        {"deferred_accesses", atomic_load(&job->started_accesses)}};
     for (lull_rail_counter counter = 0; (unsigned)counter < LULL_RAIL_COUNTERS; counter++) {
         counts[counter].name = lull_rail_counter_name(counter);
         for (int rail = 0; rail < lull_job_rail_count(job); rail++) {
@@ -26,59 +25,9 @@ void lull_job_trace(lull_job *job)
     lull_trace_probe_add(&job->probe);
 }
 
-void lull_job_free(lull_job *job)
+int lull_job_reject_rank(const lull_job *job, int rank)
 {
-    char sentence[LULL_ERROR_BYTES];
-    (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
-    lull_trace_probe_remove(&job->probe);
-    if (job->placement.launcher != NULL) {
-        job->placement.launcher->close(&job->placement);
-    }
-    if (job->engine != NULL) {
-        lull_progress_thread_stop(job->engine);
-    }
-    if (job->network != NULL) {
-        int failure = lull_job_status(job, NULL);
-        job->network->shutdown(job->network, failure < 0 ? failure : -ECANCELED);
-    }
-    lull_engine_destroy(job->engine);
-    lull_backlog_free(&job->backlog);
-    if (job->network != NULL) {
-        job->network->transport.destroy(&job->network->transport);
-    }
-    if (job->shm != NULL) {
-        job->shm->destroy(job->shm);
-    }
-    lull_relay_free(&job->relay);
-    lull_liveness_close(&job->lifelines);
-    lull_directory_free(&job->directory);
-    lull_node_close(&job->node);
-    free(job->placement.local_ranks);
-    free(job->segments);
-    free(job->abandoned);
-    free(job->handlers);
-    free(job);
-    lull_set_error(0, "%s", sentence);
-}
-
-int lull_job_leave(lull_job *job, uint64_t deadline)
-{
-    int result = lull_collectives_claim(&job->collectives);
-    if (result < 0) {
-        return result;
-    }
-    result = lull_collectives_finish(job, deadline);
-    /* The thread that has sealed a verdict may not have passed it on yet. */
-    uint64_t verdict = atomic_load(&job->failure_code);
-    verdict = verdict != 0 ? verdict : lull_failure_code(LULL_CAUSE_LEFT, job->rank, 0);
-    lull_liveness_announce(&job->lifelines, result == 0 ? 0 : verdict);
-    lull_job_free(job);
-    return result;
-}
-
-int lull_job_refuse_rank(const lull_job *job, int rank)
-{
-    return lull_set_error(-EINVAL, "there is no rank %d: the job's are 0 to %d", rank,
+    return lull_set_error(-EINVAL, "there is no rank %d: the job's ranks are 0 to %d", rank,
                           job->size - 1);
 }
 
@@ -105,7 +54,17 @@ int lull_job_host_count(const lull_job *job)
 int lull_job_host_of(const lull_job *job, int rank)
 {
     return rank >= 0 && rank < job->size ? job->directory.locations[rank].node
-                                         : lull_job_refuse_rank(job, rank);
+                                         : lull_job_reject_rank(job, rank);
+}
+
+void *lull_job_segment(const lull_job *job)
+{
+    return job->segments[job->node.self];
+}
+
+size_t lull_job_segment_size(const lull_job *job, int rank)
+{
+    return rank >= 0 && rank < job->size ? job->directory.peers[rank].segment_size : 0;
 }
 
 int lull_job_rail_count(const lull_job *job)
@@ -115,14 +74,13 @@ int lull_job_rail_count(const lull_job *job)
 
 const char *lull_job_rail_name(const lull_job *job, int rail)
 {
-    return rail >= 0 && rail < lull_job_rail_count(job) ? job->network->rails[rail].name : NULL;
+    return rail >= 0 && rail < lull_job_rail_count(job) ? job->rails[rail].name : NULL;
 }
 
 uint64_t lull_rail_counter_read(const lull_job *job, int rail, lull_rail_counter counter)
 {
     return lull_job_rail_name(job, rail) != NULL && (unsigned)counter < LULL_RAIL_COUNTERS
-               ? atomic_load_explicit(&job->network->rails[rail].counters[counter],
-                                      memory_order_relaxed)
+               ? atomic_load_explicit(&job->rails[rail].counters[counter], memory_order_relaxed)
                : 0;
 }
 

@@ -1,33 +1,35 @@
 /*
- * A rank's state. The files beside this one each have one job:
- *
- *   join, startup, pmix     finding the other ranks
- *   directory, paths        what each rank has told the others, and which rails lead to it
- *   send, backlog, receive  messages
- *   segment                 put, get and the atomics
- *   collective, step, relay, reduce   the calls; meeting on a host; between hosts; arithmetic
- *   fate, lifeline          the job's failure, and how the kernel reports a death
- *   shm/, ofi/              the transports
+ * The state of one rank that all modules of the job share. Each module keeps the rest of its state
+ * behind a pointer here. docs/internals/job.md lists the modules in the order of their layers.
  */
 #ifndef LULL_JOB_JOB_H
 #define LULL_JOB_JOB_H
 
 #include "job/bootstrap/directory.h"
-#include "job/bootstrap/startup.h"
-#include "job/collectives/collective.h"
-#include "job/collectives/inter_node.h"
-#include "job/failure/failure.h"
-#include "job/failure/liveness.h"
-#include "job/messaging/backlog.h"
-#include "job/transport/network.h"
-#include "job/transport/shm/quick.h"
-#include "job/transport/transport.h"
+#include "job/bootstrap/launcher.h"
 #include "node/node.h"
-#include "sys/error.h"
 #include "trace/trace.h"
 
+enum {
+    LULL_RAIL_COUNTERS = LULL_RAIL_SENDS + 1,
+    LULL_RAIL_NAME_BYTES = 128
+};
+
+/* What the public calls report about a rail. The network transport writes it. */
+struct lull_rail_stats {
+    char name[LULL_RAIL_NAME_BYTES];
+    _Atomic uint64_t counters[LULL_RAIL_COUNTERS];
+};
+
+/* What the inline send of transport/shm/fast_path.h reads. While it is zero, that path is off. */
+struct lull_rings {
+    struct lull_ring **by_rank; /* NULL for a rank on another node */
+    unsigned ranks;
+    uint32_t slots; /* in each ring */
+};
+
 struct lull_job {
-    /* Read on every send, and never written, but for the verdict once. */
+    /* Sends read these. After the join only `failure_code` is written, and at most once. */
     LULL_OWN_LINE int rank;
     int size;
     struct lull_rings rings;
@@ -35,34 +37,50 @@ struct lull_job {
     size_t handler_count;
     void *arg;
     lull_engine *engine;
-    struct lull_transport *shm;
-    struct lull_network *network;  /* NULL in a job on one host */
-    _Atomic uint64_t failure_code; /* 0 until the job fails */
-    char **segments;               /* by member */
-    atomic_uint *abandoned;        /* by rank: blocking accesses that gave up, and are in flight */
+    struct lull_transport *local;   /* reaches the ranks of this node */
+    struct lull_transport *network; /* reaches all other ranks; NULL in a job of one node */
+    _Atomic uint64_t failure_code;  /* 0 until the job fails; see failure/failure.h */
+    struct lull_backlog *backlog;
+    struct lull_collectives *collectives;
+    struct lull_listeners *listeners;
+    struct lull_monitor *monitor;
+    char **segments;                 /* by member of the node */
+    atomic_uint *abandoned_accesses; /* by rank: blocking accesses that gave up while in flight */
     struct lull_directory directory;
     struct lull_node node;
     struct lull_placement placement;
-    bool handled_on_host[LULL_MAX_HANDLERS];
+    bool has_joined; /* lull_job_join() has succeeded, so there may have been traffic */
+    bool all_local_ranks_handle[LULL_MAX_HANDLERS];
 
-    struct lull_backlog backlog;
-    struct lull_collectives collectives;
-    struct lull_relay relay;
-    LULL_OWN_LINE _Atomic uint64_t transfers; /* messages sent in parts */
-    LULL_OWN_LINE atomic_size_t accesses;     /* in flight, or with `done` not yet over */
-    _Atomic uint64_t accesses_begun;
-    LULL_OWN_LINE struct lull_liveness lifelines;
+    /*
+     * The messages in the backlog, plus the completion callbacks that have not returned. Every send
+     * and every pass reads it. A failure of the job adds a count that is never taken back.
+     */
+    LULL_OWN_LINE atomic_size_t backlog_count;
+    /* The job has quiesced in order to leave, so other ranks may disconnect at any time. */
+    atomic_bool is_leaving;
+    /* The backlog takes no more work. The thread that frees the job sets it, with no other left. */
+    bool is_closed;
+
+    LULL_OWN_LINE _Atomic uint64_t fragmented_messages; /* how many this rank has begun to send */
+
+    /* The accesses that are in flight, or whose `done` callbacks have not returned. */
+    LULL_OWN_LINE atomic_size_t pending_accesses;
+    _Atomic uint64_t started_accesses;
+
+    LULL_OWN_LINE struct lull_rail_stats rails[LULL_MAX_RAILS];
     struct lull_trace_probe probe;
 };
 
+/* Whether `rank` is on the caller's node. It needs the directory to have been indexed. */
 static inline bool lull_job_is_local(const lull_job *job, int rank)
 {
-    return job->rings.by_rank[rank] != NULL;
+    return job->directory.locations[rank].node == job->directory.locations[job->rank].node;
 }
 
 static inline struct lull_transport *lull_job_transport(const lull_job *job, int rank)
 {
-    return lull_job_is_local(job, rank) ? job->shm : &job->network->transport;
+    return lull_job_is_local(job, rank) ? job->local : job->network;
 }
 
 static inline bool lull_job_has_failed(const lull_job *job)
@@ -70,34 +88,33 @@ static inline bool lull_job_has_failed(const lull_job *job)
     return LULL_UNLIKELY(atomic_load_explicit(&job->failure_code, memory_order_relaxed) != 0);
 }
 
-/* Whether the rank has neither a backlog nor an access in flight, and their callbacks are over. */
-static inline bool lull_job_is_settled(const lull_job *job)
+static inline bool lull_job_backlog_is_empty(const lull_job *job)
 {
     /*
-     * Their callbacks begin more of each other, so work could pass from one to the other between
-     * the two looks. It can pass to the first only as a new access.
+     * Pairs with the decrement in messaging/backlog.c. Without it, the caller's next push could
+     * overtake a message that the backlog has just pushed.
      */
-    uint64_t begun = atomic_load(&job->accesses_begun);
-    return atomic_load(&job->accesses) == 0 && lull_backlog_is_empty(&job->backlog) &&
-           atomic_load(&job->accesses_begun) == begun;
+    return atomic_load_explicit(&job->backlog_count, memory_order_acquire) == 0;
 }
 
-/* Returns 0 if the rank can take on more work, or why it cannot. */
-static inline int lull_job_admit(const lull_job *job)
+/* Whether the rank has no backlog and no access in flight, and all their callbacks have returned.
+ */
+static inline bool lull_job_is_drained(const lull_job *job)
 {
-    if (lull_job_has_failed(job)) {
-        return lull_job_status(job, NULL);
-    }
-    return job->backlog.closed ? lull_fail(-ESHUTDOWN, "the rank is leaving the job") : 0;
+    /*
+     * A callback of either kind may start work of the other kind, so work could move from the
+     * second counter to the first between the two checks. That always starts a new access, which
+     * the comparison of `started_accesses` detects.
+     */
+    uint64_t started = atomic_load(&job->started_accesses);
+    return atomic_load(&job->pending_accesses) == 0 && lull_job_backlog_is_empty(job) &&
+           atomic_load(&job->started_accesses) == started;
 }
 
-/* Returns -EINVAL, with a sentence. */
-int lull_job_refuse_rank(const lull_job *job, int rank);
+/* Sets the error message for a rank that the job does not have, and returns -EINVAL. */
+int lull_job_reject_rank(const lull_job *job, int rank);
 
-/* Has the trace, if there is one, record the rank and its counters. */
+/* Registers the rank and its counters with the trace. It does nothing if tracing is off. */
 void lull_job_trace(lull_job *job);
-
-/* Frees a job that has been built up to any point. It keeps the thread's sentence. */
-void lull_job_free(lull_job *job);
 
 #endif

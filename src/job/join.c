@@ -1,18 +1,25 @@
 /*
- * Joining. Each rank:
+ * Joining and leaving a job. To join, each rank does the following.
  *
- *   1. meets the ranks of its host, and maps their queues and segments;
- *   2. if there are other hosts, opens its rails and publishes its card through the launcher, and
- *      fetches its share of the other hosts' cards for its host's directory;
- *   3. connects its lifelines, and waits until every rank has.
+ *   1. It meets the other ranks of its node, and maps their queues and segments.
+ *   2. If there are other nodes, it opens the network transport, publishes its peer info through
+ *      the launcher, and stores its share of all ranks' peer info in the node's directory.
+ *   3. It connects its liveness sockets, and waits until every rank has done so.
  *
- * A rank that fails in the first step or with its rails still publishes its peer info, which says
- * why, so that the other hosts fail with the same sentence and do not wait for it.
+ * A rank that fails in step 1, or in opening the network, still publishes peer info, which holds
+ * its error. The other nodes then fail with the same message instead of waiting for that rank.
  */
-#include "job/job.h"
+#include "job/join.h"
 
 #include "init/init.h"
-#include "job/transport/shm/shm.h"
+#include "job/bootstrap/startup.h"
+#include "job/collectives/collective.h"
+#include "job/failure/failure.h"
+#include "job/failure/listener.h"
+#include "job/failure/monitor.h"
+#include "job/messaging/backlog.h"
+#include "job/rma/segment.h"
+#include "job/transports.h"
 #include "node/rendezvous.h"
 #include "sys/memory.h"
 #include "sys/settings.h"
@@ -21,25 +28,20 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-/* In the order of LULL_TRANSPORT's choices. */
-enum transport {
-    TRANSPORT_AUTO,
-    TRANSPORT_SHM,
-    TRANSPORT_OFI
-};
-
-struct joining {
+struct join {
     lull_job *job;
     lull_job_options options;
     struct lull_peer_info info;
-    bool poses_as_host;
-    bool has_other_hosts;
+    bool is_own_node; /* LULL_TRANSPORT names a network transport, so each rank is a node */
+    bool has_other_nodes;
     uint64_t deadline;
 };
 
-static atomic_uint joins;
+/* A process's n-th join meets the n-th join of the other ranks. */
+static atomic_uint completed_joins;
 
-static int choose_size(size_t *size, enum lull_setting_id id, const char *field)
+/* Replaces a size of 0 with the setting's value, and checks any other against its range. */
+static int resolve_size(size_t *size, enum lull_setting_id id, const char *field)
 {
     const struct lull_setting *setting = lull_setting_describe(id);
     if (*size == 0) {
@@ -50,55 +52,56 @@ static int choose_size(size_t *size, enum lull_setting_id id, const char *field)
     return 0;
 }
 
-static int choose_options(lull_job_options *chosen, const lull_job_options *given)
+/* Checks the caller's options, and copies them to `options` with the defaults filled in. */
+static int resolve_options(lull_job_options *options, const lull_job_options *given)
 {
-    int result = lull_options_copy(chosen, sizeof *chosen, given, "lull_job_options");
+    int result = lull_options_copy(options, sizeof *options, given, "lull_job_options");
     if (result < 0) {
         return result;
     }
-    if (chosen->handler_count > LULL_MAX_HANDLERS) {
+    if (options->handler_count > LULL_MAX_HANDLERS) {
         return lull_set_error(-EINVAL, "handler_count is %zu, and the limit is %u",
-                              chosen->handler_count, LULL_MAX_HANDLERS);
+                              options->handler_count, LULL_MAX_HANDLERS);
     }
-    if (chosen->handler_count > 0 && chosen->handlers == NULL) {
+    if (options->handler_count > 0 && options->handlers == NULL) {
         return lull_fail(-EINVAL, "the job has a handler_count and no handlers");
     }
-    if (chosen->segment_size > LULL_MAX_SEGMENT_SIZE) {
+    if (options->segment_size > LULL_MAX_SEGMENT_SIZE) {
         return lull_set_error(-EINVAL, "segment_size is %zu, and the limit is 1 TiB",
-                              chosen->segment_size);
+                              options->segment_size);
     }
     const struct lull_setting *silence = lull_setting_describe(LULL_SETTING_SILENCE_TIMEOUT);
-    if (chosen->silence_ns == 0) {
-        chosen->silence_ns = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
-    } else if (chosen->silence_ns < silence->min || chosen->silence_ns > silence->max) {
+    if (options->silence_ns == 0) {
+        options->silence_ns = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
+    } else if (options->silence_ns < silence->min || options->silence_ns > silence->max) {
         return lull_set_error(-EINVAL, "silence_ns is %llu ns, but takes %s",
-                              (unsigned long long)chosen->silence_ns, silence->accepted);
+                              (unsigned long long)options->silence_ns, silence->accepted);
     }
-    result = choose_size(&chosen->queue_size, LULL_SETTING_QUEUE_SIZE, "queue_size");
+    result = resolve_size(&options->queue_size, LULL_SETTING_QUEUE_SIZE, "queue_size");
     if (result < 0) {
         return result;
     }
-    /* Adding the lowest bit that is set ends at the next power of two. */
-    while ((chosen->queue_size & (chosen->queue_size - 1)) != 0) {
-        chosen->queue_size += chosen->queue_size & -chosen->queue_size;
+    /* Rounds up to a power of two, by adding the lowest set bit until only one bit is left. */
+    while ((options->queue_size & (options->queue_size - 1)) != 0) {
+        options->queue_size += options->queue_size & -options->queue_size;
     }
-    return choose_size(&chosen->backlog_size, LULL_SETTING_BACKLOG_SIZE, "backlog_size");
+    return resolve_size(&options->backlog_size, LULL_SETTING_BACKLOG_SIZE, "backlog_size");
 }
 
-static int write_card(struct joining *joining)
+/* Fills in the rank's peer info, and copies the handlers into the job. */
+static int describe_rank(struct join *join)
 {
-    lull_job *job = joining->job;
-    const lull_job_options *options = &joining->options;
-    struct lull_peer_info *info = &joining->info;
+    lull_job *job = join->job;
+    const lull_job_options *options = &join->options;
+    struct lull_peer_info *info = &join->info;
     info->header = (struct lull_peer_header){
         .version = LULL_WIRE_VERSION,
-        .leader = joining->poses_as_host ? job->rank : job->placement.local_ranks[0],
+        .leader = join->is_own_node ? job->rank : job->placement.local_ranks[0],
         .machine = job->placement.local_ranks[0],
         .queue_size = options->queue_size,
         .segment_size = options->segment_size,
     };
-    if (joining->has_other_hosts &&
-        getrandom(&info->header.token, sizeof info->header.token, 0) < 0) {
+    if (join->has_other_nodes && getrandom(&info->header.token, sizeof info->header.token, 0) < 0) {
         return lull_fail_errno("get random bytes");
     }
     job->arg = options->arg;
@@ -114,58 +117,65 @@ static int write_card(struct joining *joining)
     return 0;
 }
 
-static int meet_host(struct joining *joining)
+static int join_node(struct join *join)
 {
-    lull_job *job = joining->job;
+    lull_job *job = join->job;
     const struct lull_placement *placement = &job->placement;
-    size_t queue_size = joining->options.queue_size;
-    int members = joining->poses_as_host ? 1 : placement->local_count;
-    /* The shared area holds the directory, then the collectives' state, then the queues. */
-    size_t collectives_at = lull_directory_bytes(job->size);
-    size_t queues_at = collectives_at + lull_round_to_pages(lull_steps_bytes(members));
-    const struct lull_rendezvous meeting = {
+    const struct lull_transport_ops *transport = lull_transport_select(false);
+    size_t queue_size = join->options.queue_size;
+    int members = join->is_own_node ? 1 : placement->local_count;
+    /* The shared area holds the directory, the collectives' state and the transport's queues. */
+    size_t collectives_offset = lull_directory_bytes(job->size);
+    size_t transport_offset =
+        collectives_offset + lull_round_to_pages(lull_collectives_shared_bytes(members));
+    const struct lull_rendezvous rendezvous = {
         .name = placement->name,
         .group = lull_setting_text(LULL_SETTING_JOB),
-        .self = joining->poses_as_host ? 0 : placement->local_index,
+        .self = join->is_own_node ? 0 : placement->local_index,
         .count = members,
-        .ranks = joining->poses_as_host ? &job->rank : placement->local_ranks,
-        .area_bytes = queues_at + lull_shm_bytes(members, queue_size),
+        .ranks = join->is_own_node ? &job->rank : placement->local_ranks,
+        .area_bytes = transport_offset + transport->shared_bytes(members, queue_size),
         .version = LULL_WIRE_VERSION,
         .parameter = queue_size,
         .parameter_name = "queue size",
     };
-    int result = lull_rendezvous_begin(&job->node, &meeting, joining->deadline);
+    int result = lull_rendezvous_begin(&job->node, &rendezvous, join->deadline);
     if (result < 0) {
         return result;
     }
     char *area = job->node.area;
     lull_directory_init(&job->directory, area, job->size);
-    lull_steps_init(&job->collectives.steps, area + collectives_at, members);
-    result = lull_shm_open(job, area + queues_at, queue_size);
+    result = lull_collectives_open(job, area + collectives_offset);
     if (result == 0) {
-        result = lull_backlog_open(job, joining->options.backlog_size);
+        result = transport->open(job, &join->info, area + transport_offset, &job->local);
+    }
+    if (result == 0) {
+        result = lull_backlog_open(job, join->options.backlog_size);
     }
     if (result == 0 && members > 1) {
-        result = lull_liveness_listen_on_node(&job->lifelines, &joining->info);
+        result = lull_liveness_listen_on_node(job, &join->info);
     }
-    lull_directory_store(&job->directory, job->rank, &joining->info);
-    /* The kernel orders each rank's writes to the area before the others' return from this. */
+    lull_directory_store(&job->directory, job->rank, &join->info);
+    /* The barrier's system calls make each member's writes to the area visible to the others. */
     if (result == 0) {
-        result = lull_rendezvous_barrier(&job->node, joining->deadline);
+        result = lull_rendezvous_barrier(&job->node, join->deadline);
     }
     return result < 0 ? result : lull_segments_map(job);
 }
 
-/* Every member checks all peer info, so that all fail alike; each stores its share. */
-static int fetch_cards(struct joining *joining)
+/*
+ * Every member checks the peer info of every rank, so that all members fail in the same way. Each
+ * stores only its own share in the directory.
+ */
+static int fetch_peer_info(struct join *join)
 {
-    lull_job *job = joining->job;
+    lull_job *job = join->job;
     int result = 0;
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
         struct lull_peer_info info = {0};
         result = job->placement.launcher->lookup(&job->placement, rank, &info);
         if (result >= 0) {
-            result = lull_peer_info_check(&info, (size_t)result, rank, &joining->info, job->rank);
+            result = lull_peer_info_check(&info, (size_t)result, rank, &join->info, job->rank);
         }
         if (result == 0 && rank % job->node.count == job->node.self) {
             lull_directory_store(&job->directory, rank, &info);
@@ -174,66 +184,69 @@ static int fetch_cards(struct joining *joining)
     return result;
 }
 
-/* `result` says how far the rank has come on its own host. */
-static int meet_other_hosts(struct joining *joining, int result)
+/* `result` is the outcome of the join so far. If it is an error, the rank publishes that error. */
+static int exchange_peer_info(struct join *join, int result)
 {
-    lull_job *job = joining->job;
-    struct lull_peer_info *info = &joining->info;
+    lull_job *job = join->job;
+    struct lull_peer_info *info = &join->info;
     if (result == 0) {
         result = lull_network_open(job, info);
     }
     if (result == 0) {
-        result =
-            lull_liveness_listen_on_rails(&job->lifelines, info, joining->options.silence_ns != 0);
+        result = lull_liveness_listen_on_rails(job, info, join->options.silence_ns != 0);
     }
     if (result < 0) {
         info->header.error = result;
         (void)snprintf(info->error_message, sizeof info->error_message, "%s", lull_last_error());
     }
-    int published = job->placement.launcher->publish(&job->placement, info, joining->deadline);
+    int published = job->placement.launcher->publish(&job->placement, info, join->deadline);
     if (result < 0) {
         return lull_set_error(result, "%s", info->error_message);
     }
-    return published < 0 ? published : fetch_cards(joining);
+    return published < 0 ? published : fetch_peer_info(join);
 }
 
-static int connect_ranks(struct joining *joining)
+static int connect_ranks(struct join *join)
 {
-    lull_job *job = joining->job;
+    lull_job *job = join->job;
     int result = lull_directory_index(&job->directory);
-    if (result == 0 && joining->has_other_hosts) {
-        result = job->network->start(job->network);
+    if (result == 0 && join->has_other_nodes) {
+        result = job->network->ops->start(job->network);
     }
-    if (result == 0 && joining->has_other_hosts && job->node.self == 0) {
-        result = lull_relay_open(job);
+    if (result == 0 && join->has_other_nodes) {
+        result = lull_collectives_connect(job);
     }
     if (result == 0) {
-        result = lull_liveness_connect(job, joining->options.silence_ns, joining->deadline);
+        result = lull_liveness_connect(job, join->options.silence_ns, join->deadline);
     }
-    return result < 0 ? result : lull_rendezvous_finish(&job->node, joining->deadline);
+    return result < 0 ? result : lull_rendezvous_finish(&job->node, join->deadline);
 }
 
-static void on_launcher_death_report(void *job, int rank)
+static void on_rank_death(void *job, int rank)
 {
     lull_job_fail(job, LULL_CAUSE_LAUNCHER, rank, 0);
 }
 
-/* A rank that has failed by itself takes part too, so that the others hear of it by a lifeline. */
-static int confirm_with_other_hosts(struct joining *joining, int result)
+/*
+ * The last barrier of the join, across all nodes. A rank whose `result` is an error takes part too,
+ * so that the other nodes do not wait for it. They learn of its failure from a liveness socket.
+ */
+static int confirm_join(struct join *join, int result)
 {
-    lull_job *job = joining->job;
-    char sentence[LULL_ERROR_BYTES];
-    (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
+    lull_job *job = join->job;
+    char message[LULL_ERROR_BYTES];
+    (void)snprintf(message, sizeof message, "%s", lull_last_error());
     if (result < 0) {
         lull_node_disconnect(&job->node);
     } else {
-        job->placement.on_death = on_launcher_death_report;
+        job->placement.on_death = on_rank_death;
         job->placement.arg = job;
     }
-    int confirmed = job->placement.launcher->confirm(&job->placement, joining->deadline);
-    return result < 0 ? lull_set_error(result, "%s", sentence) : confirmed;
+    int confirmed = job->placement.launcher->confirm(&job->placement, join->deadline);
+    return result < 0 ? lull_set_error(result, "%s", message) : confirmed;
 }
 
+/* The inline send uses this table in place of looking up the receiver's handlers. */
 static void find_common_handlers(lull_job *job)
 {
     for (unsigned handler = 0; handler < job->handler_count; handler++) {
@@ -242,49 +255,51 @@ static void find_common_handlers(lull_job *job)
                lull_directory_has_handler(&job->directory, job->node.ranks[member], handler)) {
             member++;
         }
-        job->handled_on_host[handler] = member == job->node.count;
+        job->all_local_ranks_handle[handler] = member == job->node.count;
     }
 }
 
-static int join(struct joining *joining)
+static int run_join(struct join *join)
 {
-    lull_job *job = joining->job;
-    job->placement.join_number = atomic_load(&joins);
+    lull_job *job = join->job;
+    job->placement.join_number = atomic_load(&completed_joins);
     int result = lull_startup_place(&job->placement);
     if (result < 0) {
         return result;
     }
     job->rank = job->placement.rank;
     job->size = job->placement.size;
-    uint64_t transport = lull_setting_value(LULL_SETTING_TRANSPORT);
-    joining->poses_as_host = transport == TRANSPORT_OFI && job->size > 1;
-    joining->has_other_hosts = joining->poses_as_host || job->placement.local_count < job->size;
-    result = write_card(joining);
-    if (result == 0 && transport == TRANSPORT_SHM && joining->has_other_hosts) {
-        result = lull_set_error(-EINVAL,
-                                "LULL_TRANSPORT is shm, but only %d of the job's %d ranks "
-                                "are on this host",
-                                job->placement.local_count, job->size);
+    const struct lull_transport_ops *requested = lull_transport_requested();
+    join->is_own_node = requested != NULL && requested->is_network && job->size > 1;
+    join->has_other_nodes = join->is_own_node || job->placement.local_count < job->size;
+    result = describe_rank(join);
+    if (result == 0 && requested != NULL && !requested->is_network && join->has_other_nodes) {
+        result = lull_set_error(
+            -EINVAL, "LULL_TRANSPORT is %s, but only %d of the job's %d ranks are on this host",
+            requested->name, job->placement.local_count, job->size);
     }
     if (result == 0) {
         result = lull_engine_create(NULL, &job->engine);
     }
     if (result == 0) {
-        result = meet_host(joining);
+        result = join_node(join);
     }
-    if (!joining->has_other_hosts) {
-        return result < 0 ? result : connect_ranks(joining);
+    if (!join->has_other_nodes) {
+        return result < 0 ? result : connect_ranks(join);
     }
     if (result < 0) {
         lull_node_disconnect(&job->node);
     }
-    result = meet_other_hosts(joining, result);
+    result = exchange_peer_info(join, result);
     if (result < 0) {
         return result;
     }
-    /* The members' shares complete the directory. From here on a host can fail by itself. */
-    result = lull_rendezvous_barrier(&job->node, joining->deadline);
-    return confirm_with_other_hosts(joining, result < 0 ? result : connect_ranks(joining));
+    /*
+     * After this barrier the directory holds every member's share. An error from here on may strike
+     * one node alone, so every path leads to confirm_join().
+     */
+    result = lull_rendezvous_barrier(&job->node, join->deadline);
+    return confirm_join(join, result < 0 ? result : connect_ranks(join));
 }
 
 int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job **out)
@@ -292,10 +307,10 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
     if (lull_in_callback()) {
         return lull_fail_in_callback();
     }
-    struct joining joining = {.deadline = deadline};
+    struct join join = {.deadline = deadline};
     int result = out != NULL ? lull_init() : lull_fail(-EINVAL, "`out` is NULL");
     if (result == 0) {
-        result = choose_options(&joining.options, options);
+        result = resolve_options(&join.options, options);
     }
     if (result != 0) {
         return result;
@@ -304,19 +319,60 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
     if (job == NULL) {
         return lull_fail_memory();
     }
-    joining.job = job;
-    result = join(&joining);
+    join.job = job;
+    result = run_join(&join);
     if (result < 0) {
         lull_job_free(job);
         return result;
     }
     find_common_handlers(job);
-    if (job->network != NULL) {
-        job->network->has_joined = true;
-    }
-    /* A job of one meets nobody, so it must not put this process out of step with others. */
-    atomic_fetch_add(&joins, job->size > 1);
+    job->has_joined = true;
+    /* A job of one rank meets no other process, so it must not change the numbering of joins. */
+    atomic_fetch_add(&completed_joins, job->size > 1);
     lull_job_trace(job);
     *out = job;
     return 0;
+}
+
+void lull_job_free(lull_job *job)
+{
+    char message[LULL_ERROR_BYTES];
+    (void)snprintf(message, sizeof message, "%s", lull_last_error());
+    lull_trace_probe_remove(&job->probe);
+    if (job->placement.launcher != NULL) {
+        job->placement.launcher->close(&job->placement);
+    }
+    if (job->engine != NULL) {
+        lull_progress_thread_stop(job->engine);
+    }
+    lull_job_shutdown_network(job, lull_job_cancel_status(job));
+    lull_engine_destroy(job->engine);
+    lull_backlog_free(job->backlog);
+    lull_transports_destroy(job);
+    free(job->collectives);
+    lull_listeners_free(job->listeners);
+    lull_monitor_free(job->monitor);
+    lull_directory_free(&job->directory);
+    lull_node_close(&job->node);
+    free(job->placement.local_ranks);
+    free(job->segments);
+    free(job->abandoned_accesses);
+    free(job->handlers);
+    free(job);
+    lull_set_error(0, "%s", message);
+}
+
+int lull_job_leave(lull_job *job, uint64_t deadline)
+{
+    int result = lull_collectives_acquire(job->collectives);
+    if (result < 0) {
+        return result;
+    }
+    result = lull_collectives_leave(job, deadline);
+    /* A thread that has just failed the job may not have announced the failure code yet. */
+    uint64_t code = atomic_load(&job->failure_code);
+    code = code != 0 ? code : lull_failure_code(LULL_CAUSE_LEFT, job->rank, 0);
+    lull_liveness_announce(job, result == 0 ? 0 : code);
+    lull_job_free(job);
+    return result;
 }

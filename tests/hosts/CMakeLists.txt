@@ -24,7 +24,7 @@ set_tests_properties(hosts/loopback-collectives hosts/loopback-messages hosts/lo
 # libFuzzer's, which runs until it is stopped.
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND NOT LULL_SANITIZE)
   add_executable(fuzz-wire fuzz.c ${PROJECT_SOURCE_DIR}/src/job/transport/ofi/wire.c
-                 ${PROJECT_SOURCE_DIR}/src/job/messaging/receive.c)
+                 ${PROJECT_SOURCE_DIR}/src/job/transport/receive.c)
   set_target_properties(fuzz-wire PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_compile_options(fuzz-wire PRIVATE -fsanitize=fuzzer,address,undefined
                          -fno-sanitize-recover=all)

@@ -5,8 +5,8 @@
  */
 #include "hosts/fuzz.h"
 
-#include "job/messaging/receive.h"
 #include "job/transport/ofi/wire.h"
+#include "job/transport/receive.h"
 #include "support/support.h"
 
 #include <stdlib.h>
@@ -47,7 +47,7 @@ static void use_packets(const struct lull_frame *frame, size_t size,
         handlers[record->handler](NULL, &message, NULL);
         struct lull_reassembly *complete = NULL;
         if ((record->flags & LULL_PACKET_FRAGMENT) != 0 &&
-            lull_record_part(record)->total <= LARGEST_TRANSFER) {
+            lull_record_part(record)->message_size <= LARGEST_TRANSFER) {
             const struct lull_packet_header header = {record->size, frame->sender, record->handler,
                                                       record->flags};
             lull_reassembly_add(transfers, &header, lull_record_part(record), message.data,

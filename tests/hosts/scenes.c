@@ -1,5 +1,8 @@
 /* The ranks of test_cluster.py. Each scene checks what it can, and prints what Python checks. */
-#include "job/job.h"
+#include "job/failure/listener.h"
+#include "job/join.h"
+#include "job/transports.h"
+#include "node/rendezvous.h"
 
 #include "job/fixture.h"
 #include "node/rendezvous.h"
@@ -129,7 +132,7 @@ static void broadcast_a_page(void)
 {
     void *page = pattern_create(4096, (uint64_t)my_rank);
     CHECK(lull_job_broadcast(job, job_size - 1, page, 4096, LULL_FOREVER) == 0);
-    CHECK(pattern_holds(page, 4096, (uint64_t)job_size - 1));
+    CHECK(pattern_matches(page, 4096, (uint64_t)job_size - 1));
     free(page);
 }
 
@@ -274,12 +277,12 @@ TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *in
 /* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. That
  * leaves the launcher to report a death, which Open MPI 4 cannot do without hanging. */
 TEST_WRAP(int, lull_liveness_listen_on_rails,
-          (struct lull_liveness * lifelines, struct lull_peer_info *info, bool needs_every_rail))
+          (lull_job * joining, struct lull_peer_info *info, bool needs_every_rail))
 {
     for (int rail = 0; getenv("TEST_DEAF") != NULL && rail < info->header.rail_count; rail++) {
         info->rails[rail].liveness_address.any.sa_family = AF_UNSPEC;
     }
-    return TEST_REAL(lull_liveness_listen_on_rails)(lifelines, info, needs_every_rail);
+    return TEST_REAL(lull_liveness_listen_on_rails)(joining, info, needs_every_rail);
 }
 
 static void try_to_join(const char *what, lull_job_options options, uint64_t deadline)
@@ -325,10 +328,10 @@ static void fail_to_join(void)
 static void join_late(void)
 {
     launch_prepare();
-    test_await(&steps[0], is_odd_one());
+    test_await(&shared_counters[0], is_odd_one());
     try_to_join("first", (lull_job_options){0}, lull_now() + (is_odd_one() ? TEST_SECOND : 0));
-    atomic_fetch_add(&steps[0], 1);
-    test_await(&steps[0], 2);
+    atomic_fetch_add(&shared_counters[0], 1);
+    test_await(&shared_counters[0], 2);
     try_to_join("again", (lull_job_options){0}, lull_now() + TEST_SECOND);
 }
 

@@ -40,7 +40,7 @@ class Conformance(Cluster):
         for program in programs:
             with self.subTest(program):
                 output = self.succeed(hosts, ranks, BUILD / "tests" / f"test-job-{program}",
-                                      TEST_STEPS=str(self.folder / program))
+                                      TEST_COUNTERS_FILE=str(self.folder / program))
                 self.assertIn("[       OK ]", output)
 
     def test_two_ranks_on_two_hosts(self) -> None:
@@ -96,7 +96,7 @@ class Scenes(Cluster):
             self.assertEqual([sentence in line for line in lines], [True] * count, output)
 
     def test_a_join_that_timed_out_stays_final_when_the_late_rank_comes(self) -> None:
-        output = self.succeed("1 1", 2, SCENES, "late", TEST_STEPS=str(self.folder / "steps"),
+        output = self.succeed("1 1", 2, SCENES, "late", TEST_COUNTERS_FILE=str(self.folder / "steps"),
                               **SMALL_BUFFERS)
         self.assertEqual(output.count("refused again: an earlier join has timed out"), 2, output)
 

@@ -1,5 +1,6 @@
 /* Feeds the fuzz target sound frames with a few seeded changes, and a live job spoilt ones. */
 #include "job/transport/ofi/ofi.h"
+#include "job/transports.h"
 
 #include "hosts/fuzz.h"
 #include "job/fixture.h"
@@ -143,9 +144,9 @@ static void a_malformed_frame_fails_the_job(void **state)
 static void pass_barriers(void)
 {
     for (unsigned phase = 1; phase <= 20; phase++) {
-        atomic_fetch_add(&steps[0], 1);
+        atomic_fetch_add(&shared_counters[0], 1);
         barrier();
-        CHECK(atomic_load(&steps[0]) / (unsigned)job_size >= phase);
+        CHECK(atomic_load(&shared_counters[0]) / (unsigned)job_size >= phase);
     }
     size_t note = writes_no_notes ? sizeof(struct lull_frame) + sizeof(struct lull_control_header)
                                   : sizeof(struct lull_written_note);
@@ -168,7 +169,7 @@ TEST_WRAP(void, lull_rail_complete,
            void *arg))
 {
     if (test_take_one(&holds_a_completion)) {
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
         /* If this thread is the engine's leader, no other polls for the failure while it waits. */
         while (lull_job_status(job, NULL) == 0) {
             lull_liveness_check(job, 0);
@@ -197,14 +198,14 @@ static void flush_beside_a_completion(int rank)
         atomic_store(&holds_a_completion, 1);
         CHECK(lull_fetch_add_async(job, 1, 0, 1, &old, NULL, NULL) == 0);
         struct test_team *team = test_team_start(1, progress_to_the_failure, NULL);
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
         CHECK(lull_job_flush(job, LULL_FOREVER) == -ECONNRESET);
         old = 2;
         atomic_store(&has_flushed, 1);
         test_team_join(team);
         CHECK(old == 2);
     }
-    while (!test_is_set(&steps[0])) {
+    while (!test_is_set(&shared_counters[0])) {
         CHECK(lull_progress(lull_job_engine(job)) >= 0);
     }
     CHECK(lull_job_leave(job, 0) < 0);
@@ -232,8 +233,8 @@ static void pile_up_frames(void)
     for (long frame = 0; my_rank == 0 && frame < frames; frame++) {
         CHECK(lull_fetch_add_async(job, 1, 0, 1, NULL, NULL, NULL) == 0);
     }
-    atomic_fetch_add(&steps[0], 1);
-    test_await(&steps[0], 2);
+    atomic_fetch_add(&shared_counters[0], 1);
+    test_await(&shared_counters[0], 2);
     long before = peak_kibibytes();
     quiesce();
     CHECK(my_rank == 0 || TEST_UNDER_TSAN || peak_kibibytes() - before < 4 * frames);

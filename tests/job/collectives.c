@@ -22,14 +22,15 @@ static void keep_in_step(void)
 {
     uint64_t random = test_seed((uint64_t)my_rank);
     struct test_budget budget = test_budget(100 * TEST_MS);
-    for (unsigned phase = 1; !test_is_set(&steps[1]) || phase <= atomic_load(&steps[1]); phase++) {
+    for (unsigned phase = 1;
+         !test_is_set(&shared_counters[1]) || phase <= atomic_load(&shared_counters[1]); phase++) {
         if (my_rank == 0 && !test_budget_left(&budget)) {
-            atomic_store(&steps[1], phase);
+            atomic_store(&shared_counters[1], phase);
         }
         test_random_pause(&random);
-        atomic_fetch_add(&steps[0], 1);
+        atomic_fetch_add(&shared_counters[0], 1);
         complete_after_timeouts(phase % 5 < 3 ? lull_job_barrier : lull_job_quiesce, &random);
-        CHECK(atomic_load(&steps[0]) / (unsigned)job_size >= phase);
+        CHECK(atomic_load(&shared_counters[0]) / (unsigned)job_size >= phase);
     }
 }
 
@@ -44,18 +45,18 @@ static void no_rank_leaves_a_collective_early(void **state)
 
 static void arrive_and_go_away(void)
 {
-    keep_the_network_moving();
+    start_progress_if_networked();
     if (my_rank == 0) {
         uint64_t deadline = lull_now() + TEST_MS;
         CHECK_ERROR(lull_job_barrier(job, deadline), -ETIMEDOUT, "");
         CHECK(lull_now() >= deadline && lull_job_barrier(job, 0) == -ETIMEDOUT);
-        atomic_store(&steps[0], 1);
-        test_await(&steps[1], 2);
+        atomic_store(&shared_counters[0], 1);
+        test_await(&shared_counters[1], 2);
         CHECK(lull_job_barrier(job, lull_job_host_count(job) == 1 ? 0 : LULL_FOREVER) == 0);
     } else {
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
         CHECK(lull_job_barrier(job, LULL_FOREVER) == 0);
-        atomic_fetch_add(&steps[1], 1);
+        atomic_fetch_add(&shared_counters[1], 1);
     }
 }
 
@@ -91,12 +92,12 @@ static void call_from_two_threads(void)
         CHECK_ERROR(lull_job_barrier(job, 0), -EBUSY, "");
         CHECK_ERROR(lull_job_quiesce(job, LULL_FOREVER), -EBUSY, "");
         CHECK_ERROR(lull_job_leave(job, LULL_FOREVER), -EBUSY, "");
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
         test_team_join(team);
     } else {
-        keep_the_network_moving();
+        start_progress_if_networked();
         CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
         wait_in_the_barrier(NULL, 0);
     }
 }
@@ -230,7 +231,7 @@ static void leave_alone(int rank)
     const lull_handler_fn handlers[] = {check_pattern};
     unsigned descriptors = test_count_entries("/proc/self/fd");
     join((lull_job_options){.handlers = handlers, .handler_count = 1, .queue_size = TINY_QUEUE});
-    test_await(&steps[0], (unsigned)rank);
+    test_await(&shared_counters[0], (unsigned)rank);
     int cancelled = 0;
     for (int round = 0; round < 3 && rank == 0; round++) {
         CHECK(lull_send_async(job, 1, 0, &(struct iovec){large, sizeof large}, 1, 0,
@@ -242,7 +243,7 @@ static void leave_alone(int rank)
     job = NULL;
     CHECK(cancelled == (rank == 0 ? 3 : 0));
     CHECK(has_network || test_count_entries("/proc/self/fd") == descriptors);
-    atomic_store(&steps[0], 1);
+    atomic_store(&shared_counters[0], 1);
 }
 
 static void leave_quiesces_and_frees_the_job_in_any_case(void **state)
@@ -257,10 +258,10 @@ static void give_up_then_send_and_leave(int rank)
 {
     const lull_handler_fn handlers[] = {check_pattern};
     join((lull_job_options){.handlers = handlers, .handler_count = 1, .arg = &received});
-    test_await(&steps[0], rank == 0);
+    test_await(&shared_counters[0], rank == 0);
     CHECK(lull_job_quiesce(job, 0) == -ETIMEDOUT);
-    atomic_fetch_add(&steps[0], 1);
-    test_await(&steps[0], 2);
+    atomic_fetch_add(&shared_counters[0], 1);
+    test_await(&shared_counters[0], 2);
     if (rank == 0) {
         test_sleep(20 * TEST_MS);
         CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
@@ -271,10 +272,10 @@ static void give_up_then_send_and_leave(int rank)
 
 static void give_up_alone(void)
 {
-    test_await(&steps[0], (unsigned)my_rank);
+    test_await(&shared_counters[0], (unsigned)my_rank);
     CHECK(lull_job_quiesce(job, my_rank == 0 ? 0 : LULL_FOREVER) ==
           (my_rank == 0 ? -ETIMEDOUT : 0));
-    atomic_store(&steps[0], 1);
+    atomic_store(&shared_counters[0], 1);
 }
 
 static void leave_completes_a_quiesce_that_timed_out_before_its_own(void **state)

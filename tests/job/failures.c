@@ -55,14 +55,14 @@ static void wait_in_some_manner(int rank)
 {
     test_setenv("LULL_WAIT", manner == SPINNING ? "spin" : NULL);
     join((lull_job_options){.segment_size = 8});
-    atomic_fetch_add(&steps[READY], 1);
-    test_await(&steps[DONE], rank != 0);
+    atomic_fetch_add(&shared_counters[READY], 1);
+    test_await(&shared_counters[DONE], rank != 0);
     int result = 0;
     while (result >= 0) {
         result = manner <= SPINNING ? wait_for_ever() : poll_once();
     }
     check_dead(result);
-    atomic_store(&steps[DONE], 1);
+    atomic_store(&shared_counters[DONE], 1);
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
 }
 
@@ -81,8 +81,8 @@ static void outlive_the_parent(void *arg)
 {
     (void)arg;
     CHECK(prctl(PR_SET_PDEATHSIG, 0) == 0);
-    atomic_fetch_add(&steps[READY], 1);
-    test_await(&steps[DONE], 1);
+    atomic_fetch_add(&shared_counters[READY], 1);
+    test_await(&shared_counters[DONE], 1);
 }
 
 static void fork_and_wait(int rank)
@@ -91,10 +91,10 @@ static void fork_and_wait(int rank)
     if (rank == victim) {
         test_fork(outlive_the_parent, NULL);
     } else {
-        atomic_fetch_add(&steps[READY], 1);
+        atomic_fetch_add(&shared_counters[READY], 1);
     }
     check_dead(wait_for_ever());
-    atomic_store(&steps[DONE], 1);
+    atomic_store(&shared_counters[DONE], 1);
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
 }
 
@@ -111,7 +111,7 @@ static void rest_after_a_death(int rank)
     (void)rank;
     join((lull_job_options){0});
     CHECK(lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
-    atomic_fetch_add(&steps[READY], 1);
+    atomic_fetch_add(&shared_counters[READY], 1);
     check_dead(wait_for_ever());
     uint64_t before = lull_counter_read(LULL_COUNTER_SLEEPS);
     uint64_t start = lull_now();
@@ -136,14 +136,14 @@ static void wait_for_a_stopped_rank(int rank)
 {
     static const lull_handler_fn handlers[] = {check_pattern};
     join((lull_job_options){.handlers = handlers, .handler_count = 1, .arg = &received});
-    atomic_fetch_add(&steps[READY], 1);
+    atomic_fetch_add(&shared_counters[READY], 1);
     if (rank == victim) {
         CHECK(raise(SIGSTOP) == 0);
     } else {
         CHECK(send_pattern(victim, 0, 50000, 0, LULL_FOREVER) == 0);
         CHECK(lull_job_barrier(job, lull_now() + 300 * TEST_MS) == -ETIMEDOUT);
         CHECK(lull_job_status(job, NULL) == 0);
-        atomic_store(&steps[DONE], 1);
+        atomic_store(&shared_counters[DONE], 1);
     }
     barrier();
     leave();
@@ -157,7 +157,7 @@ static void a_stopped_rank_is_not_dead(void **state)
     victim = 1;
     start(2, wait_for_a_stopped_rank);
     CHECK(waitpid(ranks[victim], &status, WUNTRACED) == ranks[victim] && WIFSTOPPED(status));
-    test_await(&steps[DONE], 1);
+    test_await(&shared_counters[DONE], 1);
     CHECK(kill(ranks[victim], SIGCONT) == 0 && reap(2) == 0);
 }
 
@@ -187,8 +187,8 @@ static void abort_in_a_callback(void *arg)
 static void go_alone(int rank)
 {
     join((lull_job_options){0});
-    atomic_fetch_add(&steps[READY], 1);
-    test_await(&steps[READY], 3);
+    atomic_fetch_add(&shared_counters[READY], 1);
+    test_await(&shared_counters[READY], 3);
     if (rank != victim) {
         const char *words[] = {"without leaving", "without the others", "aborted"};
         int error = way_out == ABORTING ? -ECONNABORTED : -ECONNRESET;
@@ -221,8 +221,8 @@ static void a_rank_that_goes_alone_fails_the_job(void **state)
 static void abort_with_no_free_descriptor(int rank)
 {
     join((lull_job_options){0});
-    atomic_fetch_add(&steps[READY], 1);
-    test_await(&steps[READY], 3);
+    atomic_fetch_add(&shared_counters[READY], 1);
+    test_await(&shared_counters[READY], 3);
     if (rank == victim) {
         struct rlimit limit;
         CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);

@@ -56,7 +56,7 @@ int next_rank(void)
     return (my_rank + 1) % job_size;
 }
 
-bool is_near(int rank)
+bool is_local(int rank)
 {
     return lull_job_host_of(job, rank) == lull_job_host_of(job, my_rank);
 }
@@ -72,7 +72,7 @@ void run_ranks(int ranks, void (*run)(int rank))
     launch(ranks, run);
 }
 
-void keep_the_network_moving(void)
+void start_progress_if_networked(void)
 {
     CHECK(lull_job_host_count(job) == 1 ||
           lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
@@ -122,7 +122,7 @@ void pattern_fill(void *data, size_t size, uint64_t key)
     }
 }
 
-bool pattern_holds(const void *data, size_t size, uint64_t key)
+bool pattern_matches(const void *data, size_t size, uint64_t key)
 {
     unsigned char period[PERIOD + sizeof(uint64_t)];
     fill_period(period, size, key);
@@ -145,7 +145,7 @@ void *pattern_create(size_t size, uint64_t key)
 void check_pattern(lull_job *from, const lull_message *message, void *arg)
 {
     CHECK(from == job && arg == &received && (uintptr_t)message->data % 8 == 0);
-    CHECK(pattern_holds(message->data, message->size, (uint64_t)message->rank));
+    CHECK(pattern_matches(message->data, message->size, (uint64_t)message->rank));
     atomic_fetch_add(&received, 1);
 }
 

@@ -28,7 +28,7 @@ void run_plan(struct plan plan);
 void run_ranks(int ranks, void (*run)(int rank));
 
 /* Between hosts, what a rank has begun moves only while it makes progress. */
-void keep_the_network_moving(void);
+void start_progress_if_networked(void);
 
 /* These check that the call succeeds, with no deadline. */
 void join(lull_job_options options);
@@ -39,14 +39,14 @@ void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsig
 void progress_to(const atomic_uint *value, unsigned least);
 
 int next_rank(void);
-bool is_near(int rank);
+bool is_local(int rank);
 
 /* Under TSan, or in an emulator, where TEST_SLOW is set. */
 bool test_is_slow(void);
 
 /* Bytes that depend on the key, the size and their place. */
 void pattern_fill(void *data, size_t size, uint64_t key);
-bool pattern_holds(const void *data, size_t size, uint64_t key);
+bool pattern_matches(const void *data, size_t size, uint64_t key);
 
 /* Memory for free(). */
 void *pattern_create(size_t size, uint64_t key);

@@ -64,10 +64,10 @@ static void be_rank_one_twice(int rank)
 static void come_after_a_refusal(int rank)
 {
     test_setenv("LULL_SIZE", rank == 1 ? "4" : "3");
-    test_await(&steps[0], rank == 2);
+    test_await(&shared_counters[0], rank == 2);
     int result = try_to_join(0, lull_now() + 5 * TEST_SECOND);
     CHECK(result == -EINVAL && strstr(lull_last_error(), "rank 1 expects 4 ranks") != NULL);
-    atomic_store(&steps[0], 1);
+    atomic_store(&shared_counters[0], 1);
 }
 
 TEST_WRAP(int, lull_rendezvous_begin,
@@ -98,9 +98,9 @@ static void give_up_once(int rank)
 {
     if (rank == 1) {
         CHECK_ERROR(try_to_join(0, lull_now() + 10 * TEST_MS), -ETIMEDOUT, "rank");
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
     }
-    test_await(&steps[0], rank == 2);
+    test_await(&shared_counters[0], rank == 2);
     CHECK(try_to_join(0, LULL_FOREVER) == 0);
     leave();
 }
@@ -192,14 +192,14 @@ static void join_as_nobody(void *arg)
 {
     (void)arg;
     uid_t owner = geteuid();
-    become_nobody(&steps[0]);
+    become_nobody(&shared_counters[0]);
     check_the_socket_is_shut(owner);
     CHECK_ERROR(try_to_join(0, lull_now() + 20 * TEST_MS), -ETIMEDOUT, "rank 0");
 }
 
 static void open_as_nobody(void *path)
 {
-    become_nobody(&steps[0]);
+    become_nobody(&shared_counters[0]);
     CHECK(open(path, O_RDONLY | O_CLOEXEC) < 0 && (errno == EACCES || errno == EPERM));
 }
 

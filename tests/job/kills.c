@@ -123,7 +123,7 @@ static void work_until_a_death(int rank)
     atomic_store(&has_traffic, true);
     struct test_team *team = test_team_start(round_number % 4 == 1, sleep_beside, NULL);
     CHECK(round_number % 4 != 2 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
-    atomic_fetch_add(&steps[READY], 1);
+    atomic_fetch_add(&shared_counters[READY], 1);
     int result = 0;
     while (result == 0) {
         result = do_something(&kinds, &random);

@@ -15,7 +15,7 @@ enum {
     MOST_LAUNCHES = 4096
 };
 
-atomic_uint *steps;
+atomic_uint *shared_counters;
 
 static char job_name[64];
 
@@ -62,13 +62,14 @@ static void become_rank(void *arg)
     }
 }
 
-/* Under mpirun the ranks share the file in TEST_STEPS, and each job takes the next part of it. */
-static void take_fresh_steps(void)
+/* Under mpirun the ranks share the file in TEST_COUNTERS_FILE, and each job takes the next part of
+ * it. */
+static void take_fresh_counters(void)
 {
     static atomic_uint *all;
     static size_t launches;
-    size_t bytes = sizeof *steps * STEPS * MOST_LAUNCHES;
-    const char *path = getenv("TEST_STEPS");
+    size_t bytes = sizeof *shared_counters * SHARED_COUNTERS * MOST_LAUNCHES;
+    const char *path = getenv("TEST_COUNTERS_FILE");
     if (all == NULL && path == NULL) {
         all = test_shared_create(bytes);
     } else if (all == NULL) {
@@ -78,7 +79,7 @@ static void take_fresh_steps(void)
         CHECK(all != MAP_FAILED && close(fd) == 0);
     }
     CHECK(launches < MOST_LAUNCHES);
-    steps = all + STEPS * launches++;
+    shared_counters = all + SHARED_COUNTERS * launches++;
 }
 
 /* That is slow, so the children inherit it. Listing its parameters starts it. */
@@ -96,7 +97,7 @@ static void start_libfabric(void)
 
 void launch_prepare(void)
 {
-    take_fresh_steps();
+    take_fresh_counters();
     (void)snprintf(job_name, sizeof job_name, "test-%d-%llx", getpid(),
                    (unsigned long long)lull_now());
     if (getenv("LULL_TRANSPORT") != NULL) {
@@ -111,9 +112,9 @@ pid_t launch_rank(int rank, int ranks, void (*run)(int rank))
 
 void launch(int ranks, void (*run)(int rank))
 {
-    if (getenv("TEST_STEPS") != NULL) {
+    if (getenv("TEST_COUNTERS_FILE") != NULL) {
         if (ranks == get_number("OMPI_COMM_WORLD_SIZE")) {
-            take_fresh_steps();
+            take_fresh_counters();
             run(get_number("PMIX_RANK"));
         }
         return;

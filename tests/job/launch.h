@@ -13,9 +13,9 @@
 #include <lull/job.h>
 
 /* Shared by all ranks and zero at first, to take turns without lull. */
-extern atomic_uint *steps;
+extern atomic_uint *shared_counters;
 enum {
-    STEPS = 8
+    SHARED_COUNTERS = 8
 };
 
 /*

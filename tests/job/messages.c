@@ -137,7 +137,7 @@ static void reply_twice(lull_job *from, const lull_message *message, void *arg)
     CHECK(lull_reply(message, 0, data, message->size, 0) == 0);
     CHECK(lull_reply(message, 0, data, message->size, LULL_ORDERED) == 0);
     free(data);
-    CHECK(pattern_holds(message->data, message->size, (uint64_t)message->rank));
+    CHECK(pattern_matches(message->data, message->size, (uint64_t)message->rank));
 }
 
 static void ask_with_pauses(void)
@@ -167,14 +167,14 @@ static void no_request_or_reply_loses_its_wake_up(void **state)
 static void send_and_call_no_more(void)
 {
     const size_t sizes[] = {0, 8, 900, 3000, 100000};
-    keep_the_network_moving();
+    start_progress_if_networked();
     for (unsigned round = 0; round < TEST_COUNT(sizes); round++) {
         if (my_rank == 0) {
             CHECK(send_pattern(1, 0, sizes[round], 0, LULL_FOREVER) == 0);
-            test_await(&steps[0], round + 1);
+            test_await(&shared_counters[0], round + 1);
         } else {
             progress_to(&received, round + 1);
-            atomic_fetch_add(&steps[0], 1);
+            atomic_fetch_add(&shared_counters[0], 1);
         }
     }
 }
@@ -197,19 +197,19 @@ static void flush_and_call_no_more(void)
         send_bytes(1, 0, "", 0, 0);
         CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
         for (unsigned sent = 1; sent < count && lull_send(job, 1, 0, "", 0, 0, 0) == 0; sent++) {
-            atomic_store(&steps[1], sent);
+            atomic_store(&shared_counters[1], sent);
             for (uint64_t end = lull_now() + 3 * TEST_US; lull_now() < end;) {
             }
         }
-        CHECK(send_pattern(1, 0, 100000, 0, 0) == 0 || is_near(1));
-        atomic_store(&steps[0], 1);
+        CHECK(send_pattern(1, 0, 100000, 0, 0) == 0 || is_local(1));
+        atomic_store(&shared_counters[0], 1);
         CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
-        test_await(&steps[0], 2);
+        test_await(&shared_counters[0], 2);
     } else {
         progress_to(&received, 1);
-        test_await(&steps[0], 1);
-        progress_to(&received, atomic_load(&steps[1]) + 1 + !is_near(0));
-        atomic_store(&steps[0], 2);
+        test_await(&shared_counters[0], 1);
+        progress_to(&received, atomic_load(&shared_counters[1]) + 1 + !is_local(0));
+        atomic_store(&shared_counters[0], 2);
     }
 }
 
@@ -226,7 +226,7 @@ static int fail_once(lull_source *source, void *polls)
     if (atomic_fetch_add((atomic_uint *)polls, 1) != 1) {
         return 0;
     }
-    atomic_store(&steps[0], 1);
+    atomic_store(&shared_counters[0], 1);
     return lull_set_error(-EDOM, "the test's source");
 }
 
@@ -235,7 +235,7 @@ static void send_beside_a_failing_source(void)
     static atomic_uint polls;
     atomic_store(&polls, 0);
     if (my_rank == 1) {
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
         return;
     }
     const lull_source_options options = {.size = sizeof options, .poll = fail_once, .arg = &polls};
@@ -256,9 +256,9 @@ static void receive_late(void)
 {
     if (my_rank == 0) {
         CHECK(send_pattern(1, 0, 8, 0, LULL_FOREVER) == 0);
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
     } else {
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
         CHECK(lull_job_rank(job) == 1 && lull_job_size(job) == 2 && lull_job_engine(job) != NULL);
         CHECK(atomic_load(&received) == 0);
         progress_to(&received, 1);
@@ -275,10 +275,10 @@ static void serve_from_the_progress_thread(void)
 {
     if (my_rank == 0) {
         ask_with_pauses();
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
     } else {
         CHECK(lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
     }
 }
 

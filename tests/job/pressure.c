@@ -89,20 +89,21 @@ static void a_forwarding_ring_keeps_its_order(void **state)
     }
 }
 
-/* Rank 1 stays out of lull until rank 0 has said in steps[0] how many messages it is owed. */
+/* Rank 1 stays out of lull until rank 0 has said in shared_counters[0] how many messages it is
+ * owed. */
 static bool receives_late(void)
 {
     if (my_rank == 1) {
-        test_await(&steps[0], 1);
+        test_await(&shared_counters[0], 1);
         quiesce();
-        CHECK(atomic_load(&received) == atomic_load(&steps[0]));
+        CHECK(atomic_load(&received) == atomic_load(&shared_counters[0]));
     }
     return my_rank == 1;
 }
 
 static void owe(unsigned messages)
 {
-    atomic_store(&steps[0], messages);
+    atomic_store(&shared_counters[0], messages);
     quiesce();
 }
 
@@ -121,7 +122,7 @@ static void time_out_on_a_full_queue(void)
     CHECK(lull_now() >= deadline && accepted > 0);
     /* One rank's full queue holds up no other's. */
     CHECK(send_pattern(0, 0, 40, 0, LULL_FOREVER) == 0);
-    atomic_store(&steps[0], accepted + 1);
+    atomic_store(&shared_counters[0], accepted + 1);
     CHECK(send_pattern(1, 0, 40, LULL_ORDERED, LULL_FOREVER) == 0);
     quiesce();
 }
@@ -135,7 +136,7 @@ static void time_out_midway(void)
     CHECK_ERROR(send_pattern(1, 0, 20 * TINY_QUEUE, LULL_ORDERED, lull_now() + TEST_MS), -ETIMEDOUT,
                 "");
     CHECK_ERROR(send_pattern(1, 0, 9 * TINY_QUEUE, 0, 0), -ETIMEDOUT, "");
-    atomic_store(&steps[0], 3);
+    atomic_store(&shared_counters[0], 3);
     CHECK(send_pattern(1, 0, 7 * TINY_QUEUE, LULL_ORDERED, LULL_FOREVER) == 0);
     CHECK(send_pattern(1, 0, 8, LULL_ORDERED, LULL_FOREVER) == 0);
     quiesce();
@@ -159,7 +160,7 @@ static void try_a_message_in_parts_until_it_fits(void)
     CHECK(send_pattern(1, 0, 400, 0, 0) == 0);
     CHECK_ERROR(send_pattern(1, 0, 700, 0, 0), -ETIMEDOUT, "no room");
     CHECK(send_pattern(1, 0, 400, 0, 0) == 0);
-    atomic_store(&steps[0], 3);
+    atomic_store(&shared_counters[0], 3);
     for (int result = -ETIMEDOUT; result != 0;) {
         result = send_pattern(1, 0, 700, 0, 0);
         CHECK(result == 0 || result == -ETIMEDOUT);
@@ -177,7 +178,7 @@ static void send_against_deadlines(void *arg, unsigned index)
         int result = send_pattern(0, 0, test_below(&random, 4 * TINY_QUEUE),
                                   (unsigned)test_below(&random, 2), deadline);
         CHECK(result == 0 || result == -ETIMEDOUT);
-        atomic_fetch_add(&steps[0], result == 0);
+        atomic_fetch_add(&shared_counters[0], result == 0);
     }
 }
 
@@ -185,7 +186,7 @@ static void time_out_at_random(void)
 {
     test_team_run(2, send_against_deadlines, NULL);
     quiesce();
-    CHECK(my_rank != 0 || atomic_load(&received) == atomic_load(&steps[0]));
+    CHECK(my_rank != 0 || atomic_load(&received) == atomic_load(&shared_counters[0]));
 }
 
 static void a_send_that_times_out_delivers_nothing(void **state)
@@ -237,7 +238,7 @@ static void run_into_the_cap(void)
     /* Borrowed bytes do not count against the cap. */
     struct iovec large = {pattern_create(4 * BACKLOG, 0), 4 * BACKLOG};
     CHECK(lull_send_async(job, 1, 0, &large, 1, 0, free_when_sent, large.iov_base) == 0);
-    atomic_store(&steps[0], atomic_load(&accepted) + 1);
+    atomic_store(&shared_counters[0], atomic_load(&accepted) + 1);
     CHECK(send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
     quiesce();
     CHECK(atomic_load(&received) == 1);
@@ -249,9 +250,9 @@ static void run_into_the_cap_again_and_again(void)
         run_into_the_cap();
         atomic_store(&received, 0);
         CHECK(lull_job_barrier(job, LULL_FOREVER) == 0);
-        atomic_store(&steps[0], 0);
-        atomic_fetch_add(&steps[1], 1);
-        test_await(&steps[1], 2 * ((unsigned)round + 1));
+        atomic_store(&shared_counters[0], 0);
+        atomic_fetch_add(&shared_counters[1], 1);
+        test_await(&shared_counters[1], 2 * ((unsigned)round + 1));
     }
 }
 

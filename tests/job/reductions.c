@@ -21,7 +21,7 @@ static void split_barriers(void)
     CHECK_ERROR(lull_job_barrier_test(job), -EINVAL, "not arrived");
     for (unsigned phase = 1; phase <= 30; phase++) {
         test_random_pause(&random);
-        atomic_fetch_add(&steps[0], 1);
+        atomic_fetch_add(&shared_counters[0], 1);
         CHECK(lull_job_barrier_arrive(job) == 0);
         CHECK_ERROR(lull_job_barrier_arrive(job), -EALREADY, "already");
         CHECK_ERROR(lull_job_broadcast(job, 0, &word, 8, LULL_FOREVER), -EALREADY, "earlier");
@@ -31,7 +31,7 @@ static void split_barriers(void)
             result = lull_job_barrier_test(job);
         }
         CHECK(result == 1 || (result == 0 && lull_job_barrier(job, LULL_FOREVER) == 0));
-        CHECK(atomic_load(&steps[0]) / (unsigned)job_size >= phase);
+        CHECK(atomic_load(&shared_counters[0]) / (unsigned)job_size >= phase);
     }
     /* Leaving completes it. */
     CHECK(lull_job_barrier_arrive(job) == 0);
@@ -49,9 +49,9 @@ static void arrive_and_compute(void)
     CHECK(lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
     for (unsigned phase = 1; phase <= 10; phase++) {
         CHECK(lull_job_barrier_arrive(job) == 0);
-        test_await(&steps[0], my_rank == 0 ? phase * (unsigned)(job_size - 1) : 0);
+        test_await(&shared_counters[0], my_rank == 0 ? phase * (unsigned)(job_size - 1) : 0);
         barrier();
-        atomic_fetch_add(&steps[0], my_rank != 0);
+        atomic_fetch_add(&shared_counters[0], my_rank != 0);
     }
 }
 
@@ -81,7 +81,7 @@ static void broadcast_from_everywhere(void)
         do {
             result = lull_job_broadcast(job, root, data, size, next_deadline(&random));
         } while (result == -ETIMEDOUT);
-        CHECK(result == 0 && pattern_holds(data, size, round));
+        CHECK(result == 0 && pattern_matches(data, size, round));
         free(data);
     }
 }

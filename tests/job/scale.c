@@ -19,7 +19,7 @@ static void check_huge(lull_job *from, const lull_message *message, void *arg)
     const size_t piece = HUGE_BYTES / LULL_MAX_PIECES;
     CHECK(message->size == HUGE_BYTES);
     for (size_t index = 0; index < LULL_MAX_PIECES; index++) {
-        CHECK(pattern_holds((const char *)message->data + index * piece, piece, index % 7));
+        CHECK(pattern_matches((const char *)message->data + index * piece, piece, index % 7));
     }
     atomic_fetch_add(&received, 1);
 }

@@ -53,7 +53,7 @@ static void move_one_range(size_t offset, size_t size, unsigned round)
         CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
         get(next_rank(), offset, back, size);
     }
-    CHECK(pattern_holds(back, size, (uint64_t)my_rank));
+    CHECK(pattern_matches(back, size, (uint64_t)my_rank));
     free(data);
     free(back);
 }
@@ -69,7 +69,7 @@ static void move_ranges(void)
         barrier();
         move_one_range(offset, size, round);
         barrier();
-        CHECK(pattern_holds(own + offset, size, (uint64_t)((my_rank + job_size - 1) % job_size)));
+        CHECK(pattern_matches(own + offset, size, (uint64_t)((my_rank + job_size - 1) % job_size)));
         CHECK(offset == 0 || own[offset - 1] == 0);
         CHECK(offset + size == LARGE_SEGMENT || own[offset + size] == 0);
         memset(own + offset, 0, size);
@@ -118,7 +118,7 @@ static void move_unpinnable_memory(void)
         memset(back, 0, size);
     }
     barrier();
-    CHECK(pattern_holds(lull_job_segment(job), UNPINNABLE_BYTES, (uint64_t)next_rank()));
+    CHECK(pattern_matches(lull_job_segment(job), UNPINNABLE_BYTES, (uint64_t)next_rank()));
     CHECK(munmap(constant, UNPINNABLE_BYTES) == 0 && munmap(back, UNPINNABLE_BYTES) == 0);
 }
 
@@ -242,7 +242,7 @@ static void check_then_count(lull_job *from, const lull_message *message, void *
 {
     (void)arg;
     const uint64_t *size = message->data;
-    CHECK(pattern_holds(lull_job_segment(from), *size, *size));
+    CHECK(pattern_matches(lull_job_segment(from), *size, *size));
     CHECK(lull_get(job, 0, 0, NULL, 0, 0) == -EDEADLK);
     atomic_fetch_add(&received, 1);
 }
@@ -331,7 +331,7 @@ static enum {
 static void give_up_on_an_access(void)
 {
     if (my_rank == 0) {
-        int expected = is_near(1) ? 0 : -ETIMEDOUT;
+        int expected = is_local(1) ? 0 : -ETIMEDOUT;
         void *data = pattern_create(100000, 0);
         CHECK(given_up != PUT ||
               lull_put(job, 1, 0, data, 100000, lull_now() + TEST_MS) == expected);
@@ -339,25 +339,25 @@ static void give_up_on_an_access(void)
         CHECK(given_up != FETCH_ADD || lull_fetch_add(job, 1, 0, 1, data, 0) == expected);
         CHECK(lull_job_flush(job, 0) == expected);
         free(data);
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
     }
-    test_await(&steps[0], 1);
+    test_await(&shared_counters[0], 1);
     quiesce();
-    CHECK(my_rank != 1 || given_up != PUT || pattern_holds(lull_job_segment(job), 100000, 0));
+    CHECK(my_rank != 1 || given_up != PUT || pattern_matches(lull_job_segment(job), 100000, 0));
 }
 
 /* Only the first try is begun, so the others take no memory and cannot land late. */
 static void retry_while_the_target_is_busy(void)
 {
     for (int tries = 0; my_rank == 0 && tries < 100; tries++) {
-        CHECK(lull_fetch_add(job, 1, 0, 1, NULL, 0) == (is_near(1) ? 0 : -ETIMEDOUT));
+        CHECK(lull_fetch_add(job, 1, 0, 1, NULL, 0) == (is_local(1) ? 0 : -ETIMEDOUT));
     }
-    atomic_fetch_add(&steps[0], my_rank == 0);
-    test_await(&steps[0], 1);
+    atomic_fetch_add(&shared_counters[0], my_rank == 0);
+    test_await(&shared_counters[0], 1);
     if (my_rank == 0) {
         uint64_t count = 0;
         get(1, 0, &count, sizeof count);
-        CHECK(count == (is_near(1) ? 100 : 1));
+        CHECK(count == (is_local(1) ? 100 : 1));
     }
     quiesce();
 }
@@ -373,7 +373,7 @@ static void an_access_that_times_out_lets_go_of_its_memory(void **state)
 
 static void put_one_word(void)
 {
-    if (my_rank == 0 && !is_near(1)) {
+    if (my_rank == 0 && !is_local(1)) {
         bool reads_back = lull_job_rail_count(job) > 1 && is_on_verbs();
         put(1, 0, &(uint64_t){1}, sizeof(uint64_t));
         uint64_t operations = 0;
@@ -383,9 +383,9 @@ static void put_one_word(void)
         CHECK(operations == 1U + reads_back);
     }
     if (my_rank == 0) {
-        atomic_store(&steps[0], 1);
+        atomic_store(&shared_counters[0], 1);
     }
-    while (atomic_load(&steps[0]) == 0) {
+    while (atomic_load(&shared_counters[0]) == 0) {
         CHECK(lull_progress(lull_job_engine(job)) >= 0);
     }
 }
@@ -422,16 +422,16 @@ static void put_past_a_busy_rank(void)
         put(rank, 0, &word, sizeof word);
     }
     barrier();
-    atomic_fetch_add(&steps[0], 1);
-    test_await(&steps[0], 3);
+    atomic_fetch_add(&shared_counters[0], 1);
+    test_await(&shared_counters[0], 3);
     if (my_rank == 0) {
         for (int round = 0; round < 3000; round++) {
             CHECK(lull_put_async(job, 1, 0, &word, sizeof word, NULL, NULL) == 0);
         }
         put(2, 0, &word, sizeof word);
-        atomic_store(&steps[1], 1);
+        atomic_store(&shared_counters[1], 1);
     }
-    test_await(&steps[1], my_rank == 1);
+    test_await(&shared_counters[1], my_rank == 1);
 }
 
 static void a_busy_rank_holds_up_no_access_to_another(void **state)
@@ -456,8 +456,8 @@ static void poll_two_jobs_in_turn(int rank)
             CHECK(lull_fetch_add(jobs[index], 0, 0, 0, &words[index], LULL_FOREVER) == 0);
         }
     }
-    atomic_fetch_add(&steps[0], 1);
-    while (atomic_load(&steps[0]) < 2) {
+    atomic_fetch_add(&shared_counters[0], 1);
+    while (atomic_load(&shared_counters[0]) < 2) {
         CHECK(lull_progress(lull_job_engine(jobs[1])) >= 0);
     }
     for (size_t index = 0; index < 2; index++) {

@@ -1,5 +1,5 @@
 /* A thread begins something and calls no more, so the rank's sleeping thread must see to it. */
-#include "job/job.h"
+#include "job/failure/failure.h"
 
 #include "job/fixture.h"
 
@@ -45,9 +45,9 @@ static void begin_beside_a_sleeper(void)
         test_team_await_sleep(team);
         begin(&done);
         test_team_join(team);
-        atomic_store(steps, 1);
+        atomic_store(shared_counters, 1);
     } else {
-        test_await(steps, 1);
+        test_await(shared_counters, 1);
     }
 }
 

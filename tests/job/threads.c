@@ -42,7 +42,7 @@ static void receive(lull_job *from, const lull_message *message, void *arg)
     (void)arg;
     const struct label *label = message->data;
     struct inbox *inbox = &inboxes[message->rank];
-    CHECK(pattern_holds(label + 1, message->size - sizeof *label, label->number));
+    CHECK(pattern_matches(label + 1, message->size - sizeof *label, label->number));
     CHECK(!atomic_exchange_explicit(&inbox->seen[label->lane][label->number], true,
                                     memory_order_relaxed));
     atomic_fetch_add_explicit(&inbox->count[label->lane], 1, memory_order_relaxed);

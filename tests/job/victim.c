@@ -40,7 +40,7 @@ void start(int count, void (*run)(int rank))
     for (int rank = 0; rank < count; rank++) {
         ranks[rank] = launch_rank(rank, count, run);
     }
-    test_await(&steps[READY], (unsigned)count);
+    test_await(&shared_counters[READY], (unsigned)count);
 }
 
 int reap(int count)

@@ -6,7 +6,7 @@
 
 enum {
     MOST_RANKS = 4,
-    /* Of `steps`. */
+    /* Of `shared_counters`. */
     READY = 0,
     DONE = 1
 };
@@ -21,7 +21,7 @@ void check_dead(int result);
 
 int wait_for_ever(void);
 
-/* Returns once each rank has added one to steps[READY]. */
+/* Returns once each rank has added one to shared_counters[READY]. */
 void start(int count, void (*run)(int rank));
 
 /* The others must succeed. Returns how the victim has ended. */

@@ -2,7 +2,7 @@
  * The ring against a model that knows who owns each line: random reservations, publications, takes
  * and frees, in any order that threads could make them, and across the wrap of both counts.
  */
-#include "job/transport/shm/quick.h"
+#include "job/transport/shm/fast_path.h"
 #include "support/support.h"
 
 #include <stdlib.h>
@@ -17,7 +17,7 @@ enum {
 
 static const struct lull_ring_shape shape = {SLOTS, BYTES};
 
-LULL_THREAD_LOCAL const struct lull_slot *lull_likely_slot;
+LULL_THREAD_LOCAL const struct lull_slot *lull_next_slot_hint;
 
 enum stage {
     EMPTY,
@@ -57,29 +57,29 @@ static void reserve(struct model *model, uint32_t span, bool quickly)
     uint64_t start = atomic_load(&model->ring->tail);
     uint64_t end = 0;
     uint32_t count = 0;
-    if (quickly && span == 0 && lull_ring_reserve_quickly(model->ring, shape, &count)) {
+    if (quickly && span == 0 && lull_ring_try_reserve_slot(model->ring, shape, &count)) {
         assert_false(model->armed);
-        assert_int_equal(count, lull_slots_in(start));
+        assert_int_equal(count, lull_position_slots(start));
         end = atomic_load(&model->ring->tail);
     } else if (!lull_ring_reserve(model->ring, shape, span, &start, &end)) {
         assert_int_not_equal(model->held, 0);
         return;
     }
     /* Exactly the first sender after an arming is told to ring. */
-    assert_int_equal(start & LULL_RING_MARK, model->armed);
+    assert_int_equal(start & LULL_POSITION_FLAG, model->armed);
     model->armed = false;
-    struct packet *packet = &model->packets[lull_slots_in(start) % SLOTS];
+    struct packet *packet = &model->packets[lull_position_slots(start) % SLOTS];
     assert_int_equal(packet->stage, EMPTY);
     *packet = (struct packet){RESERVED, span, ((uint32_t)end - span) % BYTES / LULL_LINE_BYTES,
-                              start & ~LULL_RING_MARK, end};
+                              start & ~LULL_POSITION_FLAG, end};
     hold_lines(model, packet, true);
     model->held++;
 }
 
 static void take(struct model *model, bool rewind)
 {
-    struct packet *packet = &model->packets[lull_slots_in(model->head) % SLOTS];
-    bool there = lull_ring_peek(model->ring, shape, lull_slots_in(model->head)) != NULL;
+    struct packet *packet = &model->packets[lull_position_slots(model->head) % SLOTS];
+    bool there = lull_ring_peek(model->ring, shape, lull_position_slots(model->head)) != NULL;
     assert_int_equal(there, packet->stage == PUBLISHED);
     if (there) {
         assert_int_equal(packet->start, model->head);
@@ -92,7 +92,7 @@ static void take(struct model *model, bool rewind)
 static void move_on(struct model *model, struct packet *packet)
 {
     if (packet->stage == RESERVED) {
-        lull_ring_publish(model->ring, shape, lull_slots_in(packet->start));
+        lull_ring_publish(model->ring, shape, lull_position_slots(packet->start));
         packet->stage = PUBLISHED;
     } else if (packet->stage == TAKEN) {
         lull_ring_free(model->ring, shape, model->finished, packet->start, packet->end);
@@ -105,7 +105,7 @@ static void move_on(struct model *model, struct packet *packet)
 
 static void arm(struct model *model)
 {
-    enum stage next = model->packets[lull_slots_in(model->head) % SLOTS].stage;
+    enum stage next = model->packets[lull_position_slots(model->head) % SLOTS].stage;
     model->armed = lull_ring_arm(model->ring, model->head);
     assert_int_equal(model->armed, next == EMPTY || next == TAKEN);
 }
@@ -141,7 +141,7 @@ static void it_agrees_with_the_model(void **state)
         uint32_t count = 0U - (uint32_t)test_below(&random, 300);
         model.head =
             lull_position(count, 0U - LULL_LINE_BYTES * (uint32_t)test_below(&random, 999));
-        model.ring->tail = model.ring->freed = model.ring->freed_seen = model.head;
+        model.ring->tail = model.ring->freed = model.ring->freed_cached = model.head;
         for (uint32_t past = count - SLOTS; past != count; past++) {
             lull_ring_publish(model.ring, shape, past);
         }

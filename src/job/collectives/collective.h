@@ -1,25 +1,25 @@
-/* The collective calls, each a series of steps (job/collectives/intra_node.h) that can be resumed.
+/* The state of a rank's collective calls, and the collective part of leaving a job. */
+#ifndef LULL_JOB_COLLECTIVES_COLLECTIVE_H
+#define LULL_JOB_COLLECTIVES_COLLECTIVE_H
+
+#include "job/job.h"
+
+/* Returns how much of the node's shared memory the collectives need. */
+size_t lull_collectives_shared_bytes(int members);
+
+/* Allocates the job's `collectives`, for free() to release. `memory` is that memory, zeroed. */
+int lull_collectives_open(lull_job *job, void *memory);
+
+/* Enables the inter-node collectives, once the network transport has started. */
+int lull_collectives_connect(lull_job *job);
+
+/* Makes the calling thread the only one in a collective call, or returns -EBUSY or -EDEADLK. */
+int lull_collectives_acquire(struct lull_collectives *collectives);
+
+/*
+ * Quiesces the job, and returns once no other rank needs anything more from this one. The caller
+ * must have acquired the collectives.
  */
-#ifndef LULL_JOB_COLLECTIVE_H
-#define LULL_JOB_COLLECTIVE_H
-
-#include "job/collectives/intra_node.h"
-
-struct lull_collectives {
-    LULL_OWN_LINE atomic_bool busy;
-    /* The rest belongs to the thread that set `busy`. */
-    uint32_t call;   /* the signature of the one that has begun and not ended, or 0 */
-    size_t offset;   /* how many of its bytes are done */
-    bool has_inputs; /* the members have copied in the next bytes of an allreduce */
-    bool has_last_wave;
-    uint64_t last_wave;
-    struct lull_steps steps;
-};
-
-/* Sets `busy`, or returns -EBUSY or -EDEADLK. */
-int lull_collectives_claim(struct lull_collectives *collectives);
-
-/* With `busy` set: quiesces, and returns once no other rank needs anything more of this one. */
-int lull_collectives_finish(lull_job *job, uint64_t deadline);
+int lull_collectives_leave(lull_job *job, uint64_t deadline);
 
 #endif

@@ -1,232 +1,223 @@
+/* The schedules of the inter-node collectives, and the source that executes them. */
+#include "job/collectives/inter_node.h"
+
 #include "job/collectives/reduce.h"
-#include "job/job.h"
+#include "job/failure/failure.h"
+#include "job/transport/transport.h"
 
 #include <stdlib.h>
 
 enum {
-    NOBODY = -1
+    NO_NODE = -1
 };
 
-struct lull_kept_note {
-    struct lull_control_header note;
-    int sender;
-    _Alignas(uint64_t) char data[];
-};
-
-/* A host tells one other and then hears from one, in the box for `round`. */
-struct move {
-    uint32_t round;
+/* In a round, a node sends to at most one node and then receives from at most one. */
+struct round {
+    uint32_t tag; /* the `round` in the headers of both messages */
     int to;
     int from;
-    bool replaces; /* what it hears is the outcome */
+    bool receives_result; /* the received data replaces the node's own, and is not combined */
 };
 
-/* These two return false past the last move. */
-static bool plan_dissemination(const struct lull_relay *relay, struct move *move)
+/* Describes the current round of a barrier. Returns false after the last round. */
+static bool plan_dissemination(const struct lull_inter_node *inter, struct round *round)
 {
-    int64_t distance = (int64_t)1 << relay->move;
-    *move = (struct move){.round = (uint32_t)relay->move,
-                          .to = (int)((relay->host + distance) % relay->hosts),
-                          .from = (int)((relay->host + relay->hosts - distance) % relay->hosts)};
-    return distance < relay->hosts;
+    int64_t distance = (int64_t)1 << inter->round;
+    *round = (struct round){.tag = (uint32_t)inter->round,
+                            .to = (int)((inter->self + distance) % inter->nodes),
+                            .from = (int)((inter->self + inter->nodes - distance) % inter->nodes)};
+    return distance < inter->nodes;
 }
 
-static bool plan_doubling(const struct lull_relay *relay, struct move *move)
+/* The same for a phase with data. Messages to and from the extra nodes have the tag 0. */
+static bool plan_doubling(const struct lull_inter_node *inter, struct round *round)
 {
-    int host = relay->host;
-    int width = relay->doubling_hosts;
-    int rounds = __builtin_ctz((unsigned)width);
-    if (host >= width) {
-        *move = (struct move){.to = host - width, .from = host - width, .replaces = true};
-        return relay->move == 0;
+    int self = inter->self;
+    int width = inter->doubling_nodes;
+    int doublings = __builtin_ctz((unsigned)width);
+    if (self >= width) {
+        *round = (struct round){.to = self - width, .from = self - width, .receives_result = true};
+        return inter->round == 0;
     }
-    int guest = relay->hosts - width > host ? host + width : NOBODY;
-    if (relay->move == 0) {
-        *move = (struct move){.to = NOBODY, .from = guest};
-    } else if (relay->move <= rounds) {
-        int partner = host ^ 1 << (relay->move - 1);
-        *move = (struct move){.round = (uint32_t)relay->move, .to = partner, .from = partner};
+    int extra = inter->nodes - width > self ? self + width : NO_NODE;
+    if (inter->round == 0) {
+        *round = (struct round){.to = NO_NODE, .from = extra};
+    } else if (inter->round <= doublings) {
+        int partner = self ^ 1 << (inter->round - 1);
+        *round = (struct round){.tag = (uint32_t)inter->round, .to = partner, .from = partner};
     } else {
-        *move = (struct move){.to = guest, .from = NOBODY};
+        *round = (struct round){.to = extra, .from = NO_NODE};
     }
-    return relay->move <= rounds + 1;
+    return inter->round <= doublings + 1;
 }
 
-static void *data_of(lull_job *job)
+static void *node_data(struct lull_inter_node *inter)
 {
-    const struct lull_steps *steps = &job->collectives.steps;
-    return steps->plan.kind == LULL_STEP_REDUCE_WORD ? (void *)&job->relay.word
-                                                     : lull_step_result(steps, steps->number);
+    const struct lull_intra_node *intra = inter->intra;
+    return intra->phase.kind == LULL_PHASE_REDUCE_WORD
+               ? (void *)&inter->word
+               : lull_intra_node_result(intra, intra->phase_number);
 }
 
-static void tell(lull_job *job, const struct move *move)
+static void send_round(struct lull_inter_node *inter, const struct round *round)
 {
-    const struct lull_step_plan *plan = &job->collectives.steps.plan;
-    const struct lull_control_header note = {.exchange = job->relay.exchange,
-                                             .round = move->round,
-                                             .signature = plan->signature,
-                                             .size =
-                                                 job->relay.has_data ? (uint32_t)plan->size : 0};
-    job->network->send_control(job->network, job->directory.leaders[move->to], &note, data_of(job));
+    const lull_job *job = inter->intra->job;
+    const struct lull_phase *phase = &inter->intra->phase;
+    const struct lull_control_header header = {.sequence = inter->sequence,
+                                               .round = round->tag,
+                                               .signature = phase->signature,
+                                               .size = inter->has_data ? (uint32_t)phase->size : 0};
+    job->network->ops->send_control(job->network, job->directory.leaders[round->to], &header,
+                                    node_data(inter));
 }
 
-/* Returns the note for a round, if it has come. One of another call fails the job. */
-static struct lull_kept_note *look_in_box(lull_job *job, uint32_t round)
+static _Atomic(struct lull_control_message *) *inbox_slot(struct lull_inter_node *inter,
+                                                          uint32_t tag)
 {
-    const struct lull_step_plan *plan = &job->collectives.steps.plan;
-    const struct lull_control_header wanted = {.exchange = job->relay.exchange, .round = round};
-    struct lull_kept_note *kept = atomic_load(&job->relay.boxes[lull_control_slot(&wanted)]);
-    if (kept != NULL &&
-        (kept->note.exchange != wanted.exchange || kept->note.signature != plan->signature ||
-         (kept->note.size != plan->size &&
-          (kept->note.size != 0 || plan->kind != LULL_STEP_BROADCAST)))) {
-        lull_job_fail(job, LULL_CAUSE_MISMATCH, kept->sender, 0);
+    const struct lull_control_header header = {.sequence = inter->sequence, .round = tag};
+    return &inter->intra->job->network->control_inbox.slots[lull_control_slot(&header)];
+}
+
+/* Returns the message with a tag if it has arrived. A message from another call fails the job. */
+static struct lull_control_message *peek_message(struct lull_inter_node *inter, uint32_t tag)
+{
+    const struct lull_phase *phase = &inter->intra->phase;
+    struct lull_control_message *message = atomic_load(inbox_slot(inter, tag));
+    if (message != NULL && (message->header.sequence != inter->sequence ||
+                            message->header.signature != phase->signature ||
+                            (message->header.size != phase->size &&
+                             (message->header.size != 0 || phase->kind != LULL_PHASE_BROADCAST)))) {
+        lull_job_fail(inter->intra->job, LULL_CAUSE_MISMATCH, message->sender, 0);
         return NULL;
     }
-    return kept;
+    return message;
 }
 
-static bool hear(lull_job *job, const struct move *move)
+/* Consumes the round's incoming message. Returns false if it has not arrived. */
+static bool receive_round(struct lull_inter_node *inter, const struct round *round)
 {
-    struct lull_relay *relay = &job->relay;
-    const struct lull_step_plan *plan = &job->collectives.steps.plan;
-    struct lull_kept_note *kept = look_in_box(job, move->round);
-    if (kept == NULL) {
-        /* A host that is in a barrier instead tells its neighbour there, whatever that expects. */
-        look_in_box(job, 0);
+    const struct lull_phase *phase = &inter->intra->phase;
+    struct lull_control_message *message = peek_message(inter, round->tag);
+    if (message == NULL) {
+        /*
+         * A node that has wrongly entered a barrier sends its next node a message with the tag 0,
+         * whichever tag that node is waiting for. Check for it, or both would wait for ever.
+         */
+        peek_message(inter, 0);
         return false;
     }
-    void *data = data_of(job);
-    if (move->replaces || plan->kind == LULL_STEP_BROADCAST) {
-        /* The host that has the data may have members that are still reading it. */
-        if (!relay->has_data || plan->kind != LULL_STEP_BROADCAST) {
-            memcpy(data, kept->data, kept->note.size);
+    void *data = node_data(inter);
+    if (round->receives_result || phase->kind == LULL_PHASE_BROADCAST) {
+        /* Do not rewrite a broadcast's data where it is present, since members may be reading it.
+         */
+        if (!inter->has_data || phase->kind != LULL_PHASE_BROADCAST) {
+            memcpy(data, message->data, message->header.size);
         }
-        relay->has_data |= kept->note.size != 0;
-    } else if (plan->size != 0) {
-        bool is_lower = relay->host < move->from;
-        lull_reduce(plan->type, plan->reduction, data, is_lower ? data : kept->data,
-                    is_lower ? kept->data : data, plan->size);
+        inter->has_data |= message->header.size != 0;
+    } else if (phase->size != 0) {
+        bool is_lower = inter->self < round->from;
+        lull_reduce(phase->type, phase->reduction, data, is_lower ? data : message->data,
+                    is_lower ? message->data : data, phase->size);
     }
-    atomic_store(&relay->boxes[lull_control_slot(&kept->note)], NULL);
-    free(kept);
+    atomic_store(inbox_slot(inter, round->tag), NULL);
+    free(message);
     return true;
 }
 
-static bool begin_exchange(lull_job *job)
+/* Starts the rounds if all members of the node have arrived, and returns whether it did. */
+static bool try_start(struct lull_inter_node *inter)
 {
-    struct lull_relay *relay = &job->relay;
-    const struct lull_steps *steps = &job->collectives.steps;
-    if (!lull_step_has_gathered(steps) || !lull_step_read_root(job, &relay->word)) {
+    struct lull_intra_node *intra = inter->intra;
+    if (!lull_intra_node_all_arrived(intra) || !lull_intra_node_reduce_root(intra, &inter->word)) {
         return false;
     }
-    relay->exchange++;
-    relay->move = 0;
-    relay->has_data = steps->plan.kind != LULL_STEP_BROADCAST || steps->plan.has_data;
-    relay->has_begun = true;
+    inter->sequence++;
+    inter->round = 0;
+    inter->has_data = intra->phase.kind != LULL_PHASE_BROADCAST || intra->phase.has_data;
+    inter->has_started = true;
     return true;
 }
 
 static bool is_active(void *arg)
 {
-    const lull_job *job = arg;
-    /* Pairs with lull_relay_begin(), so that the step's plan is complete. */
-    return atomic_load_explicit(&job->relay.is_active, memory_order_acquire);
+    const struct lull_inter_node *inter = arg;
+    /* Pairs with lull_inter_node_begin(), so that a polling thread sees the current phase. */
+    return atomic_load_explicit(&inter->is_active, memory_order_acquire);
 }
 
-static int advance(lull_source *source, void *arg)
+/* Executes as many rounds as it can, and releases the members after the last. */
+static int poll_rounds(lull_source *source, void *arg)
 {
     (void)source;
-    lull_job *job = arg;
-    struct lull_relay *relay = &job->relay;
-    if (!is_active(job) || lull_job_has_failed(job) ||
-        (!relay->has_begun && !begin_exchange(job))) {
+    struct lull_inter_node *inter = arg;
+    const lull_job *job = inter->intra->job;
+    if (!is_active(inter) || lull_job_has_failed(job) ||
+        (!inter->has_started && !try_start(inter))) {
         return 0;
     }
-    bool is_barrier = job->collectives.steps.plan.kind == LULL_STEP_BARRIER;
-    struct move move;
-    while ((is_barrier ? plan_dissemination : plan_doubling)(relay, &move)) {
-        if (!relay->has_told && move.to != NOBODY) {
-            tell(job, &move);
+    bool is_barrier = inter->intra->phase.kind == LULL_PHASE_BARRIER;
+    struct round round;
+    while ((is_barrier ? plan_dissemination : plan_doubling)(inter, &round)) {
+        if (!inter->has_sent && round.to != NO_NODE) {
+            send_round(inter, &round);
         }
-        relay->has_told = move.from != NOBODY && !hear(job, &move);
-        if (relay->has_told) {
+        if (round.from != NO_NODE && !receive_round(inter, &round)) {
+            inter->has_sent = true;
             return 0;
         }
-        relay->move++;
+        inter->has_sent = false;
+        inter->round++;
     }
-    /* A rank that has returned from the call may compute for long, so nobody may depend on it. */
+    /*
+     * The rank may compute for a long time once its call has returned, so first wait until none of
+     * its control messages needs its progress any more.
+     */
     if (atomic_load(&job->network->pending_control_messages) != 0) {
         return 0;
     }
-    relay->has_begun = false;
-    /* Before the release, after which the member may begin the next step. */
-    atomic_store_explicit(&relay->is_active, false, memory_order_relaxed);
-    lull_step_release(job, relay->word);
+    inter->has_started = false;
+    /* This must precede the release, after which the leader may activate the next phase. */
+    atomic_store_explicit(&inter->is_active, false, memory_order_relaxed);
+    lull_intra_node_release(inter->intra, inter->word);
     return 1;
 }
 
-static int arm(void *arg)
+static int arm_rounds(void *arg)
 {
-    lull_job *job = arg;
-    if (is_active(job) && !job->relay.has_begun) {
-        lull_step_ask_for_gathering(job);
+    struct lull_inter_node *inter = arg;
+    if (is_active(inter) && !inter->has_started) {
+        lull_intra_node_subscribe(inter->intra);
     }
     return 0;
 }
 
-int lull_relay_open(lull_job *job)
+int lull_inter_node_open(struct lull_inter_node *inter, struct lull_intra_node *intra)
 {
-    struct lull_relay *relay = &job->relay;
-    relay->host = job->directory.locations[job->rank].node;
-    relay->hosts = job->directory.node_count;
-    relay->doubling_hosts = 1;
-    while (relay->doubling_hosts <= relay->hosts / 2) {
-        relay->doubling_hosts *= 2;
+    const lull_job *job = intra->job;
+    inter->intra = intra;
+    inter->self = job->directory.locations[job->rank].node;
+    inter->nodes = job->directory.node_count;
+    inter->doubling_nodes = 1;
+    while (inter->doubling_nodes <= inter->nodes / 2) {
+        inter->doubling_nodes *= 2;
     }
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job collectives",
-                                         .arg = job,
-                                         .poll = advance,
+                                         .arg = inter,
+                                         .poll = poll_rounds,
                                          .pending = is_active,
-                                         .arm = arm,
+                                         .arm = arm_rounds,
                                          .flags = LULL_SOURCE_NOTIFIED};
-    return lull_source_add(job->engine, &options, &relay->source);
+    return lull_source_add(job->engine, &options, &inter->source);
 }
 
-void lull_relay_begin(lull_job *job)
+void lull_inter_node_begin(struct lull_inter_node *inter)
 {
-    struct lull_relay *relay = &job->relay;
-    atomic_store_explicit(&relay->is_active, true, memory_order_release);
-    /* The first round goes out now, so that it travels while the rank computes. */
-    if (lull_source_trylock(relay->source)) {
-        advance(relay->source, job);
-        lull_source_unlock(relay->source);
+    atomic_store_explicit(&inter->is_active, true, memory_order_release);
+    /* Try to send the first round now, so that it travels while the rank computes. */
+    if (lull_source_trylock(inter->source)) {
+        poll_rounds(inter->source, inter);
+        lull_source_unlock(inter->source);
     }
-    lull_engine_notify(job->engine);
-}
-
-void lull_control_receive(lull_job *job, int sender, const struct lull_control_header *note,
-                          const void *data)
-{
-    struct lull_kept_note *kept = malloc(sizeof *kept + note->size);
-    if (kept == NULL) {
-        lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, job->rank, ENOMEM);
-        return;
-    }
-    kept->note = *note;
-    kept->sender = sender;
-    memcpy(kept->data, data, note->size);
-    struct lull_kept_note *none = NULL;
-    if (!atomic_compare_exchange_strong(&job->relay.boxes[lull_control_slot(note)], &none, kept)) {
-        free(kept);
-        lull_job_fail(job, LULL_CAUSE_MISMATCH, sender, 0);
-    }
-}
-
-void lull_relay_free(struct lull_relay *relay)
-{
-    for (size_t box = 0; box < LULL_CONTROL_SLOTS; box++) {
-        free(atomic_load(&relay->boxes[box]));
-    }
+    lull_engine_notify(inter->intra->job->engine);
 }

@@ -1,72 +1,46 @@
 /*
- * The part of a step between hosts, which each host's first member does in a source of its engine.
+ * The inter-node collective: the part of a phase (collectives/intra_node.h) that runs between the
+ * leaders of the nodes. It is driven by a source of the leader's engine, and its traffic consists
+ * of control messages (transport/control.h).
  *
- * A barrier is a dissemination: in round k host h tells host h + 2^k, so after ceil(log2 hosts)
- * rounds each has heard, directly or not, from all. A step with data doubles instead: in round k
- * hosts that differ in bit k swap what they have, and both combine it with the lower's first, so
- * all end with the same bits. Each host beyond the largest power of two hands its part to a partner
- * first, and gets the outcome back last.
+ * A barrier uses the dissemination algorithm. In round k, node n signals node n + 2^k, so after
+ * ceil(log2(nodes)) rounds each node has had a signal from every other, directly or indirectly.
  *
- * No host finishes an exchange before all have begun it, so none is two ahead of another, and a box
- * for each round of odd and of even exchanges holds whatever comes early.
+ * A phase with data uses recursive doubling. In round k, nodes whose numbers differ in bit k - 1
+ * exchange their data. Both combine it with the lower node's data as the left operand, so all nodes
+ * end with identical bits. If the number of nodes is not a power of two, each extra node first
+ * sends its data to a partner, and at the end receives the result from that partner.
  */
-#ifndef LULL_JOB_RELAY_H
-#define LULL_JOB_RELAY_H
+#ifndef LULL_JOB_COLLECTIVES_INTER_NODE_H
+#define LULL_JOB_COLLECTIVES_INTER_NODE_H
 
-#include "sys/cpu.h"
+#include "job/collectives/intra_node.h"
 
-#include <lull/job.h>
-
-enum {
-    LULL_CONTROL_ROUNDS = 32,
-    LULL_CONTROL_SLOTS = 2 * LULL_CONTROL_ROUNDS
-};
-
-/* What one host tells another in a round. */
-struct lull_control_header {
-    uint32_t exchange;
-    uint32_t round;
-    uint32_t signature;
-    uint32_t size; /* of the data that comes with it */
-};
-
-static inline size_t lull_control_slot(const struct lull_control_header *note)
-{
-    return note->exchange % 2 * LULL_CONTROL_ROUNDS + note->round;
-}
-
-struct lull_relay {
-    /* Never written. The lock is the source's, on a line of its own in the engine. */
-    LULL_OWN_LINE int host;
-    int hosts;
+struct lull_inter_node {
+    /* These are constant. */
+    LULL_OWN_LINE struct lull_intra_node *intra;
     lull_source *source;
-    int doubling_hosts; /* the largest power of two */
-    /* Read on every pass. */
+    int self;
+    int nodes;
+    int doubling_nodes; /* the largest power of two that is at most `nodes` */
+    /* Every pass reads this. It is set from the leader's arrival at a phase until its release. */
     LULL_OWN_LINE atomic_bool is_active;
-    /* Written by whoever polls a rail. */
-    LULL_OWN_LINE _Atomic(struct lull_kept_note *) boxes[LULL_CONTROL_SLOTS];
-    /* Under the lock. */
-    LULL_OWN_LINE uint32_t exchange;
-    int move; /* the next */
-    bool has_begun;
-    bool has_told; /* in that move */
-    bool has_data;
+    /* The source's lock guards the rest. */
+    LULL_OWN_LINE uint32_t sequence; /* the number of the current inter-node collective */
+    int round;
+    bool has_started; /* all members have arrived, and the rounds have begun */
+    bool has_sent;    /* in the current round */
+    bool has_data;    /* false only in a broadcast whose data has not reached this node */
     uint64_t word;
 };
 
-LULL_ASSERT_APART(struct lull_relay, hosts, is_active);
-LULL_ASSERT_APART(struct lull_relay, is_active, boxes);
-LULL_ASSERT_APART(struct lull_relay, boxes[LULL_CONTROL_SLOTS - 1], exchange);
+LULL_ASSERT_APART(struct lull_inter_node, doubling_nodes, is_active);
+LULL_ASSERT_APART(struct lull_inter_node, is_active, sequence);
 
-int lull_relay_open(lull_job *job);
+/* Adds the source. Only the leader calls it, once the directory is complete. */
+int lull_inter_node_open(struct lull_inter_node *inter, struct lull_intra_node *intra);
 
-/* After the member has arrived at a step that crosses hosts. */
-void lull_relay_begin(lull_job *job);
-
-/* Keeps a copy of a note whose round and size are in range. From a callback of the engine. */
-void lull_control_receive(lull_job *job, int sender, const struct lull_control_header *note,
-                          const void *data);
-
-void lull_relay_free(struct lull_relay *relay);
+/* The leader calls it after arriving at a phase that spans nodes. */
+void lull_inter_node_begin(struct lull_inter_node *inter);
 
 #endif

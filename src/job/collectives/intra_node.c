@@ -1,255 +1,296 @@
+/* Arriving at a phase of a collective in the node's shared memory, and waiting for it. */
+#include "job/collectives/intra_node.h"
+
 #include "engine/private.h"
 #include "job/collectives/reduce.h"
-#include "job/job.h"
+#include "job/failure/failure.h"
 #include "node/doorbell.h"
 #include "wait/arrivals.h"
 
 enum {
+    /* Two counts and two sets of this many words fit in a cache line. */
     FAN_IN = 3,
-    /* CPUs beyond these share rows, which costs only speed. */
-    ARRIVAL_ROWS = 1024
+    /* CPUs with higher numbers share slots, which costs only speed. */
+    CPU_SLOTS = 1024
 };
 
-/* The levels lie one after another, leaves first, so the root is the last node. */
-struct lull_step_node {
-    LULL_OWN_LINE _Atomic uint32_t counts[2];
-    _Atomic uint64_t words[2][FAN_IN];
-};
-
-_Static_assert(sizeof(struct lull_step_node) == LULL_LINE_BYTES, "a node is one line");
-
-/* The nodes follow it, and then the inputs. */
-struct lull_step_area {
-    struct lull_doorbell_subscribers awaiting_gathering;
-    struct lull_doorbell_subscribers awaiting_release;
-    LULL_OWN_LINE _Atomic uint64_t released; /* the number of the last step that crossed hosts */
-    _Atomic uint64_t released_word;
-    struct lull_cpu_arrivals rows[ARRIVAL_ROWS];
-    LULL_OWN_LINE char results[2][LULL_CONTROL_MAX_BYTES];
-};
-
-static unsigned parents_of(unsigned children)
+static inline unsigned lull_tree_level_above(unsigned width, unsigned fan_in)
 {
-    return (children + FAN_IN - 1) / FAN_IN;
+    return (width + fan_in - 1) / fan_in;
 }
 
-static size_t count_nodes(int members)
+static inline size_t lull_tree_size(unsigned parties, unsigned fan_in)
 {
     size_t nodes = 1;
-    for (unsigned width = (unsigned)members; width > FAN_IN; width = parents_of(width)) {
-        nodes += parents_of(width);
+    for (unsigned width = parties; width > fan_in; width = lull_tree_level_above(width, fan_in)) {
+        nodes += lull_tree_level_above(width, fan_in);
     }
     return nodes;
 }
 
-size_t lull_steps_bytes(int members)
+static inline unsigned lull_tree_root_children(unsigned parties, unsigned fan_in)
 {
-    return sizeof(struct lull_step_area) + count_nodes(members) * sizeof(struct lull_step_node) +
-           (size_t)members * LULL_CONTROL_MAX_BYTES;
-}
-
-void lull_steps_init(struct lull_steps *steps, void *memory, int members)
-{
-    steps->area = memory;
-    steps->nodes = (struct lull_step_node *)(steps->area + 1);
-    steps->root = steps->nodes + count_nodes(members) - 1;
-    steps->inputs = (char *)(steps->root + 1);
-    steps->root_children = (unsigned)members;
-    while (steps->root_children > FAN_IN) {
-        steps->root_children = parents_of(steps->root_children);
+    unsigned width = parties;
+    while (width > fan_in) {
+        width = lull_tree_level_above(width, fan_in);
     }
+    return width;
 }
 
-char *lull_step_result(const struct lull_steps *steps, uint64_t number)
-{
-    return steps->area->results[number % 2];
-}
+typedef bool (*lull_tree_arrive_fn)(void *arg, size_t node, unsigned child, unsigned children);
 
-/* How far a node's count is from what it is when all its children have made this member's call. */
-static uint32_t shortfall(const struct lull_steps *steps, uint32_t count, unsigned children)
+LULL_INLINE bool lull_tree_climb(unsigned parties, unsigned fan_in, unsigned party,
+                                 lull_tree_arrive_fn arrive, void *arg)
 {
-    return children * steps->sums[steps->number % 2] - count;
-}
-
-static bool is_full(uint32_t missing)
-{
-    return (uint8_t)missing == 0;
-}
-
-static uint64_t reduce_node(const struct lull_steps *steps, const struct lull_step_node *node,
-                            unsigned children)
-{
-    const struct lull_step_plan *plan = &steps->plan;
-    if (plan->kind != LULL_STEP_REDUCE_WORD) {
-        return 0;
-    }
-    const _Atomic uint64_t *words = node->words[steps->number % 2];
-    uint64_t word = atomic_load_explicit(&words[0], memory_order_relaxed);
-    for (unsigned child = 1; child < children; child++) {
-        uint64_t next = atomic_load_explicit(&words[child], memory_order_relaxed);
-        lull_reduce(plan->type, plan->reduction, &word, &word, &next, plan->size);
-    }
-    return word;
-}
-
-/* The additions are seq_cst: they carry the writes to the root, and come before the look for
- * sleepers. */
-static void climb(lull_job *job, uint32_t addend, uint64_t word)
-{
-    const struct lull_steps *steps = &job->collectives.steps;
-    size_t parity = steps->number % 2;
-    struct lull_step_node *level = steps->nodes;
-    unsigned width = (unsigned)job->node.count;
-    for (unsigned child = (unsigned)job->node.self;; child /= FAN_IN) {
-        unsigned from_first = width - child / FAN_IN * FAN_IN;
-        unsigned children = from_first < FAN_IN ? from_first : FAN_IN;
-        struct lull_step_node *node = &level[child / FAN_IN];
-        if (steps->plan.kind == LULL_STEP_REDUCE_WORD) {
-            atomic_store_explicit(&node->words[parity][child % FAN_IN], word, memory_order_relaxed);
+    size_t level = 0;
+    unsigned width = parties;
+    for (unsigned child = party;; child /= fan_in) {
+        unsigned from_first = width - child / fan_in * fan_in;
+        unsigned children = from_first < fan_in ? from_first : fan_in;
+        if (!arrive(arg, level + child / fan_in, child % fan_in, children)) {
+            return false;
         }
-        uint32_t missing =
-            shortfall(steps, atomic_fetch_add(&node->counts[parity], addend) + addend, children);
-        if (!is_full(missing)) {
-            return;
+        if (width <= fan_in) {
+            return true;
         }
-        if (LULL_UNLIKELY(missing != 0)) {
-            lull_job_fail(job, LULL_CAUSE_MISMATCH, job->rank, 0);
-            return;
-        }
-        if (node == steps->root) {
-            lull_doorbell_notify(&job->node, &steps->area->awaiting_gathering);
-            return;
-        }
-        word = reduce_node(steps, node, children);
-        width = parents_of(width);
+        width = lull_tree_level_above(width, fan_in);
         level += width;
     }
 }
 
-static bool crosses_hosts(const lull_job *job)
+/* A node of the combining tree. Both arrays are indexed by the parity of the phase's number. */
+struct lull_reduction_node {
+    LULL_OWN_LINE _Atomic uint32_t counts[2];
+    _Atomic uint64_t words[2][FAN_IN];
+};
+
+_Static_assert(sizeof(struct lull_reduction_node) == LULL_LINE_BYTES, "a tree node is one line");
+
+/* The members' input buffers follow the tree. */
+struct lull_intra_node_shared {
+    struct lull_doorbell_subscribers arrival_subscribers;
+    struct lull_doorbell_subscribers release_subscribers;
+    LULL_OWN_LINE _Atomic uint64_t released_phase; /* the last that the leader has released */
+    _Atomic uint64_t released_word;
+    struct lull_cpu_arrivals cpus[CPU_SLOTS];
+    LULL_OWN_LINE char results[2][LULL_PHASE_MAX_BYTES];
+    struct lull_reduction_node tree[];
+};
+
+size_t lull_intra_node_shared_bytes(int members)
 {
-    return job->network != NULL && job->collectives.steps.plan.kind != LULL_STEP_ON_HOST;
+    return sizeof(struct lull_intra_node_shared) +
+           lull_tree_size((unsigned)members, FAN_IN) * sizeof(struct lull_reduction_node) +
+           (size_t)members * LULL_PHASE_MAX_BYTES;
 }
 
-void lull_step_arrive(lull_job *job, const struct lull_step_plan *plan, uint64_t word)
+void lull_intra_node_init(struct lull_intra_node *intra, lull_job *job, void *memory)
 {
-    struct lull_steps *steps = &job->collectives.steps;
-    uint32_t addend = plan->signature << 8 | 1;
-    steps->number++;
-    steps->sums[steps->number % 2] += addend;
-    steps->plan = *plan;
-    steps->arrived = true;
-    climb(job, addend, word);
-    lull_arrivals_arrive(steps->area->rows, &steps->home, (unsigned)sched_getcpu() % ARRIVAL_ROWS,
-                         steps->number);
-    if (crosses_hosts(job) && job->node.self == 0) {
-        lull_relay_begin(job);
+    unsigned members = (unsigned)job->node.count;
+    intra->job = job;
+    intra->shared = memory;
+    intra->root = &intra->shared->tree[lull_tree_size(members, FAN_IN) - 1];
+    intra->root_children = lull_tree_root_children(members, FAN_IN);
+    intra->inputs = (char *)(intra->root + 1);
+}
+
+char *lull_intra_node_result(const struct lull_intra_node *intra, uint64_t phase_number)
+{
+    return intra->shared->results[phase_number % 2];
+}
+
+/*
+ * Returns how far a tree node's count is below its value once all of its children have arrived with
+ * this member's call. The low byte is 0 if all have arrived, and the rest is 0 if the calls match.
+ */
+static uint32_t shortfall(const struct lull_intra_node *intra, uint32_t count, unsigned children)
+{
+    return children * intra->sums[intra->phase_number % 2] - count;
+}
+
+static bool is_complete(uint32_t missing)
+{
+    return (uint8_t)missing == 0;
+}
+
+/* For a complete tree node: returns whether the calls match, and fails the job if they do not. */
+static bool check_calls_match(const struct lull_intra_node *intra, uint32_t missing)
+{
+    if (LULL_UNLIKELY(missing != 0)) {
+        lull_job_fail(intra->job, LULL_CAUSE_MISMATCH, intra->job->rank, 0);
     }
+    return missing == 0;
 }
 
-/* Acquires what every member wrote before it arrived. */
-static uint32_t root_shortfall(const struct lull_steps *steps)
+static uint64_t reduce_words(const struct lull_intra_node *intra,
+                             const struct lull_reduction_node *node, unsigned children)
 {
-    return shortfall(
-        steps, atomic_load_explicit(&steps->root->counts[steps->number % 2], memory_order_acquire),
-        steps->root_children);
+    const struct lull_phase *phase = &intra->phase;
+    if (phase->kind != LULL_PHASE_REDUCE_WORD) {
+        return 0;
+    }
+    const _Atomic uint64_t *words = node->words[intra->phase_number % 2];
+    uint64_t word = atomic_load_explicit(&words[0], memory_order_relaxed);
+    for (unsigned child = 1; child < children; child++) {
+        uint64_t next = atomic_load_explicit(&words[child], memory_order_relaxed);
+        lull_reduce(phase->type, phase->reduction, &word, &word, &next, phase->size);
+    }
+    return word;
 }
 
-bool lull_step_has_gathered(const struct lull_steps *steps)
-{
-    return is_full(root_shortfall(steps));
-}
+struct arrival {
+    const struct lull_intra_node *intra;
+    uint32_t addend;
+    uint64_t word; /* reduced over the subtree that the member has completed so far */
+};
 
-bool lull_step_read_root(lull_job *job, uint64_t *word)
+static bool arrive_at_node(void *arg, size_t index, unsigned child, unsigned children)
 {
-    const struct lull_steps *steps = &job->collectives.steps;
-    if (LULL_UNLIKELY(root_shortfall(steps) != 0)) {
-        lull_job_fail(job, LULL_CAUSE_MISMATCH, job->rank, 0);
+    struct arrival *arrival = arg;
+    const struct lull_intra_node *intra = arrival->intra;
+    struct lull_reduction_node *node = &intra->shared->tree[index];
+    size_t parity = intra->phase_number % 2;
+    if (intra->phase.kind == LULL_PHASE_REDUCE_WORD) {
+        atomic_store_explicit(&node->words[parity][child], arrival->word, memory_order_relaxed);
+    }
+    /*
+     * The addition is seq_cst. It carries the member's writes towards the root, and at the root it
+     * must precede the check for subscribers, or a wake-up could be lost.
+     */
+    uint32_t count = atomic_fetch_add(&node->counts[parity], arrival->addend) + arrival->addend;
+    uint32_t missing = shortfall(intra, count, children);
+    if (!is_complete(missing) || !check_calls_match(intra, missing)) {
         return false;
     }
-    *word = reduce_node(steps, steps->root, steps->root_children);
+    if (node != intra->root) {
+        arrival->word = reduce_words(intra, node, children);
+    }
     return true;
 }
 
-void lull_step_ask_for_gathering(lull_job *job)
+void lull_intra_node_arrive(struct lull_intra_node *intra, const struct lull_phase *phase,
+                            uint64_t word)
 {
-    lull_doorbell_subscribe(&job->node, &job->collectives.steps.area->awaiting_gathering);
+    const struct lull_node *node = &intra->job->node;
+    struct arrival arrival = {.intra = intra, .addend = phase->signature << 8 | 1, .word = word};
+    intra->phase_number++;
+    intra->sums[intra->phase_number % 2] += arrival.addend;
+    intra->phase = *phase;
+    intra->has_arrived = true;
+    if (lull_tree_climb((unsigned)node->count, FAN_IN, (unsigned)node->self, arrive_at_node,
+                        &arrival)) {
+        lull_doorbell_notify(node, &intra->shared->arrival_subscribers);
+    }
+    lull_arrivals_arrive(intra->shared->cpus, &intra->cpu_slot,
+                         (unsigned)sched_getcpu() % CPU_SLOTS, intra->phase_number);
 }
 
-void lull_step_release(lull_job *job, uint64_t word)
+static uint32_t root_shortfall(const struct lull_intra_node *intra)
 {
-    const struct lull_steps *steps = &job->collectives.steps;
-    struct lull_step_area *area = steps->area;
-    atomic_store_explicit(&area->released_word, word, memory_order_relaxed);
-    /* Orders the word and the result before the members' reads, and before the look for sleepers.
+    /* Pairs with the additions in arrive_at_node(), to see what members wrote before they arrived.
      */
-    atomic_store(&area->released, steps->number);
-    lull_doorbell_notify(&job->node, &area->awaiting_release);
+    uint32_t count =
+        atomic_load_explicit(&intra->root->counts[intra->phase_number % 2], memory_order_acquire);
+    return shortfall(intra, count, intra->root_children);
 }
 
-static bool has_gathered(void *arg)
+bool lull_intra_node_all_arrived(const struct lull_intra_node *intra)
 {
-    const lull_job *job = arg;
-    return lull_step_has_gathered(&job->collectives.steps);
+    return is_complete(root_shortfall(intra));
 }
 
-static void ask_for_gathering(void *arg)
+bool lull_intra_node_reduce_root(struct lull_intra_node *intra, uint64_t *word)
 {
-    lull_step_ask_for_gathering(arg);
+    if (!check_calls_match(intra, root_shortfall(intra))) {
+        return false;
+    }
+    *word = reduce_words(intra, intra->root, intra->root_children);
+    return true;
+}
+
+void lull_intra_node_subscribe(struct lull_intra_node *intra)
+{
+    lull_doorbell_subscribe(&intra->job->node, &intra->shared->arrival_subscribers);
+}
+
+void lull_intra_node_release(struct lull_intra_node *intra, uint64_t word)
+{
+    struct lull_intra_node_shared *shared = intra->shared;
+    atomic_store_explicit(&shared->released_word, word, memory_order_relaxed);
+    /*
+     * The store is seq_cst. It publishes the word and the result buffer to is_released(), and must
+     * precede the check for subscribers, or a wake-up could be lost.
+     */
+    atomic_store(&shared->released_phase, intra->phase_number);
+    lull_doorbell_notify(&intra->job->node, &shared->release_subscribers);
+}
+
+static bool all_arrived(void *arg)
+{
+    return lull_intra_node_all_arrived(arg);
+}
+
+static void subscribe_to_arrivals(void *arg)
+{
+    lull_intra_node_subscribe(arg);
 }
 
 static bool is_released(void *arg)
 {
-    const lull_job *job = arg;
-    const struct lull_steps *steps = &job->collectives.steps;
-    return atomic_load_explicit(&steps->area->released, memory_order_acquire) == steps->number;
+    const struct lull_intra_node *intra = arg;
+    return atomic_load_explicit(&intra->shared->released_phase, memory_order_acquire) ==
+           intra->phase_number;
 }
 
-/* The first member's own engine tells it. */
-static void ask_for_release(void *arg)
+/* The leader needs no doorbell: the release happens in a source of its own engine, which wakes it.
+ */
+static void subscribe_to_release(void *arg)
 {
-    const lull_job *job = arg;
-    if (job->node.self != 0) {
-        lull_doorbell_subscribe(&job->node, &job->collectives.steps.area->awaiting_release);
+    const struct lull_intra_node *intra = arg;
+    if (intra->job->node.self != LULL_NODE_LEADER) {
+        lull_doorbell_subscribe(&intra->job->node, &intra->shared->release_subscribers);
     }
 }
 
 static enum lull_peer locate_stragglers(void *arg, int cpu)
 {
-    const lull_job *job = arg;
-    const struct lull_steps *steps = &job->collectives.steps;
-    return lull_arrivals_locate(&steps->area->rows[(unsigned)cpu % ARRIVAL_ROWS], steps->number);
+    const struct lull_intra_node *intra = arg;
+    return lull_arrivals_locate(&intra->shared->cpus[(unsigned)cpu % CPU_SLOTS],
+                                intra->phase_number);
 }
 
-/* Once all members have arrived, it is the first that the others wait for. */
-static enum lull_peer locate_relay(void *arg, int cpu)
+/* Until all members have arrived the wait is for the stragglers, and after that for the leader. */
+static enum lull_peer locate_stragglers_or_leader(void *arg, int cpu)
 {
-    const lull_job *job = arg;
-    lull_node_publish_cpu(&job->node);
-    if (!has_gathered(arg)) {
+    const struct lull_intra_node *intra = arg;
+    const struct lull_node *node = &intra->job->node;
+    lull_node_publish_cpu(node);
+    if (!all_arrived(arg)) {
         return locate_stragglers(arg, cpu);
     }
-    return job->node.self != 0 && lull_node_cpu_of(&job->node, 0) == cpu ? LULL_PEER_HERE
-                                                                         : LULL_PEER_UNKNOWN;
+    return node->self != LULL_NODE_LEADER && lull_node_cpu_of(node, LULL_NODE_LEADER) == cpu
+               ? LULL_PEER_HERE
+               : LULL_PEER_UNKNOWN;
 }
 
-int lull_step_complete(lull_job *job, uint64_t *word, uint64_t deadline)
+int lull_intra_node_wait(struct lull_intra_node *intra, uint64_t *word, uint64_t deadline)
 {
-    struct lull_steps *steps = &job->collectives.steps;
-    bool crosses = crosses_hosts(job);
-    const struct lull_wait_ops ops = {.ready = crosses ? is_released : has_gathered,
-                                      .arg = job,
-                                      .prepare = crosses ? ask_for_release : ask_for_gathering,
-                                      .locate = crosses ? locate_relay : locate_stragglers};
+    lull_job *job = intra->job;
+    bool awaits_leader = lull_intra_node_awaits_leader(intra);
+    const struct lull_wait_ops ops = {
+        .ready = awaits_leader ? is_released : all_arrived,
+        .arg = intra,
+        .prepare = awaits_leader ? subscribe_to_release : subscribe_to_arrivals,
+        .locate = awaits_leader ? locate_stragglers_or_leader : locate_stragglers};
     int result = lull_progress_until_ops(job->engine, &ops, deadline);
-    /* A rank that has completed the step may fail at once, but that does not undo the step. */
-    if (result < 0 && !(lull_job_has_failed(job) && ops.ready(job))) {
+    /* Another rank may die just after it has completed the phase. The phase has still succeeded. */
+    if (result < 0 && !(lull_job_has_failed(job) && ops.ready(intra))) {
         return result;
     }
-    steps->arrived = false;
-    if (crosses) {
-        *word = atomic_load_explicit(&steps->area->released_word, memory_order_relaxed);
+    intra->has_arrived = false;
+    if (awaits_leader) {
+        *word = atomic_load_explicit(&intra->shared->released_word, memory_order_relaxed);
         return 0;
     }
-    return lull_step_read_root(job, word) ? 0 : lull_job_status(job, NULL);
+    return lull_intra_node_reduce_root(intra, word) ? 0 : lull_job_status(job, NULL);
 }

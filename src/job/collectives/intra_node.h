@@ -1,87 +1,103 @@
 /*
- * Every collective is a series of steps. In a step the members of a host arrive at a combining tree
- * in shared memory, each with a word that the tree reduces. If the step crosses hosts, the first
- * member then relays the outcome among the hosts (job/collectives/inter_node.h), and releases the
- * others.
+ * The intra-node collective. Every collective call is a series of phases. In a phase, the members
+ * of a node arrive at a combining tree (sync/tree.h) in shared memory, each with a word that the
+ * tree reduces. If the job has other nodes, the node's leader then runs an inter-node collective
+ * (collectives/inter_node.h) on the outcome, and releases the other members.
  *
- * A node is one cache line, with a count and its children's words, so a small allreduce moves no
- * more lines than a barrier. Whoever completes a node reduces it and arrives at its parent. The
- * arrival that completes the root is itself the release, and each member reduces the root's words.
+ * A tree node is one cache line that holds both a count and its children's words, so a small
+ * allreduce moves no more lines than a barrier does. Whoever completes a tree node reduces its
+ * words and arrives at its parent. Within a single node, the arrival that completes the root is
+ * itself the release, and each member reduces the root's words for itself.
  *
- * Why nothing is overwritten early: odd and even steps have their own counts, words and results. A
- * member writes for step n + 2 only after it has seen step n + 1 complete, and so after every
- * member has arrived there, having finished with step n.
+ * Why nothing is overwritten too early: odd and even phases have separate counts, words and result
+ * buffers. A member writes for phase n + 2 only after it has seen phase n + 1 complete. By then
+ * every member has arrived at phase n + 1, and so has finished with phase n.
  *
- * An arrival adds 1 to the count's low byte, and a hash of the call to the rest. Each member knows
- * what the sum should be, so members that make different calls are found out at no cost.
+ * An arrival adds 1 to the low byte of a count, and the signature of its call to the other bytes.
+ * Each member knows what the sum should be, so it detects mismatched calls at no extra cost.
  */
-#ifndef LULL_JOB_STEP_H
-#define LULL_JOB_STEP_H
+#ifndef LULL_JOB_COLLECTIVES_INTRA_NODE_H
+#define LULL_JOB_COLLECTIVES_INTRA_NODE_H
 
-#include "node/node.h"
+#include "job/job.h"
+#include "job/transport/control.h"
 
-/* The most that one step carries. */
-#define LULL_CONTROL_MAX_BYTES ((size_t)64 << 10)
+/* The most data that one phase carries. A larger collective takes several phases. */
+#define LULL_PHASE_MAX_BYTES LULL_CONTROL_MAX_BYTES
 
-enum lull_step_kind {
-    LULL_STEP_ON_HOST, /* a barrier among the members alone */
-    LULL_STEP_BARRIER,
-    LULL_STEP_REDUCE_WORD,
-    LULL_STEP_REDUCE,   /* the hosts' results */
-    LULL_STEP_BROADCAST /* the result of the host that `has_data` */
+enum lull_phase_kind {
+    LULL_PHASE_NODE_BARRIER, /* a barrier among the members of each node alone */
+    LULL_PHASE_BARRIER,
+    LULL_PHASE_REDUCE_WORD,   /* reduces the words that the ranks arrive with */
+    LULL_PHASE_REDUCE_BUFFER, /* reduces the result buffers of the nodes */
+    LULL_PHASE_BROADCAST      /* copies the result buffer of the node that `has_data` to all */
 };
 
-struct lull_step_plan {
-    enum lull_step_kind kind;
-    uint32_t signature; /* of the call */
+struct lull_phase {
+    enum lull_phase_kind kind;
+    uint32_t signature; /* identifies the call and its arguments */
     lull_type type;
     lull_reduction reduction;
     size_t size;
     bool has_data;
 };
 
-struct lull_steps {
-    /* Never written. */
-    struct lull_step_area *area;
-    struct lull_step_node *nodes;
-    struct lull_step_node *root;
+/* One member's view of the collective. */
+struct lull_intra_node {
+    /* These are constant. */
+    lull_job *job;
+    struct lull_intra_node_shared *shared;
+    struct lull_reduction_node *root;
     unsigned root_children;
     char *inputs;
-    /* Written as a step begins. */
-    uint64_t number;
-    uint32_t sums[2]; /* of what each member has added to the counts */
-    struct lull_step_plan plan;
-    bool arrived; /* and has not seen the step complete */
-    unsigned home;
+    /* These change when the member arrives at a phase. */
+    uint64_t phase_number;
+    uint32_t sums[2]; /* by parity: the total that this member has added to its leaf's count */
+    struct lull_phase phase;
+    bool has_arrived;  /* and has not yet seen the phase complete */
+    unsigned cpu_slot; /* for wait/arrivals.h */
 };
 
-size_t lull_steps_bytes(int members);
-void lull_steps_init(struct lull_steps *steps, void *memory, int members);
+size_t lull_intra_node_shared_bytes(int members);
 
-/* A member's own LULL_CONTROL_MAX_BYTES, which the others read. */
-static inline char *lull_step_input(const struct lull_steps *steps, int member)
+/* `memory` is the node's zeroed shared memory of that size. */
+void lull_intra_node_init(struct lull_intra_node *intra, lull_job *job, void *memory);
+
+/* Returns a member's input buffer of LULL_PHASE_MAX_BYTES, which the other members read. */
+static inline char *lull_intra_node_input(const struct lull_intra_node *intra, int member)
 {
-    return steps->inputs + (size_t)member * LULL_CONTROL_MAX_BYTES;
+    return intra->inputs + (size_t)member * LULL_PHASE_MAX_BYTES;
 }
 
-/* The host's LULL_CONTROL_MAX_BYTES for the step with this number. */
-char *lull_step_result(const struct lull_steps *steps, uint64_t number);
+/* Returns the node's result buffer of LULL_PHASE_MAX_BYTES for the phase with that number. */
+char *lull_intra_node_result(const struct lull_intra_node *intra, uint64_t phase_number);
 
-void lull_step_arrive(lull_job *job, const struct lull_step_plan *plan, uint64_t word);
+/* Whether the current phase includes an inter-node collective. */
+static inline bool lull_intra_node_awaits_leader(const struct lull_intra_node *intra)
+{
+    return intra->job->network != NULL && intra->phase.kind != LULL_PHASE_NODE_BARRIER;
+}
 
-/* Waits for the step at which the member has arrived. `word` gets what it reduced. */
-int lull_step_complete(lull_job *job, uint64_t *word, uint64_t deadline);
+void lull_intra_node_arrive(struct lull_intra_node *intra, const struct lull_phase *phase,
+                            uint64_t word);
 
-/* The rest is for the relay. */
+/* Waits for the phase at which the member has arrived, and stores the reduced word in `*word`. */
+int lull_intra_node_wait(struct lull_intra_node *intra, uint64_t *word, uint64_t deadline);
 
-bool lull_step_has_gathered(const struct lull_steps *steps);
+/* ---- For the leader's inter-node collective ---- */
 
-/* Then: reduces the root's words. Returns false, having failed the job, if the calls differ. */
-bool lull_step_read_root(lull_job *job, uint64_t *word);
+bool lull_intra_node_all_arrived(const struct lull_intra_node *intra);
 
-/* Has the member rung when all have arrived. Look once more afterwards. */
-void lull_step_ask_for_gathering(lull_job *job);
+/*
+ * Reduces the root's words, once all members have arrived. If their calls differ, it fails the job
+ * and returns false.
+ */
+bool lull_intra_node_reduce_root(struct lull_intra_node *intra, uint64_t *word);
 
-void lull_step_release(lull_job *job, uint64_t word);
+/* Requests a wake-up for when all members have arrived. The caller then checks once more. */
+void lull_intra_node_subscribe(struct lull_intra_node *intra);
+
+/* Completes the phase for all members, with `word` as its reduced word. */
+void lull_intra_node_release(struct lull_intra_node *intra, uint64_t word);
 
 #endif

@@ -1,6 +1,6 @@
-/* The arithmetic of allreduce. */
-#ifndef LULL_JOB_REDUCE_H
-#define LULL_JOB_REDUCE_H
+/* The element-wise arithmetic of an allreduce. */
+#ifndef LULL_JOB_COLLECTIVES_REDUCE_H
+#define LULL_JOB_COLLECTIVES_REDUCE_H
 
 #include <lull/job.h>
 
@@ -9,7 +9,7 @@ static inline size_t lull_type_size(lull_type type)
     return type == LULL_INT32 || type == LULL_UINT32 || type == LULL_FLOAT ? 4 : 8;
 }
 
-/* Combines `size` bytes of `left` and `right`, in that order. `result` may be either. */
+/* Sets `result` to `left` op `right`, for arrays of `size` bytes. `result` may be either input. */
 void lull_reduce(lull_type type, lull_reduction reduction, void *result, const void *left,
                  const void *right, size_t size);
 

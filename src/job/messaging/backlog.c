@@ -1,98 +1,135 @@
-#include "job/job.h"
+/* The backlog's queues, and the source that drains them and runs completion callbacks. */
+#include "job/messaging/backlog.h"
 
-#include "sys/error.h"
+#include "job/failure/failure.h"
+#include "sys/memory.h"
 
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-/* One poll sends no more than this, so that the other sources get their turn. */
 enum {
-    MESSAGES_PER_LANE = 256
+    /* One poll sends at most this many messages to each rank, so other sources are not starved. */
+    MAX_MESSAGES_PER_POLL = 256
 };
 
-struct waiting {
-    struct lull_deferred deferred;
+struct completion_list {
+    struct lull_completion *first;
+    struct lull_completion *last;
+};
+
+struct queued_message {
+    struct lull_completion completion;
     struct lull_outgoing message;
-    struct iovec storage[]; /* the caller's pieces, or a copy of the bytes */
+    struct iovec storage[]; /* a copy of the caller's array of pieces, or of the data itself */
 };
 
-static void append(struct lull_deferred_list *list, struct lull_deferred *deferred)
+struct queue {
+    atomic_bool is_active; /* it has messages; senders read this without the mutex */
+    struct completion_list messages;
+};
+
+struct lull_backlog {
+    /* Senders that are waiting for room read these. */
+    LULL_OWN_LINE atomic_size_t copied_bytes;
+    size_t cap;
+    struct queue *queues; /* by rank */
+
+    /* The mutex guards the remaining fields, and the lists of the queues. */
+    LULL_OWN_LINE pthread_mutex_t mutex;
+    LULL_OWN_LINE int *active_ranks; /* the ranks whose queues have messages */
+    size_t active_count;
+    struct completion_list finished; /* their callbacks have not run yet */
+    int deferred_error;              /* while it is set, it adds 1 to the job's `backlog_count` */
+    char deferred_message[LULL_ERROR_BYTES];
+};
+
+static void append(struct completion_list *list, struct lull_completion *completion)
 {
-    deferred->next = NULL;
-    *(list->first == NULL ? &list->first : &list->last->next) = deferred;
-    list->last = deferred;
+    completion->next = NULL;
+    *(list->first == NULL ? &list->first : &list->last->next) = completion;
+    list->last = completion;
 }
 
-static struct waiting *make_waiting(const struct lull_outgoing *message, size_t storage)
+static struct queued_message *allocate_message(const struct lull_outgoing *message, size_t storage)
 {
-    struct waiting *waiting = malloc(sizeof *waiting + storage);
-    if (waiting != NULL) {
-        *waiting = (struct waiting){.message = *message};
+    struct queued_message *queued = malloc(sizeof *queued + storage);
+    if (queued != NULL) {
+        *queued = (struct queued_message){.message = *message};
     }
-    return waiting;
+    return queued;
 }
 
-/* Ends a message's time in the backlog. */
-static void retire(lull_job *job, struct lull_deferred *deferred)
-{
-    if (deferred->done != NULL) {
-        deferred->done(job, deferred->status, deferred->arg);
-    }
-    atomic_fetch_sub(&job->backlog.copied_bytes, deferred->charge);
-    /* After the callback, so that what it sends in turn is counted before this is not. */
-    atomic_fetch_sub(&job->backlog.count, 1);
-    free(deferred);
-}
-
-static int retire_all(lull_job *job, struct lull_deferred *deferred)
+/* Runs the callbacks of a list and frees it. Returns its length, capped so that sums cannot wrap.
+ */
+static int complete_all(lull_job *job, struct lull_completion *completion)
 {
     int count = 0;
-    while (deferred != NULL) {
-        struct lull_deferred *next = deferred->next;
-        retire(job, deferred);
-        deferred = next;
+    while (completion != NULL) {
+        struct lull_completion *next = completion->next;
+        if (completion->done != NULL) {
+            completion->done(job, completion->status, completion->arg);
+        }
+        atomic_fetch_sub(&job->backlog->copied_bytes, completion->charged_bytes);
+        /* This follows the callback, so the count cannot reach 0 before the callback's own sends.
+         */
+        atomic_fetch_sub(&job->backlog_count, 1);
+        free(completion);
+        completion = next;
         count += count < INT_MAX / 2;
     }
     return count;
 }
 
-static void add(lull_job *job, struct waiting *waiting, bool try_first)
+bool lull_backlog_has_messages_for(const struct lull_backlog *backlog, int rank)
 {
-    struct lull_backlog *backlog = &job->backlog;
-    int rank = waiting->message.rank;
-    atomic_fetch_add(&backlog->count, 1);
-    bool finished = try_first && !lull_backlog_has_lane_for(backlog, rank) &&
-                    lull_outgoing_advance(&waiting->message, lull_job_transport(job, rank));
+    /* Pairs with the store in drain_queues(), so the caller's push follows those of the backlog. */
+    return atomic_load_explicit(&backlog->queues[rank].is_active, memory_order_acquire);
+}
+
+bool lull_backlog_has_copies(const struct lull_backlog *backlog)
+{
+    return atomic_load(&backlog->copied_bytes) != 0;
+}
+
+/* With `try_push`, it first tries to push the message, unless that would overtake another. */
+static void enqueue(lull_job *job, struct queued_message *queued, bool try_push)
+{
+    struct lull_backlog *backlog = job->backlog;
+    int rank = queued->message.rank;
+    atomic_fetch_add(&job->backlog_count, 1);
+    bool sent = try_push && !lull_backlog_has_messages_for(backlog, rank) &&
+                lull_outgoing_push(&queued->message, lull_job_transport(job, rank));
     pthread_mutex_lock(&backlog->mutex);
-    struct lull_lane *lane = &backlog->lanes[rank];
-    if (!finished && lane->messages.first == NULL) {
-        backlog->occupied_ranks[backlog->occupied_count++] = rank;
-        atomic_store_explicit(&lane->occupied, true, memory_order_relaxed);
+    struct queue *queue = &backlog->queues[rank];
+    if (!sent && queue->messages.first == NULL) {
+        backlog->active_ranks[backlog->active_count++] = rank;
+        atomic_store_explicit(&queue->is_active, true, memory_order_relaxed);
     }
-    append(finished ? &backlog->finished : &lane->messages, &waiting->deferred);
+    append(sent ? &backlog->finished : &queue->messages, &queued->completion);
     pthread_mutex_unlock(&backlog->mutex);
     lull_engine_notify(job->engine);
 }
 
-void lull_backlog_add_finished(lull_job *job, struct lull_deferred *deferred)
+void lull_backlog_add_completion(lull_job *job, struct lull_completion *completion)
 {
-    struct lull_backlog *backlog = &job->backlog;
-    atomic_fetch_add(&backlog->count, 1);
+    struct lull_backlog *backlog = job->backlog;
+    atomic_fetch_add(&job->backlog_count, 1);
     pthread_mutex_lock(&backlog->mutex);
-    append(&backlog->finished, deferred);
+    append(&backlog->finished, completion);
     pthread_mutex_unlock(&backlog->mutex);
     lull_engine_notify(job->engine);
 }
 
-void lull_backlog_add_error(lull_job *job, int error)
+void lull_backlog_defer_error(lull_job *job, int error)
 {
-    struct lull_backlog *backlog = &job->backlog;
+    struct lull_backlog *backlog = job->backlog;
     pthread_mutex_lock(&backlog->mutex);
-    if (backlog->error == 0 && !lull_job_has_failed(job)) {
-        backlog->error = error;
-        (void)snprintf(backlog->sentence, sizeof backlog->sentence, "%s", lull_last_error());
-        atomic_fetch_add(&backlog->count, 1);
+    if (backlog->deferred_error == 0 && !lull_job_has_failed(job)) {
+        backlog->deferred_error = error;
+        (void)snprintf(backlog->deferred_message, LULL_ERROR_BYTES, "%s", lull_last_error());
+        atomic_fetch_add(&job->backlog_count, 1);
     }
     pthread_mutex_unlock(&backlog->mutex);
     lull_engine_notify(job->engine);
@@ -100,12 +137,12 @@ void lull_backlog_add_error(lull_job *job, int error)
 
 int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
 {
-    struct lull_backlog *backlog = &job->backlog;
-    int result = lull_job_admit(job);
+    struct lull_backlog *backlog = job->backlog;
+    int result = lull_job_check_open(job);
     if (result < 0) {
         return result;
     }
-    size_t charge = sizeof(struct waiting) + message->left;
+    size_t charge = sizeof(struct queued_message) + message->remaining;
     size_t held = atomic_load(&backlog->copied_bytes);
     do {
         if (held + charge > backlog->cap) {
@@ -115,166 +152,167 @@ int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
                                   message->rank, charge, backlog->cap);
         }
     } while (!atomic_compare_exchange_weak(&backlog->copied_bytes, &held, held + charge));
-    struct waiting *waiting = make_waiting(message, message->left);
-    if (waiting == NULL) {
+    struct queued_message *queued = allocate_message(message, message->remaining);
+    if (queued == NULL) {
         atomic_fetch_sub(&backlog->copied_bytes, charge);
-        /* Sends may have been held back by the charge. */
+        /* Another sender may have seen the charge, and gone to sleep until it is released. */
         lull_engine_notify(job->engine);
         return lull_fail_memory();
     }
-    waiting->deferred.charge = charge;
-    lull_cursor_copy(&message->packet.cursor, waiting->storage, message->left);
-    waiting->message.packet.cursor =
-        (struct lull_cursor){.bytes = (const char *)waiting->storage, .length = message->left};
-    add(job, waiting, lull_outgoing_is_split(message));
+    queued->completion.charged_bytes = charge;
+    lull_cursor_copy(&message->packet.cursor, queued->storage, message->remaining);
+    queued->message.packet.cursor =
+        (struct lull_cursor){.bytes = (const char *)queued->storage, .length = message->remaining};
+    /* If the message is a single packet, the caller has already tried to push it. */
+    enqueue(job, queued, lull_outgoing_is_fragmented(message));
     return 0;
 }
 
 int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message, size_t count,
                               lull_done_fn done, void *arg)
 {
-    struct waiting *waiting = make_waiting(message, count * sizeof(struct iovec));
-    if (waiting == NULL) {
+    struct queued_message *queued = allocate_message(message, count * sizeof(struct iovec));
+    if (queued == NULL) {
         return lull_fail_memory();
     }
     for (size_t index = 0; index < count; index++) {
-        waiting->storage[index] = message->packet.cursor.next[index];
+        queued->storage[index] = message->packet.cursor.next[index];
     }
-    waiting->message.packet.cursor.next = waiting->storage;
-    waiting->deferred.done = done;
-    waiting->deferred.arg = arg;
-    add(job, waiting, true);
+    queued->message.packet.cursor.next = queued->storage;
+    queued->completion.done = done;
+    queued->completion.arg = arg;
+    enqueue(job, queued, true);
     return 0;
 }
 
 void lull_backlog_add_cancellation(lull_job *job, const struct lull_outgoing *message)
 {
-    /* Without memory for this, the receiver merely keeps the parts until it leaves. */
-    struct waiting *waiting = make_waiting(message, 0);
-    if (waiting != NULL) {
-        waiting->message.left = 0;
-        waiting->message.packet.zero_copy_sends = NULL;
-        waiting->message.packet.header.flags |= LULL_PACKET_CANCEL;
-        add(job, waiting, true);
+    /* If this allocation fails, the receiver merely keeps the fragments until it leaves the job. */
+    struct queued_message *queued = allocate_message(message, 0);
+    if (queued != NULL) {
+        queued->message.remaining = 0;
+        queued->message.packet.zero_copy_sends = NULL;
+        queued->message.packet.header.flags |= LULL_PACKET_CANCEL;
+        enqueue(job, queued, true);
     }
 }
 
 /*
- * Under the mutex, which it gives up for each push. Only the holder of the source's lock takes from
- * a lane. Returns 1 if anything went.
+ * Pushes messages from one queue, and returns whether it pushed anything. It releases the mutex
+ * around each push, which is safe because only the holder of the source's lock removes messages.
  */
-static int drain_lane(lull_job *job, struct lull_lane *lane)
+static bool drain_queue(lull_job *job, struct queue *queue)
 {
-    struct lull_backlog *backlog = &job->backlog;
-    int moved = 0;
-    for (int turn = 0; turn < MESSAGES_PER_LANE && lane->messages.first != NULL; turn++) {
-        struct lull_deferred *deferred = lane->messages.first;
-        struct lull_outgoing *message = &((struct waiting *)deferred)->message;
-        size_t left = message->left;
+    struct lull_backlog *backlog = job->backlog;
+    bool progressed = false;
+    for (int count = 0; count < MAX_MESSAGES_PER_POLL && queue->messages.first != NULL; count++) {
+        struct lull_completion *completion = queue->messages.first;
+        struct lull_outgoing *message = &((struct queued_message *)completion)->message;
+        size_t remaining = message->remaining;
         pthread_mutex_unlock(&backlog->mutex);
-        bool finished = lull_outgoing_advance(message, lull_job_transport(job, message->rank));
+        bool sent = lull_outgoing_push(message, lull_job_transport(job, message->rank));
         pthread_mutex_lock(&backlog->mutex);
-        moved |= finished || message->left != left;
-        if (!finished) {
+        progressed |= sent || message->remaining != remaining;
+        if (!sent) {
             break;
         }
-        lane->messages.first = deferred->next;
-        append(&backlog->finished, deferred);
+        queue->messages.first = completion->next;
+        append(&backlog->finished, completion);
     }
-    return moved;
+    return progressed;
 }
 
-static void cancel_lane(struct lull_backlog *backlog, struct lull_lane *lane, int status)
+/* Drains every queue with the mutex held. A negative `status` cancels the messages instead. */
+static bool drain_queues(lull_job *job, int status)
 {
-    while (lane->messages.first != NULL) {
-        struct lull_deferred *deferred = lane->messages.first;
-        lane->messages.first = deferred->next;
-        deferred->status = status;
-        append(&backlog->finished, deferred);
+    struct lull_backlog *backlog = job->backlog;
+    bool progressed = false;
+    for (size_t index = 0; index < backlog->active_count;) {
+        struct queue *queue = &backlog->queues[backlog->active_ranks[index]];
+        while (status < 0 && queue->messages.first != NULL) {
+            struct lull_completion *completion = queue->messages.first;
+            queue->messages.first = completion->next;
+            completion->status = status;
+            append(&backlog->finished, completion);
+        }
+        progressed |= drain_queue(job, queue);
+        if (queue->messages.first == NULL) {
+            /* Orders the queue's pushes before those of a sender that then finds it empty. */
+            atomic_store_explicit(&queue->is_active, false, memory_order_release);
+            backlog->active_ranks[index] = backlog->active_ranks[--backlog->active_count];
+        } else {
+            index++;
+        }
     }
+    return progressed;
 }
 
 static int poll_backlog(lull_source *source, void *arg)
 {
     lull_job *job = arg;
-    struct lull_backlog *backlog = &job->backlog;
-    int moved = 0;
+    struct lull_backlog *backlog = job->backlog;
     int failure = lull_job_status(job, NULL);
-    if (failure < 0 && job->network != NULL) {
-        job->network->shutdown(job->network, failure);
+    if (failure < 0) {
+        lull_job_shutdown_network(job, failure);
     }
     pthread_mutex_lock(&backlog->mutex);
-    for (size_t index = 0; index < backlog->occupied_count;) {
-        struct lull_lane *lane = &backlog->lanes[backlog->occupied_ranks[index]];
-        if (failure < 0) {
-            cancel_lane(backlog, lane, failure);
-        }
-        moved |= drain_lane(job, lane);
-        if (lane->messages.first == NULL) {
-            /* Orders the pushes before those of a sender that sees the lane free. */
-            atomic_store_explicit(&lane->occupied, false, memory_order_release);
-            backlog->occupied_ranks[index] = backlog->occupied_ranks[--backlog->occupied_count];
-        } else {
-            index++;
-        }
+    int result = drain_queues(job, failure);
+    if (backlog->deferred_error != 0 && backlog->finished.first == NULL) {
+        result = lull_set_error(backlog->deferred_error, "%s", backlog->deferred_message);
+        backlog->deferred_error = 0;
+        atomic_fetch_sub(&job->backlog_count, 1);
     }
-    if (backlog->error != 0 && backlog->finished.first == NULL) {
-        moved = lull_set_error(backlog->error, "%s", backlog->sentence);
-        backlog->error = 0;
-        atomic_fetch_sub(&backlog->count, 1);
-    }
-    struct lull_deferred *finished = backlog->finished.first;
+    struct lull_completion *finished = backlog->finished.first;
     backlog->finished.first = NULL;
     pthread_mutex_unlock(&backlog->mutex);
     if (finished != NULL) {
         lull_source_unlock(source);
-        moved = retire_all(job, finished);
+        result = complete_all(job, finished);
     }
-    /* Asked again, since a callback may have replaced the sentence. */
-    return failure < 0 ? lull_job_status(job, NULL) : moved;
+    /* A callback may have replaced the thread's error message, so this sets it again. */
+    return failure < 0 ? lull_job_status(job, NULL) : result;
 }
 
 static bool backlog_is_pending(void *arg)
 {
     const lull_job *job = arg;
-    return atomic_load_explicit(&job->backlog.count, memory_order_relaxed) != 0;
+    return atomic_load_explicit(&job->backlog_count, memory_order_relaxed) != 0;
 }
 
 static int arm_backlog(void *arg)
 {
     lull_job *job = arg;
-    struct lull_backlog *backlog = &job->backlog;
+    struct lull_backlog *backlog = job->backlog;
     pthread_mutex_lock(&backlog->mutex);
-    for (size_t index = 0; index < backlog->occupied_count; index++) {
-        int rank = backlog->occupied_ranks[index];
+    for (size_t index = 0; index < backlog->active_count; index++) {
+        int rank = backlog->active_ranks[index];
         struct lull_transport *transport = lull_job_transport(job, rank);
-        transport->request_room(transport, rank);
+        transport->ops->request_room(transport, rank);
     }
     pthread_mutex_unlock(&backlog->mutex);
     return 0;
 }
 
-static void close_backlog(void *arg)
+/* Runs while the engine is being destroyed, when no other thread uses the job. */
+static void release_backlog(void *arg)
 {
     lull_job *job = arg;
-    struct lull_backlog *backlog = &job->backlog;
-    backlog->closed = true;
-    int failure = lull_job_status(job, NULL);
-    for (size_t index = 0; index < backlog->occupied_count; index++) {
-        cancel_lane(backlog, &backlog->lanes[backlog->occupied_ranks[index]],
-                    failure < 0 ? failure : -ECANCELED);
-    }
-    retire_all(job, backlog->finished.first);
+    job->is_closed = true;
+    drain_queues(job, lull_job_cancel_status(job));
+    complete_all(job, job->backlog->finished.first);
 }
 
 int lull_backlog_open(lull_job *job, size_t cap)
 {
-    struct lull_backlog *backlog = &job->backlog;
+    struct lull_backlog *backlog = job->backlog = lull_allocate_lines(sizeof *backlog);
+    if (backlog == NULL) {
+        return lull_fail_memory();
+    }
     backlog->cap = cap;
     backlog->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    backlog->lanes = calloc((size_t)job->size, sizeof *backlog->lanes);
-    backlog->occupied_ranks = calloc((size_t)job->size, sizeof *backlog->occupied_ranks);
-    if (backlog->lanes == NULL || backlog->occupied_ranks == NULL) {
+    backlog->queues = calloc((size_t)job->size, sizeof *backlog->queues);
+    backlog->active_ranks = calloc((size_t)job->size, sizeof *backlog->active_ranks);
+    if (backlog->queues == NULL || backlog->active_ranks == NULL) {
         return lull_fail_memory();
     }
     const lull_source_options options = {.size = sizeof options,
@@ -283,13 +321,16 @@ int lull_backlog_open(lull_job *job, size_t cap)
                                          .poll = poll_backlog,
                                          .pending = backlog_is_pending,
                                          .arm = arm_backlog,
-                                         .release = close_backlog,
+                                         .release = release_backlog,
                                          .flags = LULL_SOURCE_NOTIFIED};
     return lull_source_add(job->engine, &options, NULL);
 }
 
 void lull_backlog_free(struct lull_backlog *backlog)
 {
-    free(backlog->lanes);
-    free(backlog->occupied_ranks);
+    if (backlog != NULL) {
+        free(backlog->queues);
+        free(backlog->active_ranks);
+        free(backlog);
+    }
 }

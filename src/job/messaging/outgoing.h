@@ -1,46 +1,41 @@
-/* A message on its way into the transport, as one packet or in parts. */
-#ifndef LULL_JOB_OUTGOING_H
-#define LULL_JOB_OUTGOING_H
+/* A message that is being pushed into a transport, as one packet or as fragments. */
+#ifndef LULL_JOB_MESSAGING_OUTGOING_H
+#define LULL_JOB_MESSAGING_OUTGOING_H
 
 #include "job/transport/transport.h"
 
 struct lull_outgoing {
     int rank;
-    size_t left; /* bytes that the transport has not taken */
+    size_t remaining; /* the bytes that have not been pushed */
     struct lull_packet packet;
 };
 
-/* Makes it one that goes in parts. */
-static inline void lull_outgoing_split(struct lull_outgoing *message, uint64_t transfer)
-{
-    message->packet.header.flags |= LULL_PACKET_FRAGMENT;
-    message->packet.fragment = (struct lull_fragment){.transfer = transfer, .total = message->left};
-}
-
-static inline bool lull_outgoing_is_split(const struct lull_outgoing *message)
+static inline bool lull_outgoing_is_fragmented(const struct lull_outgoing *message)
 {
     return (message->packet.header.flags & LULL_PACKET_FRAGMENT) != 0;
 }
 
-/* Whether the receiver has some of it. */
-static inline bool lull_outgoing_has_begun(const struct lull_outgoing *message)
+/* Whether some of its fragments have been pushed. */
+static inline bool lull_outgoing_has_started(const struct lull_outgoing *message)
 {
-    return lull_outgoing_is_split(message) && message->left < message->packet.fragment.total;
+    return lull_outgoing_is_fragmented(message) &&
+           message->remaining < message->packet.fragment.message_size;
 }
 
-/* Pushes as much as fits, and returns whether that was all. */
-static inline bool lull_outgoing_advance(struct lull_outgoing *message,
-                                         struct lull_transport *transport)
+/* Pushes as many of its packets as fit, and returns whether that was all of them. */
+static inline bool lull_outgoing_push(struct lull_outgoing *message,
+                                      struct lull_transport *transport)
 {
-    size_t most = lull_outgoing_is_split(message) ? transport->fragment_size : message->left;
+    size_t limit =
+        lull_outgoing_is_fragmented(message) ? transport->fragment_size : message->remaining;
     do {
-        size_t size = message->left < most ? message->left : most;
+        size_t size = message->remaining < limit ? message->remaining : limit;
         message->packet.header.size = (uint32_t)size;
-        if (!transport->push(transport, message->rank, &message->packet)) {
+        if (!transport->ops->push(transport, message->rank, &message->packet)) {
             return false;
         }
-        message->left -= size;
-    } while (message->left > 0);
+        message->remaining -= size;
+    } while (message->remaining > 0);
     return true;
 }
 

@@ -1,27 +1,38 @@
-/* The sends: checking, the direct push, and waiting for room. */
+/*
+ * The public calls that send a message. A send takes the first of these paths that applies.
+ *
+ *   1. The inline fast path, for a small message to a rank of the same node.
+ *   2. A zero-copy send, for a large message with no deadline, if the transport offers that.
+ *   3. A single push into the transport.
+ *   4. Waiting for room or, inside a callback, a copy into the backlog.
+ */
 #include "engine/private.h"
-#include "job/job.h"
-#include "job/messaging/receive.h"
-#include "sys/error.h"
+#include "job/failure/failure.h"
+#include "job/messaging/backlog.h"
+#include "job/transport/receive.h"
+#include "job/transport/shm/fast_path.h"
+#include "wait/callback.h"
 #include "wait/wait.h"
 
 #include <stdio.h>
 
 /*
- * A thread that only sends still looks at its own queue this often. Otherwise the replies to a
- * flood would pile up in the receiver's backlog.
+ * A thread that only sends still checks for incoming messages once in this many sends. Otherwise
+ * the replies to a flood of messages would pile up in the receiver's backlog. The number is a
+ * prime, so that a loop that sends on several jobs checks each of them in turn.
  */
 enum {
-    SENDS_PER_CHECK = 31 /* a prime, so that a loop over several jobs checks each in turn */
+    SENDS_PER_CHECK = 31
 };
 
 static LULL_THREAD_LOCAL unsigned sends_until_check;
 
-static LULL_OUT_OF_LINE int refuse(const lull_job *job, int rank, unsigned handler, size_t size,
-                                   unsigned flags)
+/* Returns the error for whichever argument of a send is invalid. */
+static LULL_OUT_OF_LINE int reject_arguments(const lull_job *job, int rank, unsigned handler,
+                                             size_t size, unsigned flags)
 {
     if (rank < 0 || rank >= job->size) {
-        return lull_job_refuse_rank(job, rank);
+        return lull_job_reject_rank(job, rank);
     }
     if (!lull_directory_has_handler(&job->directory, rank, handler)) {
         return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
@@ -33,7 +44,7 @@ static LULL_OUT_OF_LINE int refuse(const lull_job *job, int rank, unsigned handl
     return lull_set_error(-EINVAL, "a send has no flag %#x", flags & ~LULL_ORDERED);
 }
 
-static int refuse_null_data(void)
+static int reject_null_data(void)
 {
     return lull_fail(-EINVAL, "a message's data is NULL, and its size is not 0");
 }
@@ -47,26 +58,27 @@ LULL_INLINE struct lull_packet_header make_header(const lull_job *job, unsigned 
                                        .flags = (uint16_t)flags};
 }
 
-/* Fills in all but the cursor. */
-LULL_INLINE int address(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
+/* Checks the arguments of a send, and fills in all of `message` except its cursor. */
+LULL_INLINE int prepare(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
                         size_t size, unsigned flags)
 {
     if (LULL_UNLIKELY((unsigned)rank >= (unsigned)job->size ||
                       !lull_directory_has_handler(&job->directory, rank, handler) ||
                       size > LULL_MAX_MESSAGE_SIZE || (flags & ~LULL_ORDERED) != 0)) {
-        return refuse(job, rank, handler, size, flags);
+        return reject_arguments(job, rank, handler, size, flags);
     }
     message->rank = rank;
-    message->left = size;
+    message->remaining = size;
     message->packet.header = make_header(job, handler, size, flags);
     if (LULL_UNLIKELY(size > lull_job_transport(job, rank)->max_packet_size)) {
-        lull_outgoing_split(message,
-                            atomic_fetch_add_explicit(&job->transfers, 1, memory_order_relaxed));
+        uint64_t id = atomic_fetch_add_explicit(&job->fragmented_messages, 1, memory_order_relaxed);
+        message->packet.header.flags |= LULL_PACKET_FRAGMENT;
+        message->packet.fragment = (struct lull_fragment){.message_id = id, .message_size = size};
     }
     return 0;
 }
 
-static int address_pieces(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
+static int prepare_gather(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
                           const struct iovec *pieces, size_t count, unsigned flags)
 {
     if (count > LULL_MAX_PIECES) {
@@ -76,91 +88,94 @@ static int address_pieces(lull_job *job, struct lull_outgoing *message, int rank
     size_t size = 0;
     for (size_t index = 0; index < count; index++) {
         if (pieces == NULL || (pieces[index].iov_base == NULL && pieces[index].iov_len != 0)) {
-            return refuse_null_data();
+            return reject_null_data();
         }
         size = pieces[index].iov_len < SIZE_MAX - size ? size + pieces[index].iov_len : SIZE_MAX;
     }
     message->packet.cursor = (struct lull_cursor){.next = pieces};
-    return address(job, message, rank, handler, size, flags);
+    return prepare(job, message, rank, handler, size, flags);
 }
 
-struct attempt {
+/* A send that is waiting for room. */
+struct blocked_send {
     lull_job *job;
     struct lull_transport *transport;
     struct lull_outgoing *message;
-    bool is_last_try; /* at a message in parts */
+    bool is_last_try; /* the message is fragmented, and its deadline has already passed */
     bool finished;
 };
 
-static bool is_held_back(const lull_job *job, const struct lull_outgoing *message)
+/* A new message waits for the backlog, so that it neither overtakes that nor makes it grow. */
+static bool waits_for_backlog(const lull_job *job, const struct lull_outgoing *message)
 {
-    return !lull_outgoing_has_begun(message) &&
-           (atomic_load(&job->backlog.copied_bytes) != 0 ||
-            lull_backlog_has_lane_for(&job->backlog, message->rank));
+    return !lull_outgoing_has_started(message) &&
+           (lull_backlog_has_copies(job->backlog) ||
+            lull_backlog_has_messages_for(job->backlog, message->rank));
 }
 
 /*
- * The parts of a send that times out are thrown away. If each try of a caller's loop took what room
- * there was, a slower receiver would never have enough for the whole.
+ * The receiver discards the fragments of a send that times out. If every try in a caller's retry
+ * loop used up whatever room there was, a slow receiver would never have room for all fragments. So
+ * a send that cannot wait starts only if all of its fragments fit.
  */
-static bool would_be_cut_short(const struct attempt *attempt)
+static bool would_be_incomplete(const struct blocked_send *send)
 {
-    const struct lull_outgoing *message = attempt->message;
-    return attempt->is_last_try && !lull_outgoing_has_begun(message) &&
-           !attempt->transport->has_room(attempt->transport, message->rank, message->left);
+    const struct lull_outgoing *message = send->message;
+    return send->is_last_try && !lull_outgoing_has_started(message) &&
+           !send->transport->ops->has_room(send->transport, message->rank, message->remaining);
 }
 
-/* Ends a wait after any headway, so that each wait for room starts with a fresh policy. */
-static bool make_headway(void *arg)
+/* Ends the wait as soon as any fragment is pushed, so that the next wait starts by spinning again.
+ */
+static bool try_push(void *arg)
 {
-    struct attempt *attempt = arg;
-    size_t left = attempt->message->left;
-    attempt->finished = !is_held_back(attempt->job, attempt->message) &&
-                        !would_be_cut_short(attempt) &&
-                        lull_outgoing_advance(attempt->message, attempt->transport);
-    return attempt->finished || attempt->message->left != left;
+    struct blocked_send *send = arg;
+    size_t remaining = send->message->remaining;
+    send->finished = !waits_for_backlog(send->job, send->message) && !would_be_incomplete(send) &&
+                     lull_outgoing_push(send->message, send->transport);
+    return send->finished || send->message->remaining != remaining;
 }
 
 static void request_room(void *arg)
 {
-    struct attempt *attempt = arg;
-    attempt->transport->request_room(attempt->transport, attempt->message->rank);
+    struct blocked_send *send = arg;
+    send->transport->ops->request_room(send->transport, send->message->rank);
 }
 
 static enum lull_peer locate_receiver(void *arg, int cpu)
 {
-    struct attempt *attempt = arg;
-    struct lull_transport *transport = attempt->transport;
-    return lull_peer_on(transport->cpu_of(transport, attempt->message->rank), cpu);
+    struct blocked_send *send = arg;
+    return lull_peer_on(send->transport->ops->cpu_of(send->transport, send->message->rank), cpu);
 }
 
 static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
-    struct attempt attempt = {.job = job,
-                              .transport = lull_job_transport(job, message->rank),
-                              .message = message,
-                              .is_last_try =
-                                  lull_outgoing_is_split(message) && lull_now() >= deadline};
+    struct blocked_send send = {.job = job,
+                                .transport = lull_job_transport(job, message->rank),
+                                .message = message,
+                                .is_last_try =
+                                    lull_outgoing_is_fragmented(message) && lull_now() >= deadline};
     const struct lull_wait_ops ops = {
-        .ready = make_headway, .arg = &attempt, .prepare = request_room, .locate = locate_receiver};
+        .ready = try_push, .arg = &send, .prepare = request_room, .locate = locate_receiver};
     int result = 0;
-    while (result == 0 && !attempt.finished) {
+    while (result == 0 && !send.finished) {
         result = lull_progress_until_ops(job->engine, &ops, deadline);
     }
-    if (result < 0 && lull_outgoing_has_begun(message)) {
+    if (result < 0 && lull_outgoing_has_started(message)) {
         lull_backlog_add_cancellation(job, message);
     }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_set_error(result, "at the deadline, %s rank %d",
-                              is_held_back(job, message) ? "the backlog still held back a send to"
-                                                         : "there was no room in the queue of",
+                              waits_for_backlog(job, message)
+                                  ? "the backlog still held back a send to"
+                                  : "there was no room in the queue of",
                               message->rank);
     }
     return result;
 }
 
-static LULL_OUT_OF_LINE int send_slowly(lull_job *job, struct lull_outgoing *message,
-                                        uint64_t deadline)
+static LULL_OUT_OF_LINE int send_slow(lull_job *job, struct lull_outgoing *message,
+                                      uint64_t deadline)
 {
     if (lull_job_has_failed(job)) {
         return lull_job_status(job, NULL);
@@ -168,110 +183,114 @@ static LULL_OUT_OF_LINE int send_slowly(lull_job *job, struct lull_outgoing *mes
     if (!lull_in_callback()) {
         return wait_for_room(job, message, deadline);
     }
-    if (!lull_outgoing_is_split(message) &&
-        !lull_backlog_has_lane_for(&job->backlog, message->rank) &&
-        lull_outgoing_advance(message, lull_job_transport(job, message->rank))) {
+    if (!lull_outgoing_is_fragmented(message) &&
+        !lull_backlog_has_messages_for(job->backlog, message->rank) &&
+        lull_outgoing_push(message, lull_job_transport(job, message->rank))) {
         return 0;
     }
     return lull_backlog_add_copy(job, message);
 }
 
-struct lender {
+struct zero_copy_send {
     lull_job *job;
-    atomic_size_t zero_copy_sends;
+    atomic_size_t packets; /* whose data the transport is still reading */
 };
 
-static bool is_repaid(void *arg)
+static bool buffer_is_free(void *arg)
 {
-    const struct lender *lender = arg;
-    return atomic_load(&lender->zero_copy_sends) == 0;
+    const struct zero_copy_send *send = arg;
+    return atomic_load(&send->packets) == 0;
 }
 
-/* For a wait that no error may end. */
-static bool is_repaid_after_a_pass(void *arg)
+/* The condition of a wait that must not end on an error, and so defers the errors of its passes. */
+static bool buffer_is_free_after_pass(void *arg)
 {
-    const struct lender *lender = arg;
-    int result = lull_progress(lender->job->engine);
+    const struct zero_copy_send *send = arg;
+    int result = lull_progress(send->job->engine);
     if (result < 0) {
-        lull_backlog_add_error(lender->job, result);
+        lull_backlog_defer_error(send->job, result);
     }
-    return is_repaid(arg);
+    return buffer_is_free(arg);
 }
 
-/* Only a send that has no deadline can lend its buffer, since a loan cannot be called in. */
-static LULL_OUT_OF_LINE int send_on_loan(lull_job *job, struct lull_outgoing *message)
+/*
+ * Lets the transport read the caller's buffer directly, and waits until it has finished. That
+ * cannot be cancelled, so only a send with no deadline comes here, and no error ends it early.
+ */
+static LULL_OUT_OF_LINE int send_zero_copy(lull_job *job, struct lull_outgoing *message)
 {
-    struct lender lender = {.job = job};
-    message->packet.zero_copy_sends = &lender.zero_copy_sends;
-    int sent = send_slowly(job, message, LULL_FOREVER);
+    struct zero_copy_send send = {.job = job};
+    message->packet.zero_copy_sends = &send.packets;
+    int pushed = send_slow(job, message, LULL_FOREVER);
     int result =
-        sent < 0 ? sent : lull_progress_until(job->engine, is_repaid, &lender, LULL_FOREVER);
+        pushed < 0 ? pushed : lull_progress_until(job->engine, buffer_is_free, &send, LULL_FOREVER);
     message->packet.zero_copy_sends = NULL;
     if (result == 0) {
         return lull_job_status(job, NULL);
     }
-    char sentence[LULL_ERROR_BYTES];
-    (void)snprintf(sentence, sizeof sentence, "%s", lull_last_error());
-    /* The message is on its way, so another source's error is not this call's to return. */
-    if (sent == 0) {
-        lull_backlog_add_error(job, result);
+    char error_message[LULL_ERROR_BYTES];
+    (void)snprintf(error_message, sizeof error_message, "%s", lull_last_error());
+    /* A send that returns an error must have delivered nothing, so a later pass reports this one.
+     */
+    if (pushed == 0) {
+        lull_backlog_defer_error(job, result);
     }
-    lull_poll_until(is_repaid_after_a_pass, &lender, LULL_FOREVER);
-    return sent < 0 ? lull_set_error(sent, "%s", sentence) : lull_job_status(job, NULL);
+    lull_poll_until(buffer_is_free_after_pass, &send, LULL_FOREVER);
+    return pushed < 0 ? lull_set_error(pushed, "%s", error_message) : lull_job_status(job, NULL);
 }
 
-/* It comes before the push, so that a send which reports an error has delivered nothing. */
-static LULL_OUT_OF_LINE int poll_for_input(lull_job *job, struct lull_transport *transport)
+static LULL_OUT_OF_LINE int check_for_input(lull_job *job, struct lull_transport *transport)
 {
-    bool has_input = transport->may_have_input(transport);
-    int result = has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
-    return result < 0 ? result : 0;
+    bool has_input = transport->ops->may_have_input(transport);
+    return has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
 }
 
 LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
     struct lull_transport *transport = lull_job_transport(job, message->rank);
+    /* The check precedes the push, so that a send that returns its error has delivered nothing. */
     if (LULL_UNLIKELY(sends_until_check-- == 0)) {
         sends_until_check = SENDS_PER_CHECK - 1;
-        int result = poll_for_input(job, transport);
+        int result = check_for_input(job, transport);
         if (result < 0) {
             return result;
         }
     }
     if (LULL_UNLIKELY(transport->min_zero_copy_size != 0 &&
-                      message->left >= transport->min_zero_copy_size) &&
+                      message->remaining >= transport->min_zero_copy_size) &&
         deadline == LULL_FOREVER && !lull_in_callback()) {
-        return send_on_loan(job, message);
+        return send_zero_copy(job, message);
     }
-    if (LULL_LIKELY(lull_backlog_is_empty(&job->backlog) && !lull_outgoing_is_split(message) &&
-                    transport->push(transport, message->rank, &message->packet))) {
+    if (LULL_LIKELY(lull_job_backlog_is_empty(job) && !lull_outgoing_is_fragmented(message) &&
+                    transport->ops->push(transport, message->rank, &message->packet))) {
         return 0;
     }
-    return send_slowly(job, message, deadline);
+    return send_slow(job, message, deadline);
 }
 
-static LULL_OUT_OF_LINE int send_whole(lull_job *job, int rank, unsigned handler, const void *data,
-                                       size_t size, unsigned flags, uint64_t deadline)
+static LULL_OUT_OF_LINE int send_contiguous(lull_job *job, int rank, unsigned handler,
+                                            const void *data, size_t size, unsigned flags,
+                                            uint64_t deadline)
 {
     if (LULL_UNLIKELY(data == NULL && size != 0)) {
-        return refuse_null_data();
+        return reject_null_data();
     }
     struct lull_outgoing message = {.packet.cursor = {.bytes = data, .length = size}};
-    int result = address(job, &message, rank, handler, size, flags);
+    int result = prepare(job, &message, rank, handler, size, flags);
     return result != 0 ? result : send_message(job, &message, deadline);
 }
 
-/* Anything out of the ordinary, errors included, is left to send_whole(). */
-LULL_INLINE bool send_quickly(lull_job *job, int rank, unsigned handler, const void *data,
-                              size_t size, unsigned flags)
+/* Returns false in every unusual case, errors included. The caller then uses send_contiguous(). */
+LULL_INLINE bool try_fast_path(lull_job *job, int rank, unsigned handler, const void *data,
+                               size_t size, unsigned flags)
 {
-    if (LULL_UNLIKELY(handler >= LULL_MAX_HANDLERS || !job->handled_on_host[handler] ||
+    if (LULL_UNLIKELY(handler >= LULL_MAX_HANDLERS || !job->all_local_ranks_handle[handler] ||
                       flags > LULL_ORDERED || data == NULL || sends_until_check == 0 ||
-                      !lull_backlog_is_empty(&job->backlog))) {
+                      !lull_job_backlog_is_empty(job))) {
         return false;
     }
     const struct lull_packet_header header = make_header(job, handler, size, flags);
-    if (LULL_UNLIKELY(!lull_rings_push_quickly(&job->rings, rank, header, data, size))) {
+    if (LULL_UNLIKELY(!lull_rings_try_push(&job->rings, rank, header, data, size))) {
         return false;
     }
     sends_until_check--;
@@ -281,16 +300,16 @@ LULL_INLINE bool send_quickly(lull_job *job, int rank, unsigned handler, const v
 int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
               unsigned flags, uint64_t deadline)
 {
-    return send_quickly(job, rank, handler, data, size, flags)
+    return try_fast_path(job, rank, handler, data, size, flags)
                ? 0
-               : send_whole(job, rank, handler, data, size, flags, deadline);
+               : send_contiguous(job, rank, handler, data, size, flags, deadline);
 }
 
 int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pieces, size_t count,
                unsigned flags, uint64_t deadline)
 {
     struct lull_outgoing message = {0};
-    int result = address_pieces(job, &message, rank, handler, pieces, count, flags);
+    int result = prepare_gather(job, &message, rank, handler, pieces, count, flags);
     return result != 0 ? result : send_message(job, &message, deadline);
 }
 
@@ -301,9 +320,9 @@ int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iove
         return lull_fail(-EINVAL, "lull_send_async needs `done`, to say when the data is free");
     }
     struct lull_outgoing message = {0};
-    int result = address_pieces(job, &message, rank, handler, pieces, count, flags);
+    int result = prepare_gather(job, &message, rank, handler, pieces, count, flags);
     if (result == 0) {
-        result = lull_job_admit(job);
+        result = lull_job_check_open(job);
     }
     return result != 0 ? result : lull_backlog_add_borrowed(job, &message, count, done, arg);
 }
@@ -314,8 +333,8 @@ int lull_reply(const lull_message *message, unsigned handler, const void *data, 
     if (LULL_UNLIKELY(!lull_in_callback())) {
         return lull_fail(-EINVAL, "only a message's handler can reply to it");
     }
-    lull_job *job = lull_job_of(message);
-    return send_quickly(job, message->rank, handler, data, size, flags)
+    lull_job *job = ((const struct lull_delivery *)message)->job;
+    return try_fast_path(job, message->rank, handler, data, size, flags)
                ? 0
-               : send_whole(job, message->rank, handler, data, size, flags, 0);
+               : send_contiguous(job, message->rank, handler, data, size, flags, 0);
 }

@@ -33,7 +33,7 @@ endforeach()
 # What is not listed here or replaced in shim/ comes from liblull, and runs unchecked.
 file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|exported)[.]c$")
-list(APPEND sources ${src}/node/doorbell.c ${src}/job/messaging/receive.c ${src}/job/transport/shm/copy.c
+list(APPEND sources ${src}/node/doorbell.c ${src}/job/transport/receive.c ${src}/job/transport/shm/copy.c
                     ${src}/job/transport/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/spawn.c
                     ${src}/sync/barrier.c ${src}/sync/event.c ${src}/wait/poll.c

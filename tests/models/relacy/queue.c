@@ -5,8 +5,8 @@
  */
 #include "check.h"
 #include "engine/private.h"
-#include "job/job.h"
-#include "job/transport/shm/shm.h"
+#include "job/transport/shm/fast_path.h"
+#include "job/transport/transport.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -23,6 +23,8 @@ struct letter {
     struct lull_packet_header header;
     char data[LARGE_BYTES];
 };
+
+extern const struct lull_transport_ops lull_shm_transport;
 
 static lull_job *jobs[RANKS];
 static int bells[RANKS];
@@ -51,8 +53,9 @@ static void begin(void)
     static lull_handler_fn handlers[] = {handle};
     static const int ranks[RANKS] = {0, 1, 2};
     static struct lull_location places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
+    static struct lull_peer_info info = {.header.queue_size = QUEUE_BYTES};
     memset(arrived, 0, sizeof arrived);
-    memory = calloc(1, lull_shm_bytes(RANKS, QUEUE_BYTES));
+    memory = calloc(1, lull_shm_transport.shared_bytes(RANKS, QUEUE_BYTES));
     members = calloc(RANKS, sizeof *members);
     for (int rank = 0; rank < RANKS; rank++) {
         bells[rank] = eventfd(0, 0);
@@ -64,18 +67,18 @@ static void begin(void)
         job->node = (struct lull_node){
             .self = rank, .count = RANKS, .members = members, .doorbells = bells, .ranks = ranks};
         MACHINE_ASSERT(lull_engine_create(NULL, &job->engine) == 0);
-        MACHINE_ASSERT(lull_shm_open(job, memory, QUEUE_BYTES) == 0);
+        MACHINE_ASSERT(lull_shm_transport.open(job, &info, memory, &job->local) == 0);
     }
 }
 
 static void end(void)
 {
     for (int rank = 0; rank < RANKS; rank++) {
-        struct lull_transport *transport = jobs[rank]->shm;
-        uint32_t arrivals = 0;
-        MACHINE_ASSERT(lull_shm_is_idle(jobs[rank], &arrivals));
+        struct lull_transport *transport = jobs[rank]->local;
+        uint32_t count = 0;
+        MACHINE_ASSERT(lull_shm_transport.is_idle(transport, &count));
         lull_engine_destroy(jobs[rank]->engine);
-        transport->destroy(transport);
+        lull_shm_transport.destroy(transport);
         free(jobs[rank]);
     }
     free(members);
@@ -85,18 +88,18 @@ static void end(void)
 static bool has_gone(void *arg)
 {
     struct letter *letter = arg;
-    struct lull_transport *transport = letter->job->shm;
+    struct lull_transport *transport = letter->job->local;
     size_t size = letter->header.size;
     struct lull_packet packet = {.header = letter->header,
                                  .cursor = {.bytes = letter->data, .length = size}};
-    return lull_rings_push_quickly(&letter->job->rings, 0, letter->header, letter->data, size) ||
-           transport->push(transport, 0, &packet);
+    return lull_rings_try_push(&letter->job->rings, 0, letter->header, letter->data, size) ||
+           lull_shm_transport.push(transport, 0, &packet);
 }
 
 static void request_room(void *arg)
 {
     struct letter *letter = arg;
-    letter->job->shm->request_room(letter->job->shm, 0);
+    lull_shm_transport.request_room(letter->job->local, 0);
 }
 
 /* Waits for room as job/messaging/send.c does. */

@@ -33,7 +33,7 @@ static void begin(void)
     receiver->head = lull_position(count, 0 - machine_random(ALL_MESSAGES) * LULL_LINE_BYTES);
     atomic_init(&ring->tail, receiver->head);
     atomic_init(&ring->freed, receiver->head);
-    atomic_init(&ring->freed_seen, receiver->head);
+    atomic_init(&ring->freed_cached, receiver->head);
     for (uint32_t old = count - shape.slots; old != count; old++) {
         atomic_init(&lull_ring_slot(ring, shape, old)->sequence, old + 1);
     }
@@ -53,14 +53,14 @@ static void send_one(int sender, uint16_t number)
     uint32_t span = machine_random(3) * LULL_LINE_BYTES;
     uint32_t count = 0;
     uint64_t end = 0;
-    if (span != 0 || !lull_ring_reserve_quickly(ring, shape, &count)) {
+    if (span != 0 || !lull_ring_try_reserve_slot(ring, shape, &count)) {
         uint64_t start = 0;
         while (!lull_ring_reserve(ring, shape, span, &start, &end)) {
             machine_yield();
         }
-        count = lull_slots_in(start);
+        count = lull_position_slots(start);
     }
-    struct lull_slot *slot = lull_ring_begin(ring, shape, count);
+    struct lull_slot *slot = lull_ring_acquire_slot(ring, shape, count);
     slot->size = span;
     slot->sender = sender;
     slot->handler = number;
@@ -90,7 +90,7 @@ static void send_second(void)
 static void receive_one(const struct lull_slot *slot)
 {
     uint64_t start = receiver->head;
-    uint32_t count = lull_slots_in(start);
+    uint32_t count = lull_position_slots(start);
     uint32_t span = slot->size;
     uint64_t end = lull_position(count + 1, span != 0 ? slot->outside.end : (uint32_t)start);
     receiver->head = end = machine_random(3) == 0 ? lull_ring_rewind(ring, shape, end) : end;
@@ -107,7 +107,8 @@ static void receive(void)
 {
     pthread_mutex_lock(&receiver->lock);
     while (receiver->taken[0] + receiver->taken[1] < ALL_MESSAGES) {
-        const struct lull_slot *slot = lull_ring_peek(ring, shape, lull_slots_in(receiver->head));
+        const struct lull_slot *slot =
+            lull_ring_peek(ring, shape, lull_position_slots(receiver->head));
         if (slot != NULL) {
             receive_one(slot);
         } else {
@@ -124,7 +125,7 @@ const struct check ring_checks[] = {{"ring/wrap and rewind",
                                      40000,
                                      {{"lull_ring_publish", "sequence", MACHINE_RACE},
                                       {"lull_ring_peek", "sequence", MACHINE_RACE},
-                                      {"lull_ring_reserve_quickly", "freed_seen", MACHINE_RACE},
-                                      {"lull_ring_learn_of_room", "freed_seen", MACHINE_RACE},
+                                      {"lull_ring_try_reserve_slot", "freed_cached", MACHINE_RACE},
+                                      {"lull_ring_refresh_freed", "freed_cached", MACHINE_RACE},
                                       {"lull_ring_free", "freed", MACHINE_RACE}}},
                                     {0}};

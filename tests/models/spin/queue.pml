@@ -44,10 +44,10 @@ typedef Slot {
 }
 
 short tail;
-short freed_seen;
+short freed_cached;
 short freed;
 Slot slots[SLOTS];
-bool any; /* room_waiters */
+bool any; /* room_subscribers */
 byte bits;
 byte bells; /* each sender's, and then the receiver's: rung since it last woke */
 #define RECEIVER (1 << SENDERS)
@@ -69,7 +69,7 @@ byte ended;
 inline reserve()
 {
     do
-    :: seen = freed_seen;
+    :: seen = freed_cached;
        /* A try that ends in `continue` or a failed swap changes nothing, and is left out. */
        if
        :: atomic {
@@ -81,10 +81,10 @@ inline reserve()
               break
           }
        :: !fits(after(tail, span), seen) ->
-          if /* lull_ring_learn_of_room() */
+          if /* lull_ring_refresh_freed() */
           :: atomic { freed == seen; seen = 0; break }
           :: atomic { freed != seen; start = freed };
-             atomic { freed_seen = (freed_seen == seen -> start : freed_seen); seen = 0; start = 0 }
+             atomic { freed_cached = (freed_cached == seen -> start : freed_cached); seen = 0; start = 0 }
           fi
        fi
     od
@@ -110,7 +110,7 @@ active [SENDERS] proctype rank()
 #ifdef BYTES
        select (span : 0 .. 2);
 #endif
-       /* lull_ring_reserve_quickly() is one round of this, where the tail has no mark. */
+       /* lull_ring_try_reserve_slot() is one round of this, where the tail has no mark. */
        reserve();
        do
        :: end != 0 -> break

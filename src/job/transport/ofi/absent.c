@@ -1,10 +1,17 @@
 /* Takes the transport's place in a build without libfabric's headers. */
-#include "job/job.h"
+#include "job/transport/transport.h"
+#include "sys/error.h"
 
-int lull_network_open(lull_job *job, struct lull_peer_info *info)
+static int open_ofi(lull_job *job, struct lull_peer_info *info, void *memory,
+                    struct lull_transport **out)
 {
     (void)job;
     (void)info;
+    (void)memory;
+    (void)out;
     return lull_fail(-ENOTSUP,
                      "this lull was built without libfabric, which a job needs between hosts");
 }
+
+const struct lull_transport_ops lull_ofi_transport = {
+    .name = "ofi", .is_network = true, .open = open_ofi};

@@ -71,9 +71,9 @@ static bool post_atomic(struct lull_ofi *ofi, struct lull_remote *remote,
     return true;
 }
 
-void lull_ofi_access(struct lull_network *network, struct lull_access *access)
+void lull_ofi_access(struct lull_transport *transport, struct lull_access *access)
 {
-    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
     bool is_atomic = access->request.kind >= LULL_ACCESS_FETCH_ADD;
     lull_ofi_lock(ofi);
     /* This call holds a piece of its own, so that the access outlasts it. */

@@ -27,15 +27,15 @@
 
 static bool can_crash_in_closing(const struct lull_rail *rail)
 {
-    const struct lull_network *network = &rail->ofi->network;
-    if (rail->endpoint == NULL || !network->has_joined) {
+    const struct lull_ofi *ofi = rail->ofi;
+    if (rail->endpoint == NULL || !ofi->job->has_joined) {
         return false;
     }
     /* A provider of libfabric 1.N has the major version 100 + N. */
     const struct fi_fabric_attr *fabric = rail->info->fabric_attr;
     return rail->is_verbs ||
            (strcmp(fabric->prov_name, "tcp;ofi_rxm") == 0 && FI_MAJOR(fabric->prov_version) < 118 &&
-            !atomic_load(&network->leaving));
+            !atomic_load(&ofi->job->is_leaving));
 }
 
 static bool has_accesses(const struct lull_rail *rail)

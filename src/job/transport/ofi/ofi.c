@@ -3,7 +3,7 @@
 #include "clock/clock.h"
 #include "engine/private.h"
 #include "job/bootstrap/paths.h"
-#include "job/messaging/receive.h"
+#include "job/transport/receive.h"
 #include "sys/memory.h"
 #include "wait/callback.h"
 
@@ -54,9 +54,9 @@ static int arm(void *arg)
     return has_work(arg) ? -EAGAIN : 0;
 }
 
-static int start(struct lull_network *network)
+static int start(struct lull_transport *transport)
 {
-    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_job *job = ofi->job;
     ofi->has_uneven_host = lull_directory_has_uneven_node(&job->directory);
     int result = lull_devices_check_names(&job->directory);
@@ -67,7 +67,7 @@ static int start(struct lull_network *network)
             result = lull_set_error(-ENETUNREACH,
                                     "no rail of rank %d, whose first is %s, leads to rank %d; see "
                                     "LULL_RAILS and FI_PROVIDER",
-                                    job->rank, network->rails[0].name, rank);
+                                    job->rank, job->rails[0].name, rank);
         }
     }
     for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
@@ -104,9 +104,9 @@ static bool has_released_rails(void *arg)
     return has_all;
 }
 
-static void shut(struct lull_network *network, int status)
+static void shut(struct lull_transport *transport, int status)
 {
-    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
     bool is_first = ofi->shut_status == 0;
     if (is_first) {
@@ -203,14 +203,18 @@ static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
         info->header.rail_count++;
     }
     size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
-    ofi->network.transport.min_zero_copy_size = borrows ? LULL_LARGEST_ALLOCATION : 0;
-    ofi->network.transport.max_packet_size = lull_min(ofi->window / 2, most);
-    ofi->network.transport.fragment_size = lull_min(ofi->window / 4, most);
+    ofi->transport.min_zero_copy_size = borrows ? LULL_LARGEST_ALLOCATION : 0;
+    ofi->transport.max_packet_size = lull_min(ofi->window / 2, most);
+    ofi->transport.fragment_size = lull_min(ofi->window / 4, most);
     return result;
 }
 
-int lull_network_open(lull_job *job, struct lull_peer_info *info)
+extern const struct lull_transport_ops lull_ofi_transport;
+
+static int open_ofi(lull_job *job, struct lull_peer_info *info, void *memory,
+                    struct lull_transport **out)
 {
+    (void)memory;
     int result = lull_fabric_load();
     if (result < 0) {
         return result;
@@ -219,17 +223,7 @@ int lull_network_open(lull_job *job, struct lull_peer_info *info)
     if (ofi == NULL) {
         return lull_fail_memory();
     }
-    ofi->network.transport = (struct lull_transport){.push = lull_ofi_push,
-                                                     .has_room = has_room,
-                                                     .request_room = request_room,
-                                                     .cpu_of = cpu_of,
-                                                     .may_have_input = may_have_input,
-                                                     .destroy = destroy};
-    ofi->network.start = start;
-    ofi->network.access = lull_ofi_access;
-    ofi->network.send_control = lull_ofi_tell;
-    ofi->network.flush = lull_ofi_see_off;
-    ofi->network.shutdown = shut;
+    ofi->transport.ops = &lull_ofi_transport;
     ofi->job = job;
     ofi->rules = (struct lull_wire_rules){.token = info->header.token,
                                           .ranks = job->size,
@@ -239,9 +233,26 @@ int lull_network_open(lull_job *job, struct lull_peer_info *info)
     ofi->window = (uint32_t)info->header.queue_size;
     ofi->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (int rail = 0; rail < LULL_MAX_RAILS; rail++) {
-        ofi->rails[rail] = (struct lull_rail){.ofi = ofi, .view = &ofi->network.rails[rail]};
+        ofi->rails[rail] = (struct lull_rail){.ofi = ofi, .view = &job->rails[rail]};
     }
-    job->network = &ofi->network;
+    *out = &ofi->transport;
     ofi->remotes = calloc((size_t)job->size, sizeof(struct lull_remote *));
     return ofi->remotes != NULL ? open_rails(ofi, info) : lull_fail_memory();
 }
+
+const struct lull_transport_ops lull_ofi_transport = {
+    .name = "ofi",
+    .is_network = true,
+    .open = open_ofi,
+    .destroy = destroy,
+    .push = lull_ofi_push,
+    .has_room = has_room,
+    .request_room = request_room,
+    .cpu_of = cpu_of,
+    .may_have_input = may_have_input,
+    .start = start,
+    .access = lull_ofi_access,
+    .send_control = lull_ofi_tell,
+    .flush = lull_ofi_see_off,
+    .shutdown = shut,
+};

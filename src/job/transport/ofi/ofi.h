@@ -22,10 +22,13 @@
 #ifndef LULL_JOB_OFI_OFI_H
 #define LULL_JOB_OFI_OFI_H
 
-#include "job/job.h"
+#include "job/failure/failure.h"
+#include "job/failure/monitor.h"
 #include "job/transport/ofi/devices.h"
 #include "job/transport/ofi/wire.h"
+#include "job/transport/transport.h"
 
+#include <pthread.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
@@ -83,7 +86,7 @@ struct lull_parcels {
 
 struct lull_rail {
     struct lull_ofi *ofi;
-    struct lull_rail_view *view;
+    struct lull_rail_stats *view;
     struct fi_info *info;
     struct fid_fabric *fabric;
     struct fid_domain *domain;
@@ -132,7 +135,7 @@ struct lull_remote {
 };
 
 struct lull_ofi {
-    struct lull_network network;
+    struct lull_transport transport;
     /* Never written after the join. */
     LULL_OWN_LINE lull_job *job;
     struct lull_wire_rules rules;
@@ -314,11 +317,11 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
 /* The `poll` of the source that runs the handlers. */
 int lull_ofi_deliver(lull_source *source, void *arg);
 
-/* The calls of job/transport/transport.h and job/transport/network.h. */
+/* The calls of job/transport/transport.h. */
 bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packet *packet);
-void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_control_header *note,
-                   const void *data);
-bool lull_ofi_see_off(struct lull_network *network);
-void lull_ofi_access(struct lull_network *network, struct lull_access *access);
+void lull_ofi_tell(struct lull_transport *transport, int rank,
+                   const struct lull_control_header *note, const void *data);
+bool lull_ofi_see_off(struct lull_transport *transport);
+void lull_ofi_access(struct lull_transport *transport, struct lull_access *access);
 
 #endif

@@ -59,7 +59,7 @@ void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int statu
     }
     ofi->frames_under_way -= parcel->has_packets;
     if (parcel->is_note) {
-        atomic_fetch_sub(&ofi->network.pending_control_messages, 1);
+        atomic_fetch_sub(&ofi->transport.pending_control_messages, 1);
     }
     if (parcel->capacity == LULL_LARGE_FRAME &&
         ofi->spare_count < ofi->window / LULL_LARGEST_PACKET + EXTRA_SPARES) {
@@ -95,7 +95,7 @@ struct lull_parcel *lull_frame_create(struct lull_ofi *ofi, const struct lull_re
 
 void lull_ofi_suspect(struct lull_ofi *ofi, enum lull_cause cause, int rank, long code)
 {
-    if (!atomic_load(&ofi->network.leaving) && !lull_job_has_failed(ofi->job)) {
+    if (!atomic_load(&ofi->job->is_leaving) && !lull_job_has_failed(ofi->job)) {
         lull_liveness_check(ofi->job, lull_now() + EXPLANATION_NS);
         lull_job_fail(ofi->job, cause, rank, lull_ofi_errno(code));
     }
@@ -331,9 +331,9 @@ static void confirm_injections(struct lull_ofi *ofi, struct lull_remote *remote)
     }
 }
 
-bool lull_ofi_see_off(struct lull_network *network)
+bool lull_ofi_see_off(struct lull_transport *transport)
 {
-    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
     bool posts = ofi->unconfirmed != NULL;
     while (ofi->unconfirmed != NULL) {

@@ -1,5 +1,5 @@
 /* What arrives: the rails' completions, putting frames in order, and running the handlers. */
-#include "job/messaging/receive.h"
+#include "job/transport/receive.h"
 
 #include "job/transport/ofi/ofi.h"
 
@@ -93,7 +93,7 @@ static struct lull_parcel *take_frame(struct lull_ofi *ofi, struct lull_parcel *
     }
     if (frame->kind == LULL_FRAME_NOTE) {
         const struct lull_control_header *note = (const void *)(frame + 1);
-        lull_control_receive(ofi->job, remote->rank, note, note + 1);
+        lull_control_receive(ofi->job, &ofi->transport.control_inbox, remote->rank, note, note + 1);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
         lull_ofi_serve_atomic(ofi, remote, frame);
     } else if (frame->kind == LULL_FRAME_OLD && !lull_ofi_take_old(ofi, remote, frame)) {
@@ -112,7 +112,8 @@ static void take_written_note(struct lull_rail *rail, uint64_t box)
     lull_rail_count(rail, LULL_RAIL_RECEIVED_BYTES, sizeof written);
     if (accept_from(ofi, lull_written_note_check(&ofi->rules, &written, box),
                     (int)written.sender) != NULL) {
-        lull_control_receive(ofi->job, (int)written.sender, &written.note, "");
+        lull_control_receive(ofi->job, &ofi->transport.control_inbox, (int)written.sender,
+                             &written.note, "");
     }
 }
 
@@ -285,7 +286,7 @@ int lull_ofi_deliver(lull_source *source, void *arg)
         }
     }
     /* After the handlers, so that what they have sent is counted first. */
-    atomic_fetch_add(&ofi->network.packets_handled, count);
+    atomic_fetch_add(&ofi->transport.packets_handled, count);
     lull_ofi_lock(ofi);
     for (struct lull_parcel *parcel = NULL; (parcel = lull_parcels_take(&run)) != NULL;) {
         give_credit(ofi, parcel);

@@ -29,7 +29,7 @@ static bool is_streaming(struct lull_ofi *ofi, struct lull_remote *remote, uint6
 static bool can_borrow(const struct lull_ofi *ofi, struct lull_packet *packet)
 {
     if (packet->zero_copy_sends == NULL ||
-        packet->header.size < ofi->network.transport.min_zero_copy_size) {
+        packet->header.size < ofi->transport.min_zero_copy_size) {
         return false;
     }
     lull_cursor_skip_empty(&packet->cursor);
@@ -94,7 +94,7 @@ static bool push(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_p
     add_record(remote->batch, packet, borrows);
     remote->charged += (uint32_t)bytes;
     /* Counted before it can be handled, which quiescence relies on. Writers hold the mutex. */
-    _Atomic uint64_t *sent = &ofi->network.packets_sent;
+    _Atomic uint64_t *sent = &ofi->transport.packets_sent;
     atomic_store_explicit(sent, atomic_load_explicit(sent, memory_order_relaxed) + 1,
                           memory_order_relaxed);
     if (lingers) {
@@ -142,17 +142,17 @@ static struct lull_parcel *make_note(struct lull_ofi *ofi, const struct lull_rem
     return parcel;
 }
 
-void lull_ofi_tell(struct lull_network *network, int rank, const struct lull_control_header *note,
-                   const void *data)
+void lull_ofi_tell(struct lull_transport *transport, int rank,
+                   const struct lull_control_header *note, const void *data)
 {
-    struct lull_ofi *ofi = (struct lull_ofi *)network;
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
     struct lull_remote *remote = lull_ofi_remote(ofi, rank);
     struct lull_parcel *parcel = remote != NULL ? make_note(ofi, remote, note, data) : NULL;
     if (parcel != NULL) {
-        parcel->is_last = atomic_load(&network->leaving);
+        parcel->is_last = atomic_load(&ofi->job->is_leaving);
         parcel->is_note = true;
-        atomic_fetch_add(&network->pending_control_messages, 1);
+        atomic_fetch_add(&transport->pending_control_messages, 1);
         lull_ofi_post(ofi, remote, parcel);
     }
     lull_ofi_unlock_and_notify(ofi);

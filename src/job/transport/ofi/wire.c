@@ -1,13 +1,13 @@
 #include "job/transport/ofi/wire.h"
 
-#include "job/collectives/intra_node.h"
-#include "job/rma/segment.h"
+#include "job/transport/control.h"
+#include "job/transport/remote_access.h"
 
 static bool is_sound_part(const struct lull_wire_record *record)
 {
     const struct lull_fragment *part = lull_record_part(record);
     bool cancels = (record->flags & LULL_PACKET_CANCEL) != 0;
-    return part->total <= LULL_MAX_MESSAGE_SIZE && record->size <= part->total &&
+    return part->message_size <= LULL_MAX_MESSAGE_SIZE && record->size <= part->message_size &&
            cancels == (record->size == 0);
 }
 

@@ -5,7 +5,7 @@
 #ifndef LULL_JOB_OFI_WIRE_H
 #define LULL_JOB_OFI_WIRE_H
 
-#include "job/collectives/inter_node.h"
+#include "job/transport/control.h"
 #include "job/transport/transport.h"
 
 enum lull_frame_kind {

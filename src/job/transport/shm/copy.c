@@ -64,7 +64,7 @@ void lull_copier_take(struct lull_copier *copier, struct lull_cursor *cursor, ch
 {
     while (size > 0) {
         size_t step = size;
-        const char *from = lull_cursor_step(cursor, &step);
+        const char *from = lull_cursor_advance(cursor, &step);
         if (LULL_CAN_BYPASS && step >= LULL_LEAST_BYPASS_BYTES) {
             copy(copier, to, from, step);
         } else {

@@ -7,7 +7,7 @@
 #ifndef LULL_JOB_SHM_COPY_H
 #define LULL_JOB_SHM_COPY_H
 
-#include "job/transport/transport.h"
+#include "job/transport/packet.h"
 #include "sys/cpu.h"
 
 /* Below this, the fence after a copy that bypasses costs what it saves. */

@@ -1,15 +1,12 @@
-/* The short path of a small message to a rank on this host: inline, with no call and no loop. */
-#ifndef LULL_JOB_SHM_QUICK_H
-#define LULL_JOB_SHM_QUICK_H
+/*
+ * The fast path of a small message to a rank of the same node. It is inlined into lull_send() and
+ * lull_reply() and bypasses the transport interface, so that such a send makes no function call.
+ */
+#ifndef LULL_JOB_TRANSPORT_SHM_FAST_PATH_H
+#define LULL_JOB_TRANSPORT_SHM_FAST_PATH_H
 
+#include "job/job.h"
 #include "job/transport/shm/ring.h"
-
-/* The rings of a host. */
-struct lull_rings {
-    struct lull_ring **by_rank; /* NULL for a rank on another host */
-    struct lull_ring_shape shape;
-    unsigned ranks;
-};
 
 /* Copies the first and the last `width` bytes, which may overlap. */
 LULL_INLINE void lull_copy_ends(char *to, const char *from, size_t size, size_t width)
@@ -18,6 +15,7 @@ LULL_INLINE void lull_copy_ends(char *to, const char *from, size_t size, size_t 
     memcpy(to + size - width, from + size - width, width);
 }
 
+/* Copies up to LULL_SLOT_BYTES with a few moves of fixed size. */
 LULL_INLINE void lull_copy_small(char *to, const char *from, size_t size)
 {
     if (size > 16) {
@@ -34,23 +32,23 @@ LULL_INLINE void lull_copy_small(char *to, const char *from, size_t size)
 }
 
 /*
- * Returns false, having done nothing, unless the rank is here and awake, the data fits a slot, and
- * the ring is known to have room.
+ * Pushes a message if the receiver is on this node and needs no wake-up, the data fits in a slot,
+ * and the ring is known to have room. Otherwise it does nothing and returns false.
  */
-LULL_INLINE bool lull_rings_push_quickly(const struct lull_rings *rings, int rank,
-                                         struct lull_packet_header header, const void *data,
-                                         size_t size)
+LULL_INLINE bool lull_rings_try_push(const struct lull_rings *rings, int rank,
+                                     struct lull_packet_header header, const void *data,
+                                     size_t size)
 {
     if ((unsigned)rank >= rings->ranks || size > LULL_SLOT_BYTES) {
         return false;
     }
-    struct lull_ring_shape shape = rings->shape;
+    struct lull_ring_shape shape = {.slots = rings->slots};
     struct lull_ring *ring = rings->by_rank[rank];
     uint32_t count = 0;
-    if (LULL_UNLIKELY(ring == NULL || !lull_ring_reserve_quickly(ring, shape, &count))) {
+    if (LULL_UNLIKELY(ring == NULL || !lull_ring_try_reserve_slot(ring, shape, &count))) {
         return false;
     }
-    struct lull_slot *slot = lull_ring_begin(ring, shape, count);
+    struct lull_slot *slot = lull_ring_acquire_slot(ring, shape, count);
     lull_copy_small(slot->bytes, data, size);
     lull_slot_set_header(slot, header);
     lull_ring_publish(ring, shape, count);

@@ -1,19 +1,17 @@
-/* What a transport does with a packet: run a handler, or collect a message's parts. */
-#ifndef LULL_JOB_RECEIVE_H
-#define LULL_JOB_RECEIVE_H
+/* What a transport calls for incoming traffic: to run a handler, or to reassemble fragments. */
+#ifndef LULL_JOB_TRANSPORT_RECEIVE_H
+#define LULL_JOB_TRANSPORT_RECEIVE_H
 
 #include "job/job.h"
+#include "job/transport/packet.h"
 
+/* A handler's message is the first member of one of these, so lull_reply() can find the job. */
 struct lull_delivery {
     lull_message message;
     lull_job *job;
 };
 
-static inline lull_job *lull_job_of(const lull_message *message)
-{
-    return ((const struct lull_delivery *)message)->job;
-}
-
+/* Runs the handler of a complete message. */
 static inline void lull_deliver(lull_job *job, const struct lull_packet_header *header,
                                 const void *data, size_t size)
 {
@@ -22,7 +20,7 @@ static inline void lull_deliver(lull_job *job, const struct lull_packet_header *
     job->handlers[header->handler](job, &delivery.message, job->arg);
 }
 
-/* A message that is arriving in parts. A transport keeps a list of them under its source's lock. */
+/* A message whose fragments are arriving. A transport keeps a list of these under a lock. */
 struct lull_reassembly {
     struct lull_reassembly *next;
     struct lull_packet_header header;
@@ -32,12 +30,14 @@ struct lull_reassembly {
 };
 
 /*
- * Copies a part. If it was the last, the message leaves the list for `complete`, to be delivered
- * and freed; otherwise that is NULL. After -ENOMEM the part can be offered again.
- * -EPROTO is for one that contradicts the earlier parts.
+ * Copies a fragment into its message. If that completes the message, it is taken off the list and
+ * stored in `*complete` for the caller to deliver and free. Otherwise `*complete` is NULL.
+ *
+ * Returns -ENOMEM, after which the fragment can be added again, or -EPROTO for a fragment that
+ * contradicts the earlier ones.
  */
 int lull_reassembly_add(struct lull_reassembly **list, const struct lull_packet_header *header,
-                        const struct lull_fragment *part, const void *data,
+                        const struct lull_fragment *fragment, const void *data,
                         struct lull_reassembly **complete);
 
 void lull_reassembly_free_all(struct lull_reassembly *list);
