@@ -14,11 +14,14 @@ target_include_directories(test-hosts-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE
 set_tests_properties(hosts/wire PROPERTIES ENVIRONMENT "${loopback}")
 
 # The conformance suite. Those that run once add little under a sanitizer.
-foreach(name collectives failures join kills messages pressure reductions segments threads)
+foreach(name collectives-barrier failure-detection join failure-kills
+             messaging-messages messaging-backpressure collectives-reductions
+             rma-accesses messaging-threads)
   lull_test_command(loopback-${name} test-job-${name})
   set_tests_properties(hosts/loopback-${name} PROPERTIES ENVIRONMENT "${loopback};TEST_KILLS=30")
 endforeach()
-set_tests_properties(hosts/loopback-collectives hosts/loopback-messages hosts/loopback-reductions
+set_tests_properties(hosts/loopback-collectives-barrier hosts/loopback-messaging-messages
+                     hosts/loopback-collectives-reductions
                      PROPERTIES LABELS once)
 
 # libFuzzer's, which runs until it is stopped.

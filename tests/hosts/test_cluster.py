@@ -44,13 +44,14 @@ class Conformance(Cluster):
                 self.assertIn("[       OK ]", output)
 
     def test_two_ranks_on_two_hosts(self) -> None:
-        self.conform("2 2", 2, "messages", "pressure", "collectives")
+        self.conform("2 2", 2, "messaging-messages", "messaging-backpressure",
+                     "collectives-barrier")
 
     def test_three_ranks_on_two_hosts(self) -> None:
-        self.conform("2 2", 3, "messages", "threads", "segments")
+        self.conform("2 2", 3, "messaging-messages", "messaging-threads", "rma-accesses")
 
     def test_five_ranks_on_three_unequal_hosts(self) -> None:
-        self.conform("2 1 2", 5, "pressure", "reductions")
+        self.conform("2 1 2", 5, "messaging-backpressure", "collectives-reductions")
 
 
 class Scenes(Cluster):

@@ -1,3 +1,4 @@
+/* Joins the ranks of a test, and makes and checks patterns. */
 #include "job/fixture.h"
 
 #include <stdio.h>
@@ -44,11 +45,11 @@ void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsig
     CHECK(lull_send(job, rank, handler, data, size, flags, LULL_FOREVER) == 0);
 }
 
-void progress_to(const atomic_uint *value, unsigned least)
+void progress_to(const atomic_uint *value, unsigned minimum)
 {
-    struct test_threshold goal = {value, least};
-    CHECK(lull_progress_until(lull_job_engine(job), test_threshold_reached, &goal, LULL_FOREVER) ==
-          0);
+    struct test_threshold threshold = {value, minimum};
+    CHECK(lull_progress_until(lull_job_engine(job), test_threshold_reached, &threshold,
+                              LULL_FOREVER) == 0);
 }
 
 int next_rank(void)
@@ -99,7 +100,7 @@ void run_plan(struct plan plan)
     run_ranks(plan.ranks, follow_plan);
 }
 
-/* The pattern repeats with a prime period, so that long ones are quick and no shift goes unseen. */
+/* Patterns repeat, so that long ones are fast to make. A prime period exposes shifted data. */
 enum {
     PERIOD = 4093
 };

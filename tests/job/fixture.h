@@ -1,4 +1,4 @@
-/* What the job's tests share: a joined rank, and messages that can be checked. */
+/* The fixture of the job's tests: it joins each rank, and makes messages that can be verified. */
 #ifndef LULL_TESTS_JOB_FIXTURE_H
 #define LULL_TESTS_JOB_FIXTURE_H
 
@@ -6,12 +6,13 @@
 
 #define TINY_QUEUE ((size_t)1024)
 
-/* Each rank's own. */
+/* Each rank has its own copy of these. */
 extern lull_job *job;
 extern int my_rank;
 extern int job_size;
-extern atomic_uint received; /* for handlers to count in */
+extern atomic_uint received; /* the number of messages that the handlers have counted */
 
+/* The job that run_plan() creates. */
 struct plan {
     int ranks;
     void (*run)(void);
@@ -21,40 +22,40 @@ struct plan {
     size_t segment_size;
 };
 
-/* Each rank joins, calls `run` and leaves. */
+/* Launches a job in which each rank joins, calls `run` and leaves. */
 void run_plan(struct plan plan);
 
-/* As launch(), with `received` at 0. */
+/* Resets `received`, and calls launch(). */
 void run_ranks(int ranks, void (*run)(int rank));
 
-/* Between hosts, what a rank has begun moves only while it makes progress. */
+/* Starts a progress thread if the job spans hosts, where traffic needs its sender's progress. */
 void start_progress_if_networked(void);
 
-/* These check that the call succeeds, with no deadline. */
+/* These make the call with no deadline, and check that it succeeds. */
 void join(lull_job_options options);
 void leave(void);
 void barrier(void);
 void quiesce(void);
 void send_bytes(int rank, unsigned handler, const void *data, size_t size, unsigned flags);
-void progress_to(const atomic_uint *value, unsigned least);
+void progress_to(const atomic_uint *value, unsigned minimum);
 
 int next_rank(void);
 bool is_local(int rank);
 
-/* Under TSan, or in an emulator, where TEST_SLOW is set. */
+/* Whether the test runs under TSan, or in an emulator, where TEST_SLOW is set. */
 bool test_is_slow(void);
 
-/* Bytes that depend on the key, the size and their place. */
+/* A pattern's bytes depend on the key, on the size and on their offset. */
 void pattern_fill(void *data, size_t size, uint64_t key);
 bool pattern_matches(const void *data, size_t size, uint64_t key);
 
-/* Memory for free(). */
+/* Allocates a pattern, which the caller frees. */
 void *pattern_create(size_t size, uint64_t key);
 
-/* A handler for messages whose key is their sender. It adds one to `received`. */
+/* A handler that checks for a pattern whose key is the sender's rank, and increments `received`. */
 void check_pattern(lull_job *from, const lull_message *message, void *arg);
 
-/* Sends such a message, from a buffer that is spoilt as soon as the call returns. */
+/* Sends such a message, from a buffer that is overwritten as soon as the call returns. */
 int send_pattern(int rank, unsigned handler, size_t size, unsigned flags, uint64_t deadline);
 
 #endif

@@ -8,7 +8,7 @@
 
 static const lull_handler_fn handlers[] = {check_pattern, NULL, check_pattern};
 
-static void join_plainly(void)
+static void join_with_defaults(void)
 {
     join((lull_job_options){
         .handlers = handlers, .handler_count = TEST_COUNT(handlers), .arg = &received});
@@ -19,7 +19,7 @@ static void be_a_job_of_one(void *arg)
     (void)arg;
     CHECK(lull_job_join(NULL, 0, &job) == 0);
     CHECK(lull_job_barrier(job, 0) == 0 && lull_job_leave(job, LULL_FOREVER) == 0);
-    join_plainly();
+    join_with_defaults();
     CHECK(my_rank == 0 && job_size == 1);
     CHECK(lull_send(job, 0, 2, NULL, 0, 0, 0) == 0);
     leave();
@@ -38,7 +38,7 @@ static void join_again_and_again(int rank)
     unsigned descriptors = test_count_entries("/proc/self/fd");
     for (unsigned round = 1; round <= 12; round++) {
         test_sleep(test_below(&random, 2) * test_below(&random, 3 * TEST_MS));
-        join_plainly();
+        join_with_defaults();
         CHECK(my_rank == rank && send_pattern(next_rank(), 0, round, 0, LULL_FOREVER) == 0);
         leave();
         CHECK(atomic_load(&received) == round);
@@ -48,12 +48,12 @@ static void join_again_and_again(int rank)
 
 static void join_twice_at_once(int rank)
 {
-    join_plainly();
+    join_with_defaults();
     lull_job *first = job;
     CHECK(send_pattern(next_rank(), 0, 8, 0, LULL_FOREVER) == 0);
-    /* The send may have made progress, but nothing that is done with the second job does. */
+    /* The send may have made progress on the first job, but no call on the second job may. */
     unsigned before = atomic_load(&received);
-    join_plainly();
+    join_with_defaults();
     CHECK(my_rank == rank && job != first);
     leave();
     CHECK(atomic_load(&received) == before);
@@ -149,7 +149,7 @@ static void check_send_refused(int rank, unsigned handler, size_t size, unsigned
 static void send_badly(int rank)
 {
     static struct iovec pieces[LULL_MAX_PIECES + 1];
-    join_plainly();
+    join_with_defaults();
     int other = 1 - rank;
     check_send_refused(-1, 0, 1, 0, -EINVAL, "rank");
     check_send_refused(2, 0, 1, 0, -EINVAL, "rank");

@@ -1,3 +1,4 @@
+/* Starts the ranks of a test's job, as child processes or under mpirun. */
 #include "job/launch.h"
 
 #include <dlfcn.h>
@@ -8,11 +9,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* exit() has ASan look for leaks, which is too slow to do hundreds of times. */
+/* Only small jobs call exit(), whose leak check under ASan is too slow for hundreds of ranks. */
 enum {
-    MOST_RANKS_CHECKED_FOR_LEAKS = 8,
-    MOST_EMULATED_RANKS = 3,
-    MOST_LAUNCHES = 4096
+    MAX_RANKS_CHECKED_FOR_LEAKS = 8,
+    MAX_EMULATED_RANKS = 3,
+    MAX_LAUNCHES = 4096
 };
 
 atomic_uint *shared_counters;
@@ -22,7 +23,7 @@ static char job_name[64];
 /*
  * The tcp provider of libfabric 1.17 keeps a connection that it has accepted only in an epoll set,
  * until the handshake comes (tcpx_accept). If the job ends first, no call can free those 376 bytes.
- * The library has no symbols to name more closely. What lull allocates is still checked.
+ * The library has no symbols for a narrower suppression. lull's own allocations are still checked.
  */
 const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
@@ -57,18 +58,18 @@ static void become_rank(void *arg)
     set_number("LULL_RANK", start->rank);
     set_number("LULL_SIZE", start->ranks);
     start->run(start->rank);
-    if (start->ranks <= MOST_RANKS_CHECKED_FOR_LEAKS) {
+    if (start->ranks <= MAX_RANKS_CHECKED_FOR_LEAKS) {
         exit(0);
     }
 }
 
 /* Under mpirun the ranks share the file in TEST_COUNTERS_FILE, and each job takes the next part of
  * it. */
-static void take_fresh_counters(void)
+static void allocate_counters(void)
 {
     static atomic_uint *all;
     static size_t launches;
-    size_t bytes = sizeof *shared_counters * SHARED_COUNTERS * MOST_LAUNCHES;
+    size_t bytes = sizeof *shared_counters * SHARED_COUNTERS * MAX_LAUNCHES;
     const char *path = getenv("TEST_COUNTERS_FILE");
     if (all == NULL && path == NULL) {
         all = test_shared_create(bytes);
@@ -78,11 +79,11 @@ static void take_fresh_counters(void)
         all = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         CHECK(all != MAP_FAILED && close(fd) == 0);
     }
-    CHECK(launches < MOST_LAUNCHES);
+    CHECK(launches < MAX_LAUNCHES);
     shared_counters = all + SHARED_COUNTERS * launches++;
 }
 
-/* That is slow, so the children inherit it. Listing its parameters starts it. */
+/* libfabric is slow to initialize, so the parent does that once, by listing its parameters. */
 static void start_libfabric(void)
 {
     static void *parameters;
@@ -97,7 +98,7 @@ static void start_libfabric(void)
 
 void launch_prepare(void)
 {
-    take_fresh_counters();
+    allocate_counters();
     (void)snprintf(job_name, sizeof job_name, "test-%d-%llx", getpid(),
                    (unsigned long long)lull_now());
     if (getenv("LULL_TRANSPORT") != NULL) {
@@ -114,19 +115,20 @@ void launch(int ranks, void (*run)(int rank))
 {
     if (getenv("TEST_COUNTERS_FILE") != NULL) {
         if (ranks == get_number("OMPI_COMM_WORLD_SIZE")) {
-            take_fresh_counters();
+            allocate_counters();
             run(get_number("PMIX_RANK"));
         }
         return;
     }
-    if (getenv("TEST_SLOW") != NULL && (ranks == 1 || ranks > MOST_EMULATED_RANKS)) {
+    if (getenv("TEST_SLOW") != NULL && (ranks == 1 || ranks > MAX_EMULATED_RANKS)) {
         return;
     }
     launch_prepare();
     for (int rank = 0; rank < ranks; rank++) {
         launch_rank(rank, ranks, run);
     }
-    /* In the order in which they end, since the others may wait for ever for one that failed. */
+    /* Reap them in the order in which they end, since the others may wait for ever for a failed
+     * one. */
     for (int ended = 0; ended < ranks; ended++) {
         test_reap(-1);
     }

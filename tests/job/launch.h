@@ -1,9 +1,10 @@
 /*
- * Runs a function on each rank of a new job. The conformance tests know a transport only through
- * this file and the environment, so the same programs run over each:
+ * Runs a function on each rank of a new job. The transport is chosen by the environment alone, so
+ * the same test programs serve as the conformance suite of every transport.
  *
- *   by themselves        each job is a set of children, on shared memory or as LULL_TRANSPORT says
- *   under mpirun         every rank runs all the tests, and takes part in the jobs of its size
+ * A program that runs by itself forks the ranks of each job, which use shared memory unless
+ * LULL_TRANSPORT is set. Under mpirun, every rank runs all of the tests, and skips the jobs whose
+ * size differs from mpirun's.
  */
 #ifndef LULL_TESTS_JOB_LAUNCH_H
 #define LULL_TESTS_JOB_LAUNCH_H
@@ -12,19 +13,19 @@
 
 #include <lull/job.h>
 
-/* Shared by all ranks and zero at first, to take turns without lull. */
+/* Counters that all ranks of a job share, to synchronize without lull. They start at zero. */
 extern atomic_uint *shared_counters;
 enum {
     SHARED_COUNTERS = 8
 };
 
 /*
- * Calls run(rank) in each rank, ready to join. Any rank's failure ends the test. A process may be a
- * rank again and again, so `run` first resets the statics that it changes.
+ * Calls run(rank) in each rank, which can then join. A failure in any rank ends the test. One
+ * process may serve as a rank of many jobs, so `run` must first reset any statics that it changes.
  */
 void launch(int ranks, void (*run)(int rank));
 
-/* Its parts, for tests in which ranks die. The first makes what the ranks of one job share. */
+/* The two halves of launch(), for tests that kill ranks. The first creates what the ranks share. */
 void launch_prepare(void);
 pid_t launch_rank(int rank, int ranks, void (*run)(int rank));
 

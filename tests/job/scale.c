@@ -45,8 +45,8 @@ static void a_gibibyte_arrives(void **state)
 }
 
 /*
- * Makes the next touch of each shared page a fault; the contents stay. Returns the bytes mapped,
- * which bound what the whole job uses, since each rank maps all of it.
+ * Makes the next access to each shared page fault, keeping its contents. Returns the mapped
+ * bytes, which bound the whole job's use of shared memory, since each rank maps all of it.
  */
 static size_t unmap_shared_pages(void)
 {
@@ -76,15 +76,16 @@ static long page_faults(void)
 
 static void send_to_all(void)
 {
-    for (int step = 0; step < job_size; step++) {
-        CHECK(send_pattern((my_rank + step) % job_size, 0, 8 + (size_t)step, 0, LULL_FOREVER) == 0);
+    for (int distance = 0; distance < job_size; distance++) {
+        CHECK(send_pattern((my_rank + distance) % job_size, 0, 8 + (size_t)distance, 0,
+                           LULL_FOREVER) == 0);
     }
     quiesce();
     CHECK(atomic_load(&received) == MANY_RANKS);
     CHECK(unmap_shared_pages() <= MANY_RANKS * SHARED_BYTES_PER_RANK);
 
     /*
-     * A pass that looked at each peer's queue would fault once for each. These passes poll the
+     * A pass that polled a queue for each peer would fault once for each. These passes poll the
      * low-priority sources twice; many more would show the page faults of TSan's own log.
      */
     long faults = page_faults();
@@ -94,7 +95,7 @@ static void send_to_all(void)
     CHECK(page_faults() - faults < MANY_RANKS / 2);
 }
 
-static void many_ranks_talk_to_each_other_in_bounded_memory(void **state)
+static void many_ranks_send_all_to_all_in_bounded_memory(void **state)
 {
     (void)state;
     run_plan((struct plan){.ranks = MANY_RANKS, .run = send_to_all, .handlers = {check_pattern}});
@@ -104,7 +105,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gibibyte_arrives),
-        cmocka_unit_test(many_ranks_talk_to_each_other_in_bounded_memory),
+        cmocka_unit_test(many_ranks_send_all_to_all_in_bounded_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

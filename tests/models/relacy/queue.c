@@ -13,12 +13,12 @@
 
 enum {
     RANKS = 3,
-    QUEUE_BYTES = 256, /* and four slots */
+    QUEUE_BYTES = 256, /* a queue this small has four slots */
     MESSAGES = 4,
     LARGE_BYTES = 72
 };
 
-struct letter {
+struct outgoing {
     lull_job *job;
     struct lull_packet_header header;
     char data[LARGE_BYTES];
@@ -27,7 +27,7 @@ struct letter {
 extern const struct lull_transport_ops lull_shm_transport;
 
 static lull_job *jobs[RANKS];
-static int bells[RANKS];
+static int doorbells[RANKS];
 static void *memory;
 static struct lull_node_member *members;
 static atomic_int handled;
@@ -39,7 +39,7 @@ static void handle(lull_job *job, const lull_message *message, void *arg)
     (void)arg;
     const unsigned char *data = message->data;
     if (machine_random(4) == 0) {
-        /* So that a later message is finished first. */
+        /* This lets another thread finish a later message first. */
         machine_yield();
     }
     MACHINE_ASSERT(data[0] < MESSAGES && data[message->size - 1] == message->rank);
@@ -52,20 +52,23 @@ static void begin(void)
 {
     static lull_handler_fn handlers[] = {handle};
     static const int ranks[RANKS] = {0, 1, 2};
-    static struct lull_location places[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
+    static struct lull_location locations[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     static struct lull_peer_info info = {.header.queue_size = QUEUE_BYTES};
     memset(arrived, 0, sizeof arrived);
     memory = calloc(1, lull_shm_transport.shared_bytes(RANKS, QUEUE_BYTES));
     members = calloc(RANKS, sizeof *members);
     for (int rank = 0; rank < RANKS; rank++) {
-        bells[rank] = eventfd(0, 0);
+        doorbells[rank] = eventfd(0, 0);
         lull_job *job = jobs[rank] = calloc(1, sizeof *job);
         job->rank = rank;
         job->size = RANKS;
         job->handlers = handlers;
-        job->directory.locations = places;
-        job->node = (struct lull_node){
-            .self = rank, .count = RANKS, .members = members, .doorbells = bells, .ranks = ranks};
+        job->directory.locations = locations;
+        job->node = (struct lull_node){.self = rank,
+                                       .count = RANKS,
+                                       .members = members,
+                                       .doorbells = doorbells,
+                                       .ranks = ranks};
         MACHINE_ASSERT(lull_engine_create(NULL, &job->engine) == 0);
         MACHINE_ASSERT(lull_shm_transport.open(job, &info, memory, &job->local) == 0);
     }
@@ -85,21 +88,21 @@ static void end(void)
     free(memory);
 }
 
-static bool has_gone(void *arg)
+static bool try_push(void *arg)
 {
-    struct letter *letter = arg;
-    struct lull_transport *transport = letter->job->local;
-    size_t size = letter->header.size;
-    struct lull_packet packet = {.header = letter->header,
-                                 .cursor = {.bytes = letter->data, .length = size}};
-    return lull_rings_try_push(&letter->job->rings, 0, letter->header, letter->data, size) ||
+    struct outgoing *outgoing = arg;
+    struct lull_transport *transport = outgoing->job->local;
+    size_t size = outgoing->header.size;
+    struct lull_packet packet = {.header = outgoing->header,
+                                 .cursor = {.bytes = outgoing->data, .length = size}};
+    return lull_rings_try_push(&outgoing->job->rings, 0, outgoing->header, outgoing->data, size) ||
            lull_shm_transport.push(transport, 0, &packet);
 }
 
 static void request_room(void *arg)
 {
-    struct letter *letter = arg;
-    lull_shm_transport.request_room(letter->job->local, 0);
+    struct outgoing *outgoing = arg;
+    lull_shm_transport.request_room(outgoing->job->local, 0);
 }
 
 /* Waits for room as job/messaging/send.c does. */
@@ -107,11 +110,11 @@ static void send_all(int rank, lull_job *job)
 {
     for (int number = 0; number < MESSAGES; number++) {
         uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2;
-        struct letter letter = {job, {.size = size, .sender = rank}, {(char)number}};
-        letter.data[size - 1] = (char)rank;
+        struct outgoing outgoing = {job, {.size = size, .sender = rank}, {(char)number}};
+        outgoing.data[size - 1] = (char)rank;
         const struct lull_wait_ops ops = {
-            .ready = has_gone, .arg = &letter, .prepare = request_room};
-        for (unsigned turn = machine_random(4); turn > 0; turn--) {
+            .ready = try_push, .arg = &outgoing, .prepare = request_room};
+        for (unsigned yields = machine_random(4); yields > 0; yields--) {
             machine_yield();
         }
         MACHINE_ASSERT(lull_progress_until_ops(job->engine, &ops, LULL_FOREVER) == 0);
@@ -140,24 +143,24 @@ static void receive(void)
 }
 
 /*
- * One thread asks another rank for a ring, as a collective does. A second thread waits on the same
- * engine, and may be the one that the ring reaches.
+ * One thread subscribes for a wake-up from another rank, as a collective does. A second thread
+ * waits on the same engine, and may be the one that the doorbell wakes.
  */
-static struct meeting {
-    struct lull_doorbell_subscribers ringers;
+static struct collective {
+    struct lull_doorbell_subscribers subscribers;
     atomic_bool has_arrived;
     atomic_bool has_left;
-} * meeting;
+} * collective;
 
-static void begin_meeting(void)
+static void begin_collective(void)
 {
     begin();
-    meeting = calloc(1, sizeof *meeting);
+    collective = calloc(1, sizeof *collective);
 }
 
-static void end_meeting(void)
+static void end_collective(void)
 {
-    free(meeting);
+    free(collective);
     end();
 }
 
@@ -166,40 +169,40 @@ static bool is_set(void *flag)
     return atomic_load_explicit((atomic_bool *)flag, memory_order_acquire);
 }
 
-static void ask_for_ring(void *unused)
+static void subscribe(void *unused)
 {
     (void)unused;
-    lull_doorbell_subscribe(&jobs[0]->node, &meeting->ringers);
+    lull_doorbell_subscribe(&jobs[0]->node, &collective->subscribers);
 }
 
 static void await_arrival(void)
 {
     const struct lull_wait_ops ops = {
-        .ready = is_set, .arg = &meeting->has_arrived, .prepare = ask_for_ring};
-    for (unsigned turn = machine_random(4); turn > 0; turn--) {
+        .ready = is_set, .arg = &collective->has_arrived, .prepare = subscribe};
+    for (unsigned yields = machine_random(4); yields > 0; yields--) {
         machine_yield();
     }
     MACHINE_ASSERT(lull_progress_until_ops(jobs[0]->engine, &ops, LULL_FOREVER) == 0);
-    atomic_store_explicit(&meeting->has_left, true, memory_order_release);
+    atomic_store_explicit(&collective->has_left, true, memory_order_release);
     lull_engine_notify(jobs[0]->engine);
 }
 
-static void stand_by(void)
+static void wait_beside(void)
 {
-    MACHINE_ASSERT(lull_progress_until(jobs[0]->engine, is_set, &meeting->has_left, LULL_FOREVER) ==
-                   0);
+    MACHINE_ASSERT(
+        lull_progress_until(jobs[0]->engine, is_set, &collective->has_left, LULL_FOREVER) == 0);
 }
 
 static void arrive(void)
 {
-    /* Mostly just as the other asks, and otherwise at any time. */
-    for (unsigned turn = machine_random(40); turn > 0; turn--) {
-        if (atomic_load_explicit(&meeting->ringers.bits[0], memory_order_relaxed) == 0) {
+    /* Usually arrive just as the other thread subscribes, and otherwise at a random time. */
+    for (unsigned yields = machine_random(40); yields > 0; yields--) {
+        if (atomic_load_explicit(&collective->subscribers.bits[0], memory_order_relaxed) == 0) {
             machine_yield();
         }
     }
-    atomic_store(&meeting->has_arrived, true);
-    lull_doorbell_notify(&jobs[1]->node, &meeting->ringers);
+    atomic_store(&collective->has_arrived, true);
+    lull_doorbell_notify(&jobs[1]->node, &collective->subscribers);
 }
 
 const struct check queue_checks[] = {
@@ -208,8 +211,8 @@ const struct check queue_checks[] = {
      8000,
      {{"lull_ring_publish", "sequence", MACHINE_RACE},
       {"lull_doorbell_notify", "any", MACHINE_HANG}}},
-    {"queue/a ring that was asked for",
-     {begin_meeting, {await_arrival, stand_by, arrive}, end_meeting},
+    {"queue/a wake-up for a subscriber",
+     {begin_collective, {await_arrival, wait_beside, arrive}, end_collective},
      20000,
      {{"lull_doorbell_subscribe", "lull_fence", MACHINE_HANG}}},
     {0}};

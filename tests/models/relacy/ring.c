@@ -1,6 +1,6 @@
 /*
- * src/job/transport/shm/ring.h alone, for what queue.c cannot reach in a few messages: a ring of
- * two slots whose counts wrap, and which the receiver rewinds whenever it likes.
+ * Checks src/job/transport/shm/ring.h alone, in states that queue.c cannot reach with a few
+ * messages: the ring has two slots, its counts wrap, and the receiver rewinds it at random.
  */
 #include "job/transport/shm/ring.h"
 #include "check.h"
@@ -86,7 +86,7 @@ static void send_second(void)
     }
 }
 
-/* Under the lock, which it gives back. */
+/* Called with the lock held, which it releases. */
 static void receive_one(const struct lull_slot *slot)
 {
     uint64_t start = receiver->head;

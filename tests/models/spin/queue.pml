@@ -3,29 +3,29 @@
  *
  * SENDERS ranks each send MESSAGES messages through two slots, and sleep when there is no room.
  * With BYTES, a message may also take up to half of a ring of four lines, which the receiver may
- * rewind. RECEIVERS threads take runs of packets under the source's lock and free them outside it.
- * The first keeps the engine's watch, and the others poll and leave when they like, or with ONE_RUN
- * after one run. engine.pml has the rest of the engine.
+ * rewind. RECEIVERS threads take batches of packets under the source's lock and free them outside
+ * it. The first is the engine's leader, and the others poll and may leave at any time, or with
+ * ONE_BATCH after one batch. engine.pml models the rest of the engine.
  *
- * Each message arrives once and in its sender's order, no slot or line is written while it is in
- * use, `freed` never goes back and ends at the tail, and nobody sleeps for ever.
+ * It checks that each message arrives once and in its sender's order, that no slot or line is
+ * written while in use, that `freed` only grows and ends at the tail, and that no wake-up is lost.
  *
  *     passes: SENDERS=2 MESSAGES=2 RECEIVERS=1
  *     passes: SENDERS=1 MESSAGES=3 RECEIVERS=1 BYTES
  *     passes: SENDERS=1 MESSAGES=4 RECEIVERS=2
- *     thorough: SENDERS=1 MESSAGES=4 RECEIVERS=3 ONE_RUN
+ *     thorough: SENDERS=1 MESSAGES=4 RECEIVERS=3 ONE_BATCH
  *     thorough: SENDERS=1 MESSAGES=3 RECEIVERS=2 BYTES
- *     thorough: SENDERS=2 MESSAGES=2 RECEIVERS=2 ONE_RUN
+ *     thorough: SENDERS=2 MESSAGES=2 RECEIVERS=2 ONE_BATCH
  *     mutant: SENDERS=1 MESSAGES=2 RECEIVERS=1 ARM_BLINDLY -> deadlock
  *     mutant: SENDERS=1 MESSAGES=4 RECEIVERS=1 ANY_BEFORE_BIT -> deadlock
- *     mutant: SENDERS=1 MESSAGES=4 RECEIVERS=3 ONE_RUN NO_LAP_CHECK -> freed
+ *     mutant: SENDERS=1 MESSAGES=4 RECEIVERS=3 ONE_BATCH NO_LAP_CHECK -> freed
  */
 #define SLOTS 2
 #define LINES 4
 #define ALL ((1 << SENDERS * MESSAGES) - 1)
 
-/* The counts do not wrap here; relacy/ring.c has them do that. */
-#define MARK 1
+/* The counts do not wrap here; relacy/ring.c checks that case. */
+#define FLAG 1
 #define position(slots, lines) ((slots) << 8 | (lines) << 1)
 #define slots_in(at) ((at) >> 8)
 #define lines_in(at) (((at) & 255) >> 1)
@@ -49,17 +49,17 @@ short freed;
 Slot slots[SLOTS];
 bool any; /* room_subscribers */
 byte bits;
-byte bells; /* each sender's, and then the receiver's: rung since it last woke */
+byte doorbells; /* a bit for each sender and then the receiver: a wake-up is pending */
 #define RECEIVER (1 << SENDERS)
 
 bool locked;
 short head;
 short finished[SLOTS];
 
-/* For the assertions alone. */
-byte in_use; /* the slots, and above them the lines */
+/* Only the assertions use these. */
+byte in_use; /* a bit for each slot, and above those a bit for each line */
 byte taken[SENDERS];
-byte handled; /* a bit a packet */
+byte handled; /* a bit for each packet */
 byte ended;
 
 #define footprint(count, span, end)                                                                \
@@ -69,28 +69,28 @@ byte ended;
 inline reserve()
 {
     do
-    :: seen = freed_cached;
+    :: cached = freed_cached;
        /* A try that ends in `continue` or a failed swap changes nothing, and is left out. */
        if
        :: atomic {
-              fits(after(tail, span), seen);
+              fits(after(tail, span), cached);
               start = tail;
               end = after(tail, span);
               tail = end;
-              seen = 0;
+              cached = 0;
               break
           }
-       :: !fits(after(tail, span), seen) ->
+       :: !fits(after(tail, span), cached) ->
           if /* lull_ring_refresh_freed() */
-          :: atomic { freed == seen; seen = 0; break }
-          :: atomic { freed != seen; start = freed };
-             atomic { freed_cached = (freed_cached == seen -> start : freed_cached); seen = 0; start = 0 }
+          :: atomic { freed == cached; cached = 0; break }
+          :: atomic { freed != cached; start = freed };
+             atomic { freed_cached = (freed_cached == cached -> start : freed_cached); cached = 0; start = 0 }
           fi
        fi
     od
 }
 
-inline ask_for_ring()
+inline subscribe()
 {
 #ifdef ANY_BEFORE_BIT
     any = true;
@@ -104,22 +104,22 @@ inline ask_for_ring()
 active [SENDERS] proctype rank()
 {
     byte number, span;
-    short seen, start, end;
+    short cached, start, end;
     do
     :: number < MESSAGES ->
 #ifdef BYTES
        select (span : 0 .. 2);
 #endif
-       /* lull_ring_try_reserve_slot() is one round of this, where the tail has no mark. */
+       /* lull_ring_try_reserve_slot() is one round of this, where the tail has no flag. */
        reserve();
        do
        :: end != 0 -> break
        :: else -> /* wait_for_room() in job/messaging/send.c */
-          ask_for_ring();
+          subscribe();
           reserve();
           if
           :: end != 0
-          :: atomic { end == 0 && (bells & 1 << _pid) != 0; bells = bells & ~(1 << _pid) };
+          :: atomic { end == 0 && (doorbells & 1 << _pid) != 0; doorbells = doorbells & ~(1 << _pid) };
              reserve()
           fi
        od;
@@ -133,7 +133,7 @@ active [SENDERS] proctype rank()
        };
        slots[slots_in(start) % SLOTS].sequence = slots_in(start) + 1;
        atomic {
-           bells = bells | ((start & MARK) != 0 -> RECEIVER : 0);
+           doorbells = doorbells | ((start & FLAG) != 0 -> RECEIVER : 0);
            number++;
            span = 0;
            start = 0;
@@ -158,13 +158,13 @@ inline set_freed(to)
 #define is_of_this_lap(next) (slots_in(next) - slots_in(end) <= SLOTS)
 #endif
 
-/* `end` becomes the function's `freed`, and `start` its `next`. */
+/* lull_ring_free(). In the loop, `end` stands for its `freed`, and `start` for its `next`. */
 inline ring_free()
 {
     if
     :: freed == start -> set_freed(end)
     :: else ->
-       finished[slots_in(start) % SLOTS] = end | MARK;
+       finished[slots_in(start) % SLOTS] = end | FLAG;
        end = freed
     fi;
     do
@@ -173,7 +173,7 @@ inline ring_free()
        :: atomic {
               start != 0 && is_of_this_lap(start) && ENTRY == start;
               ENTRY = 0;
-              end = start & ~MARK
+              end = start & ~FLAG
           };
           set_freed(end)
        :: start == 0 || !is_of_this_lap(start) || ENTRY != start -> break
@@ -182,13 +182,13 @@ inline ring_free()
     atomic { start = 0; end = 0 }
 }
 
-inline ring_if_asked()
+inline notify_subscribers()
 {
     if
     :: any ->
        any = false;
-       atomic { asked = bits; bits = 0 };
-       atomic { bells = bells | asked; asked = 0 }
+       atomic { subscribers = bits; bits = 0 };
+       atomic { doorbells = doorbells | subscribers; subscribers = 0 }
     :: else
     fi
 }
@@ -196,7 +196,7 @@ inline ring_if_asked()
 #define SLOT slots[slots_in(end) % SLOTS]
 #define has_input(at) (slots[slots_in(at) % SLOTS].sequence == slots_in(at) + 1)
 
-/* Under the lock, which it gives back. A run may be cut short at any packet. */
+/* Entered with the lock held, which it releases. A batch may end after any packet. */
 inline receive()
 {
     do
@@ -226,7 +226,7 @@ inline receive()
         handled = handled | ((1 << slots_in(end)) - (1 << slots_in(start)))
     };
     ring_free();
-    ring_if_asked()
+    notify_subscribers()
 }
 
 #define TAKE atomic { !locked && has_input(head); locked = true; start = head; end = head }
@@ -235,26 +235,26 @@ inline end_thread()
 {
     atomic {
         ended++;
-        assert(ended < RECEIVERS || (freed == head && (tail & ~MARK) == head))
+        assert(ended < RECEIVERS || (freed == head && (tail & ~FLAG) == head))
     }
 }
 
-active proctype watcher()
+active proctype leader()
 {
-    byte held, asked;
+    byte held, subscribers;
     short start, end;
     do
     :: handled == ALL -> break
     :: TAKE; receive()
-    /* lull_ring_arm(), under the lock. It refuses otherwise, and the engine polls on. */
+    /* lull_ring_arm(), under the lock. If it fails, the engine goes on polling. */
 #ifdef ARM_BLINDLY
-    :: atomic { handled < ALL && !locked && !has_input(head); tail = tail | MARK };
+    :: atomic { handled < ALL && !locked && !has_input(head); tail = tail | FLAG };
 #else
-    :: atomic { handled < ALL && !locked && (tail & ~MARK) == head; tail = tail | MARK };
+    :: atomic { handled < ALL && !locked && (tail & ~FLAG) == head; tail = tail | FLAG };
 #endif
        if
        :: has_input(head)
-       :: !has_input(head) -> atomic { (bells & RECEIVER) != 0; bells = bells & ~RECEIVER }
+       :: !has_input(head) -> atomic { (doorbells & RECEIVER) != 0; doorbells = doorbells & ~RECEIVER }
        fi
     od;
     end_thread()
@@ -263,16 +263,16 @@ active proctype watcher()
 #if RECEIVERS > 1
 active [RECEIVERS - 1] proctype poller()
 {
-    byte held, asked;
+    byte held, subscribers;
     short start, end;
     do
     :: TAKE;
        receive();
-       bells = bells | RECEIVER; /* lull_watch_announce() */
-#ifdef ONE_RUN
+       doorbells = doorbells | RECEIVER; /* lull_watch_announce() */
+#ifdef ONE_BATCH
        break
 #endif
-#ifndef ONE_RUN
+#ifndef ONE_BATCH
     :: break
 #else
     :: handled == ALL -> break

@@ -1,6 +1,6 @@
-/* How ranks on one host meet: what they must agree on, who is kept out, and what is left behind. */
-#include "job/fixture.h"
+/* The rendezvous of a job on one host: what ranks must agree on, who is refused, and cleanup. */
 #include "node/rendezvous.h"
+#include "job/fixture.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,7 +43,8 @@ static void disagree_on_the_queue(int rank)
 {
     CHECK_ERROR(try_to_join(rank == 2 ? 4096 : 2048, LULL_FOREVER), -EINVAL,
                 "rank 2 has a queue size of 4096");
-    /* Sizes agree if they round up alike, and a failed join is not one of the n. */
+    /* Sizes agree if they round up to the same, and a failed join does not advance the numbering.
+     */
     CHECK(try_to_join(rank == 2 ? 1025 : 2048, LULL_FOREVER) == 0);
     leave();
 }
@@ -71,11 +72,11 @@ static void come_after_a_refusal(int rank)
 }
 
 TEST_WRAP(int, lull_rendezvous_begin,
-          (struct lull_node * host, const struct lull_rendezvous *meeting, uint64_t deadline))
+          (struct lull_node * node, const struct lull_rendezvous *rendezvous, uint64_t deadline))
 {
-    struct lull_rendezvous changed = *meeting;
+    struct lull_rendezvous changed = *rendezvous;
     changed.version += getenv("TEST_NEWER") != NULL;
-    return TEST_REAL(lull_rendezvous_begin)(host, &changed, deadline);
+    return TEST_REAL(lull_rendezvous_begin)(node, &changed, deadline);
 }
 
 static void disagree_on_the_version(int rank)
@@ -84,7 +85,7 @@ static void disagree_on_the_version(int rank)
     CHECK_ERROR(try_to_join(0, LULL_FOREVER), -EPROTO, "rank 1 has wire version");
 }
 
-static void every_rank_hears_of_a_mismatch(void **state)
+static void a_mismatch_fails_the_join_of_every_rank(void **state)
 {
     (void)state;
     run_ranks(3, disagree_on_the_queue);
@@ -94,7 +95,7 @@ static void every_rank_hears_of_a_mismatch(void **state)
     run_ranks(2, disagree_on_the_version);
 }
 
-static void give_up_once(int rank)
+static void time_out_once(int rank)
 {
     if (rank == 1) {
         CHECK_ERROR(try_to_join(0, lull_now() + 10 * TEST_MS), -ETIMEDOUT, "rank");
@@ -108,7 +109,7 @@ static void give_up_once(int rank)
 static void a_rank_that_timed_out_may_try_again(void **state)
 {
     (void)state;
-    run_ranks(3, give_up_once);
+    run_ranks(3, time_out_once);
 }
 
 static void join_with_fewer_handlers(int rank)
@@ -141,8 +142,8 @@ static bool file_has(const char *path, const char *text, char *line, int size)
     return found;
 }
 
-/* Memory and sockets with no name in any folder go with the last rank, however that ends. */
-static void look_for_names(int rank)
+/* Memory and sockets with no name in the file system vanish with the last rank, however it ends. */
+static void check_for_files(int rank)
 {
     char line[512];
     join((lull_job_options){0});
@@ -158,7 +159,7 @@ static void look_for_names(int rank)
 static void a_job_leaves_no_file(void **state)
 {
     (void)state;
-    run_ranks(2, look_for_names);
+    run_ranks(2, check_for_files);
 }
 
 enum {
@@ -171,21 +172,21 @@ static void become_nobody(void *succeeded)
     CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
 }
 
-/* Of the test's own job, whose rank 0 is waiting for rank 1. */
-static void check_the_socket_is_shut(uid_t owner)
+/* Connects to the socket of the test's own job, whose rank 0 is waiting for rank 1. */
+static void check_the_connection_is_closed(uid_t owner)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "lull/%u/0/%s", owner,
                           getenv("LULL_JOB"));
-    int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    CHECK(link >= 0);
-    while (connect(link, (struct sockaddr *)&address,
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    CHECK(fd >= 0);
+    while (connect(fd, (struct sockaddr *)&address,
                    (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length)) != 0) {
         CHECK(errno == ECONNREFUSED);
         test_sleep(TEST_MS);
     }
     char byte = 0;
-    CHECK(read(link, &byte, 1) == 0 && close(link) == 0);
+    CHECK(read(fd, &byte, 1) == 0 && close(fd) == 0);
 }
 
 static void join_as_nobody(void *arg)
@@ -193,7 +194,7 @@ static void join_as_nobody(void *arg)
     (void)arg;
     uid_t owner = geteuid();
     become_nobody(&shared_counters[0]);
-    check_the_socket_is_shut(owner);
+    check_the_connection_is_closed(owner);
     CHECK_ERROR(try_to_join(0, lull_now() + 20 * TEST_MS), -ETIMEDOUT, "rank 0");
 }
 
@@ -235,7 +236,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_variables_must_make_sense_together),
-        cmocka_unit_test(every_rank_hears_of_a_mismatch),
+        cmocka_unit_test(a_mismatch_fails_the_join_of_every_rank),
         cmocka_unit_test(a_rank_that_timed_out_may_try_again),
         cmocka_unit_test(a_handler_is_looked_up_at_the_receiver),
         cmocka_unit_test(a_job_leaves_no_file),

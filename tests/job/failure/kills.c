@@ -1,5 +1,5 @@
 /* A rank is killed at a seeded moment, while all of them make every kind of call. */
-#include "job/victim.h"
+#include "job/failure/victim.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,45 +8,45 @@
 enum {
     /* A segment has an area to get from, one for each rank to put to, and a word for atomics. */
     AREA = 300000,
-    SEGMENT = (1 + MOST_RANKS) * AREA + 8
+    SEGMENT = (1 + MAX_RANKS) * AREA + 8
 };
 
 static atomic_uint begun;
 static atomic_uint ended;
 
-static void note_end(lull_job *from, int status, void *data)
+static void on_done(lull_job *from, int status, void *data)
 {
     CHECK(from == job && (status == 0 || status == -ECONNRESET));
     free(data);
     atomic_fetch_add(&ended, 1);
 }
 
-/* Each sender's numbers arrive in order, and so none twice. */
+/* Checks that each sender's numbers arrive in order, which also rules out duplicates. */
 static void check_number(lull_job *from, const lull_message *message, void *arg)
 {
-    static uint64_t expected[MOST_RANKS];
+    static uint64_t expected[MAX_RANKS];
     (void)from;
     (void)arg;
     CHECK(*(const uint64_t *)message->data == expected[message->rank]++);
 }
 
-static int begin_something(int rank, size_t size, unsigned kind)
+static int start_async_operation(int rank, size_t size, unsigned kind)
 {
     struct iovec piece = {pattern_create(size, (uint64_t)my_rank), size};
     void *data = piece.iov_base;
     size_t own_area = (size_t)(1 + my_rank) * AREA;
-    int result = kind == 0   ? lull_send_async(job, rank, 0, &piece, 1, 0, note_end, data)
-                 : kind == 1 ? lull_put_async(job, rank, own_area, data, size, note_end, data)
-                             : lull_get_async(job, rank, 0, data, size, note_end, data);
+    int result = kind == 0   ? lull_send_async(job, rank, 0, &piece, 1, 0, on_done, data)
+                 : kind == 1 ? lull_put_async(job, rank, own_area, data, size, on_done, data)
+                             : lull_get_async(job, rank, 0, data, size, on_done, data);
     atomic_fetch_add(&begun, result == 0);
     free(result == 0 ? NULL : data);
     return result;
 }
 
 /* All ranks draw the same kinds, so that their collectives match. */
-static int do_something(uint64_t *kinds, uint64_t *random)
+static int make_random_call(uint64_t *kinds, uint64_t *random)
 {
-    static uint64_t numbers[MOST_RANKS];
+    static uint64_t numbers[MAX_RANKS];
     static uint64_t words[AREA / 8];
     int rank = (int)test_below(random, (uint64_t)job_size);
     size_t size = test_below(random, test_below(random, 8) == 0 ? AREA : 100);
@@ -70,11 +70,11 @@ static int do_something(uint64_t *kinds, uint64_t *random)
     case 10:
         return lull_job_flush(job, LULL_FOREVER);
     default:
-        return begin_something(rank, size, kind);
+        return start_async_operation(rank, size, kind);
     }
 }
 
-static void sleep_beside(void *arg, unsigned index)
+static void wait_in_second_thread(void *arg, unsigned index)
 {
     (void)arg;
     (void)index;
@@ -87,7 +87,7 @@ static void check_that_every_call_fails(void)
     check_dead(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER));
     check_dead(lull_send(job, my_rank, 0, &word, 0, 0, LULL_FOREVER));
     check_dead(lull_put(job, my_rank, AREA, &word, 8, LULL_FOREVER));
-    check_dead(begin_something(victim, 8, 0));
+    check_dead(start_async_operation(victim, 8, 0));
     check_dead(lull_job_barrier(job, LULL_FOREVER));
     check_dead(lull_job_barrier_test(job));
     check_dead(lull_job_broadcast(job, 0, &word, 8, LULL_FOREVER));
@@ -96,7 +96,7 @@ static void check_that_every_call_fails(void)
 
 static atomic_bool has_traffic;
 
-/* A rank passes its verdict on by accepting its watchers, and by then must refuse to send. */
+/* A rank accepts its liveness connections to announce a failure. By then its sends must fail. */
 TEST_WRAP(int, accept4, (int fd, void *address, void *length, int flags))
 {
     if (atomic_load(&has_traffic) && lull_job_status(job, NULL) != 0) {
@@ -118,29 +118,29 @@ static void join_for_traffic(size_t queue_size)
 static void work_until_a_death(int rank)
 {
     uint64_t kinds = test_seed(round_number);
-    uint64_t random = test_seed(round_number * MOST_RANKS + (unsigned)rank);
+    uint64_t random = test_seed(round_number * MAX_RANKS + (unsigned)rank);
     join_for_traffic(round_number % 3 == 0 ? 16 << 10 : 0);
     atomic_store(&has_traffic, true);
-    struct test_team *team = test_team_start(round_number % 4 == 1, sleep_beside, NULL);
+    struct test_team *team = test_team_start(round_number % 4 == 1, wait_in_second_thread, NULL);
     CHECK(round_number % 4 != 2 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
     atomic_fetch_add(&shared_counters[READY], 1);
     int result = 0;
     while (result == 0) {
-        result = do_something(&kinds, &random);
+        result = make_random_call(&kinds, &random);
     }
     check_dead(result);
     test_team_join(team);
     check_that_every_call_fails();
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
     CHECK(atomic_load(&begun) == atomic_load(&ended));
-    /* A search for leaks takes longer than the rest. */
+    /* Most rounds skip the leak check at exit, which takes longer than the round itself. */
     if (round_number % 16 != 0) {
         _exit(0);
     }
 }
 
-/* Connections take some 20 ms to make, far more in an emulator, and must be hit then and later. */
-static uint64_t longest_life(void)
+/* Kills must also hit after the connections are up, which takes 20 ms, or far more if emulated. */
+static uint64_t max_victim_lifetime(void)
 {
     if (getenv("LULL_TRANSPORT") == NULL) {
         return 5 * TEST_MS;
@@ -155,11 +155,11 @@ static void every_survivor_names_a_rank_killed_at_a_random_moment(void **state)
     unsigned rounds = kills != NULL ? (unsigned)strtoul(kills, NULL, 10) : 200;
     uint64_t random = test_seed(0);
     for (round_number = 0; round_number < rounds; round_number++) {
-        int count = 2 + (int)test_below(&random, MOST_RANKS - 1);
+        int count = 2 + (int)test_below(&random, MAX_RANKS - 1);
         victim = (int)test_below(&random, (uint64_t)count);
         test_setenv("LULL_WAIT", round_number % 5 == 0 ? "sleep" : NULL);
         start(count, work_until_a_death);
-        test_sleep(test_below(&random, longest_life()));
+        test_sleep(test_below(&random, max_victim_lifetime()));
         kill_and_reap(count);
     }
     test_setenv("LULL_WAIT", NULL);

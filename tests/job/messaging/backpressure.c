@@ -19,30 +19,30 @@ static void flood_everyone(void)
     CHECK(atomic_load(&received) == round * (unsigned)job_size);
 }
 
-static void answer(lull_job *from, const lull_message *message, void *arg)
+static void reply(lull_job *from, const lull_message *message, void *arg)
 {
     (void)from;
     (void)arg;
     CHECK(send_pattern(message->rank, 0, message->size, 0, LULL_FOREVER) == 0);
 }
 
-static void mutual_floods_with_answers_never_deadlock(void **state)
+static void mutual_floods_with_replies_never_deadlock(void **state)
 {
     (void)state;
     for (int ranks = 1; ranks <= 3; ranks++) {
         run_plan((struct plan){.ranks = ranks,
                                .run = flood_everyone,
-                               .handlers = {check_pattern, answer},
+                               .handlers = {check_pattern, reply},
                                .queue_size = TINY_QUEUE});
     }
 }
 
 enum {
-    PARCELS = 64,
+    TOKENS = 64,
     HOPS = 12
 };
 
-struct parcel {
+struct token {
     uint32_t number;
     uint32_t hops;
     char padding[2000];
@@ -52,9 +52,8 @@ static uint32_t next_number[HOPS + 1];
 
 static void pass_on(uint32_t number, uint32_t hops)
 {
-    struct parcel parcel = {.number = number, .hops = hops};
-    send_bytes(next_rank(), 0, &parcel, number % 30 == 0 ? sizeof parcel : 8 + number,
-               LULL_ORDERED);
+    struct token token = {.number = number, .hops = hops};
+    send_bytes(next_rank(), 0, &token, number % 30 == 0 ? sizeof token : 8 + number, LULL_ORDERED);
 }
 
 static void forward(lull_job *from, const lull_message *message, void *arg)
@@ -68,29 +67,31 @@ static void forward(lull_job *from, const lull_message *message, void *arg)
     }
 }
 
-static void start_parcels(void)
+static void start_tokens(void)
 {
     memset(next_number, 0, sizeof next_number);
-    for (uint32_t number = 0; number < PARCELS; number++) {
+    for (uint32_t number = 0; number < TOKENS; number++) {
         pass_on(number, 0);
     }
     quiesce();
     for (unsigned hops = 0; hops <= HOPS; hops++) {
-        CHECK(next_number[hops] == PARCELS);
+        CHECK(next_number[hops] == TOKENS);
     }
 }
 
-static void a_forwarding_ring_keeps_its_order(void **state)
+static void messages_forwarded_in_a_circle_keep_their_order(void **state)
 {
     (void)state;
     for (int ranks = 1; ranks <= 5; ranks += 2) {
         run_plan((struct plan){
-            .ranks = ranks, .run = start_parcels, .handlers = {forward}, .queue_size = TINY_QUEUE});
+            .ranks = ranks, .run = start_tokens, .handlers = {forward}, .queue_size = TINY_QUEUE});
     }
 }
 
-/* Rank 1 stays out of lull until rank 0 has said in shared_counters[0] how many messages it is
- * owed. */
+/*
+ * On rank 1, makes no lull call until rank 0 has stored the number of messages to expect in
+ * shared_counters[0], and then receives them. Returns whether the caller is rank 1.
+ */
 static bool receives_late(void)
 {
     if (my_rank == 1) {
@@ -101,7 +102,7 @@ static bool receives_late(void)
     return my_rank == 1;
 }
 
-static void owe(unsigned messages)
+static void expect_and_quiesce(unsigned messages)
 {
     atomic_store(&shared_counters[0], messages);
     quiesce();
@@ -120,7 +121,7 @@ static void time_out_on_a_full_queue(void)
     CHECK_ERROR(send_pattern(1, 0, 40, LULL_ORDERED, 0), -ETIMEDOUT, "");
     CHECK_ERROR(send_pattern(1, 0, 40, LULL_ORDERED, deadline), -ETIMEDOUT, "");
     CHECK(lull_now() >= deadline && accepted > 0);
-    /* One rank's full queue holds up no other's. */
+    /* A full queue at one rank does not block sends to another. */
     CHECK(send_pattern(0, 0, 40, 0, LULL_FOREVER) == 0);
     atomic_store(&shared_counters[0], accepted + 1);
     CHECK(send_pattern(1, 0, 40, LULL_ORDERED, LULL_FOREVER) == 0);
@@ -147,12 +148,12 @@ static void time_out_midway_and_send_no_more(void)
     if (!receives_late()) {
         CHECK(send_pattern(1, 0, 8, 0, 0) == 0);
         CHECK(send_pattern(1, 0, 20 * TINY_QUEUE, 0, lull_now() + TEST_MS) == -ETIMEDOUT);
-        owe(1);
+        expect_and_quiesce(1);
     }
 }
 
-/* If each try left parts in the queue, a receiver that is slower would never have room for all. */
-static void try_a_message_in_parts_until_it_fits(void)
+/* If each try left fragments in the queue, a slow receiver would never have room for them all. */
+static void retry_a_fragmented_message_until_it_fits(void)
 {
     if (receives_late()) {
         return;
@@ -194,7 +195,7 @@ static void a_send_that_times_out_delivers_nothing(void **state)
     (void)state;
     void (*const runs[])(void) = {time_out_on_a_full_queue, time_out_midway,
                                   time_out_midway_and_send_no_more,
-                                  try_a_message_in_parts_until_it_fits, time_out_at_random};
+                                  retry_a_fragmented_message_until_it_fits, time_out_at_random};
     for (size_t index = 0; index < TEST_COUNT(runs); index++) {
         run_plan((struct plan){
             .ranks = 2, .run = runs[index], .handlers = {check_pattern}, .queue_size = TINY_QUEUE});
@@ -203,18 +204,18 @@ static void a_send_that_times_out_delivers_nothing(void **state)
 
 enum {
     BACKLOG = 16 << 10,
-    PARCEL_BYTES = 200
+    MESSAGE_BYTES = 200
 };
 
 static void fill_the_backlog(void *accepted)
 {
     unsigned count = 0;
     CHECK_ERROR(send_pattern(1, 0, 2 * BACKLOG, 0, LULL_FOREVER), -ENOBUFS, "backlog");
-    while (send_pattern(1, 0, PARCEL_BYTES, 0, count % 2 == 0 ? 0 : LULL_FOREVER) == 0) {
-        CHECK(++count <= (BACKLOG + TINY_QUEUE) / PARCEL_BYTES);
+    while (send_pattern(1, 0, MESSAGE_BYTES, 0, count % 2 == 0 ? 0 : LULL_FOREVER) == 0) {
+        CHECK(++count <= (BACKLOG + TINY_QUEUE) / MESSAGE_BYTES);
     }
-    CHECK_ERROR(send_pattern(1, 0, PARCEL_BYTES, 0, LULL_FOREVER), -ENOBUFS, "backlog");
-    CHECK(count >= BACKLOG / PARCEL_BYTES / 2);
+    CHECK_ERROR(send_pattern(1, 0, MESSAGE_BYTES, 0, LULL_FOREVER), -ENOBUFS, "backlog");
+    CHECK(count >= BACKLOG / MESSAGE_BYTES / 2);
     atomic_store((atomic_uint *)accepted, count);
 }
 
@@ -276,8 +277,8 @@ static void the_backlog_has_a_cap_and_holds_back_other_sends(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(mutual_floods_with_answers_never_deadlock),
-        cmocka_unit_test(a_forwarding_ring_keeps_its_order),
+        cmocka_unit_test(mutual_floods_with_replies_never_deadlock),
+        cmocka_unit_test(messages_forwarded_in_a_circle_keep_their_order),
         cmocka_unit_test(a_send_that_times_out_delivers_nothing),
         cmocka_unit_test(the_backlog_has_a_cap_and_holds_back_other_sends),
     };

@@ -1,4 +1,5 @@
-#include "job/victim.h"
+/* Launches, kills and reaps the ranks of a failure test, and checks whom the survivors blame. */
+#include "job/failure/victim.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -6,7 +7,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-pid_t ranks[MOST_RANKS];
+pid_t ranks[MAX_RANKS];
 int victim;
 unsigned round_number;
 

@@ -52,12 +52,12 @@ static void hold_lines(struct model *model, const struct packet *packet, bool he
     }
 }
 
-static void reserve(struct model *model, uint32_t span, bool quickly)
+static void reserve(struct model *model, uint32_t span, bool try_fast_path)
 {
     uint64_t start = atomic_load(&model->ring->tail);
     uint64_t end = 0;
     uint32_t count = 0;
-    if (quickly && span == 0 && lull_ring_try_reserve_slot(model->ring, shape, &count)) {
+    if (try_fast_path && span == 0 && lull_ring_try_reserve_slot(model->ring, shape, &count)) {
         assert_false(model->armed);
         assert_int_equal(count, lull_position_slots(start));
         end = atomic_load(&model->ring->tail);
@@ -65,7 +65,7 @@ static void reserve(struct model *model, uint32_t span, bool quickly)
         assert_int_not_equal(model->held, 0);
         return;
     }
-    /* Exactly the first sender after an arming is told to ring. */
+    /* Only the first sender after the ring has been armed must wake the receiver. */
     assert_int_equal(start & LULL_POSITION_FLAG, model->armed);
     model->armed = false;
     struct packet *packet = &model->packets[lull_position_slots(start) % SLOTS];
@@ -79,9 +79,10 @@ static void reserve(struct model *model, uint32_t span, bool quickly)
 static void take(struct model *model, bool rewind)
 {
     struct packet *packet = &model->packets[lull_position_slots(model->head) % SLOTS];
-    bool there = lull_ring_peek(model->ring, shape, lull_position_slots(model->head)) != NULL;
-    assert_int_equal(there, packet->stage == PUBLISHED);
-    if (there) {
+    bool is_published =
+        lull_ring_peek(model->ring, shape, lull_position_slots(model->head)) != NULL;
+    assert_int_equal(is_published, packet->stage == PUBLISHED);
+    if (is_published) {
         assert_int_equal(packet->start, model->head);
         packet->stage = TAKEN;
         packet->end = rewind ? lull_ring_rewind(model->ring, shape, packet->end) : packet->end;
@@ -89,7 +90,7 @@ static void take(struct model *model, bool rewind)
     }
 }
 
-static void move_on(struct model *model, struct packet *packet)
+static void advance_packet(struct model *model, struct packet *packet)
 {
     if (packet->stage == RESERVED) {
         lull_ring_publish(model->ring, shape, lull_position_slots(packet->start));
@@ -121,7 +122,7 @@ static void step(struct model *model, uint64_t *random)
     } else if (kind == 8) {
         arm(model);
     } else {
-        move_on(model, &model->packets[test_below(random, SLOTS)]);
+        advance_packet(model, &model->packets[test_below(random, SLOTS)]);
     }
     if (model->held == 0) {
         assert_int_equal(atomic_load(&model->ring->freed), model->head);
@@ -137,7 +138,7 @@ static void it_agrees_with_the_model(void **state)
                                   aligned_alloc(_Alignof(struct lull_ring), lull_ring_size(shape))};
         CHECK(model.ring != NULL);
         memset(model.ring, 0, lull_ring_size(shape));
-        /* As after nearly 2^32 packets and bytes. */
+        /* Start as if nearly 2^32 packets and bytes had passed, so that both counts wrap. */
         uint32_t count = 0U - (uint32_t)test_below(&random, 300);
         model.head =
             lull_position(count, 0U - LULL_LINE_BYTES * (uint32_t)test_below(&random, 999));

@@ -7,8 +7,8 @@
 
 enum {
     CASES = 600,
-    MOST_PIECES = 4,
-    MOST_PIECE_BYTES = 40000,
+    MAX_PIECES = 4,
+    MAX_PIECE_BYTES = 40000,
     MARGIN = 128,
     UNTOUCHED = 0x5a
 };
@@ -37,8 +37,8 @@ static void one_odd_trial_changes_no_settled_choice_and_two_do(void **state)
 static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
 {
     (void)state;
-    static char source[MOST_PIECE_BYTES + MARGIN];
-    static char expected[MOST_PIECES * MOST_PIECE_BYTES + 2 * MARGIN];
+    static char source[MAX_PIECE_BYTES + MARGIN];
+    static char expected[MAX_PIECES * MAX_PIECE_BYTES + 2 * MARGIN];
     static char target[sizeof expected];
     uint64_t random = test_seed(0);
     for (size_t index = 0; index < sizeof source; index++) {
@@ -46,17 +46,17 @@ static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
     }
     for (int index = 0; index < CASES; index++) {
         struct lull_copier copier = {.until_trial =
-                                         test_below(&random, 2 * (size_t)MOST_PIECE_BYTES)};
+                                         test_below(&random, 2 * (size_t)MAX_PIECE_BYTES)};
         for (int trial = 0; trial < 3; trial++) {
             vote(&copier, index % 2 != 0);
         }
         memset(expected, UNTOUCHED, sizeof expected);
         memset(target, UNTOUCHED, sizeof target);
-        struct iovec pieces[MOST_PIECES];
+        struct iovec pieces[MAX_PIECES];
         size_t start = test_below(&random, MARGIN);
         size_t size = 0;
-        for (size_t piece = 0; piece < MOST_PIECES; piece++) {
-            size_t length = test_below(&random, MOST_PIECE_BYTES) >> test_below(&random, 2) * 8;
+        for (size_t piece = 0; piece < MAX_PIECES; piece++) {
+            size_t length = test_below(&random, MAX_PIECE_BYTES) >> test_below(&random, 2) * 8;
             pieces[piece] = (struct iovec){source + test_below(&random, MARGIN), length};
             memcpy(expected + start + size, pieces[piece].iov_base, length);
             size += length;

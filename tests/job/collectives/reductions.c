@@ -33,7 +33,7 @@ static void split_barriers(void)
         CHECK(result == 1 || (result == 0 && lull_job_barrier(job, LULL_FOREVER) == 0));
         CHECK(atomic_load(&shared_counters[0]) / (unsigned)job_size >= phase);
     }
-    /* Leaving completes it. */
+    /* lull_job_leave() completes this barrier. */
     CHECK(lull_job_barrier_arrive(job) == 0);
 }
 
@@ -43,7 +43,7 @@ static void no_rank_completes_a_split_barrier_early(void **state)
     on_many_sizes(split_barriers);
 }
 
-/* Rank 0 makes no call between arriving and hearing that the others are through. */
+/* After arriving, rank 0 makes no lull call until the other ranks have passed the barrier. */
 static void arrive_and_compute(void)
 {
     CHECK(lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
@@ -92,7 +92,7 @@ static void a_broadcast_reaches_every_rank(void **state)
     on_many_sizes(broadcast_from_everywhere);
 }
 
-/* Small enough for products of eleven to be exact in a float. */
+/* The values are small enough that the product of eleven of them is exact in a float. */
 static int64_t element(int rank, size_t index)
 {
     static const int64_t values[] = {1, -2, 3, -1, 2, 1, -3};
@@ -167,7 +167,7 @@ static void reduce_everything(void)
     }
 }
 
-static void every_reduction_gives_the_plain_answer(void **state)
+static void every_reduction_matches_a_serial_one(void **state)
 {
     (void)state;
     on_many_sizes(reduce_everything);
@@ -231,7 +231,7 @@ static void bad_arguments_are_refused(void **state)
     run_plan((struct plan){.ranks = 2, .run = call_badly});
 }
 
-static int odd_call;
+static int mismatched_call;
 
 static void call_differently(int rank)
 {
@@ -240,9 +240,9 @@ static void call_differently(int rank)
     int result = 0;
     if (rank != job_size - 1) {
         result = lull_job_allreduce(job, words, words, 1, LULL_UINT64, LULL_SUM, LULL_FOREVER);
-    } else if (odd_call == 0) {
+    } else if (mismatched_call == 0) {
         result = lull_job_barrier(job, LULL_FOREVER);
-    } else if (odd_call == 1) {
+    } else if (mismatched_call == 1) {
         result = lull_job_allreduce(job, words, words, 4, LULL_UINT64, LULL_SUM, LULL_FOREVER);
     } else {
         result = lull_job_quiesce(job, LULL_FOREVER);
@@ -254,8 +254,8 @@ static void call_differently(int rank)
 static void different_calls_fail_the_job(void **state)
 {
     (void)state;
-    for (odd_call = 0; odd_call < 3; odd_call++) {
-        run_ranks(2 + odd_call % 2, call_differently);
+    for (mismatched_call = 0; mismatched_call < 3; mismatched_call++) {
+        run_ranks(2 + mismatched_call % 2, call_differently);
         run_ranks(5, call_differently);
     }
 }
@@ -263,15 +263,15 @@ static void different_calls_fail_the_job(void **state)
 int main(void)
 {
     const struct CMUnitTest once[] = {
-        cmocka_unit_test(every_reduction_gives_the_plain_answer),
+        cmocka_unit_test(every_reduction_matches_a_serial_one),
         cmocka_unit_test(every_rank_gets_the_same_bits),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(different_calls_fail_the_job),
     };
-    const struct CMUnitTest with_sleepers[] = {
+    const struct CMUnitTest also_sleeping[] = {
         cmocka_unit_test(no_rank_completes_a_split_barrier_early),
         cmocka_unit_test(any_polling_thread_advances_the_barrier),
         cmocka_unit_test(a_broadcast_reaches_every_rank),
     };
-    return TEST_RUN_UNDER("auto", once) + TEST_RUN_UNDER("auto sleep", with_sleepers);
+    return TEST_RUN_UNDER("auto", once) + TEST_RUN_UNDER("auto sleep", also_sleeping);
 }

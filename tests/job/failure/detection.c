@@ -1,5 +1,5 @@
-/* Ranks that die, stop, leave early or abort. The ranks are children, so not under mpirun. */
-#include "job/victim.h"
+/* Ranks that die, stop, leave early or abort. The other ranks must detect which it was. */
+#include "job/failure/victim.h"
 
 #include <lull/counters.h>
 
@@ -14,64 +14,64 @@
 #include <time.h>
 #include <unistd.h>
 
-enum manner {
+enum wait_style {
     ASLEEP,
     SPINNING,
     POLLING,
     POLLING_RARELY,
     IN_AN_EVENT_LOOP,
-    ON_A_WORD,
+    POLLING_A_WORD,
     FLUSHING,
-    MANNERS
+    WAIT_STYLES
 };
 
-static enum manner manner;
+static enum wait_style wait_style;
 
 static int poll_once(void)
 {
     lull_engine *engine = lull_job_engine(job);
     int timeout_ms = 0;
-    if (manner == ON_A_WORD) {
+    if (wait_style == POLLING_A_WORD) {
         return lull_fetch_add(job, my_rank, 0, 0, NULL, LULL_FOREVER);
     }
-    if (manner == FLUSHING) {
+    if (wait_style == FLUSHING) {
         int result = lull_fetch_add_async(job, my_rank, 0, 0, NULL, NULL, NULL);
         return result < 0 ? result : lull_job_flush(job, LULL_FOREVER);
     }
-    if (manner == IN_AN_EVENT_LOOP) {
+    if (wait_style == IN_AN_EVENT_LOOP) {
         int prepared = lull_engine_prepare(engine, &timeout_ms);
         poll(&(struct pollfd){.fd = lull_engine_fd(engine), .events = POLLIN}, 1, timeout_ms);
         int result = lull_engine_dispatch(engine);
         return prepared < 0 ? prepared : result;
     }
-    if (manner == POLLING_RARELY) {
+    if (wait_style == POLLING_RARELY) {
         test_sleep(10 * TEST_MS);
     }
     return lull_progress(engine);
 }
 
-/* Rank 1 stays out of lull, so rank 0 has to find out by itself, and no traffic helps it. */
-static void wait_in_some_manner(int rank)
+/* Rank 1 makes no lull call, so rank 0 has to detect the death by itself, without any traffic. */
+static void wait_in_current_style(int rank)
 {
-    test_setenv("LULL_WAIT", manner == SPINNING ? "spin" : NULL);
+    test_setenv("LULL_WAIT", wait_style == SPINNING ? "spin" : NULL);
     join((lull_job_options){.segment_size = 8});
     atomic_fetch_add(&shared_counters[READY], 1);
     test_await(&shared_counters[DONE], rank != 0);
     int result = 0;
     while (result >= 0) {
-        result = manner <= SPINNING ? wait_for_ever() : poll_once();
+        result = wait_style <= SPINNING ? wait_for_ever() : poll_once();
     }
     check_dead(result);
     atomic_store(&shared_counters[DONE], 1);
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
 }
 
-static void a_death_reaches_every_manner_of_waiting(void **state)
+static void every_style_of_waiting_detects_a_death(void **state)
 {
     (void)state;
     victim = 2;
-    for (manner = 0; manner < MANNERS; manner++) {
-        start(3, wait_in_some_manner);
+    for (wait_style = 0; wait_style < WAIT_STYLES; wait_style++) {
+        start(3, wait_in_current_style);
         test_sleep(5 * TEST_MS);
         kill_and_reap(3);
     }
@@ -106,7 +106,7 @@ static void a_child_does_not_hide_its_parents_death(void **state)
     kill_and_reap(2);
 }
 
-static void rest_after_a_death(int rank)
+static void idle_after_a_death(int rank)
 {
     (void)rank;
     join((lull_job_options){0});
@@ -117,9 +117,9 @@ static void rest_after_a_death(int rank)
     uint64_t start = lull_now();
     clock_t used = clock();
     test_sleep(200 * TEST_MS);
-    /* The thread naps between its failures, for longer and longer. */
+    /* The progress thread sleeps between its failed passes, with a growing backoff. */
     CHECK(lull_counter_read(LULL_COUNTER_SLEEPS) - before < (lull_now() - start) / (200 * TEST_US));
-    /* CPU time, since the counter of spinning includes any time for which a spin is preempted. */
+    /* This uses CPU time, because the spin counter includes time for which a spin is preempted. */
     CHECK(clock() - used < CLOCKS_PER_SEC / 20);
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
 }
@@ -128,7 +128,7 @@ static void nothing_spins_after_a_death(void **state)
 {
     (void)state;
     victim = 1;
-    start(2, rest_after_a_death);
+    start(2, idle_after_a_death);
     kill_and_reap(2);
 }
 
@@ -165,7 +165,7 @@ static enum {
     EXITING,
     LEAVING,
     ABORTING
-} way_out;
+} exit_kind;
 static int abort_status;
 
 static void *hold_standard_input(void *held)
@@ -184,19 +184,19 @@ static void abort_in_a_callback(void *arg)
     lull_job_abort(arg, abort_status);
 }
 
-static void go_alone(int rank)
+static void exit_alone(int rank)
 {
     join((lull_job_options){0});
     atomic_fetch_add(&shared_counters[READY], 1);
     test_await(&shared_counters[READY], 3);
     if (rank != victim) {
         const char *words[] = {"without leaving", "without the others", "aborted"};
-        int error = way_out == ABORTING ? -ECONNABORTED : -ECONNRESET;
-        check_blamed(wait_for_ever(), error, words[way_out]);
+        int error = exit_kind == ABORTING ? -ECONNABORTED : -ECONNRESET;
+        check_blamed(wait_for_ever(), error, words[exit_kind]);
         CHECK(lull_job_leave(job, LULL_FOREVER) == error);
-    } else if (way_out == LEAVING) {
+    } else if (exit_kind == LEAVING) {
         CHECK(lull_job_leave(job, 0) == -ETIMEDOUT);
-    } else if (way_out == ABORTING) {
+    } else if (exit_kind == ABORTING) {
         CHECK(lull_engine_post(lull_job_engine(job), abort_in_a_callback, job) == 0);
         wait_for_ever();
     } else {
@@ -204,15 +204,15 @@ static void go_alone(int rank)
     }
 }
 
-static void a_rank_that_goes_alone_fails_the_job(void **state)
+static void a_rank_that_exits_alone_fails_the_job(void **state)
 {
     (void)state;
     const int statuses[][2] = {{0, 0}, {0, 0}, {42, 42}, {0, 1}, {256, 1}};
     for (unsigned index = 0; index < TEST_COUNT(statuses); index++) {
-        way_out = index < ABORTING ? index : ABORTING;
+        exit_kind = index < ABORTING ? index : ABORTING;
         abort_status = statuses[index][0];
         victim = (int)index % 3;
-        start(3, go_alone);
+        start(3, exit_alone);
         int status = reap(3);
         CHECK(WIFEXITED(status) && WEXITSTATUS(status) == statuses[index][1]);
     }
@@ -237,7 +237,7 @@ static void abort_with_no_free_descriptor(int rank)
     CHECK(lull_job_leave(job, LULL_FOREVER) == -ECONNABORTED);
 }
 
-static void a_rank_with_no_free_descriptor_says_why_it_goes(void **state)
+static void a_rank_with_no_free_descriptor_still_announces_its_abort(void **state)
 {
     (void)state;
     victim = 1;
@@ -249,12 +249,12 @@ static void a_rank_with_no_free_descriptor_says_why_it_goes(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_death_reaches_every_manner_of_waiting),
+        cmocka_unit_test(every_style_of_waiting_detects_a_death),
         cmocka_unit_test(a_child_does_not_hide_its_parents_death),
         cmocka_unit_test(nothing_spins_after_a_death),
         cmocka_unit_test(a_stopped_rank_is_not_dead),
-        cmocka_unit_test(a_rank_that_goes_alone_fails_the_job),
-        cmocka_unit_test(a_rank_with_no_free_descriptor_says_why_it_goes),
+        cmocka_unit_test(a_rank_that_exits_alone_fails_the_job),
+        cmocka_unit_test(a_rank_with_no_free_descriptor_still_announces_its_abort),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,33 +8,34 @@ enum {
     RANKS = 3,
     SENDERS = 2,
     POLLERS = 2,
-    MOST_MESSAGES = 20000
+    MAX_MESSAGES = 20000
 };
 
-/* A sending thread's own messages are one lane, and those that its timer sends are another. */
+/* A sending thread's own messages are one stream, and those that its timer sends are another. */
 enum {
-    LANES = 2 * SENDERS
+    STREAMS = 2 * SENDERS
 };
 
 struct label {
-    uint32_t lane;
+    uint32_t stream;
     uint32_t number;
     uint32_t ordered_number; /* from 1; 0 if it is not ordered */
     uint32_t unused;
 };
 
 static struct inbox {
-    atomic_bool seen[LANES][MOST_MESSAGES];
-    atomic_uint count[LANES];
+    atomic_bool seen[STREAMS][MAX_MESSAGES];
+    atomic_uint count[STREAMS];
     atomic_uint ordered_running;
-    uint32_t last_ordered[LANES]; /* plain, so that TSan checks that ordered handlers are ordered */
+    uint32_t
+        last_ordered[STREAMS]; /* plain, so that TSan checks that ordered handlers are ordered */
 } inboxes[RANKS];
 
 static struct outbox {
     uint32_t count[RANKS];
     uint32_t ordered[RANKS];
     uint64_t random;
-} outboxes[LANES];
+} outboxes[STREAMS];
 
 static void receive(lull_job *from, const lull_message *message, void *arg)
 {
@@ -43,16 +44,16 @@ static void receive(lull_job *from, const lull_message *message, void *arg)
     const struct label *label = message->data;
     struct inbox *inbox = &inboxes[message->rank];
     CHECK(pattern_matches(label + 1, message->size - sizeof *label, label->number));
-    CHECK(!atomic_exchange_explicit(&inbox->seen[label->lane][label->number], true,
+    CHECK(!atomic_exchange_explicit(&inbox->seen[label->stream][label->number], true,
                                     memory_order_relaxed));
-    atomic_fetch_add_explicit(&inbox->count[label->lane], 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&inbox->count[label->stream], 1, memory_order_relaxed);
     if (label->ordered_number != 0) {
         CHECK(atomic_fetch_add_explicit(&inbox->ordered_running, 1, memory_order_relaxed) == 0);
         uint64_t random = test_seed(label->number);
         if (label->number % 16 == 0) {
             test_random_pause(&random);
         }
-        CHECK(++inbox->last_ordered[label->lane] == label->ordered_number);
+        CHECK(++inbox->last_ordered[label->stream] == label->ordered_number);
         atomic_fetch_sub_explicit(&inbox->ordered_running, 1, memory_order_relaxed);
     }
 }
@@ -62,8 +63,8 @@ static void check_totals(lull_job *from, const lull_message *message, void *arg)
     (void)from;
     (void)arg;
     const struct outbox *totals = message->data;
-    for (unsigned lane = 0; lane < LANES; lane++) {
-        CHECK(atomic_load(&inboxes[message->rank].count[lane]) == totals[lane].count[my_rank]);
+    for (unsigned stream = 0; stream < STREAMS; stream++) {
+        CHECK(atomic_load(&inboxes[message->rank].count[stream]) == totals[stream].count[my_rank]);
     }
     atomic_fetch_add(&received, 1);
 }
@@ -75,18 +76,18 @@ static void free_when_sent(lull_job *from, int status, void *data)
     free(data);
 }
 
-static void send_one(unsigned lane)
+static void send_one(unsigned stream)
 {
-    struct outbox *outbox = &outboxes[lane];
+    struct outbox *outbox = &outboxes[stream];
     uint64_t *random = &outbox->random;
     int rank = (int)test_below(random, (uint64_t)job_size);
-    if (outbox->count[rank] == MOST_MESSAGES) {
+    if (outbox->count[rank] == MAX_MESSAGES) {
         return;
     }
     unsigned flags = test_below(random, 2) == 0 ? LULL_ORDERED : 0;
     size_t extra = test_below(random, test_below(random, 20) == 0 ? 6000 : 100);
     struct label *label = test_allocate(sizeof *label + extra);
-    *label = (struct label){.lane = lane,
+    *label = (struct label){.stream = stream,
                             .number = outbox->count[rank]++,
                             .ordered_number = flags != 0 ? ++outbox->ordered[rank] : 0};
     pattern_fill(label + 1, extra, label->number);
@@ -107,20 +108,20 @@ static void send_from_a_callback(lull_timer *timer, void *outbox)
     }
 }
 
-static void send_for_a_while(void *arg, unsigned lane)
+static void send_for_a_while(void *arg, unsigned stream)
 {
     (void)arg;
     lull_timer *timer = NULL;
     lull_timer_options options = {.size = sizeof options,
                                   .fire = send_from_a_callback,
-                                  .arg = &outboxes[SENDERS + lane],
+                                  .arg = &outboxes[SENDERS + stream],
                                   .deadline = LULL_FOREVER};
     CHECK(lull_timer_add(lull_job_engine(job), &options, &timer) == 0);
     for (struct test_budget budget = test_budget(150 * TEST_MS); test_budget_left(&budget);) {
-        send_one(lane);
+        send_one(stream);
         if (budget.rounds % 8 == 0) {
             lull_timer_set(timer, 0, 0);
-            test_random_pause(&outboxes[lane].random);
+            test_random_pause(&outboxes[stream].random);
         }
     }
     lull_timer_remove(timer);
@@ -138,8 +139,8 @@ static void exchange(void)
 {
     memset(inboxes, 0, sizeof inboxes);
     memset(outboxes, 0, sizeof outboxes);
-    for (unsigned lane = 0; lane < LANES; lane++) {
-        outboxes[lane].random = test_seed((unsigned)my_rank * LANES + lane);
+    for (unsigned stream = 0; stream < STREAMS; stream++) {
+        outboxes[stream].random = test_seed((unsigned)my_rank * STREAMS + stream);
     }
     atomic_uint stop = 0;
     struct test_team *team = test_team_start(pollers, poll_until_set, &stop);

@@ -7,22 +7,22 @@
 #include <stdlib.h>
 
 enum {
-    LAPS = 2000,
+    ROUNDS = 2000,
     /* A count is one byte, since a longer copy may be torn, as by memmove() with SVE. */
     COUNTS = 250
 };
 
 struct segment {
     uint8_t count;
-    char apart[127];
-    uint8_t seen[COUNTS + 2]; /* of the other's count, after each put */
+    char padding[127];
+    uint8_t seen[COUNTS + 2]; /* the other rank's count, as read after each put */
 };
 
 static void put_then_get(void)
 {
     struct segment *own = lull_job_segment(job);
     struct segment *other = test_allocate(sizeof *other);
-    for (unsigned lap = 0; lap < LAPS; lap++) {
+    for (unsigned round = 0; round < ROUNDS; round++) {
         own->count = 0;
         barrier();
         for (unsigned count = 1; count <= COUNTS; count++) {
@@ -33,7 +33,7 @@ static void put_then_get(void)
         barrier();
         CHECK(lull_get(job, next_rank(), 0, other, sizeof *other, LULL_FOREVER) == 0);
         for (unsigned count = 1; count <= COUNTS; count++) {
-            /* The other's first put that this rank missed came after this rank's own. */
+            /* After the first put that this rank missed, the other must have seen this rank's. */
             CHECK(other->seen[own->seen[count] + 1] >= count);
         }
         barrier();
@@ -41,7 +41,7 @@ static void put_then_get(void)
     free(other);
 }
 
-static void two_ranks_never_miss_each_other(void **state)
+static void two_ranks_never_both_miss_the_others_put(void **state)
 {
     (void)state;
     run_plan(
@@ -50,6 +50,6 @@ static void two_ranks_never_miss_each_other(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(two_ranks_never_miss_each_other)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(two_ranks_never_both_miss_the_others_put)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

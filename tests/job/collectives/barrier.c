@@ -18,7 +18,7 @@ static void complete_after_timeouts(collective_fn call, uint64_t *random)
     CHECK(result == 0 || (result == -ETIMEDOUT && call(job, LULL_FOREVER) == 0));
 }
 
-static void keep_in_step(void)
+static void run_random_collectives(void)
 {
     uint64_t random = test_seed((uint64_t)my_rank);
     struct test_budget budget = test_budget(100 * TEST_MS);
@@ -39,11 +39,11 @@ static void no_rank_leaves_a_collective_early(void **state)
     (void)state;
     const int sizes[] = {1, 2, 5, 17};
     for (size_t index = 0; index < TEST_COUNT(sizes); index++) {
-        run_plan((struct plan){.ranks = sizes[index], .run = keep_in_step});
+        run_plan((struct plan){.ranks = sizes[index], .run = run_random_collectives});
     }
 }
 
-static void arrive_and_go_away(void)
+static void time_out_after_arriving(void)
 {
     start_progress_if_networked();
     if (my_rank == 0) {
@@ -63,7 +63,7 @@ static void arrive_and_go_away(void)
 static void a_rank_that_timed_out_stays_arrived(void **state)
 {
     (void)state;
-    run_plan((struct plan){.ranks = 3, .run = arrive_and_go_away});
+    run_plan((struct plan){.ranks = 3, .run = time_out_after_arriving});
 }
 
 static void wait_in_the_barrier(void *arg, unsigned index)
@@ -109,50 +109,51 @@ static void collectives_refuse_callbacks_and_second_threads(void **state)
         (struct plan){.ranks = 2, .run = call_from_two_threads, .handlers = {try_collectives}});
 }
 
-/* A search of a random graph whose nodes are spread over the ranks. */
+/* The quiesce test searches a random graph whose vertices are spread over the ranks. */
 enum {
-    NODES = 300
+    VERTICES = 300
 };
 
-/* Atomic, because what orders them runs through other processes, where TSan cannot follow. */
+/* These are atomic because other processes order the accesses, which TSan cannot see. */
 static atomic_uint graph;
-static atomic_uint visited_in[NODES];
+static atomic_uint visited_in[VERTICES];
 
-static unsigned edges_of(uint32_t node, uint32_t targets[3])
+static unsigned edges_of(uint32_t vertex, uint32_t targets[3])
 {
-    uint64_t random = test_seed(graph * NODES + node);
-    /* Long thin stretches leave a single message in flight, which is the easiest to miss. */
+    uint64_t random = test_seed(graph * VERTICES + vertex);
+    /* In long chains only one message is in flight, which is the easiest case for quiesce to miss.
+     */
     unsigned count = graph % 2 == 0 ? 1 + (test_below(&random, 8) == 0) : 3;
     for (unsigned edge = 0; edge < count; edge++) {
-        targets[edge] = (uint32_t)test_below(&random, NODES);
+        targets[edge] = (uint32_t)test_below(&random, VERTICES);
     }
     return count;
 }
 
 static void send_visit(lull_job *from, int status, void *arg)
 {
-    uint32_t *node = arg;
+    uint32_t *vertex = arg;
     CHECK(from == job && status == 0);
-    send_bytes((int)(*node % (uint32_t)job_size), 0, node, sizeof *node, 0);
-    free(node);
+    send_bytes((int)(*vertex % (uint32_t)job_size), 0, vertex, sizeof *vertex, 0);
+    free(vertex);
 }
 
 static void visit(lull_job *from, const lull_message *message, void *arg)
 {
     (void)from;
     (void)arg;
-    uint32_t node = *(const uint32_t *)message->data;
-    if (atomic_exchange(&visited_in[node], graph) == graph) {
+    uint32_t vertex = *(const uint32_t *)message->data;
+    if (atomic_exchange(&visited_in[vertex], graph) == graph) {
         return;
     }
-    uint64_t random = test_seed(node);
+    uint64_t random = test_seed(vertex);
     test_random_pause(&random);
     uint32_t targets[3];
-    for (unsigned edge = edges_of(node, targets); edge > 0; edge--) {
+    for (unsigned edge = edges_of(vertex, targets); edge > 0; edge--) {
         uint32_t *target = test_allocate(sizeof *target);
         *target = targets[edge - 1];
-        /* Some steps are taken by a `sent` callback. */
-        if (node % 3 == 0) {
+        /* Some edges are followed from the `done` callback of an asynchronous send. */
+        if (vertex % 3 == 0) {
             CHECK(lull_send_async(job, next_rank(), 1, NULL, 0, 0, send_visit, target) == 0);
         } else {
             send_visit(job, 0, target);
@@ -160,10 +161,10 @@ static void visit(lull_job *from, const lull_message *message, void *arg)
     }
 }
 
-static void check_against_a_plain_search(void)
+static void check_against_a_serial_search(void)
 {
-    bool reached[NODES] = {true};
-    uint32_t queue[NODES] = {0};
+    bool reached[VERTICES] = {true};
+    uint32_t queue[VERTICES] = {0};
     for (unsigned head = 0, tail = 1; head < tail; head++) {
         uint32_t targets[3];
         for (unsigned edge = edges_of(queue[head], targets); edge > 0; edge--) {
@@ -173,8 +174,8 @@ static void check_against_a_plain_search(void)
             }
         }
     }
-    for (int node = my_rank; node < NODES; node += job_size) {
-        CHECK((visited_in[node] == graph) == reached[node]);
+    for (int vertex = my_rank; vertex < VERTICES; vertex += job_size) {
+        CHECK((visited_in[vertex] == graph) == reached[vertex]);
     }
 }
 
@@ -191,7 +192,7 @@ static void search_graphs(void)
             send_bytes(0, 0, &(uint32_t){0}, sizeof(uint32_t), 0);
         }
         complete_after_timeouts(lull_job_quiesce, &random);
-        check_against_a_plain_search();
+        check_against_a_serial_search();
     }
 }
 
@@ -237,7 +238,7 @@ static void leave_alone(int rank)
         CHECK(lull_send_async(job, 1, 0, &(struct iovec){large, sizeof large}, 1, 0,
                               count_cancelled, &cancelled) == 0);
     }
-    /* The rails of an old libfabric stay open after this. */
+    /* With an old libfabric the rails stay open after a failed leave, so descriptors remain. */
     bool has_network = lull_job_host_count(job) > 1;
     CHECK(lull_job_leave(job, lull_now() + TEST_MS) < 0);
     job = NULL;
@@ -253,8 +254,8 @@ static void leave_quiesces_and_frees_the_job_in_any_case(void **state)
     run_ranks(2, leave_alone);
 }
 
-/* Rank 0 gives up in its second wave, and rank 1 in its first. */
-static void give_up_then_send_and_leave(int rank)
+/* Rank 0's quiesce times out in its second wave, and rank 1's in its first. */
+static void time_out_then_send_and_leave(int rank)
 {
     const lull_handler_fn handlers[] = {check_pattern};
     join((lull_job_options){.handlers = handlers, .handler_count = 1, .arg = &received});
@@ -270,7 +271,7 @@ static void give_up_then_send_and_leave(int rank)
     CHECK(atomic_load(&received) == (rank == 0));
 }
 
-static void give_up_alone(void)
+static void time_out_alone(void)
 {
     test_await(&shared_counters[0], (unsigned)my_rank);
     CHECK(lull_job_quiesce(job, my_rank == 0 ? 0 : LULL_FOREVER) ==
@@ -281,8 +282,8 @@ static void give_up_alone(void)
 static void leave_completes_a_quiesce_that_timed_out_before_its_own(void **state)
 {
     (void)state;
-    run_ranks(2, give_up_then_send_and_leave);
-    run_plan((struct plan){.ranks = 2, .run = give_up_alone});
+    run_ranks(2, time_out_then_send_and_leave);
+    run_plan((struct plan){.ranks = 2, .run = time_out_alone});
 }
 
 int main(void)

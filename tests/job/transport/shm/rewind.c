@@ -1,5 +1,5 @@
 /*
- * Several threads send messages of mixed sizes through one real ring, and handle them out of turn.
+ * Several threads send messages of mixed sizes through one real ring, and handle them in any order.
  * Each keeps few in flight, so the ring is often empty, and its rewinds race with reservations.
  */
 #include "support/support.h"
@@ -11,7 +11,7 @@
 
 enum {
     SENDERS = 4,
-    LEAST_REWINDS = 8,
+    MIN_REWINDS = 8,
     FIRST_BYTES = 1000
 };
 
@@ -36,12 +36,12 @@ static struct run {
     } senders[SENDERS];
 } run;
 
-static unsigned char filling(const struct label *label)
+static unsigned char fill_byte(const struct label *label)
 {
     return (unsigned char)(label->number * SENDERS + label->sender);
 }
 
-static void note_first_byte(lull_job *job, const lull_message *message, void *arg)
+static void record_first_byte(lull_job *job, const lull_message *message, void *arg)
 {
     (void)job;
     (void)arg;
@@ -54,7 +54,7 @@ static void check(lull_job *job, const lull_message *message, void *arg)
     (void)arg;
     const struct label label = *(const struct label *)message->data;
     CHECK(label.sender < SENDERS && label.size == message->size);
-    /* Space that was given back too soon is written over meanwhile. */
+    /* If the message's space has been freed too early, a sender overwrites it during this pause. */
     uint64_t random = test_seed(label.number);
     if (label.number % 8 == 0) {
         test_random_pause(&random);
@@ -62,7 +62,7 @@ static void check(lull_job *job, const lull_message *message, void *arg)
     const unsigned char *rest = (const unsigned char *)message->data + sizeof label;
     size_t length = label.size - sizeof label;
     CHECK(memcmp(message->data, &label, sizeof label) == 0);
-    CHECK(length == 0 || (rest[0] == filling(&label) && memcmp(rest, rest + 1, length - 1) == 0));
+    CHECK(length == 0 || (rest[0] == fill_byte(&label) && memcmp(rest, rest + 1, length - 1) == 0));
     struct sender *sender = &run.senders[label.sender];
     CHECK(label.ordered_number == 0 || label.ordered_number == ++sender->last_ordered);
     atomic_fetch_add(&run.laps, message->data == run.first_byte);
@@ -70,28 +70,27 @@ static void check(lull_job *job, const lull_message *message, void *arg)
     atomic_fetch_add(&sender->handled, 1);
 }
 
-/* In the slot, a few lines, many, the most that goes whole, and in parts. */
+/* Mixes sizes that fit a slot, a few lines or many, the largest packet, and a fragmented one. */
 static uint32_t choose_size(uint64_t *random)
 {
     uint64_t kind = test_below(random, 1000);
-    size_t most = kind < 300 ? 64 : kind < 600 ? 1024 : run.queue_size / 128;
+    size_t limit = kind < 300 ? 64 : kind < 600 ? 1024 : run.queue_size / 128;
     if (kind >= 996 && !run.must_rewind) {
         return (uint32_t)(run.queue_size / 2 + kind % 2);
     }
-    return (uint32_t)(sizeof(struct label) + test_below(random, most));
+    return (uint32_t)(sizeof(struct label) + test_below(random, limit));
 }
 
 /* Without rewinds, a lap would take nearly all of the ring's bytes. */
 static bool has_rewound_enough(void)
 {
-    return atomic_load(&run.laps) >=
-           LEAST_REWINDS + atomic_load(&run.bytes) / 7 * 8 / run.queue_size;
+    return atomic_load(&run.laps) >= MIN_REWINDS + atomic_load(&run.bytes) / 7 * 8 / run.queue_size;
 }
 
-static void await_handled(unsigned index, unsigned least)
+static void await_handled(unsigned index, unsigned minimum)
 {
-    struct test_threshold goal = {&run.senders[index].handled, least};
-    CHECK(lull_progress_until(lull_job_engine(run.job), test_threshold_reached, &goal,
+    struct test_threshold threshold = {&run.senders[index].handled, minimum};
+    CHECK(lull_progress_until(lull_job_engine(run.job), test_threshold_reached, &threshold,
                               LULL_FOREVER) == 0);
 }
 
@@ -106,7 +105,7 @@ static void send_mixed_sizes(void *arg, unsigned index)
     while (test_budget_left(&budget) || (run.must_rewind && !has_rewound_enough())) {
         bool in_order = test_below(&random, 8) == 0;
         *label = (struct label){index, ++count, choose_size(&random), in_order ? ++ordered : 0};
-        memset(label + 1, filling(label), label->size - sizeof *label);
+        memset(label + 1, fill_byte(label), label->size - sizeof *label);
         atomic_fetch_add(&run.bytes, label->size);
         CHECK(lull_send(run.job, 0, 0, label, label->size, in_order ? LULL_ORDERED : 0,
                         LULL_FOREVER) == 0);
@@ -122,7 +121,7 @@ static void send_mixed_sizes(void *arg, unsigned index)
 
 static void stream_through(size_t queue_size, bool must_rewind)
 {
-    static const lull_handler_fn handlers[] = {check, note_first_byte};
+    static const lull_handler_fn handlers[] = {check, record_first_byte};
     static const char first[FIRST_BYTES];
     run = (struct run){.queue_size = queue_size, .must_rewind = must_rewind};
     const lull_job_options options = {.size = sizeof options,
@@ -136,14 +135,14 @@ static void stream_through(size_t queue_size, bool must_rewind)
     assert_int_equal(lull_job_leave(run.job, LULL_FOREVER), 0);
 }
 
-static void rewinds_lose_and_spoil_nothing(void **state)
+static void rewinds_lose_and_corrupt_nothing(void **state)
 {
     (void)state;
     stream_through((size_t)16 << 20, true);
     stream_through((size_t)4 << 20, false);
 }
 
-static void nor_in_small_rings_which_also_wrap(void **state)
+static void small_rings_that_also_wrap_lose_and_corrupt_nothing(void **state)
 {
     (void)state;
     stream_through((size_t)512 << 10, false);
@@ -151,9 +150,9 @@ static void nor_in_small_rings_which_also_wrap(void **state)
 }
 
 /* How far into the ring messages of one size get, if each is handled before the next is sent. */
-static size_t reach_of(size_t size)
+static size_t ring_bytes_used(size_t size)
 {
-    static const lull_handler_fn handlers[] = {note_first_byte};
+    static const lull_handler_fn handlers[] = {record_first_byte};
     static const char data[8192];
     const lull_job_options options = {
         .size = sizeof options, .handlers = handlers, .handler_count = 1};
@@ -175,12 +174,12 @@ static size_t reach_of(size_t size)
 static void light_traffic_keeps_to_the_start_of_the_ring(void **state)
 {
     (void)state;
-    assert_int_equal(reach_of(1024), 256 << 10);
-    assert_int_equal(reach_of(8192), 2 << 20);
+    assert_int_equal(ring_bytes_used(1024), 256 << 10);
+    assert_int_equal(ring_bytes_used(8192), 2 << 20);
 }
 
-/* Sends the next while it holds its own. The backlog is too small to hide a lack of room. */
-static void pass_on(lull_job *job, const lull_message *message, void *arg)
+/* Sends the next message while its own is in the ring. The backlog is too small to take it. */
+static void forward(lull_job *job, const lull_message *message, void *arg)
 {
     (void)arg;
     if (atomic_fetch_add(&run.bytes, message->size) < 4 * run.queue_size) {
@@ -191,7 +190,7 @@ static void pass_on(lull_job *job, const lull_message *message, void *arg)
 static void a_rewind_never_makes_a_nearly_empty_ring_full(void **state)
 {
     (void)state;
-    static const lull_handler_fn handlers[] = {pass_on};
+    static const lull_handler_fn handlers[] = {forward};
     static const char data[3000];
     for (size_t queue_size = 64 << 10; queue_size <= 4 << 20; queue_size *= 2) {
         run = (struct run){.queue_size = queue_size};
@@ -210,8 +209,8 @@ static void a_rewind_never_makes_a_nearly_empty_ring_full(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rewinds_lose_and_spoil_nothing),
-        cmocka_unit_test(nor_in_small_rings_which_also_wrap),
+        cmocka_unit_test(rewinds_lose_and_corrupt_nothing),
+        cmocka_unit_test(small_rings_that_also_wrap_lose_and_corrupt_nothing),
         cmocka_unit_test(light_traffic_keeps_to_the_start_of_the_ring),
         cmocka_unit_test(a_rewind_never_makes_a_nearly_empty_ring_full),
     };

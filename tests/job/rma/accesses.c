@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* More than a blocking access moves at a time. */
+/* Unless the test is slow, this is larger than the bounce buffer of a blocking access. */
 #define LARGE_SEGMENT ((size_t)(test_is_slow() ? 300000 : 9000000))
 
 static void put(int rank, size_t offset, const void *data, size_t size)
@@ -31,7 +31,7 @@ static bool is_on_verbs(void)
     return lull_job_rail_count(job) > 0 && strstr(lull_job_rail_name(job, 0), "verbs") != NULL;
 }
 
-static void note_done(lull_job *from, int status, void *count)
+static void count_done(lull_job *from, int status, void *count)
 {
     CHECK(from == job && status == 0);
     CHECK(lull_job_flush(job, LULL_FOREVER) == -EDEADLK);
@@ -45,7 +45,7 @@ static void move_one_range(size_t offset, size_t size, unsigned round)
     atomic_uint done = 0;
     if (round % 2 == 0) {
         put(next_rank(), offset, data, size);
-        CHECK(lull_get_async(job, next_rank(), offset, back, size, note_done, &done) == 0);
+        CHECK(lull_get_async(job, next_rank(), offset, back, size, count_done, &done) == 0);
         CHECK(atomic_load(&done) == 0);
         progress_to(&done, 1);
     } else {
@@ -110,9 +110,9 @@ static void move_unpinnable_memory(void)
     for (size_t size = 3; size <= UNPINNABLE_BYTES; size *= 10) {
         size_t offset = UNPINNABLE_BYTES - size;
         atomic_uint done = 0;
-        CHECK(lull_put_async(job, next_rank(), offset, constant, size, note_done, &done) == 0);
+        CHECK(lull_put_async(job, next_rank(), offset, constant, size, count_done, &done) == 0);
         progress_to(&done, 1);
-        CHECK(lull_get_async(job, next_rank(), offset, back, size, note_done, &done) == 0);
+        CHECK(lull_get_async(job, next_rank(), offset, back, size, count_done, &done) == 0);
         progress_to(&done, 2);
         CHECK(memcmp(back, constant, size) == 0 && is_zero(back + size, offset));
         memset(back, 0, size);
@@ -122,7 +122,7 @@ static void move_unpinnable_memory(void)
     CHECK(munmap(constant, UNPINNABLE_BYTES) == 0 && munmap(back, UNPINNABLE_BYTES) == 0);
 }
 
-static void memory_that_a_device_cannot_pin_is_put_and_got(void **state)
+static void put_and_get_work_on_memory_that_a_device_cannot_pin(void **state)
 {
     (void)state;
     run_plan(
@@ -156,7 +156,7 @@ static void check_atomics_refused(int rank, size_t offset, int error, const char
                 word);
 }
 
-static void reach_too_far(int rank)
+static void access_out_of_range(int rank)
 {
     join((lull_job_options){.segment_size = (size_t)rank * 1001});
     CHECK((lull_job_segment(job) == NULL) == (rank == 0));
@@ -184,7 +184,7 @@ static void reach_too_far(int rank)
 static void a_bad_access_is_refused_and_writes_nothing(void **state)
 {
     (void)state;
-    run_ranks(3, reach_too_far);
+    run_ranks(3, access_out_of_range);
 }
 
 enum {
@@ -237,7 +237,7 @@ static void atomics_from_everywhere_lose_no_update(void **state)
     run_plan((struct plan){.ranks = 3, .run = count_together, .segment_size = 24});
 }
 
-/* A token goes round: each rank finds the data that the last one put before it sent the message. */
+/* A token circulates. Each rank must find the data that the sender put before sending the token. */
 static void check_then_count(lull_job *from, const lull_message *message, void *arg)
 {
     (void)arg;
@@ -325,28 +325,29 @@ static enum {
     GET,
     FETCH_ADD,
     KINDS
-} given_up;
+} timed_out_kind;
 
-/* Rank 1 stays out of lull, and the buffer goes as soon as the call has returned. */
-static void give_up_on_an_access(void)
+/* Rank 1 makes no lull call, and rank 0 frees the buffer as soon as its access has returned. */
+static void time_out_on_an_access(void)
 {
     if (my_rank == 0) {
         int expected = is_local(1) ? 0 : -ETIMEDOUT;
         void *data = pattern_create(100000, 0);
-        CHECK(given_up != PUT ||
+        CHECK(timed_out_kind != PUT ||
               lull_put(job, 1, 0, data, 100000, lull_now() + TEST_MS) == expected);
-        CHECK(given_up != GET || lull_get(job, 1, 0, data, 100000, 0) == expected);
-        CHECK(given_up != FETCH_ADD || lull_fetch_add(job, 1, 0, 1, data, 0) == expected);
+        CHECK(timed_out_kind != GET || lull_get(job, 1, 0, data, 100000, 0) == expected);
+        CHECK(timed_out_kind != FETCH_ADD || lull_fetch_add(job, 1, 0, 1, data, 0) == expected);
         CHECK(lull_job_flush(job, 0) == expected);
         free(data);
         atomic_store(&shared_counters[0], 1);
     }
     test_await(&shared_counters[0], 1);
     quiesce();
-    CHECK(my_rank != 1 || given_up != PUT || pattern_matches(lull_job_segment(job), 100000, 0));
+    CHECK(my_rank != 1 || timed_out_kind != PUT ||
+          pattern_matches(lull_job_segment(job), 100000, 0));
 }
 
-/* Only the first try is begun, so the others take no memory and cannot land late. */
+/* Only the first try is started, so the others use no memory and cannot take effect later. */
 static void retry_while_the_target_is_busy(void)
 {
     for (int tries = 0; my_rank == 0 && tries < 100; tries++) {
@@ -362,11 +363,11 @@ static void retry_while_the_target_is_busy(void)
     quiesce();
 }
 
-static void an_access_that_times_out_lets_go_of_its_memory(void **state)
+static void an_access_that_times_out_releases_the_callers_memory(void **state)
 {
     (void)state;
-    for (given_up = PUT; given_up < KINDS; given_up++) {
-        run_plan((struct plan){.ranks = 2, .run = give_up_on_an_access, .segment_size = 100000});
+    for (timed_out_kind = PUT; timed_out_kind < KINDS; timed_out_kind++) {
+        run_plan((struct plan){.ranks = 2, .run = time_out_on_an_access, .segment_size = 100000});
     }
     run_plan((struct plan){.ranks = 2, .run = retry_while_the_target_is_busy, .segment_size = 8});
 }
@@ -390,8 +391,11 @@ static void put_one_word(void)
     }
 }
 
-/* Soft-RoCE writes to memory before it acknowledges, so no test there can see a put overtaken. */
-static void a_put_is_read_back_only_where_another_card_could_overtake_it(void **state)
+/*
+ * This counts the operations, because Soft-RoCE writes to memory before it acknowledges, so that no
+ * test on it can observe a put being overtaken.
+ */
+static void a_put_is_read_back_only_where_another_rail_could_overtake_it(void **state)
 {
     (void)state;
     run_plan((struct plan){.ranks = 2, .run = put_one_word, .segment_size = 8});
@@ -414,7 +418,7 @@ static void a_loop_of_flushes_serves_other_hosts(void **state)
     run_plan((struct plan){.ranks = 2, .run = poll_a_word_by_flushing, .segment_size = 8});
 }
 
-/* Rank 1 stays out of lull, with more puts on their way to it than a provider's queue takes. */
+/* Rank 1 makes no lull call, while more puts are sent to it than a provider's queue can hold. */
 static void put_past_a_busy_rank(void)
 {
     static const uint64_t word = 1;
@@ -434,7 +438,7 @@ static void put_past_a_busy_rank(void)
     test_await(&shared_counters[1], my_rank == 1);
 }
 
-static void a_busy_rank_holds_up_no_access_to_another(void **state)
+static void a_busy_rank_delays_no_access_to_another(void **state)
 {
     (void)state;
     run_plan((struct plan){.ranks = 3, .run = put_past_a_busy_rank, .segment_size = 8});
@@ -476,19 +480,19 @@ int main(void)
 {
     const struct CMUnitTest once[] = {
         cmocka_unit_test(ranges_of_every_size_go_both_ways),
-        cmocka_unit_test(memory_that_a_device_cannot_pin_is_put_and_got),
+        cmocka_unit_test(put_and_get_work_on_memory_that_a_device_cannot_pin),
         cmocka_unit_test(a_bad_access_is_refused_and_writes_nothing),
-        cmocka_unit_test(a_put_is_read_back_only_where_another_card_could_overtake_it),
+        cmocka_unit_test(a_put_is_read_back_only_where_another_rail_could_overtake_it),
         cmocka_unit_test(a_lock_made_of_atomics_works),
         cmocka_unit_test(a_loop_of_flushes_serves_other_hosts),
         cmocka_unit_test(a_loop_over_two_jobs_serves_both),
-        cmocka_unit_test(an_access_that_times_out_lets_go_of_its_memory),
-        cmocka_unit_test(a_busy_rank_holds_up_no_access_to_another),
+        cmocka_unit_test(an_access_that_times_out_releases_the_callers_memory),
+        cmocka_unit_test(a_busy_rank_delays_no_access_to_another),
     };
-    const struct CMUnitTest with_sleepers[] = {
+    const struct CMUnitTest also_sleeping[] = {
         cmocka_unit_test(atomics_from_everywhere_lose_no_update),
         cmocka_unit_test(a_completed_put_comes_before_the_next_message),
         cmocka_unit_test(quiesce_waits_for_what_callbacks_begin),
     };
-    return TEST_RUN_UNDER("auto", once) + TEST_RUN_UNDER("auto sleep", with_sleepers);
+    return TEST_RUN_UNDER("auto", once) + TEST_RUN_UNDER("auto sleep", also_sleeping);
 }

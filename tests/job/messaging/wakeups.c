@@ -1,4 +1,4 @@
-/* A thread begins something and calls no more, so the rank's sleeping thread must see to it. */
+/* One thread starts an operation and makes no further call, so a sleeping thread must be woken. */
 #include "job/failure/failure.h"
 
 #include "job/fixture.h"
@@ -36,7 +36,7 @@ static void put_async(atomic_uint *done)
 
 static void (*begin)(atomic_uint *done);
 
-/* The other rank stays out of the job meanwhile, so that nothing else wakes the sleeper. */
+/* The other rank makes no lull call meanwhile, so that nothing else wakes the sleeping thread. */
 static void begin_beside_a_sleeper(void)
 {
     if (my_rank == 0) {
@@ -58,13 +58,13 @@ static void run_beside_a_sleeper(void (*call)(atomic_uint *done))
         .ranks = 2, .run = begin_beside_a_sleeper, .handlers = {ignore}, .segment_size = 1});
 }
 
-static void a_sleeper_completes_a_send(void **state)
+static void a_sleeping_thread_completes_a_send(void **state)
 {
     (void)state;
     run_beside_a_sleeper(send_async);
 }
 
-static void a_sleeper_completes_a_put(void **state)
+static void a_sleeping_thread_completes_a_put(void **state)
 {
     (void)state;
     run_beside_a_sleeper(put_async);
@@ -78,7 +78,7 @@ static void await_failure(void *arg, unsigned index)
                 "rank 0");
 }
 
-/* As a send does that finds its network broken. */
+/* Fails the job from outside a pass, as a send does if it finds its network broken. */
 static void fail_beside_sleepers(int rank)
 {
     join((lull_job_options){0});
@@ -89,7 +89,7 @@ static void fail_beside_sleepers(int rank)
     CHECK_ERROR(lull_job_leave(job, LULL_FOREVER), -EIO, "rank 0");
 }
 
-static void sleepers_hear_of_a_failure_found_outside_progress(void **state)
+static void a_failure_outside_a_pass_wakes_sleeping_threads(void **state)
 {
     (void)state;
     run_ranks(1, fail_beside_sleepers);
@@ -98,9 +98,9 @@ static void sleepers_hear_of_a_failure_found_outside_progress(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_sleeper_completes_a_send),
-        cmocka_unit_test(a_sleeper_completes_a_put),
-        cmocka_unit_test(sleepers_hear_of_a_failure_found_outside_progress),
+        cmocka_unit_test(a_sleeping_thread_completes_a_send),
+        cmocka_unit_test(a_sleeping_thread_completes_a_put),
+        cmocka_unit_test(a_failure_outside_a_pass_wakes_sleeping_threads),
     };
     return TEST_RUN_UNDER("sleep", tests);
 }

@@ -8,7 +8,7 @@ enum {
     DENSE_SIZES = 1200
 };
 
-/* Every size at first, then those around each power of two, where lines, parts and queues end. */
+/* Tries every small size, and then those near each power of two, where the limits lie. */
 static size_t size_after(size_t size)
 {
     static const size_t below[] = {65, 64, 63, 17, 16, 1, 0};
@@ -63,8 +63,8 @@ static void every_size_arrives_through_every_queue(void **state)
     }
 }
 
-/* Cuts the bytes at random, with empty pieces among them. Returns the number of pieces. */
-static size_t cut(void *data, size_t size, struct iovec *pieces, uint64_t *random)
+/* Splits the data into random pieces, some of them empty. Returns the number of pieces. */
+static size_t split_randomly(void *data, size_t size, struct iovec *pieces, uint64_t *random)
 {
     size_t count = 1 + test_below(random, test_below(random, 8) == 0 ? LULL_MAX_PIECES : 4);
     size_t offset = 0;
@@ -101,7 +101,7 @@ static void send_in_pieces(void)
     for (unsigned round = 0; round < ROUNDS; round++) {
         size_t size = test_below(&random, (uint64_t)1 << test_below(&random, 16));
         void *data = pattern_create(size, (uint64_t)my_rank);
-        size_t count = cut(data, size, pieces, &random);
+        size_t count = split_randomly(data, size, pieces, &random);
         if (round % 2 == 0) {
             CHECK(lull_sendv(job, next_rank(), 0, pieces, count, 0, LULL_FOREVER) == 0);
             free(data);
@@ -140,7 +140,7 @@ static void reply_twice(lull_job *from, const lull_message *message, void *arg)
     CHECK(pattern_matches(message->data, message->size, (uint64_t)message->rank));
 }
 
-static void ask_with_pauses(void)
+static void request_with_pauses(void)
 {
     uint64_t random = test_seed((uint64_t)my_rank);
     for (struct test_budget budget = test_budget(150 * TEST_MS);
@@ -158,7 +158,7 @@ static void no_request_or_reply_loses_its_wake_up(void **state)
     (void)state;
     for (int ranks = 2; ranks <= 3; ranks++) {
         run_plan((struct plan){.ranks = ranks,
-                               .run = ask_with_pauses,
+                               .run = request_with_pauses,
                                .handlers = {check_pattern, reply_twice},
                                .queue_size = ranks == 2 ? TINY_QUEUE : 0});
     }
@@ -189,7 +189,7 @@ static void a_message_needs_no_further_call_by_its_sender(void **state)
     run_plan((struct plan){.ranks = 2, .run = send_and_call_no_more, .handlers = {check_pattern}});
 }
 
-/* The sends are spaced so that each goes alone, and are more than a connection holds. */
+/* The sends are spaced so that none is batched, and there are more than a connection buffers. */
 static void flush_and_call_no_more(void)
 {
     const unsigned count = test_is_slow() ? 300 : 60000;
@@ -222,7 +222,7 @@ static void a_flushed_message_needs_no_further_call_by_its_sender(void **state)
 static int fail_once(lull_source *source, void *polls)
 {
     (void)source;
-    /* Not on the first pass, which may come before the message has been taken. */
+    /* Fail on the second pass, since the first may run before the transport has the message. */
     if (atomic_fetch_add((atomic_uint *)polls, 1) != 1) {
         return 0;
     }
@@ -274,7 +274,7 @@ static void no_handler_runs_before_the_first_progress(void **state)
 static void serve_from_the_progress_thread(void)
 {
     if (my_rank == 0) {
-        ask_with_pauses();
+        request_with_pauses();
         atomic_store(&shared_counters[0], 1);
     } else {
         CHECK(lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
@@ -282,7 +282,7 @@ static void serve_from_the_progress_thread(void)
     }
 }
 
-/* Rank 0 sleeps for room, and then in the barrier, while no message comes to it. */
+/* Rank 0 sleeps while waiting for room and then in the barrier, and no message wakes it. */
 static void wait_beside_the_progress_thread(void)
 {
     CHECK(my_rank != 0 || lull_progress_thread_start(lull_job_engine(job), NULL) == 0);
@@ -327,9 +327,9 @@ int main(void)
     const struct CMUnitTest sweep[] = {
         cmocka_unit_test(every_size_arrives_through_every_queue),
         cmocka_unit_test(a_flushed_message_needs_no_further_call_by_its_sender)};
-    const struct CMUnitTest everywhere[] = {
+    const struct CMUnitTest every_policy[] = {
         cmocka_unit_test(no_request_or_reply_loses_its_wake_up)};
-    const struct CMUnitTest with_sleepers[] = {
+    const struct CMUnitTest also_sleeping[] = {
         cmocka_unit_test(a_send_that_is_under_way_loses_no_error_of_another_source),
         cmocka_unit_test(pieces_arrive_as_one_message),
         cmocka_unit_test(a_message_needs_no_further_call_by_its_sender),
@@ -337,6 +337,6 @@ int main(void)
         cmocka_unit_test(a_progress_thread_hides_no_wake_up_from_the_application),
         cmocka_unit_test(a_rank_that_computes_answers_on_its_progress_thread),
     };
-    return TEST_RUN_UNDER("sleep", sweep) + TEST_RUN_UNDER("auto sleep yield spin", everywhere) +
-           TEST_RUN_UNDER("auto sleep", with_sleepers);
+    return TEST_RUN_UNDER("sleep", sweep) + TEST_RUN_UNDER("auto sleep yield spin", every_policy) +
+           TEST_RUN_UNDER("auto sleep", also_sleeping);
 }

@@ -1,0 +1,2 @@
+lull_test(barrier LINK test-job-fixture)
+lull_test(reductions LINK test-job-fixture)
