@@ -28,13 +28,14 @@ add_executable(lull-bench
   harness/table.c harness/trial.c
 
   subjects/accesses.c subjects/clock.c subjects/collectives.c subjects/copies.c subjects/engine.c
-  subjects/fixed.c subjects/job.c subjects/pool.c subjects/requests.c subjects/stream.c
-  subjects/subjects.c subjects/traced.c subjects/waits.c subjects/world.c
+  subjects/fixed.c subjects/job.c subjects/pool.c subjects/registry.c subjects/requests.c
+  subjects/stream.c subjects/traced.c subjects/waits.c subjects/world.c
 
   suites/adapters.c suites/barrier.c suites/change.c suites/clock.c suites/collectives.c
   suites/contend.c suites/harm.c suites/job.c suites/lammps.c suites/messages.c suites/mpi.c
   suites/network.c suites/peers.c suites/pingpong.c suites/poll.c suites/pool.c suites/progress.c
-  suites/quota.c suites/regret.c suites/safepoint.c suites/segment.c suites/suites.c suites/trace.c)
+  suites/quota.c suites/registry.c suites/regret.c suites/safepoint.c suites/segment.c
+  suites/trace.c suites/wait.c)
 target_include_directories(lull-bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lull-bench PRIVATE lull-bench-results lull-cli-common lull::job)
 

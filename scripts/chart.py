@@ -15,7 +15,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-# The regime, the metric and what the heading says of them.
+# Each column's regime, its metric, and the caption under its heading.
 COLUMNS = [
     ("free", "time", "a CPU each"),
     ("shared", "time", "both on one CPU"),
@@ -28,15 +28,15 @@ WIDTH, MARGIN, NAME_WIDTH, TOP, ROW_HEIGHT, BAR_HEIGHT, LABEL_WIDTH = 880, 20, 1
 COLUMN_WIDTH = (WIDTH - 2 * MARGIN - NAME_WIDTH) / len(COLUMNS)
 SHORTEST_BAR, LONGEST_BAR = 3, COLUMN_WIDTH - LABEL_WIDTH - 6
 
-# The chart brings its own background, since a page's theme need not be the browser's.
+# The chart has its own background, since the page's theme may differ from the browser's.
 STYLE = """
 text { font: 13px system-ui, -apple-system, "Segoe UI", Arial, sans-serif; fill: #1f2328 }
 .title { font-size: 16px } .title, .strong { font-weight: 600 }
-.note { font-size: 12px; fill: #59636e }
+.caption { font-size: 12px; fill: #59636e }
 .card { fill: #ffffff; stroke: #d1d9e0 } .band { fill: #ddf4ff }
 .bar { fill: #9198a1 } .bar.strong { fill: #0969da }
 @media (prefers-color-scheme: dark) {
-  text { fill: #f0f6fc } .note { fill: #9198a1 }
+  text { fill: #f0f6fc } .caption { fill: #9198a1 }
   .card { fill: #0d1117; stroke: #3d444d } .band { fill: #13233a }
   .bar { fill: #656c76 } .bar.strong { fill: #4493f8 }
 }
@@ -47,36 +47,36 @@ text { font: 13px system-ui, -apple-system, "Segoe UI", Arial, sans-serif; fill:
 class Column:
     regime: str
     metric: str
-    note: str
+    caption: str
     medians: dict[str, float]
 
 
 def read_columns(results: Any) -> list[Column]:
     cases = {case["name"]: case for case in results["cases"]}
     columns = []
-    for regime, metric, note in COLUMNS:
+    for regime, metric, caption in COLUMNS:
         subjects = cases.get(f"wait/{regime}", {}).get("subjects", [])
         medians = {str(subject["name"]): float(statistics.median(subject["samples"][metric]))
                    for subject in subjects if subject["status"] == "ok"}
         if not all(0 < value < math.inf for value in medians.values()):
             raise ValueError(f"wait/{regime} has a median that is not a positive number")
         if medians:
-            columns.append(Column(regime, metric, note, medians))
+            columns.append(Column(regime, metric, caption, medians))
     return columns
 
 
-def three_figures(value: float) -> str:
+def three_digits(value: float) -> str:
     return f"{value:.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
 
 
-def show(metric: str, value: float) -> str:
+def format_value(metric: str, value: float) -> str:
     if metric == "cpu":
-        return three_figures(value) + "%"
+        return three_digits(value) + "%"
     for unit in ("ns", "µs", "ms"):
         if value < 999.5:
-            return f"{three_figures(value)} {unit}"
+            return f"{three_digits(value)} {unit}"
         value /= 1000
-    return three_figures(value) + " s"
+    return three_digits(value) + " s"
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -89,7 +89,8 @@ def box(x: float, y: float, width: float, height: float, style: str, radius: int
 
 
 def draw_column(column: Column, x: float, names: list[str], decades: float) -> list[str]:
-    parts = [text(x, TOP - 28, column.regime, "strong"), text(x, TOP - 12, column.note, "note")]
+    parts = [text(x, TOP - 28, column.regime, "strong"),
+             text(x, TOP - 12, column.caption, "caption")]
     best = min(column.medians.values())
     for row, name in enumerate(names):
         if name not in column.medians:
@@ -99,7 +100,7 @@ def draw_column(column: Column, x: float, names: list[str], decades: float) -> l
         middle = TOP + (row + 0.5) * ROW_HEIGHT
         style = "strong" if name == "lull" else ""
         parts.append(box(x, middle - BAR_HEIGHT / 2, length, BAR_HEIGHT, f"bar {style}", 1))
-        parts.append(text(x + length + 5, middle + 4.5, show(column.metric, value), style))
+        parts.append(text(x + length + 5, middle + 4.5, format_value(column.metric, value), style))
     return parts
 
 
@@ -116,9 +117,9 @@ def draw(columns: list[Column], machine: Any) -> str:
         box(0.5, 0.5, WIDTH - 1, height - 1, "card", 8),
         text(MARGIN, 32, title, "title"),
         text(MARGIN, 52, "Shorter is better. A bar shows how many times worse than its column's "
-             "best, on a logarithmic scale.", "note"),
+             "best, on a logarithmic scale.", "caption"),
         text(MARGIN, height - 16, f"lull bench wait: medians on {machine['cpu']}, "
-             f"{machine['cpus']} CPUs, Linux {machine['kernel']}", "note"),
+             f"{machine['cpus']} CPUs, Linux {machine['kernel']}", "caption"),
     ]
     for row, name in enumerate(names):
         y = TOP + row * ROW_HEIGHT

@@ -1,3 +1,4 @@
+/* Builds the fake cgroup's files in a temporary folder, and runs the process that updates them. */
 #include "harness/fake_cgroup.h"
 
 #include "harness/host.h"
@@ -17,15 +18,18 @@
 #include <unistd.h>
 
 #define PERIOD_NS (100 * BENCH_MS)
-#define QUOTA_NS (CGROUP_QUOTA_CPUS * PERIOD_NS)
-/* The kernel brings a running task's time up to date at each of its ticks. */
+#define QUOTA_NS (FAKE_CGROUP_QUOTA_CPUS * PERIOD_NS)
+/* The interval between updates of cpu.stat. The kernel updates it on each scheduler tick. */
 #define TICK_NS (4 * BENCH_MS)
 
 enum {
-    MOST_MEMBERS = 2 * CGROUP_QUOTA_CPUS
+    MAX_MEMBERS = 2 * FAKE_CGROUP_QUOTA_CPUS
 };
 
-/* In the order of making. A folder has no text. The rest of /sys shows through, as a link. */
+/*
+ * The tree's entries, parents first. An entry without text is a folder. make_tree() adds a link to
+ * the real /sys, so that subjects still see the machine's topology.
+ */
 static const struct {
     const char *path;
     const char *text;
@@ -42,10 +46,11 @@ _Static_assert(QUOTA_NS == 100000 * BENCH_US, "cpu.max must give the quota");
 
 static struct {
     char root[PATH_MAX];
-    char *outer_root; /* the user's own LULL_SYSROOT */
-    pid_t accountant;
+    char *saved_sysroot; /* the user's own LULL_SYSROOT, which is restored afterwards */
+    pid_t updater;
+    /* The processes whose CPU time is charged. This memory is shared with the updater. */
     _Atomic pid_t *members;
-} made_up;
+} fake;
 
 static bool write_file(int root, const char *path, const char *text)
 {
@@ -70,14 +75,14 @@ static void remove_tree(int root)
     unlinkat(root, "next", 0);
     for (size_t i = BENCH_COUNT(TREE); i-- > 0;)
         unlinkat(root, TREE[i].path, TREE[i].text != NULL ? 0 : AT_REMOVEDIR);
-    rmdir(made_up.root);
+    rmdir(fake.root);
 }
 
 static uint64_t read_usage(void)
 {
     uint64_t usage = 0;
-    for (size_t i = 0; i < MOST_MEMBERS; i++) {
-        pid_t member = atomic_load_explicit(&made_up.members[i], memory_order_relaxed);
+    for (size_t i = 0; i < MAX_MEMBERS; i++) {
+        pid_t member = atomic_load_explicit(&fake.members[i], memory_order_relaxed);
         clockid_t clock;
         if (member != 0 && clock_getcpuclockid(member, &clock) == 0)
             usage += bench_clock(clock);
@@ -85,87 +90,90 @@ static uint64_t read_usage(void)
     return usage;
 }
 
-static void keep_accounts(int root, const sigset_t *endings)
+/* The updater's loop, which rewrites cpu.stat until one of `exit_signals` arrives. */
+static void update_cpu_stat(int root, const sigset_t *exit_signals)
 {
     uint64_t usage = 0;
-    uint64_t usage_at_period = 0;
+    uint64_t usage_at_period_start = 0;
     uint64_t period_end = bench_now() + PERIOD_NS;
     uint64_t periods = 0;
     uint64_t throttled = 0;
-    while (sigtimedwait(endings, NULL, &(struct timespec){.tv_nsec = TICK_NS}) < 0) {
+    while (sigtimedwait(exit_signals, NULL, &(struct timespec){.tv_nsec = TICK_NS}) < 0) {
         uint64_t reading = read_usage();
         usage = reading > usage ? reading : usage;
         if (bench_now() >= period_end) {
             periods++;
-            throttled += usage - usage_at_period >= QUOTA_NS;
-            usage_at_period = usage;
+            throttled += usage - usage_at_period_start >= QUOTA_NS;
+            usage_at_period_start = usage;
             period_end += PERIOD_NS;
         }
-        char text[WORDS_LINE_BYTES] = "";
-        words_append(text, sizeof text,
+        char text[PROTOCOL_LINE_BYTES] = "";
+        bench_append(text, sizeof text,
                      "usage_usec %" PRIu64 "\nnr_periods %" PRIu64 "\nnr_throttled %" PRIu64 "\n",
                      usage / BENCH_US, periods, throttled);
-        /* An exchange, since renaming over a file makes ext4 write it to the disk. */
+        /*
+         * The files are exchanged because renaming one over the other makes ext4 flush it to disk.
+         */
         unlinkat(root, "next", 0);
         if (!write_file(root, "next", text) ||
             renameat2(root, "next", root, "cgroup/cpu.stat", RENAME_EXCHANGE) != 0)
-            warn("cannot keep %s/cgroup/cpu.stat up to date", made_up.root);
+            warn("cannot keep %s/cgroup/cpu.stat up to date", fake.root);
     }
 }
 
 static int make_root(void)
 {
-    const char *folder = getenv("TMPDIR");
-    made_up.root[0] = '\0';
-    words_append(made_up.root, sizeof made_up.root, "%s/lull-bench-XXXXXX",
-                 folder != NULL && *folder != '\0' ? folder : "/tmp");
-    int root = mkdtemp(made_up.root) != NULL ? open(made_up.root, O_DIRECTORY | O_CLOEXEC) : -1;
+    bench_make_temp_folder(fake.root, sizeof fake.root);
+    int root = open(fake.root, O_DIRECTORY | O_CLOEXEC);
     if (root < 0 || !make_tree(root))
-        err(EXIT_FAILURE, "cannot make up a cgroup tree in %s", made_up.root);
+        err(EXIT_FAILURE, "cannot create a fake cgroup in %s", fake.root);
     return root;
 }
 
-void cgroup_make_up(void)
+void fake_cgroup_create(void)
 {
-    /* Held back until there is an accountant to remove the tree, which then takes them itself. */
-    sigset_t endings;
-    sigset_t before;
-    sigemptyset(&endings);
-    sigaddset(&endings, SIGHUP);
-    sigaddset(&endings, SIGINT);
-    sigaddset(&endings, SIGQUIT);
-    sigaddset(&endings, SIGTERM);
-    sigprocmask(SIG_BLOCK, &endings, &before);
+    /*
+     * These signals stay blocked until the updater exists, so that they cannot leave the tree
+     * behind. The updater keeps them blocked, and removes the tree when it receives one.
+     */
+    sigset_t exit_signals;
+    sigset_t old_mask;
+    sigemptyset(&exit_signals);
+    sigaddset(&exit_signals, SIGHUP);
+    sigaddset(&exit_signals, SIGINT);
+    sigaddset(&exit_signals, SIGQUIT);
+    sigaddset(&exit_signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &exit_signals, &old_mask);
 
     int root = make_root();
-    made_up.members = bench_map_shared(MOST_MEMBERS * sizeof *made_up.members);
-    made_up.accountant = host_fork(SIGTERM);
-    if (made_up.accountant == 0) {
-        keep_accounts(root, &endings);
+    fake.members = bench_map_shared(MAX_MEMBERS * sizeof *fake.members);
+    fake.updater = bench_fork(SIGTERM);
+    if (fake.updater == 0) {
+        update_cpu_stat(root, &exit_signals);
         remove_tree(root);
         _exit(EXIT_SUCCESS);
     }
     close(root);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &old_mask, NULL);
 
-    const char *outer = getenv("LULL_SYSROOT");
-    made_up.outer_root = outer != NULL ? strdup(outer) : NULL;
-    setenv("LULL_SYSROOT", made_up.root, 1);
+    const char *sysroot = getenv("LULL_SYSROOT");
+    fake.saved_sysroot = sysroot != NULL ? strdup(sysroot) : NULL;
+    setenv("LULL_SYSROOT", fake.root, 1);
 }
 
-void cgroup_admit(const pid_t *processes, unsigned count)
+void fake_cgroup_add_processes(const pid_t *processes, unsigned count)
 {
-    for (unsigned i = 0; i < count && i < MOST_MEMBERS; i++)
-        atomic_store_explicit(&made_up.members[i], processes[i], memory_order_relaxed);
+    for (unsigned i = 0; i < count && i < MAX_MEMBERS; i++)
+        atomic_store_explicit(&fake.members[i], processes[i], memory_order_relaxed);
 }
 
-void cgroup_remove(void)
+void fake_cgroup_remove(void)
 {
-    host_end(made_up.accountant, SIGTERM);
-    munmap((void *)made_up.members, MOST_MEMBERS * sizeof *made_up.members);
-    if (made_up.outer_root != NULL)
-        setenv("LULL_SYSROOT", made_up.outer_root, 1);
+    host_kill_and_wait(fake.updater, SIGTERM);
+    munmap((void *)fake.members, MAX_MEMBERS * sizeof *fake.members);
+    if (fake.saved_sysroot != NULL)
+        setenv("LULL_SYSROOT", fake.saved_sysroot, 1);
     else
         unsetenv("LULL_SYSROOT");
-    free(made_up.outer_root);
+    free(fake.saved_sysroot);
 }

@@ -1,3 +1,4 @@
+/* Finds the machine's CPUs with hwloc, binds threads to them, and describes the machine. */
 #include "harness/host.h"
 
 #include "harness/participant/util.h"
@@ -12,13 +13,13 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static struct {
+    /* The kernel's numbers of the usable CPUs, in the order that host_bind() describes. */
     unsigned *cpus;
     unsigned count;
     unsigned highest;
@@ -45,12 +46,12 @@ static void list_cpus(hwloc_topology_t topology)
     }
 }
 
-static void name_model(hwloc_topology_t topology)
+static void find_cpu_model(hwloc_topology_t topology)
 {
     const char *model = NULL;
-    hwloc_obj_t part = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0);
-    for (; part != NULL && model == NULL; part = part->parent)
-        model = hwloc_obj_get_info_by_name(part, "CPUModel");
+    hwloc_obj_t object = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0);
+    for (; object != NULL && model == NULL; object = object->parent)
+        model = hwloc_obj_get_info_by_name(object, "CPUModel");
     (void)snprintf(host.model, sizeof host.model, "%s", model != NULL ? model : "unknown");
 }
 
@@ -63,14 +64,16 @@ void host_init(void)
         hwloc_topology_load(topology) != 0)
         err(EXIT_FAILURE, "cannot find the CPUs");
     list_cpus(topology);
-    name_model(topology);
+    find_cpu_model(topology);
     hwloc_topology_destroy(topology);
 
     static struct lull_cgroup_scratch scratch;
     double quota = (double)lull_cgroup_quota(&scratch).millicpus / 1000;
     host.quota = quota < host.count ? quota : 0;
 
-    /* An ignored SIGCHLD is inherited, and would leave no status to wait for. */
+    /*
+     * An ignored SIGCHLD can be inherited, and would make waitpid() lose the children's statuses.
+     */
     (void)signal(SIGCHLD, SIG_DFL);
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
@@ -95,25 +98,13 @@ void host_bind(pid_t thread, unsigned first, unsigned count)
     cpu_set_t *set = bench_allocate(1, size);
     for (unsigned i = first; i < first + count; i++)
         CPU_SET_S(host.cpus[i % host.count], size, set);
-    /* A party that has died shows in its next turn. */
+    /* ESRCH means that the participant has died, which its next trial will report. */
     if (sched_setaffinity(thread, size, set) != 0 && errno != ESRCH)
         err(EXIT_FAILURE, "cannot bind a thread to its CPUs");
     free(set);
 }
 
-pid_t host_fork(int signal)
-{
-    pid_t parent = getpid();
-    (void)fflush(stdout);
-    pid_t child = fork();
-    if (child < 0)
-        err(EXIT_FAILURE, "cannot start a process");
-    if (child == 0 && (prctl(PR_SET_PDEATHSIG, signal) != 0 || getppid() != parent))
-        _exit(EXIT_FAILURE);
-    return child;
-}
-
-void host_end(pid_t child, int signal)
+void host_kill_and_wait(pid_t child, int signal)
 {
     kill(child, signal);
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR) {
@@ -122,7 +113,9 @@ void host_end(pid_t child, int signal)
 
 uint64_t host_stolen_ns(void)
 {
-    /* "cpu USER NICE SYSTEM IDLE IOWAIT IRQ SOFTIRQ STEAL ...", in clock ticks. */
+    /*
+     * The first line is "cpu USER NICE SYSTEM IDLE IOWAIT IRQ SOFTIRQ STEAL ...", in clock ticks.
+     */
     char line[256] = "";
     FILE *file = fopen("/proc/stat", "re");
     if (file == NULL)

@@ -1,3 +1,4 @@
+/* Builds a subject's command line and environment, and starts its processes. */
 #include "harness/launch.h"
 
 #include "cli.h"
@@ -13,30 +14,31 @@
 #include <unistd.h>
 
 enum {
-    MOST_ARGUMENTS = 64
+    MAX_ARGUMENTS = 64
 };
 
-static char self[PATH_MAX];
-static char tool[PATH_MAX];
-static char peers[PATH_MAX];
+static char own_path[PATH_MAX];
+static char tool_path[PATH_MAX];
+static char peers_folder[PATH_MAX];
 
 bool launch_init(const char *folder)
 {
-    if (readlink("/proc/self/exe", self, sizeof self - 1) <= 0)
+    if (readlink("/proc/self/exe", own_path, sizeof own_path - 1) <= 0)
         err(EXIT_FAILURE, "cannot read /proc/self/exe");
-    if (!cli_find_file("lull", LULL_BENCH_TO_BIN, "../../bin", tool))
+    if (!cli_find_file("lull", LULL_BENCH_TO_BIN, "../../bin", tool_path))
         return false;
     if (folder != NULL)
-        words_append(peers, sizeof peers, "%s", folder);
+        bench_append(peers_folder, sizeof peers_folder, "%s", folder);
     else
-        words_append(peers, sizeof peers, "%.*s/../peers", (int)(strrchr(tool, '/') - tool), tool);
+        bench_append(peers_folder, sizeof peers_folder, "%.*s/../peers",
+                     (int)(strrchr(tool_path, '/') - tool_path), tool_path);
     return true;
 }
 
 static char *peer_path(char path[PATH_MAX], const char *program)
 {
     path[0] = '\0';
-    words_append(path, PATH_MAX, "%s/%s", peers, program);
+    bench_append(path, PATH_MAX, "%s/%s", peers_folder, program);
     return path;
 }
 
@@ -56,112 +58,123 @@ bool launch_is_installed(const struct subject *subject)
     return subject->program == NULL || access(peer_path(path, subject->program), X_OK) == 0;
 }
 
-int launch_ending_signal(const struct subject *subject)
+int launch_termination_signal(const struct subject *subject)
 {
-    /* mpirun has files to remove. */
+    /* mpirun must get the chance to remove its temporary files. */
     return subject->launch == LAUNCH_MPIRUN ? SIGTERM : SIGKILL;
 }
 
-struct start {
+struct launch_request {
     const struct subject *subject;
     const char *control;
-    unsigned parties;
+    unsigned participants;
     unsigned rank;
     int shared;
 };
 
-/* A process that the ranks spawn starts as they did, on the CPU after the last rank's. */
-static void set_spawn_wrapper(const struct start *start)
+/*
+ * Makes a process that the ranks start with MPI_Comm_spawn run as they do: under `lull exec` if
+ * they are, and bound to the CPU after the last rank's if they are bound. The `spawn` pattern puts
+ * these shell words before its command.
+ */
+static void set_spawn_wrapper(const struct launch_request *request)
 {
     char wrapper[3 * PATH_MAX] = "";
-    if (start->subject->binding == BIND_RANKS)
-        words_append(wrapper, sizeof wrapper, "'%s' --bind %u ", self, start->parties);
-    if (start->subject->exec != NULL)
-        words_append(wrapper, sizeof wrapper, "'%s' exec --require %s", tool, start->subject->exec);
+    if (request->subject->binding == BIND_RANKS)
+        bench_append(wrapper, sizeof wrapper, "'%s' --bind %u ", own_path, request->participants);
+    if (request->subject->exec != NULL)
+        bench_append(wrapper, sizeof wrapper, "'%s' exec --require %s", tool_path,
+                     request->subject->exec);
     setenv("PATTERN_WRAPPER", wrapper, 1);
 }
 
-static void set_environment(const struct start *start)
+static void set_environment(const struct launch_request *request)
 {
-    static char text[2 * WORDS_LINE_BYTES];
-    if (start->subject->environment != NULL)
-        words_append(text, sizeof text, "%s", start->subject->environment);
-    if (start->subject->launch == LAUNCH_RANKS)
-        words_append(text, sizeof text, " LULL_JOB=%s LULL_RANK=%u LULL_SIZE=%u", start->control,
-                     start->rank, start->parties);
+    static char text[2 * PROTOCOL_LINE_BYTES];
+    if (request->subject->environment != NULL)
+        bench_append(text, sizeof text, "%s", request->subject->environment);
+    if (request->subject->launch == LAUNCH_RANKS)
+        bench_append(text, sizeof text, " LULL_JOB=%s LULL_RANK=%u LULL_SIZE=%u", request->control,
+                     request->rank, request->participants);
     for (char *word = strtok(text, " "); word != NULL; word = strtok(NULL, " "))
         putenv(word);
-    if (start->subject->launch == LAUNCH_MPIRUN)
-        set_spawn_wrapper(start);
+    if (request->subject->launch == LAUNCH_MPIRUN)
+        set_spawn_wrapper(request);
 }
 
+/* Splits `text` in place at its spaces, appends the words to `argv`, and returns the new count. */
 static size_t add_words(char **argv, size_t count, char *text)
 {
     for (char *word = strtok(text, " "); word != NULL; word = strtok(NULL, " ")) {
-        if (count >= MOST_ARGUMENTS - 2)
-            errx(EXIT_FAILURE, "a subject has over %d arguments", MOST_ARGUMENTS);
+        if (count >= MAX_ARGUMENTS - 2)
+            errx(EXIT_FAILURE, "a subject has over %d arguments", MAX_ARGUMENTS);
         argv[count++] = word;
     }
     return count;
 }
 
-static size_t add_program(char **argv, size_t count, const struct start *start)
+static size_t add_program(char **argv, size_t count, const struct launch_request *request)
 {
-    const struct subject *subject = start->subject;
+    const struct subject *subject = request->subject;
     static char program[PATH_MAX];
-    static char words[WORDS_LINE_BYTES];
-    argv[count++] = subject->program != NULL ? peer_path(program, subject->program) : self;
-    words_append(words, sizeof words, "%s control=%s parties=%u shared=%d %s",
-                 subject->program != NULL ? "" : "--subject", start->control, start->parties,
-                 start->shared, subject->arguments != NULL ? subject->arguments : "");
+    static char words[PROTOCOL_LINE_BYTES];
+    argv[count++] = subject->program != NULL ? peer_path(program, subject->program) : own_path;
+    bench_append(words, sizeof words, "%s control=%s parties=%u shared=%d %s",
+                 subject->program != NULL ? "" : "--subject", request->control,
+                 request->participants, request->shared,
+                 subject->arguments != NULL ? subject->arguments : "");
     if (subject->launch == LAUNCH_RANKS)
-        words_append(words, sizeof words, " rank=%u", start->rank);
+        bench_append(words, sizeof words, " rank=%u", request->rank);
     return add_words(argv, count, words);
 }
 
-static _Noreturn void execute(const struct start *start)
+/*
+ * Runs in the child. The command is [mpirun ...] [lull-bench --bind 0] [lull exec ...] PROGRAM,
+ * except that with `inner_ranks` the program comes first and receives the rest as arguments.
+ */
+static _Noreturn void execute(const struct launch_request *request)
 {
-    const struct subject *subject = start->subject;
-    char *argv[MOST_ARGUMENTS] = {0};
+    const struct subject *subject = request->subject;
+    char *argv[MAX_ARGUMENTS] = {0};
     size_t count = 0;
     char separator[] = "--";
     if (subject->inner_ranks != 0) {
-        count = add_program(argv, count, start);
+        count = add_program(argv, count, request);
         argv[count++] = separator;
     }
 
     char mpirun[PATH_MAX];
-    char mpirun_words[WORDS_LINE_BYTES] = "";
+    char mpirun_words[PROTOCOL_LINE_BYTES] = "";
     if (subject->launch == LAUNCH_MPIRUN) {
         argv[count++] = mpirun_path(mpirun, subject);
-        words_append(mpirun_words, sizeof mpirun_words, "%s -n %u",
+        bench_append(mpirun_words, sizeof mpirun_words, "%s -n %u",
                      subject->is_mpich ? "-launcher fork -iface lo"
                                        : "--allow-run-as-root --oversubscribe --bind-to none",
-                     subject->inner_ranks != 0 ? subject->inner_ranks : start->parties);
+                     subject->inner_ranks != 0 ? subject->inner_ranks : request->participants);
         count = add_words(argv, count, mpirun_words);
     }
     char bind_words[] = "--bind 0";
     if (subject->binding == BIND_RANKS) {
-        argv[count++] = self;
+        argv[count++] = own_path;
         count = add_words(argv, count, bind_words);
     }
-    char exec_words[WORDS_LINE_BYTES] = "";
+    char exec_words[PROTOCOL_LINE_BYTES] = "";
     if (subject->exec != NULL) {
-        argv[count++] = tool;
-        words_append(exec_words, sizeof exec_words, "exec --require %s", subject->exec);
+        argv[count++] = tool_path;
+        bench_append(exec_words, sizeof exec_words, "exec --require %s", subject->exec);
         count = add_words(argv, count, exec_words);
     }
 
     if (subject->inner_ranks == 0)
-        add_program(argv, count, start);
+        add_program(argv, count, request);
 
-    set_environment(start);
+    set_environment(request);
     execv(argv[0], argv);
     warn("cannot run %s", argv[0]);
     _exit(EXIT_FAILURE);
 }
 
-void launch_bound(const char *first, char **program)
+void launch_exec_bound(const char *first, char **program)
 {
     const char *rank = getenv("OMPI_COMM_WORLD_RANK");
     if (rank == NULL)
@@ -174,7 +187,10 @@ void launch_bound(const char *first, char **program)
     err(EXIT_FAILURE, "cannot run %s", program[0]);
 }
 
-/* Keeps the terminal's signals and input, and the table, for the harness. */
+/*
+ * Moves the calling process out of the harness's process group, so that the terminal's signals and
+ * input reach only the harness. Its output goes to standard error, away from the tables.
+ */
 static void detach(void)
 {
     int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -184,20 +200,22 @@ static void detach(void)
 }
 
 unsigned launch_subject(const struct subject *subject, const struct regime *regime,
-                        unsigned parties, const char *control, pid_t *children)
+                        unsigned participants, const char *control, pid_t *children)
 {
-    struct start start = {subject, control, parties, .shared = memfd_create("lull-bench", 0)};
-    if (start.shared < 0 || ftruncate(start.shared, (off_t)parties * BENCH_SHARED_BYTES) != 0)
+    struct launch_request request = {subject, control, participants,
+                                     .shared = memfd_create("lull-bench", 0)};
+    if (request.shared < 0 ||
+        ftruncate(request.shared, (off_t)participants * BENCH_SHARED_BYTES) != 0)
         err(EXIT_FAILURE, "cannot make shared memory");
-    unsigned count = subject->launch == LAUNCH_RANKS ? parties : 1;
-    for (; start.rank < count; start.rank++) {
-        children[start.rank] = host_fork(launch_ending_signal(subject));
-        if (children[start.rank] == 0) {
+    unsigned count = subject->launch == LAUNCH_RANKS ? participants : 1;
+    for (; request.rank < count; request.rank++) {
+        children[request.rank] = bench_fork(launch_termination_signal(subject));
+        if (children[request.rank] == 0) {
             detach();
             regime_confine(regime);
-            execute(&start);
+            execute(&request);
         }
     }
-    close(start.shared);
+    close(request.shared);
     return count;
 }

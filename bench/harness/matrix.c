@@ -1,3 +1,4 @@
+/* Groups a suite's cases by the parts of their names, and prints them as a matrix. */
 #include "harness/matrix.h"
 
 #include "harness/results.h"
@@ -9,17 +10,20 @@ enum {
     CELL_COLUMNS = 15
 };
 
-/* The member of `parent` under the first `length` bytes of `key`, which is added if need be. */
-static json_t *member(json_t *parent, const char *key, size_t length)
+/*
+ * Returns the object in `parent` whose key is the first `length` bytes of `key`, adding it if
+ * needed.
+ */
+static json_t *get_or_add(json_t *parent, const char *key, size_t length)
 {
     char name[CASE_NAME_BYTES] = "";
-    words_append(name, sizeof name, "%.*s", (int)length, key);
+    bench_append(name, sizeof name, "%.*s", (int)length, key);
     if (json_object_get(parent, name) == NULL)
         json_object_set_new(parent, name, json_object());
     return json_object_get(parent, name);
 }
 
-static const char *why_unmeasured(const json_t *result)
+static const char *reason_for_no_value(const json_t *result)
 {
     const json_t *subjects = json_object_get(result, "subjects");
     for (size_t i = 0; i < json_array_size(subjects); i++) {
@@ -34,7 +38,7 @@ static void print_cell(const json_t *result)
 {
     const json_t *figure = json_array_get(json_object_get(result, "figures"), 0);
     if (json_object_get(figure, "value") == NULL)
-        printf("%*s ", CELL_COLUMNS - 1, result != NULL ? why_unmeasured(result) : "-");
+        printf("%*s ", CELL_COLUMNS - 1, result != NULL ? reason_for_no_value(result) : "-");
     else
         printf("%*.2f%c", CELL_COLUMNS - 1, results_number(figure, "value"),
                json_is_false(json_object_get(figure, "met")) ? '*' : ' ');
@@ -63,11 +67,11 @@ void matrix_print(const struct suite *suite, const json_t *cases, size_t first)
         const char *name = results_text(result, "name");
         const char *regime = results_text(result, "regime");
         const char *program = strrchr(name, '/') + 1;
-        json_t *rows = member(blocks, name, (size_t)(program - name) - strlen(regime) - 2);
-        json_object_set(member(rows, program, strlen(program)), regime, result);
+        json_t *rows = get_or_add(blocks, name, (size_t)(program - name) - strlen(regime) - 2);
+        json_object_set(get_or_add(rows, program, strlen(program)), regime, result);
         json_object_set_new(regimes, regime, json_null());
     }
-    printf("\n%s: %s; * misses its target\n", suite->name, suite->summary);
+    printf("\n%s: %s; * marks a missed target\n", suite->name, suite->summary);
     for (void *at = json_object_iter(blocks); at != NULL; at = json_object_iter_next(blocks, at))
         print_block(json_object_iter_key(at), json_object_iter_value(at), regimes);
     json_decref(regimes);

@@ -1,12 +1,14 @@
-/* A suite's figures as one matrix, for a suite with hundreds of cases of one figure each. */
-#ifndef LULL_BENCH_MATRIX_H
-#define LULL_BENCH_MATRIX_H
+/* Prints a suite's figures as a matrix, for a suite with hundreds of cases of one figure each. */
+#ifndef LULL_BENCH_HARNESS_MATRIX_H
+#define LULL_BENCH_HARNESS_MATRIX_H
 
-#include "suites/suites.h"
+#include "harness/suite.h"
+
+#include <jansson.h>
 
 /*
- * Prints the cases from the `first` on, whose names end in /REGIME/PROGRAM: a block for each start
- * of a name, a column a regime and a row a program.
+ * Prints the cases from index `first` on, whose names have the form PREFIX/REGIME/PROGRAM. Each
+ * prefix gets a block, with a column for each regime and a row for each program.
  */
 void matrix_print(const struct suite *suite, const json_t *cases, size_t first);
 

@@ -1,3 +1,4 @@
+/* The table of metrics, and the formatting of their values. */
 #include "harness/metric.h"
 
 #include "harness/participant/util.h"
@@ -39,6 +40,7 @@ struct metric metric_find(const char *name)
     return (struct metric){name, UNIT_RATIO, false};
 }
 
+/* Returns the decimal places that give about three significant digits. */
 static int decimals(double size)
 {
     if (size >= 99.95)
@@ -48,7 +50,7 @@ static int decimals(double size)
     return size >= 0.09995 || size == 0 ? 2 : 3;
 }
 
-struct shown metric_show(const char *name, double value, bool is_ratio)
+struct metric_text metric_format(const char *name, double value, bool is_ratio)
 {
     /* Each suffix stands for a thousand times the one before. */
     static const char *const SUFFIXES[][5] = {
@@ -61,7 +63,8 @@ struct shown metric_show(const char *name, double value, bool is_ratio)
     const char *const *suffix = SUFFIXES[is_ratio ? UNIT_RATIO : metric_find(name).unit];
     for (; fabs(value) >= 999.5 && suffix[1] != NULL; suffix++)
         value /= 1000;
-    struct shown shown;
-    (void)snprintf(shown.text, sizeof shown.text, "%.*f%s", decimals(fabs(value)), value, *suffix);
-    return shown;
+    struct metric_text result;
+    (void)snprintf(result.text, sizeof result.text, "%.*f%s", decimals(fabs(value)), value,
+                   *suffix);
+    return result;
 }

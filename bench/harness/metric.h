@@ -1,6 +1,6 @@
-/* What a turn can measure, and how that is shown. */
-#ifndef LULL_BENCH_METRIC_H
-#define LULL_BENCH_METRIC_H
+/* The quantities that a trial can measure, and how their values are printed. */
+#ifndef LULL_BENCH_HARNESS_METRIC_H
+#define LULL_BENCH_HARNESS_METRIC_H
 
 #include <stdbool.h>
 
@@ -16,14 +16,17 @@ struct metric {
     bool more_is_better;
 };
 
-/* A metric that the table lacks is a plain number, of which less is better. */
+/* Looks a metric up by name. An unknown one is treated as a plain number, where lower is better. */
 struct metric metric_find(const char *name);
 
-struct shown {
+struct metric_text {
     char text[24];
 };
 
-/* To three figures, with the unit. `is_ratio` is for a ratio between two values of the metric. */
-struct shown metric_show(const char *name, double value, bool is_ratio);
+/*
+ * Formats a value of the metric `name` to three significant digits, with its unit. With `is_ratio`
+ * the value is a ratio between two values of that metric.
+ */
+struct metric_text metric_format(const char *name, double value, bool is_ratio);
 
 #endif

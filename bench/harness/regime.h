@@ -1,16 +1,19 @@
-/* The conditions that a case runs under. */
-#ifndef LULL_BENCH_REGIME_H
-#define LULL_BENCH_REGIME_H
+/*
+ * Regimes: the conditions that a case runs under, such as sharing a CPU or having busy neighbours.
+ */
+#ifndef LULL_BENCH_HARNESS_REGIME_H
+#define LULL_BENCH_HARNESS_REGIME_H
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 enum {
-    REGIME_PARTIES_A_CROWDED_CPU = 4
+    REGIME_CROWDED_PARTICIPANTS_PER_CPU = 4,
+    REGIME_STANDARD_COUNT = 6
 };
 
-/* Busy foreign processes. */
+/* The busy processes, called neighbours, that compete with a subject for the CPUs. */
 enum noise {
     NOISE_NONE,
     NOISE_ONE_UNPINNED,
@@ -20,14 +23,15 @@ enum noise {
 struct regime {
     const char *name;
     enum {
-        CPU_EACH,
-        ONE_CPU,
-        ANY_CPU
+        CPU_EACH, /* each participant is pinned to a CPU of its own */
+        ONE_CPU,  /* all are pinned to the same CPU */
+        ANY_CPU   /* none is pinned */
     } placement;
     enum noise noise;
+    /* A trial is one long wait that ends in a single wake-up. */
     bool is_idle;
-    /* Where the scheduler takes part, a turn must span many of its time slices. */
-    unsigned turn_ms;
+    /* The default length of a trial. Where the scheduler matters, it spans many time slices. */
+    unsigned trial_ms;
 };
 
 extern const struct regime REGIME_FREE;
@@ -39,18 +43,22 @@ extern const struct regime REGIME_CROWDED_NOISY;
 extern const struct regime REGIME_IDLE;
 extern const struct regime REGIME_QUOTA;
 
-/* Whether the machine has the CPUs for that many parties. */
-bool regime_fits(const struct regime *regime, unsigned parties);
+/* The regimes that most suites go through: free, shared, noisy, crowded, crowded-noisy and idle. */
+extern const struct regime *const REGIMES_STANDARD[REGIME_STANDARD_COUNT];
+
+/* Whether the machine has enough CPUs for that many participants. */
+bool regime_fits(const struct regime *regime, unsigned participants);
 
 /* Confines the calling process to all the CPUs that the regime uses, as taskset would. */
 void regime_confine(const struct regime *regime);
 
-void regime_place(const struct regime *regime, unsigned party, pid_t thread);
+/* Binds the thread of one participant as the regime's placement says. */
+void regime_place(const struct regime *regime, unsigned participant, pid_t thread);
 
-/* Starts or ends the neighbours, which are busy processes. */
+/* Replaces the current neighbours with those that `noise` calls for. */
 void regime_set_noise(enum noise noise);
 
-/* How many pieces of work the neighbours have done. */
+/* Returns the number of pieces of work that all neighbours have done so far. */
 uint64_t regime_noise_work(void);
 
 #endif

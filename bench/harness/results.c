@@ -1,3 +1,4 @@
+/* Collects the trials' samples, and computes figures from them. */
 #include "harness/results.h"
 
 #include "harness/metric.h"
@@ -31,7 +32,7 @@ json_t *results_samples(const json_t *subject, const char *metric)
     return json_array_size(samples) != 0 ? samples : NULL;
 }
 
-void results_add_turn(json_t *subject, json_t *metrics)
+void results_add_trial(json_t *subject, json_t *metrics)
 {
     json_t *samples = json_object_get(subject, "samples");
     for (void *at = json_object_iter(metrics); at != NULL;
@@ -43,7 +44,7 @@ void results_add_turn(json_t *subject, json_t *metrics)
     }
 }
 
-/* Turn by turn, leaving out those in which the rival measured nothing. */
+/* Returns the ratio of each trial, leaving out those in which the rival's value is not positive. */
 static json_t *divide(const json_t *own, const json_t *rival)
 {
     json_t *ratios = json_array();
@@ -62,8 +63,9 @@ static bool is_worse(const struct figure *figure, double value, double other)
 }
 
 /*
- * The rival is the one against which the subject does worst over the whole case. Taking the best of
- * each turn instead would credit the rivals with the luck of all of them.
+ * Sets the figure's samples to its ratios against one rival: the one against which the subject's
+ * median ratio is worst. Taking the best rival of each trial instead would credit the rivals with
+ * the luckiest sample of them all.
  */
 static void set_ratios(json_t *result, const struct figure *figure, const json_t *own,
                        const json_t *subjects)

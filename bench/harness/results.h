@@ -1,6 +1,6 @@
-/* The results, which are kept as the JSON that docs/bench.md describes. */
-#ifndef LULL_BENCH_RESULTS_H
-#define LULL_BENCH_RESULTS_H
+/* The results of a run, which are held in memory as the JSON that docs/bench.md describes. */
+#ifndef LULL_BENCH_HARNESS_RESULTS_H
+#define LULL_BENCH_HARNESS_RESULTS_H
 
 #include "harness/case.h"
 
@@ -8,24 +8,28 @@
 
 enum {
     RESULTS_VERSION = 1,
-    RESULTS_MOST_TURNS = 1000
+    RESULTS_MAX_TRIALS = 1000
 };
 
-/* The string under `key`, or "". */
+/* Returns the string under `key`, or "" if there is none. */
 const char *results_text(const json_t *object, const char *key);
 
+/* Returns the number under `key`, or 0 if there is none. */
 double results_number(const json_t *object, const char *key);
 
-/* The member of an array whose "name" is `name`, or NULL. */
+/* Returns the element of `array` whose "name" is `name`, or NULL. */
 json_t *results_find(const json_t *array, const char *name);
 
-/* A subject's samples of one metric, or NULL if it has none. */
+/* Returns a subject's samples of one metric, or NULL if it has none. */
 json_t *results_samples(const json_t *subject, const char *metric);
 
-/* Appends one turn's metrics to a subject's samples. */
-void results_add_turn(json_t *subject, json_t *metrics);
+/* Appends the metrics of one trial to a subject's samples. */
+void results_add_trial(json_t *subject, json_t *metrics);
 
-/* Works a figure out from a case's subjects. It has no "value" if what it needs has not run. */
+/*
+ * Computes a figure from the samples of a case's subjects, and returns it as a new object. The
+ * object has no "value" if the subject, or all of its rivals, did not run.
+ */
 json_t *results_figure(const struct figure *figure, const json_t *subjects);
 
 #endif

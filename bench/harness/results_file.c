@@ -1,3 +1,4 @@
+/* Parses a result file and validates its structure. */
 #include "harness/results_file.h"
 
 #include "cli.h"
@@ -9,16 +10,17 @@
 #include <sys/stat.h>
 
 enum {
-    /* Well above a run of every suite with the most turns. */
-    MOST_MIB = 256
+    /* The largest file accepted. A run of every suite with the most trials is well below this. */
+    MAX_MIB = 256
 };
 
 static json_t *parse_text(const char *path, const char *text, size_t size)
 {
-    static const char MARK[] = "\xef\xbb\xbf";
-    if (size >= strlen(MARK) && memcmp(text, MARK, strlen(MARK)) == 0) {
-        text += strlen(MARK);
-        size -= strlen(MARK);
+    static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
+    if (size >= strlen(BYTE_ORDER_MARK) &&
+        memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
+        text += strlen(BYTE_ORDER_MARK);
+        size -= strlen(BYTE_ORDER_MARK);
     }
     if (memchr(text, '\0', size) != NULL) {
         cli_error(0, "%s is not UTF-8 text; if it is UTF-16, save it again as UTF-8", path);
@@ -34,11 +36,11 @@ static json_t *parse_text(const char *path, const char *text, size_t size)
 static json_t *parse_stream(const char *path, FILE *file)
 {
     struct stat status;
-    if (fstat(fileno(file), &status) == 0 && status.st_size > (off_t)MOST_MIB << 20) {
-        cli_error(0, "%s is over the limit of %d MiB", path, MOST_MIB);
+    if (fstat(fileno(file), &status) == 0 && status.st_size > (off_t)MAX_MIB << 20) {
+        cli_error(0, "%s is over the limit of %d MiB", path, MAX_MIB);
         return NULL;
     }
-    /* Text has no zero byte, so this reads all of it. */
+    /* Valid text contains no zero byte, so this reads the whole file. */
     char *text = NULL;
     ssize_t size = getdelim(&text, &(size_t){0}, '\0', file);
     json_t *root = NULL;
@@ -62,7 +64,7 @@ static json_t *parse_file(const char *path)
     return root;
 }
 
-static const char *find_figure_fault(const json_t *figure)
+static const char *find_figure_error(const json_t *figure)
 {
     const char *better = results_text(figure, "better");
     if (*results_text(figure, "name") == '\0' || *results_text(figure, "metric") == '\0')
@@ -77,7 +79,7 @@ static const char *find_figure_fault(const json_t *figure)
         return NULL;
     if (!json_is_number(json_object_get(figure, "value")))
         return "a figure's \"value\" is not a number";
-    if (json_array_size(samples) == 0 || json_array_size(samples) > 2 * (size_t)RESULTS_MOST_TURNS)
+    if (json_array_size(samples) == 0 || json_array_size(samples) > 2 * (size_t)RESULTS_MAX_TRIALS)
         return "a figure's \"samples\" is not a list of 1 to 2000 numbers";
     for (size_t i = 0; i < json_array_size(samples); i++) {
         if (!json_is_number(json_array_get(samples, i)))
@@ -86,7 +88,7 @@ static const char *find_figure_fault(const json_t *figure)
     return NULL;
 }
 
-static const char *find_case_fault(const json_t *result, json_t *names)
+static const char *find_case_error(const json_t *result, json_t *names)
 {
     const char *name = results_text(result, "name");
     const json_t *figures = json_object_get(result, "figures");
@@ -95,13 +97,13 @@ static const char *find_case_fault(const json_t *result, json_t *names)
     if (json_object_get(names, name) != NULL)
         return "an earlier case has the same name";
     json_object_set_new(names, name, json_true());
-    const char *fault = NULL;
-    for (size_t i = 0; i < json_array_size(figures) && fault == NULL; i++)
-        fault = find_figure_fault(json_array_get(figures, i));
-    return fault;
+    const char *error = NULL;
+    for (size_t i = 0; i < json_array_size(figures) && error == NULL; i++)
+        error = find_figure_error(json_array_get(figures, i));
+    return error;
 }
 
-static bool check(const char *path, const json_t *root)
+static bool validate(const char *path, const json_t *root)
 {
     const json_t *cases = json_object_get(root, "cases");
     if (strcmp(results_text(root, "format"), RESULTS_FORMAT) != 0 || !json_is_array(cases) ||
@@ -114,21 +116,21 @@ static bool check(const char *path, const json_t *root)
         return cli_error(false, "%s is in version %g of the format, and this lull reads version %d",
                          path, results_number(root, "version"), RESULTS_VERSION);
     json_t *names = json_object();
-    const char *fault = NULL;
-    for (size_t i = 0; i < json_array_size(cases) && fault == NULL; i++) {
-        fault = find_case_fault(json_array_get(cases, i), names);
-        if (fault != NULL)
+    const char *error = NULL;
+    for (size_t i = 0; i < json_array_size(cases) && error == NULL; i++) {
+        error = find_case_error(json_array_get(cases, i), names);
+        if (error != NULL)
             cli_error(0, "%s: case %zu (\"%s\"): %s", path, i + 1,
-                      results_text(json_array_get(cases, i), "name"), fault);
+                      results_text(json_array_get(cases, i), "name"), error);
     }
     json_decref(names);
-    return fault == NULL;
+    return error == NULL;
 }
 
-json_t *load_results(const char *path)
+json_t *results_file_load(const char *path)
 {
     json_t *root = parse_file(path);
-    if (root != NULL && !check(path, root)) {
+    if (root != NULL && !validate(path, root)) {
         json_decref(root);
         return NULL;
     }

@@ -1,13 +1,13 @@
-/* Reading results back from a file. */
-#ifndef LULL_BENCH_LOAD_H
-#define LULL_BENCH_LOAD_H
+/* Reads the results that `lull bench --json` saved. */
+#ifndef LULL_BENCH_HARNESS_RESULTS_FILE_H
+#define LULL_BENCH_HARNESS_RESULTS_FILE_H
 
 #include <jansson.h>
 
 /*
- * The results, with every case and figure in the right shape. NULL, after a message that names the
- * cause, for anything else.
+ * Returns the results in the file, after checking the structure of every case and figure. If the
+ * file is unreadable or invalid, it prints an error message and returns NULL.
  */
-json_t *load_results(const char *path);
+json_t *results_file_load(const char *path);
 
 #endif

@@ -1,3 +1,6 @@
+/*
+ * Runs one case: starts its subjects, alternates their trials, and computes and prints its figures.
+ */
 #include "harness/run.h"
 
 #include "cli.h"
@@ -11,31 +14,33 @@
 #include <string.h>
 #include <unistd.h>
 
+/* The state of the suite that is running. */
 static struct {
     const struct suite *suite;
     const struct run_options *options;
     struct run_outcome *outcome;
-    struct session kept[CASE_MOST_SUBJECTS]; /* still running, from the last case */
+    /* The subjects that the previous case left running, because it has `keeps_subjects`. */
+    struct session kept[CASE_MAX_SUBJECTS];
 } run;
 
-/* A case that is being run. */
-struct trial {
-    struct bench_case description;
-    struct session sessions[CASE_MOST_SUBJECTS];
+/* A case that is being run. `subjects` is its JSON array, in the same order as `sessions`. */
+struct running_case {
+    struct bench_case spec;
+    struct session sessions[CASE_MAX_SUBJECTS];
     json_t *subjects;
     size_t count;
 };
 
-bool case_is_quick(void)
+bool run_is_quick(void)
 {
     return run.options->is_quick;
 }
 
-static void show_progress(const char *name, unsigned turn, unsigned turns)
+static void show_progress(const char *name, unsigned trial, unsigned trials)
 {
     if (isatty(STDERR_FILENO))
-        fprintf(stderr, "\r\033[K%s: turn %u of %u", name, turn + 1, turns);
-    else if (turn == 0)
+        fprintf(stderr, "\r\033[K%s: trial %u of %u", name, trial + 1, trials);
+    else if (trial == 0)
         fprintf(stderr, "running %s\n", name);
 }
 
@@ -45,7 +50,8 @@ static void clear_progress(void)
         fputs("\r\033[K", stderr);
 }
 
-static bool stop(struct session *session, const char *where)
+/* Stops a subject. If it has failed, this reports the failure and returns false. */
+static bool stop_session(struct session *session, const char *where)
 {
     if (session_stop(session))
         return true;
@@ -57,22 +63,23 @@ static bool stop(struct session *session, const char *where)
 
 static void stop_kept(void)
 {
-    for (size_t i = 0; i < CASE_MOST_SUBJECTS; i++) {
-        if (run.kept[i].parties != NULL)
-            stop(&run.kept[i], run.suite->name);
+    for (size_t i = 0; i < CASE_MAX_SUBJECTS; i++) {
+        if (run.kept[i].participants != NULL)
+            stop_session(&run.kept[i], run.suite->name);
     }
 }
 
-static bool is_running(const struct trial *trial, size_t index)
+static bool is_running(const struct running_case *self, size_t index)
 {
-    return trial->sessions[index].parties != NULL;
+    return self->sessions[index].participants != NULL;
 }
 
-static void finish_subject(struct trial *trial, size_t index)
+/* Stops one of the case's subjects, and discards its samples if it has failed. */
+static void finish_subject(struct running_case *self, size_t index)
 {
-    if (stop(&trial->sessions[index], trial->description.name))
+    if (stop_session(&self->sessions[index], self->spec.name))
         return;
-    json_t *subject = json_array_get(trial->subjects, index);
+    json_t *subject = json_array_get(self->subjects, index);
     json_object_set_new(subject, "status", json_string("failed"));
     json_object_clear(json_object_get(subject, "samples"));
 }
@@ -82,142 +89,147 @@ static bool same_text(const char *a, const char *b)
     return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
 }
 
-static void take_over_kept(struct session *session)
+/* Takes over an identical subject from the previous case, if there is one, to save starting it. */
+static void reuse_kept(struct session *session)
 {
-    for (struct session *kept = run.kept; kept < run.kept + CASE_MOST_SUBJECTS; kept++) {
-        if (kept->parties != NULL && kept->regime == session->regime &&
-            kept->party_count == session->party_count &&
+    for (struct session *kept = run.kept; kept < run.kept + CASE_MAX_SUBJECTS; kept++) {
+        if (kept->participants != NULL && kept->regime == session->regime &&
+            kept->participant_count == session->participant_count &&
             kept->subject.binding == session->subject.binding &&
             same_text(kept->subject.program, session->subject.program) &&
             same_text(kept->subject.name, session->subject.name) &&
             same_text(kept->subject.arguments, session->subject.arguments) &&
             same_text(kept->subject.environment, session->subject.environment)) {
             *session = *kept;
-            kept->parties = NULL;
+            kept->participants = NULL;
             return;
         }
     }
 }
 
-static void start_subjects(struct trial *trial)
+static void start_subjects(struct running_case *self)
 {
-    const struct bench_case *description = &trial->description;
-    for (size_t i = 0; i < CASE_MOST_SUBJECTS && description->subjects[i].name != NULL; i++) {
-        trial->sessions[trial->count++] = (struct session){.subject = description->subjects[i],
-                                                           .regime = description->regime,
-                                                           .party_count = description->parties};
-        if (description->subjects[i].parties != 0)
-            trial->sessions[i].party_count = description->subjects[i].parties;
-        take_over_kept(&trial->sessions[i]);
+    const struct bench_case *spec = &self->spec;
+    for (size_t i = 0; i < CASE_MAX_SUBJECTS && spec->subjects[i].name != NULL; i++) {
+        self->sessions[self->count++] = (struct session){.subject = spec->subjects[i],
+                                                         .regime = spec->regime,
+                                                         .participant_count = spec->participants};
+        if (spec->subjects[i].participants != 0)
+            self->sessions[i].participant_count = spec->subjects[i].participants;
+        reuse_kept(&self->sessions[i]);
     }
     stop_kept();
-    for (size_t i = 0; i < trial->count; i++) {
-        const struct subject *subject = &description->subjects[i];
+    for (size_t i = 0; i < self->count; i++) {
+        const struct subject *subject = &spec->subjects[i];
         bool is_installed = launch_is_installed(subject);
-        json_array_append_new(trial->subjects,
+        json_array_append_new(self->subjects,
                               json_pack("{ss ss ss* ss s{}}", "name", subject->name, "group",
                                         subject->group, "settings", subject->settings, "status",
                                         is_installed ? "ok" : "not installed", "samples"));
-        if (is_installed && !is_running(trial, i) && !session_start(&trial->sessions[i]))
-            finish_subject(trial, i);
+        if (is_installed && !is_running(self, i) && !session_start(&self->sessions[i]))
+            finish_subject(self, i);
     }
 }
 
-/* Every other turn runs backwards, so that nobody always inherits the same state of the machine. */
-static void play_turn(struct trial *trial, bool counts)
+/*
+ * Runs one trial of each subject. Odd trials take the subjects in reverse order, so that none of
+ * them always finds the machine in the state that the same predecessor left.
+ */
+static void run_trial(struct running_case *self, bool is_recorded)
 {
-    const struct bench_case *description = &trial->description;
-    for (size_t place = 0; place < trial->count; place++) {
-        size_t i = description->number % 2 == 0 ? place : trial->count - 1 - place;
-        if (!is_running(trial, i))
+    const struct bench_case *spec = &self->spec;
+    for (size_t position = 0; position < self->count; position++) {
+        size_t i = spec->trial_number % 2 == 0 ? position : self->count - 1 - position;
+        if (!is_running(self, i))
             continue;
         json_t *metrics = json_object();
-        if (!description->turn(description, &trial->sessions[i], metrics))
-            finish_subject(trial, i);
-        else if (counts)
-            results_add_turn(json_array_get(trial->subjects, i), metrics);
+        if (!spec->trial(spec, &self->sessions[i], metrics))
+            finish_subject(self, i);
+        else if (is_recorded)
+            results_add_trial(json_array_get(self->subjects, i), metrics);
         json_decref(metrics);
     }
 }
 
-static void play_turns(struct trial *trial, unsigned turns)
+static void run_trials(struct running_case *self, unsigned trials)
 {
-    struct bench_case *description = &trial->description;
-    regime_set_noise(description->regime->noise);
-    if (description->turn == NULL) {
-        /* Page faults, connections made on first use and cold caches stay out of the samples. */
-        description->turn = turn_measure;
-        if (!description->regime->is_idle)
-            play_turn(trial, false);
+    struct bench_case *spec = &self->spec;
+    regime_set_noise(spec->regime->noise);
+    if (spec->trial == NULL) {
+        /*
+         * A warm-up trial keeps page faults, lazy connections and cold caches out of the samples.
+         */
+        spec->trial = trial_run_default;
+        if (!spec->regime->is_idle)
+            run_trial(self, false);
     }
-    for (; description->number < turns; description->number++) {
-        if (description->number != 0)
-            show_progress(description->name, description->number, turns);
-        play_turn(trial, true);
+    for (; spec->trial_number < trials; spec->trial_number++) {
+        if (spec->trial_number != 0)
+            show_progress(spec->name, spec->trial_number, trials);
+        run_trial(self, true);
     }
     regime_set_noise(NOISE_NONE);
 }
 
-static void measure(struct trial *trial)
+static void measure(struct running_case *self)
 {
-    struct bench_case *description = &trial->description;
-    if (description->turn_ns == 0)
-        description->turn_ns = description->regime->turn_ms * BENCH_MS;
-    if (run.options->is_quick && !description->regime->is_idle)
-        description->turn_ns /= 2;
-    /* An idle turn holds a single event. */
-    unsigned turns = description->regime->is_idle ? 2 * run.options->turns - 1 : run.options->turns;
-    if (description->most_turns != 0 && turns > description->most_turns)
-        turns = description->most_turns;
+    struct bench_case *spec = &self->spec;
+    if (spec->trial_ns == 0)
+        spec->trial_ns = spec->regime->trial_ms * BENCH_MS;
+    if (run.options->is_quick && !spec->regime->is_idle)
+        spec->trial_ns /= 2;
+    /* An idle trial yields a single wake-up, so idle cases need more trials. */
+    unsigned trials = spec->regime->is_idle ? 2 * run.options->trials - 1 : run.options->trials;
+    if (spec->max_trials != 0 && trials > spec->max_trials)
+        trials = spec->max_trials;
 
-    show_progress(description->name, 0, turns);
-    if (description->set_up != NULL)
-        description->set_up();
-    start_subjects(trial);
-    play_turns(trial, turns);
-    for (size_t i = 0; i < trial->count; i++) {
-        if (is_running(trial, i) && description->keeps_subjects)
-            run.kept[i] = trial->sessions[i];
-        else if (is_running(trial, i))
-            finish_subject(trial, i);
+    show_progress(spec->name, 0, trials);
+    if (spec->set_up != NULL)
+        spec->set_up();
+    start_subjects(self);
+    run_trials(self, trials);
+    for (size_t i = 0; i < self->count; i++) {
+        if (is_running(self, i) && spec->keeps_subjects)
+            run.kept[i] = self->sessions[i];
+        else if (is_running(self, i))
+            finish_subject(self, i);
     }
-    if (description->tear_down != NULL)
-        description->tear_down();
+    if (spec->tear_down != NULL)
+        spec->tear_down();
     clear_progress();
 }
 
-void case_run(const struct bench_case *description)
+void run_case(const struct bench_case *spec)
 {
-    if (run.options->only != NULL && strstr(description->name, run.options->only) == NULL)
+    if (run.options->only != NULL && strstr(spec->name, run.options->only) == NULL)
         return;
     run.outcome->matched++;
     if (run.options->lists) {
-        puts(description->name);
+        puts(spec->name);
         return;
     }
     json_t *result =
-        json_pack("{ss ss ss si ss s[] s[]}", "name", description->name, "suite", run.suite->name,
-                  "regime", description->regime->name, "parties", (int)description->parties, "load",
-                  description->load, "subjects", "figures");
+        json_pack("{ss ss ss si ss ss* s[] s[]}", "name", spec->name, "suite", run.suite->name,
+                  "regime", spec->regime->name, "parties", (int)spec->participants, "load",
+                  spec->load, "remark", spec->remark, "subjects", "figures");
     json_array_append_new(run.outcome->cases, result);
 
-    struct trial trial = {*description, .subjects = json_object_get(result, "subjects")};
-    if (regime_fits(description->regime, description->parties) &&
-        description->least_cpus <= host_cpus()) {
+    struct running_case self = {*spec, .subjects = json_object_get(result, "subjects")};
+    if (regime_fits(spec->regime, spec->participants) && spec->min_cpus <= host_cpus()) {
         uint64_t start = bench_now();
         uint64_t stolen = host_stolen_ns();
-        measure(&trial);
+        measure(&self);
         json_object_update_new(
             result,
             json_pack("{sf sf}", "seconds", (double)(bench_now() - start) / BENCH_SECOND,
                       "stolen_seconds", (double)(host_stolen_ns() - stolen) / BENCH_SECOND));
-        for (size_t i = 0; i < CASE_MOST_FIGURES && description->figures[i].name != NULL; i++)
+        for (size_t i = 0; i < CASE_MAX_FIGURES && spec->figures[i].name != NULL; i++)
             json_array_append_new(json_object_get(result, "figures"),
-                                  results_figure(&description->figures[i], trial.subjects));
+                                  results_figure(&spec->figures[i], self.subjects));
     } else {
         json_object_set_new(result, "skipped", json_string("too few CPUs"));
     }
-    if (run.suite->grid == NULL && !run.suite->is_matrix)
+    if (run.suite->layout == LAYOUT_PER_CASE)
         table_print_case(result);
 }
 
@@ -232,8 +244,10 @@ void run_suite(const struct suite *suite, const struct run_options *options,
     stop_kept();
     if (first == json_array_size(outcome->cases))
         return;
-    if (suite->is_matrix)
+    if (suite->layout == LAYOUT_MATRIX)
         matrix_print(suite, outcome->cases, first);
-    else if (suite->grid != NULL)
+    else if (suite->layout == LAYOUT_GRID)
         table_print_grid(suite, outcome->cases, first);
+    else if (suite->layout == LAYOUT_OVERVIEW)
+        table_print_overview(suite, outcome->cases, first);
 }

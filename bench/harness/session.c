@@ -1,3 +1,4 @@
+/* The harness's side of the protocol: accepts participants, sends commands and collects replies. */
 #include "harness/session.h"
 
 #include "harness/host.h"
@@ -14,21 +15,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How long a subject may take to start, to finish a turn's last round, or to end. */
-#define PATIENCE_NS (30 * BENCH_SECOND)
-/* Time to reach every party before the first starts to spin, perhaps on the harness's CPU. */
-#define LEAD_NS (400 * BENCH_US)
-#define LEAD_NS_A_PARTY (50 * BENCH_US)
+/* How long a subject may take to start, to finish the last round of a trial, or to exit. */
+#define TIMEOUT_NS (30 * BENCH_SECOND)
+/*
+ * A trial starts this long after its command is sent, so that the command reaches every participant
+ * before the first one starts to spin, perhaps on the harness's own CPU.
+ */
+#define START_DELAY_NS (400 * BENCH_US)
+#define START_DELAY_NS_PER_PARTICIPANT (50 * BENCH_US)
 
 enum {
-    /* How often to look for a process that has died before it connected. */
+    /* How often the harness checks for dead children while it waits for input. */
     CHILD_CHECK_MS = 50
 };
 
-static bool fail(struct session *session, const char *why)
+/* Records the first reason for which the subject failed, and returns false. */
+static bool fail(struct session *session, const char *reason)
 {
     if (session->failure == NULL)
-        session->failure = why;
+        session->failure = reason;
     return false;
 }
 
@@ -47,66 +52,69 @@ static unsigned reap(struct session *session)
     return left;
 }
 
+/* Waits until `fd` is readable. It fails TIMEOUT_NS after `deadline`, or when a child exits. */
 static bool await_input(struct session *session, int fd, uint64_t deadline)
 {
     struct pollfd input = {.fd = fd, .events = POLLIN};
-    /* Counted in waits, not by the clock, so that time for which the harness was stopped is free.
+    /*
+     * The timeout is counted in calls of poll() rather than by the clock, so that time for which
+     * the harness was suspended does not count against the subject.
      */
     uint64_t now = bench_now();
-    uint64_t waits =
-        (PATIENCE_NS + (deadline > now ? deadline - now : 0)) / BENCH_MS / CHILD_CHECK_MS;
-    /* Sleeping through the turn keeps the harness out of what is measured. */
+    uint64_t polls_left =
+        (TIMEOUT_NS + (deadline > now ? deadline - now : 0)) / BENCH_MS / CHILD_CHECK_MS;
+    /* The first poll() lasts for the whole trial, so that the harness does not disturb it. */
     int timeout_ms = (int)(deadline > now ? (deadline - now) / BENCH_MS : 0) + CHILD_CHECK_MS;
-    for (; waits > 0; waits--, timeout_ms = CHILD_CHECK_MS) {
+    for (; polls_left > 0; polls_left--, timeout_ms = CHILD_CHECK_MS) {
         if (poll(&input, 1, timeout_ms) > 0)
             return true;
         if (reap(session) < session->child_count)
             return fail(session, "a process ended early");
     }
-    return fail(session, "it does not answer");
+    return fail(session, "it timed out");
 }
 
 static int listen_as(const char *name)
 {
     struct sockaddr_un address;
-    socklen_t length = bench_address(&address, name);
+    socklen_t length = bench_socket_address(&address, name);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, length) != 0 || listen(fd, SOMAXCONN) != 0)
         err(EXIT_FAILURE, "cannot listen for subjects");
     return fd;
 }
 
-/* Any user can connect to an abstract socket. */
-static bool is_own(int fd)
+/* Any user can connect to an abstract socket, so the harness checks who did. */
+static bool is_same_user(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
     return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
-static bool greet(struct session *session, int fd)
+static bool receive_ready(struct session *session, int fd)
 {
-    char line[WORDS_LINE_BYTES];
-    if (!await_input(session, fd, 0) || !words_receive(fd, line))
-        return fail(session, "a party did not say that it is ready");
-    uint64_t index = words_number(line, "party", UINT64_MAX);
-    pid_t thread = (pid_t)words_number(line, "thread", 0);
-    if (index >= session->party_count || session->parties[index].fd >= 0 || thread <= 0)
-        return fail(session, "a party gave a wrong number");
-    session->parties[index] = (struct session_party){.fd = fd, .thread = thread};
+    char line[PROTOCOL_LINE_BYTES];
+    if (!await_input(session, fd, 0) || !protocol_receive(fd, line))
+        return fail(session, "a participant did not report that it is ready");
+    uint64_t index = protocol_number(line, "party", UINT64_MAX);
+    pid_t thread = (pid_t)protocol_number(line, "thread", 0);
+    if (index >= session->participant_count || session->participants[index].fd >= 0 || thread <= 0)
+        return fail(session, "a participant sent an invalid index or thread ID");
+    session->participants[index] = (struct session_participant){.fd = fd, .thread = thread};
     return true;
 }
 
-static bool admit_parties(struct session *session, int listener)
+static bool accept_participants(struct session *session, int listener)
 {
-    for (unsigned admitted = 0; admitted < session->party_count;) {
+    for (unsigned accepted = 0; accepted < session->participant_count;) {
         if (!await_input(session, listener, 0))
             return false;
         int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (fd < 0)
-            err(EXIT_FAILURE, "cannot accept a party's connection");
-        if (is_own(fd) && greet(session, fd))
-            admitted++;
+            err(EXIT_FAILURE, "cannot accept a participant's connection");
+        if (is_same_user(fd) && receive_ready(session, fd))
+            accepted++;
         else
             close(fd);
         if (session->failure != NULL)
@@ -121,29 +129,30 @@ bool session_start(struct session *session)
     if (getrandom(&unique, sizeof unique, 0) != sizeof unique)
         err(EXIT_FAILURE, "cannot name a socket");
     char control[CASE_NAME_BYTES] = "";
-    words_append(control, sizeof control, "lull-bench-%016" PRIx64, unique);
+    bench_append(control, sizeof control, "lull-bench-%016" PRIx64, unique);
 
-    session->parties = bench_allocate(session->party_count, sizeof *session->parties);
-    session->children = bench_allocate(session->party_count, sizeof *session->children);
-    for (unsigned i = 0; i < session->party_count; i++)
-        session->parties[i].fd = -1;
+    session->participants =
+        bench_allocate(session->participant_count, sizeof *session->participants);
+    session->children = bench_allocate(session->participant_count, sizeof *session->children);
+    for (unsigned i = 0; i < session->participant_count; i++)
+        session->participants[i].fd = -1;
 
     int listener = listen_as(control);
-    session->child_count = launch_subject(&session->subject, session->regime, session->party_count,
-                                          control, session->children);
-    bool is_ready = admit_parties(session, listener);
+    session->child_count = launch_subject(&session->subject, session->regime,
+                                          session->participant_count, control, session->children);
+    bool is_ready = accept_participants(session, listener);
     close(listener);
     if (is_ready && session->subject.binding == BIND_BY_REGIME)
         session_place(session, session->regime);
     return is_ready;
 }
 
-static bool await_end(struct session *session, uint64_t patience_ns)
+static bool await_exit(struct session *session, uint64_t timeout_ns)
 {
-    uint64_t deadline = bench_now() + patience_ns;
+    uint64_t deadline = bench_now() + timeout_ns;
     while (reap(session) != 0) {
         if (bench_now() > deadline)
-            return fail(session, "it does not end");
+            return fail(session, "it did not exit in time");
         bench_sleep_until(bench_now() + BENCH_MS);
     }
     return true;
@@ -159,69 +168,71 @@ static void signal_children(const struct session *session, int signal)
 
 bool session_stop(struct session *session)
 {
-    if (session->parties == NULL)
+    if (session->participants == NULL)
         return session->failure == NULL;
     if (session->failure == NULL) {
-        for (unsigned i = 0; i < session->party_count; i++)
-            words_send(session->parties[i].fd, "quit");
-        await_end(session, PATIENCE_NS);
+        for (unsigned i = 0; i < session->participant_count; i++)
+            protocol_send(session->participants[i].fd, "quit");
+        await_exit(session, TIMEOUT_NS);
     }
-    signal_children(session, launch_ending_signal(&session->subject));
-    if (!await_end(session, 5 * BENCH_SECOND)) {
+    signal_children(session, launch_termination_signal(&session->subject));
+    if (!await_exit(session, 5 * BENCH_SECOND)) {
         signal_children(session, SIGKILL);
-        await_end(session, PATIENCE_NS);
+        await_exit(session, TIMEOUT_NS);
     }
-    /* Neighbours hold copies of these descriptors, so closing alone would not hang up. */
-    for (unsigned i = 0; i < session->party_count; i++) {
-        if (session->parties[i].fd >= 0) {
-            shutdown(session->parties[i].fd, SHUT_RDWR);
-            close(session->parties[i].fd);
+    /* The neighbours inherited copies of these descriptors, so close() alone would not hang up. */
+    for (unsigned i = 0; i < session->participant_count; i++) {
+        if (session->participants[i].fd >= 0) {
+            shutdown(session->participants[i].fd, SHUT_RDWR);
+            close(session->participants[i].fd);
         }
     }
-    free(session->parties);
+    free(session->participants);
     free(session->children);
-    session->parties = NULL;
+    session->participants = NULL;
     return session->failure == NULL;
 }
 
 void session_place(struct session *session, const struct regime *regime)
 {
-    for (unsigned i = 0; i < session->party_count; i++)
-        regime_place(regime, i, session->parties[i].thread);
+    for (unsigned i = 0; i < session->participant_count; i++)
+        regime_place(regime, i, session->participants[i].thread);
 }
 
-bool session_ask(struct session *session, const struct bench_case *owner, const char *verb,
-                 uint64_t ns)
+bool session_send_command(struct session *session, const struct bench_case *spec, const char *verb,
+                          uint64_t ns)
 {
-    session->asked = owner->active != 0 ? owner->active : session->party_count;
-    session->start = bench_now() + LEAD_NS + session->asked * LEAD_NS_A_PARTY;
+    session->active_count = spec->active != 0 ? spec->active : session->participant_count;
+    session->start =
+        bench_now() + START_DELAY_NS + session->active_count * START_DELAY_NS_PER_PARTICIPANT;
     session->end = session->start + ns;
-    char command[WORDS_LINE_BYTES] = "";
-    words_append(command, sizeof command, "%s start=%" PRIu64 " end=%" PRIu64 " %s", verb,
-                 session->start, session->end, owner->load);
-    for (unsigned i = 0; i < session->asked; i++) {
-        if (!words_send(session->parties[i].fd, command))
-            return fail(session, "a party has gone");
+    char command[PROTOCOL_LINE_BYTES] = "";
+    bench_append(command, sizeof command, "%s start=%" PRIu64 " end=%" PRIu64 " %s", verb,
+                 session->start, session->end, spec->load);
+    for (unsigned i = 0; i < session->active_count; i++) {
+        if (!protocol_send(session->participants[i].fd, command))
+            return fail(session, "a participant disconnected");
     }
     return true;
 }
 
 bool session_collect(struct session *session)
 {
-    for (unsigned i = 0; i < session->asked; i++) {
-        struct session_party *party = &session->parties[i];
-        if (!await_input(session, party->fd, session->end))
+    for (unsigned i = 0; i < session->active_count; i++) {
+        struct session_participant *participant = &session->participants[i];
+        if (!await_input(session, participant->fd, session->end))
             return false;
-        if (!words_receive(party->fd, party->reply))
-            return fail(session, "a party has gone");
+        if (!protocol_receive(participant->fd, participant->reply))
+            return fail(session, "a participant disconnected");
     }
     return true;
 }
 
+/* Lets every thread of the process run on all the CPUs. */
 static void unbind_process(pid_t process)
 {
     char path[sizeof "/proc/4294967295/task"] = "";
-    words_append(path, sizeof path, "/proc/%d/task", process);
+    bench_append(path, sizeof path, "/proc/%d/task", process);
     DIR *folder = opendir(path);
     for (struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
         if (entry->d_name[0] != '.')
@@ -232,41 +243,42 @@ static void unbind_process(pid_t process)
 }
 
 /*
- * The scheduler leaves unbound ranks where they are for long, even two on one CPU beside a
- * neighbour that has the other. So that luck does not decide, each turn starts with the ranks
- * spread out.
+ * Sends a command to unbound ranks. The scheduler leaves such ranks where they are for a long time,
+ * even if two share a CPU while a neighbour has another to itself. To keep that luck out of the
+ * results, each trial starts with the ranks pinned round-robin, and then unpins them.
  */
-static bool ask_spread_out(struct session *session, const struct bench_case *owner,
-                           const char *verb, uint64_t ns)
+static bool send_command_distributed(struct session *session, const struct bench_case *spec,
+                                     const char *verb, uint64_t ns)
 {
-    for (unsigned i = 0; i < session->party_count; i++)
-        host_bind(session->parties[i].thread, i, 1);
-    bool has_asked = session_ask(session, owner, verb, ns);
-    bench_sleep_until(session->start + LEAD_NS);
-    for (unsigned i = 0; i < session->party_count; i++)
-        unbind_process(session->parties[i].thread);
-    return has_asked;
+    for (unsigned i = 0; i < session->participant_count; i++)
+        host_bind(session->participants[i].thread, i, 1);
+    bool is_sent = session_send_command(session, spec, verb, ns);
+    bench_sleep_until(session->start + START_DELAY_NS);
+    for (unsigned i = 0; i < session->participant_count; i++)
+        unbind_process(session->participants[i].thread);
+    return is_sent;
 }
 
-bool session_play(struct session *session, const struct bench_case *owner, const char *verb,
-                  uint64_t ns)
+bool session_run(struct session *session, const struct bench_case *spec, const char *verb,
+                 uint64_t ns)
 {
-    bool spreads = session->subject.binding == BIND_NONE && session->subject.inner_ranks == 0;
-    return (spreads ? ask_spread_out : session_ask)(session, owner, verb, ns) &&
+    bool is_unbound = session->subject.binding == BIND_NONE && session->subject.inner_ranks == 0;
+    return (is_unbound ? send_command_distributed : session_send_command)(session, spec, verb,
+                                                                          ns) &&
            session_collect(session);
 }
 
-struct tally session_tally(const struct session *session, const char *key)
+struct aggregate session_aggregate(const struct session *session, const char *key)
 {
-    struct tally tally = {.least = UINT64_MAX};
-    for (unsigned i = 0; i < session->asked; i++) {
-        if (words_find(session->parties[i].reply, key) == NULL)
+    struct aggregate result = {.min = UINT64_MAX};
+    for (unsigned i = 0; i < session->active_count; i++) {
+        if (protocol_find(session->participants[i].reply, key) == NULL)
             continue;
-        uint64_t value = words_number(session->parties[i].reply, key, 0);
-        tally.count++;
-        tally.sum += value;
-        tally.least = value < tally.least ? value : tally.least;
-        tally.most = value > tally.most ? value : tally.most;
+        uint64_t value = protocol_number(session->participants[i].reply, key, 0);
+        result.count++;
+        result.sum += value;
+        result.min = value < result.min ? value : result.min;
+        result.max = value > result.max ? value : result.max;
     }
-    return tally;
+    return result;
 }

@@ -1,61 +1,71 @@
-/* A running subject: its processes, and a connection to each of its parties. */
-#ifndef LULL_BENCH_SESSION_H
-#define LULL_BENCH_SESSION_H
+/*
+ * A running subject, as the harness sees it: its processes, and a connection to each participant.
+ */
+#ifndef LULL_BENCH_HARNESS_SESSION_H
+#define LULL_BENCH_HARNESS_SESSION_H
 
 #include "harness/case.h"
 
-struct session_party {
+struct session_participant {
     int fd;
     pid_t thread;
-    char reply[WORDS_LINE_BYTES]; /* to the last command */
+    char reply[PROTOCOL_LINE_BYTES]; /* its reply to the last command */
 };
 
 struct session {
     struct subject subject;
     const struct regime *regime;
-    unsigned party_count;
-    struct session_party *parties; /* NULL unless it is running */
-    pid_t *children;               /* 0 for those that have been waited for */
+    unsigned participant_count;
+    struct session_participant *participants; /* NULL unless the subject is running */
+    pid_t *children;                          /* an entry becomes 0 once that child is reaped */
     unsigned child_count;
 
-    /* The last command: whom it went to, and its times. */
-    unsigned asked;
+    /* The number of participants that received the last command, and its start and end times. */
+    unsigned active_count;
     uint64_t start;
     uint64_t end;
 
-    const char *failure; /* why the last call returned false */
+    const char *failure; /* why the subject failed, or NULL */
 };
 
 /*
- * Starts the subject that the first three fields describe, and places its parties once all are
- * ready. After a failure here or below, only session_stop() may follow.
+ * Starts the subject that the first three fields describe, and places its participants on their
+ * CPUs once all are ready. After this or any other call returns false, only session_stop() may be
+ * called.
  */
 bool session_start(struct session *session);
 
-/* Ends the subject, by force if it has failed. False if it had, or if it did not end cleanly. */
+/*
+ * Stops the subject, killing it if it has failed. Returns false if it failed or did not exit
+ * cleanly.
+ */
 bool session_stop(struct session *session);
 
+/* Binds every participant as `regime` says, which need not be the session's own regime. */
 void session_place(struct session *session, const struct regime *regime);
 
-/* Tells the case's active parties to play `verb` for `ns`, from a common start a moment ahead. */
-bool session_ask(struct session *session, const struct bench_case *owner, const char *verb,
-                 uint64_t ns);
+/*
+ * Commands the case's active participants to run `verb` for `ns`, from a common start time that is
+ * slightly in the future.
+ */
+bool session_send_command(struct session *session, const struct bench_case *spec, const char *verb,
+                          uint64_t ns);
 
-/* Waits for their replies. */
+/* Waits for the replies to the last command. */
 bool session_collect(struct session *session);
 
-/* Both of those. */
-bool session_play(struct session *session, const struct bench_case *owner, const char *verb,
-                  uint64_t ns);
+/* Sends a command and waits for the replies. */
+bool session_run(struct session *session, const struct bench_case *spec, const char *verb,
+                 uint64_t ns);
 
-/* What the last replies say of one key. */
-struct tally {
+/* The values that the replies to the last command give for one key. `count` is how many have it. */
+struct aggregate {
     unsigned count;
-    uint64_t least;
-    uint64_t most;
+    uint64_t min;
+    uint64_t max;
     uint64_t sum;
 };
 
-struct tally session_tally(const struct session *session, const char *key);
+struct aggregate session_aggregate(const struct session *session, const char *key);
 
 #endif

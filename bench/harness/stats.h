@@ -1,18 +1,17 @@
-/* Statistics that assume nothing about how samples are distributed. */
-#ifndef LULL_BENCH_STATS_H
-#define LULL_BENCH_STATS_H
+/* Nonparametric statistics. Each set of samples is a JSON array of at least one number. */
+#ifndef LULL_BENCH_HARNESS_STATS_H
+#define LULL_BENCH_HARNESS_STATS_H
 
 #include <jansson.h>
 
-/* Both take JSON arrays of at least one number. */
-
-/* Interpolates between the two samples nearest to the place `fraction`, from 0 to 1. */
+/* Returns the quantile `fraction`, from 0 to 1, interpolating between the two nearest samples. */
 double stats_quantile(const json_t *samples, double fraction);
 
 /*
- * Mann and Whitney's U as a standard score: positive if `after` tends to be larger than `before`,
- * and beyond 3 either way about once in 400 times if both come from the same distribution.
+ * Returns the Mann-Whitney U statistic as a standard score. It is positive if `after` tends to be
+ * larger than `before`. If both come from the same distribution, its magnitude exceeds 3 about once
+ * in 400 times.
  */
-double stats_shift(const json_t *before, const json_t *after);
+double stats_mann_whitney_z(const json_t *before, const json_t *after);
 
 #endif

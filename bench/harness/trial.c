@@ -1,51 +1,55 @@
+/* Runs the standard kinds of trial, and turns the participants' replies into metrics. */
 #include "harness/trial.h"
 
-/* A fixed number of steps can take this long where every message loses a time slice. */
-#define STEPS_PATIENCE_NS (120 * BENCH_SECOND)
+/* A fixed number of steps can take this long when every message costs a time slice. */
+#define STEPS_TIMEOUT_NS (120 * BENCH_SECOND)
 
-void turn_record(json_t *metrics, const char *metric, double value)
+void trial_record(json_t *metrics, const char *metric, double value)
 {
     json_object_set_new(metrics, metric, json_real(value));
 }
 
-double turn_wall_ns(const struct session *session)
+double trial_wall_ns(const struct session *session)
 {
-    return (double)(session_tally(session, "left").most - session->start);
+    return (double)(session_aggregate(session, "left").max - session->start);
 }
 
-void turn_record_cpu(const struct session *session, json_t *metrics)
+void trial_record_cpu(const struct session *session, json_t *metrics)
 {
-    turn_record(metrics, "cpu",
-                100 * (double)session_tally(session, "cpu").sum / turn_wall_ns(session));
+    trial_record(metrics, "cpu",
+                 100 * (double)session_aggregate(session, "cpu").sum / trial_wall_ns(session));
 }
 
-static bool lacks(struct session *session, const char *key)
+static bool fail_if_missing(struct session *session, const char *key)
 {
-    if (session_tally(session, key).most == 0)
-        session->failure = "its reply lacks a number that the turn needs";
+    if (session_aggregate(session, key).max == 0)
+        session->failure = "its reply lacks a value that the trial needs";
     return session->failure != NULL;
 }
 
-static bool sample_tail(const struct bench_case *owner, struct session *session, uint64_t ns,
+static bool sample_tail(const struct bench_case *spec, struct session *session, uint64_t ns,
                         json_t *metrics)
 {
-    if (!session_play(session, owner, "tail", ns))
+    if (!session_run(session, spec, "tail", ns))
         return false;
-    struct tally medians = session_tally(session, "p50");
+    struct aggregate medians = session_aggregate(session, "p50");
     if (medians.count != 0) {
-        turn_record(metrics, "p50", (double)medians.sum / medians.count);
-        turn_record(metrics, "p99", (double)session_tally(session, "p99").most);
+        trial_record(metrics, "p50", (double)medians.sum / medians.count);
+        trial_record(metrics, "p99", (double)session_aggregate(session, "p99").max);
     }
     return true;
 }
 
-/* Each pair weighs the same, so that one that races ahead cannot hide those that it starves. */
+/*
+ * Returns the mean of 1 / `key` over the replies. This gives every pair the same weight in the time
+ * per operation, so that a pair that races ahead cannot hide the pairs that it starves.
+ */
 static double mean_reciprocal(const struct session *session, const char *key)
 {
     double sum = 0;
     unsigned count = 0;
-    for (unsigned i = 0; i < session->asked; i++) {
-        uint64_t value = words_number(session->parties[i].reply, key, 0);
+    for (unsigned i = 0; i < session->active_count; i++) {
+        uint64_t value = protocol_number(session->participants[i].reply, key, 0);
         if (value != 0) {
             sum += 1 / (double)value;
             count++;
@@ -54,61 +58,64 @@ static double mean_reciprocal(const struct session *session, const char *key)
     return sum / count;
 }
 
-bool turn_busy(const struct bench_case *owner, struct session *session, uint64_t ns,
-               json_t *metrics)
+bool trial_run_busy(const struct bench_case *spec, struct session *session, uint64_t ns,
+                    json_t *metrics)
 {
-    if (!session_play(session, owner, "mean", ns) || lacks(session, "operations") ||
-        lacks(session, "finish"))
+    if (!session_run(session, spec, "mean", ns) || fail_if_missing(session, "operations") ||
+        fail_if_missing(session, "finish"))
         return false;
-    /* One span for all the leaders, so that one that was kept off the CPUs counts as slow. */
-    double span =
-        (double)(session_tally(session, "finish").most - session_tally(session, "begin").least);
-    struct tally operations = session_tally(session, "operations");
-    turn_record(metrics, "time", span * mean_reciprocal(session, "operations"));
-    turn_record_cpu(session, metrics);
+    /*
+     * All leaders are timed over the same span, so one that was kept off the CPUs counts as slow.
+     */
+    double span = (double)(session_aggregate(session, "finish").max -
+                           session_aggregate(session, "begin").min);
+    struct aggregate operations = session_aggregate(session, "operations");
+    trial_record(metrics, "time", span * mean_reciprocal(session, "operations"));
+    trial_record_cpu(session, metrics);
     double rate = (double)operations.sum / span * BENCH_SECOND;
-    bool has_window = words_find(owner->load, "window") != NULL;
+    bool has_window = protocol_find(spec->load, "window") != NULL;
     if (has_window || operations.count > 1)
-        turn_record(metrics, "rate", rate);
+        trial_record(metrics, "rate", rate);
     if (has_window)
-        turn_record(metrics, "bandwidth", rate * (double)words_number(owner->load, "size", 0));
-    return !owner->has_tail || sample_tail(owner, session, ns / 4, metrics);
+        trial_record(metrics, "bandwidth", rate * (double)protocol_number(spec->load, "size", 0));
+    return !spec->has_tail || sample_tail(spec, session, ns / 4, metrics);
 }
 
-bool turn_idle(const struct bench_case *owner, struct session *session, uint64_t ns,
-               json_t *metrics)
+bool trial_run_idle(const struct bench_case *spec, struct session *session, uint64_t ns,
+                    json_t *metrics)
 {
-    if (!session_play(session, owner, "idle", ns) || lacks(session, "sent") ||
-        lacks(session, "woke"))
+    if (!session_run(session, spec, "idle", ns) || fail_if_missing(session, "sent") ||
+        fail_if_missing(session, "woke"))
         return false;
-    turn_record(metrics, "time",
-                (double)session_tally(session, "woke").most -
-                    (double)session_tally(session, "sent").least);
-    turn_record_cpu(session, metrics);
+    trial_record(metrics, "time",
+                 (double)session_aggregate(session, "woke").max -
+                     (double)session_aggregate(session, "sent").min);
+    trial_record_cpu(session, metrics);
     return true;
 }
 
-bool turn_measure(const struct bench_case *owner, struct session *session, json_t *metrics)
+bool trial_run_default(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
-    if (owner->regime->is_idle)
-        return turn_idle(owner, session, owner->turn_ns, metrics);
-    return turn_busy(owner, session, owner->turn_ns, metrics);
+    if (spec->regime->is_idle)
+        return trial_run_idle(spec, session, spec->trial_ns, metrics);
+    return trial_run_busy(spec, session, spec->trial_ns, metrics);
 }
 
-bool turn_steps(const struct bench_case *owner, struct session *session, json_t *metrics)
+bool trial_run_steps(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
+    /* The subject that ran first in the current trial, and the state that it reported. */
     static const struct session *first;
     static unsigned first_number;
     static uint64_t first_state;
-    if (!session_play(session, owner, "run", STEPS_PATIENCE_NS))
+    if (!session_run(session, spec, "run", STEPS_TIMEOUT_NS))
         return false;
-    turn_record(metrics, "time", turn_wall_ns(session));
-    if (session_tally(session, "cpu").count != 0)
-        turn_record_cpu(session, metrics);
-    uint64_t state = session_tally(session, "state").most;
-    if (first == NULL || first == session || first_number != owner->number) {
+    trial_record(metrics, "time", trial_wall_ns(session));
+    if (session_aggregate(session, "cpu").count != 0)
+        trial_record_cpu(session, metrics);
+    uint64_t state = session_aggregate(session, "state").max;
+    if (first == NULL || first == session || first_number != spec->trial_number) {
         first = session;
-        first_number = owner->number;
+        first_number = spec->trial_number;
         first_state = state;
         return true;
     }

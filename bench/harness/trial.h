@@ -1,36 +1,43 @@
-/* The usual turns, which a case's own `turn` can build on. Each returns false if the subject fails.
+/*
+ * The standard kinds of trial, which a case's own `trial` function can build on. Each runs one
+ * subject once, adds what it measured to `metrics`, and returns false if the subject fails.
  */
-#ifndef LULL_BENCH_TURN_H
-#define LULL_BENCH_TURN_H
+#ifndef LULL_BENCH_HARNESS_TRIAL_H
+#define LULL_BENCH_HARNESS_TRIAL_H
 
 #include "harness/session.h"
 
-/* turn_idle() in an idle regime, and otherwise turn_busy(), for the case's turn_ns. */
-bool turn_measure(const struct bench_case *owner, struct session *session, json_t *metrics);
+/* Calls trial_run_idle() in an idle regime and trial_run_busy() in any other, for `trial_ns`. */
+bool trial_run_default(const struct bench_case *spec, struct session *session, json_t *metrics);
 
 /*
- * Rounds for `ns`. Gives time and cpu; p50 and p99 with has_tail; rate with several leaders or a
- * window; and bandwidth with a window.
+ * Runs rounds back to back for `ns`, and records "time" and "cpu". It adds "p50" and "p99" if the
+ * case has `has_tail`, "rate" if there are several leaders or the load has a window, and
+ * "bandwidth" if the load has a window.
  */
-bool turn_busy(const struct bench_case *owner, struct session *session, uint64_t ns,
-               json_t *metrics);
-
-/* One event, after `ns`. Gives the delay of the wake-up as time, and the waiters' cpu. */
-bool turn_idle(const struct bench_case *owner, struct session *session, uint64_t ns,
-               json_t *metrics);
+bool trial_run_busy(const struct bench_case *spec, struct session *session, uint64_t ns,
+                    json_t *metrics);
 
 /*
- * The load's fixed steps, for a case with two subjects. Gives their whole time, and cpu. Both have
- * made the same steps after each turn, so the `state` that they report must be the same.
+ * Lets the participants wait for `ns`, after which the leader wakes them once. Records the wake-up
+ * latency as "time" and the waiters' CPU use as "cpu".
  */
-bool turn_steps(const struct bench_case *owner, struct session *session, json_t *metrics);
+bool trial_run_idle(const struct bench_case *spec, struct session *session, uint64_t ns,
+                    json_t *metrics);
 
-void turn_record(json_t *metrics, const char *metric, double value);
+/*
+ * Runs the number of steps that the load gives, and records their total "time" and "cpu". The case
+ * must have two subjects. After each trial both have made the same steps, so the trial fails if
+ * they report different values of `state`.
+ */
+bool trial_run_steps(const struct bench_case *spec, struct session *session, json_t *metrics);
 
-/* From the last command's start until its last party was done. */
-double turn_wall_ns(const struct session *session);
+void trial_record(json_t *metrics, const char *metric, double value);
 
-/* The CPU time of that command's parties, as a percentage of one CPU. */
-void turn_record_cpu(const struct session *session, json_t *metrics);
+/* Returns the time from the start of the last command until its last participant finished. */
+double trial_wall_ns(const struct session *session);
+
+/* Records the participants' CPU time during the last command as "cpu", in percent of one CPU. */
+void trial_record_cpu(const struct session *session, json_t *metrics);
 
 #endif

@@ -1,5 +1,5 @@
-# The peers of `lull bench`: one small program for each that is installed. They go in the build's
-# peers folder, where the tool looks for them, and are never installed.
+# The peers of `lull bench`: one small program for each library that is found. They go in the
+# build's peers folder, where the harness finds them, and are never installed.
 
 set(LULL_PEERS_DIR ${PROJECT_BINARY_DIR}/peers)
 file(MAKE_DIRECTORY ${LULL_PEERS_DIR})
@@ -30,7 +30,7 @@ if(PEER_CK_FOUND)
   lull_peer(ck SOURCES ck.c LINK PkgConfig::PEER_CK)
 endif()
 
-# By soname, since LLVM's folder has a libgomp.so that is really libomp.
+# These are found by soname, since LLVM's folder has a libgomp.so that is really libomp.
 find_library(PEER_LIBGOMP libgomp.so.1)
 if(PEER_LIBGOMP)
   lull_peer(libgomp SOURCES openmp.c LINK ${PEER_LIBGOMP})
@@ -63,7 +63,7 @@ if(PEER_UCX_FOUND)
   lull_peer(ucx SOURCES ucx.c LINK PkgConfig::PEER_UCX ucs)
 endif()
 
-# It wants the flags of the compiler that built it, with each repeated --param kept.
+# GASNet needs the flags that it was built with. SHELL: keeps CMake from merging repeated --param.
 pkg_check_modules(PEER_GASNET QUIET gasnet-smp-seq)
 if(PEER_GASNET_FOUND)
   lull_peer(gasnet SOURCES gasnet.c LINK ${PEER_GASNET_LINK_LIBRARIES})

@@ -1,12 +1,12 @@
-/* Concurrency Kit's dissemination barrier or, with central=1, its centralized one. Both spin. */
+/* Concurrency Kit's dissemination barrier or, with `central=1`, its centralized one. Both spin. */
 #include "harness/participant/barrier_loop.h"
 
 #include <ck_barrier.h>
 #include <stdalign.h>
 
-static unsigned parties;
+static unsigned participants;
 static struct {
-    alignas(BENCH_LINE_BYTES) ck_barrier_centralized_t barrier;
+    alignas(BENCH_CACHE_LINE_BYTES) ck_barrier_centralized_t barrier;
 } central = {CK_BARRIER_CENTRALIZED_INITIALIZER};
 static ck_barrier_dissemination_t *dissemination;
 
@@ -16,7 +16,7 @@ static _Thread_local ck_barrier_dissemination_state_t dissemination_state;
 static void wait_centrally(unsigned index)
 {
     (void)index;
-    ck_barrier_centralized(&central.barrier, &central_state, parties);
+    ck_barrier_centralized(&central.barrier, &central_state, participants);
 }
 
 static void wait_by_dissemination(unsigned index)
@@ -28,19 +28,20 @@ static void wait_by_dissemination(unsigned index)
 static void run(unsigned index)
 {
     ck_barrier_dissemination_subscribe(dissemination, &dissemination_state);
-    meet_serve(index, party_option("central", 0) ? wait_centrally : wait_by_dissemination);
+    barrier_loop_serve(index,
+                       participant_option("central", 0) ? wait_centrally : wait_by_dissemination);
 }
 
 int main(int argc, char **argv)
 {
-    party_init(argc, argv);
-    parties = party_count();
-    ck_barrier_dissemination_flag_t **flags = bench_allocate(parties, sizeof(void *));
-    for (unsigned i = 0; i < parties; i++)
-        flags[i] = bench_allocate(ck_barrier_dissemination_size(parties), sizeof **flags);
-    dissemination = bench_allocate(parties, sizeof *dissemination);
-    ck_barrier_dissemination_init(dissemination, flags, parties);
-    meet_prepare();
-    party_threads(run);
+    participant_init(argc, argv);
+    participants = participant_count();
+    ck_barrier_dissemination_flag_t **flags = bench_allocate(participants, sizeof(void *));
+    for (unsigned i = 0; i < participants; i++)
+        flags[i] = bench_allocate(ck_barrier_dissemination_size(participants), sizeof **flags);
+    dissemination = bench_allocate(participants, sizeof *dissemination);
+    ck_barrier_dissemination_init(dissemination, flags, participants);
+    barrier_loop_init();
+    participant_run_threads(run);
     return 0;
 }

@@ -1,6 +1,7 @@
 /*
- * An OpenMP runtime's barrier. The program makes the calls that GCC makes for `omp parallel` and
- * `omp barrier`. libgomp and libomp both have them, so either can be linked with either compiler.
+ * An OpenMP runtime's barrier. The program directly makes the calls that GCC generates for `omp
+ * parallel` and `omp barrier`. libgomp and libomp both provide them, so either runtime can be
+ * measured with either compiler.
  */
 #include "harness/participant/barrier_loop.h"
 
@@ -18,15 +19,16 @@ static void wait_for_team(unsigned index)
 static void run(void *arg)
 {
     (void)arg;
-    if ((unsigned)omp_get_num_threads() != party_count())
-        party_die("the team has %d threads instead of %u", omp_get_num_threads(), party_count());
-    meet_serve((unsigned)omp_get_thread_num(), wait_for_team);
+    if ((unsigned)omp_get_num_threads() != participant_count())
+        participant_die("the team has %d threads instead of %u", omp_get_num_threads(),
+                        participant_count());
+    barrier_loop_serve((unsigned)omp_get_thread_num(), wait_for_team);
 }
 
 int main(int argc, char **argv)
 {
-    party_init(argc, argv);
-    meet_prepare();
-    GOMP_parallel(run, NULL, party_count(), 0);
+    participant_init(argc, argv);
+    barrier_loop_init();
+    GOMP_parallel(run, NULL, participant_count(), 0);
     return 0;
 }

@@ -1,5 +1,5 @@
-/* Reading a clock over and over. */
-#include "harness/participant/participant.h"
+/* Reads the clock that the option `clock` names, over and over. */
+#include "harness/participant/leader.h"
 #include "subjects/subjects.h"
 #include "sys/cpu.h"
 
@@ -11,7 +11,7 @@
     {                                                                                              \
         (void)last;                                                                                \
         uint64_t sum = 0;                                                                          \
-        for (unsigned i = 0; i < PARTY_BATCH; i++)                                                 \
+        for (unsigned i = 0; i < LEADER_BATCH_SIZE; i++)                                           \
             sum += (read);                                                                         \
         *(volatile uint64_t *)arg = sum;                                                           \
     }
@@ -26,7 +26,7 @@ void serve_clock(void)
 {
     static const struct {
         const char *name;
-        party_round_fn batch;
+        leader_round_fn batch;
     } CLOCKS[] = {{"ticks", read_ticks},
                   {"ordered", read_ordered},
                   {"now", read_now},
@@ -34,10 +34,10 @@ void serve_clock(void)
                   {"clock_gettime", read_clock_gettime}};
     uint64_t sink = 0;
     for (size_t i = 0; i < BENCH_COUNT(CLOCKS); i++) {
-        if (party_option_is("clock", CLOCKS[i].name)) {
-            party_serve_batches(0, CLOCKS[i].batch, &sink);
+        if (participant_option_is("clock", CLOCKS[i].name)) {
+            leader_serve_batches(0, CLOCKS[i].batch, &sink);
             return;
         }
     }
-    party_die("no such clock");
+    participant_die("no such clock");
 }

@@ -1,5 +1,6 @@
-/* A rank in a job's barrier and allreduce. */
+/* A rank of a lull job that runs the benchmark of barriers and allreduces. */
 #include "harness/participant/collective_loop.h"
+#include "subjects/check.h"
 #include "subjects/subjects.h"
 
 #include <lull/job.h>
@@ -8,19 +9,20 @@ static lull_job *job;
 
 static void barrier(void)
 {
-    subjects_check(lull_job_barrier(job, LULL_FOREVER));
+    must_succeed(lull_job_barrier(job, LULL_FOREVER));
 }
 
-static uint64_t sum(uint64_t own)
+static uint64_t sum(uint64_t value)
 {
-    uint64_t all = 0;
-    subjects_check(lull_job_allreduce(job, &own, &all, 1, LULL_UINT64, LULL_SUM, LULL_FOREVER));
-    return all;
+    uint64_t total = 0;
+    must_succeed(lull_job_allreduce(job, &value, &total, 1, LULL_UINT64, LULL_SUM, LULL_FOREVER));
+    return total;
 }
 
 void serve_job_collectives(void)
 {
-    subjects_check(lull_job_join(NULL, LULL_FOREVER, &job));
-    together_serve(&(struct together){barrier, sum, .index = (unsigned)lull_job_rank(job)});
-    subjects_check(lull_job_leave(job, LULL_FOREVER));
+    must_succeed(lull_job_join(NULL, LULL_FOREVER, &job));
+    collective_loop_serve(
+        &(struct collective_loop){barrier, sum, .index = (unsigned)lull_job_rank(job)});
+    must_succeed(lull_job_leave(job, LULL_FOREVER));
 }

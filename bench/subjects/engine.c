@@ -1,5 +1,9 @@
-/* An idle engine with one source, `timers` timers and `descriptors` descriptors. */
-#include "harness/participant/participant.h"
+/*
+ * Measures a pass of an idle engine that has one source, `timers` timers and `descriptors`
+ * descriptors. With `pending=0` the source has no `pending` callback.
+ */
+#include "harness/participant/leader.h"
+#include "subjects/check.h"
 #include "subjects/subjects.h"
 
 #include <lull/lull.h>
@@ -27,23 +31,23 @@ static void fire(lull_timer *timer, void *arg)
 {
     (void)timer;
     (void)arg;
-    party_die("a timer fired early");
+    participant_die("a timer fired early");
 }
 
 static void read_descriptor(lull_descriptor *descriptor, unsigned events, void *arg)
 {
     (void)descriptor;
     (void)arg;
-    party_die("a quiet descriptor had the events %#x", events);
+    participant_die("an idle descriptor reported the events %#x", events);
 }
 
 void subjects_idle_passes(void *engine, bool last)
 {
     (void)last;
-    for (unsigned i = 0; i < PARTY_BATCH; i++) {
+    for (unsigned i = 0; i < LEADER_BATCH_SIZE; i++) {
         int result = lull_progress(engine);
         if (result < 0)
-            subjects_check(result);
+            must_succeed(result);
     }
 }
 
@@ -53,7 +57,7 @@ static void add_timers(lull_engine *engine, unsigned count)
         .size = sizeof options, .fire = fire, .deadline = lull_now() + FAR_AHEAD_NS};
     for (unsigned i = 0; i < count; i++) {
         options.deadline += BENCH_MS;
-        subjects_check(lull_timer_add(engine, &options, NULL));
+        must_succeed(lull_timer_add(engine, &options, NULL));
     }
 }
 
@@ -63,8 +67,8 @@ static void add_descriptors(lull_engine *engine, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         options.fd = eventfd(0, EFD_CLOEXEC);
         if (options.fd < 0)
-            party_die("cannot open %u descriptors: %s", count, strerror(errno));
-        subjects_check(lull_descriptor_add(engine, &options, NULL));
+            participant_die("cannot open %u descriptors: %s", count, strerror(errno));
+        must_succeed(lull_descriptor_add(engine, &options, NULL));
     }
 }
 
@@ -72,15 +76,15 @@ void serve_engine_passes(void)
 {
     static atomic_int queued;
     lull_engine *engine = NULL;
-    subjects_check(lull_engine_create(NULL, &engine));
+    must_succeed(lull_engine_create(NULL, &engine));
     lull_source_options source = {.size = sizeof source,
                                   .name = "idle",
                                   .arg = &queued,
                                   .poll = poll_queue,
-                                  .pending = party_option("pending", 1) ? is_pending : NULL};
-    subjects_check(lull_source_add(engine, &source, NULL));
-    add_timers(engine, party_option("timers", 1));
-    add_descriptors(engine, party_option("descriptors", 0));
-    party_serve_batches(0, subjects_idle_passes, engine);
+                                  .pending = participant_option("pending", 1) ? is_pending : NULL};
+    must_succeed(lull_source_add(engine, &source, NULL));
+    add_timers(engine, participant_option("timers", 1));
+    add_descriptors(engine, participant_option("descriptors", 0));
+    leader_serve_batches(0, subjects_idle_passes, engine);
     lull_engine_destroy(engine);
 }

@@ -1,11 +1,12 @@
 /*
- * The baselines: a flag and a barrier under each fixed policy, and pthread's barrier. None calls
- * lull.
+ * The baselines: a flag and a barrier under each fixed waiting policy, and pthread's barrier. None
+ * of them calls lull. The option `policy` is "spin", "yield" or "futex", and `spin-ns` adds a
+ * period of spinning first.
  *
- * A flag is one futex word: its value, shifted left, and a low bit that says that somebody sleeps.
- * A waiter sets that bit by compare-and-swap and a poster clears it by exchange, so the poster sees
- * every sleeper, and makes a system call for nobody else. Where nobody can sleep, posting is a
- * plain store.
+ * A flag is one futex word. It holds the flag's value shifted left by one, and a low bit that is
+ * set while a waiter sleeps. A waiter sets that bit by compare-and-swap, and the thread that posts
+ * a value clears it by exchange. So that thread sees every sleeping waiter, and makes no system
+ * call when there is none. Under a policy that never sleeps, posting is a plain store.
  */
 #include "harness/participant/barrier_loop.h"
 #include "harness/participant/channel.h"
@@ -22,54 +23,61 @@
 #include <unistd.h>
 
 enum {
-    SLEEPER = 1,
-    LOOKS_A_CLOCK_READ = 16,
-    /* Up to here, saving a cache miss is worth the waiters' disturbing those who arrive. */
-    MOST_PARTIES_ON_ONE_LINE = 4
+    HAS_SLEEPER = 1,
+    POLLS_PER_CLOCK_READ = 16,
+    /*
+     * With this many participants or fewer, the barrier's flag shares a cache line with its
+     * counter. That saves a cache miss, which outweighs the way that polling waiters slow down
+     * arrivals.
+     */
+    MAX_PARTICIPANTS_ON_ONE_LINE = 4
 };
 
 static struct {
-    alignas(BENCH_LINE_BYTES) enum {
+    alignas(BENCH_CACHE_LINE_BYTES) enum {
         SPIN,
         YIELD,
         FUTEX
     } kind;
     uint64_t spin_ns;
     int futex_flags;
-    unsigned parties;
+    unsigned participants;
 } policy;
 
 static void choose_policy(bool is_shared)
 {
     policy.kind = FUTEX;
-    if (party_option_is("policy", "spin"))
+    if (participant_option_is("policy", "spin"))
         policy.kind = SPIN;
-    else if (party_option_is("policy", "yield"))
+    else if (participant_option_is("policy", "yield"))
         policy.kind = YIELD;
-    policy.spin_ns = party_option("spin-ns", 0);
+    policy.spin_ns = participant_option("spin-ns", 0);
     policy.futex_flags = is_shared ? 0 : FUTEX_PRIVATE_FLAG;
-    policy.parties = party_count();
+    policy.participants = participant_count();
 }
 
-/* Release, for look()'s acquire: what the poster wrote before is visible to the waiter. */
+/*
+ * The release pairs with the acquire in read_flag(), so a waiter sees the poster's earlier writes.
+ */
 static inline void post(_Atomic uint32_t *flag, uint32_t value)
 {
     if (policy.kind != FUTEX)
         atomic_store_explicit(flag, value << 1, memory_order_release);
-    else if (atomic_exchange_explicit(flag, value << 1, memory_order_release) & SLEEPER)
+    else if (atomic_exchange_explicit(flag, value << 1, memory_order_release) & HAS_SLEEPER)
         syscall(SYS_futex, flag, FUTEX_WAKE | policy.futex_flags, INT_MAX, NULL, NULL, 0);
 }
 
-static inline uint32_t look(_Atomic uint32_t *flag)
+static inline uint32_t read_flag(_Atomic uint32_t *flag)
 {
     return atomic_load_explicit(flag, memory_order_acquire) >> 1;
 }
 
-static uint32_t spin_for_a_while(_Atomic uint32_t *flag, uint32_t old)
+/* Spins for about `spin_ns`. Returns the flag's new value, or `old` if it has not changed. */
+static uint32_t spin_until_timeout(_Atomic uint32_t *flag, uint32_t old)
 {
     for (uint64_t end = 0;;) {
-        for (unsigned i = 0; i < LOOKS_A_CLOCK_READ; i++) {
-            uint32_t value = look(flag);
+        for (unsigned i = 0; i < POLLS_PER_CLOCK_READ; i++) {
+            uint32_t value = read_flag(flag);
             if (value != old)
                 return value;
             lull_cpu_relax();
@@ -85,7 +93,7 @@ static uint32_t spin_for_a_while(_Atomic uint32_t *flag, uint32_t old)
 static void sleep_on(_Atomic uint32_t *flag, uint32_t old)
 {
     uint32_t word = old << 1;
-    uint32_t marked = word | SLEEPER;
+    uint32_t marked = word | HAS_SLEEPER;
     if (atomic_compare_exchange_strong_explicit(flag, &word, marked, memory_order_relaxed,
                                                 memory_order_relaxed) ||
         word == marked)
@@ -94,8 +102,8 @@ static void sleep_on(_Atomic uint32_t *flag, uint32_t old)
 
 static inline uint32_t await_change(_Atomic uint32_t *flag, uint32_t old)
 {
-    uint32_t value = policy.spin_ns != 0 ? spin_for_a_while(flag, old) : look(flag);
-    for (; value == old; value = look(flag)) {
+    uint32_t value = policy.spin_ns != 0 ? spin_until_timeout(flag, old) : read_flag(flag);
+    for (; value == old; value = read_flag(flag)) {
         if (policy.kind == SPIN)
             lull_cpu_relax();
         else if (policy.kind == YIELD)
@@ -107,11 +115,11 @@ static inline uint32_t await_change(_Atomic uint32_t *flag, uint32_t old)
 }
 
 struct inbox {
-    alignas(BENCH_LINE_BYTES) _Atomic uint32_t flag;
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint32_t flag;
 };
 
-struct flag_link {
-    struct link link;
+struct flag_channel {
+    struct channel channel;
     _Atomic uint32_t *own;
     _Atomic uint32_t *partner;
     uint32_t seen;
@@ -119,56 +127,60 @@ struct flag_link {
 
 static struct inbox *inboxes;
 
-static void send_flag(struct link *link, unsigned count)
+static void send_flag(struct channel *channel, unsigned count)
 {
     (void)count;
-    const struct flag_link *self = link->arg;
-    post(self->partner, (uint32_t)link->out[0]);
+    const struct flag_channel *self = channel->arg;
+    post(self->partner, (uint32_t)channel->out[0]);
 }
 
-static void receive_flag(struct link *link)
+static void receive_flag(struct channel *channel)
 {
-    struct flag_link *self = link->arg;
+    struct flag_channel *self = channel->arg;
     self->seen = await_change(self->own, self->seen);
     uint64_t message = self->seen;
-    link_take(link, &message, sizeof message);
+    channel_deliver(channel, &message, sizeof message);
 }
 
 static void run_flags(unsigned index)
 {
-    struct flag_link self = {
-        .link = {.send = send_flag, .receive = receive_flag, .arg = &self, .index = index},
+    struct flag_channel self = {
+        .channel = {.send = send_flag, .receive = receive_flag, .arg = &self, .index = index},
         .own = &inboxes[index].flag,
         .partner = &inboxes[index ^ 1].flag};
-    link_serve(&self.link);
+    channel_serve(&self.channel);
 }
 
 void serve_fixed_flags(void)
 {
-    unsigned rank = party_option("rank", UINT_MAX);
+    unsigned rank = participant_option("rank", UINT_MAX);
     choose_policy(rank != UINT_MAX);
-    inboxes = party_shared();
+    inboxes = participant_map_shared();
     if (rank != UINT_MAX)
         run_flags(rank);
     else
-        party_threads(run_flags);
+        participant_run_threads(run_flags);
 }
 
 static struct {
-    alignas(BENCH_LINE_BYTES) _Atomic uint32_t arrived;
-    _Atomic uint32_t near_flag;
-    alignas(BENCH_LINE_BYTES) _Atomic uint32_t far_flag;
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint32_t arrived;
+    _Atomic uint32_t same_line_flag;
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint32_t own_line_flag;
 } central;
 
+/* A centralized, sense-reversing barrier. */
 static void wait_at_central(unsigned index)
 {
     (void)index;
     static _Thread_local uint32_t phase;
-    _Atomic uint32_t *flag =
-        policy.parties <= MOST_PARTIES_ON_ONE_LINE ? &central.near_flag : &central.far_flag;
-    /* The last to arrive acquires what each of the others released, and posts it on. */
+    _Atomic uint32_t *flag = policy.participants <= MAX_PARTICIPANTS_ON_ONE_LINE
+                                 ? &central.same_line_flag
+                                 : &central.own_line_flag;
+    /*
+     * The last thread to arrive acquires the others' writes here, and releases them all in post().
+     */
     if (atomic_fetch_add_explicit(&central.arrived, 1, memory_order_acq_rel) + 1 ==
-        policy.parties) {
+        policy.participants) {
         atomic_store_explicit(&central.arrived, 0, memory_order_relaxed);
         post(flag, phase ^ 1);
     } else {
@@ -179,17 +191,17 @@ static void wait_at_central(unsigned index)
 
 static void run_central(unsigned index)
 {
-    meet_serve(index, wait_at_central);
+    barrier_loop_serve(index, wait_at_central);
 }
 
 void serve_fixed_barrier(void)
 {
     choose_policy(false);
-    meet_prepare();
-    party_threads(run_central);
+    barrier_loop_init();
+    participant_run_threads(run_central);
 }
 
-static alignas(BENCH_LINE_BYTES) pthread_barrier_t posix_barrier;
+static alignas(BENCH_CACHE_LINE_BYTES) pthread_barrier_t posix_barrier;
 
 static void wait_at_posix(unsigned index)
 {
@@ -199,13 +211,13 @@ static void wait_at_posix(unsigned index)
 
 static void run_posix(unsigned index)
 {
-    meet_serve(index, wait_at_posix);
+    barrier_loop_serve(index, wait_at_posix);
 }
 
 void serve_pthread_barrier(void)
 {
-    if (pthread_barrier_init(&posix_barrier, NULL, party_count()) != 0)
-        party_die("cannot make a pthread barrier");
-    meet_prepare();
-    party_threads(run_posix);
+    if (pthread_barrier_init(&posix_barrier, NULL, participant_count()) != 0)
+        participant_die("cannot make a pthread barrier");
+    barrier_loop_init();
+    participant_run_threads(run_posix);
 }

@@ -1,10 +1,14 @@
 /*
- * Party 0 asks now and then, while party 1 computes for the whole turn and calls nothing. A third
- * thread answers: a job's progress thread, or one that sleeps on a futex. With `busy=1` a job's
- * party 0 asks without a pause, and party 1 waits in the engine. A link will not do for that, since
- * its handler must run on the thread that waits. `thread=0` leaves the progress threads out.
+ * Measures how quickly a background thread answers requests. Participant 0 sends a request now and
+ * then, while participant 1 computes for the whole trial and calls no library. A third thread
+ * answers: either the job's progress thread or, in the baseline, a thread that sleeps on a futex.
+ *
+ * With `busy=1`, participant 0 of a job sends requests without pausing, and participant 1 waits in
+ * the engine. That case cannot use channel.h, whose handler must run on the waiting thread.
+ * `thread=0` leaves out the progress threads.
  */
-#include "harness/participant/participant.h"
+#include "harness/participant/leader.h"
+#include "subjects/check.h"
 #include "subjects/subjects.h"
 
 #include <lull/job.h>
@@ -19,69 +23,72 @@
 #include <unistd.h>
 
 enum {
-    ASK,
-    ANSWER
+    HANDLER_REQUEST,
+    HANDLER_REPLY
 };
 
 enum {
-    /* Several times the longest spin, so that whoever answers has gone back to sleep. */
+    /*
+     * The pause between requests is several times the longest spin, so the responder is asleep
+     * again.
+     */
     PAUSE_US = 500,
-    /* In a question's number: the turn ends with it. */
+    /* This bit of a request's number marks the last request of the trial. */
     IS_LAST = 1,
-    MOST_REQUESTS = 4096,
-    STEPS_A_CLOCK_READ = 1000
+    MAX_REQUESTS = 4096,
+    STEPS_PER_CLOCK_READ = 1000
 };
 
 static struct {
-    alignas(BENCH_LINE_BYTES) _Atomic uint32_t question;
-    alignas(BENCH_LINE_BYTES) _Atomic uint32_t answer;
-    alignas(BENCH_LINE_BYTES) uint32_t asked;
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint32_t request;
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint32_t reply;
+    alignas(BENCH_CACHE_LINE_BYTES) uint32_t last_request;
     atomic_bool is_over;
-    void (*ask)(void);
+    void (*round_trip)(void);
     lull_job *job;
-} talk;
+} state;
 
 static void compute_until(uint64_t end)
 {
     while (bench_now() < end)
-        bench_work(STEPS_A_CLOCK_READ);
+        bench_work(STEPS_PER_CLOCK_READ);
 }
 
-static void lead(struct party_turn *turn, void *arg)
+static void time_requests(struct participant_trial *trial, void *arg)
 {
     (void)arg;
-    uint64_t *samples = bench_allocate(MOST_REQUESTS, sizeof *samples);
+    uint64_t *samples = bench_allocate(MAX_REQUESTS, sizeof *samples);
     size_t count = 0;
     uint64_t sum = 0;
     do {
         compute_until(bench_now() + PAUSE_US * BENCH_US);
-        talk.asked += 2;
+        state.last_request += 2;
         uint64_t start = bench_now();
-        talk.ask();
+        state.round_trip();
         samples[count] = bench_now() - start;
         sum += samples[count++];
-    } while (count < MOST_REQUESTS && bench_now() + 2 * PAUSE_US * BENCH_US < turn->end);
-    party_report(turn, "mean", sum / count);
-    party_report_quantiles(turn, samples, count, 1);
+    } while (count < MAX_REQUESTS && bench_now() + 2 * PAUSE_US * BENCH_US < trial->end);
+    participant_report(trial, "mean", sum / count);
+    leader_report_quantiles(trial, samples, count, 1);
     free(samples);
 }
 
-static void compute(struct party_turn *turn, void *arg)
+static void compute(struct participant_trial *trial, void *arg)
 {
     (void)arg;
-    compute_until(turn->end);
+    compute_until(trial->end);
 }
 
 static void serve(unsigned index)
 {
-    party_serve(index, index == 0 ? lead : compute, NULL);
+    participant_serve(index, index == 0 ? time_requests : compute, NULL);
 }
 
-/* The number is the whole message, so nothing else needs ordering. */
-static bool is_answered(void *arg)
+/* The number is the whole message, so a relaxed load is enough. */
+static bool has_reply(void *arg)
 {
     (void)arg;
-    return atomic_load_explicit(&talk.answer, memory_order_relaxed) == talk.asked;
+    return atomic_load_explicit(&state.reply, memory_order_relaxed) == state.last_request;
 }
 
 static uint32_t number_in(const lull_message *message)
@@ -91,99 +98,101 @@ static uint32_t number_in(const lull_message *message)
     return number;
 }
 
-static void on_question(lull_job *job, const lull_message *message, void *arg)
+static void on_request(lull_job *job, const lull_message *message, void *arg)
 {
     (void)job;
     (void)arg;
-    subjects_check(lull_reply(message, ANSWER, message->data, message->size, 0));
+    must_succeed(lull_reply(message, HANDLER_REPLY, message->data, message->size, 0));
     if (number_in(message) & IS_LAST)
-        atomic_store_explicit(&talk.is_over, true, memory_order_relaxed);
+        atomic_store_explicit(&state.is_over, true, memory_order_relaxed);
 }
 
-static void on_answer(lull_job *job, const lull_message *message, void *arg)
+static void on_reply(lull_job *job, const lull_message *message, void *arg)
 {
     (void)job;
     (void)arg;
-    atomic_store_explicit(&talk.answer, number_in(message), memory_order_relaxed);
+    atomic_store_explicit(&state.reply, number_in(message), memory_order_relaxed);
 }
 
-static void ask_rank(void)
+static void round_trip_to_rank(void)
 {
-    subjects_check(lull_send(talk.job, 1, ASK, &talk.asked, sizeof talk.asked, 0, LULL_FOREVER));
-    subjects_check(lull_progress_until(lull_job_engine(talk.job), is_answered, NULL, LULL_FOREVER));
+    must_succeed(lull_send(state.job, 1, HANDLER_REQUEST, &state.last_request,
+                           sizeof state.last_request, 0, LULL_FOREVER));
+    must_succeed(lull_progress_until(lull_job_engine(state.job), has_reply, NULL, LULL_FOREVER));
 }
 
 static void busy_round(void *arg, bool last)
 {
     (void)arg;
-    talk.asked = ((talk.asked | IS_LAST) + 1) | last;
-    ask_rank();
+    state.last_request = ((state.last_request | IS_LAST) + 1) | last;
+    round_trip_to_rank();
 }
 
 static bool is_over(void *arg)
 {
     (void)arg;
-    return atomic_load_explicit(&talk.is_over, memory_order_relaxed);
+    return atomic_load_explicit(&state.is_over, memory_order_relaxed);
 }
 
-static void play_busily(struct party_turn *turn, void *arg)
+static void run_busy_trial(struct participant_trial *trial, void *arg)
 {
-    if (lull_job_rank(talk.job) == 0) {
-        party_lead(turn, busy_round, arg, 2);
+    if (lull_job_rank(state.job) == 0) {
+        leader_run(trial, busy_round, arg, 2);
         return;
     }
-    subjects_check(lull_progress_until(lull_job_engine(talk.job), is_over, NULL, LULL_FOREVER));
-    atomic_store_explicit(&talk.is_over, false, memory_order_relaxed);
+    must_succeed(lull_progress_until(lull_job_engine(state.job), is_over, NULL, LULL_FOREVER));
+    atomic_store_explicit(&state.is_over, false, memory_order_relaxed);
 }
 
 void serve_job_requests(void)
 {
-    static const lull_handler_fn HANDLERS[] = {[ASK] = on_question, [ANSWER] = on_answer};
+    static const lull_handler_fn HANDLERS[] = {
+        [HANDLER_REQUEST] = on_request, [HANDLER_REPLY] = on_reply};
     lull_job_options options = {
         .size = sizeof options, .handlers = HANDLERS, .handler_count = BENCH_COUNT(HANDLERS)};
-    subjects_check(lull_job_join(&options, LULL_FOREVER, &talk.job));
-    talk.ask = ask_rank;
-    int rank = lull_job_rank(talk.job);
-    bool is_busy = party_option("busy", 0);
-    if (party_option("thread", 1) && (is_busy || rank != 0))
-        subjects_check(lull_progress_thread_start(lull_job_engine(talk.job), NULL));
+    must_succeed(lull_job_join(&options, LULL_FOREVER, &state.job));
+    state.round_trip = round_trip_to_rank;
+    int rank = lull_job_rank(state.job);
+    bool is_busy = participant_option("busy", 0);
+    if (participant_option("thread", 1) && (is_busy || rank != 0))
+        must_succeed(lull_progress_thread_start(lull_job_engine(state.job), NULL));
     if (is_busy)
-        party_serve((unsigned)rank, play_busily, NULL);
+        participant_serve((unsigned)rank, run_busy_trial, NULL);
     else
         serve((unsigned)rank);
-    subjects_check(lull_job_leave(talk.job, LULL_FOREVER));
+    must_succeed(lull_job_leave(state.job, LULL_FOREVER));
 }
 
-static void wake_answerer(uint32_t number)
+static void wake_responder(uint32_t number)
 {
-    atomic_store_explicit(&talk.question, number, memory_order_relaxed);
-    syscall(SYS_futex, &talk.question, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    atomic_store_explicit(&state.request, number, memory_order_relaxed);
+    syscall(SYS_futex, &state.request, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
 }
 
-static void *answer_from_futex(void *arg)
+static void *respond_from_futex(void *arg)
 {
     for (uint32_t seen = 0; seen != UINT32_MAX;) {
-        syscall(SYS_futex, &talk.question, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
-        seen = atomic_load_explicit(&talk.question, memory_order_relaxed);
-        atomic_store_explicit(&talk.answer, seen, memory_order_relaxed);
+        syscall(SYS_futex, &state.request, FUTEX_WAIT_PRIVATE, seen, NULL, NULL, 0);
+        seen = atomic_load_explicit(&state.request, memory_order_relaxed);
+        atomic_store_explicit(&state.reply, seen, memory_order_relaxed);
     }
     return arg;
 }
 
-static void ask_thread(void)
+static void round_trip_to_thread(void)
 {
-    wake_answerer(talk.asked);
-    while (!is_answered(NULL)) {
+    wake_responder(state.last_request);
+    while (!has_reply(NULL)) {
     }
 }
 
 void serve_futex_requests(void)
 {
-    pthread_t answerer;
-    if (pthread_create(&answerer, NULL, answer_from_futex, NULL) != 0)
-        party_die("cannot start a thread");
-    talk.ask = ask_thread;
-    party_threads(serve);
-    wake_answerer(UINT32_MAX);
-    pthread_join(answerer, NULL);
+    pthread_t responder;
+    if (pthread_create(&responder, NULL, respond_from_futex, NULL) != 0)
+        participant_die("cannot start a thread");
+    state.round_trip = round_trip_to_thread;
+    participant_run_threads(serve);
+    wake_responder(UINT32_MAX);
+    pthread_join(responder, NULL);
 }

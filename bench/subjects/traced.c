@@ -1,15 +1,17 @@
-/* Subjects that write a trace. Its file loses its name at once, so nothing can be left behind. */
+/*
+ * Subjects that run with tracing on. The trace file is unlinked as soon as it is open, so that a
+ * subject that is killed leaves nothing behind.
+ */
 #include "harness/participant/participant.h"
+#include "subjects/check.h"
 #include "subjects/subjects.h"
 
 #include <lull/wait.h>
 
-#include <errno.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
 {
@@ -21,18 +23,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 static void start_tracing(void)
 {
-    const char *parent = getenv("TMPDIR");
-    char folder[PATH_MAX] = "";
-    words_append(folder, sizeof folder, "%s/lull-bench-XXXXXX",
-                 parent != NULL && *parent != '\0' ? parent : "/tmp");
-    if (mkdtemp(folder) == NULL) {
-        party_die("cannot make %s: %s", folder, strerror(errno));
-    }
+    char folder[PATH_MAX];
+    bench_make_temp_folder(folder, sizeof folder);
     setenv("LULL_TRACE", folder, 1);
+    /* Initialising the first lull object makes the library open its trace file. */
     lull_event event;
     int result = lull_event_init(&event, 0);
     nftw(folder, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
-    subjects_check(result);
+    must_succeed(result);
 }
 
 void serve_traced_events(void)

@@ -1,6 +1,7 @@
-/* lull's waits among threads: events, polling and the barrier. */
+/* Subjects for lull's waits among threads: events, lull_poll_until() and the barrier. */
 #include "harness/participant/barrier_loop.h"
 #include "harness/participant/channel.h"
+#include "subjects/check.h"
 #include "subjects/subjects.h"
 
 #include <lull/lull.h>
@@ -9,12 +10,12 @@
 #include <stdatomic.h>
 
 struct inbox {
-    alignas(BENCH_LINE_BYTES) _Atomic uint64_t message;
-    alignas(BENCH_LINE_BYTES) lull_event event;
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint64_t message;
+    alignas(BENCH_CACHE_LINE_BYTES) lull_event event;
 };
 
-struct inbox_link {
-    struct link link;
+struct inbox_channel {
+    struct channel channel;
     struct inbox *own;
     struct inbox *partner;
     uint64_t seen;
@@ -22,10 +23,10 @@ struct inbox_link {
 
 static struct inbox *inboxes;
 
-/* The message is the word itself, so nothing else needs ordering. */
+/* The word is the whole message, so a relaxed load is enough. */
 static bool has_message(void *arg)
 {
-    struct inbox_link *self = arg;
+    struct inbox_channel *self = arg;
     uint64_t message = atomic_load_explicit(&self->own->message, memory_order_relaxed);
     if (message == self->seen)
         return false;
@@ -33,82 +34,84 @@ static bool has_message(void *arg)
     return true;
 }
 
-static void send_silently(struct link *link, unsigned count)
+static void send_without_notify(struct channel *channel, unsigned count)
 {
     (void)count;
-    const struct inbox_link *self = link->arg;
-    atomic_store_explicit(&self->partner->message, link->out[0], memory_order_relaxed);
+    const struct inbox_channel *self = channel->arg;
+    atomic_store_explicit(&self->partner->message, channel->out[0], memory_order_relaxed);
 }
 
-static void send_and_notify(struct link *link, unsigned count)
+static void send_and_notify(struct channel *channel, unsigned count)
 {
-    const struct inbox_link *self = link->arg;
-    send_silently(link, count);
+    const struct inbox_channel *self = channel->arg;
+    send_without_notify(channel, count);
     lull_event_notify(&self->partner->event);
 }
 
-static void receive_by_event(struct link *link)
+static void receive_by_event(struct channel *channel)
 {
-    struct inbox_link *self = link->arg;
-    subjects_check(lull_event_wait(&self->own->event, has_message, self, LULL_FOREVER));
-    link_take(link, &self->seen, sizeof self->seen);
+    struct inbox_channel *self = channel->arg;
+    must_succeed(lull_event_wait(&self->own->event, has_message, self, LULL_FOREVER));
+    channel_deliver(channel, &self->seen, sizeof self->seen);
 }
 
-static void receive_by_polling(struct link *link)
+static void receive_by_polling(struct channel *channel)
 {
-    struct inbox_link *self = link->arg;
-    subjects_check(lull_poll_until(has_message, self, LULL_FOREVER));
-    link_take(link, &self->seen, sizeof self->seen);
+    struct inbox_channel *self = channel->arg;
+    must_succeed(lull_poll_until(has_message, self, LULL_FOREVER));
+    channel_deliver(channel, &self->seen, sizeof self->seen);
 }
 
-static void run_link(struct link link)
+static void run_channel(struct channel channel)
 {
-    struct inbox_link self = {
-        .link = link, .own = &inboxes[link.index], .partner = &inboxes[link.index ^ 1]};
-    self.link.arg = &self;
-    link_serve(&self.link);
+    struct inbox_channel self = {
+        .channel = channel, .own = &inboxes[channel.index], .partner = &inboxes[channel.index ^ 1]};
+    self.channel.arg = &self;
+    channel_serve(&self.channel);
 }
 
 static void run_events(unsigned index)
 {
-    run_link((struct link){.send = send_and_notify, .receive = receive_by_event, .index = index});
+    run_channel(
+        (struct channel){.send = send_and_notify, .receive = receive_by_event, .index = index});
 }
 
 static void run_polling(unsigned index)
 {
-    run_link((struct link){.send = send_silently, .receive = receive_by_polling, .index = index});
+    run_channel((struct channel){
+        .send = send_without_notify, .receive = receive_by_polling, .index = index});
 }
 
 void serve_events(void)
 {
-    inboxes = party_shared();
-    for (unsigned i = 0; i < party_count(); i++)
-        subjects_check(lull_event_init(&inboxes[i].event, 0));
-    party_threads(run_events);
+    inboxes = participant_map_shared();
+    for (unsigned i = 0; i < participant_count(); i++)
+        must_succeed(lull_event_init(&inboxes[i].event, 0));
+    participant_run_threads(run_events);
 }
 
 void serve_polling(void)
 {
-    inboxes = party_shared();
-    party_threads(run_polling);
+    inboxes = participant_map_shared();
+    participant_run_threads(run_polling);
 }
 
 static lull_barrier *barrier;
 
 static void wait_at_barrier(unsigned index)
 {
-    subjects_check(lull_barrier_wait(barrier, index, LULL_FOREVER));
+    must_succeed(lull_barrier_wait(barrier, index, LULL_FOREVER));
 }
 
 static void run_barrier(unsigned index)
 {
-    meet_serve(index, wait_at_barrier);
+    barrier_loop_serve(index, wait_at_barrier);
 }
 
 void serve_barrier(void)
 {
-    subjects_check(lull_barrier_create(party_count(), &barrier));
-    meet_prepare();
-    party_threads(run_barrier);
+    must_succeed(lull_barrier_create(participant_count(), &barrier));
+    barrier_loop_init();
+    participant_run_threads(run_barrier);
     lull_barrier_destroy(barrier);
 }

@@ -1,25 +1,28 @@
-/* Each adapter beside a bare loop on the same queue, and at rest. bench/adapters has the programs.
+/*
+ * The `adapters` suite: each adapter's ping-pong beside a bare loop on the same queue, and its CPU
+ * use when idle. The subjects' programs are in bench/peers/adapters.
  */
 #include "harness/trial.h"
 #include "suites/suites.h"
 
-#define MOST_TIMES_A_BARE_LOOP 1.1
-#define MOST_IDLE_PERCENT 0.5
+#define MAX_TIMES_BARE_LOOP 1.1
+#define MAX_IDLE_PERCENT 0.5
 
 enum {
     TRAFFIC_MS = 5,
-    REST_MS = 200
+    IDLE_MS = 200
 };
 
 struct queue {
     const char *name;
     const char *program;
     const char *settings;
+    /* The program's arguments for a run through lull's engine, and for a bare loop. */
     const char *in_lull;
     const char *bare;
-    bool signals;
-    /* A bare loop on a queue that cannot signal, where the library then does less. */
-    const char *bare_and_silent;
+    bool can_signal;
+    /* The arguments for a bare loop on a queue that cannot signal, which saves its library work. */
+    const char *bare_without_signals;
 };
 
 static const struct queue QUEUES[] = {
@@ -40,47 +43,46 @@ static struct subject in_lull(const struct queue *queue)
 
 static void run_pingpong(const struct queue *queue)
 {
-    struct bench_case description = {
+    struct bench_case spec = {
         .regime = &REGIME_FREE,
-        .parties = 2,
+        .participants = 2,
         .has_tail = true,
         .subjects = {in_lull(queue), {"spin", "fixed", queue->program, .arguments = queue->bare}},
-        .figures = {{"one way", "time", "lull", "spin", .target = MOST_TIMES_A_BARE_LOOP}}};
-    case_name(&description, "adapters/%s", queue->name);
-    if (queue->bare_and_silent != NULL)
-        case_add_subject(&description,
+        .figures = {{"one way", "time", "lull", "spin", .target = MAX_TIMES_BARE_LOOP}}};
+    case_set_name(&spec, "adapters/%s", queue->name);
+    if (queue->bare_without_signals != NULL)
+        case_add_subject(&spec,
                          (struct subject){"spin, no wake-ups", "reference", queue->program,
-                                          .arguments = queue->bare_and_silent,
+                                          .arguments = queue->bare_without_signals,
                                           .settings = "on a queue made without a descriptor"});
-    case_run(&description);
+    run_case(&spec);
 }
 
-/* Some descriptors stay readable only after their first message. */
-static bool rest_after_traffic(const struct bench_case *owner, struct session *session,
+/* Traffic comes first because some descriptors become permanently readable after a message. */
+static bool idle_after_traffic(const struct bench_case *spec, struct session *session,
                                json_t *metrics)
 {
-    return session_play(session, owner, "mean", TRAFFIC_MS * BENCH_MS) &&
-           turn_idle(owner, session, owner->turn_ns, metrics);
+    return session_run(session, spec, "mean", TRAFFIC_MS * BENCH_MS) &&
+           trial_run_idle(spec, session, spec->trial_ns, metrics);
 }
 
-static void run_rest(const struct queue *queue)
+static void run_idle(const struct queue *queue)
 {
-    struct bench_case description = {
-        .regime = &REGIME_IDLE,
-        .parties = 2,
-        .turn = rest_after_traffic,
-        .turn_ns = REST_MS * BENCH_MS,
-        .subjects = {in_lull(queue)},
-        .figures = {{"CPU use after traffic", "cpu", "lull",
-                     .target = queue->signals ? MOST_IDLE_PERCENT : 0}}};
-    case_name(&description, "adapters/%s/idle", queue->name);
-    case_run(&description);
+    struct bench_case spec = {.regime = &REGIME_IDLE,
+                              .participants = 2,
+                              .trial = idle_after_traffic,
+                              .trial_ns = IDLE_MS * BENCH_MS,
+                              .subjects = {in_lull(queue)},
+                              .figures = {{"CPU use after traffic", "cpu", "lull",
+                                           .target = queue->can_signal ? MAX_IDLE_PERCENT : 0}}};
+    case_set_name(&spec, "adapters/%s/idle", queue->name);
+    run_case(&spec);
 }
 
 void suite_adapters(void)
 {
     for (size_t i = 0; i < BENCH_COUNT(QUEUES); i++) {
         run_pingpong(&QUEUES[i]);
-        run_rest(&QUEUES[i]);
+        run_idle(&QUEUES[i]);
     }
 }

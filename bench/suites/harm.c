@@ -1,21 +1,31 @@
-/* Programs under `lull exec` against themselves without it, with MPI on its default settings. */
+/*
+ * The `harm` suite: MPI programs under `lull exec` against the same programs without it, with MPI
+ * on its default settings.
+ */
 #include "harness/host.h"
 #include "harness/trial.h"
 #include "suites/peers.h"
 #include "suites/suites.h"
 
-#define MOST_SMALL_HARM 1.2
-#define MOST_WHOLE_HARM 1.05
+#define MAX_SMALL_HARM 1.2
+#define MAX_WHOLE_HARM 1.05
 
-/* Short enough for hundreds of cases, yet a dozen time slices where the scheduler takes part. */
-#define QUIET_TURN_NS (25 * BENCH_MS)
-#define CONTENDED_TURN_NS (50 * BENCH_MS)
+/*
+ * Trials are short, since there are hundreds of cases. A contended one spans a dozen time slices.
+ */
+#define QUIET_TRIAL_NS (25 * BENCH_MS)
+#define CONTENDED_TRIAL_NS (50 * BENCH_MS)
 
 enum {
-    /* For `crowded-noisy`, where stock Open MPI loses a time slice on every message. */
+    /*
+     * Steps are cut in `crowded-noisy`, where stock Open MPI loses a time slice on every message.
+     */
     FEWER_STEPS_FACTOR = 20,
-    /* For a program that is run from start to end on crowded CPUs, which takes many seconds. */
-    FEWER_TURNS = 3
+    /*
+     * The limit for a program that runs from start to end in each trial, which takes many seconds
+     * on crowded CPUs.
+     */
+    FEWER_TRIALS = 3
 };
 
 struct configuration {
@@ -32,47 +42,50 @@ static bool is_crowded(const struct regime *regime)
 static unsigned count_ranks(const struct regime *regime)
 {
     if (is_crowded(regime))
-        return REGIME_PARTIES_A_CROWDED_CPU * host_cpus();
+        return REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus();
     return host_cpus() > 2 ? host_cpus() : 2;
 }
 
-/* Completes the case with `stock`, the same under lull and their ratio, and runs it. */
-static void compare(struct bench_case *description, const struct configuration *where,
+/* Adds `stock`, the same subject under lull, and their ratio to the case, and then runs it. */
+static void compare(struct bench_case *spec, const struct configuration *configuration,
                     const char *program, struct subject stock, double target)
 {
-    stock.binding = where->binding;
+    stock.binding = configuration->binding;
     struct subject under_lull = peer_under_lull(stock, "");
-    description->regime = where->regime;
-    description->parties = count_ranks(where->regime);
-    case_name(description, "harm/%s/%s/%s/%s", where->is_mpich ? "mpich" : "openmpi",
-              where->binding == BIND_RANKS ? "bound" : "unbound", where->regime->name, program);
-    case_add_subject(description, under_lull);
-    case_add_subject(description, stock);
-    case_add_figure(description,
+    spec->regime = configuration->regime;
+    spec->participants = count_ranks(configuration->regime);
+    case_set_name(spec, "harm/%s/%s/%s/%s", configuration->is_mpich ? "mpich" : "openmpi",
+                  configuration->binding == BIND_RANKS ? "bound" : "unbound",
+                  configuration->regime->name, program);
+    case_add_subject(spec, under_lull);
+    case_add_subject(spec, stock);
+    case_add_figure(spec,
                     (struct figure){"harm", "time", under_lull.name, stock.name, .target = target});
-    case_run(description);
+    run_case(spec);
 }
 
-static bool play_small(const struct bench_case *owner, struct session *session, json_t *metrics)
+static bool run_small_trial(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
-    /* One round beforehand opens the pattern's window, file or peer, and makes its connections. */
-    if (owner->number == 0 && !session_play(session, owner, "run", 0))
+    /*
+     * One untimed round opens the pattern's window, file or spawned process, and its connections.
+     */
+    if (spec->trial_number == 0 && !session_run(session, spec, "run", 0))
         return false;
-    if (!session_play(session, owner, "run", owner->turn_ns))
+    if (!session_run(session, spec, "run", spec->trial_ns))
         return false;
-    turn_record(metrics, "time",
-                turn_wall_ns(session) / (double)session_tally(session, "rounds").sum);
-    turn_record_cpu(session, metrics);
+    trial_record(metrics, "time",
+                 trial_wall_ns(session) / (double)session_aggregate(session, "rounds").sum);
+    trial_record_cpu(session, metrics);
     return true;
 }
 
-/* Neighbours in the table that need the same keep their subjects. */
+/* Consecutive programs with the same `needs` run in the same processes. */
 static const struct small_program {
     const char *name;
     const char *load;
     enum {
         NEEDS_NOTHING,
-        NEEDS_BYSTANDERS,
+        NEEDS_OVER_TWO_RANKS,
         NEEDS_THREADS,
         NEEDS_SPAWN
     } needs;
@@ -98,40 +111,45 @@ static const struct small_program {
     {"small-imbalance-1ms", "pattern=imbalance work=1000000", NEEDS_NOTHING},
     {"small-imbalance-10ms", "pattern=imbalance work=10000000", NEEDS_NOTHING},
     {"small-imbalance-100ms", "pattern=imbalance work=100000000", NEEDS_NOTHING},
-    {"small-pair-compute", "pattern=pair-compute", NEEDS_BYSTANDERS},
-    {"small-pair-block", "pattern=pair-block", NEEDS_BYSTANDERS},
+    {"small-pair-compute", "pattern=pair-compute", NEEDS_OVER_TWO_RANKS},
+    {"small-pair-block", "pattern=pair-block", NEEDS_OVER_TWO_RANKS},
     {"small-threads", "pattern=threads", NEEDS_THREADS},
     {"small-listener", "pattern=listener", NEEDS_THREADS},
     {"small-spawn", "pattern=spawn work=200000", NEEDS_SPAWN},
 };
 
-static void run_small(const struct configuration *where, const struct small_program *program)
+static void run_small(const struct configuration *configuration,
+                      const struct small_program *program)
 {
-    unsigned ranks = count_ranks(where->regime);
+    unsigned ranks = count_ranks(configuration->regime);
     /* MPICH cannot spawn over UCX, which is how Debian builds it. */
-    if ((program->needs == NEEDS_SPAWN && where->is_mpich) ||
-        (program->needs == NEEDS_BYSTANDERS && ranks == 2))
+    if ((program->needs == NEEDS_SPAWN && configuration->is_mpich) ||
+        (program->needs == NEEDS_OVER_TWO_RANKS && ranks == 2))
         return;
-    struct subject stock =
-        where->is_mpich ? peer_mpich(false) : peer_open_mpi_default(program->needs == NEEDS_SPAWN);
-    stock.program = where->is_mpich ? "small-mpich" : "small-openmpi";
+    struct subject stock = configuration->is_mpich
+                               ? peer_mpich(false)
+                               : peer_open_mpi_default(program->needs == NEEDS_SPAWN);
+    stock.program = configuration->is_mpich ? "small-mpich" : "small-openmpi";
     if (program->needs == NEEDS_THREADS)
         stock.arguments = "threads=1";
     if (program->needs == NEEDS_SPAWN)
-        stock.parties = ranks - 1;
-    struct bench_case description = {.turn = play_small,
-                                     .turn_ns = where->regime == &REGIME_FREE ? QUIET_TURN_NS
-                                                                              : CONTENDED_TURN_NS,
-                                     .keeps_subjects = true};
-    words_append(description.load, sizeof description.load, "%s", program->load);
-    compare(&description, where, program->name, stock, MOST_SMALL_HARM);
+        stock.participants = ranks - 1;
+    struct bench_case spec = {
+        .trial = run_small_trial,
+        .trial_ns = configuration->regime == &REGIME_FREE ? QUIET_TRIAL_NS : CONTENDED_TRIAL_NS,
+        .keeps_subjects = true};
+    bench_append(spec.load, sizeof spec.load, "%s", program->load);
+    compare(&spec, configuration, program->name, stock, MAX_SMALL_HARM);
 }
 
 static const struct whole_program {
     const char *name;
     const char *peer;
     const char *arguments;
-    unsigned steps; /* for 100 to 200 ms; 0 for a program that is run from start to end each turn */
+    /*
+     * Enough steps for 100 to 200 ms, or 0 for a program that runs from start to end in each trial.
+     */
+    unsigned steps;
 } WHOLE_PROGRAMS[] = {
     {"whole-lammps-melt", "lammps", "input=melt", 140},
     {"whole-lammps-crack", "lammps", "input=crack", 400},
@@ -140,34 +158,35 @@ static const struct whole_program {
     {"whole-espresso", "espresso", NULL, 0},
 };
 
-static void run_whole(const struct configuration *where, const struct whole_program *program)
+static void run_whole(const struct configuration *configuration,
+                      const struct whole_program *program)
 {
     struct subject stock = peer_open_mpi_default(false);
-    char environment[WORDS_LINE_BYTES] = "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ";
-    words_append(environment, sizeof environment, "%s", stock.environment);
+    char environment[PROTOCOL_LINE_BYTES] = "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 ";
+    bench_append(environment, sizeof environment, "%s", stock.environment);
     stock.environment = environment;
     stock.program = program->peer;
     stock.arguments = program->arguments;
-    struct bench_case description = {.turn = turn_steps};
-    bool loses_slices = where->regime == &REGIME_CROWDED_NOISY;
+    struct bench_case spec = {.trial = trial_run_steps};
+    bool loses_slices = configuration->regime == &REGIME_CROWDED_NOISY;
     if (program->steps != 0) {
-        words_append(description.load, sizeof description.load, "steps=%u",
+        bench_append(spec.load, sizeof spec.load, "steps=%u",
                      program->steps / (loses_slices ? FEWER_STEPS_FACTOR : 1));
     } else {
-        stock.parties = 1;
-        stock.inner_ranks = count_ranks(where->regime);
-        description.most_turns = is_crowded(where->regime) ? FEWER_TURNS : 0;
+        stock.participants = 1;
+        stock.inner_ranks = count_ranks(configuration->regime);
+        spec.max_trials = is_crowded(configuration->regime) ? FEWER_TRIALS : 0;
     }
-    compare(&description, where, program->name, stock, MOST_WHOLE_HARM);
+    compare(&spec, configuration, program->name, stock, MAX_WHOLE_HARM);
 }
 
-static void run_programs(const struct configuration *where)
+static void run_programs(const struct configuration *configuration)
 {
     for (size_t i = 0; i < BENCH_COUNT(SMALL_PROGRAMS); i++)
-        run_small(where, &SMALL_PROGRAMS[i]);
+        run_small(configuration, &SMALL_PROGRAMS[i]);
     /* Debian builds the applications for Open MPI alone. */
-    for (size_t i = 0; !where->is_mpich && i < BENCH_COUNT(WHOLE_PROGRAMS); i++)
-        run_whole(where, &WHOLE_PROGRAMS[i]);
+    for (size_t i = 0; !configuration->is_mpich && i < BENCH_COUNT(WHOLE_PROGRAMS); i++)
+        run_whole(configuration, &WHOLE_PROGRAMS[i]);
 }
 
 void suite_harm(void)

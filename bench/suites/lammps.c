@@ -1,11 +1,15 @@
+/* Runs LAMMPS's melt example with and without lull, at one and two ranks per CPU. */
 #include "suites/lammps.h"
 
 #include "harness/host.h"
+#include "harness/run.h"
 #include "harness/trial.h"
 #include "suites/peers.h"
 
 enum {
-    /* As the example has it; fewer where stock loses a time slice on every message. */
+    /*
+     * The example has 250 steps. Cases in which stock MPI loses a time slice per message run fewer.
+     */
     STEPS = 250,
     SOME_STEPS = 100,
     FEW_STEPS = 20
@@ -19,7 +23,7 @@ void lammps_run_cases(void)
     static const struct {
         const char *name;
         const struct regime *regime;
-        unsigned ranks_a_cpu;
+        unsigned ranks_per_cpu;
         bool yields;
         unsigned steps;
         double target;
@@ -30,14 +34,14 @@ void lammps_run_cases(void)
     for (size_t i = 0; i < BENCH_COUNT(cases); i++) {
         struct subject stock = peer_open_mpi(cases[i].yields);
         stock.program = "lammps";
-        struct bench_case description = {.regime = cases[i].regime,
-                                         .parties = cases[i].ranks_a_cpu * host_cpus(),
-                                         .turn = turn_steps,
-                                         .subjects = {peer_under_lull(stock, ""), stock},
-                                         .figures = {{"against stock", "time", "Open MPI, lull",
-                                                      stock.name, .target = cases[i].target}}};
-        case_name(&description, "mpi/lammps/%s", cases[i].name);
-        words_append(description.load, sizeof description.load, "steps=%u", cases[i].steps);
-        case_run(&description);
+        struct bench_case spec = {.regime = cases[i].regime,
+                                  .participants = cases[i].ranks_per_cpu * host_cpus(),
+                                  .trial = trial_run_steps,
+                                  .subjects = {peer_under_lull(stock, ""), stock},
+                                  .figures = {{"against stock", "time", "Open MPI, lull",
+                                               stock.name, .target = cases[i].target}}};
+        case_set_name(&spec, "mpi/lammps/%s", cases[i].name);
+        bench_append(spec.load, sizeof spec.load, "steps=%u", cases[i].steps);
+        run_case(&spec);
     }
 }

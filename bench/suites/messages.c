@@ -1,136 +1,137 @@
-/* Latency, message rate and bandwidth, at the sizes and windows of the OSU benchmarks. */
+/*
+ * The `latency`, `rate` and `bandwidth` suites, with the sizes and windows of the OSU benchmarks.
+ */
 #include "harness/host.h"
 #include "harness/participant/channel.h"
 #include "suites/peers.h"
 #include "suites/regret.h"
 
-#define MOST_TIMES_THE_PEERS_LATENCY 0.8
-#define MOST_TIMES_THE_FLAG 1.4
-#define LEAST_TIMES_THE_PEERS_RATE 3.0
-#define LEAST_TIMES_OPEN_MPI_BANDWIDTH 1.0
+#define MAX_TIMES_PEERS_LATENCY 0.8
+#define MAX_TIMES_FLAG 1.4
+#define MIN_TIMES_PEERS_RATE 3.0
+#define MIN_TIMES_OPEN_MPI_BANDWIDTH 1.0
 
 enum {
+    /* The size to which the latency and rate targets apply. */
     TARGET_BYTES = 8,
-    /* Every build of GASNet-EX takes this much in a medium message. */
-    MOST_ACTIVE_MESSAGE_BYTES = 2048,
+    /* Every build of GASNet-EX accepts a medium message of this size. */
+    MAX_ACTIVE_MESSAGE_BYTES = 2048,
     /* Below its eager limit, Open MPI copies twice in any case. */
-    LEAST_SINGLE_COPY_BYTES = 4096,
-    SWEEP_TURN_MS = 8
+    MIN_SINGLE_COPY_BYTES = 4096,
+    SWEEP_TRIAL_MS = 8
 };
 
 static size_t first_size(void)
 {
-    return case_is_quick() ? TARGET_BYTES : 1;
+    return run_is_quick() ? TARGET_BYTES : 1;
 }
 
-/* Every power of two or, in a quick run, 8 bytes, 2 KiB and 512 KiB. */
+/* The sizes are every power of two or, in a quick run, 8 bytes, 2 KiB and 512 KiB. */
 static size_t next_size(size_t size)
 {
-    return size * (case_is_quick() ? 256 : 2);
+    return size * (run_is_quick() ? 256 : 2);
 }
 
 static struct bench_case sized_case(const char *prefix, size_t size, const struct regime *regime)
 {
-    struct bench_case description = {
+    struct bench_case spec = {
         .regime = regime,
-        .parties = 2,
+        .participants = 2,
         .keeps_subjects = true,
-        .turn_ns = size == TARGET_BYTES || regime != &REGIME_FREE ? 0 : SWEEP_TURN_MS * BENCH_MS,
-        .subjects = {regret_lull(WAITING_JOB)}};
+        .trial_ns = size == TARGET_BYTES || regime != &REGIME_FREE ? 0 : SWEEP_TRIAL_MS * BENCH_MS,
+        .subjects = {regret_lull(PRIMITIVE_JOB)}};
     if (size >= 1 << 20)
-        case_name(&description, "%s/%zuMiB", prefix, size >> 20);
+        case_set_name(&spec, "%s/%zuMiB", prefix, size >> 20);
     else if (size >= 1 << 10)
-        case_name(&description, "%s/%zuKiB", prefix, size >> 10);
+        case_set_name(&spec, "%s/%zuKiB", prefix, size >> 10);
     else
-        case_name(&description, "%s/%zuB", prefix, size);
-    words_append(description.load, sizeof description.load, "size=%zu", size);
+        case_set_name(&spec, "%s/%zuB", prefix, size);
+    bench_append(spec.load, sizeof spec.load, "size=%zu", size);
 
     bool yields = regime != &REGIME_FREE;
-    case_add_subject(&description, peer_open_mpi(yields));
-    if (size >= LEAST_SINGLE_COPY_BYTES)
-        case_add_subject(&description, peer_open_mpi_copying(yields));
-    return description;
+    case_add_subject(&spec, peer_open_mpi(yields));
+    if (size >= MIN_SINGLE_COPY_BYTES)
+        case_add_subject(&spec, peer_open_mpi_copying(yields));
+    return spec;
 }
 
-static void add_active_message_peers(struct bench_case *description, size_t size)
+static void add_active_message_peers(struct bench_case *spec, size_t size)
 {
-    if (size > MOST_ACTIVE_MESSAGE_BYTES)
+    if (size > MAX_ACTIVE_MESSAGE_BYTES)
         return;
-    bool yields = description->regime != &REGIME_FREE;
-    case_add_subject(description, peer_ucx(yields));
-    case_add_subject(description, peer_gasnet(yields));
+    bool yields = spec->regime != &REGIME_FREE;
+    case_add_subject(spec, peer_ucx(yields));
+    case_add_subject(spec, peer_gasnet(yields));
 }
 
-static void add_peer_figure(struct bench_case *description, const char *metric, double target)
+static void add_peer_figure(struct bench_case *spec, const char *metric, double target)
 {
-    case_add_figure(description, (struct figure){"against the best peer", metric, "lull", "peer",
-                                                 .target = target});
+    case_add_figure(
+        spec, (struct figure){"against the best peer", metric, "lull", "peer", .target = target});
 }
 
-static void add_window(struct bench_case *description)
+static void add_window(struct bench_case *spec)
 {
-    words_append(description->load, sizeof description->load, " window=%d", LINK_MOST_WINDOW);
+    bench_append(spec->load, sizeof spec->load, " window=%d", CHANNEL_MAX_WINDOW);
 }
 
 void suite_latency(void)
 {
-    for (size_t size = first_size(); size <= LINK_MOST_BYTES; size = next_size(size)) {
-        struct bench_case description = sized_case("latency", size, &REGIME_FREE);
-        description.has_tail = true;
-        add_active_message_peers(&description, size);
-        add_peer_figure(&description, "time",
-                        size == TARGET_BYTES ? MOST_TIMES_THE_PEERS_LATENCY : 0);
+    for (size_t size = first_size(); size <= CHANNEL_MAX_BYTES; size = next_size(size)) {
+        struct bench_case spec = sized_case("latency", size, &REGIME_FREE);
+        spec.has_tail = true;
+        add_active_message_peers(&spec, size);
+        add_peer_figure(&spec, "time", size == TARGET_BYTES ? MAX_TIMES_PEERS_LATENCY : 0);
         if (size == TARGET_BYTES) {
-            struct subject flag = regret_baseline(WAITING_JOB, POLICY_SPIN);
+            struct subject flag = regret_baseline(PRIMITIVE_JOB, POLICY_SPIN);
             flag.name = "bare flag";
-            case_add_subject(&description, flag);
-            case_add_figure(&description,
-                            (struct figure){"against the bare flag", "time", "lull", flag.name,
-                                            .target = MOST_TIMES_THE_FLAG});
+            case_add_subject(&spec, flag);
+            case_add_figure(&spec, (struct figure){"against the bare flag", "time", "lull",
+                                                   flag.name, .target = MAX_TIMES_FLAG});
         }
-        case_run(&description);
+        run_case(&spec);
     }
 }
 
 static void run_rate(const char *prefix, size_t size, unsigned pairs)
 {
-    bool has_room = pairs == 1 || 2 * pairs <= host_cpus();
-    struct bench_case description =
-        sized_case(prefix, size, has_room ? &REGIME_FREE : &REGIME_CROWDED);
-    description.parties = 2 * pairs;
-    if (!has_room && size != TARGET_BYTES)
-        description.turn_ns = 2 * SWEEP_TURN_MS * BENCH_MS;
-    add_window(&description);
-    add_active_message_peers(&description, size);
-    add_peer_figure(&description, "rate",
-                    has_room && size == TARGET_BYTES ? LEAST_TIMES_THE_PEERS_RATE : 0);
-    case_run(&description);
+    bool has_enough_cpus = pairs == 1 || 2 * pairs <= host_cpus();
+    struct bench_case spec =
+        sized_case(prefix, size, has_enough_cpus ? &REGIME_FREE : &REGIME_CROWDED);
+    spec.participants = 2 * pairs;
+    if (!has_enough_cpus && size != TARGET_BYTES)
+        spec.trial_ns = 2 * SWEEP_TRIAL_MS * BENCH_MS;
+    add_window(&spec);
+    add_active_message_peers(&spec, size);
+    add_peer_figure(&spec, "rate",
+                    has_enough_cpus && size == TARGET_BYTES ? MIN_TIMES_PEERS_RATE : 0);
+    run_case(&spec);
 }
 
 void suite_rate(void)
 {
-    /* For larger messages from one pair, the rate is the bandwidth suite's over the size. */
-    for (size_t size = first_size(); size <= MOST_ACTIVE_MESSAGE_BYTES; size = next_size(size))
+    /* The bandwidth suite covers larger messages from one pair: the rate is bandwidth over size. */
+    for (size_t size = first_size(); size <= MAX_ACTIVE_MESSAGE_BYTES; size = next_size(size))
         run_rate("rate/one", size, 1);
-    for (size_t size = first_size(); size <= LINK_MOST_BYTES; size = next_size(size))
+    for (size_t size = first_size(); size <= CHANNEL_MAX_BYTES; size = next_size(size))
         run_rate("rate/several", size, host_cpus() >= 4 ? host_cpus() / 2 : 2);
 }
 
-static void run_bandwidth(const char *prefix, size_t least, const char *load)
+static void run_bandwidth(const char *prefix, size_t min_size, const char *load)
 {
-    for (size_t size = first_size(); size <= LINK_MOST_BYTES; size = next_size(size)) {
-        struct bench_case description = sized_case(prefix, size, &REGIME_FREE);
-        add_window(&description);
-        words_append(description.load, sizeof description.load, "%s", load);
-        add_peer_figure(&description, "bandwidth", LEAST_TIMES_OPEN_MPI_BANDWIDTH);
-        if (size >= least)
-            case_run(&description);
+    for (size_t size = first_size(); size <= CHANNEL_MAX_BYTES; size = next_size(size)) {
+        struct bench_case spec = sized_case(prefix, size, &REGIME_FREE);
+        add_window(&spec);
+        bench_append(spec.load, sizeof spec.load, "%s", load);
+        add_peer_figure(&spec, "bandwidth", MIN_TIMES_OPEN_MPI_BANDWIDTH);
+        if (size >= min_size)
+            run_case(&spec);
     }
 }
 
 void suite_bandwidth(void)
 {
     run_bandwidth("bandwidth/ends", 1, "");
-    /* Up to one cache line, the two are the same. */
+    /* For messages of up to one cache line, reading every line is the same as reading the ends. */
     run_bandwidth("bandwidth/read", 128, " read=1");
 }

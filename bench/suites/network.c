@@ -1,78 +1,79 @@
-/* A job over libfabric's tcp provider on loopback, where each rank counts as a host. */
+/*
+ * The `network` suite: a job over libfabric's tcp provider on loopback, with each rank as a host.
+ */
 #include "harness/participant/channel.h"
 #include "harness/trial.h"
 #include "suites/peers.h"
 #include "suites/suites.h"
 
-#define MOST_TIMES_FI_PINGPONG 1.1
-#define LEAST_TIMES_OPEN_MPI_RATE 1.5
-#define LEAST_TIMES_OPEN_MPI_BANDWIDTH 0.9
-#define MOST_IDLE_PERCENT 0.5
+#define MAX_TIMES_FI_PINGPONG 1.1
+#define MIN_TIMES_OPEN_MPI_RATE 1.5
+#define MIN_TIMES_OPEN_MPI_BANDWIDTH 0.9
+#define MAX_IDLE_PERCENT 0.5
 
 enum {
-    TURN_MS = 40,
-    REST_MS = 300
+    TRIAL_MS = 40,
+    IDLE_MS = 300
 };
 
 static void run_latency(void)
 {
-    case_run(&(struct bench_case){
+    run_case(&(struct bench_case){
         .name = "network/latency",
         .regime = &REGIME_FREE,
-        .parties = 2,
+        .participants = 2,
         .load = "size=8",
-        .turn_ns = TURN_MS * BENCH_MS,
+        .trial_ns = TRIAL_MS * BENCH_MS,
         .subjects = {peer_lull_on_tcp("kind=job-messages"),
                      {"fi_pingpong", "peer", "fi_pingpong",
                       .environment = "FI_TCP_IFACE=lo IPATH_NO_BACKTRACE=1",
-                      .settings = "-p tcp -e rdm, started for each turn, by its own clock"},
+                      .settings = "-p tcp -e rdm, started for each trial and timed by itself"},
                      peer_open_mpi_tcp()},
-        .figures = {{"against fi_pingpong", "time", "lull", "fi_pingpong",
-                     .target = MOST_TIMES_FI_PINGPONG},
-                    {"against Open MPI", "time", "lull", .against = "Open MPI"}}});
+        .figures = {
+            {"against fi_pingpong", "time", "lull", "fi_pingpong", .target = MAX_TIMES_FI_PINGPONG},
+            {"against Open MPI", "time", "lull", .against = "Open MPI"}}});
 }
 
 static void run_window(const char *name, const char *metric, size_t size, double target)
 {
-    struct bench_case description = {
+    struct bench_case spec = {
         .regime = &REGIME_FREE,
-        .parties = 2,
-        .turn_ns = TURN_MS * BENCH_MS,
+        .participants = 2,
+        .trial_ns = TRIAL_MS * BENCH_MS,
         .keeps_subjects = true,
         .subjects = {peer_lull_on_tcp("kind=job-messages"), peer_open_mpi_tcp()},
         .figures = {{"against Open MPI", metric, "lull", "peer", .target = target}}};
-    case_name(&description, "network/%s/%s", metric, name);
-    words_append(description.load, sizeof description.load, "size=%zu window=%d", size,
-                 LINK_MOST_WINDOW);
-    case_run(&description);
+    case_set_name(&spec, "network/%s/%s", metric, name);
+    bench_append(spec.load, sizeof spec.load, "size=%zu window=%d", size, CHANNEL_MAX_WINDOW);
+    run_case(&spec);
 }
 
-/* The whole process counts, since a provider may have threads of its own. */
-static bool rest(const struct bench_case *owner, struct session *session, json_t *metrics)
+/* The CPU time of the whole process counts, since a provider may have threads of its own. */
+static bool run_idle_trial(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
-    if (!session_play(session, owner, "rest", owner->turn_ns))
+    if (!session_run(session, spec, "wait", spec->trial_ns))
         return false;
-    turn_record(metrics, "cpu",
-                100 * (double)session_tally(session, "process").most / turn_wall_ns(session));
+    trial_record(metrics, "cpu",
+                 100 * (double)session_aggregate(session, "process").max / trial_wall_ns(session));
     return true;
 }
 
-static void run_rest(void)
+static void run_idle(void)
 {
-    case_run(&(struct bench_case){
+    run_case(&(struct bench_case){
         .name = "network/idle",
         .regime = &REGIME_FREE,
-        .parties = 2,
-        .turn = rest,
-        .turn_ns = REST_MS * BENCH_MS,
-        .subjects = {peer_lull_on_tcp("kind=job-at-rest traffic=1")},
-        .figures = {{"the busier rank's CPU use", "cpu", "lull", .target = MOST_IDLE_PERCENT}}});
+        .participants = 2,
+        .trial = run_idle_trial,
+        .trial_ns = IDLE_MS * BENCH_MS,
+        .subjects = {peer_lull_on_tcp("kind=job-idle traffic=1")},
+        .figures = {{"the busier rank's CPU use", "cpu", "lull", .target = MAX_IDLE_PERCENT}}});
 }
 
 void suite_network(void)
 {
     run_latency();
-    run_window("8B", "rate", 8, LEAST_TIMES_OPEN_MPI_RATE);
-    run_window("1MiB", "bandwidth", 1 << 20, LEAST_TIMES_OPEN_MPI_BANDWIDTH);
-    run_rest();
+    run_window("8B", "rate", 8, MIN_TIMES_OPEN_MPI_RATE);
+    run_window("1MiB", "bandwidth", 1 << 20, MIN_TIMES_OPEN_MPI_BANDWIDTH);
+    run_idle();
 }

@@ -1,7 +1,11 @@
+/* The environment and the description of each communication library's subjects. */
 #include "suites/peers.h"
 
-/* Open MPI 4 calls the shared-memory transport vader, and 5 takes that as another name for sm. */
-/* Version 5's launcher refuses to be held to loopback, and on one host sends nothing. */
+/*
+ * These settings keep Open MPI on shared memory and loopback. Version 4 calls its shared-memory
+ * transport "vader", and version 5 accepts that as an alias of "sm". Version 5's launcher cannot be
+ * restricted to loopback, but it sends nothing when all ranks are on one host.
+ */
 #define OPEN_MPI                                                                                   \
     "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=^ucx OMPI_MCA_oob_tcp_if_include=lo "   \
     "PMIX_MCA_ptl_tcp_if_include=lo "

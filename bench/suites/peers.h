@@ -1,23 +1,23 @@
-/* How the communication libraries are set up: on shared memory, and as fast as they go. */
-#ifndef LULL_BENCH_PEERS_H
-#define LULL_BENCH_PEERS_H
+/* Subjects for the communication libraries, configured for their best speed on one host. */
+#ifndef LULL_BENCH_SUITES_PEERS_H
+#define LULL_BENCH_SUITES_PEERS_H
 
 #include "harness/case.h"
 
-/* `yields` is for more ranks than CPUs. */
+/* `yields` makes a library yield while it waits, which suits more ranks than CPUs. */
 struct subject peer_open_mpi(bool yields);
 struct subject peer_open_mpi_copying(bool yields);
 struct subject peer_open_mpi_tcp(void);
-/* It decides by itself whether to yield. Only TCP reaches a process that it spawns. */
+/* Open MPI left to decide whether to yield. `spawns` adds TCP, which spawned processes need. */
 struct subject peer_open_mpi_default(bool spawns);
 struct subject peer_mpich(bool uses_tcp);
 struct subject peer_ucx(bool yields);
 struct subject peer_gasnet(bool yields);
 
-/* One of the MPI libraries under `lull exec` with those options. */
+/* Returns the MPI subject `stock`, changed to run under `lull exec` with `options`. */
 struct subject peer_under_lull(struct subject stock, const char *options);
 
-/* Makes each rank of a lull job a host of its own. */
+/* This environment makes a lull job treat each rank as a separate host. */
 #define PEER_LULL_ON_TCP "LULL_TRANSPORT=ofi LULL_RAILS=lo FI_PROVIDER=tcp"
 
 struct subject peer_lull_on_tcp(const char *arguments);

@@ -1,9 +1,9 @@
-/* lull_poll_until(), for a flag that is set without a notification. */
+/* The `poll` suite: how late lull_poll_until() sees a flag that is set without a notification. */
 #include "harness/stats.h"
 #include "harness/trial.h"
 #include "suites/suites.h"
 
-#define MOST_LONG_WAIT_PERCENT 2.0
+#define MAX_LONG_WAIT_PERCENT 2.0
 
 enum {
     SLEEP_SAMPLES = 15,
@@ -12,7 +12,7 @@ enum {
 
 static double shortest_sleep_ns;
 
-/* What the kernel makes of a sleep of a microsecond, timer slack included. */
+/* Measures how long a sleep of one microsecond really takes, timer slack included. */
 static void measure_shortest_sleep(void)
 {
     json_t *samples = json_array();
@@ -25,35 +25,38 @@ static void measure_shortest_sleep(void)
     json_decref(samples);
 }
 
-static bool play(const struct bench_case *owner, struct session *session, json_t *metrics)
+static bool run_trial(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
-    /* Waits of many lengths, so that the flag is set at every phase of the waiter's sleeps. */
-    uint64_t ns = owner->turn_ns + owner->turn_ns * (owner->number * 7 % 17) / 50;
-    if (!turn_idle(owner, session, ns, metrics))
+    /*
+     * The wait's length varies, so that the flag is set at every phase of the waiter's timed
+     * sleeps.
+     */
+    uint64_t ns = spec->trial_ns + spec->trial_ns * (spec->trial_number * 7 % 17) / 50;
+    if (!trial_run_idle(spec, session, ns, metrics))
         return false;
     double delay = json_real_value(json_object_get(metrics, "time"));
-    double waited = (double)(session_tally(session, "sent").least - session->start);
-    turn_record(metrics, "lateness", 100 * delay / (waited / 10 + shortest_sleep_ns));
+    double waited = (double)(session_aggregate(session, "sent").min - session->start);
+    trial_record(metrics, "lateness", 100 * delay / (waited / 10 + shortest_sleep_ns));
     return true;
 }
 
 void suite_poll(void)
 {
     for (unsigned ms = 1; ms <= LONG_WAIT_MS; ms *= 10) {
-        struct bench_case description = {
+        struct bench_case spec = {
             .regime = &REGIME_IDLE,
-            .parties = 2,
-            .turn = play,
-            .turn_ns = ms * BENCH_MS,
+            .participants = 2,
+            .trial = run_trial,
+            .trial_ns = ms * BENCH_MS,
             .set_up = measure_shortest_sleep,
             .subjects = {{"lull", "lull", .arguments = "kind=polling",
                           .settings =
-                              "lateness is of a tenth of the wait plus the shortest sleep"}},
+                              "100% lateness is a tenth of the wait plus the shortest sleep"}},
             .figures = {
                 {"lateness, 90th percentile", "lateness", "lull", .target = 100, .quantile = 0.9},
                 {"CPU use", "cpu", "lull",
-                 .target = ms == LONG_WAIT_MS ? MOST_LONG_WAIT_PERCENT : 0}}};
-        case_name(&description, "poll/%ums", ms);
-        case_run(&description);
+                 .target = ms == LONG_WAIT_MS ? MAX_LONG_WAIT_PERCENT : 0}}};
+        case_set_name(&spec, "poll/%ums", ms);
+        run_case(&spec);
     }
 }

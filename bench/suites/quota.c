@@ -1,6 +1,9 @@
 /*
- * Uneven work under a CPU quota of half the CPUs in use. Inside a real quota that is timed against
- * the fixed policies. Elsewhere lull is shown a made-up one, and only its spinning is counted.
+ * The `quota` suite: uneven work under a CPU quota of half the CPUs in use.
+ *
+ * Inside a real quota, lull is timed against the fixed policies. Anywhere else lull is given a fake
+ * cgroup that throttles nothing, so times mean nothing and only lull's spinning is reported. In
+ * both cases the time spent spinning comes from lull's own counters.
  */
 #include "suites/quota.h"
 
@@ -12,84 +15,95 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_PERCENT_SPINNING 10.0
-/* Three of the kernel's usual periods: time for the quota to get tight, and for lull to notice. */
+#define MAX_PERCENT_SPINNING 10.0
+/*
+ * Three of the kernel's default periods, which is enough for the quota to run short and for lull to
+ * notice.
+ */
 #define SETTLING_NS (300 * BENCH_MS)
 
 enum {
-    /* About 100 us at 3 GHz: the work alone fills the quota, and many waits are short. */
+    /* About 100 us at 3 GHz. The work alone uses up the quota, and many of the waits are short. */
     WORK_STEPS = 150000
 };
 
-static void admit(const struct session *session)
+static void add_to_fake_cgroup(const struct session *session)
 {
-    /* Under mpirun the ranks are no children of the harness; each party is a rank's main thread. */
+    /*
+     * mpirun's ranks are not children of the harness, but each participant is a rank's main thread.
+     */
     if (session->subject.launch == LAUNCH_MPIRUN)
-        cgroup_admit((pid_t[]){session->parties[0].thread, session->parties[1].thread}, 2);
+        fake_cgroup_add_processes(
+            (pid_t[]){session->participants[0].thread, session->participants[1].thread}, 2);
     else
-        cgroup_admit(session->children, session->child_count);
+        fake_cgroup_add_processes(session->children, session->child_count);
 }
 
-static bool play(const struct bench_case *owner, struct session *session, json_t *metrics)
+static bool run_trial(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
     bool is_real = host_quota() > 0;
     bool is_lull = strcmp(session->subject.group, "lull") == 0;
-    if (!is_real && owner->number == 0)
-        admit(session);
-    /* Between the turns of a subject that runs alone, the quota stays tight. */
-    if (is_lull && (is_real || owner->number == 0) &&
-        !session_play(session, owner, "mean", SETTLING_NS))
+    if (!is_real && spec->trial_number == 0)
+        add_to_fake_cgroup(session);
+    /*
+     * Under the fake cgroup lull is the only subject, so the quota stays tight between its trials
+     * and it needs to settle only once.
+     */
+    if (is_lull && (is_real || spec->trial_number == 0) &&
+        !session_run(session, spec, "mean", SETTLING_NS))
         return false;
-    if (!turn_measure(owner, session, metrics))
+    if (!trial_run_default(spec, session, metrics))
         return false;
-    double quota_ns = (is_real ? host_quota() : CGROUP_QUOTA_CPUS) * turn_wall_ns(session);
+    double quota_ns = (is_real ? host_quota() : FAKE_CGROUP_QUOTA_CPUS) * trial_wall_ns(session);
     if (is_lull)
-        turn_record(metrics, "spinning",
-                    100 * (double)session_tally(session, "spun").sum / quota_ns);
+        trial_record(metrics, "spinning",
+                     100 * (double)session_aggregate(session, "spun").sum / quota_ns);
     return true;
 }
 
-static void use_real_quota(struct bench_case *description)
+static void use_real_quota(struct bench_case *spec)
 {
     unsigned pairs = (unsigned)ceil(host_quota());
     if (2 * pairs > host_cpus() && pairs > 1)
         pairs = host_cpus() / 2;
-    description->parties = 2 * pairs;
-    /* Throttling comes once a period, so a turn needs several. */
-    description->turn_ns = 3 * description->regime->turn_ms * BENCH_MS;
+    spec->participants = 2 * pairs;
+    /* Throttling happens once per period, so a trial must span several periods. */
+    spec->trial_ns = 3 * spec->regime->trial_ms * BENCH_MS;
+    spec->remark = "spinning is read from lull's own counters.";
 }
 
-static void use_made_up_quota(struct bench_case *description)
+static void use_fake_quota(struct bench_case *spec)
 {
-    description->parties = 2 * CGROUP_QUOTA_CPUS;
-    description->subjects[0].settings = "under a made-up cgroup that throttles nothing";
-    description->subjects[1] = (struct subject){0};
-    description->figures[0] = (struct figure){0};
-    description->set_up = cgroup_make_up;
-    description->tear_down = cgroup_remove;
+    spec->participants = 2 * FAKE_CGROUP_QUOTA_CPUS;
+    spec->remark =
+        "spinning is read from lull's own counters, under a fake cgroup that throttles nothing.";
+    /* An unnamed entry ends each list, so this removes the baselines and the regret. */
+    spec->subjects[1] = (struct subject){0};
+    spec->figures[0] = (struct figure){0};
+    spec->set_up = fake_cgroup_create;
+    spec->tear_down = fake_cgroup_remove;
 }
 
-void quota_run(struct bench_case *description)
+void quota_run(struct bench_case *spec)
 {
-    description->load[0] = '\0';
-    words_append(description->load, sizeof description->load, "work=%d uneven=1", WORK_STEPS);
-    description->has_tail = false;
-    description->turn = play;
+    spec->load[0] = '\0';
+    bench_append(spec->load, sizeof spec->load, "work=%d uneven=1", WORK_STEPS);
+    spec->has_tail = false;
+    spec->trial = run_trial;
     if (host_quota() > 0)
-        use_real_quota(description);
+        use_real_quota(spec);
     else
-        use_made_up_quota(description);
-    case_add_figure(description, (struct figure){"quota spent spinning", "spinning",
-                                                 description->subjects[0].name,
-                                                 .target = MOST_PERCENT_SPINNING});
-    case_run(description);
+        use_fake_quota(spec);
+    case_add_figure(spec, (struct figure){"quota spent spinning", "spinning",
+                                          spec->subjects[0].name, .target = MAX_PERCENT_SPINNING});
+    run_case(spec);
 }
 
 void suite_quota(void)
 {
-    for (enum waiting waiting = 0; waiting < WAITING_COUNT; waiting++) {
-        struct bench_case description = regret_case(waiting, &REGIME_QUOTA);
-        case_name(&description, "quota/%s", regret_name(waiting));
-        quota_run(&description);
+    for (enum primitive primitive = 0; primitive < PRIMITIVE_COUNT; primitive++) {
+        struct bench_case spec = regret_case(primitive, &REGIME_QUOTA);
+        case_set_name(&spec, "quota/%s", regret_name(primitive));
+        quota_run(&spec);
     }
 }

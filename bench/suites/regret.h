@@ -1,17 +1,20 @@
-/* What the suites that hold lull against the fixed policies share. */
-#ifndef LULL_BENCH_REGRET_H
-#define LULL_BENCH_REGRET_H
+/*
+ * Cases that measure regret, which is lull's time divided by that of the best fixed waiting policy.
+ */
+#ifndef LULL_BENCH_SUITES_REGRET_H
+#define LULL_BENCH_SUITES_REGRET_H
 
 #include "suites/suites.h"
 
-/* The three ways to wait whose regret is measured. */
-enum waiting {
-    WAITING_EVENTS,
-    WAITING_BARRIER,
-    WAITING_JOB,
-    WAITING_COUNT
+/* The three primitives whose regret is measured. */
+enum primitive {
+    PRIMITIVE_EVENTS,
+    PRIMITIVE_BARRIER,
+    PRIMITIVE_JOB,
+    PRIMITIVE_COUNT
 };
 
+/* The fixed policies. The last two spin for that long and then sleep on a futex. */
 enum policy {
     POLICY_SPIN,
     POLICY_YIELD,
@@ -21,16 +24,19 @@ enum policy {
     POLICY_COUNT
 };
 
-/* The name of its suite. */
-const char *regret_name(enum waiting waiting);
+/* Returns the name of the primitive's suite. */
+const char *regret_name(enum primitive primitive);
 
-struct subject regret_lull(enum waiting waiting);
-struct subject regret_baseline(enum waiting waiting, enum policy policy);
+/* These return the subject that implements the primitive with lull, and with a fixed policy. */
+struct subject regret_lull(enum primitive primitive);
+struct subject regret_baseline(enum primitive primitive, enum policy policy);
 
-/* A case without a name: lull, the fixed policies, and the figures that the regime calls for. */
-struct bench_case regret_case(enum waiting waiting, const struct regime *regime);
+/* Returns an unnamed case with lull, the fixed policies, and the figures that suit the regime. */
+struct bench_case regret_case(enum primitive primitive, const struct regime *regime);
 
-/* Runs such a case in each regime, after adjust() has seen it. That may be NULL. */
-void regret_run_regimes(enum waiting waiting, void (*adjust)(struct bench_case *description));
+/*
+ * Runs such a case in each standard regime. If `adjust` is not NULL, it may change each case first.
+ */
+void regret_run_regimes(enum primitive primitive, void (*adjust)(struct bench_case *spec));
 
 #endif

@@ -1,21 +1,8 @@
-/* The suites. Each describes its cases one by one and hands them to case_run(). */
-#ifndef LULL_BENCH_SUITES_H
-#define LULL_BENCH_SUITES_H
+/* The suites' entry points. Each builds its cases one by one, and passes them to run_case(). */
+#ifndef LULL_BENCH_SUITES_SUITES_H
+#define LULL_BENCH_SUITES_SUITES_H
 
-#include "harness/case.h"
-
-struct suite {
-    const char *name;
-    const char *summary;
-    void (*run)(void);
-    /* The metric to show in one table for the whole suite, or NULL for a table a case. */
-    const char *grid;
-    bool grid_shows_cpu;
-    bool is_matrix; /* shown as matrix.h says, instead */
-};
-
-/* In the order in which they run, up to one without a name. */
-extern const struct suite SUITES[];
+#include "harness/run.h"
 
 void suite_pingpong(void);
 void suite_wait(void);

@@ -1,42 +1,46 @@
-/* What the event log costs a ping-pong, when it is off and when it is on. */
+/* The `trace` suite: what the event log adds to a ping-pong, when it is off and when it is on. */
 #include "suites/regret.h"
 
-#define MOST_TIMES_WHEN_OFF 1.01
-#define MOST_TIMES_WHEN_ON 1.05
+#define MAX_TIMES_WHEN_OFF 1.01
+#define MAX_TIMES_WHEN_ON 1.05
 
-static const struct game {
+static const struct workload {
     const char *name;
-    enum waiting waiting;
+    enum primitive primitive;
     const struct regime *regime;
     size_t size;
-} GAMES[] = {
-    {"job/8B", WAITING_JOB, &REGIME_FREE, 8},
-    {"job/2KiB", WAITING_JOB, &REGIME_FREE, 2 << 10},
-    {"job/512KiB", WAITING_JOB, &REGIME_FREE, 512 << 10},
-    {"job/shared", WAITING_JOB, &REGIME_SHARED, 8},
-    {"events", WAITING_EVENTS, &REGIME_FREE, 0},
+} WORKLOADS[] = {
+    {"job/8B", PRIMITIVE_JOB, &REGIME_FREE, 8},
+    {"job/2KiB", PRIMITIVE_JOB, &REGIME_FREE, 2 << 10},
+    {"job/512KiB", PRIMITIVE_JOB, &REGIME_FREE, 512 << 10},
+    {"job/shared", PRIMITIVE_JOB, &REGIME_SHARED, 8},
+    {"events", PRIMITIVE_EVENTS, &REGIME_FREE, 0},
 };
 
-/* Two at a time: of three, the middle one would never have two turns in a row, with warm caches. */
-static void run_pair(const struct game *game, const char *state, struct subject subject,
+/*
+ * Each case has only two subjects. Trials alternate between forward and reverse order, so the
+ * middle one of three would never run twice in a row with warm caches, as the others do.
+ */
+static void run_pair(const struct workload *workload, const char *state, struct subject subject,
                      struct subject rival, double target)
 {
-    struct bench_case description = {
-        .regime = game->regime,
-        .parties = 2,
+    struct bench_case spec = {
+        .regime = workload->regime,
+        .participants = 2,
         .subjects = {subject, rival},
         .figures = {{state, "time", subject.name, rival.name, .target = target}}};
-    case_name(&description, "trace/%s/%s", state, game->name);
-    if (game->size != 0) {
-        words_append(description.load, sizeof description.load, "size=%zu", game->size);
+    case_set_name(&spec, "trace/%s/%s", state, workload->name);
+    if (workload->size != 0) {
+        bench_append(spec.load, sizeof spec.load, "size=%zu", workload->size);
     }
-    case_run(&description);
+    run_case(&spec);
 }
 
 void suite_trace(void)
 {
-    for (const struct game *game = GAMES; game != GAMES + BENCH_COUNT(GAMES); game++) {
-        struct subject off = regret_lull(game->waiting);
+    for (const struct workload *workload = WORKLOADS;
+         workload != WORKLOADS + BENCH_COUNT(WORKLOADS); workload++) {
+        struct subject off = regret_lull(workload->primitive);
         off.name = "tracing off";
         off.environment = "LULL_TRACE=";
 
@@ -45,12 +49,12 @@ void suite_trace(void)
         hookless.group = "peer";
         hookless.program = "hookless";
         hookless.settings = "liblull built with LULL_TRACE_HOOKS=0";
-        run_pair(game, "off", off, hookless, MOST_TIMES_WHEN_OFF);
+        run_pair(workload, "off", off, hookless, MAX_TIMES_WHEN_OFF);
 
         struct subject on = off;
         on.name = "tracing on";
-        on.arguments =
-            game->waiting == WAITING_JOB ? "kind=traced-job-messages" : "kind=traced-events";
-        run_pair(game, "on", on, off, MOST_TIMES_WHEN_ON);
+        on.arguments = workload->primitive == PRIMITIVE_JOB ? "kind=traced-job-messages"
+                                                            : "kind=traced-events";
+        run_pair(workload, "on", on, off, MAX_TIMES_WHEN_ON);
     }
 }

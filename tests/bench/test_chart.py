@@ -1,4 +1,4 @@
-"""scripts/chart.py."""
+"""Tests scripts/chart.py, which draws the results of the wait suite."""
 
 import json
 import sys
@@ -34,13 +34,15 @@ class Chart(CommandTest):
         saved_again = self.write("b.json", "\ufeff" + text.replace("\n", "\r\n"))
         self.assertEqual(self.output(*CHART, saved_again), svg)
 
-    def test_it_reads_what_the_tool_writes(self) -> None:
+    def test_it_shows_every_baseline_that_the_tool_measures(self) -> None:
         path = self.folder / "out.json"
         self.output(LULL, "bench", "--quick", "--turns", "1", "--only", "wait/shared", "--json",
                     path, "wait")
-        self.assertIn(">spin 50 µs, futex<", self.output(*CHART, path))
+        svg = self.output(*CHART, path)
+        for name in ["lull", "spin", "yield", "futex", "spin 2 µs, futex", "spin 50 µs, futex"]:
+            self.assertIn(f">{name}<", svg)
 
-    def test_other_files_get_a_message(self) -> None:
+    def test_an_invalid_file_gets_an_error_message(self) -> None:
         for text, message in [("{", "line 1"), ("[]", "not the shape"),
                               (json.dumps({**results(), "version": 2}), "not version 1"),
                               (json.dumps(results()), "no results of the wait suite"),

@@ -1,7 +1,8 @@
-"""How `lull bench` treats its options, its subjects and its own end."""
+"""Tests how `lull bench` starts, checks its options, treats its subjects and cleans up."""
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,29 +11,29 @@ import unittest
 from pathlib import Path
 from typing import Any, Callable
 
-from commands import LULL, PATIENCE_SECONDS, CommandTest, Output, environment, run
+from commands import BUILD, LULL, PATIENCE_SECONDS, CommandTest, Output, environment, run
 
-# Stands where a peer's program would, and says that each operation took 250 ns and half a CPU.
+# A fake peer, which reports that each operation took 250 ns and half a CPU.
 SCRIPTED_PEER = """
 import socket, sys, threading
 
 def words(items):
     return dict(item.split("=") for item in items if "=" in item)
 
-def serve(party):
-    link = socket.socket(socket.AF_UNIX)
-    link.connect("\\0" + words(sys.argv)["control"])
-    link.sendall(f"ready party={party} thread={threading.get_native_id()}\\n".encode())
-    for line in link.makefile():
+def serve(index):
+    harness = socket.socket(socket.AF_UNIX)
+    harness.connect("\\0" + words(sys.argv)["control"])
+    harness.sendall(f"ready party={index} thread={threading.get_native_id()}\\n".encode())
+    for line in harness.makefile():
         if line == "quit\\n":
             return
         start = int(words(line.split())["start"])
         end = start + 10**6
         reply = f"begin={start} finish={end} operations=4000 cpu=500000 p50=7 p99=9"
-        link.sendall(f"done left={end} {reply if party == 0 else ''}\\n".encode())
+        harness.sendall(f"done left={end} {reply if index == 0 else ''}\\n".encode())
 
-for party in range(int(words(sys.argv)["parties"])):
-    threading.Thread(target=serve, args=[party]).start()
+for index in range(int(words(sys.argv)["parties"])):
+    threading.Thread(target=serve, args=[index]).start()
 """
 
 
@@ -47,8 +48,36 @@ def children(pid: int) -> list[int]:
     return found
 
 
+class Startup(CommandTest):
+    def copy(self, *files: str) -> Path:
+        """Copies some of the build's files to a new tree, and returns the path of its tool."""
+        for file in files:
+            (self.folder / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(BUILD / file, self.folder / file)
+        return self.folder / "bin" / "lull"
+
+    def test_a_missing_or_broken_benchmark_program_is_named(self) -> None:
+        tool = self.copy("bin/lull")
+        self.assert_fails(run(tool, "bench", "--list"), 125, "there is no lull-bench in")
+        self.write("libexec/lull/lull-bench", "")
+        self.assert_fails(run(tool, "bench", "--list"), 125, "lull-bench: Permission denied")
+
+    def test_a_missing_tool_is_named(self) -> None:
+        self.copy("libexec/lull/lull-bench")
+        self.assert_fails(run(self.folder / "libexec/lull/lull-bench", "clock"), 1,
+                          "there is no lull in")
+
+    def test_a_symbolic_link_to_the_tool_works(self) -> None:
+        (self.folder / "link").symlink_to(LULL)
+        self.assertEqual(self.output(self.folder / "link", "bench", "--list", "clock"),
+                         "clock/read\n")
+
+    def test_output_that_is_lost_is_an_error(self) -> None:
+        self.assert_fails(run("sh", "-c", '"$0" bench --help >/dev/full', LULL), 1, "No space left")
+
+
 class Options(CommandTest):
-    def test_bad_ones_are_refused_before_anything_runs(self) -> None:
+    def test_bad_options_are_refused_before_anything_runs(self) -> None:
         for arguments, message in [
             (["waits"], "no suite is called 'waits'"),
             (["wait/free"], "--only picks cases"),
@@ -87,7 +116,7 @@ class Subjects(CommandTest):
         return ({subject["name"]: subject for subject in subjects},
                 (result.stdout + result.stderr).decode())
 
-    def test_any_program_that_speaks_the_protocol_is_one(self) -> None:
+    def test_any_program_that_speaks_the_protocol_is_a_subject(self) -> None:
         subjects, output = self.run_with_peer(f"#!{sys.executable}\n{SCRIPTED_PEER}", 0)
         self.assertEqual(subjects["CK centralized"]["samples"],
                          {"time": [250, 250], "cpu": [50, 50], "p50": [7, 7], "p99": [9, 9]})
@@ -95,11 +124,11 @@ class Subjects(CommandTest):
         self.assertRegex(output, r"CK centralized +250 ns +50.0%")
         self.assertRegex(output, r"libgomp +not installed")
 
-    def test_one_that_fails_costs_only_its_own_results(self) -> None:
-        dies_in_a_turn = SCRIPTED_PEER.replace("end = start + 10**6", "__import__('os')._exit(0)")
-        says_nothing = SCRIPTED_PEER.replace("operations=4000", "")
-        for program in ["#!/bin/sh\nexit 3\n", f"#!{sys.executable}\n{dies_in_a_turn}",
-                        f"#!{sys.executable}\n{says_nothing}"]:
+    def test_a_subject_that_fails_loses_only_its_own_results(self) -> None:
+        dies_in_a_trial = SCRIPTED_PEER.replace("end = start + 10**6", "__import__('os')._exit(0)")
+        omits_a_value = SCRIPTED_PEER.replace("operations=4000", "")
+        for program in ["#!/bin/sh\nexit 3\n", f"#!{sys.executable}\n{dies_in_a_trial}",
+                        f"#!{sys.executable}\n{omits_a_value}"]:
             subjects, output = self.run_with_peer(program, 1)
             self.assertEqual(subjects["CK centralized"]["status"], "failed")
             self.assertEqual(subjects["CK centralized"]["samples"], {})
@@ -107,9 +136,9 @@ class Subjects(CommandTest):
             self.assertIn("barrier/shared: CK centralized failed: ", output)
 
 
-class Ending(CommandTest):
-    def interrupt(self, case: str, ending: int, is_busy: Callable[[int], bool]) -> None:
-        """Every process of the run holds the pipe, so its end shows that all have gone."""
+class Cleanup(CommandTest):
+    def interrupt(self, case: str, signal_number: int, is_busy: Callable[[int], bool]) -> None:
+        """Every process of the run holds the output pipe, so EOF shows that all have exited."""
         old = self.write("old.json", "an earlier run")
         with subprocess.Popen([LULL, "bench", "--turns", "1000", "--only", case, "--json", old,
                                "--peers", self.folder],
@@ -122,23 +151,24 @@ class Ending(CommandTest):
             while not is_busy(harness.pid) and time.monotonic() < deadline:
                 time.sleep(0.01)
             was_busy = is_busy(harness.pid)
-            harness.send_signal(ending)
+            harness.send_signal(signal_number)
             Output(harness.stdout.fileno()).drain()
             self.assertTrue(was_busy)
-            self.assertEqual(harness.wait(), -ending)
+            self.assertEqual(harness.wait(), -signal_number)
         self.assertEqual(list(self.folder.iterdir()), [old])
         self.assertEqual(old.read_text(), "an earlier run")
 
     def test_no_subject_or_neighbour_outlives_the_harness(self) -> None:
         # Six subjects, and a neighbour a CPU once they have all started.
         expected = 6 + len(os.sched_getaffinity(0))
-        for ending in (signal.SIGINT, signal.SIGKILL):
-            self.interrupt("wait/crowded-noisy", ending, lambda pid: len(children(pid)) >= expected)
+        for signal_number in (signal.SIGINT, signal.SIGKILL):
+            self.interrupt("wait/crowded-noisy", signal_number,
+                           lambda pid: len(children(pid)) >= expected)
 
     @unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "the quota suite needs two CPUs")
-    def test_no_made_up_cgroup_does(self) -> None:
-        for ending in (signal.SIGINT, signal.SIGKILL):
-            self.interrupt("quota/job", ending, lambda pid: len(children(pid)) >= 3)
+    def test_the_fake_cgroup_does_not_outlive_the_harness(self) -> None:
+        for signal_number in (signal.SIGINT, signal.SIGKILL):
+            self.interrupt("quota/job", signal_number, lambda pid: len(children(pid)) >= 3)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,8 @@ class Installed(TreeTest):
             self.output(*compiler, "-fsyntax-only", *flags, *files)
 
     def test_everything_finds_its_libraries_in_the_moved_tree(self) -> None:
-        for file in [self.lull, *set(self.libraries()) - {self.lib / "liblull.so"}]:
+        bench = next(self.prefix.rglob("lull-bench"))
+        for file in [self.lull, bench, *set(self.libraries()) - {self.lib / "liblull.so"}]:
             found = re.findall(r"liblull\S* => (\S+)", self.output("ldd", file))
             self.assertEqual({Path(path).resolve().parent for path in found}, {self.lib}, file)
 

@@ -60,11 +60,13 @@ class TreeTest(CommandTest):
         self.assertEqual(self.output(program), "waited: 0\n")
 
     def assert_usable(self) -> None:
-        """From C and C++, through pkg-config, and with the tree's own tool and preload."""
+        """From C and C++, through pkg-config, and with the tree's own programs and preload."""
         self.assert_job_runs(self.build_shared(C, HELLO, "lull-job"))
         self.assert_waits(self.build_shared([*CXX, "-pthread"], HERE / "wait.cpp", "lull"))
         self.assertIn(f"{self.lib}/liblull-mpi.so",
                       self.output(self.lull, "exec", "cat", "/proc/self/maps"))
+        self.assertIn("lull_ticks", self.output(self.lull, "bench", "--quick", "--turns", "1",
+                                                "clock"))
 
     def exports(self, library: Path) -> set[str]:
         """Those that the ABI's promise covers."""

@@ -1,23 +1,29 @@
+/* The rounds of the barrier benchmark, and the check that the barrier under test works. */
 #include "harness/participant/barrier_loop.h"
+
+#include "harness/participant/leader.h"
 
 #include <inttypes.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 
 enum {
-    /* Checking moves a cache line, so most rounds go without. */
-    ROUNDS_A_CHECK = 64
+    /* Verifying the barrier moves a cache line, so most rounds skip that check. */
+    ROUNDS_PER_CHECK = 64
 };
 
-/* Relaxed throughout: it is for the barrier under test to order these. */
-struct mark {
-    alignas(BENCH_LINE_BYTES) _Atomic uint64_t round;
+/* All accesses are relaxed, because the barrier under test must order them. */
+struct round_number {
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint64_t round;
 };
 
-static struct mark last_round;
-static struct mark *arrivals;
+/*
+ * The round with which the leader ends the trial, and the last checked round of each participant.
+ */
+static struct round_number last_round;
+static struct round_number *arrivals;
 
-struct member {
+struct loop_state {
     void (*wait)(unsigned index);
     unsigned index;
     unsigned neighbour;
@@ -27,54 +33,56 @@ struct member {
     bool is_uneven;
 };
 
-void meet_prepare(void)
+void barrier_loop_init(void)
 {
-    arrivals = bench_allocate(party_count(), sizeof *arrivals);
+    arrivals = bench_allocate(participant_count(), sizeof *arrivals);
 }
 
-static void meet(struct member *self)
+static void run_round(struct loop_state *self)
 {
     if (self->is_uneven)
-        party_work_unevenly(&self->random, self->work);
+        bench_work_unevenly(&self->random, self->work);
     else
         bench_work(self->work);
-    bool checks = ++self->round % ROUNDS_A_CHECK == 0;
+    bool checks = ++self->round % ROUNDS_PER_CHECK == 0;
     if (checks)
         atomic_store_explicit(&arrivals[self->index].round, self->round, memory_order_relaxed);
     self->wait(self->index);
     if (checks &&
         atomic_load_explicit(&arrivals[self->neighbour].round, memory_order_relaxed) != self->round)
-        party_die("party %u left round %" PRIu64 " before party %u had arrived", self->index,
-                  self->round, self->neighbour);
+        participant_die("participant %u left round %" PRIu64 " before participant %u had arrived",
+                        self->index, self->round, self->neighbour);
 }
 
 static void lead_round(void *arg, bool last)
 {
-    struct member *self = arg;
+    struct loop_state *self = arg;
     if (last)
         atomic_store_explicit(&last_round.round, self->round + 1, memory_order_relaxed);
-    meet(self);
+    run_round(self);
 }
 
-static void play(struct party_turn *turn, void *arg)
+static void run_trial(struct participant_trial *trial, void *arg)
 {
-    struct member *self = arg;
-    self->work = words_number(turn->command, "work", 0);
-    self->is_uneven = words_number(turn->command, "uneven", 0) != 0;
+    struct loop_state *self = arg;
+    self->work = protocol_number(trial->command, "work", 0);
+    self->is_uneven = protocol_number(trial->command, "uneven", 0) != 0;
     if (self->index == 0) {
-        party_lead(turn, lead_round, self, 1);
+        leader_run(trial, lead_round, self, 1);
         return;
     }
-    bool is_idle = party_turn_is(turn, "idle");
+    bool is_idle = participant_verb_is(trial, "idle");
     do
-        meet(self);
+        run_round(self);
     while (atomic_load_explicit(&last_round.round, memory_order_relaxed) != self->round);
-    party_woke(turn, is_idle);
+    participant_record_wakeup(trial, is_idle);
 }
 
-void meet_serve(unsigned index, void (*wait)(unsigned index))
+void barrier_loop_serve(unsigned index, void (*wait)(unsigned index))
 {
-    struct member self = {
-        .wait = wait, .index = index, .neighbour = (index + 1) % party_count(), .random = index};
-    party_serve(index, play, &self);
+    struct loop_state self = {.wait = wait,
+                              .index = index,
+                              .neighbour = (index + 1) % participant_count(),
+                              .random = index};
+    participant_serve(index, run_trial, &self);
 }

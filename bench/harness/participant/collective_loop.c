@@ -1,9 +1,12 @@
+/* The rounds of the benchmark of collectives. */
 #include "harness/participant/collective_loop.h"
+
+#include "harness/participant/leader.h"
 
 #include <inttypes.h>
 
-/* Returns whether party 0 has said that the round is the last. */
-static bool play_round(struct together *self, bool last)
+/* Runs one round, and returns whether the leader marked it as the last. */
+static bool run_round(struct collective_loop *self, bool last)
 {
     if (self->is_idle && self->barriers > 0) {
         self->barrier();
@@ -13,32 +16,33 @@ static bool play_round(struct together *self, bool last)
         self->barrier();
     self->round++;
     uint64_t sum = self->sum(2 * self->round + last);
-    if (sum / 2 != self->round * self->parties)
-        party_die("the sum of round %" PRIu64 " is wrong at party %u", self->round, self->index);
+    if (sum / 2 != self->round * self->participants)
+        participant_die("the sum of round %" PRIu64 " is wrong at participant %u", self->round,
+                        self->index);
     return sum % 2 != 0;
 }
 
 static void lead_round(void *arg, bool last)
 {
-    play_round(arg, last);
+    run_round(arg, last);
 }
 
-static void play(struct party_turn *turn, void *arg)
+static void run_trial(struct participant_trial *trial, void *arg)
 {
-    struct together *self = arg;
-    self->barriers = (unsigned)words_number(turn->command, "barriers", 0);
-    self->is_idle = party_turn_is(turn, "idle");
+    struct collective_loop *self = arg;
+    self->barriers = (unsigned)protocol_number(trial->command, "barriers", 0);
+    self->is_idle = participant_verb_is(trial, "idle");
     if (self->index == 0) {
-        party_lead(turn, lead_round, self, self->barriers + 1);
+        leader_run(trial, lead_round, self, self->barriers + 1);
         return;
     }
-    while (!play_round(self, false)) {
+    while (!run_round(self, false)) {
     }
-    party_woke(turn, self->is_idle);
+    participant_record_wakeup(trial, self->is_idle);
 }
 
-void together_serve(struct together *self)
+void collective_loop_serve(struct collective_loop *self)
 {
-    self->parties = party_count();
-    party_serve(self->index, play, self);
+    self->participants = participant_count();
+    participant_serve(self->index, run_trial, self);
 }

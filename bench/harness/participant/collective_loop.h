@@ -1,25 +1,28 @@
 /*
- * The benchmark of collectives among processes. A round is as many barriers as the command's
- * `barriers` says, and then a sum of 8 bytes, by which party 0 also tells the others whether the
- * round is the last. An "idle" turn has one call: a barrier if `barriers` is given.
+ * The benchmark of collectives among processes. A round is the number of barriers that the
+ * command's `barriers` gives, followed by an 8-byte allreduce. The low bit of the sum tells the
+ * other participants whether the leader, participant 0, has made this round the last.
+ *
+ * An "idle" trial has only one call: a barrier if `barriers` is not 0, and otherwise the allreduce.
  */
-#ifndef LULL_BENCH_TOGETHER_H
-#define LULL_BENCH_TOGETHER_H
+#ifndef LULL_BENCH_PARTICIPANT_COLLECTIVE_LOOP_H
+#define LULL_BENCH_PARTICIPANT_COLLECTIVE_LOOP_H
 
 #include "harness/participant/participant.h"
 
-struct together {
+struct collective_loop {
     void (*barrier)(void);
-    uint64_t (*sum)(uint64_t own);
+    uint64_t (*sum)(uint64_t value);
     unsigned index;
 
-    /* together_serve() sets the rest. */
-    unsigned parties;
+    /* collective_loop_serve() sets the remaining fields. */
+    unsigned participants;
     unsigned barriers;
     uint64_t round;
     bool is_idle;
 };
 
-void together_serve(struct together *self);
+/* Serves as participant `index`, running trials until the harness sends "quit". */
+void collective_loop_serve(struct collective_loop *self);
 
 #endif

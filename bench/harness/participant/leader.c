@@ -1,25 +1,34 @@
-/* How a leader times its rounds. */
-#include "harness/participant/participant.h"
+/* Times the leader's rounds, for each of the three standard verbs. */
+#include "harness/participant/leader.h"
 
 #include <stdlib.h>
 
 enum {
-    /* Where parties take turns on one CPU, every other round finds the rest already there. */
-    LEAST_ROUNDS = 2,
-    /* Rounds between clock reads: enough to hide the read, few enough if each loses a slice. */
-    MOST_ROUNDS_UNTIMED = 32,
-    /* A batch that takes longer has no need to hide the read. */
+    /*
+     * Where participants share one CPU, the leader finds the others already waiting in every second
+     * round. A single round would not be representative.
+     */
+    MIN_ROUNDS = 2,
+    /*
+     * The most rounds between two clock reads. It is large enough to amortise the read, and small
+     * enough that a trial still ends soon if each round costs a time slice.
+     */
+    MAX_ROUNDS_UNTIMED = 32,
+    /* A batch that takes longer than this dwarfs the clock read, so the next batch is one round. */
     SHORT_BATCH_NS = 100000,
-    MOST_TAIL_SAMPLES = 16384
+    MAX_TAIL_SAMPLES = 16384
 };
 
-static void lead_mean(struct party_turn *turn, party_round_fn round, void *arg, unsigned operations)
+static void run_mean(struct participant_trial *trial, leader_round_fn round, void *arg,
+                     unsigned operations)
 {
-    round(arg, false); /* everybody is awake after this one */
+    /* This round is not timed. Every participant is awake after it. */
+    round(arg, false);
     uint64_t begin = bench_now();
+    /* The count starts at 1 for the final round, which follows the loop. */
     uint64_t rounds = 1;
     unsigned batch = 1;
-    for (uint64_t now = begin; now < turn->end || rounds < LEAST_ROUNDS;) {
+    for (uint64_t now = begin; now < trial->end || rounds < MIN_ROUNDS;) {
         for (unsigned i = 0; i < batch; i++)
             round(arg, false);
         rounds += batch;
@@ -27,86 +36,82 @@ static void lead_mean(struct party_turn *turn, party_round_fn round, void *arg, 
         now = bench_now();
         if (now - before > SHORT_BATCH_NS)
             batch = 1;
-        else if (batch < MOST_ROUNDS_UNTIMED)
+        else if (batch < MAX_ROUNDS_UNTIMED)
             batch *= 2;
     }
     round(arg, true);
-    party_report(turn, "finish", bench_now());
-    party_report(turn, "begin", begin);
-    party_report(turn, "operations", rounds * operations);
+    participant_report(trial, "finish", bench_now());
+    participant_report(trial, "begin", begin);
+    participant_report(trial, "operations", rounds * operations);
 }
 
-static int by_size(const void *left, const void *right)
+static int compare_samples(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
     uint64_t b = *(const uint64_t *)right;
     return (a > b) - (a < b);
 }
 
-void party_report_quantiles(struct party_turn *turn, uint64_t *samples, size_t count,
-                            unsigned operations)
+void leader_report_quantiles(struct participant_trial *trial, uint64_t *samples, size_t count,
+                             unsigned operations)
 {
-    qsort(samples, count, sizeof *samples, by_size);
-    party_report(turn, "p50", samples[count / 2] / operations);
-    party_report(turn, "p99", samples[count * 99 / 100] / operations);
+    qsort(samples, count, sizeof *samples, compare_samples);
+    participant_report(trial, "p50", samples[count / 2] / operations);
+    participant_report(trial, "p99", samples[count * 99 / 100] / operations);
 }
 
-static void lead_tail(struct party_turn *turn, party_round_fn round, void *arg, unsigned operations)
+static void run_tail(struct participant_trial *trial, leader_round_fn round, void *arg,
+                     unsigned operations)
 {
-    uint64_t *samples = bench_allocate(MOST_TAIL_SAMPLES, sizeof *samples);
+    uint64_t *samples = bench_allocate(MAX_TAIL_SAMPLES, sizeof *samples);
     size_t count = 0;
     round(arg, false);
     uint64_t now = bench_now();
     for (bool last = false; !last;) {
-        last = (now >= turn->end && count + 1 >= LEAST_ROUNDS) || count == MOST_TAIL_SAMPLES - 1;
+        last = (now >= trial->end && count + 1 >= MIN_ROUNDS) || count == MAX_TAIL_SAMPLES - 1;
         round(arg, last);
         uint64_t before = now;
         now = bench_now();
         samples[count++] = now - before;
     }
-    party_report_quantiles(turn, samples, count, operations);
+    leader_report_quantiles(trial, samples, count, operations);
     free(samples);
 }
 
-static void lead_idle(struct party_turn *turn, party_round_fn round, void *arg)
+static void run_idle(struct participant_trial *trial, leader_round_fn round, void *arg)
 {
-    turn->is_driver = true;
-    bench_sleep_until(turn->end);
+    trial->omits_cpu_time = true;
+    bench_sleep_until(trial->end);
     uint64_t sent = bench_now();
     round(arg, true);
-    party_report(turn, "sent", sent);
+    participant_report(trial, "sent", sent);
 }
 
-void party_lead(struct party_turn *turn, party_round_fn round, void *arg, unsigned operations)
+void leader_run(struct participant_trial *trial, leader_round_fn round, void *arg,
+                unsigned operations)
 {
-    if (party_turn_is(turn, "mean"))
-        lead_mean(turn, round, arg, operations);
-    else if (party_turn_is(turn, "tail"))
-        lead_tail(turn, round, arg, operations);
-    else if (party_turn_is(turn, "idle"))
-        lead_idle(turn, round, arg);
+    if (participant_verb_is(trial, "mean"))
+        run_mean(trial, round, arg, operations);
+    else if (participant_verb_is(trial, "tail"))
+        run_tail(trial, round, arg, operations);
+    else if (participant_verb_is(trial, "idle"))
+        run_idle(trial, round, arg);
     else
-        party_die("unknown command: %s", turn->command);
-}
-
-void party_work_unevenly(uint64_t *state, uint64_t steps)
-{
-    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    bench_work((*state >> 33) % (2 * steps + 1));
+        participant_die("unknown command: %s", trial->command);
 }
 
 struct batches {
-    party_round_fn batch;
+    leader_round_fn batch;
     void *arg;
 };
 
-static void play_batches(struct party_turn *turn, void *arg)
+static void run_batches(struct participant_trial *trial, void *arg)
 {
     const struct batches *batches = arg;
-    party_lead(turn, batches->batch, batches->arg, PARTY_BATCH);
+    leader_run(trial, batches->batch, batches->arg, LEADER_BATCH_SIZE);
 }
 
-void party_serve_batches(unsigned index, party_round_fn batch, void *arg)
+void leader_serve_batches(unsigned index, leader_round_fn batch, void *arg)
 {
-    party_serve(index, play_batches, &(struct batches){batch, arg});
+    participant_serve(index, run_batches, &(struct batches){batch, arg});
 }

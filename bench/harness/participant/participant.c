@@ -1,3 +1,4 @@
+/* A participant's connection to the harness, and its loop of commands and replies. */
 #include "harness/participant/participant.h"
 
 #include <err.h>
@@ -13,22 +14,22 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static char options[WORDS_LINE_BYTES];
+static char options[PROTOCOL_LINE_BYTES];
 
 static _Thread_local struct {
     const char *key;
     uint64_t (*read)(void);
-} gauge;
+} tracked_counter;
 
-void party_init(int argc, char **argv)
+void participant_init(int argc, char **argv)
 {
     for (int i = 1; i < argc; i++)
-        words_append(options, sizeof options, "%s ", argv[i]);
-    if (words_find(options, "control") == NULL)
-        party_die("this is a subject of `lull bench`, which starts it");
+        bench_append(options, sizeof options, "%s ", argv[i]);
+    if (protocol_find(options, "control") == NULL)
+        participant_die("this program is started by `lull bench`, and cannot run on its own");
 }
 
-void party_die(const char *format, ...)
+void participant_die(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -37,27 +38,28 @@ void party_die(const char *format, ...)
     _exit(EXIT_FAILURE);
 }
 
-unsigned party_option(const char *key, unsigned fallback)
+unsigned participant_option(const char *key, unsigned fallback)
 {
-    return (unsigned)words_number(options, key, fallback);
+    return (unsigned)protocol_number(options, key, fallback);
 }
 
-bool party_option_is(const char *key, const char *value)
+bool participant_option_is(const char *key, const char *value)
 {
-    return words_say(options, key, value);
+    return protocol_matches(options, key, value);
 }
 
-unsigned party_count(void)
+unsigned participant_count(void)
 {
-    return party_option("parties", 1);
+    return participant_option("parties", 1);
 }
 
-void *party_shared(void)
+void *participant_map_shared(void)
 {
-    void *memory = mmap(NULL, (size_t)party_count() * BENCH_SHARED_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_SHARED, (int)party_option("shared", 0), 0);
+    void *memory =
+        mmap(NULL, (size_t)participant_count() * BENCH_SHARED_BYTES, PROT_READ | PROT_WRITE,
+             MAP_SHARED, (int)participant_option("shared", 0), 0);
     if (memory == MAP_FAILED)
-        party_die("cannot map the shared memory: %s", strerror(errno));
+        participant_die("cannot map the shared memory: %s", strerror(errno));
     return memory;
 }
 
@@ -66,7 +68,7 @@ static pthread_t start_thread(void *(*run)(void *arg), void *arg)
     pthread_t thread;
     int error = pthread_create(&thread, NULL, run, arg);
     if (error != 0)
-        party_die("cannot start a thread: %s", strerror(error));
+        participant_die("cannot start a thread: %s", strerror(error));
     return thread;
 }
 
@@ -83,9 +85,9 @@ static void *run_thread(void *arg)
     return NULL;
 }
 
-void party_threads(void (*run)(unsigned index))
+void participant_run_threads(void (*run)(unsigned index))
 {
-    unsigned count = party_count();
+    unsigned count = participant_count();
     struct thread *threads = bench_allocate(count, sizeof *threads);
     for (unsigned i = 1; i < count; i++) {
         threads[i].index = i;
@@ -98,98 +100,105 @@ void party_threads(void (*run)(unsigned index))
     free(threads);
 }
 
-void party_gauge(const char *key, uint64_t (*read)(void))
+void participant_track_counter(const char *key, uint64_t (*read)(void))
 {
-    gauge.key = key;
-    gauge.read = read;
+    tracked_counter.key = key;
+    tracked_counter.read = read;
 }
 
-/* A party may be spinning for a partner that has gone, so a thread watches the harness for it. */
+/*
+ * A monitor thread ends the process when the harness hangs up. The participants cannot do that
+ * themselves, because they may be spinning for a partner that has died.
+ */
 static struct {
     pthread_t thread;
     struct pollfd hang_up;
-    atomic_bool is_dismissed;
-} watch;
+    atomic_bool is_stopping;
+} monitor;
 
-static void *end_with_harness(void *arg)
+static void *exit_on_hang_up(void *arg)
 {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    while (poll(&watch.hang_up, 1, -1) < 1) {
+    while (poll(&monitor.hang_up, 1, -1) < 1) {
     }
-    if (!atomic_load_explicit(&watch.is_dismissed, memory_order_relaxed))
+    if (!atomic_load_explicit(&monitor.is_stopping, memory_order_relaxed))
         _exit(EXIT_FAILURE);
     return arg;
 }
 
-/* ThreadSanitizer holds up the exit of a process that still has threads, by a second. */
-static void dismiss_watch(void)
+/*
+ * Stops the monitor at exit, since ThreadSanitizer delays by a second the exit of a process that
+ * still has threads.
+ */
+static void stop_monitor(void)
 {
-    atomic_store_explicit(&watch.is_dismissed, true, memory_order_relaxed);
-    shutdown(watch.hang_up.fd, SHUT_RD);
-    pthread_join(watch.thread, NULL);
+    atomic_store_explicit(&monitor.is_stopping, true, memory_order_relaxed);
+    shutdown(monitor.hang_up.fd, SHUT_RD);
+    pthread_join(monitor.thread, NULL);
 }
 
-/* The connection stays open for the process's life, so that the watch outlasts the turns. */
+/* The connection is never closed, so that the monitor keeps working after the last trial. */
 static int connect_to_harness(void)
 {
     struct sockaddr_un address;
-    socklen_t length = bench_address(&address, words_find(options, "control"));
+    socklen_t length = bench_socket_address(&address, protocol_find(options, "control"));
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || connect(fd, (struct sockaddr *)&address, length) != 0)
-        party_die("cannot reach the harness: %s", strerror(errno));
+        participant_die("cannot reach the harness: %s", strerror(errno));
 
-    static atomic_flag is_watched = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set_explicit(&is_watched, memory_order_relaxed)) {
-        watch.hang_up = (struct pollfd){.fd = fd, .events = POLLRDHUP};
-        watch.thread = start_thread(end_with_harness, NULL);
-        if (atexit(dismiss_watch) != 0)
-            party_die("cannot register a call at exit");
+    static atomic_flag is_monitored = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set_explicit(&is_monitored, memory_order_relaxed)) {
+        monitor.hang_up = (struct pollfd){.fd = fd, .events = POLLRDHUP};
+        monitor.thread = start_thread(exit_on_hang_up, NULL);
+        if (atexit(stop_monitor) != 0)
+            participant_die("cannot register an exit handler");
     }
     return fd;
 }
 
-static void play_turn(struct party_turn *turn, party_play_fn play, void *arg)
+static void execute_command(struct participant_trial *trial, participant_trial_fn run_trial,
+                            void *arg)
 {
-    turn->start = words_number(turn->command, "start", 0);
-    turn->end = words_number(turn->command, "end", 0);
-    words_append(turn->reply, sizeof turn->reply, "done");
-    uint64_t level = gauge.read != NULL ? gauge.read() : 0;
-    bench_sleep_until(turn->start);
+    trial->start = protocol_number(trial->command, "start", 0);
+    trial->end = protocol_number(trial->command, "end", 0);
+    bench_append(trial->reply, sizeof trial->reply, "done");
+    uint64_t counter_before = tracked_counter.read != NULL ? tracked_counter.read() : 0;
+    bench_sleep_until(trial->start);
 
     uint64_t cpu = bench_clock(CLOCK_THREAD_CPUTIME_ID);
-    play(turn, arg);
-    if (!turn->is_driver)
-        party_report(turn, "cpu", bench_clock(CLOCK_THREAD_CPUTIME_ID) - cpu);
-    party_report(turn, "left", bench_now());
-    if (gauge.read != NULL)
-        party_report(turn, gauge.key, gauge.read() - level);
+    run_trial(trial, arg);
+    if (!trial->omits_cpu_time)
+        participant_report(trial, "cpu", bench_clock(CLOCK_THREAD_CPUTIME_ID) - cpu);
+    participant_report(trial, "left", bench_now());
+    if (tracked_counter.read != NULL)
+        participant_report(trial, tracked_counter.key, tracked_counter.read() - counter_before);
 }
 
-void party_serve(unsigned index, party_play_fn play, void *arg)
+void participant_serve(unsigned index, participant_trial_fn run_trial, void *arg)
 {
     int fd = connect_to_harness();
-    struct party_turn turn = {0};
-    words_append(turn.reply, sizeof turn.reply, "ready party=%u thread=%d", index, gettid());
-    while (words_send(fd, turn.reply)) {
-        turn = (struct party_turn){0};
-        if (!words_receive(fd, turn.command))
+    struct participant_trial trial = {0};
+    bench_append(trial.reply, sizeof trial.reply, "ready party=%u thread=%d", index, gettid());
+    while (protocol_send(fd, trial.reply)) {
+        trial = (struct participant_trial){0};
+        if (!protocol_receive(fd, trial.command))
             break;
-        if (party_turn_is(&turn, "quit"))
+        if (participant_verb_is(&trial, "quit"))
             return;
-        play_turn(&turn, play, arg);
+        execute_command(&trial, run_trial, arg);
     }
     _exit(EXIT_FAILURE);
 }
 
-bool party_turn_is(const struct party_turn *turn, const char *verb)
+bool participant_verb_is(const struct participant_trial *trial, const char *verb)
 {
     size_t length = strlen(verb);
-    return strcspn(turn->command, " ") == length && strncmp(turn->command, verb, length) == 0;
+    return strcspn(trial->command, " ") == length && strncmp(trial->command, verb, length) == 0;
 }
 
-void party_report(struct party_turn *turn, const char *key, uint64_t value)
+void participant_report(struct participant_trial *trial, const char *key, uint64_t value)
 {
-    words_append(turn->reply, sizeof turn->reply, " %s=%" PRIu64, key, value);
+    bench_append(trial->reply, sizeof trial->reply, " %s=%" PRIu64, key, value);
 }

@@ -1,34 +1,34 @@
-/* Lines of space-separated key=value words: what the harness and its subjects say to each other. */
-#ifndef LULL_BENCH_WORDS_H
-#define LULL_BENCH_WORDS_H
+/*
+ * The format in which the harness and its participants communicate: lines of space-separated
+ * key=value words. docs/internals/benchmarks.md lists the commands and replies.
+ */
+#ifndef LULL_BENCH_PARTICIPANT_PROTOCOL_H
+#define LULL_BENCH_PARTICIPANT_PROTOCOL_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    WORDS_LINE_BYTES = 512
+    PROTOCOL_LINE_BYTES = 512
 };
 
-/* Where the value of `key` starts, or NULL. It ends at a space or at the end of the line. */
-const char *words_find(const char *line, const char *key);
+/* Returns the value of `key`, which ends at a space or at the end of the line, or else NULL. */
+const char *protocol_find(const char *line, const char *key);
 
-/* Whether `key` is there and its whole value is `value`. */
-bool words_say(const char *line, const char *key, const char *value);
+/* Whether the line has `key` with exactly the value `value`. */
+bool protocol_matches(const char *line, const char *key, const char *value);
 
-uint64_t words_number(const char *line, const char *key, uint64_t fallback);
+/* Returns the value of `key` as a decimal number, or `fallback` if the line lacks the key. */
+uint64_t protocol_number(const char *line, const char *key, uint64_t fallback);
 
-/* Appends to the string in `text`. The process ends if the result does not fit in `size`. */
-void words_append(char *text, size_t size, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
-/* Sends the line and a newline. False if the other end has gone. */
-bool words_send(int fd, const char *line);
+/* Sends the line followed by a newline. Returns false if the other end has disconnected. */
+bool protocol_send(int fd, const char *line);
 
 /*
- * Receives a line, without its newline. False at the end of the stream, on an error and if the line
- * is too long. The two ends take turns to speak, so nothing follows the newline.
+ * Receives a line and removes its newline. Returns false at the end of the stream, on an error, or
+ * if the line is too long. The two ends strictly alternate, so no data can follow the newline.
  */
-bool words_receive(int fd, char line[WORDS_LINE_BYTES]);
+bool protocol_receive(int fd, char line[PROTOCOL_LINE_BYTES]);
 
 #endif

@@ -1,10 +1,15 @@
+/* Small helpers for time, memory, processes and strings. */
 #include "harness/participant/util.h"
 
 #include <err.h>
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 void bench_sleep_until(uint64_t deadline)
 {
@@ -16,8 +21,8 @@ void bench_sleep_until(uint64_t deadline)
 
 void *bench_allocate(size_t count, size_t size)
 {
-    size_t bytes = (count * size / BENCH_LINE_BYTES + 1) * BENCH_LINE_BYTES;
-    void *memory = aligned_alloc(BENCH_LINE_BYTES, bytes);
+    size_t bytes = (count * size / BENCH_CACHE_LINE_BYTES + 1) * BENCH_CACHE_LINE_BYTES;
+    void *memory = aligned_alloc(BENCH_CACHE_LINE_BYTES, bytes);
     if (memory == NULL)
         err(EXIT_FAILURE, "cannot allocate %zu bytes", bytes);
     return memset(memory, 0, bytes);
@@ -32,8 +37,8 @@ void *bench_map_shared(size_t size)
 }
 
 /*
- * A chain of dependent operations, whose time hardly depends on where the linker puts the loop, so
- * that a step costs the same in every subject's program.
+ * The loop is a chain of dependent operations, so its speed hardly depends on where the linker
+ * places it, and a step costs the same in every subject's program.
  */
 void bench_work(uint64_t steps)
 {
@@ -44,7 +49,47 @@ void bench_work(uint64_t steps)
     }
 }
 
-socklen_t bench_address(struct sockaddr_un *address, const char *name)
+void bench_work_unevenly(uint64_t *state, uint64_t steps)
+{
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    bench_work((*state >> 33) % (2 * steps + 1));
+}
+
+void bench_append(char *text, size_t size, const char *format, ...)
+{
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    int added = vsnprintf(text + used, size - used, format, arguments);
+    va_end(arguments);
+    if (added < 0 || (size_t)added >= size - used)
+        errx(EXIT_FAILURE, "a string is over its limit of %zu bytes: %.60s...", size - 1, text);
+}
+
+pid_t bench_fork(int signal)
+{
+    pid_t parent = getpid();
+    (void)fflush(stdout);
+    pid_t child = fork();
+    if (child < 0)
+        err(EXIT_FAILURE, "cannot start a process");
+    /* The parent may have exited before prctl(), in which case no signal would come. */
+    if (child == 0 && (prctl(PR_SET_PDEATHSIG, signal) != 0 || getppid() != parent))
+        _exit(EXIT_FAILURE);
+    return child;
+}
+
+void bench_make_temp_folder(char *path, size_t size)
+{
+    const char *parent = getenv("TMPDIR");
+    path[0] = '\0';
+    bench_append(path, size, "%s/lull-bench-XXXXXX",
+                 parent != NULL && *parent != '\0' ? parent : "/tmp");
+    if (mkdtemp(path) == NULL)
+        err(EXIT_FAILURE, "cannot create %s", path);
+}
+
+socklen_t bench_socket_address(struct sockaddr_un *address, const char *name)
 {
     size_t length = strcspn(name, " ");
     if (length >= sizeof address->sun_path)

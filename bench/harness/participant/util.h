@@ -1,6 +1,9 @@
-/* The clock, memory and addresses, as the harness and its subjects use them. None uses lull. */
-#ifndef LULL_BENCH_BASICS_H
-#define LULL_BENCH_BASICS_H
+/*
+ * Small helpers that the harness and its subjects share. None of them uses lull, and each ends the
+ * process if it fails.
+ */
+#ifndef LULL_BENCH_PARTICIPANT_UTIL_H
+#define LULL_BENCH_PARTICIPANT_UTIL_H
 
 #include <stddef.h>
 #include <stdint.h>
@@ -14,9 +17,12 @@
 #define BENCH_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 enum {
-    /* Two lines of 64 bytes, because CPUs fetch a line's neighbour with it. */
-    BENCH_LINE_BYTES = 128,
-    /* What each party adds to the memory that a subject's processes share. */
+    /*
+     * The distance that avoids false sharing: two 64-byte lines, since CPUs prefetch lines in
+     * pairs.
+     */
+    BENCH_CACHE_LINE_BYTES = 128,
+    /* The size, per participant, of the memory that a subject's processes share. */
     BENCH_SHARED_BYTES = 4096
 };
 
@@ -34,16 +40,29 @@ static inline uint64_t bench_now(void)
 
 void bench_sleep_until(uint64_t deadline);
 
-/* Zeroed memory on lines of its own, for free(). The process ends if there is none. */
+/* Allocates zeroed memory on cache lines of its own. Release it with free(). */
 void *bench_allocate(size_t count, size_t size);
 
-/* Zeroed memory that stays shared with children. The process ends if there is none. */
+/* Maps zeroed memory that stays shared with child processes. */
 void *bench_map_shared(size_t size);
 
-/* Computes, with no memory access, for about two CPU cycles a step. */
+/* Computes for about two CPU cycles per step, without accessing memory. */
 void bench_work(uint64_t steps);
 
-/* Fills in the abstract socket address for the word at `name`, and returns its length. */
-socklen_t bench_address(struct sockaddr_un *address, const char *name);
+/* Computes for a random number of steps from 0 to 2 * `steps`. `state` is the generator's state. */
+void bench_work_unevenly(uint64_t *state, uint64_t steps);
+
+/* Appends formatted text to the string in `text`, which has room for `size` bytes in all. */
+void bench_append(char *text, size_t size, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Like fork(), but the child receives `signal` when the calling thread ends in any way. */
+pid_t bench_fork(int signal);
+
+/* Creates an empty folder under TMPDIR or /tmp, and stores its name in `path`. */
+void bench_make_temp_folder(char *path, size_t size);
+
+/* Builds the abstract socket address for `name`, which ends at a space, and returns its length. */
+socklen_t bench_socket_address(struct sockaddr_un *address, const char *name);
 
 #endif

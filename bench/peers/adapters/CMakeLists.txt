@@ -1,5 +1,5 @@
-# The subjects of the `adapters` and `contend` suites, which need a library that the tool never
-# loads. They connect their queues as the tests do.
+# The subjects of the `adapters` and `contend` suites. They are separate programs because each links
+# a library that lull-bench does not. They connect their queues with the tests' loopback code.
 set(loopback ${PROJECT_SOURCE_DIR}/tests/adapters/loopback)
 
 function(lull_adapter_subject name adapter)

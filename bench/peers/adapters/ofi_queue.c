@@ -1,10 +1,12 @@
+/* Opens and connects a subject's two libfabric endpoints. */
 #include "ofi_queue.h"
 
 #include "harness/participant/participant.h"
 
 struct ofi_end ofi_ends[2];
 
-static void greet(struct ofi_end *from, struct ofi_end *to)
+/* Sends a first message while polling both ends, which makes the provider connect them. */
+static void connect_by_sending(struct ofi_end *from, struct ofi_end *to)
 {
     struct fi_cq_msg_entry entry;
     bool sent = false;
@@ -19,11 +21,11 @@ void ofi_queues_open(bool can_signal, enum fi_threading threading)
 {
     struct ofi_setup setup = {"tcp", "127.0.0.1", can_signal ? FI_WAIT_FD : FI_WAIT_NONE, threading,
                               0};
-    if (party_option_is("provider", "shm"))
+    if (participant_option_is("provider", "shm"))
         setup = (struct ofi_setup){"shm", NULL, FI_WAIT_NONE, threading, 0};
     ofi_ends_open(&ofi_ends[0], &ofi_ends[1], &setup);
-    greet(&ofi_ends[0], &ofi_ends[1]);
-    greet(&ofi_ends[1], &ofi_ends[0]);
+    connect_by_sending(&ofi_ends[0], &ofi_ends[1]);
+    connect_by_sending(&ofi_ends[1], &ofi_ends[0]);
 }
 
 void ofi_queues_close(void)
@@ -43,5 +45,5 @@ int ofi_queue_add(lull_engine *engine, struct ofi_end *end, lull_ofi_options opt
 void ofi_queue_send(struct ofi_end *end, uint64_t word)
 {
     if (!ofi_end_send(end, word))
-        party_die("a connected endpoint refused a message");
+        participant_die("a connected endpoint refused a message");
 }

@@ -1,45 +1,49 @@
+/* The main program of the adapters' ping-pong, which is the same for every library. */
 #include "pair.h"
+
+#include "subjects/check.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
 
 static struct side {
-    alignas(BENCH_LINE_BYTES) struct link link;
+    alignas(BENCH_CACHE_LINE_BYTES) struct channel channel;
     lull_engine *engine;
 } sides[2];
 
-static bool has_all(void *link)
+static bool has_all_messages(void *channel)
 {
-    return ((const struct link *)link)->missing == 0;
+    return ((const struct channel *)channel)->missing == 0;
 }
 
-static void receive_in_lull(struct link *link)
+static void receive_in_lull(struct channel *channel)
 {
-    must_succeed(lull_progress_until(link->arg, has_all, link, LULL_FOREVER));
+    must_succeed(lull_progress_until(channel->arg, has_all_messages, channel, LULL_FOREVER));
 }
 
 static void run(unsigned index)
 {
     struct side *self = &sides[index];
-    if (!party_option_is("drive", "spin")) {
+    if (!participant_option_is("drive", "spin")) {
         must_succeed(lull_engine_create(NULL, &self->engine));
-        must_succeed(queue_add(&self->link, self->engine));
-        self->link.receive = receive_in_lull;
-        self->link.arg = self->engine;
+        must_succeed(queue_add(&self->channel, self->engine));
+        self->channel.receive = receive_in_lull;
+        self->channel.arg = self->engine;
     }
-    link_serve(&self->link);
+    channel_serve(&self->channel);
     lull_engine_destroy(self->engine);
 }
 
 int main(int argc, char **argv)
 {
-    party_init(argc, argv);
-    if (party_count() != BENCH_COUNT(sides))
-        party_die("it takes two parties");
+    participant_init(argc, argv);
+    if (participant_count() != BENCH_COUNT(sides))
+        participant_die("this subject needs two participants");
     for (unsigned i = 0; i < BENCH_COUNT(sides); i++)
-        sides[i].link = (struct link){.send = queue_send, .receive = queue_spin, .index = i};
-    queues_open((struct link *const[]){&sides[0].link, &sides[1].link}, party_option("signals", 1));
-    party_threads(run);
+        sides[i].channel = (struct channel){.send = queue_send, .receive = queue_spin, .index = i};
+    queues_open((struct channel *const[]){&sides[0].channel, &sides[1].channel},
+                participant_option("signals", 1));
+    participant_run_threads(run);
     queues_close();
     return EXIT_SUCCESS;
 }

@@ -1,23 +1,28 @@
 /*
- * Two threads play ping-pong, each on a queue of its own: in a bare loop with `drive=spin`, and
- * otherwise through an engine. With `signals=0` the queues are made without the means to wake a
- * sleeper. pair.c has main(), and each library's file has the rest.
+ * A ping-pong between two threads, each with a queue of its own. With `drive=spin` they poll it in
+ * a bare loop, and otherwise they wait in a lull engine. With `signals=0` the queues are created
+ * without the means to wake a sleeping thread.
+ *
+ * pair.c has main(), and each library's file defines the functions below.
  */
-#ifndef LULL_BENCH_ADAPTERS_PAIR_H
-#define LULL_BENCH_ADAPTERS_PAIR_H
-
-#include "common.h"
+#ifndef LULL_BENCH_PEERS_ADAPTERS_PAIR_H
+#define LULL_BENCH_PEERS_ADAPTERS_PAIR_H
 
 #include "harness/participant/channel.h"
 
-/* Connects the two queues. Whatever comes for a link goes to link_take(). */
-void queues_open(struct link *const links[2], bool can_signal);
+#include <lull/engine.h>
+
+/*
+ * Opens and connects the two queues. Each passes its messages to channel_deliver() on its channel.
+ */
+void queues_open(struct channel *const channels[2], bool can_signal);
 void queues_close(void);
 
-int queue_add(struct link *link, lull_engine *engine);
+/* Adds the channel's queue to an engine, through the library's adapter. */
+int queue_add(struct channel *channel, lull_engine *engine);
 
-/* These two are a link's `send` and its bare `receive`. */
-void queue_send(struct link *link, unsigned count);
-void queue_spin(struct link *link);
+/* The channel's `send` operation, and its `receive` operation for the bare loop. */
+void queue_send(struct channel *channel, unsigned count);
+void queue_spin(struct channel *channel);
 
 #endif

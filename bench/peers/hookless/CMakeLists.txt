@@ -1,5 +1,5 @@
-# What "tracing off" is measured against: the tool's own subjects, on a liblull that is built in the
-# same way but without the event log's hooks.
+# The baseline for "tracing off": lull-bench's own subjects, on a liblull that is built in the same
+# way as the real one but without the event log's hooks.
 get_target_property(folder lull-objects SOURCE_DIR)
 get_target_property(sources lull-objects SOURCES)
 list(TRANSFORM sources PREPEND ${folder}/)

@@ -40,7 +40,7 @@ if(PEER_MPICH_FOUND AND PEER_HYDRA)
   lull_peer(small-mpich SOURCES small.c ${PATTERN_SOURCES} LINK PkgConfig::PEER_MPICH)
   # gcc takes MPICH's MPI_STATUSES_IGNORE, which is the address 1, for an array that is too short.
   target_compile_options(peer-mpi-mpich PRIVATE $<$<C_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
-  # Hydra looks for its proxy beside the path by which it was called, so a link will not do.
+  # Hydra finds its proxy beside the path that it was called by, so a symbolic link would not work.
   file(GENERATE OUTPUT ${LULL_PEERS_DIR}/mpirun.mpich
        CONTENT "#!/bin/sh\nexec '${PEER_HYDRA}' \"$@\"\n"
        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""k-means with mpi4py and NumPy. Each turn runs it on for `steps`, and reports a checksum."""
+"""k-means with mpi4py and NumPy. Each trial continues for `steps` steps and reports a checksum."""
 
 import os
 import socket
@@ -13,7 +13,7 @@ from mpi4py import MPI
 POINTS = 2000
 DIMENSIONS = 32
 CLUSTERS = 16
-TRADED_POINTS = 100
+EXCHANGED_POINTS = 100
 
 WORLD = MPI.COMM_WORLD
 
@@ -24,7 +24,7 @@ class Clustering:
         self.centres = WORLD.bcast(self.points[:CLUSTERS].copy())
 
     def step(self) -> None:
-        """Waits in a buffer's collective, in one of pickled objects, and for the neighbours."""
+        """Waits in a collective on a buffer, one on pickled objects, and a neighbour exchange."""
         distances = (self.centres ** 2).sum(axis=1) - 2 * self.points @ self.centres.T
         members = np.eye(CLUSTERS)[distances.argmin(axis=1)]
         sums = members.T @ self.points
@@ -33,7 +33,8 @@ class Clustering:
         if counts.sum() != POINTS * WORLD.size:
             sys.exit("kmeans: points were lost")
         self.centres = sums / np.maximum(counts, 1)[:, np.newaxis]
-        WORLD.Sendrecv_replace(self.points[:TRADED_POINTS], dest=(WORLD.rank + 1) % WORLD.size,
+        WORLD.Sendrecv_replace(self.points[:EXCHANGED_POINTS],
+                               dest=(WORLD.rank + 1) % WORLD.size,
                                source=(WORLD.rank - 1) % WORLD.size)
 
 
@@ -42,7 +43,7 @@ def parse(words: list[str]) -> dict[str, str]:
 
 
 def main() -> None:
-    """Speaks the harness's protocol, which docs/bench.md describes."""
+    """Speaks the harness's protocol, which docs/internals/benchmarks.md describes."""
     clustering = Clustering()
     with socket.socket(socket.AF_UNIX) as harness:
         harness.connect("\0" + parse(sys.argv)["control"])
@@ -50,10 +51,10 @@ def main() -> None:
         for line in harness.makefile():
             if line.startswith("quit"):
                 return
-            turn = parse(line.split())
-            time.sleep(max(0, int(turn["start"]) - time.monotonic_ns()) / 1e9)
+            trial = parse(line.split())
+            time.sleep(max(0, int(trial["start"]) - time.monotonic_ns()) / 1e9)
             cpu = time.thread_time_ns()
-            for _ in range(int(turn["steps"])):
+            for _ in range(int(trial["steps"])):
                 clustering.step()
             harness.sendall(f"done cpu={time.thread_time_ns() - cpu} left={time.monotonic_ns()} "
                             f"state={zlib.crc32(clustering.centres.tobytes())}\n".encode())

@@ -1,6 +1,7 @@
 /*
- * The example of LAMMPS's that a last argument of input=NAME names, or else melt. Each turn runs it
- * on for `steps`, and reports its thermodynamic state.
+ * Runs one of LAMMPS's examples: the one that a last argument of input=NAME names, or else melt.
+ * Each trial continues the simulation for `steps` steps, and reports a hash of its thermodynamic
+ * state.
  */
 #include "harness/participant/participant.h"
 
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* From LAMMPS's library.h, which its run-time package lacks. An error ends the process. */
+/* These come from LAMMPS's library.h, which its run-time package lacks. Errors end the process. */
 void *lammps_open_no_mpi(int argc, char **argv, void **unused);
 char *lammps_command(void *lammps, const char *command);
 double lammps_get_thermo(void *lammps, const char *keyword);
@@ -19,13 +20,13 @@ void lammps_close(void *lammps);
 static void set_up(void *lammps, const char *example)
 {
     char folder[PATH_MAX] = "";
-    char file[WORDS_LINE_BYTES] = "";
-    words_append(folder, sizeof folder, "%s/%s", LAMMPS_EXAMPLES, example);
-    words_append(file, sizeof file, "in.%s", example);
-    /* An input names its data files from its own folder. */
+    char file[PROTOCOL_LINE_BYTES] = "";
+    bench_append(folder, sizeof folder, "%s/%s", LAMMPS_EXAMPLES, example);
+    bench_append(file, sizeof file, "in.%s", example);
+    /* An input file refers to its data files relative to its own folder. */
     FILE *input = chdir(folder) == 0 ? fopen(file, "re") : NULL;
     if (input == NULL)
-        party_die("cannot read %s/%s", folder, file);
+        participant_die("cannot read %s/%s", folder, file);
     for (char line[256]; fgets(line, sizeof line, input) != NULL;) {
         if (strncmp(line, "run", strlen("run")) != 0)
             lammps_command(lammps, line);
@@ -34,12 +35,12 @@ static void set_up(void *lammps, const char *example)
     lammps_command(lammps, "run 0 post no");
 }
 
-static void play(struct party_turn *turn, void *lammps)
+static void run_trial(struct participant_trial *trial, void *lammps)
 {
     static const char *const keywords[] = {"temp", "pe", "etotal", "press"};
-    char command[WORDS_LINE_BYTES] = "";
-    words_append(command, sizeof command, "run %u pre no post no",
-                 (unsigned)words_number(turn->command, "steps", 1));
+    char command[PROTOCOL_LINE_BYTES] = "";
+    bench_append(command, sizeof command, "run %u pre no post no",
+                 (unsigned)protocol_number(trial->command, "steps", 1));
     lammps_command(lammps, command);
     uint64_t state = 0;
     for (size_t i = 0; i < BENCH_COUNT(keywords); i++) {
@@ -48,13 +49,13 @@ static void play(struct party_turn *turn, void *lammps)
         memcpy(&bits, &value, sizeof bits);
         state = state * 31 + bits;
     }
-    party_report(turn, "state", state);
+    participant_report(trial, "state", state);
 }
 
 int main(int argc, char **argv)
 {
-    party_init(argc, argv);
-    const char *example = words_find(argv[argc - 1], "input");
+    participant_init(argc, argv);
+    const char *example = protocol_find(argv[argc - 1], "input");
     MPI_Init(&argc, &argv);
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -62,7 +63,7 @@ int main(int argc, char **argv)
                        (char[]){"none"}, (char[]){"-nocite"}};
     void *lammps = lammps_open_no_mpi(BENCH_COUNT(options), options, NULL);
     set_up(lammps, example != NULL ? example : "melt");
-    party_serve((unsigned)rank, play, lammps);
+    participant_serve((unsigned)rank, run_trial, lammps);
     lammps_close(lammps);
     MPI_Finalize();
     return 0;

@@ -1,3 +1,5 @@
+# The peers of the `safepoint` suite.
+
 lull_peer(requester SOURCES requester.c ${PROJECT_SOURCE_DIR}/bench/subjects/world.c
           LINK lull::lull-static)
 target_include_directories(peer-requester PRIVATE ${PROJECT_SOURCE_DIR}/src)

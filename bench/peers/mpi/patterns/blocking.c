@@ -2,11 +2,11 @@
 #include "common.h"
 
 enum {
-    /* 32 KiB, which takes the rendezvous protocol. */
+    /* A halo is 32 KiB, which is large enough for MPI's rendezvous protocol. */
     HALO_WORDS = 4096,
     /* In an imbalanced step, one rank does this many times the work of each other. */
     IMBALANCE = 8,
-    BYSTANDER_PIECE_NS = 100000
+    BACKGROUND_PIECE_NS = 100000
 };
 
 static uint64_t run_ring(const struct pattern_run *run)
@@ -17,7 +17,9 @@ static uint64_t run_ring(const struct pattern_run *run)
 
 const struct pattern PATTERN_RING = {"ring", .run = run_ring};
 
-/* Rank 0 picks the final round early enough for that number to spread to every rank in the halos.
+/*
+ * Each rank exchanges halos with its two neighbours. Rank 0 announces the final round's number in
+ * its halos, early enough for it to reach every rank before that round ends.
  */
 static uint64_t run_halo(const struct pattern_run *run)
 {
@@ -51,7 +53,10 @@ static uint64_t run_halo(const struct pattern_run *run)
 
 const struct pattern PATTERN_HALO = {"halo", .run = run_halo};
 
-/* Steps that each end in an allreduce. The ranks take turns at a whole piece of work. */
+/*
+ * Runs steps that each end in an allreduce. In each step one rank, in rotation, does a whole piece
+ * of work, and the others work for `others_ns`.
+ */
 static uint64_t run_steps(const struct pattern_run *run, uint64_t others_ns)
 {
     static int slowest;
@@ -77,7 +82,7 @@ static uint64_t run_imbalance(const struct pattern_run *run)
 const struct pattern PATTERN_ALLREDUCE = {"allreduce", .run = run_allreduce};
 const struct pattern PATTERN_IMBALANCE = {"imbalance", .run = run_imbalance};
 
-/* Ranks 0 and 1 play ping-pong, while the others compute. */
+/* Ranks 0 and 1 run a ping-pong while the others compute. */
 static uint64_t run_pair_compute(const struct pattern_run *run)
 {
     struct ring pair = ring_blocking(MPI_COMM_WORLD);
@@ -85,17 +90,17 @@ static uint64_t run_pair_compute(const struct pattern_run *run)
     if (world_rank < pair.size)
         return ring_run(&pair, run);
     for (uint64_t pieces = 0; !run->is_last(pieces); pieces++)
-        work(BYSTANDER_PIECE_NS);
+        work(BACKGROUND_PIECE_NS);
     return 0;
 }
 
-/* The same, while the others wait for rank 0 in a receive. */
+/* Ranks 0 and 1 run a ping-pong while the others wait for rank 0 in a receive. */
 static uint64_t run_pair_block(const struct pattern_run *run)
 {
     struct ring pair = ring_blocking(MPI_COMM_WORLD);
     pair.size = 2;
     if (world_rank >= pair.size) {
-        check(pair.receive(&pair, 0) == (uint64_t)world_rank, "a message went astray");
+        check(pair.receive(&pair, 0) == (uint64_t)world_rank, "a message reached the wrong rank");
         return 0;
     }
     uint64_t laps = ring_run(&pair, run);

@@ -1,3 +1,4 @@
+/* Checking, computing and agreeing on the last round, for all the patterns. */
 #include "common.h"
 
 #include <err.h>

@@ -1,6 +1,6 @@
-/* What the patterns share. */
-#ifndef LULL_BENCH_PATTERNS_COMMON_H
-#define LULL_BENCH_PATTERNS_COMMON_H
+/* The helpers that the patterns share, and the patterns themselves. */
+#ifndef LULL_BENCH_PEERS_PATTERNS_COMMON_H
+#define LULL_BENCH_PEERS_PATTERNS_COMMON_H
 
 #include "patterns.h"
 
@@ -16,10 +16,10 @@ void check(bool condition, const char *message);
 /* Computes for a number of steps that takes about `ns` at 3 GHz. */
 void work(uint64_t ns);
 
-/* A barrier that also tells every rank whether rank 0 has said `is_last`. */
+/* An allreduce that acts as a barrier, and returns rank 0's value of `is_last` on every rank. */
 bool agree_on_last(bool is_last);
 
-/* A token's way round the first `size` ranks. With two it is a ping-pong. */
+/* A ring of the first `size` ranks, around which a token is passed. With two it is a ping-pong. */
 struct ring {
     void (*send)(const struct ring *ring, int to, uint64_t token);
     uint64_t (*receive)(const struct ring *ring, int from);
@@ -29,17 +29,20 @@ struct ring {
     int tag;
 };
 
-/* All of `comm`, with MPI_Send and MPI_Recv. */
+/* Returns a ring of all the ranks of `comm`, which uses MPI_Send and MPI_Recv. */
 struct ring ring_blocking(MPI_Comm comm);
 
-/* Each rank does a piece of work and passes the token on. Returns the laps on rank 0, or else 0. */
+/*
+ * Passes the token around the ring, with a piece of work at each rank. Returns the number of laps
+ * on rank 0, and 0 on the others.
+ */
 uint64_t ring_run(const struct ring *ring, const struct pattern_run *run);
 
-/* Transfers that wait in a loop of MPI_Test. */
+/* These send and receive with nonblocking calls, and wait in a loop of MPI_Test. */
 void send_polling(const uint64_t *words, int count, int to, int tag);
 void receive_polling(uint64_t *words, int count, int from, int tag);
 
-/* Serves as the process that `spawn` starts. */
+/* The body of the process that the `spawn` pattern starts. */
 void spawn_serve(MPI_Comm parent);
 
 extern const struct pattern PATTERN_RING, PATTERN_HALO, PATTERN_ALLREDUCE, PATTERN_IMBALANCE,

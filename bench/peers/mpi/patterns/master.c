@@ -1,7 +1,10 @@
 /* Rank 0 hands out tasks of uneven size, one at a time, and otherwise waits for any result. */
 #include "common.h"
 
-/* Tasks count from 1. Task 0 dismisses a worker, and result 0 asks for its first task. */
+/*
+ * Tasks are numbered from 1. Task 0 tells a worker to stop, and a worker sends the result 0 to
+ * request its first task.
+ */
 static uint64_t run_master(const struct pattern_run *run)
 {
     uint64_t tasks = 0;

@@ -1,3 +1,4 @@
+/* The table of patterns, and the switch from one to the next. */
 #include "common.h"
 
 #include <stdlib.h>

@@ -1,10 +1,11 @@
-/* Programs that make only nonblocking calls: they poll between pieces of work, or in a bare loop.
+/*
+ * Programs that make only nonblocking calls. They poll between pieces of work, or in a bare loop.
  */
 #include "common.h"
 
 enum {
-    /* Hides the cost of asking whether to stop. */
-    PIECES_A_ROUND = 64
+    /* This amortises the cost of checking whether to stop. */
+    PIECES_PER_ROUND = 64
 };
 
 static bool is_complete(MPI_Request *request)
@@ -30,15 +31,15 @@ void receive_polling(uint64_t *words, int count, int from, int tag)
     }
 }
 
-/* Every rank works until a poll finds rank 0's order to stop. Returns the pieces that it did. */
+/* Works until a poll finds rank 0's message to stop, and returns the number of pieces done. */
 static uint64_t work_and_poll(const struct pattern_run *run, bool (*poll)(MPI_Request *request),
                               MPI_Request *request)
 {
     uint64_t pieces = 0;
     do {
         work(run->work_ns);
-        if (++pieces % PIECES_A_ROUND == 0 && world_rank == 0 &&
-            run->is_last(pieces / PIECES_A_ROUND)) {
+        if (++pieces % PIECES_PER_ROUND == 0 && world_rank == 0 &&
+            run->is_last(pieces / PIECES_PER_ROUND)) {
             for (int other = 1; other < world_size; other++)
                 send_polling(&(uint64_t){(uint64_t)other}, 1, other, 0);
             break;
@@ -59,24 +60,24 @@ static bool has_message(MPI_Request *unused)
 static uint64_t run_iprobe(const struct pattern_run *run)
 {
     uint64_t pieces = work_and_poll(run, has_message, NULL);
-    uint64_t order = 0;
+    uint64_t stop_message = 0;
     if (world_rank != 0)
-        receive_polling(&order, 1, 0, 0);
-    check(order == (uint64_t)world_rank, "the order to stop is wrong");
+        receive_polling(&stop_message, 1, 0, 0);
+    check(stop_message == (uint64_t)world_rank, "the message to stop is wrong");
     return pieces;
 }
 
 static uint64_t run_test(const struct pattern_run *run)
 {
-    uint64_t order = UINT64_MAX;
+    uint64_t stop_message = UINT64_MAX;
     MPI_Request request;
-    MPI_Irecv(&order, 1, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD, &request);
+    MPI_Irecv(&stop_message, 1, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD, &request);
     uint64_t pieces = work_and_poll(run, is_complete, &request);
     if (world_rank == 0)
         send_polling(&(uint64_t){0}, 1, 0, 0);
     while (!is_complete(&request)) {
     }
-    check(order == (uint64_t)world_rank, "the order to stop is wrong");
+    check(stop_message == (uint64_t)world_rank, "the message to stop is wrong");
     return pieces;
 }
 

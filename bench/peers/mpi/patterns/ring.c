@@ -1,4 +1,6 @@
-/* A token that goes round the ranks. It is twice the number of hops so far, plus 1 in the last lap.
+/*
+ * Passes a token around the ranks. Its value is twice the number of hops so far, plus 1 in the last
+ * lap.
  */
 #include "common.h"
 

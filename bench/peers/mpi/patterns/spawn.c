@@ -1,6 +1,6 @@
 /*
- * A token goes round the ranks and one spawned process. Between runs that process must use no CPU,
- * so it blocks on a pipe from rank 0, which sends it the size of the work to start each run.
+ * A token goes around the ranks and one spawned process. That process must use no CPU between runs,
+ * so it blocks on a pipe, to which rank 0 writes the size of the work at the start of each run.
  */
 #include "common.h"
 
@@ -14,27 +14,27 @@ enum {
     PIPE_PATH_BYTES = 64
 };
 
-static MPI_Comm link_between;
-static MPI_Comm everybody;
-static int starts[2];
+static MPI_Comm intercomm;
+static MPI_Comm merged;
+static int start_pipe[2];
 
 static void disconnect(void)
 {
-    MPI_Comm_free(&everybody);
-    MPI_Comm_disconnect(&link_between);
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&intercomm);
 }
 
 void spawn_serve(MPI_Comm parent)
 {
-    link_between = parent;
-    MPI_Intercomm_merge(parent, 1, &everybody);
+    intercomm = parent;
+    MPI_Intercomm_merge(parent, 1, &merged);
     char path[PIPE_PATH_BYTES] = "";
-    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, everybody);
+    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, merged);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     check(fd >= 0, "the spawned process cannot open its pipe");
-    MPI_Barrier(everybody);
+    MPI_Barrier(merged);
 
-    struct ring ring = ring_blocking(everybody);
+    struct ring ring = ring_blocking(merged);
     struct pattern_run run = {0};
     while (read(fd, &run.work_ns, sizeof run.work_ns) == sizeof run.work_ns)
         ring_run(&ring, &run);
@@ -50,29 +50,30 @@ static void open_peer(void)
     char program[PATH_MAX] = "";
     check(readlink("/proc/self/exe", program, sizeof program - 1) > 0, "cannot find the program");
     char *arguments[] = {(char[]){"-c"}, script, program, NULL};
-    MPI_Comm_spawn("/bin/sh", arguments, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &link_between,
+    MPI_Comm_spawn("/bin/sh", arguments, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &intercomm,
                    MPI_ERRCODES_IGNORE);
-    MPI_Intercomm_merge(link_between, 0, &everybody);
+    MPI_Intercomm_merge(intercomm, 0, &merged);
 
-    check(pipe2(starts, O_CLOEXEC) == 0, "cannot make a pipe");
+    check(pipe2(start_pipe, O_CLOEXEC) == 0, "cannot make a pipe");
     char path[PIPE_PATH_BYTES] = "";
-    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), starts[0]);
-    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, everybody);
-    MPI_Barrier(everybody);
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), start_pipe[0]);
+    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, merged);
+    MPI_Barrier(merged);
 }
 
 static void close_peer(void)
 {
-    close(starts[0]);
-    close(starts[1]);
+    close(start_pipe[0]);
+    close(start_pipe[1]);
     disconnect();
 }
 
 static uint64_t run_spawn(const struct pattern_run *run)
 {
     if (world_rank == 0)
-        check(write(starts[1], &run->work_ns, sizeof run->work_ns) > 0, "cannot write to the pipe");
-    struct ring ring = ring_blocking(everybody);
+        check(write(start_pipe[1], &run->work_ns, sizeof run->work_ns) > 0,
+              "cannot write to the pipe");
+    struct ring ring = ring_blocking(merged);
     return ring_run(&ring, run);
 }
 

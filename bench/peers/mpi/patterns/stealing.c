@@ -1,11 +1,12 @@
 /*
- * Work stealing, with nonblocking calls alone. Rank 0 makes a batch of tasks whenever it has none.
- * A rank without tasks asks the others in turn, and gets half of what its victim has left.
+ * Work stealing, with only nonblocking calls. Rank 0 creates a batch of tasks whenever it has none.
+ * Any other rank without tasks tries the others one by one, and steals half of what its victim has
+ * left.
  */
 #include "common.h"
 
 enum {
-    TASKS_A_BATCH = 32
+    TASKS_PER_BATCH = 32
 };
 
 enum {
@@ -15,10 +16,13 @@ enum {
 };
 
 struct worker {
-    uint64_t first; /* it holds the tasks from `first` up to `end` */
+    uint64_t first; /* the worker holds the tasks from `first` up to `end` */
     uint64_t end;
     uint64_t done;
-    uint64_t balance; /* the numbers of the tasks that it did, less those of the tasks it made */
+    /*
+     * A checksum: the numbers of the tasks that this rank ran, minus those of the tasks it created.
+     */
+    uint64_t balance;
     uint64_t batches;
     int victim;
     bool awaits_tasks;
@@ -51,8 +55,8 @@ static void serve_message(struct worker *self)
 static void make_tasks(struct worker *self, const struct pattern_run *run)
 {
     self->is_stopping = run->is_last(self->batches);
-    self->first = self->batches++ * TASKS_A_BATCH;
-    self->end = self->first + TASKS_A_BATCH;
+    self->first = self->batches++ * TASKS_PER_BATCH;
+    self->end = self->first + TASKS_PER_BATCH;
     for (uint64_t task = self->first; task < self->end; task++)
         self->balance -= task + 1;
     for (int other = 1; self->is_stopping && other < world_size; other++)
@@ -84,7 +88,10 @@ static uint64_t run_stealing(const struct pattern_run *run)
         serve_message(&self);
     }
 
-    /* A rank joins this once it has had its last answer, so no message outlasts it. */
+    /*
+     * A rank joins this allreduce only after its last steal was answered, and keeps answering
+     * steals until it completes. So no message is left in flight.
+     */
     uint64_t balance = 0;
     MPI_Request request;
     MPI_Iallreduce(&self.balance, &balance, 1, MPI_UINT64_T, MPI_SUM, MPI_COMM_WORLD, &request);

@@ -1,4 +1,4 @@
-/* Programs with two threads of each rank inside MPI. The second inherits the rank's CPUs. */
+/* Programs in which two threads of each rank call MPI. The second inherits the rank's CPUs. */
 #include "common.h"
 
 #include <pthread.h>

@@ -9,7 +9,10 @@ enum {
 
 static MPI_Win window;
 
-/* A counter and then a block, in the program's own memory, so the target may have to help. */
+/*
+ * The window holds a counter followed by a block. It is in the program's own memory rather than
+ * MPI's, so an access may need the target to make progress.
+ */
 static void open_table(void)
 {
     static uint64_t table[1 + BLOCK_WORDS];
@@ -25,19 +28,19 @@ static void close_window(void)
     MPI_Win_free(&window);
 }
 
-/* Rank 0 waits in a barrier, while the others take tickets from it, get its block and work. */
+/* Rank 0 waits in a barrier, while the others increment its counter, read its block and work. */
 static uint64_t run_passive_target(const struct pattern_run *run)
 {
     static uint64_t block[BLOCK_WORDS];
     uint64_t rounds = 0;
-    uint64_t least_ticket = 0;
+    uint64_t min_ticket = 0;
     for (bool is_last = world_rank == 0; !is_last; is_last = run->is_last(rounds++)) {
         const uint64_t one = 1;
         uint64_t ticket = 0;
         MPI_Fetch_and_op(&one, &ticket, MPI_UINT64_T, 0, 0, MPI_SUM, window);
         MPI_Win_flush(0, window);
-        check(ticket >= least_ticket, "a ticket came twice");
-        least_ticket = ticket + 1;
+        check(ticket >= min_ticket, "a ticket came twice");
+        min_ticket = ticket + 1;
         block[BLOCK_WORDS - 1] = 0;
         MPI_Get(block, BLOCK_WORDS, MPI_UINT64_T, 0, 1, BLOCK_WORDS, MPI_UINT64_T, window);
         MPI_Win_flush(0, window);
@@ -51,11 +54,12 @@ static uint64_t run_passive_target(const struct pattern_run *run)
 const struct pattern PATTERN_PASSIVE_TARGET = {"passive-target", run_passive_target, open_table,
                                                .close = close_window};
 
-/* Each rank's window holds the last token that came to it. This bit flips with each new one. */
+/* Each rank's window holds the last token that it was sent. This bit flips with each new token. */
 #define PHASE_BIT (UINT64_C(1) << 63)
 
 static uint64_t *mailbox;
-static uint64_t *next_mailbox; /* of the next rank, or NULL unless the window is shared memory */
+/* The next rank's mailbox if the window is shared memory, and otherwise NULL. */
+static uint64_t *next_mailbox;
 static uint64_t phase_sent;
 static uint64_t phase_received;
 
@@ -74,7 +78,10 @@ static void open_mailbox(void)
     clear_mailbox();
 }
 
-/* For MPI_Win_sync. In MPICH that makes no progress, so a put to a plain window never lands. */
+/*
+ * The pattern that polls with MPI_Win_sync needs a shared window. In MPICH that call makes no
+ * progress, so a put to an ordinary window would never arrive.
+ */
 static void open_shared_mailbox(void)
 {
     MPI_Win_allocate_shared(MAILBOX_BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &mailbox, &window);

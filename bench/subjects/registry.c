@@ -1,6 +1,8 @@
-#include "subjects/subjects.h"
+/* The table of built-in subjects. */
+#include "subjects/registry.h"
 
 #include "harness/participant/participant.h"
+#include "subjects/subjects.h"
 
 #include <lull/lull.h>
 
@@ -19,7 +21,7 @@ static const struct {
     {"barrier", serve_barrier},
     {"job-messages", serve_job_messages},
     {"job-passes", serve_job_passes},
-    {"job-at-rest", serve_job_at_rest},
+    {"job-idle", serve_job_idle},
     {"job-collectives", serve_job_collectives},
     {"job-copies", serve_job_copies},
     {"plain-copies", serve_plain_copies},
@@ -35,26 +37,20 @@ static const struct {
     {"pool", serve_pool},
 };
 
-void subjects_check(int result)
-{
-    if (result < 0)
-        party_die("%s", lull_last_error());
-}
-
-static uint64_t time_spent_busy(void)
+static uint64_t read_spin_and_yield_ns(void)
 {
     return lull_counter_read(LULL_COUNTER_SPIN_NS) + lull_counter_read(LULL_COUNTER_YIELD_NS);
 }
 
 int subjects_serve(int argc, char **argv)
 {
-    party_init(argc, argv);
-    party_gauge("spun", time_spent_busy);
+    participant_init(argc, argv);
+    participant_track_counter("spun", read_spin_and_yield_ns);
     for (size_t i = 0; i < BENCH_COUNT(KINDS); i++) {
-        if (party_option_is("kind", KINDS[i].name)) {
+        if (participant_option_is("kind", KINDS[i].name)) {
             KINDS[i].serve();
             return EXIT_SUCCESS;
         }
     }
-    party_die("no such kind of subject");
+    participant_die("no such kind of subject");
 }

@@ -1,0 +1,40 @@
+/* The table of suites. `lull bench --help` prints their summaries. */
+#include "suites/registry.h"
+
+#include "suites/suites.h"
+
+const struct suite SUITES[] = {
+    {"pingpong", "one-way latency and CPU use, beside every fixed policy", suite_pingpong,
+     LAYOUT_OVERVIEW, "time"},
+    {.name = "wait", "events between threads, against every fixed policy", suite_wait},
+    {.name = "barrier",
+     "the thread barrier, against the fixed policies and its peers",
+     suite_barrier},
+    {.name = "job", "messages between ranks, against the fixed policies; an idle job", suite_job},
+    {.name = "change",
+     "events, the barrier and messages, 200 ms after a change of regime",
+     suite_change},
+    {.name = "quota", "events, the barrier and messages, under a tight CPU quota", suite_quota},
+    {.name = "poll", "lull_poll_until's lateness and CPU use", suite_poll},
+    {.name = "clock", "the cost of reading each clock", suite_clock},
+    {.name = "progress", "the cost of an idle pass; starting 256 ranks", suite_progress},
+    {"latency", "one-way time of a message, by size", suite_latency, LAYOUT_GRID, "time"},
+    {"rate", "messages per second in windows of 64, from one pair and several", suite_rate,
+     LAYOUT_GRID, "rate"},
+    {"bandwidth", "bytes per second in windows of 64, by size", suite_bandwidth, LAYOUT_GRID,
+     "bandwidth"},
+    {"collectives", "a job's barrier and allreduce, against Open MPI's", suite_collectives,
+     LAYOUT_GRID, "time"},
+    {"segment", "put and get on one host, against memcpy", suite_segment, LAYOUT_GRID, "bandwidth"},
+    {.name = "network", "a job over TCP, against fi_pingpong and Open MPI", suite_network},
+    {.name = "adapters", "each adapter beside a bare loop, and when idle", suite_adapters},
+    {"contend", "threads that share a queue; the progress thread", suite_contend, LAYOUT_GRID,
+     "time"},
+    {.name = "safepoint", "stopping the world, beside Boehm GC", suite_safepoint},
+    {.name = "trace", "what the event log costs a ping-pong, off and on", suite_trace},
+    {.name = "pool", "background work beside an application, and on plain threads", suite_pool},
+    {.name = "mpi", "Open MPI and MPICH with and without lull exec; LAMMPS", suite_mpi},
+    {"harm", "MPI programs' time under lull exec, relative to their time without", suite_harm,
+     .layout = LAYOUT_MATRIX},
+    {0},
+};
