@@ -59,7 +59,7 @@ test-arm:
 test-conda:
 	@scripts/setup test
 	@$(call build,test) --target lull-cli
-	tests/mpi/conda build/test
+	tests/preload/mpi/conda build/test
 
 test-compat:
 	@scripts/setup test

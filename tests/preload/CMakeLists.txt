@@ -1,0 +1,4 @@
+if(TARGET lull-cli AND TARGET lull-mpi)
+  add_subdirectory(common)
+  add_subdirectory(mpi)
+endif()

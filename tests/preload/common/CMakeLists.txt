@@ -1,0 +1,1 @@
+lull_test(shared_memory LINK lull-preload-stats)
