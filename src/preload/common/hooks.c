@@ -114,6 +114,6 @@ bool lull_hook_exports(const struct lull_object *library, const struct lull_hook
         }
     }
     restore_protection(pages);
-    lull_objects_visit(rebind_object, &rebinding);
+    lull_objects_visit(rebind_object, &rebinding, NULL);
     return true;
 }

@@ -26,6 +26,7 @@ static void *dynamic_address(const struct lull_object *object, Elf64_Sxword tag)
 struct visitor {
     bool (*visit)(const struct lull_object *object, void *arg);
     void *arg;
+    struct lull_object *found;
 };
 
 static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
@@ -43,32 +44,28 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
             object.names = dynamic_address(&object, DT_STRTAB);
         }
     }
-    return object.symbols != NULL && object.names != NULL && visitor->visit(&object, visitor->arg);
-}
-
-bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *arg), void *arg)
-{
-    return dl_iterate_phdr(visit_object, &(struct visitor){visit, arg}) != 0;
-}
-
-struct search {
-    const char *name;
-    struct lull_object *found;
-};
-
-static bool match_definition(const struct lull_object *object, void *arg)
-{
-    const struct search *search = arg;
-    if (lull_object_symbol(object, search->name) == NULL) {
-        return false;
+    bool is_found =
+        object.symbols != NULL && object.names != NULL && visitor->visit(&object, visitor->arg);
+    if (is_found && visitor->found != NULL) {
+        *visitor->found = object;
     }
-    *search->found = *object;
-    return true;
+    return is_found;
+}
+
+bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *arg), void *arg,
+                        struct lull_object *found)
+{
+    return dl_iterate_phdr(visit_object, &(struct visitor){visit, arg, found}) != 0;
+}
+
+static bool has_definition(const struct lull_object *object, void *name)
+{
+    return lull_object_symbol(object, name) != NULL;
 }
 
 bool lull_objects_find(const char *name, struct lull_object *found)
 {
-    return lull_objects_visit(match_definition, &(struct search){name, found});
+    return lull_objects_visit(has_definition, (void *)name, found);
 }
 
 static bool defines(const struct lull_object *object, uint32_t index, const char *name)

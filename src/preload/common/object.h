@@ -22,8 +22,12 @@ struct lull_object {
     const char *names;
 };
 
-/* Calls visit() for each object in load order until it returns true. Returns whether it did. */
-bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *arg), void *arg);
+/*
+ * Calls visit() for each object in load order until it returns true, and returns whether it did.
+ * That object is then copied to `found`, unless `found` is NULL.
+ */
+bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *arg), void *arg,
+                        struct lull_object *found);
 
 /* Finds the first object that defines `name`. */
 bool lull_objects_find(const char *name, struct lull_object *found);

@@ -14,7 +14,6 @@
 #include "sys/cpu.h"
 #include "sys/futex.h"
 
-#include <errno.h>
 #include <sys/shm.h>
 #include <unistd.h>
 

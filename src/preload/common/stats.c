@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -113,7 +112,7 @@ static void write_summary(FILE *out, const struct lull_stats *stats)
     unsigned all = active + atomic_load(&stats->processes[false]);
     if (all == 0) {
         fprintf(out,
-                "lull: on %s, no process used lull's waiting: none after_init MPI from a shared "
+                "lull: on %s, no process used lull's waiting: none started MPI from a shared "
                 "library\n",
                 host.nodename);
         return;

@@ -8,8 +8,6 @@
 #include "preload/mpi/thread.h"
 #include "sys/spawn.h"
 
-#include <lull/clock.h>
-
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>

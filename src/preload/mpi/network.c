@@ -9,6 +9,7 @@
 #include "preload/common/hooks.h"
 #include "preload/mpi/thread.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -45,18 +46,13 @@ static unsigned on_worker_progress(void *worker)
     return events;
 }
 
-static bool name_starts_with(const struct lull_object *object, const char *prefix)
-{
-    return strncmp(basename(object->path), prefix, strlen(prefix)) == 0;
-}
-
 static bool hook_object(const struct lull_object *object, void *arg)
 {
     (void)arg;
-    bool is_open_mpi = name_starts_with(object, "mca_") || name_starts_with(object, "libmca_") ||
-                       name_starts_with(object, "libopen-pal") ||
+    const char *file = basename(object->path);
+    bool is_open_mpi = fnmatch("@(mca_|libmca_|libopen-pal)*", file, FNM_EXTMATCH) == 0 ||
                        lull_object_symbol(object, "ompi_mpi_init") != NULL;
-    if (is_open_mpi || name_starts_with(object, "libfabric")) {
+    if (is_open_mpi || fnmatch("libfabric*", file, 0) == 0) {
         lull_hook_import(object, "readv", (lull_function)on_readv);
         lull_hook_import(object, "recv", (lull_function)on_recv);
         lull_hook_import(object, "recvmsg", (lull_function)on_recvmsg);
@@ -73,5 +69,5 @@ void lull_network_hook(void)
     if (lull_objects_find("ucp_worker_progress", &ucx)) {
         progress_worker = (unsigned (*)(void *))lull_object_function(&ucx, "ucp_worker_progress");
     }
-    lull_objects_visit(hook_object, NULL);
+    lull_objects_visit(hook_object, NULL, NULL);
 }

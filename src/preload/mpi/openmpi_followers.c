@@ -38,10 +38,7 @@ atomic_bool lull_leader_is_sleeping;
 
 static void (*poll_library)(void);
 
-/*
- * The address range of ompi_sync_wait_mt(). Only that caller's condition variable is part of a
- * wait_sync.
- */
+/* The code of ompi_sync_wait_mt(). Only that caller's condition variable is in a wait_sync. */
 static uintptr_t wait_function;
 static size_t wait_function_bytes;
 

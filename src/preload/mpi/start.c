@@ -186,15 +186,11 @@ static bool is_wrapped(const struct lull_object *object, void *arg)
 /*
  * An MPI library defines both functions. A profiler or a serial stub library defines at most one.
  */
-static bool match_mpi_library(const struct lull_object *object, void *arg)
+static bool is_mpi_library(const struct lull_object *object, void *arg)
 {
     (void)arg;
-    bool is_mpi = lull_object_function(object, "PMPI_Get_library_version") != NULL &&
-                  lull_object_function(object, "PMPI_Init") != NULL;
-    if (is_mpi) {
-        library = *object;
-    }
-    return is_mpi;
+    return lull_object_function(object, "PMPI_Get_library_version") != NULL &&
+           lull_object_function(object, "PMPI_Init") != NULL;
 }
 
 void lull_mpi_find(void)
@@ -207,8 +203,8 @@ void lull_mpi_find(void)
      * Check that the wrappers are still in place: the library may have been unloaded and loaded
      * again.
      */
-    if (has_failed || (pmpi.Init != NULL && lull_objects_visit(is_wrapped, NULL)) ||
-        !lull_objects_visit(match_mpi_library, NULL)) {
+    if (has_failed || (pmpi.Init != NULL && lull_objects_visit(is_wrapped, NULL, NULL)) ||
+        !lull_objects_visit(is_mpi_library, NULL, &library)) {
         return;
     }
     has_failed = !lull_mpi_wrap(&library) ||

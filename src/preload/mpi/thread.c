@@ -3,7 +3,9 @@
 #include "preload/mpi/hook_switch.h"
 
 enum {
-    /* A flush that has nothing to wait for makes no more polls than this. */
+    /*
+     * A flush with nothing to wait for polls at most this often. After that it counts as blocking.
+     */
     POLLS_OF_AN_EMPTY_FLUSH = 2
 };
 
@@ -25,13 +27,13 @@ struct lull_wait_options lull_mpi_wait_options(void)
 {
     const struct lull_mpi_thread *self = &lull_mpi_self;
     /* The progress thread would not exist without lull, so its wait has no baseline. */
-    bool is_own = self->own_eventcount != NULL;
+    bool is_progress_thread = self->own_eventcount != NULL;
     return (struct lull_wait_options){
         .deadline = LULL_FOREVER,
         .site = (uintptr_t)self->call_site,
-        .eventcount = is_own ? self->own_eventcount : lull_host_eventcount,
+        .eventcount = is_progress_thread ? self->own_eventcount : lull_host_eventcount,
         .name = self->name,
-        .baseline = is_own ? LULL_BASELINE_NONE : LULL_GET(&lull_mpi_baseline),
+        .baseline = is_progress_thread ? LULL_BASELINE_NONE : LULL_GET(&lull_mpi_baseline),
         .is_measured = lull_preload_measures,
         .is_opaque = true};
 }
@@ -48,6 +50,10 @@ bool lull_mpi_idle_slow_path(unsigned partial_polls)
     bool may_block =
         self->call == LULL_MPI_BLOCKING ||
         (self->call == LULL_MPI_FLUSHING && self->idle_polls >= POLLS_OF_AN_EMPTY_FLUSH);
+    /*
+     * This is the first empty poll to get here since the call began, or since the library did work.
+     * lull_mpi_skip_first_poll() has already counted one poll of a call that usually polls once.
+     */
     if (self->idle_polls <= (lull_mpi_polls_once(self->call) ? 1 : 0)) {
         /* The call, or the work that the library has just done, may have sent something. */
         lull_mpi_notify();

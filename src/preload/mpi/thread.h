@@ -61,6 +61,7 @@ static inline void lull_mpi_end_wait(void)
     }
 }
 
+/* Records the start of a call. `name` and `call_site` matter only for a call that may block. */
 static inline void lull_mpi_enter(enum lull_mpi_call call, const char *name, const void *call_site)
 {
     struct lull_mpi_thread *self = &lull_mpi_self;
@@ -94,6 +95,7 @@ static inline void lull_mpi_progress(void)
     lull_mpi_self.idle_polls = 0;
 }
 
+/* The slow path of lull_mpi_maybe_yield(). It also switches the hooks off, in a loop of tests. */
 void lull_mpi_check_yield(void);
 
 /* Call it after a poll that must not block. It may yield to a rank that is queued on this CPU. */
@@ -107,6 +109,7 @@ static inline void lull_mpi_maybe_yield(void)
 /* Returns the options for a wait inside the thread's current MPI call. */
 struct lull_wait_options lull_mpi_wait_options(void);
 
+/* The part of lull_mpi_idle() that runs until a wait has begun. */
 bool lull_mpi_idle_slow_path(unsigned partial_polls);
 
 /* Whether the call is likely to return after one poll, whatever that finds. */
