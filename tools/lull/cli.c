@@ -14,14 +14,15 @@ void cli_set_command(const char *name)
     (void)snprintf(title, sizeof title, "lull %s", name);
 }
 
-static void __attribute__((format(printf, 1, 0))) report(const char *format, va_list arguments)
+static void __attribute__((format(printf, 1, 0)))
+print_message(const char *format, va_list arguments)
 {
     char message[PIPE_BUF - sizeof title - sizeof ": \n"];
     (void)vsnprintf(message, sizeof message, format, arguments);
     fprintf(stderr, "%s: %s\n", title, message);
 }
 
-static void point_to_help(void)
+static void suggest_help(void)
 {
     fprintf(stderr, "Try '%s --help'.\n", title);
 }
@@ -30,7 +31,7 @@ int cli_error(int status, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    report(format, arguments);
+    print_message(format, arguments);
     va_end(arguments);
     return status;
 }
@@ -39,9 +40,9 @@ int cli_usage_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    report(format, arguments);
+    print_message(format, arguments);
     va_end(arguments);
-    point_to_help();
+    suggest_help();
     return CLI_STATUS_USAGE;
 }
 
@@ -53,7 +54,7 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
     int option = getopt_long(argc, argv, letters, options, NULL);
     argv[0] = name;
     if (option == '?')
-        point_to_help();
+        suggest_help();
     return option;
 }
 

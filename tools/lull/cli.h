@@ -1,31 +1,32 @@
-/* What the subcommands of `lull` share. */
+/* What the subcommands of `lull` share: exit statuses, error messages and option parsing. */
 #ifndef LULL_CLI_CLI_H
 #define LULL_CLI_CLI_H
 
 #include <getopt.h>
 #include <stdbool.h>
 
+/* These follow the conventions of env(1) and the shells. */
 enum {
-    CLI_STATUS_USAGE = 2
+    CLI_STATUS_USAGE = 2,
+    CLI_STATUS_FAILED = 125, /* lull itself failed */
+    CLI_STATUS_CANNOT_RUN = 126,
+    CLI_STATUS_NOT_FOUND = 127,
+    CLI_STATUS_SIGNAL = 128 /* plus the signal's number */
 };
-
-/* The subcommands. argv[0] is the subcommand's name, and the result is the exit status. */
-int bench_main(int argc, char **argv);
-int exec_main(int argc, char **argv);
-int info_main(int argc, char **argv);
-int report_main(int argc, char **argv);
-int run_main(int argc, char **argv);
 
 /* Names the subcommand in the messages that follow. */
 void cli_set_command(const char *name);
 
-/* Prints "lull COMMAND: MESSAGE" in one write, so that ranks cannot split it. Returns `status`. */
+/*
+ * Prints "lull COMMAND: MESSAGE" to standard error, and returns `status`. It uses a single write,
+ * so that output from the ranks cannot split the line.
+ */
 int cli_error(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* As cli_error(), with a pointer to --help. Returns CLI_STATUS_USAGE. */
+/* Like cli_error(), but also suggests --help. Returns CLI_STATUS_USAGE. */
 int cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Calls getopt_long(). If that returns '?', the fault has been reported. */
+/* Calls getopt_long(). If the result is '?', the error has already been printed. */
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);
 
 /*

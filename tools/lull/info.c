@@ -1,7 +1,12 @@
-/* `lull info`. The facts are gathered once, as JSON, and the text is a view of that. */
+/*
+ * `lull info`. It gathers the facts into one JSON object, and prints either that or a text form of
+ * it.
+ */
 #include "cli.h"
+#include "commands.h"
 #include "sys/cgroup.h"
 #include "sys/settings.h"
+#include "values.h"
 
 #include <lull/clock.h>
 
@@ -33,8 +38,9 @@ static const char help[] =
     "  taskset -c 0 lull info";
 
 /*
- * A variable may hold any bytes. Control characters, which a terminal would obey, become \xNN, and
- * so do the high bytes of text that is not UTF-8, which JSON cannot carry.
+ * Returns the text as a JSON string, escaping what an environment variable may hold but the output
+ * may not. Control characters become \xNN, because a terminal would act on them. So do the bytes
+ * above 127 of text that is not valid UTF-8, which JSON cannot represent.
  */
 static json_t *printable(const char *text)
 {
@@ -42,9 +48,7 @@ static json_t *printable(const char *text)
     bool is_utf8 = string != NULL;
     json_decref(string);
 
-    char *escaped = malloc(strlen(text) * strlen("\\xNN") + 1);
-    if (escaped == NULL)
-        return NULL;
+    char *escaped = allocate(strlen(text) * strlen("\\xNN") + 1);
     size_t length = 0;
     for (const char *at = text; *at != '\0'; at++) {
         unsigned char byte = (unsigned char)*at;
@@ -73,12 +77,8 @@ static json_t *describe_setting(enum lull_setting_id id)
 static json_t *describe_settings(void)
 {
     json_t *settings = json_array();
-    for (enum lull_setting_id id = 0; lull_setting_describe(id) != NULL; id++) {
-        if (json_array_append_new(settings, describe_setting(id)) != 0) {
-            json_decref(settings);
-            return NULL;
-        }
-    }
+    for (enum lull_setting_id id = 0; lull_setting_describe(id) != NULL; id++)
+        json_array_append_new(settings, describe_setting(id));
     return settings;
 }
 
@@ -91,26 +91,24 @@ static bool is_setting(const char *name)
     return false;
 }
 
-/* The variables that look like settings and are none, most likely because they are misspelt. */
+/* Lists the variables that start with LULL_ but are not settings. They are probably misspelt. */
 static json_t *list_unknown(void)
 {
     json_t *unknown = json_array();
     for (char **variable = environ; *variable != NULL; variable++) {
         if (strncasecmp(*variable, "LULL_", strlen("LULL_")) != 0)
             continue;
-        char *name = strndup(*variable, strcspn(*variable, "="));
-        bool failed = name == NULL ||
-                      (!is_setting(name) && json_array_append_new(unknown, printable(name)) != 0);
+        size_t length = strcspn(*variable, "=");
+        char *name = memcpy(allocate(length + 1), *variable, length);
+        name[length] = '\0';
+        if (!is_setting(name))
+            json_array_append_new(unknown, printable(name));
         free(name);
-        if (failed) {
-            json_decref(unknown);
-            return NULL;
-        }
     }
     return unknown;
 }
 
-/* As taskset writes it: "0-3,8". */
+/* Formats the CPUs as taskset does, such as "0-3,8". */
 static json_t *list_cpus(const cpu_set_t *mask, size_t size)
 {
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
@@ -143,47 +141,33 @@ static json_t *describe(void)
                      describe_cpus(), "settings", describe_settings(), "unknown", list_unknown());
 }
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static double number_of(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
 static void print_text(const json_t *info)
 {
-    const json_t *clock = json_object_get(info, "clock");
-    const json_t *cpus = json_object_get(info, "cpus");
-    printf("version      %s\n", text_of(info, "version"));
-    printf("clock        %s (%s)\n", text_of(clock, "name"), text_of(clock, "reason"));
-    printf("usable CPUs  %g\n", number_of(cpus, "usable"));
-    printf("  affinity   %g (%s)\n", number_of(cpus, "affinity"), text_of(cpus, "affinity_list"));
-    if (number_of(cpus, "quota") > 0)
-        printf("  quota      %g\n", number_of(cpus, "quota"));
+    printf("version      %s\n", text_at(info, "version"));
+    printf("clock        %s (%s)\n", text_at(info, "clock.name"), text_at(info, "clock.reason"));
+    printf("usable CPUs  %g\n", number_at(info, "cpus.usable"));
+    printf("  affinity   %g (%s)\n", number_at(info, "cpus.affinity"),
+           text_at(info, "cpus.affinity_list"));
+    if (number_at(info, "cpus.quota") > 0)
+        printf("  quota      %g\n", number_at(info, "cpus.quota"));
     else
         puts("  quota      none");
 
-    const json_t *settings = json_object_get(info, "settings");
     printf("\n%-20s %-12s %s\n", "setting", "origin", "value");
-    for (size_t i = 0; i < json_array_size(settings); i++) {
-        const json_t *setting = json_array_get(settings, i);
-        const char *value = text_of(setting, "value");
-        printf("%-20s %-12s %s\n", text_of(setting, "name"), text_of(setting, "origin"),
+    EACH_ELEMENT(setting, value_at(info, "settings")) {
+        const char *value = text_at(setting, "value");
+        printf("%-20s %-12s %s\n", text_at(setting, "name"), text_at(setting, "origin"),
                *value != '\0' ? value : "(unset)");
-        if (text_of(setting, "error") != NULL)
-            printf("  error: %s\n", text_of(setting, "error"));
+        if (*text_at(setting, "error") != '\0')
+            printf("  error: %s\n", text_at(setting, "error"));
     }
-    const json_t *unknown = json_object_get(info, "unknown");
-    for (size_t i = 0; i < json_array_size(unknown); i++)
-        printf("%s is set, but lull has no such setting\n",
-               json_string_value(json_array_get(unknown, i)));
+    EACH_ELEMENT(name, value_at(info, "unknown"))
+        printf("%s is set, but lull has no such setting\n", json_string_value(name));
 }
 
 static int print_info(bool as_json)
 {
+    values_init();
     json_t *info = describe();
     if (info == NULL)
         return cli_error(EXIT_FAILURE, "cannot describe this machine: %s", strerror(errno));

@@ -1,5 +1,6 @@
 /* The `lull` tool: finds the subcommand and runs it. */
 #include "cli.h"
+#include "commands.h"
 
 #include <lull/base.h>
 
@@ -17,7 +18,7 @@ static const struct command {
     {"exec", exec_main, "run an unmodified MPI program with lull's waiting"},
     {"info", info_main, "show the clock, the usable CPUs and the settings"},
     {"bench", bench_main, "measure lull on this machine, beside other ways to wait"},
-    {"report", report_main, "say where the time went, from the traces of LULL_TRACE"},
+    {"report", report_main, "show where the time went, from the traces of LULL_TRACE"},
 };
 
 enum {

@@ -1,21 +1,22 @@
 /*
- * Ranks what differs between two runs by its effect: the time that the change alone would add to,
- * or take from, a run. Dearer tasks cause throttling and queueing, and not the reverse, so a kind
- * of task whose CPU time has doubled or halved comes before everything else.
+ * Changes are ranked by their effect: the time that the change alone would add to a run, or save.
+ * There is one exception. More expensive tasks cause throttling and queueing, and not the reverse,
+ * so a kind of task whose CPU time has doubled or halved is ranked before everything else.
  */
-#include "report/summary.h"
+#include "report/changes.h"
 
 #include <math.h>
 #include <string.h>
 
-#define LEAST_FACTOR 1.2
-#define LEADING_FACTOR 2.0
+/* A change by less than MIN_FACTOR is left out. One by CAUSE_FACTOR can count as a cause. */
+#define MIN_FACTOR 1.2
+#define CAUSE_FACTOR 2.0
 
-/* Of the time in which it happens: all tasks', or the processes'. */
-#define LEAST_EFFECT 0.01
+/* A change is also left out if its effect is below this share of all tasks' or processes' time. */
+#define MIN_EFFECT 0.01
 
 struct change {
-    const char *kind; /* of task, or NULL */
+    const char *kind; /* the kind of task, or NULL */
     const char *measure;
     const char *unit; /* "ns", "bytes" or "ratio" */
     double before;
@@ -31,7 +32,7 @@ struct ranking {
     json_t *others;
 };
 
-/* At least 1, and infinite for something that has come or gone. */
+/* Returns the ratio of the larger value to the smaller. It is infinite if only one is zero. */
 static double factor_of(const struct change *change)
 {
     double low = fmin(change->before, change->after);
@@ -39,17 +40,17 @@ static double factor_of(const struct change *change)
     return high > 0 ? (low > 0 ? high / low : INFINITY) : 1;
 }
 
-static bool add(struct ranking *ranking, const struct change *change, double among_ns)
+static bool add_change(struct ranking *ranking, const struct change *change, double reference_ns)
 {
     double factor = factor_of(change);
-    if (factor < LEAST_FACTOR || change->effect_ns < LEAST_EFFECT * among_ns) {
+    if (factor < MIN_FACTOR || change->effect_ns < MIN_EFFECT * reference_ns) {
         return false;
     }
-    json_t *what = change->kind != NULL
-                       ? json_sprintf("\"%s\" tasks: %s", show(change->kind).text, change->measure)
-                       : json_string(change->measure);
+    json_t *what = change->kind != NULL ? json_sprintf("\"%s\" tasks: %s",
+                                                       escape(change->kind).text, change->measure)
+                                        : json_string(change->measure);
     json_array_append_new(
-        change->is_cause && factor >= LEADING_FACTOR ? ranking->causes : ranking->others,
+        change->is_cause && factor >= CAUSE_FACTOR ? ranking->causes : ranking->others,
         json_pack("{so ss? ss ss sf sf so so}", "what", what, "kind", change->kind, "measure",
                   change->measure, "unit", change->unit, "before", change->before, "after",
                   change->after, "factor",
@@ -58,8 +59,8 @@ static bool add(struct ranking *ranking, const struct change *change, double amo
     return true;
 }
 
-/* A mean, whose effect is that on the run that has more of them. */
-static struct change of_mean(const char *measure, const json_t *before, const json_t *after)
+/* Compares the means of two distributions. The effect is computed for the run with more samples. */
+static struct change change_of_mean(const char *measure, const json_t *before, const json_t *after)
 {
     struct change change = {.measure = measure,
                             .unit = "ns",
@@ -74,10 +75,10 @@ static struct change of_mean(const char *measure, const json_t *before, const js
     return change;
 }
 
-static struct change of_kind(const char *kind, const char *measure, const char *key,
-                             const json_t *before, const json_t *after)
+static struct change change_of_kind(const char *kind, const char *measure, const char *key,
+                                    const json_t *before, const json_t *after)
 {
-    struct change change = of_mean(measure, value_at(before, key), value_at(after, key));
+    struct change change = change_of_mean(measure, value_at(before, key), value_at(after, key));
     change.kind = kind;
     return change;
 }
@@ -88,49 +89,54 @@ static double unpaused_mean(const json_t *kind)
                  number_at(kind, "count"));
 }
 
-/* Its time is told once: as a dearer task, as more of them, or as one that takes longer. */
+/*
+ * Reports at most one change in a kind's time: its mean CPU time if that explains the difference,
+ * or else its total CPU time, or else its wall time. A change in its memory is reported separately.
+ */
 static void compare_kind(struct ranking *ranking, const char *kind, const json_t *before,
-                         const json_t *after, double among_ns)
+                         const json_t *after, double reference_ns)
 {
     bool in_both = before != NULL && after != NULL;
-    struct change mean = of_kind(kind, "mean CPU time", "cpu_ns", before, after);
+    struct change mean = change_of_kind(kind, "mean CPU time", "cpu_ns", before, after);
     mean.is_cause = true;
-    struct change total = {kind,
-                           "total CPU time",
-                           "ns",
-                           number_at(before, "cpu_ns.total"),
-                           number_at(after, "cpu_ns.total"),
-                           0,
-                           true};
+    struct change total = {.kind = kind,
+                           .measure = "total CPU time",
+                           .unit = "ns",
+                           .before = number_at(before, "cpu_ns.total"),
+                           .after = number_at(after, "cpu_ns.total"),
+                           .is_cause = true};
     total.effect_ns = fabs(total.after - total.before);
     struct change wall = {
         kind, "mean wall time, pauses aside", "ns", unpaused_mean(before), unpaused_mean(after), 0,
         false};
     wall.effect_ns = fabs(wall.after - wall.before) *
                      fmax(number_at(before, "count"), number_at(after, "count"));
-    bool mean_explains = in_both && (factor_of(&mean) >= LEADING_FACTOR ||
-                                     factor_of(&mean) * LEAST_FACTOR >= factor_of(&total));
-    if (!(mean_explains && add(ranking, &mean, among_ns)) && !add(ranking, &total, among_ns) &&
-        in_both) {
-        add(ranking, &wall, among_ns);
+    bool mean_explains = in_both && (factor_of(&mean) >= CAUSE_FACTOR ||
+                                     factor_of(&mean) * MIN_FACTOR >= factor_of(&total));
+    if (!(mean_explains && add_change(ranking, &mean, reference_ns)) &&
+        !add_change(ranking, &total, reference_ns) && in_both) {
+        add_change(ranking, &wall, reference_ns);
     }
     if (json_is_object(value_at(before, "memory_bytes")) &&
         json_is_object(value_at(after, "memory_bytes"))) {
-        /* Memory has no time, so it is weighed by that of the tasks that hold it. */
-        struct change memory = of_kind(kind, "mean memory", "memory_bytes", before, after);
+        /*
+         * A change in memory has no effect in time, so it is weighted by the CPU time of its tasks.
+         */
+        struct change memory = change_of_kind(kind, "mean memory", "memory_bytes", before, after);
         memory.unit = "bytes";
         memory.effect_ns = (1 - 1 / factor_of(&memory)) * fmin(total.before, total.after);
-        add(ranking, &memory, 0);
+        add_change(ranking, &memory, 0);
     }
 }
 
-/* By name, and adds up their CPU time. */
+/*
+ * Returns the summary's kinds of task in an object keyed by name, and adds their CPU time to
+ * `cpu_ns`.
+ */
 static json_t *index_kinds(const json_t *summary, double *cpu_ns)
 {
     json_t *kinds = json_object();
-    size_t index = 0;
-    json_t *kind = NULL;
-    json_array_foreach(value_at(summary, "tasks"), index, kind) {
+    EACH_ELEMENT(kind, value_at(summary, "tasks")) {
         json_object_set(kinds, text_at(kind, "kind"), kind);
         *cpu_ns += number_at(kind, "cpu_ns.total");
     }
@@ -145,9 +151,7 @@ static void compare_tasks(struct ranking *ranking)
     json_t *after = index_kinds(ranking->after, &after_ns);
     json_t *all = json_copy(after);
     json_object_update_missing(all, before);
-    const char *name = NULL;
-    json_t *kind = NULL;
-    json_object_foreach(all, name, kind) {
+    EACH_MEMBER(name, kind, all) {
         compare_kind(ranking, name, json_object_get(before, name), json_object_get(after, name),
                      fmin(before_ns, after_ns));
     }
@@ -183,19 +187,19 @@ static void compare_usage(struct ranking *ranking)
             .before = share(number_at(ranking->before, shares[index].path), before_ns),
             .after = share(number_at(ranking->after, shares[index].path), after_ns)};
         change.effect_ns = fabs(change.after - change.before) * shorter_ns;
-        add(ranking, &change, shorter_ns);
+        add_change(ranking, &change, shorter_ns);
     }
     struct change stop =
-        of_mean("mean time to stop the world", value_at(ranking->before, "stops.to_stop_ns"),
-                value_at(ranking->after, "stops.to_stop_ns"));
-    add(ranking, &stop, shorter_ns);
+        change_of_mean("mean time to stop the world", value_at(ranking->before, "stops.to_stop_ns"),
+                       value_at(ranking->after, "stops.to_stop_ns"));
+    add_change(ranking, &stop, shorter_ns);
     struct change duration = {
         .measure = "a process's running time",
         .unit = "ns",
         .before = before_ns / (double)json_array_size(value_at(ranking->before, "processes")),
         .after = after_ns / (double)json_array_size(value_at(ranking->after, "processes"))};
     duration.effect_ns = fabs(duration.after - duration.before);
-    add(ranking, &duration, 0);
+    add_change(ranking, &duration, 0);
 }
 
 json_t *changes_list(const json_t *before, const json_t *after)
@@ -210,12 +214,12 @@ json_t *changes_list(const json_t *before, const json_t *after)
     return ranking.causes;
 }
 
-struct phrase changes_say(const json_t *change, const char *key)
+struct short_text changes_format(const json_t *change, const char *key)
 {
     const char *unit = text_at(change, "unit");
     double value = number_at(change, key);
     if (strcmp(unit, "ratio") == 0) {
-        return say_percent(value);
+        return format_percent(value);
     }
-    return strcmp(unit, "bytes") == 0 ? say_bytes(value) : say_time(value);
+    return strcmp(unit, "bytes") == 0 ? format_bytes(value) : format_time(value);
 }

@@ -1,62 +1,35 @@
 #include "report/inputs.h"
 
 #include "cli.h"
-#include "report/values.h"
+#include "report/format.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* About a second's reading. */
-#define MUCH_BYTES (UINT64_C(32) << 20)
+/* Progress is shown for more input than this, which takes about a second to read. */
+#define PROGRESS_BYTES (UINT64_C(32) << 20)
 
-/* A log gets a line for every so many of a terminal's steps. */
+/* If standard error is not a terminal, only every tenth step is printed. */
 enum {
     STEPS_PER_LINE = 10
 };
 
-struct identity {
-    uint64_t device;
-    uint64_t inode;
-};
-
-static int compare_identities(const void *first, const void *second)
-{
-    return memcmp(first, second, sizeof(struct identity));
-}
-
-static bool is_new(struct inputs *inputs, const struct stat *status)
-{
-    struct identity *identity = allocate(sizeof *identity);
-    *identity = (struct identity){status->st_dev, status->st_ino};
-    struct identity **found = tsearch(identity, &inputs->seen, compare_identities);
-    if (found != NULL && *found == identity) {
-        return true;
-    }
-    free(identity);
-    return found == NULL;
-}
-
 static void add_file(struct inputs *inputs, const char *path, const struct stat *status)
 {
-    if (!is_new(inputs, status)) {
+    char key[sizeof "ffffffffffffffff:ffffffffffffffff"];
+    (void)snprintf(key, sizeof key, "%jx:%jx", (uintmax_t)status->st_dev,
+                   (uintmax_t)status->st_ino);
+    if (json_object_get(inputs->paths, key) != NULL) {
         return;
     }
-    if ((inputs->count & (inputs->count - 1)) == 0) {
-        char **grown = allocate((2 * inputs->count + 1) * sizeof *grown);
-        for (size_t index = 0; index < inputs->count; index++) {
-            grown[index] = inputs->paths[index];
-        }
-        free(inputs->paths);
-        inputs->paths = grown;
-    }
-    inputs->paths[inputs->count++] = memcpy(allocate(strlen(path) + 1), path, strlen(path) + 1);
+    /* A path need not be valid UTF-8. */
+    json_object_set_new(inputs->paths, key, json_string_nocheck(path));
     inputs->bytes += S_ISREG(status->st_mode) ? (uint64_t)status->st_size : 0;
     inputs->has_stream |= !S_ISREG(status->st_mode);
 }
@@ -64,11 +37,11 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
 static bool cannot_read(const char *path)
 {
     const char *reason = strerror(errno);
-    cli_error(EXIT_FAILURE, "cannot read %s: %s", show(path).text, reason);
+    cli_error(EXIT_FAILURE, "cannot read %s: %s", escape(path).text, reason);
     return false;
 }
 
-/* Not a hidden file, such as the ._NAME.json that a copy from a Mac brings along. */
+/* Hidden files are skipped, such as the ._NAME.json files that macOS adds to a copy. */
 static int looks_like_trace(const struct dirent *entry)
 {
     return fnmatch("*.json", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) == 0;
@@ -95,19 +68,19 @@ static bool add_folder(struct inputs *inputs, const char *folder)
     if (count < 0) {
         return cannot_read(folder);
     }
-    bool good = true;
+    bool ok = true;
     bool has_file = false;
     for (int index = 0; index < count; index++) {
-        good = good && add_entry(inputs, folder, entries[index]->d_name, &has_file);
+        ok = ok && add_entry(inputs, folder, entries[index]->d_name, &has_file);
         free(entries[index]);
     }
     free(entries);
-    if (good && !has_file) {
+    if (ok && !has_file) {
         cli_error(EXIT_FAILURE, "%s holds no .json file; run the program with LULL_TRACE set to it",
-                  show(folder).text);
+                  escape(folder).text);
         return false;
     }
-    return good;
+    return ok;
 }
 
 bool inputs_add(struct inputs *inputs, const char *path)
@@ -124,28 +97,20 @@ bool inputs_add(struct inputs *inputs, const char *path)
     return true;
 }
 
-void inputs_free(struct inputs *inputs)
-{
-    for (size_t index = 0; index < inputs->count; index++) {
-        free(inputs->paths[index]);
-    }
-    free(inputs->paths);
-    tdestroy(inputs->seen, free);
-}
-
 void inputs_show_progress(struct inputs *inputs, uint64_t bytes_read)
 {
     bool has_total = !inputs->has_stream && bytes_read <= inputs->bytes;
-    uint64_t step = has_total ? (inputs->bytes >= MUCH_BYTES ? 100 * bytes_read / inputs->bytes : 0)
-                              : bytes_read / MUCH_BYTES * STEPS_PER_LINE;
+    uint64_t step = has_total
+                        ? (inputs->bytes >= PROGRESS_BYTES ? 100 * bytes_read / inputs->bytes : 0)
+                        : bytes_read / PROGRESS_BYTES * STEPS_PER_LINE;
     if (step == inputs->shown_step) {
         return;
     }
     bool is_terminal = isatty(STDERR_FILENO);
     if (is_terminal || step / STEPS_PER_LINE > inputs->shown_step / STEPS_PER_LINE) {
         fprintf(stderr, "%slull report: read %s%s%s%s", is_terminal ? "\r" : "",
-                has_total ? say_percent((double)step / 100).text : "", has_total ? " of " : "",
-                say_bytes((double)(has_total ? inputs->bytes : bytes_read)).text,
+                has_total ? format_percent((double)step / 100).text : "", has_total ? " of " : "",
+                format_bytes((double)(has_total ? inputs->bytes : bytes_read)).text,
                 is_terminal ? "\033[K" : "\n");
     }
     inputs->shown_step = step;

@@ -1,7 +1,5 @@
-/* Events that it does not know are passed over, so that later releases can add some. */
+/* Unknown events are ignored, so that later releases can add new ones. */
 #include "report/process.h"
-
-#include "report/values.h"
 
 #include <math.h>
 #include <stdint.h>
@@ -11,24 +9,25 @@
 enum {
     NEWEST_VERSION = 1,
     /* Each limit keeps a table to a few megabytes. */
-    MOST_THREAD_NAMES = 50000,
-    MOST_THREAD_NAME_BYTES = 64,
-    MOST_LATE_THREADS = 4096,
-    MOST_LIVE_COUNTERS = 100000,
-    MOST_KEY_BYTES = 64,
+    MAX_THREAD_NAMES = 50000,
+    MAX_THREAD_NAME_BYTES = 64,
+    MAX_LATE_THREADS = 4096,
+    MAX_THROTTLED_POOLS = 4096,
+    MAX_LIVE_COUNTERS = 100000,
+    MAX_KEY_BYTES = 64,
     LATE_THREADS_KEPT = 3
 };
 
-static struct phrase id_key(double id)
+static struct short_text id_key(double id)
 {
-    struct phrase key;
+    struct short_text key;
     (void)snprintf(key.text, sizeof key.text, "%.0f", id);
     return key;
 }
 
-void process_init(struct process *process, struct tally *tally)
+void process_init(struct process *process, struct totals *totals)
 {
-    *process = (struct process){.tally = tally,
+    *process = (struct process){.totals = totals,
                                 .thread_names = json_object(),
                                 .late_threads = json_object(),
                                 .objects = json_object(),
@@ -36,10 +35,10 @@ void process_init(struct process *process, struct tally *tally)
                                 .first_ns = INFINITY};
 }
 
-static void take_header(struct process *process, struct event *event)
+static void read_header(struct process *process, struct event *event)
 {
     const json_t *arguments = event->arguments;
-    process->facts = json_pack(
+    process->summary = json_pack(
         "{ss ss so sn so so sb so}", "program", event_text(event, arguments, "program"), "host",
         event_text(event, arguments, "host"), "pid", whole(event_number(event, event->all, "pid")),
         "rank", "cpus", whole(event_number(event, arguments, "cpus")), "unix_time_us",
@@ -48,59 +47,59 @@ static void take_header(struct process *process, struct event *event)
         whole(event_number(event, arguments, "dropped")));
 }
 
-static void take_metadata(struct process *process, struct event *event)
+static void read_metadata(struct process *process, struct event *event)
 {
     if (strcmp(event->name, "process_name") == 0 && value_at(event->arguments, "rank") != NULL) {
-        json_object_set_new(process->facts, "rank",
+        json_object_set_new(process->summary, "rank",
                             whole(event_number(event, event->arguments, "rank")));
     } else if (strcmp(event->name, "thread_name") == 0) {
-        struct phrase key = id_key(event_number(event, event->all, "tid"));
+        struct short_text key = id_key(event_number(event, event->all, "tid"));
         const char *name = event_text(event, event->arguments, "name");
-        if (json_object_size(process->thread_names) < MOST_THREAD_NAMES &&
-            strlen(name) <= MOST_THREAD_NAME_BYTES) {
+        if (json_object_size(process->thread_names) < MAX_THREAD_NAMES &&
+            strlen(name) <= MAX_THREAD_NAME_BYTES) {
             json_object_set_new(process->thread_names, key.text, json_string(name));
         }
     }
 }
 
-static void take_task(struct process *process, struct event *event)
+static void read_task(struct process *process, struct event *event)
 {
     process->has_pool = true;
-    tally_task(process->tally, event);
+    totals_add_task(process->totals, event);
 }
 
-static void take_pause(struct process *process, struct event *event)
+static void read_pause(struct process *process, struct event *event)
 {
-    spread_add(&process->tally->pauses, event->duration_ns);
+    histogram_add(&process->totals->pauses, event->duration_ns);
 }
 
-static void take_wait(struct process *process, struct event *event)
+static void read_wait(struct process *process, struct event *event)
 {
-    tally_wait(process->tally, event);
+    totals_add_wait(process->totals, event);
 }
 
-static void take_regime(struct process *process, struct event *event)
+static void read_regime(struct process *process, struct event *event)
 {
-    tally_regime(process->tally, event);
+    totals_add_regime(process->totals, event);
 }
 
-static void take_handshake(struct process *process, struct event *event)
+static void read_handshake(struct process *process, struct event *event)
 {
-    tally_stop(&process->tally->handshakes, event);
+    totals_add_stop(&process->totals->handshakes, event);
 }
 
-static void take_stop(struct process *process, struct event *event)
+static void read_stop(struct process *process, struct event *event)
 {
     const json_t *arguments = event->arguments;
-    tally_stop(&process->tally->stops, event);
+    totals_add_stop(&process->totals->stops, event);
     process->stops++;
     if (json_object_get(arguments, "last_tid") == NULL) {
         return;
     }
     double id = event_number(event, arguments, "last_tid");
-    struct phrase key = id_key(id);
+    struct short_text key = id_key(id);
     if (json_object_get(process->late_threads, key.text) == NULL &&
-        json_object_size(process->late_threads) >= MOST_LATE_THREADS) {
+        json_object_size(process->late_threads) >= MAX_LATE_THREADS) {
         return;
     }
     json_t *thread = object_at(process->late_threads, key.text);
@@ -113,7 +112,7 @@ static void take_stop(struct process *process, struct event *event)
 }
 
 /* The process counts as throttled while any of its pools is. */
-static void take_throttle(struct process *process, struct event *event)
+static void read_throttle(struct process *process, struct event *event)
 {
     const char *pool = event_text(event, json_object_get(event->all, "id2"), "local");
     if (json_object_size(process->throttled) > 0) {
@@ -123,12 +122,12 @@ static void take_throttle(struct process *process, struct event *event)
     process->has_pool = true;
     if (strcmp(text_at(event->all, "ph"), "b") != 0) {
         json_object_del(process->throttled, pool);
-    } else if (json_object_size(process->throttled) < MOST_LATE_THREADS) {
+    } else if (json_object_size(process->throttled) < MAX_THROTTLED_POOLS) {
         json_object_set_new(process->throttled, pool, json_true());
     }
 }
 
-static void take_usage(struct process *process, struct event *event)
+static void read_usage(struct process *process, struct event *event)
 {
     static const char *const keys[] = {"application_ns", "workers_ns", "waiting_ns", "tracing_ns"};
     bool is_cpu = strcmp(event->name, "cpu") == 0;
@@ -139,40 +138,36 @@ static void take_usage(struct process *process, struct event *event)
     for (size_t index = 0; index < (is_cpu ? 4 : 2); index++) {
         add_to(usage, keys[index], event_number(event, event->arguments, keys[index]));
     }
-    json_object_set_new(process->facts, event->name, usage);
+    json_object_set_new(process->summary, event->name, usage);
 }
 
-/* Hands an object's last totals to the tally. */
-static void retire(struct process *process, const char *part, json_t *totals)
+/* Adds an object's final counters to the totals. */
+static void add_final_counters(struct process *process, const char *part, json_t *counters)
 {
-    const char *name = NULL;
-    json_t *total = NULL;
-    json_object_foreach(totals, name, total) {
-        tally_counter(process->tally, part, name, json_number_value(total));
+    EACH_MEMBER(name, total, counters) {
+        totals_add_counter(process->totals, part, name, json_number_value(total));
     }
-    process->entries -= json_object_size(totals);
+    process->entries -= json_object_size(counters);
 }
 
-static void take_counters(struct process *process, struct event *event)
+static void read_counters(struct process *process, struct event *event)
 {
     const char *id = text_at(event->all, "id");
-    if (process->entries >= MOST_LIVE_COUNTERS &&
+    if (process->entries >= MAX_LIVE_COUNTERS &&
         json_object_get(json_object_get(process->objects, event->name), id) == NULL) {
         return;
     }
     json_t *objects = object_at(process->objects, event->name);
-    json_t *totals = object_at(objects, id);
-    process->entries -= json_object_size(totals);
-    const char *name = NULL;
-    json_t *total = NULL;
-    json_object_foreach(json_object_get(event->all, "args"), name, total) {
-        if (strlen(name) <= MOST_KEY_BYTES) {
-            json_object_set_new(totals, name, whole(event_number(event, event->arguments, name)));
+    json_t *counters = object_at(objects, id);
+    process->entries -= json_object_size(counters);
+    EACH_MEMBER(name, total, json_object_get(event->all, "args")) {
+        if (strlen(name) <= MAX_KEY_BYTES) {
+            json_object_set_new(counters, name, whole(event_number(event, event->arguments, name)));
         }
     }
-    process->entries += json_object_size(totals);
+    process->entries += json_object_size(counters);
     if (strcmp(text_at(event->all, "cat"), "counters,last") == 0) {
-        retire(process, event->name, totals);
+        add_final_counters(process, event->name, counters);
         json_object_del(objects, id);
     }
 }
@@ -180,13 +175,13 @@ static void take_counters(struct process *process, struct event *event)
 static const struct {
     const char *category;
     bool has_duration;
-    void (*take)(struct process *process, struct event *event);
-} takers[] = {
-    {"task", true, take_task},           {"pause", true, take_pause},
-    {"wait", true, take_wait},           {"stop", true, take_stop},
-    {"handshake", true, take_handshake}, {"regime", false, take_regime},
-    {"throttle", false, take_throttle},  {"usage", false, take_usage},
-    {"counters", false, take_counters},  {"counters,last", false, take_counters},
+    void (*read)(struct process *process, struct event *event);
+} handlers[] = {
+    {"task", true, read_task},           {"pause", true, read_pause},
+    {"wait", true, read_wait},           {"stop", true, read_stop},
+    {"handshake", true, read_handshake}, {"regime", false, read_regime},
+    {"throttle", false, read_throttle},  {"usage", false, read_usage},
+    {"counters", false, read_counters},  {"counters,last", false, read_counters},
 };
 
 static double time_in_ns(struct event *event, const char *key)
@@ -194,17 +189,17 @@ static double time_in_ns(struct event *event, const char *key)
     return fmin(round(1000 * event_number(event, event->all, key)), (double)INT64_MAX);
 }
 
-static void take_timed(struct process *process, struct event *event)
+static void read_timed_event(struct process *process, struct event *event)
 {
     const char *category = text_at(event->all, "cat");
-    for (size_t index = 0; index < sizeof takers / sizeof *takers; index++) {
-        if (strcmp(category, takers[index].category) == 0) {
+    for (size_t index = 0; index < sizeof handlers / sizeof *handlers; index++) {
+        if (strcmp(category, handlers[index].category) == 0) {
             event->name = event_text(event, event->all, "name");
             event->start_ns = time_in_ns(event, "ts");
-            event->duration_ns = takers[index].has_duration ? time_in_ns(event, "dur") : 0;
+            event->duration_ns = handlers[index].has_duration ? time_in_ns(event, "dur") : 0;
             process->first_ns = fmin(process->first_ns, event->start_ns);
             process->last_ns = fmax(process->last_ns, event->start_ns + event->duration_ns);
-            takers[index].take(process, event);
+            handlers[index].read(process, event);
             return;
         }
     }
@@ -228,23 +223,23 @@ static bool check_header(struct process *process, const struct event *event)
     return true;
 }
 
-bool process_take(struct process *process, const json_t *json)
+bool process_read_event(struct process *process, const json_t *json)
 {
     struct event event = {
         .all = json, .arguments = json_object_get(json, "args"), .name = text_at(json, "name")};
-    if (process->facts == NULL) {
+    if (process->summary == NULL) {
         if (!check_header(process, &event)) {
             return false;
         }
-        take_header(process, &event);
+        read_header(process, &event);
     } else if (strcmp(event_text(&event, json, "ph"), "M") != 0) {
-        take_timed(process, &event);
+        read_timed_event(process, &event);
     } else if (strcmp(event.name, "lull_trace") == 0) {
         (void)snprintf(process->problem, sizeof process->problem,
                        "a second trace starts here; give each process's file by itself");
         return false;
     } else {
-        take_metadata(process, &event);
+        read_metadata(process, &event);
     }
     if (event.bad_field != NULL) {
         (void)snprintf(process->problem, sizeof process->problem,
@@ -257,9 +252,7 @@ bool process_take(struct process *process, const json_t *json)
 static json_t *finish_late_threads(const struct process *process)
 {
     json_t *list = json_array();
-    const char *id = NULL;
-    json_t *thread = NULL;
-    json_object_foreach(process->late_threads, id, thread) {
+    EACH_MEMBER(id, thread, process->late_threads) {
         if (json_object_get(thread, "name") == NULL) {
             json_object_set_new(thread, "name", json_string(text_at(process->thread_names, id)));
         }
@@ -275,35 +268,43 @@ static json_t *finish_late_threads(const struct process *process)
 
 static void finish_counters(struct process *process)
 {
-    const char *part = NULL;
-    json_t *objects = NULL;
-    json_object_foreach(process->objects, part, objects) {
-        const char *id = NULL;
-        json_t *totals = NULL;
-        json_object_foreach(objects, id, totals) {
-            retire(process, part, totals);
+    EACH_MEMBER(part, objects, process->objects) {
+        EACH_MEMBER(id, counters, objects) {
+            add_final_counters(process, part, counters);
         }
     }
 }
 
 json_t *process_finish(struct process *process)
 {
-    json_t *facts = process->facts;
-    if (facts != NULL) {
+    json_t *summary = process->summary;
+    if (summary != NULL) {
         if (json_object_size(process->throttled) > 0) {
             process->throttled_ns += process->last_ns - process->throttled_since_ns;
         }
-        add_to(facts, "duration_ns", fmax(process->last_ns - process->first_ns, 0));
-        json_object_set_new(facts, "throttled_ns",
+        add_to(summary, "duration_ns", fmax(process->last_ns - process->first_ns, 0));
+        json_object_set_new(summary, "throttled_ns",
                             process->has_pool ? whole(process->throttled_ns) : json_null());
-        add_to(facts, "stops", process->stops);
-        json_object_set_new(facts, "mpi", json_boolean(value_at(process->objects, "mpi") != NULL));
-        json_object_set_new(facts, "late_threads", finish_late_threads(process));
+        add_to(summary, "stops", process->stops);
+        json_object_set_new(summary, "mpi",
+                            json_boolean(value_at(process->objects, "mpi") != NULL));
+        json_object_set_new(summary, "late_threads", finish_late_threads(process));
         finish_counters(process);
     }
     json_decref(process->thread_names);
     json_decref(process->late_threads);
     json_decref(process->objects);
     json_decref(process->throttled);
-    return facts;
+    return summary;
+}
+
+struct escaped_text process_title(const json_t *process)
+{
+    json_t *name =
+        json_is_null(value_at(process, "rank"))
+            ? json_sprintf("%s %.0f", text_at(process, "program"), number_at(process, "pid"))
+            : json_sprintf("%s rank %.0f", text_at(process, "program"), number_at(process, "rank"));
+    struct escaped_text escaped = escape(json_string_value(name));
+    json_decref(name);
+    return escaped;
 }

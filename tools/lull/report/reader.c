@@ -2,29 +2,28 @@
 
 #include <string.h>
 
-/* Jansson's position stops before a character that is cut, which has at most this many bytes. */
+/*
+ * Jansson reports the position before a truncated UTF-8 character, which has at most this many
+ * bytes.
+ */
 enum {
-    MOST_PARTIAL_BYTES = 3
+    MAX_PARTIAL_BYTES = 3
 };
 
 void reader_init(struct reader *reader, FILE *file, uint64_t size)
 {
-    reader->line = 1;
-    reader->bytes_read = 0;
-    reader->file = file;
-    reader->size = size;
-    reader->next_line = 1;
-    reader->opened = false;
-    reader->next = 0;
-    reader->held = 0;
+    *reader = (struct reader){.line = 1, .file = file, .size = size, .next_line = 1};
 }
 
-/* Makes sure that the longest event would be in the buffer whole. Returns the bytes ahead. */
+/*
+ * Refills the buffer so that it would hold an event of the maximum size. Returns the number of
+ * unread bytes.
+ */
 static size_t fill(struct reader *reader)
 {
-    size_t ahead = reader->held - reader->next;
+    size_t ahead = reader->filled - reader->next;
     uint64_t left = reader->size - reader->bytes_read;
-    if (ahead >= READER_MOST_EVENT_BYTES || left == 0 || feof(reader->file) ||
+    if (ahead >= READER_MAX_EVENT_BYTES || left == 0 || feof(reader->file) ||
         ferror(reader->file)) {
         return ahead;
     }
@@ -33,8 +32,8 @@ static size_t fill(struct reader *reader)
     size_t got = fread(reader->buffer + ahead, 1, left < room ? (size_t)left : room, reader->file);
     reader->bytes_read += got;
     reader->next = 0;
-    reader->held = ahead + got;
-    return reader->held;
+    reader->filled = ahead + got;
+    return reader->filled;
 }
 
 static bool is_blank(char byte)
@@ -42,7 +41,7 @@ static bool is_blank(char byte)
     return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t';
 }
 
-/* The next byte that is not blank, which stays unread; or EOF. */
+/* Skips white space. Returns the next byte without consuming it, or EOF. */
 static int peek(struct reader *reader)
 {
     for (; fill(reader) > 0; reader->next++) {
@@ -56,19 +55,19 @@ static int peek(struct reader *reader)
     return EOF;
 }
 
-static enum reader_result refuse(struct reader *reader, const char *problem)
+static enum reader_result fail(struct reader *reader, const char *problem)
 {
     (void)snprintf(reader->problem, sizeof reader->problem, "%s", problem);
     return READER_BAD;
 }
 
-static enum reader_result run_out(const struct reader *reader)
+static enum reader_result end_of_input(const struct reader *reader)
 {
-    return ferror(reader->file) ? READER_UNREADABLE : READER_CUT;
+    return ferror(reader->file) ? READER_UNREADABLE : READER_TRUNCATED;
 }
 
 /* The length of the object at `text`, or 0 if it does not end within `size` bytes. */
-static size_t measure(const char *text, size_t size, uint64_t *lines)
+static size_t object_length(const char *text, size_t size, uint64_t *lines)
 {
     size_t depth = 0;
     bool in_string = false;
@@ -99,40 +98,43 @@ static json_t *parse(struct reader *reader, size_t length, json_error_t *error)
     return event;
 }
 
-/* An object that has no end was cut, unless it goes wrong before the bytes run out. */
-static enum reader_result judge_endless(struct reader *reader, size_t length)
+/*
+ * An object with no closing brace counts as truncated, unless it has a syntax error before the
+ * input ends.
+ */
+static enum reader_result diagnose_unterminated(struct reader *reader, size_t length)
 {
-    bool is_long = length == READER_MOST_EVENT_BYTES;
-    /* An editor ends the last line, even in the middle of a string. */
+    bool is_long = length == READER_MAX_EVENT_BYTES;
+    /* An editor may have added a final newline, even in the middle of a string. */
     while (is_blank(reader->buffer[reader->next + length - 1])) {
         length--;
     }
     json_error_t error;
     json_decref(parse(reader, length, &error));
-    if ((size_t)error.position + MOST_PARTIAL_BYTES < length) {
-        return refuse(reader, error.text);
+    if ((size_t)error.position + MAX_PARTIAL_BYTES < length) {
+        return fail(reader, error.text);
     }
     if (is_long) {
         reader->line = reader->next_line;
-        return refuse(reader, "an event is longer than 64 KiB");
+        return fail(reader, "an event is longer than 64 KiB");
     }
-    return run_out(reader);
+    return end_of_input(reader);
 }
 
-static enum reader_result take_event(struct reader *reader, json_t **event)
+static enum reader_result read_event(struct reader *reader, json_t **event)
 {
     size_t ahead = fill(reader);
-    ahead = ahead < READER_MOST_EVENT_BYTES ? ahead : READER_MOST_EVENT_BYTES;
+    ahead = ahead < READER_MAX_EVENT_BYTES ? ahead : READER_MAX_EVENT_BYTES;
     uint64_t lines = 0;
-    size_t length = measure(reader->buffer + reader->next, ahead, &lines);
+    size_t length = object_length(reader->buffer + reader->next, ahead, &lines);
     if (length == 0) {
-        return judge_endless(reader, ahead);
+        return diagnose_unterminated(reader, ahead);
     }
     json_error_t error;
     *event = parse(reader, length, &error);
     reader->next += length;
     reader->next_line += lines;
-    return *event != NULL ? READER_EVENT : refuse(reader, error.text);
+    return *event != NULL ? READER_EVENT : fail(reader, error.text);
 }
 
 static bool starts_with(struct reader *reader, const char *mark)
@@ -151,10 +153,10 @@ static const char *explain_start(struct reader *reader)
     return "it does not start with '['";
 }
 
-static enum reader_result take_end(struct reader *reader)
+static enum reader_result read_end(struct reader *reader)
 {
     reader->next++;
-    return peek(reader) == EOF ? READER_END : refuse(reader, "text follows the closing ']'");
+    return peek(reader) == EOF ? READER_END : fail(reader, "text follows the closing ']'");
 }
 
 enum reader_result reader_next(struct reader *reader, json_t **event)
@@ -171,13 +173,13 @@ enum reader_result reader_next(struct reader *reader, json_t **event)
         reader->next++;
         byte = peek(reader);
         if (byte == '{') {
-            return take_event(reader, event);
+            return read_event(reader, event);
         }
         if (byte != ']' && byte != EOF) {
-            return refuse(reader, "an event should start here, with '{'");
+            return fail(reader, "an event should start here, with '{'");
         }
     } else if (byte != EOF && (is_first || byte != ']')) {
-        return refuse(reader, is_first ? explain_start(reader) : "',' or ']' should come here");
+        return fail(reader, is_first ? explain_start(reader) : "',' or ']' should come here");
     }
-    return byte == EOF ? run_out(reader) : take_end(reader);
+    return byte == EOF ? end_of_input(reader) : read_end(reader);
 }

@@ -1,9 +1,9 @@
 /*
- * Takes the events of a trace one at a time, in constant memory. It only finds where each object of
- * the outer array ends; Jansson parses it.
+ * Reads the events of a trace one at a time, in constant memory. The reader only finds where each
+ * object of the outer array ends, and Jansson parses that object.
  */
-#ifndef LULL_REPORT_READER_H
-#define LULL_REPORT_READER_H
+#ifndef LULL_CLI_REPORT_READER_H
+#define LULL_CLI_REPORT_READER_H
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -11,13 +11,13 @@
 #include <stdio.h>
 
 enum {
-    READER_MOST_EVENT_BYTES = 64 * 1024
+    READER_MAX_EVENT_BYTES = 64 * 1024
 };
 
 enum reader_result {
     READER_EVENT,
     READER_END,
-    READER_CUT,        /* the file stops before its closing bracket */
+    READER_TRUNCATED,  /* the file stops before its closing bracket */
     READER_BAD,        /* `problem` says what is wrong at `line` */
     READER_UNREADABLE, /* errno says why */
 };
@@ -32,14 +32,14 @@ struct reader {
     uint64_t next_line;
     bool opened;
     size_t next;
-    size_t held;
-    char buffer[2 * READER_MOST_EVENT_BYTES];
+    size_t filled;
+    char buffer[2 * READER_MAX_EVENT_BYTES];
 };
 
-/* It reads at most `size` bytes, so a trace that is still growing ends where it did. */
+/* The reader stops after `size` bytes, so that it does not chase a trace that is still growing. */
 void reader_init(struct reader *reader, FILE *file, uint64_t size);
 
-/* Call it until it returns something else than READER_EVENT. The caller releases each event. */
+/* Call it until the result is not READER_EVENT. The caller must release each event. */
 enum reader_result reader_next(struct reader *reader, json_t **event);
 
 #endif

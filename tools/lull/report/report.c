@@ -1,10 +1,15 @@
-/* `lull report`: its options, and where the report goes. */
+/* `lull report`: parses the options, and sends the report to the requested outputs. */
 #include "cli.h"
+#include "commands.h"
+#include "report/changes.h"
+#include "report/html.h"
 #include "report/reader.h"
 #include "report/summary.h"
+#include "report/text.h"
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -13,7 +18,7 @@ static const char help[] =
     "Usage: lull report [OPTION...] FILE-OR-DIR...\n"
     "       lull report [OPTION...] --compare BEFORE AFTER\n"
     "\n"
-    "Says where the time went, from the traces that LULL_TRACE=DIR has a program write.\n"
+    "Shows where the time went, from the traces that a program wrote with LULL_TRACE=DIR.\n"
     "A folder stands for its .json files, and - for standard input.\n"
     "\n"
     "      --compare    rank what changed between two runs, each a file or a folder\n"
@@ -35,13 +40,13 @@ struct request {
 
 static json_t *summarize(char **paths, size_t count)
 {
-    struct inputs inputs = {0};
+    struct inputs inputs = {.paths = json_object()};
     bool found = true;
     for (size_t index = 0; index < count && found; index++) {
         found = inputs_add(&inputs, paths[index]);
     }
     json_t *summary = found ? summary_read(&inputs) : NULL;
-    inputs_free(&inputs);
+    json_decref(inputs.paths);
     return summary;
 }
 
@@ -61,14 +66,14 @@ static int save_page(const json_t *report, const char *path)
 {
     FILE *file = fopen(path, "we");
     if (file != NULL) {
-        page_write(report, file);
+        html_write(report, file);
         bool failed = ferror(file);
         if (fclose(file) == 0 && !failed) {
             return EXIT_SUCCESS;
         }
     }
     const char *reason = strerror(errno);
-    return cli_error(EXIT_FAILURE, "cannot write %s: %s", show(path).text, reason);
+    return cli_error(EXIT_FAILURE, "cannot write %s: %s", escape(path).text, reason);
 }
 
 static bool prints_page(const struct request *request)
@@ -76,24 +81,27 @@ static bool prints_page(const struct request *request)
     return request->page != NULL && strcmp(request->page, "-") == 0;
 }
 
-static int deliver(const struct request *request, const json_t *report)
+static int write_outputs(const struct request *request, const json_t *report)
 {
     if (prints_page(request)) {
-        page_write(report, stdout);
+        html_write(report, stdout);
         return EXIT_SUCCESS;
     }
-    /* First, since a reader such as `head` may end this process by closing the pipe. */
+    /*
+     * The page is saved first, because a reader such as `head` may kill this process by closing the
+     * pipe.
+     */
     int status = request->page != NULL ? save_page(report, request->page) : EXIT_SUCCESS;
     if (request->as_json) {
         json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
         putchar('\n');
     } else {
-        plain_print(report);
+        text_print(report);
     }
     return status;
 }
 
-/* By its name, or by its starting as a trace does. */
+/* Whether the file's name ends in .json, or its content starts like a trace. */
 static bool may_be_trace(const char *path)
 {
     if (fnmatch("*.json", path, FNM_CASEFOLD) == 0) {
@@ -104,19 +112,21 @@ static bool may_be_trace(const char *path)
     if (file == NULL) {
         return false;
     }
-    struct reader *reader = allocate(sizeof *reader);
-    reader_init(reader, file, (uint64_t)status.st_size);
+    struct reader reader;
+    reader_init(&reader, file, (uint64_t)status.st_size);
     json_t *event = NULL;
-    bool has_event = reader_next(reader, &event) == READER_EVENT;
+    bool has_event = reader_next(&reader, &event) == READER_EVENT;
     json_decref(event);
-    free(reader);
     (void)fclose(file);
     return has_event;
 }
 
-static int check(const struct request *request)
+static int check_request(const struct request *request)
 {
-    /* If the page's name is forgotten, the first trace takes its place and must not be lost. */
+    /*
+     * If the user forgot the page's name, it would be the first trace, which must not be
+     * overwritten.
+     */
     if (request->page != NULL && (request->count == 0 || may_be_trace(request->page))) {
         return cli_usage_error("--html takes the page's name, and then come the traces, as in "
                                "--html report.html DIR");
@@ -163,13 +173,15 @@ int report_main(int argc, char **argv)
     request.paths = argv + optind;
     request.count = (size_t)(argc - optind);
     values_init();
-    int status = check(&request);
+    /* Traces are UTF-8, whatever the user's locale is. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    int status = check_request(&request);
     if (status != EXIT_SUCCESS) {
         return status;
     }
     json_t *report =
         request.compares ? compare(request.paths) : summarize(request.paths, request.count);
-    status = report != NULL ? deliver(&request, report) : EXIT_FAILURE;
+    status = report != NULL ? write_outputs(&request, report) : EXIT_FAILURE;
     json_decref(report);
     return status;
 }

@@ -1,14 +1,15 @@
 #include "report/tables.h"
 
-#include "report/summary.h"
+#include "report/changes.h"
+#include "report/process.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
-/* Of processes and of late threads; --json has them all. */
+/* The limit on rows of processes and of late threads. --json lists them all. */
 enum {
-    MOST_ROWS = 32
+    MAX_ROWS = 32
 };
 
 const struct cpu_part tables_cpu_parts[TABLES_CPU_PARTS] = {{"application", "application_ns"},
@@ -16,21 +17,21 @@ const struct cpu_part tables_cpu_parts[TABLES_CPU_PARTS] = {{"application", "app
                                                             {"waiting", "waiting_ns"},
                                                             {"tracing", "tracing_ns"}};
 
-/* The cells are plain strings. */
+/* Adds a row. Each further argument is a string for one cell. */
 #define ROW(table, ...) add_row(table, (const char *const[]){__VA_ARGS__, NULL})
 
 static void add_row(json_t *table, const char *const *cells)
 {
     json_t *row = json_array();
     for (; *cells != NULL; cells++) {
-        json_array_append_new(row, json_string(show(*cells).text));
+        json_array_append_new(row, json_string(escape(*cells).text));
     }
     json_array_append_new(json_object_get(table, "rows"), row);
 }
 
-static json_t *start(const char *title, const char *sides)
+static json_t *new_table(const char *title, const char *alignments)
 {
-    return json_pack("{ss ss s[]}", "title", title, "sides", sides, "rows");
+    return json_pack("{ss ss s[]}", "title", title, "alignments", alignments, "rows");
 }
 
 static size_t count_rows(const json_t *table)
@@ -38,20 +39,20 @@ static size_t count_rows(const json_t *table)
     return json_array_size(json_object_get(table, "rows")) - 1;
 }
 
-/* Numbers are in the columns that are set to the right. On the left, "0" is somebody's name. */
-static bool is_blank_or_zero(const json_t *row, size_t column, char side)
+/* Only right-aligned columns hold numbers. In a left-aligned one, "0" is a name. */
+static bool is_blank_or_zero(const json_t *row, size_t column, char alignment)
 {
     const char *cell = json_string_value(json_array_get(row, column));
-    return *cell == '\0' || (side == 'r' && strpbrk(cell, "123456789") == NULL);
+    return *cell == '\0' || (alignment == 'r' && strpbrk(cell, "123456789") == NULL);
 }
 
-static void drop_empty_rows(json_t *rows, const char *sides)
+static void drop_empty_rows(json_t *rows, const char *alignments)
 {
     for (size_t index = json_array_size(rows) - 1; index > 0; index--) {
         const json_t *row = json_array_get(rows, index);
         bool has_number = false;
-        for (size_t column = 0; sides[column] != '\0'; column++) {
-            has_number |= sides[column] == 'r' && !is_blank_or_zero(row, column, 'r');
+        for (size_t column = 0; alignments[column] != '\0'; column++) {
+            has_number |= alignments[column] == 'r' && !is_blank_or_zero(row, column, 'r');
         }
         if (!has_number) {
             json_array_remove(rows, index);
@@ -59,10 +60,10 @@ static void drop_empty_rows(json_t *rows, const char *sides)
     }
 }
 
-static bool is_column_empty(const json_t *rows, size_t column, char side)
+static bool is_column_empty(const json_t *rows, size_t column, char alignment)
 {
     for (size_t index = 1; index < json_array_size(rows); index++) {
-        if (!is_blank_or_zero(json_array_get(rows, index), column, side)) {
+        if (!is_blank_or_zero(json_array_get(rows, index), column, alignment)) {
             return false;
         }
     }
@@ -72,25 +73,24 @@ static bool is_column_empty(const json_t *rows, size_t column, char side)
 static void drop_empty_columns(json_t *table)
 {
     const json_t *rows = value_at(table, "rows");
-    char kept_sides[TABLES_MOST_COLUMNS];
+    char kept_alignments[TABLES_MAX_COLUMNS];
     size_t kept = 0;
-    for (const char *side = text_at(table, "sides"); *side != '\0'; side++) {
-        if (is_column_empty(rows, kept, *side)) {
+    for (const char *alignment = text_at(table, "alignments"); *alignment != '\0'; alignment++) {
+        if (is_column_empty(rows, kept, *alignment)) {
             for (size_t index = 0; index < json_array_size(rows); index++) {
                 json_array_remove(json_array_get(rows, index), kept);
             }
         } else {
-            kept_sides[kept++] = *side;
+            kept_alignments[kept++] = *alignment;
         }
     }
-    json_object_set_new(table, "sides", json_stringn(kept_sides, kept));
+    json_object_set_new(table, "alignments", json_stringn(kept_alignments, kept));
 }
 
-/* Returns the table without its empty rows and columns, or frees it and returns NULL if none is
- * left. */
+/* Removes the empty rows and columns. If no row is left, it frees the table and returns NULL. */
 static json_t *prune(json_t *table)
 {
-    drop_empty_rows(value_at(table, "rows"), text_at(table, "sides"));
+    drop_empty_rows(value_at(table, "rows"), text_at(table, "alignments"));
     if (count_rows(table) == 0) {
         json_decref(table);
         return NULL;
@@ -99,100 +99,98 @@ static json_t *prune(json_t *table)
     return table;
 }
 
-struct shown tables_overview(const json_t *summary)
+struct escaped_text tables_overview(const json_t *summary)
 {
     const json_t *processes = value_at(summary, "processes");
     const json_t *first = json_array_get(processes, 0);
     size_t count = json_array_size(processes);
     json_t *hosts = json_object();
-    size_t index = 0;
-    const json_t *process = NULL;
-    json_array_foreach(processes, index, process) {
+    EACH_ELEMENT(process, processes) {
         json_object_set_new(hosts, text_at(process, "host"), json_true());
     }
-    struct phrase mean = say_time(number_at(summary, "duration_ns") / (double)count);
+    struct short_text mean = format_time(number_at(summary, "duration_ns") / (double)count);
     json_t *where = json_object_size(hosts) == 1
                         ? json_string(text_at(first, "host"))
                         : json_sprintf("%zu hosts", json_object_size(hosts));
-    json_t *line = count == 1 ? json_sprintf("%s on %s, for %s", summary_name_process(first).text,
+    json_t *line = count == 1 ? json_sprintf("%s on %s, for %s", process_title(first).text,
                                              json_string_value(where), mean.text)
                               : json_sprintf("%zu processes on %s, for %s on average", count,
                                              json_string_value(where), mean.text);
-    struct shown shown = show(json_string_value(line));
+    struct escaped_text escaped = escape(json_string_value(line));
     json_decref(line);
     json_decref(where);
     json_decref(hosts);
-    return shown;
+    return escaped;
 }
 
 json_t *tables_cpu(const json_t *summary)
 {
-    json_t *table = start("CPU time", "lrrr");
+    json_t *table = new_table("CPU time", "lrrr");
     json_t *cpu = value_at(summary, "cpu");
     ROW(table, "used by", "time", "share", "runnable, not running");
     for (size_t part = 0; part < TABLES_CPU_PARTS && json_is_object(cpu); part++) {
         const char *key = tables_cpu_parts[part].key;
         const json_t *queued = value_at(value_at(summary, "runnable"), key);
-        ROW(table, tables_cpu_parts[part].name, say_time(number_at(cpu, key)).text,
-            say_percent(share(number_at(cpu, key), summary_total(cpu))).text,
-            queued != NULL ? say_time(json_number_value(queued)).text : "");
+        ROW(table, tables_cpu_parts[part].name, format_time(number_at(cpu, key)).text,
+            format_percent(share(number_at(cpu, key), sum_values(cpu))).text,
+            queued != NULL ? format_time(json_number_value(queued)).text : "");
     }
     return prune(table);
 }
 
-static void add_spread(json_t *table, const char *what, const char *measure, const json_t *spread,
-                       struct phrase (*say)(double), const char *note)
+static void add_histogram(json_t *table, const char *what, const char *measure,
+                          const json_t *histogram, struct short_text (*format)(double),
+                          const char *remark)
 {
-    if (json_is_object(spread)) {
-        ROW(table, what, measure, say_count(number_at(spread, "count")).text,
-            say(number_at(spread, "total")).text, say(number_at(spread, "mean")).text,
-            say(number_at(spread, "p99")).text, say(number_at(spread, "max")).text, note);
+    if (json_is_object(histogram)) {
+        ROW(table, what, measure, format_count(number_at(histogram, "count")).text,
+            format(number_at(histogram, "total")).text, format(number_at(histogram, "mean")).text,
+            format(number_at(histogram, "p99")).text, format(number_at(histogram, "max")).text,
+            remark);
     }
 }
 
 static json_t *list_tasks(const json_t *summary)
 {
-    json_t *table = start("Tasks", "llrrrrrl");
+    json_t *table = new_table("Tasks", "llrrrrrl");
     ROW(table, "kind", "measure", "count", "total", "mean", "p99", "max", "task with the max");
-    size_t index = 0;
-    const json_t *kind = NULL;
-    json_array_foreach(value_at(summary, "tasks"), index, kind) {
-        add_spread(table, text_at(kind, "kind"), "wall", value_at(kind, "wall_ns"), say_time,
-                   text_at(kind, "slowest"));
-        add_spread(table, "", "CPU", value_at(kind, "cpu_ns"), say_time, text_at(kind, "dearest"));
-        add_spread(table, "", "queued", value_at(kind, "queued_ns"), say_time, "");
-        add_spread(table, "", "memory", value_at(kind, "memory_bytes"), say_bytes,
-                   text_at(kind, "largest"));
+    EACH_ELEMENT(kind, value_at(summary, "tasks")) {
+        add_histogram(table, text_at(kind, "kind"), "wall", value_at(kind, "wall_ns"), format_time,
+                      text_at(kind, "slowest"));
+        add_histogram(table, "", "CPU", value_at(kind, "cpu_ns"), format_time,
+                      text_at(kind, "dearest"));
+        add_histogram(table, "", "queued", value_at(kind, "queued_ns"), format_time, "");
+        add_histogram(table, "", "memory", value_at(kind, "memory_bytes"), format_bytes,
+                      text_at(kind, "largest"));
     }
     return table;
 }
 
 static void add_stops(json_t *table, const char *what, const json_t *stops)
 {
-    char note[sizeof(struct phrase) + sizeof " timed out"] = "";
+    char remark[sizeof(struct short_text) + sizeof " timed out"] = "";
     if (number_at(stops, "timed_out") > 0) {
-        (void)snprintf(note, sizeof note, "%s timed out",
-                       say_count(number_at(stops, "timed_out")).text);
+        (void)snprintf(remark, sizeof remark, "%s timed out",
+                       format_count(number_at(stops, "timed_out")).text);
     }
-    add_spread(table, what, "to stop", value_at(stops, "to_stop_ns"), say_time, note);
-    add_spread(table, "", "stopped", value_at(stops, "stopped_ns"), say_time, "");
-    add_spread(table, "", "to resume", value_at(stops, "to_resume_ns"), say_time, "");
+    add_histogram(table, what, "to stop", value_at(stops, "to_stop_ns"), format_time, remark);
+    add_histogram(table, "", "stopped", value_at(stops, "stopped_ns"), format_time, "");
+    add_histogram(table, "", "to resume", value_at(stops, "to_resume_ns"), format_time, "");
 }
 
 static void add_long_waits(json_t *table, const json_t *summary)
 {
-    add_spread(table, "long waits", "wall", value_at(summary, "long_waits_ns"), say_time, "");
-    size_t index = 0;
-    const json_t *call = NULL;
-    json_array_foreach(value_at(summary, "long_waits_by_call"), index, call) {
+    add_histogram(table, "long waits", "wall", value_at(summary, "long_waits_ns"), format_time, "");
+    EACH_ELEMENT(call, value_at(summary, "long_waits_by_call")) {
         json_t *label = json_sprintf("in %s", text_at(call, "call"));
-        add_spread(table, "", json_string_value(label), value_at(call, "wall_ns"), say_time, "");
+        add_histogram(table, "", json_string_value(label), value_at(call, "wall_ns"), format_time,
+                      "");
         json_decref(label);
     }
 }
 
-/* Names only those that happened, such as "Stops, pauses and waits" or "Waits". */
-static struct shown name_delays(const json_t *summary)
+/* The title names only the delays that occurred, as in "Stops, pauses and waits" or "Waits". */
+static struct escaped_text delays_title(const json_t *summary)
 {
     static const struct {
         const char *word;
@@ -217,36 +215,35 @@ static struct shown name_delays(const json_t *summary)
         end = stpcpy(end, words[index]);
     }
     title[0] = (char)toupper(title[0]);
-    return show(title);
+    return escape(title);
 }
 
 static json_t *list_delays(const json_t *summary)
 {
-    json_t *table = start(name_delays(summary).text, "llrrrrrl");
+    json_t *table = new_table(delays_title(summary).text, "llrrrrrl");
     ROW(table, "what", "measure", "count", "total", "mean", "p99", "max", "");
     add_stops(table, "stops of the world", value_at(summary, "stops"));
     add_stops(table, "handshakes", value_at(summary, "handshakes"));
-    add_spread(table, "workers' pauses", "wall", value_at(summary, "pauses_ns"), say_time, "");
+    add_histogram(table, "workers' pauses", "wall", value_at(summary, "pauses_ns"), format_time,
+                  "");
     add_long_waits(table, summary);
     return table;
 }
 
 static json_t *list_late_threads(const json_t *summary)
 {
-    json_t *table = start("Threads that were the last to stop", "lrlrrr");
+    json_t *table = new_table("Threads that were the last to stop", "lrlrrr");
     ROW(table, "thread", "id", "process", "stops", "of", "mean time to stop");
-    size_t index = 0;
-    const json_t *process = NULL;
-    json_array_foreach(value_at(summary, "processes"), index, process) {
+    EACH_ELEMENT(process, value_at(summary, "processes")) {
         const json_t *threads = value_at(process, "late_threads");
-        for (size_t at = 0; at < json_array_size(threads) && count_rows(table) < MOST_ROWS; at++) {
+        for (size_t at = 0; at < json_array_size(threads) && count_rows(table) < MAX_ROWS; at++) {
             const json_t *thread = json_array_get(threads, at);
-            struct phrase id;
+            struct short_text id;
             (void)snprintf(id.text, sizeof id.text, "%.0f", number_at(thread, "tid"));
-            ROW(table, text_at(thread, "name"), id.text, summary_name_process(process).text,
-                say_count(number_at(thread, "stops")).text,
-                say_count(number_at(process, "stops")).text,
-                say_time(number_at(thread, "to_stop_ns") / number_at(thread, "stops")).text);
+            ROW(table, text_at(thread, "name"), id.text, process_title(process).text,
+                format_count(number_at(thread, "stops")).text,
+                format_count(number_at(process, "stops")).text,
+                format_time(number_at(thread, "to_stop_ns") / number_at(thread, "stops")).text);
         }
     }
     return table;
@@ -254,13 +251,11 @@ static json_t *list_late_threads(const json_t *summary)
 
 static json_t *list_regimes(const json_t *summary)
 {
-    json_t *table = start("Changes of waiting regime", "llr");
+    json_t *table = new_table("Changes of waiting regime", "llr");
     ROW(table, "to", "because of", "count");
-    size_t index = 0;
-    const json_t *regime = NULL;
-    json_array_foreach(value_at(summary, "regimes"), index, regime) {
+    EACH_ELEMENT(regime, value_at(summary, "regimes")) {
         ROW(table, text_at(regime, "regime"), text_at(regime, "reason"),
-            say_count(number_at(regime, "count")).text);
+            format_count(number_at(regime, "count")).text);
     }
     return table;
 }
@@ -269,20 +264,21 @@ static json_t *list_processes(const json_t *summary)
 {
     const json_t *processes = value_at(summary, "processes");
     size_t count = json_array_size(processes);
-    json_t *table = start(count > MOST_ROWS ? "The first 32 processes" : "Processes", "llrrrrrr");
+    json_t *table =
+        new_table(count > MAX_ROWS ? "The first 32 processes" : "Processes", "llrrrrrr");
     ROW(table, "process", "host", "ran for", "application", "workers", "waiting", "not running",
         "throttled");
-    for (size_t index = 0; count > 1 && index < count && index < MOST_ROWS; index++) {
+    for (size_t index = 0; count > 1 && index < count && index < MAX_ROWS; index++) {
         const json_t *process = json_array_get(processes, index);
         double duration = number_at(process, "duration_ns");
-        ROW(table, summary_name_process(process).text, text_at(process, "host"),
-            say_time(duration).text, say_time(number_at(process, "cpu.application_ns")).text,
-            say_time(number_at(process, "cpu.workers_ns")).text,
-            say_time(number_at(process, "cpu.waiting_ns")).text,
-            say_time(summary_total(value_at(process, "runnable"))).text,
+        ROW(table, process_title(process).text, text_at(process, "host"),
+            format_time(duration).text, format_time(number_at(process, "cpu.application_ns")).text,
+            format_time(number_at(process, "cpu.workers_ns")).text,
+            format_time(number_at(process, "cpu.waiting_ns")).text,
+            format_time(sum_values(value_at(process, "runnable"))).text,
             json_is_null(value_at(process, "throttled_ns"))
                 ? ""
-                : say_percent(share(number_at(process, "throttled_ns"), duration)).text);
+                : format_percent(share(number_at(process, "throttled_ns"), duration)).text);
     }
     return table;
 }
@@ -292,28 +288,24 @@ static bool ends_with(const char *text, const char *end)
     return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
 }
 
-static struct phrase say_counter(const char *name, double total)
+static struct short_text format_counter(const char *name, double total)
 {
     if (ends_with(name, "_ns")) {
-        return say_time(total);
+        return format_time(total);
     }
-    return ends_with(name, "bytes") ? say_bytes(total) : say_count(total);
+    return ends_with(name, "bytes") ? format_bytes(total) : format_count(total);
 }
 
 static json_t *list_counters(const json_t *summary)
 {
-    json_t *table = start("Counters that are not zero", "llr");
+    json_t *table = new_table("Counters that are not zero", "llr");
     ROW(table, "part", "counter", "total");
-    const char *part = NULL;
-    json_t *totals = NULL;
-    json_object_foreach(value_at(summary, "counters"), part, totals) {
+    EACH_MEMBER(part, totals, value_at(summary, "counters")) {
         size_t earlier_rows = count_rows(table);
-        const char *name = NULL;
-        json_t *total = NULL;
-        json_object_foreach(totals, name, total) {
+        EACH_MEMBER(name, total, totals) {
             if (json_number_value(total) > 0) {
                 ROW(table, count_rows(table) == earlier_rows ? part : "", name,
-                    say_counter(name, json_number_value(total)).text);
+                    format_counter(name, json_number_value(total)).text);
             }
         }
     }
@@ -334,30 +326,30 @@ json_t *tables_details(const json_t *summary)
     return tables;
 }
 
-struct phrase tables_say_change(const json_t *change)
+struct short_text tables_format_change(const json_t *change)
 {
     double before = number_at(change, "before");
     double after = number_at(change, "after");
     if (before == 0 || after == 0) {
-        return before == 0 ? (struct phrase){"new"} : (struct phrase){"gone"};
+        return before == 0 ? (struct short_text){"new"} : (struct short_text){"gone"};
     }
-    struct phrase phrase;
-    (void)snprintf(phrase.text, sizeof phrase.text, "%.20sx %s",
-                   say_factor(fmax(before, after) / fmin(before, after)).text,
+    struct short_text result;
+    (void)snprintf(result.text, sizeof result.text, "%.20sx %s",
+                   format_factor(fmax(before, after) / fmin(before, after)).text,
                    after > before ? "more" : "less");
-    return phrase;
+    return result;
 }
 
 json_t *tables_changes(const json_t *changes)
 {
-    json_t *table = start("What changed", "rlrrr");
+    json_t *table = new_table("What changed", "rlrrr");
     ROW(table, "", "what", "before", "after", "change");
     size_t index = 0;
     const json_t *change = NULL;
     json_array_foreach(changes, index, change) {
-        ROW(table, say_count((double)index + 1).text, text_at(change, "what"),
-            changes_say(change, "before").text, changes_say(change, "after").text,
-            tables_say_change(change).text);
+        ROW(table, format_count((double)index + 1).text, text_at(change, "what"),
+            changes_format(change, "before").text, changes_format(change, "after").text,
+            tables_format_change(change).text);
     }
     return table;
 }

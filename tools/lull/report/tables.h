@@ -1,17 +1,18 @@
 /*
- * The tables that the text and the page share. Each is {title, sides, rows}: `sides` has an 'l' or
- * an 'r' for each column, and `rows` are arrays of strings, the first of them the headings.
+ * Builds the tables that the text and the HTML page both show. A table is a JSON object {title,
+ * alignments, rows}. `alignments` has an 'l' or an 'r' for each column. `rows` is an array of
+ * arrays of strings, and the first row holds the headings.
  *
- * A summary's tables have no row whose numbers are all zero, and no column that is all blank or
+ * A summary's tables omit each row whose numbers are all zero, and each column that is all blank or
  * zero.
  */
-#ifndef LULL_REPORT_TABLES_H
-#define LULL_REPORT_TABLES_H
+#ifndef LULL_CLI_REPORT_TABLES_H
+#define LULL_CLI_REPORT_TABLES_H
 
-#include "report/values.h"
+#include "report/format.h"
 
 enum {
-    TABLES_MOST_COLUMNS = 8
+    TABLES_MAX_COLUMNS = 8
 };
 
 /* The parts of the CPU time, in the order in which they are shown. */
@@ -24,18 +25,18 @@ extern const struct cpu_part {
     const char *key;
 } tables_cpu_parts[TABLES_CPU_PARTS];
 
-/* Such as "5 processes on 1 host, 2.01 s each". */
-struct shown tables_overview(const json_t *summary);
+/* Returns the report's first line, such as "5 processes on node7, for 2.01 s on average". */
+struct escaped_text tables_overview(const json_t *summary);
 
-/* NULL if it has nothing to show. */
+/* Returns the table of CPU time, or NULL if it would be empty. */
 json_t *tables_cpu(const json_t *summary);
 
-/* An array of all the others that have something to show. */
+/* Returns an array of all the other tables that are not empty. */
 json_t *tables_details(const json_t *summary);
 
 json_t *tables_changes(const json_t *changes);
 
-/* Such as "20x more", "1.5x less", "new" or "gone". */
-struct phrase tables_say_change(const json_t *change);
+/* Returns text such as "20x more", "1.5x less", "new" or "gone". */
+struct short_text tables_format_change(const json_t *change);
 
 #endif

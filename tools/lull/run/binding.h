@@ -1,4 +1,4 @@
-/* Holding each rank to a core or a CPU. */
+/* Binds each rank to a core or a CPU. */
 #ifndef LULL_CLI_RUN_BINDING_H
 #define LULL_CLI_RUN_BINDING_H
 
@@ -10,10 +10,10 @@ enum binding {
     BINDING_CPU   /* one hardware thread */
 };
 
-/* Both return 0, or print a message and return the exit status. */
-int binding_parse(const char *text, enum binding *binding);
-
-/* Deals out the cores or CPUs of the caller's affinity mask in turn. */
+/*
+ * Assigns the cores or CPUs of the caller's affinity mask to the ranks, round-robin. Returns 0, or
+ * prints a message and returns the exit status.
+ */
 int binding_apply(enum binding binding, const pid_t *ranks, int size);
 
 #endif

@@ -1,6 +1,7 @@
 /*
- * Only children are ever signalled. A child's pid cannot be used again until its parent has waited
- * for it, so no stranger is hit; and each death hands the next generation to the subreaper.
+ * Only direct children are ever signalled. A child's pid cannot be reused until its parent has
+ * reaped it, so a signal never hits an unrelated process. Deeper descendants are reached in turn:
+ * when a child dies, its own children become the subreaper's.
  */
 #include "run/children.h"
 
@@ -20,7 +21,7 @@ bool children_exist(void)
     return can_wait_for(P_ALL, 0);
 }
 
-/* /proc/PID/task/TID/children depends on a kernel option, so this asks about every process. */
+/* /proc/PID/task/TID/children needs a kernel option, so this tests every process with waitid(). */
 struct children children_list(void)
 {
     struct children children = {0};
@@ -41,7 +42,7 @@ struct children children_list(void)
     return children;
 }
 
-static bool is_among(pid_t pid, const struct children *children)
+static bool contains(pid_t pid, const struct children *children)
 {
     for (size_t i = 0; children != NULL && i < children->count; i++) {
         if (children->pids[i] == pid)
@@ -53,16 +54,16 @@ static bool is_among(pid_t pid, const struct children *children)
 pid_t children_signal(int signal, const struct children *spared)
 {
     struct children children = children_list();
-    pid_t reached = 0;
+    pid_t signalled = 0;
     for (size_t i = 0; i < children.count; i++) {
-        if (!is_among(children.pids[i], spared) && kill(children.pids[i], signal) == 0)
-            reached = children.pids[i];
+        if (!contains(children.pids[i], spared) && kill(children.pids[i], signal) == 0)
+            signalled = children.pids[i];
     }
     free(children.pids);
-    return reached;
+    return signalled;
 }
 
-void children_end(const struct children *spared)
+void children_kill_all(const struct children *spared)
 {
     for (pid_t killed; (killed = children_signal(SIGKILL, spared)) != 0;) {
         waitpid(killed, NULL, 0);

@@ -1,4 +1,4 @@
-/* The children of a subreaper, among them those that it has adopted and knows nothing of. */
+/* Lists, signals and kills the children of a subreaper, including orphans that it has adopted. */
 #ifndef LULL_CLI_RUN_CHILDREN_H
 #define LULL_CLI_RUN_CHILDREN_H
 
@@ -17,11 +17,15 @@ bool children_exist(void);
 struct children children_list(void);
 
 /*
- * Signals each child that is not in `spared`, which may be NULL. Returns one that it reached, or 0.
+ * Signals each child that is not in `spared`, which may be NULL. Returns the pid of one child that
+ * it signalled, or 0 if there was none.
  */
 pid_t children_signal(int signal, const struct children *spared);
 
-/* Kills and reaps every descendant that the caller may signal, but for `spared` and theirs. */
-void children_end(const struct children *spared);
+/*
+ * Kills and reaps every descendant that the caller may signal, except `spared` and their
+ * descendants.
+ */
+void children_kill_all(const struct children *spared);
 
 #endif

@@ -1,7 +1,8 @@
-/* The process that the user started: it stands for the job. See run.h. */
+#include "run/launcher.h"
+
 #include "cli.h"
 #include "run/children.h"
-#include "run/run.h"
+#include "run/supervisor.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -15,23 +16,23 @@
 #include <unistd.h>
 
 struct launcher {
-    int keeper;
+    int supervisor; /* the socket to it */
     int signal_fd;
     sigset_t received;
 };
 
 static void block_signals(struct run_signals *signals)
 {
-    static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+    static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                     SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT};
 
     sigemptyset(&signals->watched);
     sigaddset(&signals->watched, SIGCHLD);
-    for (size_t i = 0; i < sizeof passed_on / sizeof *passed_on; i++) {
-        /* What is ignored, as under nohup, stays so. */
+    for (size_t i = 0; i < sizeof forwarded / sizeof *forwarded; i++) {
+        /* A signal that is ignored, as under nohup, stays ignored. */
         struct sigaction action;
-        if (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&signals->watched, passed_on[i]);
+        if (sigaction(forwarded[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals->watched, forwarded[i]);
     }
     sigset_t blocked = signals->watched;
     sigaddset(&blocked, SIGPIPE);
@@ -42,8 +43,8 @@ static void block_signals(struct run_signals *signals)
     sigaction(SIGCHLD, &on_child, &signals->on_child);
 }
 
-/* Stops or dies of a blocked signal, so that the shell sees it. */
-static void suffer(int signal)
+/* Lets a blocked signal stop or kill this process, so that the shell sees what happened. */
+static void raise_unblocked(int signal)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -53,91 +54,100 @@ static void suffer(int signal)
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-static void pass_on_signals(struct launcher *launcher)
+static void forward_signals(struct launcher *launcher)
 {
     struct signalfd_siginfo info;
     while (read(launcher->signal_fd, &info, sizeof info) == sizeof info) {
         int signal = (int)info.ssi_signo;
         if (signal == SIGCHLD)
             continue;
-        /* The kernel's SIGHUP is no key: it may go to the session's leader alone. */
+        /*
+         * A signal from a key reaches the whole process group. SIGHUP from the kernel does not
+         * count, because it may go to the session leader alone.
+         */
         bool has_key = signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP;
-        struct run_notice notice = {signal, has_key && info.ssi_code == SI_KERNEL};
-        send(launcher->keeper, &notice, sizeof notice, MSG_DONTWAIT);
+        struct forwarded_signal forwarded = {signal, has_key && info.ssi_code == SI_KERNEL};
+        send(launcher->supervisor, &forwarded, sizeof forwarded, MSG_DONTWAIT);
         sigaddset(&launcher->received, signal);
         if (signal == SIGTSTP)
-            suffer(signal);
+            raise_unblocked(signal);
     }
 }
 
-/* Returns false once the keeper has gone. */
-static bool pass_on_messages(const struct launcher *launcher)
+/* Copies the supervisor's messages to standard error. Returns false once it has exited. */
+static bool print_messages(const struct launcher *launcher)
 {
     char text[PIPE_BUF];
-    ssize_t size = read(launcher->keeper, text, sizeof text);
+    ssize_t size = read(launcher->supervisor, text, sizeof text);
     if (size > 0)
         fprintf(stderr, "%.*s", (int)size, text);
     return size > 0;
 }
 
-static void watch(struct launcher *launcher)
+static void event_loop(struct launcher *launcher)
 {
-    struct pollfd fds[] = {{.fd = launcher->keeper, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = launcher->supervisor, .events = POLLIN},
                            {.fd = launcher->signal_fd, .events = POLLIN}};
     do {
         poll(fds, 2, -1);
-        pass_on_signals(launcher);
-    } while (fds[0].revents == 0 || pass_on_messages(launcher));
+        forward_signals(launcher);
+    } while (fds[0].revents == 0 || print_messages(launcher));
 }
 
-static int finish(const struct launcher *launcher, pid_t keeper, const struct children *inherited)
+static int finish(const struct launcher *launcher, pid_t supervisor,
+                  const struct children *inherited)
 {
-    int how = 0;
-    waitpid(keeper, &how, 0);
-    if (WIFSIGNALED(how)) {
-        children_end(inherited);
-        return cli_error(RUN_STATUS_SIGNAL + WTERMSIG(how),
-                         "the job's keeper was killed by signal %d (%s)", WTERMSIG(how),
-                         strsignal(WTERMSIG(how)));
+    int wait_status = 0;
+    waitpid(supervisor, &wait_status, 0);
+    if (WIFSIGNALED(wait_status)) {
+        children_kill_all(inherited);
+        return cli_error(CLI_STATUS_SIGNAL + WTERMSIG(wait_status),
+                         "the job's supervisor was killed by signal %d (%s)", WTERMSIG(wait_status),
+                         strsignal(WTERMSIG(wait_status)));
     }
-    /* A script goes on after Ctrl-C unless its command dies of it. SIGQUIT would dump core. */
-    int signal = WEXITSTATUS(how) - RUN_STATUS_SIGNAL;
+    /*
+     * A shell script continues after Ctrl-C unless its command dies of the signal, so the launcher
+     * does. SIGQUIT is left out because it would dump core.
+     */
+    int signal = WEXITSTATUS(wait_status) - CLI_STATUS_SIGNAL;
     if (run_is_ending_signal(signal) && signal != SIGQUIT &&
         sigismember(&launcher->received, signal))
-        suffer(signal);
-    return WEXITSTATUS(how);
+        raise_unblocked(signal);
+    return WEXITSTATUS(wait_status);
 }
 
 static int fail_to_start(void)
 {
-    return cli_error(RUN_STATUS_FAILED, "cannot start the job: %s", strerror(errno));
+    return cli_error(CLI_STATUS_FAILED, "cannot start the job: %s", strerror(errno));
 }
 
 int launcher_main(const struct run_plan *plan)
 {
     struct run_signals signals;
     block_signals(&signals);
-    /* It gives each process that reads it that process's own signals, so it serves both. */
+    /* A signalfd gives each reader its own signals, so the supervisor can use the same one. */
     int signal_fd = signalfd(-1, &signals.watched, SFD_CLOEXEC | SFD_NONBLOCK);
-    int link[2];
-    if (signal_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) != 0 ||
+    int sockets[2];
+    if (signal_fd < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0 ||
         prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
         return fail_to_start();
 
-    /* Children from before exec, such as the tee of `> >(tee log)`, are no part of the job. */
+    /*
+     * Children inherited through exec, such as the tee in `> >(tee log)`, are not part of the job.
+     */
     struct children inherited = children_list();
-    pid_t keeper = fork();
-    if (keeper == 0) {
-        close(link[0]);
-        _exit(keeper_main(plan, &signals, link[1], signal_fd));
+    pid_t supervisor = fork();
+    if (supervisor == 0) {
+        close(sockets[0]);
+        _exit(supervisor_main(plan, &signals, sockets[1], signal_fd));
     }
-    int status = keeper < 0 ? fail_to_start() : 0;
-    close(link[1]);
+    int status = supervisor < 0 ? fail_to_start() : 0;
+    close(sockets[1]);
     if (status == 0) {
-        struct launcher launcher = {.keeper = link[0], .signal_fd = signal_fd};
+        struct launcher launcher = {.supervisor = sockets[0], .signal_fd = signal_fd};
         sigemptyset(&launcher.received);
-        watch(&launcher);
-        status = finish(&launcher, keeper, &inherited);
+        event_loop(&launcher);
+        status = finish(&launcher, supervisor, &inherited);
     }
     free(inherited.pids);
     return status;

@@ -11,7 +11,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-static bool take_rank(int rank)
+static bool set_up_rank(int rank)
 {
     char text[16];
     (void)snprintf(text, sizeof text, "%d", rank);
@@ -23,19 +23,19 @@ static bool take_rank(int rank)
     return empty >= 0 && dup2(empty, STDIN_FILENO) >= 0;
 }
 
-static void wait_at_gate(int gate, pid_t keeper)
+static void wait_for_release(int start_pipe, pid_t supervisor)
 {
-    /* For when the launcher and the keeper are killed together. */
+    /* This ends the rank even if the launcher and the supervisor are killed at the same time. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     char unused;
-    if (read(gate, &unused, 1) != 0 || getppid() != keeper)
-        _exit(RUN_STATUS_FAILED);
+    if (read(start_pipe, &unused, 1) != 0 || getppid() != supervisor)
+        _exit(CLI_STATUS_FAILED);
 }
 
-/* Returns an errno. */
+/* Returns only on failure, with an errno. */
 static int run_program(int rank, const struct run_plan *plan, const struct run_signals *signals)
 {
-    if (take_rank(rank)) {
+    if (set_up_rank(rank)) {
         sigaction(SIGCHLD, &signals->on_child, NULL);
         sigprocmask(SIG_SETMASK, &signals->mask, NULL);
         execv(plan->path, plan->argv);
@@ -46,36 +46,36 @@ static int run_program(int rank, const struct run_plan *plan, const struct run_s
 int ranks_create(struct ranks *ranks, const struct run_plan *plan,
                  const struct run_signals *signals)
 {
-    int gate[2];
+    int start_pipe[2];
     ranks->exec_error = mmap(NULL, sizeof *ranks->exec_error, PROT_READ | PROT_WRITE,
                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (ranks->exec_error == MAP_FAILED || pipe2(gate, O_CLOEXEC) != 0)
-        return cli_error(RUN_STATUS_FAILED, "cannot prepare the ranks: %s", strerror(errno));
-    ranks->gate = gate[1];
+    if (ranks->exec_error == MAP_FAILED || pipe2(start_pipe, O_CLOEXEC) != 0)
+        return cli_error(CLI_STATUS_FAILED, "cannot prepare the ranks: %s", strerror(errno));
+    ranks->start_pipe = start_pipe[1];
 
-    pid_t keeper = getpid();
+    pid_t supervisor = getpid();
     for (int rank = 0; rank < plan->size; rank++) {
         pid_t pid = fork();
         if (pid < 0)
-            return cli_error(RUN_STATUS_FAILED, "cannot start rank %d of %d: %s%s", rank,
+            return cli_error(CLI_STATUS_FAILED, "cannot start rank %d of %d: %s%s", rank,
                              plan->size, strerror(errno),
                              errno == EAGAIN ? " (see the limit on processes, ulimit -u)" : "");
         if (pid == 0) {
-            close(gate[1]);
-            wait_at_gate(gate[0], keeper);
+            close(start_pipe[1]);
+            wait_for_release(start_pipe[0], supervisor);
             atomic_store(ranks->exec_error, run_program(rank, plan, signals));
-            _exit(RUN_STATUS_CANNOT_RUN);
+            _exit(CLI_STATUS_CANNOT_RUN);
         }
         ranks->pids[ranks->started++] = pid;
         ranks->running++;
     }
-    close(gate[0]);
+    close(start_pipe[0]);
     return 0;
 }
 
 void ranks_release(struct ranks *ranks)
 {
-    close(ranks->gate);
+    close(ranks->start_pipe);
 }
 
 void ranks_signal(const struct ranks *ranks, int signal, pid_t except)
@@ -87,7 +87,7 @@ void ranks_signal(const struct ranks *ranks, int signal, pid_t except)
     }
 }
 
-int ranks_forget(struct ranks *ranks, pid_t pid)
+int ranks_mark_reaped(struct ranks *ranks, pid_t pid)
 {
     for (int rank = 0; rank < ranks->started; rank++) {
         if (ranks->pids[rank] == pid) {

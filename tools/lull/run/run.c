@@ -1,8 +1,9 @@
-/* The options of `lull run`, and what all ranks inherit. run.h describes the processes. */
-#include "run/run.h"
-
+/* `lull run`: parses the options, and prepares what all ranks inherit. See plan.h for the rest. */
 #include "cli.h"
-#include "run/program.h"
+#include "commands.h"
+#include "program.h"
+#include "run/launcher.h"
+#include "sys/futex.h"
 #include "sys/settings.h"
 
 #include <lull/job.h>
@@ -20,9 +21,9 @@
 enum {
     DEFAULT_GRACE_SECONDS = 3,
     MAX_GRACE_HOURS = 24,
-    /* What the job layer opens in each rank, the sockets by which it watches others included. */
+    /* The descriptors that liblull-job opens in each rank, including its liveness sockets. */
     DESCRIPTORS_PER_PEER = 2,
-    DESCRIPTORS_BESIDES = 192
+    OTHER_DESCRIPTORS = 192
 };
 
 static int print_help(void)
@@ -64,11 +65,23 @@ static int parse_size(const char *text, int *size)
 static int parse_grace(const char *text, uint64_t *grace_ns)
 {
     static const struct lull_setting grace = {.kind = LULL_SETTING_TIME,
-                                              .max = RUN_SECOND_NS * 3600 * MAX_GRACE_HOURS};
+                                              .max = LULL_SECOND * 3600 * MAX_GRACE_HOURS};
     if (lull_setting_parse(&grace, text, grace_ns))
         return 0;
     return cli_usage_error("--grace takes a time from 0 to %dh, such as 500ms, 3s or 2m, not '%s'",
                            MAX_GRACE_HOURS, text);
+}
+
+static int parse_binding(const char *text, enum binding *binding)
+{
+    /* The choices are in the order of enum binding. */
+    static const struct lull_setting bind = {.kind = LULL_SETTING_WORD,
+                                             .accepted = "none|core|cpu"};
+    uint64_t choice = 0;
+    if (!lull_setting_parse(&bind, text, &choice))
+        return cli_usage_error("--bind takes none, core or cpu, not '%s'", text);
+    *binding = (enum binding)choice;
+    return 0;
 }
 
 static int parse_option(int option, struct run_plan *plan)
@@ -79,37 +92,37 @@ static int parse_option(int option, struct run_plan *plan)
     case 'g':
         return parse_grace(optarg, &plan->grace_ns);
     case 'b':
-        return binding_parse(optarg, &plan->binding);
+        return parse_binding(optarg, &plan->binding);
     default:
         return CLI_STATUS_USAGE;
     }
 }
 
-/* Otherwise the next descriptors that anyone opens would pass for these three. */
+/* Opens any standard stream that is closed, so that no other file gets its descriptor number. */
 static int open_standard_streams(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-            return cli_error(RUN_STATUS_FAILED, "cannot open /dev/null: %s", strerror(errno));
+            return cli_error(CLI_STATUS_FAILED, "cannot open /dev/null: %s", strerror(errno));
     }
     return 0;
 }
 
 static int raise_descriptor_limit(int size)
 {
-    rlim_t needed = (rlim_t)size * DESCRIPTORS_PER_PEER + DESCRIPTORS_BESIDES;
+    rlim_t needed = (rlim_t)size * DESCRIPTORS_PER_PEER + OTHER_DESCRIPTORS;
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= needed)
         return 0;
     if (limit.rlim_max < needed)
-        return cli_error(RUN_STATUS_FAILED,
+        return cli_error(CLI_STATUS_FAILED,
                          "-n %d needs %ju open files a rank, but the limit (ulimit -Hn) is %ju",
                          size, (uintmax_t)needed, (uintmax_t)limit.rlim_max);
-    /* The program keeps the allowance that it had, for its own files. */
+    /* Add to the current limit, so that the program can still open as many files of its own. */
     rlim_t wanted = limit.rlim_cur + needed;
     limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
     if (setrlimit(RLIMIT_NOFILE, &limit) != 0)
-        return cli_error(RUN_STATUS_FAILED, "cannot raise the limit on open files: %s",
+        return cli_error(CLI_STATUS_FAILED, "cannot raise the limit on open files: %s",
                          strerror(errno));
     return 0;
 }
@@ -118,17 +131,17 @@ static int prepare_environment(int size)
 {
     uint64_t bits[2];
     if (getrandom(bits, sizeof bits, 0) != sizeof bits)
-        return cli_error(RUN_STATUS_FAILED, "cannot draw the job's name: %s", strerror(errno));
+        return cli_error(CLI_STATUS_FAILED, "cannot generate the job's name: %s", strerror(errno));
     char name[2 * sizeof bits + 1];
     char size_text[16];
     (void)snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, bits[0], bits[1]);
     (void)snprintf(size_text, sizeof size_text, "%d", size);
     if (setenv("LULL_JOB", name, 1) != 0 || setenv("LULL_SIZE", size_text, 1) != 0 ||
         setenv("LULL_RANK", "0", 1) != 0)
-        return cli_error(RUN_STATUS_FAILED, "cannot set the environment: %s", strerror(errno));
-    /* One message here, in place of one from each rank. */
+        return cli_error(CLI_STATUS_FAILED, "cannot set the environment: %s", strerror(errno));
+    /* Checking here gives one error message, instead of one from each rank. */
     if (lull_settings_check() < 0)
-        return cli_error(RUN_STATUS_FAILED, "%s", lull_last_error());
+        return cli_error(CLI_STATUS_FAILED, "%s", lull_last_error());
     return 0;
 }
 
@@ -152,7 +165,7 @@ int run_main(int argc, char **argv)
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
 
-    struct run_plan plan = {.grace_ns = DEFAULT_GRACE_SECONDS * RUN_SECOND_NS};
+    struct run_plan plan = {.grace_ns = DEFAULT_GRACE_SECONDS * LULL_SECOND};
     for (int option; (option = cli_next_option(argc, argv, "+n:h", options)) != -1;) {
         if (option == 'h')
             return print_help();

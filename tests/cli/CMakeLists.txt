@@ -1,5 +1,0 @@
-if(TARGET lull-cli)
-  foreach(name main info manual run run_ending run_terminal)
-    lull_python_test(${name})
-  endforeach()
-endif()

@@ -1,0 +1,3 @@
+if(TARGET lull-cli)
+  add_subdirectory(lull)
+endif()

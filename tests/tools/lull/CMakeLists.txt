@@ -1,0 +1,5 @@
+foreach(name main info manual)
+  lull_python_test(${name})
+endforeach()
+add_subdirectory(report)
+add_subdirectory(run)

@@ -1,0 +1,3 @@
+foreach(name start ending terminal)
+  lull_python_test(${name})
+endforeach()
