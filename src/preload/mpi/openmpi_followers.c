@@ -29,11 +29,6 @@ struct wait_sync {
     atomic_bool signaling;
 };
 
-enum {
-    /* Some sources are checked in one pass of so many. */
-    PASSES_A_ROUND = 8
-};
-
 atomic_bool lull_leader_is_sleeping;
 
 static void (*poll_library)(void);
@@ -80,7 +75,7 @@ static void sleep_then_poll(struct wait_sync *sync, uint64_t waited_ns)
     if (pthread_cond_timedwait(&sync->condition, &sync->lock, &until) != 0 &&
         LULL_GET(&lull_leader_is_sleeping)) {
         pthread_mutex_unlock(&sync->lock);
-        for (unsigned pass = 0; pass < PASSES_A_ROUND && !poll_and_check(sync); pass++) {
+        for (unsigned poll = 0; poll < LULL_OPAQUE_POLLS_PER_SWEEP && !poll_and_check(sync); poll++) {
         }
         pthread_mutex_lock(&sync->lock);
     }
