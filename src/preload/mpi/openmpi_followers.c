@@ -16,6 +16,7 @@
 
 #include "clock/clock.h"
 #include "preload/mpi/thread.h"
+#include "trace/counters.h"
 
 #include <pthread.h>
 
@@ -64,18 +65,22 @@ static void poll_before_sleeping(struct wait_sync *sync)
     pthread_mutex_lock(&sync->lock);
 }
 
-static void sleep_then_poll(struct wait_sync *sync, uint64_t waited_ns)
+static void sleep_then_poll(struct wait_sync *sync, uint64_t since)
 {
+    uint64_t now = lull_now();
     /*
      * A leader that is awake will signal in time, so the sleep may be long. It is still timed,
      * because the leader may go to sleep meanwhile.
      */
-    uint64_t length = lull_policy_baseline_sleep(waited_ns, !LULL_GET(&lull_leader_is_sleeping));
+    uint64_t length = lull_policy_baseline_sleep(now - since, !LULL_GET(&lull_leader_is_sleeping));
     struct timespec until = lull_timespec(lull_read_clock(CLOCK_REALTIME) + length);
-    if (pthread_cond_timedwait(&sync->condition, &sync->lock, &until) != 0 &&
-        LULL_GET(&lull_leader_is_sleeping)) {
+    lull_count(LULL_COUNTER_SLEEPS, 1);
+    int error = pthread_cond_timedwait(&sync->condition, &sync->lock, &until);
+    lull_count(LULL_COUNTER_SLEEP_NS, lull_now() - now);
+    if (error != 0 && LULL_GET(&lull_leader_is_sleeping)) {
         pthread_mutex_unlock(&sync->lock);
-        for (unsigned poll = 0; poll < LULL_OPAQUE_POLLS_PER_SWEEP && !poll_and_check(sync); poll++) {
+        for (unsigned poll = 0; poll < LULL_OPAQUE_POLLS_PER_SWEEP && !poll_and_check(sync);
+             poll++) {
         }
         pthread_mutex_lock(&sync->lock);
     }
@@ -103,7 +108,7 @@ static int on_cond_wait(pthread_cond_t *condition, pthread_mutex_t *lock)
         poll_before_sleeping(sync);
         self->following_since = is_complete(sync) ? 0 : lull_now();
     } else {
-        sleep_then_poll(sync, lull_now() - self->following_since);
+        sleep_then_poll(sync, self->following_since);
     }
     if (is_complete(sync)) {
         self->following_since = 0;

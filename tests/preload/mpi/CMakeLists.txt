@@ -69,7 +69,7 @@ function(mpi_library library package)
   list(APPEND variables TEST_MPIRUN=${mpirun} TEST_PREFIX=${TEST_${library}_PREFIX})
 
   mpi_target(STATIC common common.c)
-  foreach(name files greet overlap results session threads waits wake work)
+  foreach(name files follower greet overlap results session threads waits wake work)
     mpi_target(EXECUTABLE ${name} ${name}.c common)
   endforeach()
   set(suites calls trace)

@@ -63,6 +63,11 @@ class Waits(MpiTest):
             result = self.launch(*EXEC, *mpirun(1), program("wake"), env=network("lo"))
             self.assertEqual((lines(result), active(result)), (["0 woke its peer"], [2]))
 
+    # MPICH has no followers: each of its threads polls for itself.
+    if not IS_MPICH:
+        def test_the_sleeps_of_a_follower_thread_are_counted(self) -> None:
+            self.assertEqual(lines(self.under_lull(1, program("follower"))), ["0 both are counted"])
+
     def test_a_rank_without_lull_is_not_waited_for(self) -> None:
         result = self.launch(*mpirun(1), program("greet"), "sleep",
                              ":", "-n", "1", *EXEC, program("greet"), "sleep")

@@ -62,8 +62,7 @@ void fill(double *values, size_t count, uint64_t seed)
     }
 }
 
-/* Counts voluntary context switches. The kernel counts a yield as an involuntary one. */
-static long count_sleeps(pid_t thread)
+long count_sleeps(pid_t thread)
 {
     static const char key[] = "voluntary_ctxt_switches:";
     char line[LINE_BYTES];

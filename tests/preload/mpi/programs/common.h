@@ -34,6 +34,9 @@ uint64_t digest(const void *data, size_t bytes);
  */
 void fill(double *values, size_t count, uint64_t seed);
 
+/* Counts a thread's voluntary context switches. The kernel counts a yield as involuntary. */
+long count_sleeps(pid_t thread);
+
 /* Returns once the thread, of any process, has gone to sleep many more times. */
 void await_sleeps(pid_t thread);
 
