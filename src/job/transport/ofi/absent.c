@@ -1,9 +1,9 @@
-/* Takes the transport's place in a build without libfabric's headers. */
+/* Replaces the libfabric transport in a build without libfabric's headers. */
 #include "job/transport/transport.h"
 #include "sys/error.h"
 
-static int open_ofi(lull_job *job, struct lull_peer_info *info, void *memory,
-                    struct lull_transport **out)
+static int open_transport(lull_job *job, struct lull_peer_info *info, void *memory,
+                          struct lull_transport **out)
 {
     (void)job;
     (void)info;
@@ -14,4 +14,4 @@ static int open_ofi(lull_job *job, struct lull_peer_info *info, void *memory,
 }
 
 const struct lull_transport_ops lull_ofi_transport = {
-    .name = "ofi", .is_network = true, .open = open_ofi};
+    .name = "ofi", .is_network = true, .open = open_transport};

@@ -1,3 +1,4 @@
+/* Asks libfabric which endpoints it offers, and reduces that list to one for each usable device. */
 #include "job/transport/ofi/devices.h"
 
 #include "sys/settings.h"
@@ -7,25 +8,26 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The oldest release with all that the transport uses. */
+/* The oldest release of libfabric that has everything that the transport uses. */
 #define API_VERSION FI_VERSION(1, 9)
 
 #define SEPARATORS ", \t"
 
 enum {
     NAMES_BYTES = 512,
-    MOST_OFFERS = 256
+    MAX_CANDIDATES = 256
 };
 
-struct survey {
-    struct lull_device devices[MOST_OFFERS];
+/* The usable devices of this host. */
+struct candidates {
+    struct lull_device devices[MAX_CANDIDATES];
     int count;
-    const char *textual; /* a provider that was left out for its FI_ADDR_STR addresses */
+    const char *text_provider; /* a provider that was left out for its FI_ADDR_STR addresses */
 };
 
-static int ask_for_offers(struct fi_info **offers)
+static int get_offers(struct fi_info **offers)
 {
-    struct fi_info *hints = lull_fabric_calls.dupinfo(NULL);
+    struct fi_info *hints = lull_libfabric.dupinfo(NULL);
     if (hints == NULL) {
         return lull_fail_memory();
     }
@@ -35,40 +37,43 @@ static int ask_for_offers(struct fi_info **offers)
     hints->domain_attr->threading = FI_THREAD_SAFE;
     hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-    /* Without FI_MR_LOCAL the provider registers the buffers that it needs to by itself. */
+    /* Leaving out FI_MR_LOCAL makes the provider register local buffers itself, if it must. */
     hints->domain_attr->mr_mode =
         FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
-    int status = lull_fabric_calls.getinfo(API_VERSION, NULL, NULL, 0, hints, offers);
-    lull_fabric_calls.freeinfo(hints);
+    int status = lull_libfabric.getinfo(API_VERSION, NULL, NULL, 0, hints, offers);
+    lull_libfabric.freeinfo(hints);
     return status == 0 || status == -FI_ENODATA
                ? 0
                : lull_set_error(-lull_ofi_errno(status), "fi_getinfo failed: %s",
-                                lull_fabric_calls.strerror(-status));
+                                lull_libfabric.strerror(-status));
 }
 
-static const unsigned char *bytes_of(const struct sockaddr *address, size_t *size)
+static const unsigned char *address_bytes(const struct sockaddr *address, size_t *size)
 {
-    const union lull_socket_address *either = (const void *)address;
+    const union lull_socket_address *inet = (const void *)address;
     bool is_v4 = address->sa_family == AF_INET;
-    *size = is_v4 ? sizeof either->v4.sin_addr : sizeof either->v6.sin6_addr;
-    return is_v4 ? (const void *)&either->v4.sin_addr : (const void *)&either->v6.sin6_addr;
+    *size = is_v4 ? sizeof inet->v4.sin_addr : sizeof inet->v6.sin6_addr;
+    return is_v4 ? (const void *)&inet->v4.sin_addr : (const void *)&inet->v6.sin6_addr;
 }
 
-/* Returns whether an interface that is running has the device's address. */
+/*
+ * Finds the running interface that has the device's address, and records its name and subnet.
+ * Returns false if there is none.
+ */
 static bool find_interface(struct lull_device *device, const struct ifaddrs *interfaces)
 {
-    const struct sockaddr *address = &device->entry.liveness_address.any;
+    const struct sockaddr *address = &device->rail_info.liveness_address.any;
     size_t size = 0;
-    const unsigned char *bytes = bytes_of(address, &size);
+    const unsigned char *bytes = address_bytes(address, &size);
     for (const struct ifaddrs *next = interfaces; next != NULL; next = next->ifa_next) {
         if (next->ifa_addr != NULL && next->ifa_addr->sa_family == address->sa_family &&
             (next->ifa_flags & IFF_RUNNING) != 0 &&
-            memcmp(bytes_of(next->ifa_addr, &size), bytes, size) == 0) {
-            const unsigned char *mask = bytes_of(next->ifa_netmask, &size);
-            device->entry.subnet = 0;
+            memcmp(address_bytes(next->ifa_addr, &size), bytes, size) == 0) {
+            const unsigned char *mask = address_bytes(next->ifa_netmask, &size);
+            device->rail_info.subnet = 0;
             for (size_t index = 0; index < size; index++) {
-                device->entry.subnet = lull_hash(device->entry.subnet,
-                                                 &(unsigned char){bytes[index] & mask[index]}, 1);
+                device->rail_info.subnet = lull_hash(
+                    device->rail_info.subnet, &(unsigned char){bytes[index] & mask[index]}, 1);
             }
             (void)snprintf(device->interface, sizeof device->interface, "%s", next->ifa_name);
             device->is_loopback = (next->ifa_flags & IFF_LOOPBACK) != 0;
@@ -83,25 +88,25 @@ static uint32_t hash_text(const char *text)
     return lull_hash(0, text, strlen(text));
 }
 
-/* Returns whether the offer can lead to another host. */
-static bool describe(struct lull_device *device, struct fi_info *info,
-                     const struct ifaddrs *interfaces)
+/* Fills in `device` from one of libfabric's offers. Returns whether lull can use the offer. */
+static bool describe_device(struct lull_device *device, struct fi_info *info,
+                            const struct ifaddrs *interfaces)
 {
     const char *provider = info->fabric_attr->prov_name;
     uint32_t format = info->addr_format;
-    *device =
-        (struct lull_device){.info = info,
-                             .entry.kind = lull_hash(hash_text(provider), &format, sizeof format),
-                             .entry.subnet = hash_text(info->fabric_attr->name)};
-    union lull_socket_address *address = &device->entry.liveness_address;
+    *device = (struct lull_device){.info = info,
+                                   .rail_info.kind =
+                                       lull_hash(hash_text(provider), &format, sizeof format),
+                                   .rail_info.subnet = hash_text(info->fabric_attr->name)};
+    union lull_socket_address *address = &device->rail_info.liveness_address;
     if ((format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6) ||
         info->src_addr == NULL || info->src_addrlen > sizeof *address) {
-        /* Text has no bound on its length, and fi_av_insert() takes it in another way. */
+        /* A text address has no limit on its length, and fi_av_insert() takes it differently. */
         return format != FI_ADDR_STR;
     }
     memcpy(address, info->src_addr, info->src_addrlen);
     address->v4.sin_port = 0;
-    /* A link-local address means nothing without an interface's number, which differs by host. */
+    /* A link-local address is useless without an interface index, which differs between hosts. */
     return (address->any.sa_family == AF_INET ||
             (address->any.sa_family == AF_INET6 &&
              !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))) &&
@@ -113,35 +118,38 @@ static const char *provider_of(const struct lull_device *device)
     return device->info->fabric_attr->prov_name;
 }
 
-static bool are_one_device(const struct lull_device *first, const struct lull_device *second)
+static bool is_same_device(const struct lull_device *first, const struct lull_device *second)
 {
     return strcmp(first->info->domain_attr->name, second->info->domain_attr->name) == 0 &&
            strcmp(first->interface, second->interface) == 0;
 }
 
-/* Keeps libfabric's order, which is best first, and one offer a device: IPv4 if there is one. */
-static void add_to_survey(struct survey *survey, const struct lull_device *device)
+/*
+ * libfabric lists its offers best first. This keeps the first for each device, except that the same
+ * provider's IPv4 offer replaces its IPv6 one.
+ */
+static void add_candidate(struct candidates *found, const struct lull_device *device)
 {
-    for (struct lull_device *known = survey->devices; known != survey->devices + survey->count;
+    for (struct lull_device *known = found->devices; known != found->devices + found->count;
          known++) {
-        if (are_one_device(known, device)) {
+        if (is_same_device(known, device)) {
             if (strcmp(provider_of(known), provider_of(device)) == 0 &&
-                known->entry.liveness_address.any.sa_family == AF_INET6 &&
-                device->entry.liveness_address.any.sa_family == AF_INET) {
+                known->rail_info.liveness_address.any.sa_family == AF_INET6 &&
+                device->rail_info.liveness_address.any.sa_family == AF_INET) {
                 *known = *device;
             }
             return;
         }
     }
-    if (survey->count < MOST_OFFERS) {
-        survey->devices[survey->count++] = *device;
+    if (found->count < MAX_CANDIDATES) {
+        found->devices[found->count++] = *device;
     }
 }
 
-static void choose_all(struct lull_devices *devices, const struct survey *survey, bool loopback)
+static void choose_all(struct lull_devices *devices, const struct candidates *found, bool loopback)
 {
-    for (int index = 0; index < survey->count && devices->count < LULL_MAX_RAILS; index++) {
-        const struct lull_device *device = &survey->devices[index];
+    for (int index = 0; index < found->count && devices->count < LULL_MAX_RAILS; index++) {
+        const struct lull_device *device = &found->devices[index];
         if (device->is_loopback == loopback &&
             (devices->count == 0 ||
              strcmp(provider_of(device), provider_of(devices->chosen)) == 0)) {
@@ -150,10 +158,10 @@ static void choose_all(struct lull_devices *devices, const struct survey *survey
     }
 }
 
-static const struct lull_device *find_named(const struct survey *survey, const char *name)
+static const struct lull_device *find_named(const struct candidates *found, const char *name)
 {
-    for (const struct lull_device *device = survey->devices;
-         device != survey->devices + survey->count; device++) {
+    for (const struct lull_device *device = found->devices; device != found->devices + found->count;
+         device++) {
         if (strcmp(name, device->interface) == 0 ||
             strcmp(name, device->info->domain_attr->name) == 0) {
             return device;
@@ -162,14 +170,14 @@ static const struct lull_device *find_named(const struct survey *survey, const c
     return NULL;
 }
 
-static int choose_named(struct lull_devices *devices, const struct survey *survey, char *names)
+static int choose_named(struct lull_devices *devices, const struct candidates *found, char *names)
 {
     char *rest = NULL;
     for (const char *name = strtok_r(names, SEPARATORS, &rest); name != NULL;
          name = strtok_r(NULL, SEPARATORS, &rest)) {
-        const struct lull_device *device = find_named(survey, name);
+        const struct lull_device *device = find_named(found, name);
         for (int index = 0; device != NULL && index < devices->count; index++) {
-            if (are_one_device(device, &devices->chosen[index])) {
+            if (is_same_device(device, &devices->chosen[index])) {
                 return lull_set_error(-EINVAL, "LULL_RAILS names the device \"%.60s\" twice", name);
             }
         }
@@ -178,72 +186,71 @@ static int choose_named(struct lull_devices *devices, const struct survey *surve
         }
         if (device != NULL) {
             devices->chosen[devices->count] = *device;
-            devices->chosen[devices->count++].entry.name = hash_text(name);
+            devices->chosen[devices->count++].rail_info.name = hash_text(name);
         }
     }
     return 0;
 }
 
-static int refuse_for_want_of_devices(const struct survey *survey)
+static int fail_no_device(const struct candidates *found)
 {
     const char *names = lull_setting_text(LULL_SETTING_RAILS);
-    if (survey->count == 0 && survey->textual != NULL) {
+    if (found->count == 0 && found->text_provider != NULL) {
         return lull_set_error(-ENODEV,
                               "libfabric offers only \"%.60s\", whose addresses are text "
                               "(FI_ADDR_STR), which lull does not support; see FI_PROVIDER",
-                              survey->textual);
+                              found->text_provider);
     }
-    if (survey->count == 0) {
+    if (found->count == 0) {
         return lull_fail(-ENODEV, "libfabric offers no network device that is running and has "
                                   "reliable messages and remote access; see FI_PROVIDER");
     }
     lull_set_error(0, "LULL_RAILS is \"%.60s\", but the devices of this host are:", names);
-    for (int index = 0; index < survey->count; index++) {
+    for (int index = 0; index < found->count; index++) {
         lull_set_error(0, "%s %s", lull_last_error(),
-                       survey->devices[index].info->domain_attr->name);
+                       found->devices[index].info->domain_attr->name);
     }
     return -ENODEV;
 }
 
-static int choose(struct lull_devices *devices, const struct survey *survey)
+static int choose(struct lull_devices *devices, const struct candidates *found)
 {
     char names[NAMES_BYTES];
     lull_setting_copy(LULL_SETTING_RAILS, names, sizeof names);
     int result = 0;
     if (names[0] != '\0') {
-        result = choose_named(devices, survey, names);
+        result = choose_named(devices, found, names);
     } else {
-        choose_all(devices, survey, false);
+        choose_all(devices, found, false);
         if (devices->count == 0) {
-            choose_all(devices, survey, true);
+            choose_all(devices, found, true);
         }
     }
-    return result < 0 || devices->count > 0 ? result : refuse_for_want_of_devices(survey);
+    return result < 0 || devices->count > 0 ? result : fail_no_device(found);
 }
 
 int lull_devices_choose(struct lull_devices *devices)
 {
     struct ifaddrs *interfaces = NULL;
-    int result = ask_for_offers(&devices->offers);
+    int result = get_offers(&devices->offers);
     if (result < 0) {
         return result;
     }
     if (getifaddrs(&interfaces) < 0) {
         return lull_fail_errno("list the network interfaces");
     }
-    struct survey *survey = calloc(1, sizeof *survey);
-    for (struct fi_info *info = devices->offers; survey != NULL && info != NULL;
-         info = info->next) {
+    struct candidates *found = calloc(1, sizeof *found);
+    for (struct fi_info *info = devices->offers; found != NULL && info != NULL; info = info->next) {
         struct lull_device device;
-        if (describe(&device, info, interfaces)) {
-            add_to_survey(survey, &device);
+        if (describe_device(&device, info, interfaces)) {
+            add_candidate(found, &device);
         } else if (info->addr_format == FI_ADDR_STR) {
-            survey->textual = info->fabric_attr->prov_name;
+            found->text_provider = info->fabric_attr->prov_name;
         }
     }
     freeifaddrs(interfaces);
-    result = survey != NULL ? choose(devices, survey) : lull_fail_memory();
-    free(survey);
+    result = found != NULL ? choose(devices, found) : lull_fail_memory();
+    free(found);
     return result;
 }
 

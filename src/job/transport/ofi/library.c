@@ -1,42 +1,27 @@
+/* Finds libfabric's functions with dlopen() and dlsym(). */
 #include "job/transport/ofi/library.h"
 
-#include "sys/error.h"
+#include "job/transport/ofi/workarounds.h"
 
 #include <dlfcn.h>
-#include <signal.h>
-#include <string.h>
 
-struct lull_fabric_calls lull_fabric_calls;
+struct lull_libfabric lull_libfabric;
 
-/* Some of the libraries that it links take these signals as they load, so lull gives them back. */
-static void *open_library(void)
-{
-    static const int signals[] = {SIGINT, SIGTERM, SIGSEGV, SIGBUS, SIGILL, SIGABRT};
-    struct sigaction actions[sizeof signals / sizeof *signals];
-    for (size_t index = 0; index < sizeof signals / sizeof *signals; index++) {
-        sigaction(signals[index], NULL, &actions[index]);
-    }
-    void *library = dlopen("libfabric.so.1", RTLD_NOW);
-    for (size_t index = 0; index < sizeof signals / sizeof *signals; index++) {
-        sigaction(signals[index], &actions[index], NULL);
-    }
-    return library;
-}
-
-int lull_fabric_load(void)
+int lull_libfabric_load(void)
 {
     const struct {
         const char *name;
         void *call;
-    } symbols[] = {{"fi_getinfo", &lull_fabric_calls.getinfo},
-                   {"fi_freeinfo", &lull_fabric_calls.freeinfo},
-                   {"fi_dupinfo", &lull_fabric_calls.dupinfo},
-                   {"fi_fabric", &lull_fabric_calls.fabric},
-                   {"fi_strerror", &lull_fabric_calls.strerror}};
-    if (lull_fabric_calls.strerror != NULL) {
+    } symbols[] = {{"fi_getinfo", &lull_libfabric.getinfo},
+                   {"fi_freeinfo", &lull_libfabric.freeinfo},
+                   {"fi_dupinfo", &lull_libfabric.dupinfo},
+                   {"fi_fabric", &lull_libfabric.fabric},
+                   {"fi_strerror", &lull_libfabric.strerror}};
+    /* This one is found last, so if it is set then all are. */
+    if (lull_libfabric.strerror != NULL) {
         return 0;
     }
-    void *library = open_library();
+    void *library = lull_ofi_dlopen_keeping_signals("libfabric.so.1");
     for (size_t index = 0; index < sizeof symbols / sizeof *symbols; index++) {
         void *call = library != NULL ? dlsym(library, symbols[index].name) : NULL;
         if (call == NULL) {

@@ -1,45 +1,124 @@
-#include "job/transport/ofi/ofi.h"
-
+/*
+ * The libfabric transport: its table of operations, and how it is opened, started and shut down.
+ *
+ * Each rail is a reliable, unconnected endpoint whose completion queue is a source of the job's
+ * engine. One more source runs the handlers, and retries operations that the provider had no room
+ * for. Every libfabric message is a frame (wire.h), and a frame can hold several packets.
+ *
+ * Packets arrive exactly once and in order. The provider is reliable, the frames of packets from
+ * one rank to another are numbered, and the receiver holds back a frame that has overtaken another
+ * on a faster rail.
+ *
+ * Memory is bounded, and no sender is blocked for ever. A rank may have at most one window of
+ * unhandled records at each peer. The receiver returns credit in every frame that it sends, and in
+ * a frame of its own once a quarter of the window is unreported. No record is much larger than half
+ * the window, so the next record always fits eventually. All other kinds of frame are acted on as
+ * they arrive, so they need no credit and never wait behind a handler.
+ */
 #include "clock/clock.h"
 #include "engine/private.h"
 #include "job/bootstrap/paths.h"
+#include "job/transport/ofi/access.h"
+#include "job/transport/ofi/post.h"
+#include "job/transport/ofi/rail.h"
+#include "job/transport/ofi/receive.h"
+#include "job/transport/ofi/send.h"
+#include "job/transport/ofi/workarounds.h"
 #include "job/transport/receive.h"
 #include "sys/memory.h"
 #include "wait/callback.h"
 
-/* With several rails a larger message goes in parts of this size, which take turns on them. */
+/* With several rails, a larger message is sent in fragments of this size, spread over the rails. */
 #define STRIPE_BYTES ((size_t)256 << 10)
 
-struct lull_remote *lull_ofi_remote(struct lull_ofi *ofi, int rank)
+enum {
+    /* The receive buffers of a rail. A frame that finds none free waits in the provider. */
+    SMALL_RECEIVES = 32,
+    LARGE_RECEIVES = 4
+};
+
+static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
 {
-    if (LULL_UNLIKELY(ofi->shut_status != 0)) {
-        return NULL;
+    struct lull_devices devices = {0};
+    int result = lull_devices_choose(&devices);
+    ofi->offers = devices.offers;
+    bool has_zero_copy = true;
+    info->header.accepts_control_writes = true;
+    for (int index = 0; result == 0 && index < devices.count; index++) {
+        struct lull_rail *rail = &ofi->rails[index];
+        result = lull_rail_open(rail, &devices.chosen[index], &info->rails[index]);
+        /* A remote write wakes its target only if it can carry data for the completion queue. */
+        info->header.accepts_control_writes &= rail->info->domain_attr->cq_data_size > 0;
+        /*
+         * On verbs, only the receiver or closing the endpoint could end a zero-copy send of a job
+         * that has failed, and that endpoint must not be closed (workarounds.h).
+         */
+        has_zero_copy &= rail->info->tx_attr->iov_limit >= LULL_ZERO_COPY_IOVECS && !rail->is_verbs;
+        info->header.rail_count++;
     }
-    if (LULL_LIKELY(ofi->remotes[rank] != NULL)) {
-        return ofi->remotes[rank];
+    size_t limit = devices.count > 1 ? STRIPE_BYTES : LULL_OFI_MAX_PACKET_BYTES;
+    ofi->transport.min_zero_copy_size = has_zero_copy ? LULL_OFI_MAX_MALLOC_BYTES : 0;
+    ofi->transport.max_packet_size = lull_min(ofi->window / 2, limit);
+    ofi->transport.fragment_size = lull_min(ofi->window / 4, limit);
+    return result;
+}
+
+extern const struct lull_transport_ops lull_ofi_transport;
+
+static int open_transport(lull_job *job, struct lull_peer_info *info, void *memory,
+                          struct lull_transport **out)
+{
+    (void)memory;
+    int result = lull_libfabric_load();
+    if (result < 0) {
+        return result;
     }
-    lull_job *job = ofi->job;
-    struct lull_path paths[LULL_MAX_PATHS];
-    int count = lull_directory_paths(&job->directory, job->rank, rank, paths);
-    struct lull_remote *remote = calloc(1, sizeof *remote + (size_t)count * sizeof *remote->routes);
-    int error = remote == NULL ? ENOMEM : 0;
-    for (int path = 0; error == 0 && path < count; path++) {
-        struct lull_route *route = &remote->routes[path];
-        route->rail = &ofi->rails[paths[path].own];
-        route->other = lull_directory_rail(&job->directory, rank, paths[path].other);
-        int inserted =
-            fi_av_insert(route->rail->av, route->other->address, 1, &route->address, 0, NULL);
-        error = inserted == 1 ? 0 : lull_ofi_errno(inserted);
+    struct lull_ofi *ofi = lull_allocate_lines(sizeof *ofi);
+    if (ofi == NULL) {
+        return lull_fail_memory();
     }
-    if (error != 0) {
-        free(remote);
-        lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, job->rank, error);
-        return NULL;
+    ofi->transport.ops = &lull_ofi_transport;
+    ofi->job = job;
+    ofi->limits = (struct lull_wire_limits){.token = info->header.token,
+                                            .ranks = job->size,
+                                            .segment_size = info->header.segment_size,
+                                            .handlers = job->handlers,
+                                            .handler_count = job->handler_count};
+    ofi->window = (uint32_t)info->header.queue_size;
+    ofi->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    for (int rail = 0; rail < LULL_MAX_RAILS; rail++) {
+        ofi->rails[rail] = (struct lull_rail){.ofi = ofi, .stats = &job->rails[rail]};
     }
-    remote->rank = rank;
-    remote->route_count = count;
-    ofi->remotes[rank] = remote;
-    return remote;
+    *out = &ofi->transport;
+    ofi->peers = calloc((size_t)job->size, sizeof(struct lull_ofi_peer *));
+    return ofi->peers != NULL ? open_rails(ofi, info) : lull_fail_memory();
+}
+
+/* Posts the rail's receive buffers and adds its source. Releasing the source closes the rail. */
+static int start_rail(struct lull_ofi *ofi, struct lull_rail *rail)
+{
+    lull_ofi_lock(ofi);
+    for (int index = 0; index < SMALL_RECEIVES + LARGE_RECEIVES; index++) {
+        size_t size = index < SMALL_RECEIVES ? LULL_SMALL_FRAME_BYTES : LULL_LARGE_FRAME_BYTES;
+        struct lull_operation *op = lull_operation_create(ofi, LULL_OPERATION_RECEIVE, size);
+        if (op != NULL) {
+            lull_rail_post_receive(rail, op);
+        }
+    }
+    lull_ofi_unlock(ofi);
+    const lull_ofi_options options = {.size = sizeof options,
+                                      .name = rail->stats->name,
+                                      .arg = rail,
+                                      .complete = lull_rail_complete,
+                                      .failed = lull_rail_failed,
+                                      .release = lull_rail_close,
+                                      .batch = LULL_OFI_COMPLETION_BATCH,
+                                      .fabric = rail->fabric,
+                                      .info = rail->info};
+    int result = lull_job_status(ofi->job, NULL);
+    return result < 0 ? result
+                      : lull_ofi_source_add(ofi->job->engine, rail->cq, &options,
+                                            lull_libfabric.strerror, &rail->source);
 }
 
 static bool has_work(void *arg)
@@ -48,7 +127,7 @@ static bool has_work(void *arg)
     return atomic_load_explicit(&ofi->has_work, memory_order_relaxed);
 }
 
-/* Nothing signals that the provider has room again, or has connected. */
+/* No event signals that the provider has room again or has connected, so a retry forbids sleep. */
 static int arm(void *arg)
 {
     return has_work(arg) ? -EAGAIN : 0;
@@ -58,7 +137,7 @@ static int start(struct lull_transport *transport)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_job *job = ofi->job;
-    ofi->has_uneven_host = lull_directory_has_uneven_node(&job->directory);
+    ofi->has_uneven_node = lull_directory_has_uneven_node(&job->directory);
     int result = lull_devices_check_names(&job->directory);
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
         struct lull_path paths[LULL_MAX_PATHS];
@@ -70,10 +149,10 @@ static int start(struct lull_transport *transport)
                                     job->rank, job->rails[0].name, rank);
         }
     }
-    for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
-        result = lull_rail_start(&ofi->rails[rail]);
+    for (int rail = 0; result == 0 && rail < job->directory.peers[job->rank].rail_count; rail++) {
+        result = start_rail(ofi, &ofi->rails[rail]);
     }
-    /* It comes after the rails, so that the pass that receives a packet also handles it. */
+    /* This source is added after the rails', so the pass that receives a packet also handles it. */
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job network",
                                          .arg = ofi,
@@ -84,40 +163,41 @@ static int start(struct lull_transport *transport)
     return result < 0 ? result : lull_source_add(job->engine, &options, NULL);
 }
 
-static void empty_remote(struct lull_ofi *ofi, struct lull_remote *remote, int status)
+/* Ends all of a peer's operations that the provider does not hold. */
+static void cancel_peer(struct lull_ofi *ofi, struct lull_ofi_peer *peer, int status)
 {
-    if (remote->batch != NULL) {
-        lull_parcel_end(ofi, remote->batch, status);
-        remote->batch = NULL;
+    if (peer->batch != NULL) {
+        lull_operation_end(ofi, peer->batch, status);
+        peer->batch = NULL;
     }
-    lull_parcels_end(ofi, &remote->stalled, status);
-    lull_parcels_end(ofi, &remote->atomics, status);
-    lull_parcels_end(ofi, &remote->early, status);
+    lull_operations_end_all(ofi, &peer->send_queue, status);
+    lull_operations_end_all(ofi, &peer->atomics, status);
+    lull_operations_end_all(ofi, &peer->out_of_order, status);
 }
 
-static bool has_released_rails(void *arg)
+static bool all_rails_are_released(void *arg)
 {
     struct lull_ofi *ofi = arg;
     lull_ofi_lock(ofi);
-    bool has_all = ofi->released_rails == LULL_MAX_RAILS;
+    bool result = ofi->released_rails == LULL_MAX_RAILS;
     lull_ofi_unlock(ofi);
-    return has_all;
+    return result;
 }
 
-static void shut(struct lull_transport *transport, int status)
+static void shut_down(struct lull_transport *transport, int status)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
-    bool is_first = ofi->shut_status == 0;
+    bool is_first = ofi->shutdown_status == 0;
     if (is_first) {
-        ofi->shut_status = status;
-        ofi->busy = NULL;
-        ofi->unconfirmed = NULL;
-        lull_parcels_end(ofi, &ofi->inbox, status);
+        ofi->shutdown_status = status;
+        ofi->pending_peers = NULL;
+        ofi->unconfirmed_peers = NULL;
+        lull_operations_end_all(ofi, &ofi->delivery_queue, status);
     }
-    for (int rank = 0; is_first && ofi->remotes != NULL && rank < ofi->job->size; rank++) {
-        if (ofi->remotes[rank] != NULL) {
-            empty_remote(ofi, ofi->remotes[rank], status);
+    for (int rank = 0; is_first && ofi->peers != NULL && rank < ofi->job->size; rank++) {
+        if (ofi->peers[rank] != NULL) {
+            cancel_peer(ofi, ofi->peers[rank], status);
         }
     }
     lull_ofi_unlock(ofi);
@@ -129,44 +209,48 @@ static void shut(struct lull_transport *transport, int status)
             lull_rail_close(rail);
         }
     }
-    /* A rail that a callback has removed is released by the last thread to use it. */
+    /* If a callback removed the sources, the last thread that is using each one releases it. */
     if (!lull_in_callback()) {
-        lull_poll_until(has_released_rails, ofi, LULL_FOREVER);
+        lull_poll_until(all_rails_are_released, ofi, LULL_FOREVER);
     }
 }
 
 static void destroy(struct lull_transport *transport)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
-    for (int rank = 0; ofi->remotes != NULL && rank < ofi->job->size; rank++) {
-        free(ofi->remotes[rank]);
+    for (int rank = 0; ofi->peers != NULL && rank < ofi->job->size; rank++) {
+        free(ofi->peers[rank]);
     }
-    for (struct lull_parcel *spare = NULL; (spare = lull_parcels_take(&ofi->spares)) != NULL;) {
-        free(spare);
+    while (ofi->pool.first != NULL) {
+        free(lull_operations_pop(&ofi->pool));
     }
-    if (ofi->devices.offers != NULL) {
-        lull_fabric_calls.freeinfo(ofi->devices.offers);
+    if (ofi->offers != NULL) {
+        lull_libfabric.freeinfo(ofi->offers);
     }
-    lull_reassembly_free_all(ofi->transfers);
-    free(ofi->remotes);
-    lull_ofi_free(ofi);
+    lull_reassembly_free_all(ofi->reassemblies);
+    free(ofi->peers);
+    if (ofi->has_leaked_endpoint) {
+        lull_ofi_leak(ofi);
+    } else {
+        free(ofi);
+    }
 }
 
-/* The receiver may keep the credit for less than a quarter of the window for good. */
+/* Waiting is pointless below a quarter of the window, which the receiver may never report. */
 static bool has_room(struct lull_transport *transport, int rank, size_t size)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
-    size_t bytes =
-        lull_record_bytes(size, LULL_PACKET_FRAGMENT) +
-        (size - 1) / transport->fragment_size * lull_record_bytes(0, LULL_PACKET_FRAGMENT);
+    size_t later_fragments = (size - 1) / transport->fragment_size;
+    size_t bytes = lull_record_bytes(size, LULL_PACKET_FRAGMENT) +
+                   later_fragments * lull_record_bytes(0, LULL_PACKET_FRAGMENT);
     lull_ofi_lock(ofi);
-    const struct lull_remote *remote = ofi->remotes[rank];
-    uint32_t taken = remote != NULL ? remote->charged - remote->credited : 0;
+    const struct lull_ofi_peer *peer = ofi->peers[rank];
+    uint32_t used = peer != NULL ? peer->bytes_sent - peer->bytes_credited : 0;
     lull_ofi_unlock(ofi);
-    return taken < ofi->window / 4 || taken + bytes <= ofi->window;
+    return used < ofi->window / 4 || used + bytes <= ofi->window;
 }
 
-/* Credit comes unasked, and is an event. */
+/* No request is needed: the receiver returns credit by itself, and that frame wakes the engine. */
 static void request_room(struct lull_transport *transport, int rank)
 {
     (void)transport;
@@ -180,79 +264,24 @@ static int cpu_of(struct lull_transport *transport, int rank)
     return -1;
 }
 
-/* Only a poll can tell, and the provider needs one now and then in any case. */
+/* Only a poll can find out, and the provider needs to be polled periodically in any case. */
 static bool may_have_input(struct lull_transport *transport)
 {
     (void)transport;
     return true;
 }
 
-static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
-{
-    int result = lull_devices_choose(&ofi->devices);
-    bool borrows = true;
-    info->header.accepts_control_writes = true;
-    for (int rail = 0; result == 0 && rail < ofi->devices.count; rail++) {
-        const struct lull_device *device = &ofi->devices.chosen[rail];
-        result = lull_rail_open(&ofi->rails[rail], device, &info->rails[rail]);
-        /* A write wakes its target only if it carries data for the completion queue. */
-        info->header.accepts_control_writes &= device->info->domain_attr->cq_data_size > 0;
-        /* On verbs only the receiver, or a close, could end a loan: see close.c. */
-        borrows &=
-            device->info->tx_attr->iov_limit >= LULL_BORROWING_PIECES && !ofi->rails[rail].is_verbs;
-        info->header.rail_count++;
-    }
-    size_t most = ofi->devices.count > 1 ? STRIPE_BYTES : LULL_LARGEST_PACKET;
-    ofi->transport.min_zero_copy_size = borrows ? LULL_LARGEST_ALLOCATION : 0;
-    ofi->transport.max_packet_size = lull_min(ofi->window / 2, most);
-    ofi->transport.fragment_size = lull_min(ofi->window / 4, most);
-    return result;
-}
-
-extern const struct lull_transport_ops lull_ofi_transport;
-
-static int open_ofi(lull_job *job, struct lull_peer_info *info, void *memory,
-                    struct lull_transport **out)
-{
-    (void)memory;
-    int result = lull_fabric_load();
-    if (result < 0) {
-        return result;
-    }
-    struct lull_ofi *ofi = lull_allocate_lines(sizeof *ofi);
-    if (ofi == NULL) {
-        return lull_fail_memory();
-    }
-    ofi->transport.ops = &lull_ofi_transport;
-    ofi->job = job;
-    ofi->rules = (struct lull_wire_rules){.token = info->header.token,
-                                          .ranks = job->size,
-                                          .segment_size = info->header.segment_size,
-                                          .handlers = job->handlers,
-                                          .handler_count = job->handler_count};
-    ofi->window = (uint32_t)info->header.queue_size;
-    ofi->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    for (int rail = 0; rail < LULL_MAX_RAILS; rail++) {
-        ofi->rails[rail] = (struct lull_rail){.ofi = ofi, .view = &job->rails[rail]};
-    }
-    *out = &ofi->transport;
-    ofi->remotes = calloc((size_t)job->size, sizeof(struct lull_remote *));
-    return ofi->remotes != NULL ? open_rails(ofi, info) : lull_fail_memory();
-}
-
-const struct lull_transport_ops lull_ofi_transport = {
-    .name = "ofi",
-    .is_network = true,
-    .open = open_ofi,
-    .destroy = destroy,
-    .push = lull_ofi_push,
-    .has_room = has_room,
-    .request_room = request_room,
-    .cpu_of = cpu_of,
-    .may_have_input = may_have_input,
-    .start = start,
-    .access = lull_ofi_access,
-    .send_control = lull_ofi_tell,
-    .flush = lull_ofi_see_off,
-    .shutdown = shut,
-};
+const struct lull_transport_ops lull_ofi_transport = {.name = "ofi",
+                                                      .is_network = true,
+                                                      .open = open_transport,
+                                                      .destroy = destroy,
+                                                      .push = lull_ofi_push,
+                                                      .has_room = has_room,
+                                                      .request_room = request_room,
+                                                      .cpu_of = cpu_of,
+                                                      .may_have_input = may_have_input,
+                                                      .start = start,
+                                                      .access = lull_ofi_access,
+                                                      .send_control = lull_ofi_send_control,
+                                                      .flush = lull_ofi_flush,
+                                                      .shutdown = shut_down};

@@ -1,7 +1,12 @@
-/* Parcels: making them, choosing their rails, and giving them to the provider. */
-#include "job/transport/ofi/ofi.h"
+/* Creates peers, spreads their operations over the rails, and makes the libfabric calls for them.
+ */
+#include "job/transport/ofi/post.h"
 
+#include "adapters/ofi_source.h"
 #include "clock/clock.h"
+#include "job/bootstrap/paths.h"
+#include "job/failure/monitor.h"
+#include "job/transport/ofi/workarounds.h"
 #include "sys/futex.h"
 
 #include <rdma/fi_rma.h>
@@ -9,380 +14,338 @@
 #include <stdlib.h>
 
 /*
- * How long a failed operation waits for a lifeline to explain it. A dying process closes its
- * sockets one by one, and a rank that closes its rails over another's death has said so first.
+ * How long a failed operation waits for a liveness socket to show the cause. A dying process closes
+ * its sockets one at a time, so the provider can notice first. A rank that closes its rails because
+ * another has died has announced that failure beforehand.
  */
-#define EXPLANATION_NS (500 * LULL_MS)
+#define LIVENESS_WAIT_NS (500 * LULL_MS)
 
 enum {
-    /* Parcels up to this size take turns on the rails. Larger ones even out the rails' bytes. */
-    SMALL_PARCEL_BYTES = 256,
-    /* Large parcels that are kept for reuse, beyond those that one window takes. */
-    EXTRA_SPARES = 4,
-    /* One rank may take up only one of so many shares of an endpoint's queue. */
+    /* Operations up to this size go round-robin. Larger ones balance the bytes on each rail. */
+    MAX_ROUND_ROBIN_BYTES = 256,
+    /* One peer may fill only one of this many shares of an endpoint's transmit queue. */
     QUEUE_SHARES = 8,
-    LEAST_SHARE = 16
+    MIN_SHARE_OPERATIONS = 16
 };
 
-/* Each thread's own, so that taking a turn needs no atomic operation and shares no cache line. */
-static LULL_THREAD_LOCAL unsigned turn;
+/* Each thread has its own, so that advancing it needs no atomic operation or shared cache line. */
+static LULL_THREAD_LOCAL unsigned round_robin;
 
-struct lull_parcel *lull_parcel_create(struct lull_ofi *ofi, enum lull_parcel_kind kind,
-                                       size_t capacity)
+struct lull_ofi_peer *lull_ofi_get_peer(struct lull_ofi *ofi, int rank)
 {
-    struct lull_parcel *parcel = NULL;
-    if (capacity > LULL_LARGEST_ALLOCATION) {
-        capacity = LULL_LARGE_FRAME;
-        parcel = lull_parcels_take(&ofi->spares);
-        ofi->spare_count -= parcel != NULL;
-    }
-    parcel = parcel != NULL ? parcel : malloc(sizeof *parcel + capacity);
-    if (parcel == NULL) {
-        lull_job_fail(ofi->job, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, ENOMEM);
+    if (LULL_UNLIKELY(ofi->shutdown_status != 0)) {
         return NULL;
     }
-    *parcel = (struct lull_parcel){.kind = kind, .capacity = capacity};
-    return parcel;
+    if (LULL_LIKELY(ofi->peers[rank] != NULL)) {
+        return ofi->peers[rank];
+    }
+    lull_job *job = ofi->job;
+    struct lull_path paths[LULL_MAX_PATHS];
+    int count = lull_directory_paths(&job->directory, job->rank, rank, paths);
+    struct lull_ofi_peer *peer = calloc(1, sizeof *peer + (size_t)count * sizeof *peer->routes);
+    int error = peer == NULL ? ENOMEM : 0;
+    for (int path = 0; error == 0 && path < count; path++) {
+        struct lull_route *route = &peer->routes[path];
+        route->rail = &ofi->rails[paths[path].own];
+        route->remote = lull_directory_rail(&job->directory, rank, paths[path].other);
+        int inserted =
+            fi_av_insert(route->rail->av, route->remote->address, 1, &route->address, 0, NULL);
+        error = inserted == 1 ? 0 : lull_ofi_errno(inserted);
+    }
+    if (error != 0) {
+        free(peer);
+        lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, job->rank, error);
+        return NULL;
+    }
+    peer->rank = rank;
+    peer->route_count = count;
+    ofi->peers[rank] = peer;
+    return peer;
 }
 
-void lull_parcel_end(struct lull_ofi *ofi, struct lull_parcel *parcel, int status)
-{
-    struct lull_access *access = parcel->access;
-    if (access != NULL) {
-        access->status = status < 0 ? status : access->status;
-        if (--access->pieces == 0) {
-            lull_access_finish(ofi->job, access, access->status);
-        }
-    }
-    if (parcel->zero_copy_sends != NULL) {
-        atomic_fetch_sub(parcel->zero_copy_sends, 1);
-    }
-    ofi->frames_under_way -= parcel->has_packets;
-    if (parcel->is_note) {
-        atomic_fetch_sub(&ofi->transport.pending_control_messages, 1);
-    }
-    if (parcel->capacity == LULL_LARGE_FRAME &&
-        ofi->spare_count < ofi->window / LULL_LARGEST_PACKET + EXTRA_SPARES) {
-        /* At the front, since it is the likeliest to be in a cache. */
-        lull_parcels_insert(&ofi->spares, NULL, parcel);
-        ofi->spare_count++;
-    } else {
-        free(parcel);
-    }
-}
-
-void lull_parcels_end(struct lull_ofi *ofi, struct lull_parcels *list, int status)
-{
-    for (struct lull_parcel *parcel = NULL; (parcel = lull_parcels_take(list)) != NULL;) {
-        lull_parcel_end(ofi, parcel, status);
-    }
-}
-
-struct lull_parcel *lull_frame_create(struct lull_ofi *ofi, const struct lull_remote *remote,
-                                      enum lull_frame_kind kind, size_t body)
-{
-    struct lull_parcel *parcel =
-        lull_parcel_create(ofi, LULL_PARCEL_FRAME, sizeof(struct lull_frame) + body);
-    if (parcel != NULL) {
-        parcel->size = sizeof(struct lull_frame);
-        *lull_parcel_frame(parcel) =
-            (struct lull_frame){.token = ofi->job->directory.peers[remote->rank].token,
-                                .sender = ofi->job->rank,
-                                .kind = kind};
-    }
-    return parcel;
-}
-
-void lull_ofi_suspect(struct lull_ofi *ofi, enum lull_cause cause, int rank, long code)
+void lull_ofi_report_error(struct lull_ofi *ofi, enum lull_cause cause, int rank, long code)
 {
     if (!atomic_load(&ofi->job->is_leaving) && !lull_job_has_failed(ofi->job)) {
-        lull_liveness_check(ofi->job, lull_now() + EXPLANATION_NS);
+        lull_liveness_check(ofi->job, lull_now() + LIVENESS_WAIT_NS);
         lull_job_fail(ofi->job, cause, rank, lull_ofi_errno(code));
     }
 }
 
-void lull_ofi_fail(struct lull_ofi *ofi, struct lull_parcel *parcel, long code)
+void lull_ofi_fail_post(struct lull_ofi *ofi, struct lull_operation *op, long code)
 {
-    lull_ofi_suspect(ofi, LULL_CAUSE_NETWORK, parcel->rank, code);
-    lull_parcel_end(ofi, parcel, lull_job_status(ofi->job, NULL));
+    lull_ofi_report_error(ofi, LULL_CAUSE_NETWORK, op->rank, code);
+    lull_operation_end(ofi, op, lull_job_status(ofi->job, NULL));
 }
+
+/* ---- The libfabric calls ---- */
 
 /*
- * Whether the provider is to copy it at once and make no completion. That is the quickest way, but
- * leaves it unknown when the frame has gone, so it is not for one that somebody waits to see off.
+ * Returns whether `op` is sent with fi_inject(), which copies it at once and reports no completion.
+ * That is the fastest way, but it leaves unknown when the frame has been sent. So it is not used
+ * for a control message or for the frame that confirms a flush, whose completions are waited for.
  */
-static bool is_injected(const struct lull_route *route, struct lull_parcel *parcel)
+static bool is_injected(const struct lull_route *route, struct lull_operation *op)
 {
-    return parcel->kind == LULL_PARCEL_FRAME && !parcel->is_note &&
-           !(parcel->has_packets && lull_parcel_frame(parcel)->kind == LULL_FRAME_CREDIT) &&
-           parcel->size <= route->rail->info->tx_attr->inject_size &&
-           parcel->size <= LULL_SMALL_FRAME;
+    return op->kind == LULL_OPERATION_FRAME && !op->is_control &&
+           !(op->blocks_flush && lull_operation_frame(op)->kind == LULL_FRAME_CREDIT) &&
+           op->size <= route->rail->info->tx_attr->inject_size &&
+           op->size <= LULL_SMALL_FRAME_BYTES;
 }
 
-static void mark_unconfirmed(struct lull_ofi *ofi, struct lull_remote *remote, int path)
+static uint64_t completion_flags(const struct lull_operation *op)
 {
-    if (remote->unconfirmed_paths == 0) {
-        remote->next_unconfirmed = ofi->unconfirmed;
-        ofi->unconfirmed = remote;
-    }
-    remote->unconfirmed_paths |= (uint8_t)(1U << path);
+    return FI_COMPLETION | (op->needs_delivery ? FI_DELIVERY_COMPLETE : 0);
 }
 
-static ssize_t offer_frame(const struct lull_route *route, struct lull_parcel *parcel)
+static ssize_t send_frame(const struct lull_route *route, struct lull_operation *op)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
-    if (is_injected(route, parcel)) {
-        return fi_inject(endpoint, parcel->bytes, parcel->size, route->address);
+    if (is_injected(route, op)) {
+        return fi_inject(endpoint, op->bytes, op->size, route->address);
     }
-    if (parcel->zero_copy_sends != NULL) {
+    if (op->zero_copy_sends != NULL) {
         static uint64_t zeroes;
-        size_t padding = -parcel->borrowed.iov_len % sizeof zeroes;
-        const struct iovec pieces[LULL_BORROWING_PIECES] = {
-            {parcel->bytes, parcel->size - parcel->borrowed.iov_len - padding},
-            parcel->borrowed,
+        size_t padding = -op->zero_copy_data.iov_len % sizeof zeroes;
+        const struct iovec iovecs[LULL_ZERO_COPY_IOVECS] = {
+            {op->bytes, op->size - op->zero_copy_data.iov_len - padding},
+            op->zero_copy_data,
             {&zeroes, padding}};
-        return fi_tsendv(endpoint, pieces, NULL, LULL_BORROWING_PIECES - (padding == 0),
-                         route->address, 0, parcel);
+        return fi_tsendv(endpoint, iovecs, NULL, LULL_ZERO_COPY_IOVECS - (padding == 0),
+                         route->address, 0, op);
     }
-    if (parcel->size > LULL_SMALL_FRAME) {
-        return fi_tsend(endpoint, parcel->bytes, parcel->size, NULL, route->address, 0, parcel);
+    if (op->size > LULL_SMALL_FRAME_BYTES) {
+        return fi_tsend(endpoint, op->bytes, op->size, NULL, route->address, 0, op);
     }
-    const struct iovec bytes = {parcel->bytes, parcel->size};
+    const struct iovec local = {op->bytes, op->size};
     const struct fi_msg message = {
-        .msg_iov = &bytes, .iov_count = 1, .addr = route->address, .context = parcel};
-    return fi_sendmsg(endpoint, &message,
-                      FI_COMPLETION | (parcel->is_last ? FI_DELIVERY_COMPLETE : 0));
+        .msg_iov = &local, .iov_count = 1, .addr = route->address, .context = op};
+    return fi_sendmsg(endpoint, &message, completion_flags(op));
 }
 
-static bool is_read(const struct lull_parcel *parcel)
+static bool is_read(const struct lull_operation *op)
 {
-    return parcel->kind == LULL_PARCEL_READ_BACK ||
-           (parcel->kind == LULL_PARCEL_PIECE && parcel->access->request.kind == LULL_ACCESS_GET);
+    return op->kind == LULL_OPERATION_READ_BACK ||
+           (op->kind == LULL_OPERATION_PIECE && op->access->request.kind == LULL_ACCESS_GET);
 }
 
-static bool is_in_place(const struct lull_parcel *parcel)
+/* Returns where a piece lies in the user's memory. */
+static char *user_data(const struct lull_operation *piece)
 {
-    return parcel->kind == LULL_PARCEL_PIECE && !parcel->is_copy;
+    return (char *)piece->access->request.data + piece->offset;
 }
 
-/*
- * verbs pins a piece's memory for writing, even a put's. The kernel refuses that with EFAULT for a
- * constant or a shared mapping of a file, and with EOPNOTSUPP for a file in persistent memory.
- */
-static bool cannot_be_pinned(const struct lull_parcel *parcel, ssize_t status)
-{
-    return (status == -EFAULT || status == -EOPNOTSUPP) && is_in_place(parcel);
-}
-
-/* A completed write must have reached the target's memory, not merely have left this rank's. */
-static ssize_t offer_access(const struct lull_route *route, struct lull_parcel *parcel)
+/* Starts a control write, a piece of a put or a get, or a read-back. */
+static ssize_t start_rma(const struct lull_route *route, struct lull_operation *op)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
-    const struct lull_access_request *request =
-        parcel->access != NULL ? &parcel->access->request : NULL;
-    enum lull_region region = request != NULL ? LULL_REGION_SEGMENT : LULL_REGION_CONTROL;
-    const struct iovec bytes = {request != NULL && is_in_place(parcel) ? lull_piece_data(parcel)
-                                                                       : parcel->bytes,
-                                parcel->size};
-    const struct fi_rma_iov target = {.addr = route->other->regions[region].base + parcel->offset +
-                                              (request != NULL ? request->offset : 0),
-                                      .len = parcel->size,
-                                      .key = route->other->regions[region].key};
-    struct fi_msg_rma message = {.msg_iov = &bytes,
+    enum lull_region region = op->access != NULL ? LULL_REGION_SEGMENT : LULL_REGION_CONTROL;
+    struct iovec local = {op->bytes, op->size};
+    struct fi_rma_iov remote = {.addr = route->remote->regions[region].base + op->offset,
+                                .len = op->size,
+                                .key = route->remote->regions[region].key};
+    struct fi_msg_rma message = {.msg_iov = &local,
                                  .iov_count = 1,
                                  .addr = route->address,
-                                 .rma_iov = &target,
+                                 .rma_iov = &remote,
                                  .rma_iov_count = 1,
-                                 .context = parcel};
-    if (request != NULL) {
-        return is_read(parcel)
-                   ? fi_readmsg(endpoint, &message, FI_COMPLETION)
-                   : fi_writemsg(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
+                                 .context = op};
+    if (op->access == NULL) {
+        /* The target gets a completion with the slot's index, which also wakes it. */
+        message.data = op->offset / sizeof(struct lull_control_write);
+        return fi_writemsg(endpoint, &message, completion_flags(op) | FI_REMOTE_CQ_DATA);
     }
-    message.data = parcel->offset / sizeof(struct lull_written_note);
-    return fi_writemsg(endpoint, &message,
-                       FI_COMPLETION | FI_REMOTE_CQ_DATA |
-                           (parcel->is_last ? FI_DELIVERY_COMPLETE : 0));
+    remote.addr += op->access->request.offset;
+    if (op->kind == LULL_OPERATION_PIECE && !op->is_bounced) {
+        local.iov_base = user_data(op);
+    }
+    /* A put may complete only once it is in the target's memory, not when it has left this rank. */
+    return is_read(op) ? fi_readmsg(endpoint, &message, FI_COMPLETION)
+                       : fi_writemsg(endpoint, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE);
 }
 
-/* All ranks share the queue, so one that makes no progress could fill it and cut off the rest. */
-static bool has_its_share(const struct lull_remote *remote, const struct lull_route *route)
-{
-    size_t share = lull_max(route->rail->info->tx_attr->size / QUEUE_SHARES, LEAST_SHARE);
-    return remote->posted >= share * (size_t)remote->route_count;
-}
+/* ---- The send queues ---- */
 
-/* Gives the remote's stalled parcels to the provider, in order. Returns whether any went. */
-static bool offer_stalled(struct lull_ofi *ofi, struct lull_remote *remote)
+void lull_ofi_mark_pending(struct lull_ofi *ofi, struct lull_ofi_peer *peer)
 {
-    bool moved = false;
-    for (struct lull_parcel *parcel = NULL; (parcel = remote->stalled.first) != NULL;
-         moved = true) {
-        const struct lull_route *route = &remote->routes[parcel->path];
-        bool is_frame = parcel->kind == LULL_PARCEL_FRAME;
-        if (is_frame) {
-            lull_parcel_frame(parcel)->credit = remote->handled;
-        }
-        ssize_t status = -FI_EAGAIN;
-        if (!has_its_share(remote, route)) {
-            status = is_frame ? offer_frame(route, parcel) : offer_access(route, parcel);
-        }
-        if (status == -FI_EAGAIN) {
-            lull_ofi_mark_busy(ofi, remote);
-            break;
-        }
-        lull_parcels_remove(&remote->stalled, parcel);
-        if (cannot_be_pinned(parcel, status)) {
-            lull_ofi_copy_piece(ofi, remote, parcel);
-            continue;
-        }
-        if (status < 0) {
-            lull_ofi_fail(ofi, parcel, status);
-            continue;
-        }
-        lull_rail_count(route->rail,
-                        is_read(parcel) ? LULL_RAIL_RECEIVED_BYTES : LULL_RAIL_SENT_BYTES,
-                        parcel->size);
-        lull_rail_count(route->rail, LULL_RAIL_SENDS, 1);
-        remote->reported = is_frame ? remote->handled : remote->reported;
-        if (is_injected(route, parcel)) {
-            if (parcel->has_packets) {
-                mark_unconfirmed(ofi, remote, parcel->path);
-            }
-            lull_parcel_end(ofi, parcel, 0);
-        } else {
-            lull_parcels_append(&route->rail->posted, parcel);
-            remote->posted++;
-        }
-    }
-    return moved;
-}
-
-static int choose_path(struct lull_remote *remote, size_t size)
-{
-    if (size <= SMALL_PARCEL_BYTES) {
-        return (int)(turn++ % (unsigned)remote->route_count);
-    }
-    int lightest = 0;
-    for (int path = 1; path < remote->route_count; path++) {
-        if (remote->routes[path].bulk_bytes < remote->routes[lightest].bulk_bytes) {
-            lightest = path;
-        }
-    }
-    remote->routes[lightest].bulk_bytes += size;
-    return lightest;
-}
-
-static void post_on(struct lull_ofi *ofi, struct lull_remote *remote, int path,
-                    struct lull_parcel *parcel)
-{
-    parcel->rank = remote->rank;
-    parcel->path = path;
-    lull_parcels_append(&remote->stalled, parcel);
-    if (remote->stalled.first == parcel) {
-        offer_stalled(ofi, remote);
+    if (!peer->is_pending) {
+        peer->is_pending = true;
+        peer->next_pending = ofi->pending_peers;
+        ofi->pending_peers = peer;
     }
 }
 
-void lull_ofi_post(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_parcel *parcel)
+/* Records that packets have been injected on the path, so that the next flush confirms them. */
+static void mark_unconfirmed(struct lull_ofi *ofi, struct lull_ofi_peer *peer, int path)
 {
-    post_on(ofi, remote, choose_path(remote, parcel->size), parcel);
+    if (peer->unconfirmed_paths == 0) {
+        peer->next_unconfirmed = ofi->unconfirmed_peers;
+        ofi->unconfirmed_peers = peer;
+    }
+    peer->unconfirmed_paths |= (uint8_t)(1U << path);
 }
 
 /*
- * verbs completes a write when the target's card has it, whatever FI_DELIVERY_COMPLETE asks for.
- * That card orders what it gets later behind the write, but another card of the host's does not,
- * even a neighbour's: all ranks there map the segment, and one hears of barriers for the rest.
- * A read on the same connection is answered only once the write is in memory.
+ * All peers share an endpoint's transmit queue. Without a limit, one that makes no progress could
+ * fill it and block the traffic to all the others.
  */
-void lull_ofi_succeed(struct lull_rail *rail, struct lull_parcel *parcel)
+static bool has_used_its_share(const struct lull_ofi_peer *peer, const struct lull_route *route)
 {
-    struct lull_ofi *ofi = rail->ofi;
-    ofi->remotes[parcel->rank]->posted--;
-    if (parcel->is_copy && parcel->access->request.kind == LULL_ACCESS_GET) {
-        memcpy(lull_piece_data(parcel), parcel->bytes, parcel->size);
+    size_t share = lull_max(route->rail->info->tx_attr->size / QUEUE_SHARES, MIN_SHARE_OPERATIONS);
+    return peer->posted_count >= share * (size_t)peer->route_count;
+}
+
+/* Replaces a piece that is on no list by one with a bounce buffer, at the front of the queue. */
+static void bounce_piece(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
+                         struct lull_operation *piece)
+{
+    struct lull_operation *copy = lull_operation_create(ofi, LULL_OPERATION_PIECE, piece->size);
+    if (copy == NULL) {
+        lull_operation_end(ofi, piece, lull_job_status(ofi->job, NULL));
+        return;
     }
-    if (!rail->is_verbs || parcel->kind != LULL_PARCEL_PIECE || is_read(parcel) ||
-        (ofi->job->directory.peers[parcel->rank].rail_count == 1 && !ofi->has_uneven_host)) {
-        lull_parcel_end(ofi, parcel, 0);
-    } else if (ofi->shut_status != 0) {
-        lull_parcel_end(ofi, parcel, ofi->shut_status);
+    size_t capacity = copy->capacity;
+    *copy = *piece;
+    copy->capacity = capacity;
+    copy->is_bounced = true;
+    if (!is_read(piece)) {
+        memcpy(copy->bytes, user_data(piece), piece->size);
+    }
+    free(piece);
+    lull_operations_insert(&peer->send_queue, NULL, copy);
+}
+
+/* Does the accounting for an operation that the provider has just accepted. */
+static void record_post(struct lull_ofi *ofi, struct lull_ofi_peer *peer, struct lull_operation *op)
+{
+    const struct lull_route *route = &peer->routes[op->path];
+    _Atomic uint64_t *counters = route->rail->stats->counters;
+    lull_ofi_count(&counters[is_read(op) ? LULL_RAIL_RECEIVED_BYTES : LULL_RAIL_SENT_BYTES],
+                   op->size);
+    lull_ofi_count(&counters[LULL_RAIL_SENDS], 1);
+    if (op->kind == LULL_OPERATION_FRAME) {
+        peer->bytes_reported = peer->bytes_handled;
+    }
+    if (is_injected(route, op)) {
+        if (op->blocks_flush) {
+            mark_unconfirmed(ofi, peer, op->path);
+        }
+        lull_operation_end(ofi, op, 0);
     } else {
-        parcel->kind = LULL_PARCEL_READ_BACK;
-        parcel->offset += parcel->size - LULL_READ_BACK_BYTES;
-        parcel->size = LULL_READ_BACK_BYTES;
-        post_on(ofi, ofi->remotes[parcel->rank], parcel->path, parcel);
+        lull_operations_append(&route->rail->posted, op);
+        peer->posted_count++;
     }
 }
 
-/* A provider that had to queue injected frames sends them first, so an empty frame vouches for
- * them. */
-static void confirm_injections(struct lull_ofi *ofi, struct lull_remote *remote)
+/* Passes the send queue to the provider until that has no room. Returns whether it took any. */
+static bool drain_send_queue(struct lull_ofi *ofi, struct lull_ofi_peer *peer)
 {
-    unsigned paths = remote->unconfirmed_paths;
-    remote->unconfirmed_paths = 0;
-    for (; paths != 0; paths &= paths - 1) {
-        struct lull_parcel *parcel = lull_frame_create(ofi, remote, LULL_FRAME_CREDIT, 0);
-        if (parcel != NULL) {
-            parcel->has_packets = true;
-            ofi->frames_under_way++;
-            post_on(ofi, remote, __builtin_ctz(paths), parcel);
+    bool progressed = false;
+    while (peer->send_queue.first != NULL) {
+        struct lull_operation *op = peer->send_queue.first;
+        const struct lull_route *route = &peer->routes[op->path];
+        bool is_frame = op->kind == LULL_OPERATION_FRAME;
+        if (is_frame) {
+            lull_operation_frame(op)->credit = peer->bytes_handled;
+        }
+        ssize_t status = -FI_EAGAIN;
+        if (!has_used_its_share(peer, route)) {
+            status = is_frame ? send_frame(route, op) : start_rma(route, op);
+        }
+        if (status == -FI_EAGAIN) {
+            lull_ofi_mark_pending(ofi, peer);
+            break;
+        }
+        lull_operations_remove(&peer->send_queue, op);
+        if (status >= 0) {
+            record_post(ofi, peer, op);
+        } else if (lull_ofi_needs_bounce(op, status)) {
+            bounce_piece(ofi, peer, op);
+        } else {
+            lull_ofi_fail_post(ofi, op, status);
+        }
+        progressed = true;
+    }
+    return progressed;
+}
+
+static int choose_path(struct lull_ofi_peer *peer, size_t size)
+{
+    if (size <= MAX_ROUND_ROBIN_BYTES) {
+        return (int)(round_robin++ % (unsigned)peer->route_count);
+    }
+    int least_used = 0;
+    for (int path = 1; path < peer->route_count; path++) {
+        if (peer->routes[path].bulk_bytes < peer->routes[least_used].bulk_bytes) {
+            least_used = path;
         }
     }
+    peer->routes[least_used].bulk_bytes += size;
+    return least_used;
 }
 
-bool lull_ofi_see_off(struct lull_transport *transport)
+void lull_ofi_post_on(struct lull_ofi *ofi, struct lull_ofi_peer *peer, int path,
+                      struct lull_operation *op)
 {
-    struct lull_ofi *ofi = (struct lull_ofi *)transport;
-    lull_ofi_lock(ofi);
-    bool posts = ofi->unconfirmed != NULL;
-    while (ofi->unconfirmed != NULL) {
-        struct lull_remote *remote = ofi->unconfirmed;
-        ofi->unconfirmed = remote->next_unconfirmed;
-        confirm_injections(ofi, remote);
-    }
-    bool are_off = ofi->frames_under_way == 0;
-    (posts ? lull_ofi_unlock_and_notify : lull_ofi_unlock)(ofi);
-    return are_off;
-}
-
-void lull_ofi_post_batch(struct lull_ofi *ofi, struct lull_remote *remote)
-{
-    struct lull_parcel *batch = remote->batch;
-    if (batch != NULL) {
-        remote->batch = NULL;
-        lull_ofi_post(ofi, remote, batch);
+    op->rank = peer->rank;
+    op->path = path;
+    lull_operations_append(&peer->send_queue, op);
+    if (peer->send_queue.first == op) {
+        drain_send_queue(ofi, peer);
     }
 }
 
-void lull_ofi_mark_busy(struct lull_ofi *ofi, struct lull_remote *remote)
+void lull_ofi_post(struct lull_ofi *ofi, struct lull_ofi_peer *peer, struct lull_operation *op)
 {
-    if (!remote->is_busy) {
-        remote->is_busy = true;
-        remote->next_busy = ofi->busy;
-        ofi->busy = remote;
-    }
+    lull_ofi_post_on(ofi, peer, choose_path(peer, op->size), op);
 }
 
-bool lull_ofi_flush(struct lull_ofi *ofi)
+void lull_ofi_post_batch(struct lull_ofi *ofi, struct lull_ofi_peer *peer)
 {
-    bool moved = false;
-    struct lull_remote *next = ofi->busy;
-    ofi->busy = NULL;
+    struct lull_operation *batch = peer->batch;
+    peer->batch = NULL;
+    lull_ofi_post(ofi, peer, batch);
+}
+
+bool lull_ofi_post_pending(struct lull_ofi *ofi)
+{
+    bool progressed = false;
+    struct lull_ofi_peer *next = ofi->pending_peers;
+    ofi->pending_peers = NULL;
     while (next != NULL) {
-        struct lull_remote *remote = next;
-        next = remote->next_busy;
-        remote->is_busy = false;
-        moved |= offer_stalled(ofi, remote);
-        /* Behind a stalled parcel, the batch may as well go on filling. */
-        if (remote->stalled.first == NULL && remote->batch != NULL) {
-            lull_ofi_post_batch(ofi, remote);
-            moved = true;
+        struct lull_ofi_peer *peer = next;
+        next = peer->next_pending;
+        peer->is_pending = false;
+        progressed |= drain_send_queue(ofi, peer);
+        /* While the send queue is blocked, the batch may as well go on collecting packets. */
+        if (peer->send_queue.first == NULL && peer->batch != NULL) {
+            lull_ofi_post_batch(ofi, peer);
+            progressed = true;
         }
     }
-    if (moved) {
-        /* The time that this took is no pause in a stream. */
+    if (progressed) {
+        /* The time spent in the provider must not count as a pause that ends a burst (send.c). */
         ofi->last_send_ticks = lull_ticks();
     }
-    return moved;
+    return progressed;
+}
+
+void lull_ofi_complete_post(struct lull_rail *rail, struct lull_operation *op)
+{
+    struct lull_ofi *ofi = rail->ofi;
+    struct lull_ofi_peer *peer = ofi->peers[op->rank];
+    peer->posted_count--;
+    if (op->is_bounced && op->access->request.kind == LULL_ACCESS_GET) {
+        memcpy(user_data(op), op->bytes, op->size);
+    }
+    bool is_put = op->kind == LULL_OPERATION_PIECE && !is_read(op);
+    if (!is_put || !lull_ofi_needs_read_back(rail, op->rank)) {
+        lull_operation_end(ofi, op, 0);
+    } else if (ofi->shutdown_status != 0) {
+        lull_operation_end(ofi, op, ofi->shutdown_status);
+    } else {
+        op->kind = LULL_OPERATION_READ_BACK;
+        op->offset += op->size - LULL_READ_BACK_BYTES;
+        op->size = LULL_READ_BACK_BYTES;
+        lull_ofi_post_on(ofi, peer, op->path, op);
+    }
 }

@@ -1,137 +1,150 @@
-/* What arrives: the rails' completions, putting frames in order, and running the handlers. */
-#include "job/transport/receive.h"
+/*
+ * The receive path, which has two stages. A rail's source validates each frame as it arrives. It
+ * acts on most kinds at once, but puts frames of packets in order on the delivery queue. The
+ * transport's own source then takes those from the queue, runs the handlers and returns credit.
+ */
+#include "job/transport/ofi/receive.h"
 
-#include "job/transport/ofi/ofi.h"
+#include "job/transport/ofi/access.h"
+#include "job/transport/ofi/post.h"
+#include "job/transport/ofi/rail.h"
+#include "job/transport/receive.h"
 
 #include <stdlib.h>
 
 enum {
-    /* One poll handles frames until it has this many bytes, so that other threads get a share. */
-    RUN_BYTES = 16 << 10
+    /* One poll stops taking frames at this many bytes, so that other threads get some of them. */
+    DELIVERY_BATCH_BYTES = 16 << 10
 };
 
-static void blame_for_malformed(struct lull_ofi *ofi, int rank)
+static void fail_as_malformed(struct lull_ofi *ofi, int rank)
 {
     lull_job_fail(ofi->job, LULL_CAUSE_MALFORMED, rank, 0);
 }
 
-/* How many frames of the remote's are still to come before this one. */
-static uint32_t frames_before(const struct lull_remote *remote, struct lull_parcel *parcel)
+/* ---- Completions ---- */
+
+/* Returns how many of the peer's frames must reach the delivery queue before this one. */
+static uint32_t frames_before(const struct lull_ofi_peer *peer, struct lull_operation *op)
 {
-    return lull_parcel_frame(parcel)->number - remote->frames_taken;
+    return lull_operation_frame(op)->sequence - peer->next_sequence;
 }
 
-static void put_in_order(struct lull_ofi *ofi, struct lull_remote *remote,
-                         struct lull_parcel *parcel)
+/* Sorts a frame in among the peer's early ones, and queues those that are now due for delivery. */
+static void reorder(struct lull_ofi *ofi, struct lull_ofi_peer *peer, struct lull_operation *op)
 {
-    uint32_t distance = frames_before(remote, parcel);
-    struct lull_parcel *previous = remote->early.last;
-    while (previous != NULL && frames_before(remote, previous) > distance) {
+    uint32_t distance = frames_before(peer, op);
+    struct lull_operation *previous = peer->out_of_order.last;
+    while (previous != NULL && frames_before(peer, previous) > distance) {
         previous = previous->previous;
     }
-    /* Each frame takes some of the window, so one that is further ahead is an old one. */
-    if (distance > ofi->window ||
-        (previous != NULL && frames_before(remote, previous) == distance)) {
-        blame_for_malformed(ofi, remote->rank);
-        lull_parcel_end(ofi, parcel, 0);
+    /* Each frame uses some of the window, so a larger distance means an old sequence number. */
+    if (distance > ofi->window || (previous != NULL && frames_before(peer, previous) == distance)) {
+        fail_as_malformed(ofi, peer->rank);
+        lull_operation_end(ofi, op, 0);
         return;
     }
-    lull_parcels_insert(&remote->early, previous, parcel);
-    while (remote->early.first != NULL && frames_before(remote, remote->early.first) == 0) {
-        lull_parcels_append(&ofi->inbox, lull_parcels_take(&remote->early));
-        remote->frames_taken++;
+    lull_operations_insert(&peer->out_of_order, previous, op);
+    while (peer->out_of_order.first != NULL && frames_before(peer, peer->out_of_order.first) == 0) {
+        lull_operations_append(&ofi->delivery_queue, lull_operations_pop(&peer->out_of_order));
+        peer->next_sequence++;
     }
 }
 
-/* Returns the buffer to receive into next. A large frame keeps its own. */
-static struct lull_parcel *keep_packets(struct lull_ofi *ofi, struct lull_remote *remote,
-                                        struct lull_parcel *buffer)
+/*
+ * Keeps a frame of packets for delivery, and returns the buffer to post in its place. A small frame
+ * is copied out of its receive buffer. A large one keeps the buffer, which is then replaced.
+ */
+static struct lull_operation *queue_packets(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
+                                            struct lull_operation *buffer)
 {
-    bool copies = buffer->size <= LULL_LARGEST_ALLOCATION;
-    struct lull_parcel *fresh = lull_parcel_create(ofi, LULL_PARCEL_RECEIVE, buffer->size);
-    if (fresh == NULL) {
+    bool copies = buffer->size <= LULL_OFI_MAX_MALLOC_BYTES;
+    struct lull_operation *other = lull_operation_create(ofi, LULL_OPERATION_RECEIVE, buffer->size);
+    if (other == NULL) {
         return buffer;
     }
     if (copies) {
-        lull_frame_add(fresh, buffer->bytes, buffer->size);
-        fresh->flags = buffer->flags;
+        lull_operation_write(other, buffer->bytes, buffer->size);
+        other->packet_flags = buffer->packet_flags;
     }
-    put_in_order(ofi, remote, copies ? fresh : buffer);
-    return copies ? buffer : fresh;
+    reorder(ofi, peer, copies ? other : buffer);
+    return copies ? buffer : other;
 }
 
-/* Returns the remote that a checked frame or note comes from, or NULL if it is to be dropped. */
-static struct lull_remote *accept_from(struct lull_ofi *ofi, enum lull_soundness soundness,
-                                       int sender)
+/* Returns the peer that sent a frame or a control write, or NULL if that must be dropped. */
+static struct lull_ofi_peer *find_sender(struct lull_ofi *ofi, enum lull_wire_validity validity,
+                                         int sender)
 {
-    if (soundness == LULL_FOREIGN || lull_job_is_local(ofi->job, sender)) {
+    if (validity == LULL_WIRE_FOREIGN || lull_job_is_local(ofi->job, sender)) {
         return NULL;
     }
-    if (soundness == LULL_MALFORMED) {
-        blame_for_malformed(ofi, sender);
+    if (validity == LULL_WIRE_MALFORMED) {
+        fail_as_malformed(ofi, sender);
         return NULL;
     }
-    return lull_ofi_remote(ofi, sender);
+    return lull_ofi_get_peer(ofi, sender);
 }
 
-/* Returns the buffer to receive into next. */
-static struct lull_parcel *take_frame(struct lull_ofi *ofi, struct lull_parcel *buffer)
+/* Acts on the frame that has arrived in `buffer`, and returns the buffer to post next. */
+static struct lull_operation *receive_frame(struct lull_ofi *ofi, struct lull_operation *buffer)
 {
-    const struct lull_frame *frame = lull_parcel_frame(buffer);
-    enum lull_soundness soundness =
-        lull_frame_check(&ofi->rules, frame, buffer->size, &buffer->flags);
-    struct lull_remote *remote = accept_from(ofi, soundness, frame->sender);
-    if (remote == NULL) {
+    const struct lull_frame *frame = lull_operation_frame(buffer);
+    enum lull_wire_validity validity =
+        lull_frame_check(&ofi->limits, frame, buffer->size, &buffer->packet_flags);
+    struct lull_ofi_peer *peer = find_sender(ofi, validity, frame->sender);
+    if (peer == NULL) {
         return buffer;
     }
-    /* A frame that another has overtaken brings an old count. */
-    if (frame->credit - remote->credited <= remote->charged - remote->credited) {
-        remote->credited = frame->credit;
+    /* A frame that another has overtaken carries an outdated credit, which is ignored. */
+    if (frame->credit - peer->bytes_credited <= peer->bytes_sent - peer->bytes_credited) {
+        peer->bytes_credited = frame->credit;
     }
     if (frame->kind == LULL_FRAME_PACKETS) {
-        return keep_packets(ofi, remote, buffer);
+        return queue_packets(ofi, peer, buffer);
     }
-    if (frame->kind == LULL_FRAME_NOTE) {
-        const struct lull_control_header *note = (const void *)(frame + 1);
-        lull_control_receive(ofi->job, &ofi->transport.control_inbox, remote->rank, note, note + 1);
+    if (frame->kind == LULL_FRAME_CONTROL) {
+        const struct lull_control_header *header = (const void *)(frame + 1);
+        lull_control_receive(ofi->job, &ofi->transport.control_inbox, peer->rank, header,
+                             header + 1);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
-        lull_ofi_serve_atomic(ofi, remote, frame);
-    } else if (frame->kind == LULL_FRAME_OLD && !lull_ofi_take_old(ofi, remote, frame)) {
-        blame_for_malformed(ofi, remote->rank);
+        lull_ofi_serve_atomic(ofi, peer, frame);
+    } else if (frame->kind == LULL_FRAME_ATOMIC_REPLY &&
+               !lull_ofi_finish_atomic(ofi, peer, frame)) {
+        fail_as_malformed(ofi, peer->rank);
     }
     return buffer;
 }
 
-static void take_written_note(struct lull_rail *rail, uint64_t box)
+static void receive_control_write(struct lull_rail *rail, uint64_t slot)
 {
     struct lull_ofi *ofi = rail->ofi;
-    if (box >= LULL_CONTROL_SLOTS) {
+    if (slot >= LULL_CONTROL_SLOTS) {
         return;
     }
-    const struct lull_written_note written = ofi->notes[box];
-    lull_rail_count(rail, LULL_RAIL_RECEIVED_BYTES, sizeof written);
-    if (accept_from(ofi, lull_written_note_check(&ofi->rules, &written, box),
-                    (int)written.sender) != NULL) {
-        lull_control_receive(ofi->job, &ofi->transport.control_inbox, (int)written.sender,
-                             &written.note, "");
+    /* Other ranks can write the slot at any time, so only this copy is checked and used. */
+    const struct lull_control_write write = ofi->control_slots[slot];
+    int sender = (int)write.sender;
+    lull_ofi_count(&rail->stats->counters[LULL_RAIL_RECEIVED_BYTES], sizeof write);
+    if (find_sender(ofi, lull_control_write_check(&ofi->limits, &write, slot), sender) != NULL) {
+        lull_control_receive(ofi->job, &ofi->transport.control_inbox, sender, &write.header, "");
     }
 }
 
 static void complete(struct lull_rail *rail, const struct fi_cq_data_entry *entry)
 {
     if ((entry->flags & FI_REMOTE_WRITE) != 0) {
-        take_written_note(rail, entry->data);
+        receive_control_write(rail, entry->data);
         return;
     }
-    struct lull_parcel *parcel = entry->op_context;
-    lull_parcels_remove(&rail->posted, parcel);
-    if (parcel->kind != LULL_PARCEL_RECEIVE) {
-        lull_ofi_succeed(rail, parcel);
+    struct lull_operation *op = entry->op_context;
+    lull_operations_remove(&rail->posted, op);
+    if (op->kind != LULL_OPERATION_RECEIVE) {
+        lull_ofi_complete_post(rail, op);
         return;
     }
-    parcel->size = entry->len;
-    lull_rail_count(rail, LULL_RAIL_RECEIVED_BYTES, entry->len);
-    lull_rail_receive(rail, take_frame(rail->ofi, parcel));
+    op->size = entry->len;
+    lull_ofi_count(&rail->stats->counters[LULL_RAIL_RECEIVED_BYTES], entry->len);
+    lull_rail_post_receive(rail, receive_frame(rail->ofi, op));
 }
 
 void lull_rail_complete(lull_source *source, const void *entries, const fi_addr_t *senders,
@@ -147,18 +160,10 @@ void lull_rail_complete(lull_source *source, const void *entries, const fi_addr_
     lull_ofi_unlock(rail->ofi);
 }
 
-struct lull_parcel *lull_rail_find(const struct lull_rail *rail, const void *context)
-{
-    struct lull_parcel *parcel = rail->posted.first;
-    while (parcel != NULL && parcel != context) {
-        parcel = parcel->next;
-    }
-    return parcel;
-}
-
 /*
- * A failed receive or injection names no rank, but has lost something. No rank sends more than a
- * receive takes, so one that was cut short came from a stranger.
+ * A failed receive or injection identifies no peer, but data has been lost, so the job fails. A
+ * truncated receive is the exception: no rank sends more than a buffer holds, so that frame came
+ * from outside the job.
  */
 void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, void *arg)
 {
@@ -166,134 +171,131 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
     struct lull_rail *rail = arg;
     struct lull_ofi *ofi = rail->ofi;
     lull_ofi_lock(ofi);
-    struct lull_parcel *parcel = lull_rail_find(rail, entry->op_context);
-    bool is_receive = parcel != NULL && parcel->kind == LULL_PARCEL_RECEIVE;
-    if (parcel != NULL) {
-        lull_parcels_remove(&rail->posted, parcel);
+    /* The context of a failed injection is not an operation, so it must be looked up. */
+    struct lull_operation *op = lull_operations_find(&rail->posted, entry->op_context);
+    bool is_receive = op != NULL && op->kind == LULL_OPERATION_RECEIVE;
+    if (op != NULL) {
+        lull_operations_remove(&rail->posted, op);
     }
-    if (parcel != NULL && !is_receive) {
-        ofi->remotes[parcel->rank]->posted--;
-        lull_ofi_fail(ofi, parcel, entry->err);
+    if (op != NULL && !is_receive) {
+        ofi->peers[op->rank]->posted_count--;
+        lull_ofi_fail_post(ofi, op, entry->err);
     } else if (entry->err != FI_ETRUNC) {
-        lull_ofi_suspect(ofi, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, entry->err);
+        lull_ofi_report_error(ofi, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, entry->err);
     }
     if (is_receive) {
-        lull_rail_receive(rail, parcel);
+        lull_rail_post_receive(rail, op);
     }
     lull_ofi_unlock(ofi);
 }
 
-static struct lull_packet_header header_of(const struct lull_frame *frame,
-                                           const struct lull_wire_record *record)
-{
-    return (struct lull_packet_header){.size = record->size,
-                                       .sender = frame->sender,
-                                       .handler = record->handler,
-                                       .flags = record->flags};
-}
+/* ---- Delivery ---- */
 
-/* Ordered packets keep the source's lock, and so their order, while they run. */
-static void let_others_poll(lull_source *source, unsigned flags)
+/* Lets other threads deliver in parallel. Ordered packets keep the lock, and so their order. */
+static void unlock_unless_ordered(lull_source *source, unsigned flags)
 {
     if ((flags & LULL_ORDERED) == 0) {
         lull_source_unlock(source);
     }
 }
 
-static void deliver_part(struct lull_ofi *ofi, lull_source *source, struct lull_parcel *parcel)
+static void deliver_fragment(struct lull_ofi *ofi, lull_source *source, struct lull_operation *op)
 {
-    const struct lull_frame *frame = lull_parcel_frame(parcel);
+    const struct lull_frame *frame = lull_operation_frame(op);
     const struct lull_wire_record *record = (const void *)(frame + 1);
-    const struct lull_packet_header header = header_of(frame, record);
-    struct lull_reassembly *complete = NULL;
-    int result = lull_reassembly_add(&ofi->transfers, &header, lull_record_part(record),
-                                     lull_record_data(record), &complete);
+    const struct lull_packet_header header = lull_record_header(frame, record);
+    struct lull_reassembly *message = NULL;
+    int result = lull_reassembly_add(&ofi->reassemblies, &header, lull_record_fragment(record),
+                                     lull_record_data(record), &message);
     if (result == -ENOMEM) {
         lull_job_fail(ofi->job, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, ENOMEM);
     } else if (result < 0) {
-        blame_for_malformed(ofi, frame->sender);
-    } else if (complete != NULL) {
-        let_others_poll(source, complete->header.flags);
-        lull_deliver(ofi->job, &complete->header, complete->data, complete->received);
-        free(complete);
+        fail_as_malformed(ofi, frame->sender);
+    } else if (message != NULL) {
+        unlock_unless_ordered(source, message->header.flags);
+        lull_deliver(ofi->job, &message->header, message->data, message->received);
+        free(message);
     }
 }
 
-static unsigned deliver_whole(struct lull_ofi *ofi, struct lull_parcel *parcel)
+/* Runs the handlers for a frame of whole messages, and returns how many there were. */
+static unsigned deliver_messages(struct lull_ofi *ofi, struct lull_operation *op)
 {
-    const struct lull_frame *frame = lull_parcel_frame(parcel);
-    const void *end = parcel->bytes + parcel->size;
+    const struct lull_frame *frame = lull_operation_frame(op);
+    const void *end = op->bytes + op->size;
     unsigned count = 0;
     for (const struct lull_wire_record *record = (const void *)(frame + 1); record != end;
          record = lull_record_next(record), count++) {
-        const struct lull_packet_header header = header_of(frame, record);
+        const struct lull_packet_header header = lull_record_header(frame, record);
         lull_deliver(ofi->job, &header, lull_record_data(record), record->size);
     }
     return count;
 }
 
-/* Takes frames of whole messages, or one part. Returns their flags. */
-static unsigned take_run(struct lull_ofi *ofi, struct lull_parcels *run)
+/* Dequeues either frames of whole messages or a single fragment. Returns their packets' flags. */
+static unsigned dequeue_frames(struct lull_ofi *ofi, struct lull_operations *frames)
 {
     unsigned flags = 0;
-    for (size_t bytes = 0; bytes < RUN_BYTES && (flags & LULL_PACKET_FRAGMENT) == 0;) {
-        struct lull_parcel *parcel = ofi->inbox.first;
-        if (parcel == NULL || (bytes > 0 && (parcel->flags & LULL_PACKET_FRAGMENT) != 0)) {
+    for (size_t bytes = 0; bytes < DELIVERY_BATCH_BYTES && (flags & LULL_PACKET_FRAGMENT) == 0;) {
+        struct lull_operation *op = ofi->delivery_queue.first;
+        if (op == NULL || (bytes > 0 && (op->packet_flags & LULL_PACKET_FRAGMENT) != 0)) {
             break;
         }
-        bytes += parcel->size;
-        flags |= parcel->flags;
-        lull_parcels_append(run, lull_parcels_take(&ofi->inbox));
+        bytes += op->size;
+        flags |= op->packet_flags;
+        lull_operations_append(frames, lull_operations_pop(&ofi->delivery_queue));
     }
     return flags;
 }
 
-static void give_credit(struct lull_ofi *ofi, struct lull_parcel *parcel)
+/* Counts a frame as handled, and sends a credit frame once a quarter of the window is unreported.
+ */
+static void return_credit(struct lull_ofi *ofi, struct lull_operation *op)
 {
-    struct lull_remote *remote = lull_ofi_remote(ofi, lull_parcel_frame(parcel)->sender);
-    if (remote == NULL) {
+    struct lull_ofi_peer *peer = lull_ofi_get_peer(ofi, lull_operation_frame(op)->sender);
+    if (peer == NULL) {
         return;
     }
-    remote->handled += (uint32_t)(parcel->size - sizeof(struct lull_frame));
-    struct lull_parcel *credit = remote->handled - remote->reported >= ofi->window / 4
-                                     ? lull_frame_create(ofi, remote, LULL_FRAME_CREDIT, 0)
-                                     : NULL;
+    peer->bytes_handled += (uint32_t)(op->size - sizeof(struct lull_frame));
+    struct lull_operation *credit = peer->bytes_handled - peer->bytes_reported >= ofi->window / 4
+                                        ? lull_frame_create(ofi, peer->rank, LULL_FRAME_CREDIT, 0)
+                                        : NULL;
     if (credit != NULL) {
-        remote->reported = remote->handled;
-        lull_ofi_post(ofi, remote, credit);
+        peer->bytes_reported = peer->bytes_handled;
+        lull_ofi_post(ofi, peer, credit);
     }
 }
 
 int lull_ofi_deliver(lull_source *source, void *arg)
 {
     struct lull_ofi *ofi = arg;
-    struct lull_parcels run = {0};
+    struct lull_operations frames = {0};
     lull_ofi_lock(ofi);
-    bool moved = lull_ofi_flush(ofi);
-    unsigned flags = take_run(ofi, &run);
+    bool has_posted = lull_ofi_post_pending(ofi);
+    unsigned flags = dequeue_frames(ofi, &frames);
     lull_ofi_unlock(ofi);
-    if (run.first == NULL) {
-        return moved;
+    if (frames.first == NULL) {
+        return has_posted;
     }
     unsigned count = 0;
     if ((flags & LULL_PACKET_FRAGMENT) != 0) {
-        deliver_part(ofi, source, run.first);
+        deliver_fragment(ofi, source, frames.first);
         count = 1;
     } else {
-        let_others_poll(source, flags);
-        for (struct lull_parcel *parcel = run.first; parcel != NULL; parcel = parcel->next) {
-            count += deliver_whole(ofi, parcel);
+        unlock_unless_ordered(source, flags);
+        for (struct lull_operation *op = frames.first; op != NULL; op = op->next) {
+            count += deliver_messages(ofi, op);
         }
     }
-    /* After the handlers, so that what they have sent is counted first. */
+    /* Quiescence needs whatever the handlers have sent to be counted before this. */
     atomic_fetch_add(&ofi->transport.packets_handled, count);
     lull_ofi_lock(ofi);
-    for (struct lull_parcel *parcel = NULL; (parcel = lull_parcels_take(&run)) != NULL;) {
-        give_credit(ofi, parcel);
-        lull_parcel_end(ofi, parcel, 0);
+    for (struct lull_operation *op = frames.first; op != NULL; op = op->next) {
+        return_credit(ofi, op);
     }
-    /* What the handlers have sent must not wait for a progress call that may be long in coming. */
-    lull_ofi_flush(ofi);
+    lull_operations_end_all(ofi, &frames, 0);
+    /* Post what the handlers have batched now, since the next pass may be a long time away. */
+    lull_ofi_post_pending(ofi);
     lull_ofi_unlock(ofi);
     return (int)count;
 }

@@ -1,32 +1,38 @@
 /*
- * Packets and notes on their way out. A packet goes at once, unless it is one of a stream to the
- * same rank: each operation costs a provider such as tcp a system call, so those share a frame,
- * which goes when it is full, or with the rank's next progress.
+ * Builds the frames for outgoing packets and control messages.
+ *
+ * A packet is normally posted at once. But each operation costs a provider such as tcp a system
+ * call, so a stream of small packets to one rank is batched into a shared frame. That frame is
+ * posted when it is full, or in the rank's next pass.
  */
-#include "job/transport/ofi/ofi.h"
+#include "job/transport/ofi/send.h"
+
+#include "job/transport/ofi/post.h"
 
 enum {
-    /* Sends that follow each other this closely are a burst. */
-    PAUSE_NS = 2000,
-    /* So many of a burst go to each rank at once, as those of a halo exchange or a scatter do. */
-    PROMPT_SENDS = 4,
-    LARGEST_BATCHED_RECORD = LULL_SMALL_FRAME / 4
+    /* Sends belong to one burst as long as they follow each other within this time. */
+    MAX_BURST_GAP_NS = 2000,
+    /* A burst's first sends to each rank are not batched, so a halo exchange is not delayed. */
+    UNBATCHED_SENDS = 4,
+    MAX_BATCHED_RECORD_BYTES = LULL_SMALL_FRAME_BYTES / 4
 };
 
-static bool is_streaming(struct lull_ofi *ofi, struct lull_remote *remote, uint64_t ticks)
+/* Counts a send at the time `ticks`, and returns whether it is part of a stream to the peer. */
+static bool count_burst_send(struct lull_ofi *ofi, struct lull_ofi_peer *peer, uint64_t ticks)
 {
-    if (lull_ticks_to_ns(ticks - ofi->last_send_ticks) > PAUSE_NS) {
+    if (lull_ticks_to_ns(ticks - ofi->last_send_ticks) > MAX_BURST_GAP_NS) {
         ofi->burst++;
     }
-    if (remote->burst != ofi->burst) {
-        remote->burst = ofi->burst;
-        remote->burst_sends = 0;
+    if (peer->burst != ofi->burst) {
+        peer->burst = ofi->burst;
+        peer->burst_sends = 0;
     }
-    remote->burst_sends += remote->burst_sends <= PROMPT_SENDS;
-    return remote->burst_sends > PROMPT_SENDS;
+    peer->burst_sends += peer->burst_sends <= UNBATCHED_SENDS;
+    return peer->burst_sends > UNBATCHED_SENDS;
 }
 
-static bool can_borrow(const struct lull_ofi *ofi, struct lull_packet *packet)
+/* A zero-copy send needs the caller's consent, and data that is large and contiguous. */
+static bool can_send_zero_copy(const struct lull_ofi *ofi, struct lull_packet *packet)
 {
     if (packet->zero_copy_sends == NULL ||
         packet->header.size < ofi->transport.min_zero_copy_size) {
@@ -36,22 +42,21 @@ static bool can_borrow(const struct lull_ofi *ofi, struct lull_packet *packet)
     return packet->cursor.length >= packet->header.size;
 }
 
-static void add_record(struct lull_parcel *parcel, struct lull_packet *packet, bool borrows)
+static void add_record(struct lull_operation *op, struct lull_packet *packet, bool is_zero_copy)
 {
     const struct lull_packet_header *header = &packet->header;
-    size_t bytes = lull_record_bytes(header->size, header->flags);
-    char *start = parcel->bytes + parcel->size;
-    if (borrows) {
-        parcel->borrowed = (struct iovec){(void *)packet->cursor.bytes, header->size};
-        parcel->zero_copy_sends = packet->zero_copy_sends;
+    size_t size = header->size;
+    size_t bytes = lull_record_bytes(size, header->flags);
+    char *start = op->bytes + op->size;
+    if (is_zero_copy) {
+        op->zero_copy_data.iov_base = (void *)lull_cursor_advance(&packet->cursor, &size);
+        op->zero_copy_data.iov_len = size;
+        op->zero_copy_sends = packet->zero_copy_sends;
         atomic_fetch_add(packet->zero_copy_sends, 1);
-        packet->cursor.bytes += header->size;
-        packet->cursor.length -= header->size;
     } else {
-        /* The padding must not carry old bytes of the heap to another host. */
+        /* Zero the padding, which would otherwise leak old contents of the heap to another host. */
         memset(start + bytes - sizeof(uint64_t), 0, sizeof(uint64_t));
-        lull_cursor_copy(&packet->cursor, start + lull_record_bytes(0, header->flags),
-                         header->size);
+        lull_cursor_copy(&packet->cursor, start + lull_record_bytes(0, header->flags), size);
     }
     struct lull_wire_record *record = (void *)start;
     *record = (struct lull_wire_record){
@@ -59,49 +64,59 @@ static void add_record(struct lull_parcel *parcel, struct lull_packet *packet, b
     if ((header->flags & LULL_PACKET_FRAGMENT) != 0) {
         memcpy(record + 1, &packet->fragment, sizeof packet->fragment);
     }
-    parcel->size += bytes;
+    op->size += bytes;
 }
 
-static bool push(struct lull_ofi *ofi, struct lull_remote *remote, struct lull_packet *packet)
+/* Creates a frame whose completion a flush will wait for. */
+static struct lull_operation *create_flushed_frame(struct lull_ofi *ofi, int rank,
+                                                   enum lull_frame_kind kind, size_t body)
 {
-    size_t bytes = lull_record_bytes(packet->header.size, packet->header.flags);
-    if (remote->charged - remote->credited + bytes > ofi->window) {
+    struct lull_operation *op = lull_frame_create(ofi, rank, kind, body);
+    if (op != NULL) {
+        op->blocks_flush = true;
+        ofi->unflushed_frames++;
+    }
+    return op;
+}
+
+/* Every packet goes into the peer's batch. Unless the packet is deferred, that is posted at once.
+ */
+static bool push(struct lull_ofi *ofi, struct lull_ofi_peer *peer, struct lull_packet *packet)
+{
+    unsigned flags = packet->header.flags;
+    size_t bytes = lull_record_bytes(packet->header.size, flags);
+    if (peer->bytes_sent - peer->bytes_credited + bytes > ofi->window) {
         return false;
     }
     uint64_t ticks = lull_ticks();
-    bool may_share =
-        bytes <= LARGEST_BATCHED_RECORD && (packet->header.flags & LULL_PACKET_FRAGMENT) == 0;
-    bool lingers = may_share && (is_streaming(ofi, remote, ticks) || remote->stalled.first != NULL);
-    bool posts = !lingers;
-    if (remote->batch != NULL &&
-        (!may_share || remote->batch->size + bytes > remote->batch->capacity)) {
-        lull_ofi_post_batch(ofi, remote);
+    bool can_batch = bytes <= MAX_BATCHED_RECORD_BYTES && (flags & LULL_PACKET_FRAGMENT) == 0;
+    bool defers =
+        can_batch && (count_burst_send(ofi, peer, ticks) || peer->send_queue.first != NULL);
+    bool posts = !defers;
+    if (peer->batch != NULL && (!can_batch || peer->batch->size + bytes > peer->batch->capacity)) {
+        lull_ofi_post_batch(ofi, peer);
         posts = true;
     }
-    bool borrows = can_borrow(ofi, packet);
-    size_t room = borrows ? lull_record_bytes(0, packet->header.flags) : bytes;
-    if (remote->batch == NULL) {
-        remote->batch =
-            lull_frame_create(ofi, remote, LULL_FRAME_PACKETS,
-                              lingers ? LULL_SMALL_FRAME - sizeof(struct lull_frame) : room);
-        if (remote->batch == NULL) {
+    bool is_zero_copy = can_send_zero_copy(ofi, packet);
+    if (peer->batch == NULL) {
+        size_t body = is_zero_copy ? lull_record_bytes(0, flags) : bytes;
+        body = defers ? LULL_SMALL_FRAME_BYTES - sizeof(struct lull_frame) : body;
+        peer->batch = create_flushed_frame(ofi, peer->rank, LULL_FRAME_PACKETS, body);
+        if (peer->batch == NULL) {
             return false;
         }
-        lull_parcel_frame(remote->batch)->number = remote->frames_sent++;
-        remote->batch->has_packets = true;
-        ofi->frames_under_way++;
+        lull_operation_frame(peer->batch)->sequence = peer->frames_sent++;
     }
-    add_record(remote->batch, packet, borrows);
-    remote->charged += (uint32_t)bytes;
-    /* Counted before it can be handled, which quiescence relies on. Writers hold the mutex. */
-    _Atomic uint64_t *sent = &ofi->transport.packets_sent;
-    atomic_store_explicit(sent, atomic_load_explicit(sent, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
-    if (lingers) {
-        lull_ofi_mark_busy(ofi, remote);
+    add_record(peer->batch, packet, is_zero_copy);
+    peer->bytes_sent += (uint32_t)bytes;
+    /* Quiescence relies on a packet being counted before it can be handled. */
+    lull_ofi_count(&ofi->transport.packets_sent, 1);
+    if (defers) {
+        lull_ofi_mark_pending(ofi, peer);
     } else {
-        lull_ofi_post_batch(ofi, remote);
+        lull_ofi_post_batch(ofi, peer);
     }
+    /* The time spent in the provider must not count as a pause that ends the burst. */
     ofi->last_send_ticks = posts ? lull_ticks() : ticks;
     return true;
 }
@@ -110,8 +125,8 @@ bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packe
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
-    struct lull_remote *remote = lull_ofi_remote(ofi, rank);
-    if (remote == NULL || !push(ofi, remote, packet)) {
+    struct lull_ofi_peer *peer = lull_ofi_get_peer(ofi, rank);
+    if (peer == NULL || !push(ofi, peer, packet)) {
         lull_ofi_unlock(ofi);
         return false;
     }
@@ -119,41 +134,76 @@ bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packe
     return true;
 }
 
-static struct lull_parcel *make_note(struct lull_ofi *ofi, const struct lull_remote *remote,
-                                     const struct lull_control_header *note, const void *data)
+/*
+ * Injected frames have no completion, and may still be queued in the provider. It sends them before
+ * any later frame on the same path, so the completion of an empty frame confirms that they are out.
+ */
+static void confirm_injections(struct lull_ofi *ofi, struct lull_ofi_peer *peer)
 {
-    const struct lull_peer_header *entries = ofi->job->directory.peers;
-    struct lull_parcel *parcel = NULL;
-    if (note->size == 0 && entries[ofi->job->rank].accepts_control_writes &&
-        entries[remote->rank].accepts_control_writes) {
-        const struct lull_written_note written = {.note = *note, .sender = ofi->job->rank};
-        parcel = lull_parcel_create(ofi, LULL_PARCEL_WRITTEN_NOTE, sizeof written);
-        if (parcel != NULL) {
-            parcel->offset = lull_control_slot(note) * sizeof written;
-            lull_frame_add(parcel, &written, sizeof written);
+    unsigned paths = peer->unconfirmed_paths;
+    peer->unconfirmed_paths = 0;
+    for (; paths != 0; paths &= paths - 1) {
+        struct lull_operation *op = create_flushed_frame(ofi, peer->rank, LULL_FRAME_CREDIT, 0);
+        if (op != NULL) {
+            lull_ofi_post_on(ofi, peer, __builtin_ctz(paths), op);
         }
-        return parcel;
     }
-    parcel = lull_frame_create(ofi, remote, LULL_FRAME_NOTE, sizeof *note + note->size);
-    if (parcel != NULL) {
-        lull_frame_add(parcel, note, sizeof *note);
-        lull_frame_add(parcel, data, note->size);
-    }
-    return parcel;
 }
 
-void lull_ofi_tell(struct lull_transport *transport, int rank,
-                   const struct lull_control_header *note, const void *data)
+bool lull_ofi_flush(struct lull_transport *transport)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
-    struct lull_remote *remote = lull_ofi_remote(ofi, rank);
-    struct lull_parcel *parcel = remote != NULL ? make_note(ofi, remote, note, data) : NULL;
-    if (parcel != NULL) {
-        parcel->is_last = atomic_load(&ofi->job->is_leaving);
-        parcel->is_note = true;
+    bool posts = ofi->unconfirmed_peers != NULL;
+    while (ofi->unconfirmed_peers != NULL) {
+        struct lull_ofi_peer *peer = ofi->unconfirmed_peers;
+        ofi->unconfirmed_peers = peer->next_unconfirmed;
+        confirm_injections(ofi, peer);
+    }
+    bool is_flushed = ofi->unflushed_frames == 0;
+    (posts ? lull_ofi_unlock_and_notify : lull_ofi_unlock)(ofi);
+    return is_flushed;
+}
+
+/* A message without data is a remote write if both ranks support that, and otherwise a frame. */
+static struct lull_operation *create_control(struct lull_ofi *ofi, int rank,
+                                             const struct lull_control_header *header,
+                                             const void *data)
+{
+    const struct lull_peer_header *peers = ofi->job->directory.peers;
+    struct lull_operation *op = NULL;
+    if (header->size == 0 && peers[ofi->job->rank].accepts_control_writes &&
+        peers[rank].accepts_control_writes) {
+        const struct lull_control_write write = {.header = *header, .sender = ofi->job->rank};
+        op = lull_operation_create(ofi, LULL_OPERATION_CONTROL_WRITE, sizeof write);
+        if (op != NULL) {
+            op->offset = lull_control_slot(header) * sizeof write;
+            lull_operation_write(op, &write, sizeof write);
+        }
+        return op;
+    }
+    op = lull_frame_create(ofi, rank, LULL_FRAME_CONTROL, sizeof *header + header->size);
+    if (op != NULL) {
+        lull_operation_write(op, header, sizeof *header);
+        lull_operation_write(op, data, header->size);
+    }
+    return op;
+}
+
+void lull_ofi_send_control(struct lull_transport *transport, int rank,
+                           const struct lull_control_header *header, const void *data)
+{
+    struct lull_ofi *ofi = (struct lull_ofi *)transport;
+    lull_ofi_lock(ofi);
+    struct lull_ofi_peer *peer = lull_ofi_get_peer(ofi, rank);
+    struct lull_operation *op = peer != NULL ? create_control(ofi, rank, header, data) : NULL;
+    if (op != NULL) {
+        /* A rank that is leaving closes its rails next, so the message must have arrived by then.
+         */
+        op->needs_delivery = atomic_load(&ofi->job->is_leaving);
+        op->is_control = true;
         atomic_fetch_add(&transport->pending_control_messages, 1);
-        lull_ofi_post(ofi, remote, parcel);
+        lull_ofi_post(ofi, peer, op);
     }
     lull_ofi_unlock_and_notify(ofi);
 }

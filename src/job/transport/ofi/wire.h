@@ -1,32 +1,35 @@
 /*
- * What travels between hosts, and the checks that it passes before any of it is used. Fields are in
- * the hosts' byte order, which the wire version makes sure is one.
+ * The format of everything that travels between nodes, and the checks that it must pass before any
+ * of it is used. Fields are in the hosts' byte order. Hosts that differ in that cannot join one
+ * job, because their wire versions then differ.
  */
-#ifndef LULL_JOB_OFI_WIRE_H
-#define LULL_JOB_OFI_WIRE_H
+#ifndef LULL_JOB_TRANSPORT_OFI_WIRE_H
+#define LULL_JOB_TRANSPORT_OFI_WIRE_H
 
 #include "job/transport/control.h"
 #include "job/transport/transport.h"
 
+/* What follows a frame's header. */
 enum lull_frame_kind {
-    LULL_FRAME_PACKETS, /* records follow */
-    LULL_FRAME_CREDIT,  /* nothing follows */
-    LULL_FRAME_NOTE,    /* a lull_control_header and its data */
-    LULL_FRAME_ATOMIC,  /* a lull_wire_atomic */
-    LULL_FRAME_OLD      /* the answer to one: the word's old value */
+    LULL_FRAME_PACKETS,     /* one or more records */
+    LULL_FRAME_CREDIT,      /* nothing */
+    LULL_FRAME_CONTROL,     /* a lull_control_header and its data */
+    LULL_FRAME_ATOMIC,      /* a lull_wire_atomic */
+    LULL_FRAME_ATOMIC_REPLY /* the old value of the word that an atomic addressed */
 };
 
-/* The head of every message that libfabric carries. */
+/* A frame is one libfabric message, and starts with this header. */
 struct lull_frame {
-    uint64_t token; /* the receiver's */
+    uint64_t token; /* from the receiver's peer info */
     int32_t sender;
     uint32_t kind;
-    uint32_t number; /* counts the frames of packets, or the atomics, between the two ranks */
-    uint32_t credit; /* the bytes of the receiver's records that the sender has ever handled */
+    uint32_t sequence; /* numbers the frames of packets, or the atomics, between two ranks */
+    uint32_t credit;   /* the total bytes of the receiver's records that the sender has handled */
 };
 
-/* A packet. A part is alone in its frame, and has a lull_fragment next. The data is padded to 8
- * bytes.
+/*
+ * A record is one packet within a frame: this header, then the data, padded to a multiple of 8
+ * bytes. A fragment is alone in its frame, and has a struct lull_fragment before its data.
  */
 struct lull_wire_record {
     uint32_t size;
@@ -41,9 +44,9 @@ struct lull_wire_atomic {
     uint64_t expected;
 };
 
-/* A note without data, as it is written into a rank's memory. */
-struct lull_written_note {
-    struct lull_control_header note;
+/* A control message without data, as its sender writes it into a slot of the receiver. */
+struct lull_control_write {
+    struct lull_control_header header;
     int64_t sender;
 };
 
@@ -54,7 +57,8 @@ static inline size_t lull_record_bytes(size_t size, unsigned flags)
            (size + 7) / 8 * 8;
 }
 
-static inline const struct lull_fragment *lull_record_part(const struct lull_wire_record *record)
+static inline const struct lull_fragment *
+lull_record_fragment(const struct lull_wire_record *record)
 {
     return (const void *)(record + 1);
 }
@@ -69,8 +73,14 @@ static inline const struct lull_wire_record *lull_record_next(const struct lull_
     return (const void *)((const char *)record + lull_record_bytes(record->size, record->flags));
 }
 
-/* What the receiver has. */
-struct lull_wire_rules {
+static inline struct lull_packet_header lull_record_header(const struct lull_frame *frame,
+                                                           const struct lull_wire_record *record)
+{
+    return (struct lull_packet_header){record->size, frame->sender, record->handler, record->flags};
+}
+
+/* What the receiver checks incoming data against. */
+struct lull_wire_limits {
     uint64_t token;
     int ranks;
     size_t segment_size;
@@ -78,17 +88,20 @@ struct lull_wire_rules {
     size_t handler_count;
 };
 
-enum lull_soundness {
-    LULL_SOUND,
-    LULL_FOREIGN,  /* not from a rank of this job */
-    LULL_MALFORMED /* from the rank that it names */
+enum lull_wire_validity {
+    LULL_WIRE_VALID,
+    LULL_WIRE_FOREIGN,  /* it is not from a rank of this job, and is dropped */
+    LULL_WIRE_MALFORMED /* it is from the rank that it names, and fails the job */
 };
 
-/* Checks the `size` bytes at `frame`. `flags` gets those of all its packets together. */
-enum lull_soundness lull_frame_check(const struct lull_wire_rules *rules,
-                                     const struct lull_frame *frame, size_t size, unsigned *flags);
+/* Checks a frame of `size` bytes, and sets `*flags` to the union of the flags of its packets. */
+enum lull_wire_validity lull_frame_check(const struct lull_wire_limits *limits,
+                                         const struct lull_frame *frame, size_t size,
+                                         unsigned *flags);
 
-enum lull_soundness lull_written_note_check(const struct lull_wire_rules *rules,
-                                            const struct lull_written_note *written, size_t box);
+/* Checks a control message that has been written into `slot`. */
+enum lull_wire_validity lull_control_write_check(const struct lull_wire_limits *limits,
+                                                 const struct lull_control_write *write,
+                                                 size_t slot);
 
 #endif

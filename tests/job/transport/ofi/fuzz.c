@@ -3,7 +3,7 @@
  * two bytes of size. Whatever passes the checks is used as the receiver uses it, so a sanitizer
  * sees any access that they should have prevented.
  */
-#include "hosts/fuzz.h"
+#include "job/transport/ofi/fuzz.h"
 
 #include "job/transport/ofi/wire.h"
 #include "job/transport/receive.h"
@@ -12,11 +12,11 @@
 #include <stdlib.h>
 
 enum {
-    /* Larger messages are sound, but too slow to allocate so often. */
-    LARGEST_TRANSFER = 1 << 20
+    /* Larger messages are valid, but too slow to allocate so often. */
+    MAX_REASSEMBLED_BYTES = 1 << 20
 };
 
-unsigned fuzz_sound_frames;
+unsigned fuzz_valid_frames;
 static volatile unsigned char sink;
 
 static void read_all(const void *bytes, size_t size)
@@ -37,7 +37,7 @@ static void handle(lull_job *job, const lull_message *message, void *arg)
 static const lull_handler_fn handlers[FUZZ_HANDLERS] = {handle, NULL, handle};
 
 static void use_packets(const struct lull_frame *frame, size_t size,
-                        struct lull_reassembly **transfers)
+                        struct lull_reassembly **reassemblies)
 {
     const void *end = (const char *)frame + size;
     for (const struct lull_wire_record *record = (const void *)(frame + 1); record != end;
@@ -47,10 +47,9 @@ static void use_packets(const struct lull_frame *frame, size_t size,
         handlers[record->handler](NULL, &message, NULL);
         struct lull_reassembly *complete = NULL;
         if ((record->flags & LULL_PACKET_FRAGMENT) != 0 &&
-            lull_record_part(record)->message_size <= LARGEST_TRANSFER) {
-            const struct lull_packet_header header = {record->size, frame->sender, record->handler,
-                                                      record->flags};
-            lull_reassembly_add(transfers, &header, lull_record_part(record), message.data,
+            lull_record_fragment(record)->message_size <= MAX_REASSEMBLED_BYTES) {
+            const struct lull_packet_header header = lull_record_header(frame, record);
+            lull_reassembly_add(reassemblies, &header, lull_record_fragment(record), message.data,
                                 &complete);
         }
         if (complete != NULL) {
@@ -61,48 +60,49 @@ static void use_packets(const struct lull_frame *frame, size_t size,
     }
 }
 
-static void use(const struct lull_frame *frame, size_t size, struct lull_reassembly **transfers)
+static void use(const struct lull_frame *frame, size_t size, struct lull_reassembly **reassemblies)
 {
-    const struct lull_control_header *note = (const void *)(frame + 1);
+    const struct lull_control_header *header = (const void *)(frame + 1);
     const struct lull_wire_atomic *atomic = (const void *)(frame + 1);
     if (frame->kind == LULL_FRAME_PACKETS) {
-        use_packets(frame, size, transfers);
-    } else if (frame->kind == LULL_FRAME_NOTE) {
-        CHECK(lull_control_slot(note) < LULL_CONTROL_SLOTS &&
-              sizeof *frame + sizeof *note + note->size == size);
+        use_packets(frame, size, reassemblies);
+    } else if (frame->kind == LULL_FRAME_CONTROL) {
+        CHECK(lull_control_slot(header) < LULL_CONTROL_SLOTS &&
+              sizeof *frame + sizeof *header + header->size == size);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
         CHECK(atomic->offset % 8 == 0 && atomic->offset <= FUZZ_SEGMENT - 8);
         read_all(atomic, sizeof *atomic);
     } else {
-        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_OLD);
-        read_all(frame + 1, frame->kind == LULL_FRAME_OLD ? 8 : 0);
+        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_ATOMIC_REPLY);
+        read_all(frame + 1, frame->kind == LULL_FRAME_ATOMIC_REPLY ? 8 : 0);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const struct lull_wire_rules rules = {FUZZ_TOKEN, FUZZ_RANKS, FUZZ_SEGMENT, handlers,
-                                          FUZZ_HANDLERS};
-    struct lull_reassembly *transfers = NULL;
+    const struct lull_wire_limits limits = {FUZZ_TOKEN, FUZZ_RANKS, FUZZ_SEGMENT, handlers,
+                                            FUZZ_HANDLERS};
+    struct lull_reassembly *reassemblies = NULL;
     for (size_t at = 0; at + 2 < size;) {
         size_t length = data[at] | (size_t)data[at + 1] << 8;
         at += 2;
         length = length < size - at ? length : size - at;
-        /* Of exactly its size, so that one byte too far shows. */
+        /* The copy has exactly this size, so that a sanitizer detects any read beyond it. */
         void *frame = memcpy(test_allocate(length), data + at, length);
         unsigned flags = 0;
-        if (lull_frame_check(&rules, frame, length, &flags) == LULL_SOUND) {
-            fuzz_sound_frames++;
-            use(frame, length, &transfers);
+        if (lull_frame_check(&limits, frame, length, &flags) == LULL_WIRE_VALID) {
+            fuzz_valid_frames++;
+            use(frame, length, &reassemblies);
         }
-        const struct lull_written_note *written = frame;
-        if (length == sizeof *written &&
-            lull_written_note_check(&rules, written, data[0] % LULL_CONTROL_SLOTS) == LULL_SOUND) {
-            CHECK(written->note.size == 0 && (uint64_t)written->sender < FUZZ_RANKS);
+        const struct lull_control_write *write = frame;
+        if (length == sizeof *write &&
+            lull_control_write_check(&limits, write, data[0] % LULL_CONTROL_SLOTS) ==
+                LULL_WIRE_VALID) {
+            CHECK(write->header.size == 0 && (uint64_t)write->sender < FUZZ_RANKS);
         }
         free(frame);
         at += length;
     }
-    lull_reassembly_free_all(transfers);
+    lull_reassembly_free_all(reassemblies);
     return 0;
 }

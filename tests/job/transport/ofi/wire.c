@@ -1,9 +1,14 @@
-/* Feeds the fuzz target sound frames with a few seeded changes, and a live job spoilt ones. */
-#include "job/transport/ofi/ofi.h"
+/*
+ * Tests of what the libfabric transport does with incoming frames. The fuzz target gets valid
+ * frames with a few seeded changes, and a running job gets corrupt and foreign ones.
+ */
+#include "job/failure/monitor.h"
+#include "job/transport/ofi/post.h"
+#include "job/transport/ofi/receive.h"
 #include "job/transports.h"
 
-#include "hosts/fuzz.h"
 #include "job/fixture.h"
+#include "job/transport/ofi/fuzz.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,49 +25,50 @@ static void add(struct input *input, const void *bytes, size_t size)
     input->size += size;
 }
 
-static void add_record(struct input *input, uint64_t *random, bool is_part)
+static void add_record(struct input *input, uint64_t *random, bool is_fragment)
 {
     static const char data[64];
     const struct lull_wire_record record = {
         .size = 1 + (uint32_t)test_below(random, 40),
         .handler = (uint16_t)(2 * test_below(random, 2)),
-        .flags = (uint16_t)(test_below(random, 2) | (is_part ? LULL_PACKET_FRAGMENT : 0))};
+        .flags = (uint16_t)(test_below(random, 2) | (is_fragment ? LULL_PACKET_FRAGMENT : 0))};
     add(input, &record, sizeof record);
     add(input, &(struct lull_fragment){test_below(random, 2), 48},
-        is_part ? sizeof(struct lull_fragment) : 0);
+        is_fragment ? sizeof(struct lull_fragment) : 0);
     add(input, data, (record.size + 7) / 8 * 8);
 }
 
 static void add_frame(struct input *input, uint64_t *random)
 {
-    uint32_t kind = (uint32_t)(test_below(random, 2) * test_below(random, LULL_FRAME_OLD + 1));
+    uint32_t kind =
+        (uint32_t)(test_below(random, 2) * test_below(random, LULL_FRAME_ATOMIC_REPLY + 1));
     size_t start = input->size;
     input->size += 2;
     add(input,
         &(struct lull_frame){.sender = (int32_t)test_below(random, FUZZ_RANKS), .kind = kind},
         sizeof(struct lull_frame));
     if (kind == LULL_FRAME_PACKETS) {
-        bool is_part = test_below(random, 2) == 0;
-        for (uint64_t count = is_part ? 1 : 1 + test_below(random, 3); count > 0; count--) {
-            add_record(input, random, is_part);
+        bool is_fragment = test_below(random, 2) == 0;
+        for (uint64_t count = is_fragment ? 1 : 1 + test_below(random, 3); count > 0; count--) {
+            add_record(input, random, is_fragment);
         }
-    } else if (kind == LULL_FRAME_NOTE) {
+    } else if (kind == LULL_FRAME_CONTROL) {
         add(input, &(struct lull_control_header){.round = LULL_CONTROL_ROUNDS - 1, .size = 8},
             sizeof(struct lull_control_header));
     } else if (kind == LULL_FRAME_ATOMIC) {
         add(input, &(struct lull_wire_atomic){.kind = LULL_ACCESS_FETCH_ADD, .offset = 88},
             sizeof(struct lull_wire_atomic));
     }
-    add(input, random, kind == LULL_FRAME_NOTE || kind == LULL_FRAME_OLD ? 8 : 0);
+    add(input, random, kind == LULL_FRAME_CONTROL || kind == LULL_FRAME_ATOMIC_REPLY ? 8 : 0);
     input->bytes[start] = (uint8_t)(input->size - start - 2);
     input->bytes[start + 1] = 0;
 }
 
-static void nothing_unsound_is_used(void **state)
+static void no_invalid_frame_is_used(void **state)
 {
     (void)state;
     const unsigned frames = 6;
-    unsigned refusals = 0;
+    unsigned rejections = 0;
     uint64_t random = test_seed(0);
     for (unsigned round = 0; round < 20000; round++) {
         struct input input = {.size = 0};
@@ -70,51 +76,51 @@ static void nothing_unsound_is_used(void **state)
             add_frame(&input, &random);
         }
         for (unsigned changes = 0; changes < 8; changes++) {
-            fuzz_sound_frames = 0;
+            fuzz_valid_frames = 0;
             LLVMFuzzerTestOneInput(input.bytes, input.size);
-            assert_true(changes > 0 || fuzz_sound_frames == frames);
-            refusals += fuzz_sound_frames < frames;
+            assert_true(changes > 0 || fuzz_valid_frames == frames);
+            rejections += fuzz_valid_frames < frames;
             const uint8_t masks[] = {1, 2, 4, 8, 32, 128, 255, (uint8_t)random};
             input.bytes[test_below(&random, input.size)] ^=
                 masks[test_below(&random, TEST_COUNT(masks))];
         }
     }
-    assert_true(refusals > 0);
+    assert_true(rejections > 0);
 }
 
 static enum {
-    NO_SPOILING,
+    NO_CORRUPTION,
     WRONG_KIND,
     WRONG_TOKEN_FIRST
-} spoiling;
-static bool writes_no_notes;
+} corruption;
+static bool disables_control_writes;
 
-TEST_WRAP(struct lull_parcel *, lull_frame_create,
-          (struct lull_ofi * ofi, const struct lull_remote *remote, enum lull_frame_kind kind,
-           size_t body))
+TEST_WRAP(struct lull_operation *, lull_frame_create,
+          (struct lull_ofi * ofi, int rank, enum lull_frame_kind kind, size_t body))
 {
-    if (spoiling == WRONG_TOKEN_FIRST) {
-        struct lull_parcel *stray = TEST_REAL(lull_frame_create)(ofi, remote, LULL_FRAME_OLD, 0);
-        lull_parcel_frame(stray)->token++;
-        lull_ofi_post(ofi, ofi->remotes[remote->rank], stray);
+    if (corruption == WRONG_TOKEN_FIRST) {
+        struct lull_operation *foreign =
+            TEST_REAL(lull_frame_create)(ofi, rank, LULL_FRAME_ATOMIC_REPLY, 0);
+        lull_operation_frame(foreign)->token++;
+        lull_ofi_post(ofi, ofi->peers[rank], foreign);
     }
-    return TEST_REAL(lull_frame_create)(ofi, remote,
-                                        spoiling == WRONG_KIND ? LULL_FRAME_ATOMIC : kind, body);
+    return TEST_REAL(lull_frame_create)(ofi, rank,
+                                        corruption == WRONG_KIND ? LULL_FRAME_ATOMIC : kind, body);
 }
 
 TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *info))
 {
     int result = TEST_REAL(lull_network_open)(joining, info);
     CHECK(info->header.accepts_control_writes);
-    info->header.accepts_control_writes = !writes_no_notes || joining->rank == 0;
+    info->header.accepts_control_writes = !disables_control_writes || joining->rank == 0;
     return result;
 }
 
-static void send_strays(void)
+static void send_foreign_frames(void)
 {
-    spoiling = WRONG_TOKEN_FIRST;
+    corruption = WRONG_TOKEN_FIRST;
     CHECK(send_pattern(next_rank(), 0, 8, 0, LULL_FOREVER) == 0);
-    spoiling = NO_SPOILING;
+    corruption = NO_CORRUPTION;
     quiesce();
     CHECK(atomic_load(&received) == 1);
 }
@@ -122,13 +128,13 @@ static void send_strays(void)
 static void a_frame_of_another_job_is_dropped(void **state)
 {
     (void)state;
-    run_plan((struct plan){.ranks = 2, .run = send_strays, .handlers = {check_pattern}});
+    run_plan((struct plan){.ranks = 2, .run = send_foreign_frames, .handlers = {check_pattern}});
 }
 
 static void send_malformed(int rank)
 {
     join((lull_job_options){.handlers = (lull_handler_fn[]){check_pattern}, .handler_count = 1});
-    spoiling = WRONG_KIND;
+    corruption = WRONG_KIND;
     CHECK(rank != 1 || send_pattern(0, 0, 8, 0, LULL_FOREVER) == 0);
     CHECK_ERROR(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER), -EPROTO,
                 "rank 1 has sent a malformed packet");
@@ -148,16 +154,17 @@ static void pass_barriers(void)
         barrier();
         CHECK(atomic_load(&shared_counters[0]) / (unsigned)job_size >= phase);
     }
-    size_t note = writes_no_notes ? sizeof(struct lull_frame) + sizeof(struct lull_control_header)
-                                  : sizeof(struct lull_written_note);
-    CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_SENT_BYTES) == 20 * 2 * note);
+    size_t bytes = disables_control_writes
+                       ? sizeof(struct lull_frame) + sizeof(struct lull_control_header)
+                       : sizeof(struct lull_control_write);
+    CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_SENT_BYTES) == 20 * 2 * bytes);
 }
 
-static void a_barrier_writes_where_it_can_and_sends_elsewhere(void **state)
+static void a_barrier_uses_remote_writes_or_falls_back_to_frames(void **state)
 {
     (void)state;
     run_plan((struct plan){.ranks = 3, .run = pass_barriers});
-    writes_no_notes = true;
+    disables_control_writes = true;
     run_plan((struct plan){.ranks = 3, .run = pass_barriers});
 }
 
@@ -175,29 +182,29 @@ TEST_WRAP(void, lull_rail_complete,
             lull_liveness_check(job, 0);
             test_sleep(TEST_MS);
         }
-        for (int nap = 0; nap < 50 && !test_is_set(&has_flushed); nap++) {
+        for (int tries = 0; tries < 50 && !test_is_set(&has_flushed); tries++) {
             test_sleep(TEST_MS);
         }
     }
     TEST_REAL(lull_rail_complete)(source, entries, senders, count, arg);
 }
 
-static void progress_to_the_failure(void *arg, unsigned index)
+static void progress_until_failure(void *arg, unsigned index)
 {
     (void)arg;
     (void)index;
     CHECK(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER) < 0);
 }
 
-/* The job fails while another thread is about to store an atomic's answer. */
-static void flush_beside_a_completion(int rank)
+/* The job fails while another thread is about to store an atomic's result. */
+static void flush_during_a_completion(int rank)
 {
     join((lull_job_options){.segment_size = 8});
     if (rank == 0) {
         uint64_t old = 1;
         atomic_store(&holds_a_completion, 1);
         CHECK(lull_fetch_add_async(job, 1, 0, 1, &old, NULL, NULL) == 0);
-        struct test_team *team = test_team_start(1, progress_to_the_failure, NULL);
+        struct test_team *team = test_team_start(1, progress_until_failure, NULL);
         test_await(&shared_counters[0], 1);
         CHECK(lull_job_flush(job, LULL_FOREVER) == -ECONNRESET);
         old = 2;
@@ -211,10 +218,10 @@ static void flush_beside_a_completion(int rank)
     CHECK(lull_job_leave(job, 0) < 0);
 }
 
-static void a_flush_that_reports_a_failure_lets_go_of_the_memory(void **state)
+static void no_memory_is_written_after_a_flush_has_failed(void **state)
 {
     (void)state;
-    run_ranks(2, flush_beside_a_completion);
+    run_ranks(2, flush_during_a_completion);
 }
 
 static long peak_kibibytes(void)
@@ -240,7 +247,7 @@ static void pile_up_frames(void)
     CHECK(my_rank == 0 || TEST_UNDER_TSAN || peak_kibibytes() - before < 4 * frames);
 }
 
-static void pile_up_in_the_usual_buffers(void *arg)
+static void pile_up_in_default_buffers(void *arg)
 {
     (void)arg;
     test_setenv("FI_OFI_RXM_BUFFER_SIZE", NULL);
@@ -250,19 +257,19 @@ static void pile_up_in_the_usual_buffers(void *arg)
 static void frames_do_not_pile_up_in_the_provider(void **state)
 {
     (void)state;
-    test_in_child(pile_up_in_the_usual_buffers, NULL);
+    test_in_child(pile_up_in_default_buffers, NULL);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(nothing_unsound_is_used),
+        cmocka_unit_test(no_invalid_frame_is_used),
         /* Before any other job, since libfabric reads its settings once. */
         cmocka_unit_test(frames_do_not_pile_up_in_the_provider),
         cmocka_unit_test(a_frame_of_another_job_is_dropped),
         cmocka_unit_test(a_malformed_frame_fails_the_job),
-        cmocka_unit_test(a_flush_that_reports_a_failure_lets_go_of_the_memory),
-        cmocka_unit_test(a_barrier_writes_where_it_can_and_sends_elsewhere),
+        cmocka_unit_test(no_memory_is_written_after_a_flush_has_failed),
+        cmocka_unit_test(a_barrier_uses_remote_writes_or_falls_back_to_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

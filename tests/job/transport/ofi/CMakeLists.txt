@@ -1,30 +1,29 @@
-lull_test(paths LINK lull::job-static)
-
 if(NOT LULL_JOB_OFI_FOUND)
   return()
 endif()
 
-# Each rank counts as a host, on loopback. Small buffers make rxm's endpoints quick to open.
+lull_test_part()
+
+# Each rank is a node of its own, on loopback. Small buffers make rxm's endpoints quick to open.
 set(loopback LULL_TRANSPORT=ofi LULL_RAILS=lo FI_PROVIDER=tcp FI_OFI_RXM_MSG_RX_SIZE=128
              FI_OFI_RXM_BUFFER_SIZE=1024 IPATH_NO_BACKTRACE=1)
 
 lull_test(wire SOURCES fuzz.c LINK test-job-fixture
           WRAP lull_frame_create lull_network_open lull_rail_complete)
-target_include_directories(test-hosts-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
-set_tests_properties(hosts/wire PROPERTIES ENVIRONMENT "${loopback}")
+target_include_directories(${prefix}-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
+set_tests_properties(${part}/wire PROPERTIES ENVIRONMENT "${loopback}")
 
-# The conformance suite. Those that run once add little under a sanitizer.
+# The conformance suite. The tests labelled `once` add little under a sanitizer.
 foreach(name collectives-barrier failure-detection join failure-kills
              messaging-messages messaging-backpressure collectives-reductions
              rma-accesses messaging-threads)
   lull_test_command(loopback-${name} test-job-${name})
-  set_tests_properties(hosts/loopback-${name} PROPERTIES ENVIRONMENT "${loopback};TEST_KILLS=30")
+  set_tests_properties(${part}/loopback-${name} PROPERTIES ENVIRONMENT "${loopback};TEST_KILLS=30")
 endforeach()
-set_tests_properties(hosts/loopback-collectives-barrier hosts/loopback-messaging-messages
-                     hosts/loopback-collectives-reductions
-                     PROPERTIES LABELS once)
+set_tests_properties(${part}/loopback-collectives-barrier ${part}/loopback-messaging-messages
+                     ${part}/loopback-collectives-reductions PROPERTIES LABELS once)
 
-# libFuzzer's, which runs until it is stopped.
+# The same fuzz target under libFuzzer, which runs until it is stopped.
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND NOT LULL_SANITIZE)
   add_executable(fuzz-wire fuzz.c ${PROJECT_SOURCE_DIR}/src/job/transport/ofi/wire.c
                  ${PROJECT_SOURCE_DIR}/src/job/transport/receive.c)
@@ -39,14 +38,14 @@ if(NOT LULL_JOB_PMIX_FOUND OR NOT TARGET lull-cli)
   return()
 endif()
 
-lull_test_program(scenes LINK test-job-fixture
+lull_test_program(scenarios LINK test-job-fixture
                   WRAP calloc lull_rendezvous_barrier lull_liveness_listen_on_rails lull_network_open)
-target_include_directories(test-hosts-scenes SYSTEM PRIVATE ${LULL_JOB_PMIX_INCLUDE_DIRS})
+target_include_directories(${prefix}-scenarios SYSTEM PRIVATE ${LULL_JOB_PMIX_INCLUDE_DIRS})
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-foreach(class Conformance Growth Scenes)
+foreach(class Conformance Growth Scenarios)
   string(TOLOWER ${class} name)
   lull_test_command(mpirun-${name} ${CMAKE_COMMAND} -E env
                     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support TEST_BUILD=${PROJECT_BINARY_DIR}
                     ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_cluster.py ${class})
-  set_tests_properties(hosts/mpirun-${name} PROPERTIES LABELS once)
+  set_tests_properties(${part}/mpirun-${name} PROPERTIES LABELS once)
 endforeach()

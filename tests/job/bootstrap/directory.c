@@ -1,4 +1,4 @@
-/* Which rails are paired, and which cards are refused, on made-up hosts. */
+/* Tests which rails are paired and which peer info is rejected, in directories of fake hosts. */
 #include "job/bootstrap/paths.h"
 #include "support/support.h"
 
@@ -48,7 +48,7 @@ static void rails_are_paired_by_subnet_and_all_are_used(void **state)
     check_paths("va1", "ta2", 1, "");
 }
 
-static void an_address_that_both_machines_have_leads_nowhere(void **state)
+static void an_address_that_both_hosts_have_is_not_used(void **state)
 {
     (void)state;
     check_paths("td1 ta1", "td1 ta2", 1, "11 ");
@@ -72,7 +72,7 @@ static bool is_uneven(const char *first, const char *second)
     return result;
 }
 
-static void neighbours_on_different_devices_are_noticed(void **state)
+static void a_node_whose_ranks_use_different_devices_is_uneven(void **state)
 {
     (void)state;
     assert_false(is_uneven("va2", "va2"));
@@ -82,7 +82,7 @@ static void neighbours_on_different_devices_are_noticed(void **state)
     assert_true(is_uneven("va2", "va2 vb2"));
 }
 
-static void a_card_is_checked_before_use(void **state)
+static void peer_info_is_checked_before_use(void **state)
 {
     (void)state;
     const struct lull_peer_info own = {.header = {.version = 2, .rail_count = 1}};
@@ -107,9 +107,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(rails_are_paired_by_subnet_and_all_are_used),
-        cmocka_unit_test(an_address_that_both_machines_have_leads_nowhere),
-        cmocka_unit_test(neighbours_on_different_devices_are_noticed),
-        cmocka_unit_test(a_card_is_checked_before_use),
+        cmocka_unit_test(an_address_that_both_hosts_have_is_not_used),
+        cmocka_unit_test(a_node_whose_ranks_use_different_devices_is_uneven),
+        cmocka_unit_test(peer_info_is_checked_before_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

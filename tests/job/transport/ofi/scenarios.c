@@ -1,4 +1,7 @@
-/* The ranks of test_cluster.py. Each scene checks what it can, and prints what Python checks. */
+/*
+ * The program that test_cluster.py runs as each rank. Its arguments name scenarios. Each checks
+ * what it can by itself, and prints what the Python test has to check.
+ */
 #include "job/failure/listener.h"
 #include "job/join.h"
 #include "job/transports.h"
@@ -26,7 +29,7 @@ enum {
 
 static bool has_another_version;
 
-static void join_plainly(void)
+static void join_with_defaults(void)
 {
     static const lull_handler_fn handlers[] = {check_pattern};
     join((lull_job_options){
@@ -62,7 +65,7 @@ static void print_rails(const char *phase)
 
 static void use_the_rails(void)
 {
-    join_plainly();
+    join_with_defaults();
     CHECK(lull_job_rail_name(job, lull_job_rail_count(job)) == NULL);
     print_rails("joined");
     for (unsigned round = 1; round <= 200; round++) {
@@ -82,9 +85,9 @@ static void use_the_rails(void)
 }
 
 /* Waits on both transports at once, after traffic on both. */
-static void rest(void)
+static void wait_idle(void)
 {
-    join_plainly();
+    join_with_defaults();
     for (int rank = 0; rank < job_size; rank++) {
         CHECK(send_pattern(rank, 0, 100000, 0, LULL_FOREVER) == 0);
     }
@@ -93,7 +96,7 @@ static void rest(void)
     CHECK(lull_progress_until(engine, test_never, NULL, lull_now() + 100 * TEST_MS) == -ETIMEDOUT);
     uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
     CHECK(lull_progress_until(engine, test_never, NULL, lull_now() + 500 * TEST_MS) == -ETIMEDOUT);
-    printf("rested sleeps=%llu\n",
+    printf("idle sleeps=%llu\n",
            (unsigned long long)(lull_counter_read(LULL_COUNTER_SLEEPS) - sleeps));
     barrier();
     /* Rank 0 is woken by each in turn, and answers, so that it is asleep again before the next. */
@@ -145,7 +148,7 @@ TEST_WRAP(void *, calloc, (size_t count, size_t size))
     return TEST_REAL(calloc)(count, size);
 }
 
-static void grow(void)
+static void measure_growth(void)
 {
     join((lull_job_options){.handlers = (lull_handler_fn[]){check_pattern},
                             .handler_count = 1,
@@ -169,7 +172,7 @@ static void grow(void)
           (uint64_t)(job_size * (job_size - 1) / 2 - my_rank));
     printf(
         "grown rank=%d host=%d barrier=%llu allreduce=%llu broadcast=%llu quiesce=%llu at_join=%zu "
-        "for_remotes=%zu descriptors=%u heap=%zu card=%zu rail=%zu\n",
+        "for_peers=%zu descriptors=%u heap=%zu peer_info=%zu rail=%zu\n",
         my_rank, lull_job_host_of(job, my_rank), sends[0], sends[1], sends[2], sends[3], at_join,
         atomic_load(&allocated), descriptors, heap_bytes() - heap,
         sizeof(struct lull_peer_header) + sizeof(uint64_t), sizeof(struct lull_rail_info));
@@ -191,10 +194,13 @@ static void await_failure(void)
     print_failure(lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER), since);
 }
 
-/* The last rank waits until all have joined and are connected to it. */
-static bool is_last_and_has_heard(void)
+/*
+ * Joins, and returns whether this is the last rank. That rank first waits for a message from every
+ * rank, so that all have joined and are connected to it.
+ */
+static bool join_and_check_if_last(void)
 {
-    join_plainly();
+    join_with_defaults();
     CHECK(send_pattern(job_size - 1, 0, 8, 0, LULL_FOREVER) == 0);
     CHECK(lull_job_flush(job, LULL_FOREVER) == 0 || lull_job_status(job, NULL) < 0);
     progress_to(&received, my_rank == job_size - 1 ? (unsigned)job_size : 0);
@@ -203,13 +209,13 @@ static bool is_last_and_has_heard(void)
 
 static void die(void)
 {
-    CHECK(!is_last_and_has_heard() || raise(SIGKILL) == 0);
+    CHECK(!join_and_check_if_last() || raise(SIGKILL) == 0);
     await_failure();
 }
 
 static void abort_the_job(void)
 {
-    if (is_last_and_has_heard()) {
+    if (join_and_check_if_last()) {
         lull_job_abort(job, 42);
     }
     /* Only the launcher can end these. */
@@ -232,9 +238,9 @@ static void continue_parent(void *arg)
 }
 
 /* A rank is stopped for longer than the silence timeout, which does no harm. Then a link is cut. */
-static void fall_silent(void)
+static void stop_then_cut_link(void)
 {
-    if (is_last_and_has_heard()) {
+    if (join_and_check_if_last()) {
         pid_t child = test_fork(continue_parent, NULL);
         CHECK(raise(SIGSTOP) == 0);
         test_reap(child);
@@ -249,20 +255,20 @@ static void fall_silent(void)
 }
 
 /* The last rank ends while its only rail is down, so that its resets are lost. */
-static void vanish(void)
+static void die_without_reset(void)
 {
     test_setenv("LULL_RAILS", "r1");
-    if (!is_last_and_has_heard()) {
+    if (!join_and_check_if_last()) {
         await_failure();
         return;
     }
     test_in_child(set_the_second_rail, (char[]){"down"});
-    /* This closes the listeners without a last word, as a death does. */
+    /* This closes the listeners without an announcement, as a death does. */
     lull_job_free(job);
     test_in_child(set_the_second_rail, (char[]){"up"});
 }
 
-static bool is_odd_one(void)
+static bool is_rank_one(void)
 {
     const char *rank = getenv("PMIX_RANK");
     return rank != NULL && strcmp(rank, "1") == 0;
@@ -270,16 +276,20 @@ static bool is_odd_one(void)
 
 TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *info))
 {
-    info->header.version += has_another_version && is_odd_one();
+    info->header.version += has_another_version && is_rank_one();
     return TEST_REAL(lull_network_open)(joining, info);
 }
 
-/* With TEST_DEAF set no rank watches another host, as on rails that have no IP address. That
- * leaves the launcher to report a death, which Open MPI 4 cannot do without hanging. */
+/*
+ * With TEST_NO_LIVENESS set, no rank monitors another host, as on rails that have no IP address.
+ * Only the launcher can then report a death. No test sets it, because Open MPI 4 cannot do that
+ * without hanging.
+ */
 TEST_WRAP(int, lull_liveness_listen_on_rails,
           (lull_job * joining, struct lull_peer_info *info, bool needs_every_rail))
 {
-    for (int rail = 0; getenv("TEST_DEAF") != NULL && rail < info->header.rail_count; rail++) {
+    for (int rail = 0; getenv("TEST_NO_LIVENESS") != NULL && rail < info->header.rail_count;
+         rail++) {
         info->rails[rail].liveness_address.any.sa_family = AF_UNSPEC;
     }
     return TEST_REAL(lull_liveness_listen_on_rails)(joining, info, needs_every_rail);
@@ -300,7 +310,7 @@ static void try_with(const char *name, const char *value)
     test_setenv(name, NULL);
 }
 
-/* Each failure leaves the ranks able to try again, but for the last. */
+/* The ranks can try again after each of these failures except the last. */
 static void fail_to_join(void)
 {
     try_with("LULL_TRANSPORT", "shm");
@@ -308,52 +318,52 @@ static void fail_to_join(void)
     try_with("LULL_RAILS", "r0,typo");
     try_with("LULL_RAILS", "r0, r0");
     try_with("LULL_RAILS", "lo");
-    try_to_join("queue", (lull_job_options){.queue_size = is_odd_one() ? 4096 : 0}, LULL_FOREVER);
+    try_to_join("queue", (lull_job_options){.queue_size = is_rank_one() ? 4096 : 0}, LULL_FOREVER);
     has_another_version = true;
     try_to_join("version", (lull_job_options){0}, LULL_FOREVER);
     has_another_version = false;
     test_setenv("LULL_RAILS", " 'r1, r0'\r");
-    join_plainly();
+    join_with_defaults();
     CHECK(strncmp(lull_job_rail_name(job, 0), "r1 ", 3) == 0 && lull_job_rail_count(job) == 2);
     leave();
-    if (is_odd_one()) {
+    if (is_rank_one()) {
         test_sleep(TEST_SECOND);
         return;
     }
-    try_to_join("absent", (lull_job_options){0}, lull_now() + 200 * TEST_MS);
+    try_to_join("missing", (lull_job_options){0}, lull_now() + 200 * TEST_MS);
     try_to_join("again", (lull_job_options){0}, LULL_FOREVER);
 }
 
-/* The late rank ends the fence that the other has given up on, and goes on to the next. */
+/* The late rank completes the fence on which the other has timed out, and enters the next. */
 static void join_late(void)
 {
     launch_prepare();
-    test_await(&shared_counters[0], is_odd_one());
-    try_to_join("first", (lull_job_options){0}, lull_now() + (is_odd_one() ? TEST_SECOND : 0));
+    test_await(&shared_counters[0], is_rank_one());
+    try_to_join("first", (lull_job_options){0}, lull_now() + (is_rank_one() ? TEST_SECOND : 0));
     atomic_fetch_add(&shared_counters[0], 1);
     test_await(&shared_counters[0], 2);
     try_to_join("again", (lull_job_options){0}, lull_now() + TEST_SECOND);
 }
 
-static unsigned syncs_until_timeout;
+static unsigned barriers_until_timeout;
 
-TEST_WRAP(int, lull_rendezvous_barrier, (struct lull_node * host, uint64_t deadline))
+TEST_WRAP(int, lull_rendezvous_barrier, (struct lull_node * node, uint64_t deadline))
 {
-    return syncs_until_timeout != 0 && --syncs_until_timeout == 0
+    return barriers_until_timeout != 0 && --barriers_until_timeout == 0
                ? lull_fail(-ETIMEDOUT, "a neighbour is slow")
-               : TEST_REAL(lull_rendezvous_barrier)(host, deadline);
+               : TEST_REAL(lull_rendezvous_barrier)(node, deadline);
 }
 
-/* One host fails by itself just after it has read the cards. */
-static void stumble(void)
+/* One host alone fails, just after it has read the peer info. */
+static void fail_on_one_host(void)
 {
-    syncs_until_timeout = is_odd_one() ? 2 : 0;
+    barriers_until_timeout = is_rank_one() ? 2 : 0;
     int result = lull_job_join(NULL, LULL_FOREVER, &job);
-    CHECK(result == (is_odd_one() ? -ETIMEDOUT : 0));
+    CHECK(result == (is_rank_one() ? -ETIMEDOUT : 0));
     CHECK(result < 0 ||
           lull_progress_until(lull_job_engine(job), test_never, NULL, LULL_FOREVER) == -ECONNRESET);
     CHECK(result < 0 || lull_job_leave(job, LULL_FOREVER) == -ECONNRESET);
-    join_plainly();
+    join_with_defaults();
     leave();
 }
 
@@ -371,11 +381,11 @@ static void count_event(size_t registration, pmix_status_t status, const pmix_pr
     atomic_fetch_add(&received, status == PMIX_ERR_PROC_ABORTED);
 }
 
-/* As an MPI library in the same process does. */
-static void listen_beside_lull(void)
+/* Registers a PMIx event handler beside lull's, as an MPI library in the same process does. */
+static void share_pmix_events(void)
 {
-    static const pmix_proc_t stranger = {.nspace = "another job"};
-    join_plainly();
+    static const pmix_proc_t other_job = {.nspace = "another job"};
+    join_with_defaults();
     __typeof__(PMIx_Register_event_handler) *add_handler = NULL;
     __typeof__(PMIx_Notify_event) *notify = NULL;
     void *symbols[] = {dlsym(RTLD_DEFAULT, "PMIx_Register_event_handler"),
@@ -383,7 +393,7 @@ static void listen_beside_lull(void)
     memcpy(&add_handler, &symbols[0], sizeof add_handler);
     memcpy(&notify, &symbols[1], sizeof notify);
     CHECK(add_handler(NULL, 0, NULL, 0, count_event, NULL, NULL) >= 0);
-    CHECK(notify(PMIX_ERR_PROC_ABORTED, &stranger, PMIX_RANGE_PROC_LOCAL, NULL, 0, NULL, NULL) ==
+    CHECK(notify(PMIX_ERR_PROC_ABORTED, &other_job, PMIX_RANGE_PROC_LOCAL, NULL, 0, NULL, NULL) ==
           PMIX_SUCCESS);
     test_await(&received, 1);
     leave();
@@ -402,9 +412,9 @@ static bool file_has(const char *path, const char *text)
     return found;
 }
 
-static void say_what_is_loaded(void)
+static void print_loaded_libraries(void)
 {
-    join_plainly();
+    join_with_defaults();
     int listeners = 0;
     for (int fd = 0; fd < 256; fd++) {
         int listens = 0;
@@ -421,32 +431,33 @@ static void say_what_is_loaded(void)
     leave();
 }
 
-int main(int count, char **words)
+int main(int count, char **arguments)
 {
     const struct {
         const char *name;
         void (*run)(void);
-    } scenes[] = {{"rails", use_the_rails},
-                  {"rest", rest},
-                  {"grow", grow},
-                  {"die", die},
-                  {"vanish", vanish},
-                  {"abort", abort_the_job},
-                  {"silence", fall_silent},
-                  {"refusals", fail_to_join},
-                  {"late", join_late},
-                  {"stumble", stumble},
-                  {"listen", listen_beside_lull},
-                  {"loaded", say_what_is_loaded}};
+    } scenarios[] = {{"rails", use_the_rails},
+                     {"idle", wait_idle},
+                     {"growth", measure_growth},
+                     {"die", die},
+                     {"lost-reset", die_without_reset},
+                     {"abort", abort_the_job},
+                     {"silence", stop_then_cut_link},
+                     {"refusals", fail_to_join},
+                     {"late", join_late},
+                     {"host-failure", fail_on_one_host},
+                     {"listen", share_pmix_events},
+                     {"loaded", print_loaded_libraries}};
     CHECK(setvbuf(stdout, NULL, _IOLBF, 0) == 0);
-    for (int word = 1; word < count; word++) {
+    for (int argument = 1; argument < count; argument++) {
         size_t index = 0;
-        while (index < TEST_COUNT(scenes) && strcmp(words[word], scenes[index].name) != 0) {
+        while (index < TEST_COUNT(scenarios) &&
+               strcmp(arguments[argument], scenarios[index].name) != 0) {
             index++;
         }
-        CHECK(index < TEST_COUNT(scenes));
+        CHECK(index < TEST_COUNT(scenarios));
         atomic_store(&received, 0);
-        scenes[index].run();
+        scenarios[index].run();
     }
     return 0;
 }

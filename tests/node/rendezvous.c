@@ -1,4 +1,7 @@
-/* The rendezvous of a job on one host: what ranks must agree on, who is refused, and cleanup. */
+/*
+ * Tests the rendezvous of the ranks on one node: what they must agree on, that other users are kept
+ * out, and that nothing is left behind.
+ */
 #include "node/rendezvous.h"
 #include "job/fixture.h"
 
@@ -20,7 +23,7 @@ static int try_to_join(size_t queue_size, uint64_t deadline)
         &job);
 }
 
-static void join_with_half_an_environment(void *arg)
+static void join_with_incomplete_variables(void *arg)
 {
     (void)arg;
     test_setenv("LULL_SIZE", "2");
@@ -33,17 +36,19 @@ static void join_with_half_an_environment(void *arg)
     CHECK_ERROR(try_to_join(0, LULL_FOREVER), -EINVAL, "LULL_RANK");
 }
 
-static void the_variables_must_make_sense_together(void **state)
+static void the_variables_must_be_consistent(void **state)
 {
     (void)state;
-    test_in_child(join_with_half_an_environment, NULL);
+    test_in_child(join_with_incomplete_variables, NULL);
 }
 
 static void disagree_on_the_queue(int rank)
 {
     CHECK_ERROR(try_to_join(rank == 2 ? 4096 : 2048, LULL_FOREVER), -EINVAL,
                 "rank 2 has a queue size of 4096");
-    /* Sizes agree if they round up to the same, and a failed join does not advance the numbering.
+    /*
+     * Sizes agree if they round up to the same value. A failed join does not advance the number in
+     * the rendezvous's name.
      */
     CHECK(try_to_join(rank == 2 ? 1025 : 2048, LULL_FOREVER) == 0);
     leave();
@@ -62,7 +67,7 @@ static void be_rank_one_twice(int rank)
 }
 
 /* Rank 2 comes only after rank 0 has refused rank 1. */
-static void come_after_a_refusal(int rank)
+static void connect_after_a_rejection(int rank)
 {
     test_setenv("LULL_SIZE", rank == 1 ? "4" : "3");
     test_await(&shared_counters[0], rank == 2);
@@ -85,13 +90,13 @@ static void disagree_on_the_version(int rank)
     CHECK_ERROR(try_to_join(0, LULL_FOREVER), -EPROTO, "rank 1 has wire version");
 }
 
-static void a_mismatch_fails_the_join_of_every_rank(void **state)
+static void every_rank_gets_the_error_of_a_mismatch(void **state)
 {
     (void)state;
     run_ranks(3, disagree_on_the_queue);
     run_ranks(2, disagree_on_the_size);
     run_ranks(3, be_rank_one_twice);
-    run_ranks(3, come_after_a_refusal);
+    run_ranks(3, connect_after_a_rejection);
     run_ranks(2, disagree_on_the_version);
 }
 
@@ -142,7 +147,7 @@ static bool file_has(const char *path, const char *text, char *line, int size)
     return found;
 }
 
-/* Memory and sockets with no name in the file system vanish with the last rank, however it ends. */
+/* Memory and sockets that have no name in a file system vanish with the last rank. */
 static void check_for_files(int rank)
 {
     char line[512];
@@ -235,8 +240,8 @@ static void another_user_can_neither_join_nor_open_the_memory(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_variables_must_make_sense_together),
-        cmocka_unit_test(a_mismatch_fails_the_join_of_every_rank),
+        cmocka_unit_test(the_variables_must_be_consistent),
+        cmocka_unit_test(every_rank_gets_the_error_of_a_mismatch),
         cmocka_unit_test(a_rank_that_timed_out_may_try_again),
         cmocka_unit_test(a_handler_is_looked_up_at_the_receiver),
         cmocka_unit_test(a_job_leaves_no_file),

@@ -1,0 +1,2 @@
+# The PMIx launcher is tested under mpirun, in transport/ofi.
+lull_test(directory LINK lull::job-static)
