@@ -61,7 +61,7 @@ int lull_barrier_create(unsigned parties, lull_barrier **out)
     }
     lull_barrier *barrier = lull_allocate_lines(
         sizeof *barrier + parties * sizeof(struct party) + rows * sizeof(struct lull_cpu_arrivals) +
-        lull_tree_nodes(parties) * sizeof(struct lull_tree_node));
+        lull_tree_size(parties, LULL_TREE_FAN_IN) * sizeof(struct lull_tree_node));
     if (barrier == NULL) {
         return lull_fail_memory();
     }

@@ -5,58 +5,15 @@
 #include "job/collectives/reduce.h"
 #include "job/failure/failure.h"
 #include "node/doorbell.h"
+#include "sync/tree.h"
 #include "wait/arrivals.h"
 
 enum {
     /* Two counts and two sets of this many words fit in a cache line. */
     FAN_IN = 3,
-    /* CPUs with higher numbers share slots, which costs only speed. */
-    CPU_SLOTS = 1024
+    /* CPUs with higher numbers share rows, which costs only speed. */
+    CPU_ROWS = 1024
 };
-
-static inline unsigned lull_tree_level_above(unsigned width, unsigned fan_in)
-{
-    return (width + fan_in - 1) / fan_in;
-}
-
-static inline size_t lull_tree_size(unsigned parties, unsigned fan_in)
-{
-    size_t nodes = 1;
-    for (unsigned width = parties; width > fan_in; width = lull_tree_level_above(width, fan_in)) {
-        nodes += lull_tree_level_above(width, fan_in);
-    }
-    return nodes;
-}
-
-static inline unsigned lull_tree_root_children(unsigned parties, unsigned fan_in)
-{
-    unsigned width = parties;
-    while (width > fan_in) {
-        width = lull_tree_level_above(width, fan_in);
-    }
-    return width;
-}
-
-typedef bool (*lull_tree_arrive_fn)(void *arg, size_t node, unsigned child, unsigned children);
-
-LULL_INLINE bool lull_tree_climb(unsigned parties, unsigned fan_in, unsigned party,
-                                 lull_tree_arrive_fn arrive, void *arg)
-{
-    size_t level = 0;
-    unsigned width = parties;
-    for (unsigned child = party;; child /= fan_in) {
-        unsigned from_first = width - child / fan_in * fan_in;
-        unsigned children = from_first < fan_in ? from_first : fan_in;
-        if (!arrive(arg, level + child / fan_in, child % fan_in, children)) {
-            return false;
-        }
-        if (width <= fan_in) {
-            return true;
-        }
-        width = lull_tree_level_above(width, fan_in);
-        level += width;
-    }
-}
 
 /* A node of the combining tree. Both arrays are indexed by the parity of the phase's number. */
 struct lull_reduction_node {
@@ -72,7 +29,7 @@ struct lull_intra_node_shared {
     struct lull_doorbell_subscribers release_subscribers;
     LULL_OWN_LINE _Atomic uint64_t released_phase; /* the last that the leader has released */
     _Atomic uint64_t released_word;
-    struct lull_cpu_arrivals cpus[CPU_SLOTS];
+    struct lull_cpu_arrivals rows[CPU_ROWS];
     LULL_OWN_LINE char results[2][LULL_PHASE_MAX_BYTES];
     struct lull_reduction_node tree[];
 };
@@ -181,8 +138,8 @@ void lull_intra_node_arrive(struct lull_intra_node *intra, const struct lull_pha
                         &arrival)) {
         lull_doorbell_notify(node, &intra->shared->arrival_subscribers);
     }
-    lull_arrivals_arrive(intra->shared->cpus, &intra->cpu_slot,
-                         (unsigned)sched_getcpu() % CPU_SLOTS, intra->phase_number);
+    lull_arrivals_arrive(intra->shared->rows, &intra->home_row,
+                         (unsigned)sched_getcpu() % CPU_ROWS, intra->phase_number);
 }
 
 static uint32_t root_shortfall(const struct lull_intra_node *intra)
@@ -255,7 +212,7 @@ static void subscribe_to_release(void *arg)
 static enum lull_peer locate_stragglers(void *arg, int cpu)
 {
     const struct lull_intra_node *intra = arg;
-    return lull_arrivals_locate(&intra->shared->cpus[(unsigned)cpu % CPU_SLOTS],
+    return lull_arrivals_locate(&intra->shared->rows[(unsigned)cpu % CPU_ROWS],
                                 intra->phase_number);
 }
 

@@ -55,7 +55,7 @@ struct lull_intra_node {
     uint32_t sums[2]; /* by parity: the total that this member has added to its leaf's count */
     struct lull_phase phase;
     bool has_arrived;  /* and has not yet seen the phase complete */
-    unsigned cpu_slot; /* for wait/arrivals.h */
+    unsigned home_row; /* the member's `home` in wait/arrivals.h */
 };
 
 size_t lull_intra_node_shared_bytes(int members);
