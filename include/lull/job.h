@@ -1,14 +1,17 @@
 /*
- * Jobs: processes, called ranks, that send each other active messages and reach into each other's
- * segments. Ranks on one host use shared memory, and the others libfabric. Link with lull-job.
+ * A job is a set of processes, called ranks, that send each other active messages and access each
+ * other's memory segments. Ranks on one host communicate through shared memory, and ranks on
+ * different hosts through libfabric. Link with lull-job.
  *
- * Handlers are callbacks of the job's engine. They run inside calls that make progress, the sends
- * and collectives among them, and on several threads at once if several make progress. Each message
- * is delivered exactly once, in any order unless it is LULL_ORDERED.
+ * Message handlers are callbacks of the job's engine. They run inside any call that makes progress,
+ * which includes the blocking sends and the collectives. If several threads make progress, handlers
+ * run on several threads at once. Each message is delivered exactly once. Messages may be delivered
+ * in any order, unless they are sent with LULL_ORDERED.
  *
- * Inside a callback a send never blocks, whatever its deadline. What does not fit in the receiver's
- * queue is copied to the rank's backlog, which later progress drains; past the backlog's cap the
- * send returns -ENOBUFS. While there is a backlog, the rank's sends from outside callbacks wait.
+ * A send from inside a callback never blocks, whatever its deadline. If the message does not fit in
+ * the receiver's queue, it is copied to the sender's backlog, which later progress drains. If that
+ * would exceed the backlog's cap, the send returns -ENOBUFS. While a rank has a backlog, its sends
+ * from outside callbacks wait.
  *
  * Once the job has failed (see lull_job_status()), every call that waits or makes progress returns
  * that error, and each message is delivered at most once.
@@ -22,14 +25,14 @@
 
 #define LULL_MAX_MESSAGE_SIZE ((size_t)1 << 31)
 #define LULL_MAX_HANDLERS 4096U
-#define LULL_MAX_PIECES 1024U /* of one gathering send */
+#define LULL_MAX_PIECES 1024U /* the most pieces in one lull_sendv() or lull_send_async() */
 #define LULL_MAX_HOST_RANKS 4096
 #define LULL_MAX_RAILS 8
 #define LULL_MAX_SEGMENT_SIZE ((uint64_t)1 << 40)
 
 /*
- * The handler starts only when those of the ordered messages that this rank sent earlier to the
- * same rank have returned.
+ * A flag for a send. The message's handler starts only after the handlers of all earlier ordered
+ * messages between the same two ranks have returned.
  */
 #define LULL_ORDERED 1U
 
@@ -39,92 +42,131 @@ extern "C" {
 
 typedef struct lull_job lull_job;
 
-/* A view that is valid until the handler returns. Fields may be appended. */
+/*
+ * A received message, which is valid until its handler returns. Later versions may append fields.
+ */
 typedef struct lull_message {
-    const void *data; /* 8-byte aligned */
+    const void *data; /* It is aligned to 8 bytes. */
     size_t size;
-    int rank; /* the sender */
+    int rank; /* The rank that sent the message. */
 } lull_message;
 
+/*
+ * Handles a message at its receiver. It is a callback, and `arg` is the one in the job's options.
+ */
 typedef void (*lull_handler_fn)(lull_job *job, const lull_message *message, void *arg);
 
 typedef struct lull_job_options {
     size_t size;
-    /* A message names its handler by its index here, at the receiver. Copied; gaps may be NULL. */
+    /*
+     * The rank's handlers. A sender names a handler by its index in the receiver's array. The array
+     * is copied, and unused entries may be NULL.
+     */
     const lull_handler_fn *handlers;
     size_t handler_count;
-    /* Passed to every handler. */
+    /* This is passed to every handler. */
     void *arg;
-    /* Bytes in the rank's segment, which every rank can reach. Ranks may differ. Default: none. */
+    /*
+     * The size in bytes of the rank's segment, which every rank can access. Ranks may choose
+     * different sizes. By default there is no segment.
+     */
     size_t segment_size;
     /*
-     * Bytes in the rank's incoming queue, from 1 KiB to 1 GiB, rounded up to a power of two; the
-     * same on every rank of a host. Default: LULL_QUEUE_SIZE.
+     * The size in bytes of the rank's incoming queue, from 1 KiB to 1 GiB. It is rounded up to a
+     * power of two, and must be the same on every rank. The default is LULL_QUEUE_SIZE.
      */
     size_t queue_size;
-    /* The backlog's cap in bytes. Default: LULL_BACKLOG_SIZE. */
+    /* The cap on the backlog, in bytes. The default is LULL_BACKLOG_SIZE. */
     size_t backlog_size;
     /*
-     * The job fails when another host's kernel has not answered for this long, in ns, from 2 s to
-     * 24 hours. Default: LULL_SILENCE_TIMEOUT, or never.
+     * The job fails if another host's kernel has not answered for this many nanoseconds, from 2
+     * seconds to 24 hours. The default is LULL_SILENCE_TIMEOUT, or no timeout if that is not set.
      */
     uint64_t silence_ns;
 } lull_job_options;
 
 /*
- * Returns once every rank has joined. With no launcher the program is a job of one. No handler runs
- * before the first call that makes progress. A process may join again, and its n-th join meets the
- * other ranks' n-th. One thread at a time; callbacks get -EDEADLK.
+ * Joins the job that the process was launched in, and returns once every rank has joined. A program
+ * that was started without a launcher is a job of one rank. No handler runs before the first call
+ * that makes progress.
+ *
+ * A process may join more than once, and its n-th join meets the n-th join of the other ranks. One
+ * thread at a time may call it, and a callback gets -EDEADLK.
  */
 LULL_API int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job **out);
 
-/* Any thread may call these five, and so may callbacks. The job owns the engine. */
+/*
+ * These return the caller's rank, counted from 0, and the number of ranks. Any thread may call
+ * them, and so may a callback.
+ */
 LULL_API int lull_job_rank(const lull_job *job);
 LULL_API int lull_job_size(const lull_job *job);
+
+/*
+ * Returns the job's engine, which the job owns and destroys. Any thread may call it, and so may a
+ * callback.
+ */
 LULL_API lull_engine *lull_job_engine(lull_job *job);
 
-/* Hosts are numbered from 0, by their lowest ranks. The ranks of a host need not be consecutive. */
+/*
+ * These return the number of hosts, and the host of a rank or -EINVAL if there is no such rank.
+ * Hosts are numbered from 0, in the order of their lowest ranks. The ranks of a host need not be
+ * consecutive. Any thread may call them, and so may a callback.
+ */
 LULL_API int lull_job_host_count(const lull_job *job);
-LULL_API int lull_job_host_of(const lull_job *job, int rank); /* or -EINVAL */
+LULL_API int lull_job_host_of(const lull_job *job, int rank);
 
 /* ---- Messages ---- */
 
 /*
- * Has `rank`, which may be the caller, run `handler` on a copy of the data. While the receiver's
- * queue is full it waits and makes progress. On 0 the buffer is free, and the message arrives with
- * no further call by the sender, unless it went to the backlog or to another host: those move while
- * the sender makes progress, as in lull_job_flush(). On any error but the job's failure, -ETIMEDOUT
- * included, nothing is delivered. A message that is larger than the queue fits only as the receiver
- * drains it, so it needs a deadline that allows for that, or lull_send_async().
+ * Sends a message that makes `rank`, which may be the caller, run `handler` on a copy of the data.
+ * While the receiver's queue is full, the call waits and makes progress.
  *
- * A large message to another host is not copied if the deadline is LULL_FOREVER, and the call then
- * waits until the receiver has taken it.
+ * When it returns 0, the caller may reuse the buffer. The message then arrives without any further
+ * call by the sender, unless it went into the backlog or to another host. Such messages move only
+ * while the sender makes progress, for example in lull_job_flush().
  *
- * Returns -EINVAL for a bad rank, handler or flag, and -EMSGSIZE past LULL_MAX_MESSAGE_SIZE. Any
- * thread; callbacks may.
+ * After any error other than the job's failure, including -ETIMEDOUT, nothing is delivered. A
+ * message that is larger than the receiver's queue can be sent only as the receiver drains the
+ * queue, so give it a deadline that allows for that, or use lull_send_async().
+ *
+ * If the deadline is LULL_FOREVER, a large message to another host is sent without being copied,
+ * and the call waits until the receiver has taken it.
+ *
+ * It returns -EINVAL for a bad rank, handler or flag, and -EMSGSIZE for a size above
+ * LULL_MAX_MESSAGE_SIZE. Any thread may call it, and so may a callback.
  */
 LULL_API int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
                        unsigned flags, uint64_t deadline);
 
-/* As lull_send(), for one message made of `count` pieces laid end to end. */
+/*
+ * Does what lull_send() does, for one message that is the concatenation of `count` pieces. Any
+ * thread may call it, and so may a callback.
+ */
 LULL_API int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
                         size_t count, unsigned flags, uint64_t deadline);
 
-/* `status` is 0, the job's error if it has failed first, or -ECANCELED if it has been freed. */
+/*
+ * The callback that reports the end of an asynchronous operation. `status` is 0 on success, the
+ * job's error if the job failed first, or -ECANCELED if the job was freed first.
+ */
 typedef void (*lull_done_fn)(lull_job *job, int status, void *arg);
 
 /*
- * As lull_sendv(), but it neither waits nor runs callbacks, and makes no copy for the backlog: the
- * bytes, though not the array of pieces, stay borrowed until `done` runs. If the call returns 0,
- * `done` runs exactly once, as a callback, in some progress after the message is on its way. Any
- * thread; callbacks may.
+ * Sends a message as lull_sendv() does, but never waits, runs no callbacks, and does not copy the
+ * data into the backlog. The data must therefore stay valid until `done` runs, although the array
+ * of pieces need not.
+ *
+ * If the call returns 0, `done` runs exactly once, as a callback, during some progress after the
+ * message has been sent. Any thread may call it, and so may a callback.
  */
 LULL_API int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,
                              size_t count, unsigned flags, lull_done_fn done, void *arg);
 
 /*
- * Sends to the sender of `message`, which is the pointer that the handler got and not a copy. Only
- * that handler may, any number of times.
+ * Sends a message to the sender of `message`. Only the handler of `message` may call it, and may do
+ * so any number of times. It must pass the pointer that it was given, and not the address of a
+ * copy.
  */
 LULL_API int lull_reply(const lull_message *message, unsigned handler, const void *data,
                         size_t size, unsigned flags);
@@ -132,26 +174,33 @@ LULL_API int lull_reply(const lull_message *message, unsigned handler, const voi
 /* ---- Segments ---- */
 
 /*
- * The rank's own segment: zeroed, aligned to a page, and NULL if its size is 0. Any thread may call
- * these two, and so may callbacks.
+ * Returns the rank's own segment, or NULL if its size is 0. The segment is aligned to a page, and
+ * initially zeroed. Any thread may call it, and so may a callback.
  */
 LULL_API void *lull_job_segment(const lull_job *job);
 
-/* The size of any rank's segment; 0 if there is no such rank. */
+/*
+ * Returns the size of a rank's segment, or 0 if there is no such rank. Any thread may call it, and
+ * so may a callback.
+ */
 LULL_API size_t lull_job_segment_size(const lull_job *job, int rank);
 
 /*
- * An access names bytes of a rank's segment, the caller's included, by their offset. A bad rank
- * gets -EINVAL and a range that leaves the segment -ERANGE, and nothing is then written. A rank on
- * another host serves accesses while it makes progress.
+ * These copy `size` bytes to or from `offset` in the segment of `rank`, which may be the caller.
+ * Puts, gets and atomics are together called accesses. An access returns -EINVAL for a bad rank,
+ * and -ERANGE for a range that is not within the segment, and then writes nothing. A rank on
+ * another host serves accesses only while it makes progress.
  *
- * An access that has completed has taken effect at its target, before whatever the caller does
- * next. Accesses that are in flight together are not ordered, with each other or with messages.
+ * When an access has completed, it has taken effect at its target, before anything that the caller
+ * does next. Accesses that are in flight at the same time are not ordered with each other, or with
+ * messages.
  *
- * The blocking ones make progress, on one host only now and then. Any thread may call them;
- * callbacks get -EDEADLK. After an error such as -ETIMEDOUT the caller's memory is free, but the
- * access may yet take effect, in whole or in part. Later blocking accesses to that rank begin only
- * once it has.
+ * A blocking access makes progress while it waits. Within one host it does not wait, and makes
+ * progress only occasionally. After an error such as -ETIMEDOUT the caller may reuse its memory,
+ * but the access may still take effect later, in whole or in part. Later blocking accesses to the
+ * same rank start only after it has.
+ *
+ * Any thread may call them, but a callback gets -EDEADLK.
  */
 LULL_API int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                       uint64_t deadline);
@@ -159,9 +208,11 @@ LULL_API int lull_get(lull_job *job, int rank, size_t offset, void *data, size_t
                       uint64_t deadline);
 
 /*
- * These act on the 64 bits at `offset`, a multiple of 8 (-EINVAL), and store what was there before
- * in `old`, which may be NULL. They are atomic against each other from any host, and against the
- * target's own C11 atomics.
+ * These are blocking accesses to the 64-bit word at `offset`, which must be a multiple of 8, or
+ * they return -EINVAL. They store the word's previous value in `old`, unless that is NULL. They are
+ * atomic with respect to each other, from any host, and to the target's own C11 atomics.
+ *
+ * Any thread may call them, but a callback gets -EDEADLK.
  */
 LULL_API int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                             uint64_t deadline);
@@ -169,10 +220,12 @@ LULL_API int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t 
                                uint64_t desired, uint64_t *old, uint64_t deadline);
 
 /*
- * The same accesses, but they neither wait nor run callbacks. `data` or `old` stays borrowed until
- * the access completes. If the call returns 0, `done` then runs exactly once, as a callback, in
- * some later progress. It may be NULL, for a caller that uses lull_job_flush(). Any thread;
- * callbacks may.
+ * These start the same accesses as the blocking calls, but never wait and run no callbacks. The
+ * memory at `data` or `old` must stay valid until the access completes.
+ *
+ * If the call returns 0, `done` runs exactly once, as a callback, during some progress after the
+ * access has completed. `done` may be NULL, for a caller that uses lull_job_flush() instead. Any
+ * thread may call them, and so may a callback.
  */
 LULL_API int lull_put_async(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                             lull_done_fn done, void *arg);
@@ -184,45 +237,55 @@ LULL_API int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uin
                                      uint64_t desired, uint64_t *old, lull_done_fn done, void *arg);
 
 /*
- * Waits until this rank's accesses have completed, its messages need no further call by it in order
- * to arrive, and the `done` callbacks of both have returned. If it returns the job's failure, the
- * accesses' memory is free too, for which it waits past the deadline if it must; after any other
- * error that memory is still borrowed. Any thread; callbacks get -EDEADLK.
+ * Waits until this rank's accesses have completed, its messages will arrive without any further
+ * call by it, and the `done` callbacks of both have returned.
+ *
+ * If it returns the job's failure, the memory of the accesses is no longer in use either. It waits
+ * past the deadline if that is needed to ensure this. After any other error, that memory is still
+ * in use. Any thread may call it, but a callback gets -EDEADLK.
  */
 LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
 
 /* ---- Collectives ---- */
 
 /*
- * Every rank calls them in the same order, from one thread at a time (-EBUSY), and they make
- * progress while they wait. After an error such as -ETIMEDOUT the rank stays arrived, and the same
- * call, with the same arguments, resumes; any other gets -EALREADY. Callbacks get -EDEADLK.
+ * Every rank must make the same collective calls in the same order. They make progress while they
+ * wait. A call gets -EBUSY if another thread of the rank is in a collective call. After an error
+ * such as -ETIMEDOUT the rank remains in the collective: the same call with the same arguments
+ * resumes it, and any other gets -EALREADY.
  */
 
 /*
- * Arrives, unless the rank already has, and returns once every rank has. What a rank wrote to its
- * segment before it arrived, and its completed accesses, are then visible to all. Messages and
- * other accesses may still be in flight.
+ * Arrives at the barrier, unless the rank already has, and returns once every rank has arrived.
+ * Whatever a rank wrote to its segment before arriving, and its completed accesses, are then
+ * visible to all ranks. Messages and other accesses may still be in flight. One thread of the rank
+ * at a time may call it, and a callback gets -EDEADLK.
  */
 LULL_API int lull_job_barrier(lull_job *job, uint64_t deadline);
 
 /*
- * Arrives without waiting; any progress by the rank then moves the barrier on. The rank completes
- * it with lull_job_barrier_test() or lull_job_barrier(); until then, arriving again returns
- * -EALREADY.
+ * Arrives at the barrier without waiting. From then on, any progress that the rank makes advances
+ * the barrier. The rank completes it with lull_job_barrier_test() or lull_job_barrier(), and until
+ * then another arrival returns -EALREADY. One thread of the rank at a time may call it, and a
+ * callback gets -EDEADLK.
  */
 LULL_API int lull_job_barrier_arrive(lull_job *job);
 
 /*
- * Makes at most one pass. Returns 1 and completes the barrier if all have arrived, 0 if some have
- * not, and -EINVAL if this rank has not.
+ * Checks the barrier, making at most one pass. If all ranks have arrived, it completes the barrier
+ * and returns 1. It returns 0 if some have not, and -EINVAL if this rank has not. One thread of the
+ * rank at a time may call it, and a callback gets -EDEADLK.
  */
 LULL_API int lull_job_barrier_test(lull_job *job);
 
-/* Copies the `size` bytes at the root's `data` to every other rank's. */
+/*
+ * Copies the `size` bytes at `data` on the rank `root` to `data` on every other rank. One thread of
+ * the rank at a time may call it, and a callback gets -EDEADLK.
+ */
 LULL_API int lull_job_broadcast(lull_job *job, int root, void *data, size_t size,
                                 uint64_t deadline);
 
+/* The type of the elements of an allreduce. */
 typedef enum lull_type {
     LULL_INT32,
     LULL_UINT32,
@@ -232,7 +295,10 @@ typedef enum lull_type {
     LULL_DOUBLE
 } lull_type;
 
-/* Integers wrap. The last three take integers only. A NaN is the minimum and the maximum. */
+/*
+ * The operation of an allreduce. Integer arithmetic wraps on overflow. LULL_AND, LULL_OR and
+ * LULL_XOR accept only integers. If any operand is a NaN, so are the minimum and the maximum.
+ */
 typedef enum lull_reduction {
     LULL_SUM,
     LULL_PRODUCT,
@@ -244,71 +310,91 @@ typedef enum lull_reduction {
 } lull_reduction;
 
 /*
- * Combines the ranks' arrays of `count` elements, element by element. Every rank gets the same
- * bits, and so does every run that places the ranks on hosts alike. `input` may be `output`.
+ * Combines all ranks' `input` arrays of `count` elements, element by element, and stores the result
+ * in every rank's `output`, which may be the same array as `input`. Every rank gets identical bits,
+ * and so does every run that distributes the ranks over hosts in the same way. One thread of the
+ * rank at a time may call it, and a callback gets -EDEADLK.
  */
 LULL_API int lull_job_allreduce(lull_job *job, const void *input, void *output, size_t count,
                                 lull_type type, lull_reduction reduction, uint64_t deadline);
 
 /*
- * Returns once every rank has called it, every message has been handled and every access has
- * completed: those begun before the calls, and those that their callbacks began in turn.
+ * Returns once every rank has called it, every message has been handled, and every access has
+ * completed. That covers the operations that were started before the calls, and any that their
+ * callbacks started in turn. One thread of the rank at a time may call it, and a callback gets
+ * -EDEADLK.
  */
 LULL_API int lull_job_quiesce(lull_job *job, uint64_t deadline);
 
 /*
- * Quiesces, then frees the job and its engine, even on an error other than -EDEADLK and -EBUSY. No
- * other thread may be using either, the progress thread aside. It first completes a barrier at
- * which the rank has arrived, or a lull_job_quiesce() that has timed out. If it fails, so does the
- * job on the other ranks.
+ * Quiesces the job, and then frees the job and its engine. It frees them even if it returns an
+ * error, unless that is -EDEADLK or -EBUSY. It first completes a barrier at which the rank has
+ * arrived, or a lull_job_quiesce() that has timed out. If the call fails, the job fails on the
+ * other ranks too.
+ *
+ * No other thread may be using the job or its engine, except for the engine's progress thread. A
+ * callback gets -EDEADLK.
  */
 LULL_API int lull_job_leave(lull_job *job, uint64_t deadline);
 
 /* ---- Failures ---- */
 
 /*
- * Returns 0, or why the job has failed, with a sentence; `rank`, unless NULL, then gets the rank to
- * blame. A failure is found during progress, and is final: all that is left is lull_job_leave().
+ * Returns 0 if the job has not failed. Otherwise it returns the error, sets the error message, and
+ * stores the rank that caused the failure in `rank`, unless that is NULL. A failure is detected
+ * during progress, and is permanent: the only useful call that remains is lull_job_leave().
  *
- *   -ECONNRESET    the rank died, or left without the others
- *   -ECONNABORTED  it called lull_job_abort()
- *   -EHOSTUNREACH  its host was silent for the silence timeout
- *   -EPROTO        it sent a malformed packet, or made a different collective call
- *   -EIO           its network failed, or it had no memory for its traffic there
+ *   -ECONNRESET    The rank died, or left without the others.
+ *   -ECONNABORTED  The rank called lull_job_abort().
+ *   -EHOSTUNREACH  The rank's host did not answer within the silence timeout.
+ *   -EPROTO        The rank sent a malformed packet, or made a different collective call.
+ *   -EIO           The rank's network failed, or it had no memory for network traffic.
  *
- * Any thread; callbacks may.
+ * Any thread may call it, and so may a callback.
  */
 LULL_API int lull_job_status(const lull_job *job, int *rank);
 
 /*
- * Ends the whole job: tells the other ranks, has the launcher end them, and exits with `status`,
- * or with 1 unless that is from 1 to 255. It flushes stdout and stderr, and runs no exit
- * handlers. Any thread; callbacks may.
+ * Ends the whole job. It notifies the other ranks, asks the launcher to terminate them, and exits
+ * with `status`, or with 1 if `status` is not between 1 and 255. It flushes stdout and stderr, and
+ * runs no exit handlers. Any thread may call it, and so may a callback.
  */
 LULL_API __attribute__((noreturn)) void lull_job_abort(lull_job *job, int status);
 
 /* ---- Rails ---- */
 
 /*
- * The network devices that this rank uses, numbered from 0: none in a job on one host. Any thread
- * may call these four, and so may callbacks.
+ * Returns the number of rails, which are the network devices that this rank uses. They are numbered
+ * from 0, and a job on one host has none. Any thread may call it, and so may a callback.
  */
 LULL_API int lull_job_rail_count(const lull_job *job);
 
-/* The device and its provider, as "eth0 (tcp;ofi_rxm)", or NULL if there is no such rail. */
+/*
+ * Returns the rail's device and provider, such as "eth0 (tcp;ofi_rxm)", or NULL if there is no such
+ * rail. Any thread may call it, and so may a callback.
+ */
 LULL_API const char *lull_job_rail_name(const lull_job *job, int rail);
 
-/* Bytes include lull's headers, not the provider's. A put or a get counts at its caller alone. */
+/*
+ * The counters of a rail. Byte counts include lull's headers, but not the provider's. A put or a
+ * get is counted only at the rank that makes it.
+ */
 typedef enum lull_rail_counter {
     LULL_RAIL_SENT_BYTES,
     LULL_RAIL_RECEIVED_BYTES,
-    LULL_RAIL_SENDS /* operations given to the provider; small messages may share one */
+    LULL_RAIL_SENDS /* Operations posted to the provider. Small messages may share one. */
 } lull_rail_counter;
 
-/* Since the join. 0 for an unknown rail or counter. */
+/*
+ * Returns the counter's total since the join, or 0 for an unknown rail or counter. Any thread may
+ * call it, and so may a callback.
+ */
 LULL_API uint64_t lull_rail_counter_read(const lull_job *job, int rail, lull_rail_counter counter);
 
-/* A name such as "sent_bytes", or NULL past the last counter. */
+/*
+ * Returns the counter's name, such as "sent_bytes", or NULL for a value past the last counter. Any
+ * thread may call it, and so may a callback.
+ */
 LULL_API const char *lull_rail_counter_name(lull_rail_counter counter);
 
 #ifdef __cplusplus

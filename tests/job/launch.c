@@ -63,8 +63,7 @@ static void become_rank(void *arg)
     }
 }
 
-/* Under mpirun the ranks share the file in TEST_COUNTERS_FILE, and each job takes the next part of
- * it. */
+/* Under mpirun the counters are in the file TEST_COUNTERS_FILE. Each job takes the next few. */
 static void allocate_counters(void)
 {
     static atomic_uint *all;

@@ -138,8 +138,8 @@ void lull_intra_node_arrive(struct lull_intra_node *intra, const struct lull_pha
                         &arrival)) {
         lull_doorbell_notify(node, &intra->shared->arrival_subscribers);
     }
-    lull_arrivals_arrive(intra->shared->rows, &intra->home_row,
-                         (unsigned)sched_getcpu() % CPU_ROWS, intra->phase_number);
+    lull_arrivals_arrive(intra->shared->rows, &intra->home_row, (unsigned)sched_getcpu() % CPU_ROWS,
+                         intra->phase_number);
 }
 
 static uint32_t root_shortfall(const struct lull_intra_node *intra)

@@ -1,5 +1,5 @@
 /*
- * A rank's queue: src/job/transport/shm/ring.h and shm.c, with the doorbells of src/node/doorbell.c.
+ * A rank's queue: src/job/transport/shm/ring.h and shm.c, with src/node/doorbell.c.
  *
  * SENDERS ranks each send MESSAGES messages through two slots, and sleep when there is no room.
  * With BYTES, a message may also take up to half of a ring of four lines, which the receiver may
@@ -84,7 +84,11 @@ inline reserve()
           if /* lull_ring_refresh_freed() */
           :: atomic { freed == cached; cached = 0; break }
           :: atomic { freed != cached; start = freed };
-             atomic { freed_cached = (freed_cached == cached -> start : freed_cached); cached = 0; start = 0 }
+             atomic {
+                 freed_cached = (freed_cached == cached -> start : freed_cached);
+                 cached = 0;
+                 start = 0
+             }
           fi
        fi
     od
@@ -268,7 +272,7 @@ active [RECEIVERS - 1] proctype poller()
     do
     :: TAKE;
        receive();
-       doorbells = doorbells | RECEIVER; /* lull_watch_announce() */
+       doorbells = doorbells | RECEIVER; /* a pass that found work wakes the leader */
 #ifdef ONE_BATCH
        break
 #endif

@@ -1,3 +1,4 @@
+/* Times the two methods of copying into a ring, and copies with the faster one. */
 #include "job/transport/shm/copy.h"
 
 #include "clock/clock.h"
@@ -5,22 +6,25 @@
 
 enum {
     BYTES_PER_TRIAL = 2 * 1024 * 1024,
-    MOST_TRIAL_BYTES = 8192,
-    /* An interrupt can decide one trial, so it takes two to change a settled choice. */
-    MOST_VOTES = 3
+    MAX_TRIAL_BYTES = 8192,
+    /* An interrupt can distort one trial, so it takes two to change an established choice. */
+    MAX_VOTES = 3
 };
 
 bool lull_copier_bypasses(const struct lull_copier *copier)
 {
-    return atomic_load_explicit(&copier->votes, memory_order_relaxed) > MOST_VOTES / 2;
+    return atomic_load_explicit(&copier->votes, memory_order_relaxed) > MAX_VOTES / 2;
 }
 
 void lull_copier_vote(struct lull_copier *copier, uint64_t plain_ticks, uint64_t bypassing_ticks)
 {
     unsigned votes = atomic_load_explicit(&copier->votes, memory_order_relaxed);
-    /* It must win clearly, since the receiver then reads from memory, which these do not show. */
+    /*
+     * Bypassing must be 1.5 times as fast to win. It makes the receiver read from memory, and the
+     * sender's timing does not include that cost.
+     */
     if (plain_ticks / 3 > bypassing_ticks / 2) {
-        votes += votes < MOST_VOTES;
+        votes += votes < MAX_VOTES;
     } else {
         votes -= votes > 0;
     }
@@ -33,8 +37,8 @@ static uint64_t ticks_after_stores(void)
     return lull_ticks_ordered();
 }
 
-/* Copies `size` bytes in one way and the next `size` in the other. */
-static void hold_trial(struct lull_copier *copier, char *to, const char *from, size_t size)
+/* Copies `size` bytes with one method and the next `size` with the other, and records a vote. */
+static void run_trial(struct lull_copier *copier, char *to, const char *from, size_t size)
 {
     uint64_t start = ticks_after_stores();
     lull_copy_bypassing(to, from, size);
@@ -45,32 +49,34 @@ static void hold_trial(struct lull_copier *copier, char *to, const char *from, s
 
 static void copy(struct lull_copier *copier, char *to, const char *from, size_t size)
 {
-    size_t tried = 0;
-    size_t until_trial = atomic_load_explicit(&copier->until_trial, memory_order_relaxed);
-    if (size >= until_trial) {
-        tried = 2 * lull_min(size / 2, MOST_TRIAL_BYTES);
-        hold_trial(copier, to, from, tried / 2);
+    size_t trial_bytes = 0;
+    size_t bytes_until_trial =
+        atomic_load_explicit(&copier->bytes_until_trial, memory_order_relaxed);
+    if (size >= bytes_until_trial) {
+        trial_bytes = 2 * lull_min(size / 2, MAX_TRIAL_BYTES);
+        run_trial(copier, to, from, trial_bytes / 2);
     }
-    atomic_store_explicit(&copier->until_trial, tried != 0 ? BYTES_PER_TRIAL : until_trial - size,
+    atomic_store_explicit(&copier->bytes_until_trial,
+                          trial_bytes != 0 ? BYTES_PER_TRIAL : bytes_until_trial - size,
                           memory_order_relaxed);
-    if (size - tried >= LULL_LEAST_BYPASS_BYTES && lull_copier_bypasses(copier)) {
-        lull_copy_bypassing(to + tried, from + tried, size - tried);
+    if (size - trial_bytes >= LULL_MIN_BYPASS_BYTES && lull_copier_bypasses(copier)) {
+        lull_copy_bypassing(to + trial_bytes, from + trial_bytes, size - trial_bytes);
     } else {
-        memcpy(to + tried, from + tried, size - tried);
+        memcpy(to + trial_bytes, from + trial_bytes, size - trial_bytes);
     }
 }
 
-void lull_copier_take(struct lull_copier *copier, struct lull_cursor *cursor, char *to, size_t size)
+void lull_copier_copy(struct lull_copier *copier, struct lull_cursor *cursor, char *to, size_t size)
 {
     while (size > 0) {
-        size_t step = size;
-        const char *from = lull_cursor_advance(cursor, &step);
-        if (LULL_CAN_BYPASS && step >= LULL_LEAST_BYPASS_BYTES) {
-            copy(copier, to, from, step);
+        size_t length = size;
+        const char *from = lull_cursor_advance(cursor, &length);
+        if (LULL_CAN_BYPASS && length >= LULL_MIN_BYPASS_BYTES) {
+            copy(copier, to, from, length);
         } else {
-            memcpy(to, from, step);
+            memcpy(to, from, length);
         }
-        to += step;
-        size -= step;
+        to += length;
+        size -= length;
     }
 }

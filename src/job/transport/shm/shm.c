@@ -81,10 +81,10 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
     struct lull_slot *slot = lull_ring_acquire_slot(ring, shape, lull_position_slots(start));
     uint32_t offset = ((uint32_t)end - span) & (shape.bytes - 1);
     char *to = is_indirect ? lull_ring_bytes(ring, shape) + offset : slot->bytes;
-    if (size < LULL_LEAST_BYPASS_BYTES) {
+    if (size < LULL_MIN_BYPASS_BYTES) {
         lull_cursor_copy(&packet->cursor, to, size);
     } else {
-        lull_copier_take(&shm->copiers[member_of(shm, rank)], &packet->cursor, to, size);
+        lull_copier_copy(&shm->copiers[member_of(shm, rank)], &packet->cursor, to, size);
     }
     lull_slot_set_header(slot, packet->header);
     if (is_indirect) {

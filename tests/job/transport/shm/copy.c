@@ -1,4 +1,4 @@
-/* The two ways of copying into a queue, and the choice between them. */
+/* The two methods of copying into a ring, and the choice between them. */
 #include "job/transport/shm/copy.h"
 #include "support/support.h"
 #include "sys/bypass.h"
@@ -18,23 +18,23 @@ static void vote(struct lull_copier *copier, bool for_bypassing)
     lull_copier_vote(copier, for_bypassing ? 4000 : 1000, 1000);
 }
 
-static void one_odd_trial_changes_no_settled_choice_and_two_do(void **state)
+static void it_takes_two_trials_to_change_an_established_choice(void **state)
 {
     (void)state;
     struct lull_copier copier = {0};
     for (int round = 0; round < 4; round++) {
-        bool settled = round % 2 != 0;
+        bool established = round % 2 != 0;
         for (int trial = 0; trial < 100; trial++) {
-            vote(&copier, settled);
+            vote(&copier, established);
         }
-        vote(&copier, !settled);
-        assert_int_equal(lull_copier_bypasses(&copier), settled);
-        vote(&copier, !settled);
-        assert_int_equal(lull_copier_bypasses(&copier), !settled);
+        vote(&copier, !established);
+        assert_int_equal(lull_copier_bypasses(&copier), established);
+        vote(&copier, !established);
+        assert_int_equal(lull_copier_bypasses(&copier), !established);
     }
 }
 
-static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
+static void either_method_copies_the_pieces_and_touches_nothing_else(void **state)
 {
     (void)state;
     static char source[MAX_PIECE_BYTES + MARGIN];
@@ -45,7 +45,7 @@ static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
         source[index] = (char)test_random(&random);
     }
     for (int index = 0; index < CASES; index++) {
-        struct lull_copier copier = {.until_trial =
+        struct lull_copier copier = {.bytes_until_trial =
                                          test_below(&random, 2 * (size_t)MAX_PIECE_BYTES)};
         for (int trial = 0; trial < 3; trial++) {
             vote(&copier, index % 2 != 0);
@@ -61,11 +61,11 @@ static void either_way_copies_the_pieces_and_touches_nothing_else(void **state)
             memcpy(expected + start + size, pieces[piece].iov_base, length);
             size += length;
         }
-        /* In two parts, as a message that is larger than a packet. */
+        /* Copy in two fragments, as for a message that is larger than a packet. */
         struct lull_cursor cursor = {.next = pieces};
         size_t first = test_below(&random, size + 1);
-        lull_copier_take(&copier, &cursor, target + start, first);
-        lull_copier_take(&copier, &cursor, target + start + first, size - first);
+        lull_copier_copy(&copier, &cursor, target + start, first);
+        lull_copier_copy(&copier, &cursor, target + start + first, size - first);
         assert_true(memcmp(target, expected, sizeof target) == 0);
     }
 }
@@ -74,11 +74,11 @@ static struct {
     LULL_OWN_LINE char line[LULL_LINE_BYTES];
     LULL_OWN_LINE atomic_uint turn;
     bool is_last;
-} table;
+} shared;
 
 static bool is_turn(void *turn)
 {
-    return atomic_load_explicit(&table.turn, memory_order_acquire) == *(unsigned *)turn;
+    return atomic_load_explicit(&shared.turn, memory_order_acquire) == *(unsigned *)turn;
 }
 
 static void check_and_refill(void *arg, unsigned index)
@@ -89,11 +89,11 @@ static void check_and_refill(void *arg, unsigned index)
     bool is_last = false;
     for (unsigned turn = index; !is_last; turn += 2) {
         CHECK(lull_poll_until(is_turn, &turn, LULL_FOREVER) == 0);
-        CHECK(table.line[0] == (char)turn && table.line[sizeof line - 1] == (char)turn);
-        is_last = table.is_last = table.is_last || !test_budget_left(&budget);
+        CHECK(shared.line[0] == (char)turn && shared.line[sizeof line - 1] == (char)turn);
+        is_last = shared.is_last = shared.is_last || !test_budget_left(&budget);
         memset(line, (char)(turn + 1), sizeof line);
-        lull_copy_bypassing(table.line, line, sizeof line);
-        atomic_store_explicit(&table.turn, turn + 1, memory_order_release);
+        lull_copy_bypassing(shared.line, line, sizeof line);
+        atomic_store_explicit(&shared.turn, turn + 1, memory_order_release);
     }
 }
 
@@ -106,8 +106,8 @@ static void a_release_store_publishes_bytes_that_bypass_the_caches(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(one_odd_trial_changes_no_settled_choice_and_two_do),
-        cmocka_unit_test(either_way_copies_the_pieces_and_touches_nothing_else),
+        cmocka_unit_test(it_takes_two_trials_to_change_an_established_choice),
+        cmocka_unit_test(either_method_copies_the_pieces_and_touches_nothing_else),
         cmocka_unit_test(a_release_store_publishes_bytes_that_bypass_the_caches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
