@@ -1,4 +1,4 @@
-# Builds lull's own sources once more, on the machine in shim/, with the checks that drive them.
+# Builds lull's sources again, for the simulated machine in shim/, with the checks that run them.
 
 include(CheckLanguage)
 check_language(CXX)

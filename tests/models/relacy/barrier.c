@@ -1,6 +1,9 @@
-/* src/sync/barrier.c and tree.h: five parties, so two levels, and a destroy while others leave. */
+/*
+ * Checks src/sync/barrier.c and tree.h. Five parties make a tree of two levels, and one party
+ * destroys the barrier while the others are still returning.
+ */
 #include "check.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <lull/barrier.h>
 
@@ -33,7 +36,7 @@ static void read_work(int phase)
     }
 }
 
-static void pass(unsigned party, uint64_t deadline)
+static void run_phases(unsigned party, uint64_t deadline)
 {
     for (int phase = 0; phase < PHASES; phase++) {
         work[phase][party] = 1;
@@ -46,23 +49,23 @@ static void pass(unsigned party, uint64_t deadline)
     }
 }
 
-static void pass_and_destroy(void)
+static void wait_and_destroy(void)
 {
-    pass(0, LULL_FOREVER);
+    run_phases(0, LULL_FOREVER);
     lull_barrier_destroy(barrier);
 }
 
-static void pass_patiently(void)
+static void wait_forever(void)
 {
-    pass(1, LULL_FOREVER);
+    run_phases(1, LULL_FOREVER);
 }
 
-static void pass_impatiently(void)
+static void wait_with_timeout(void)
 {
-    pass(2, lull_now() + LULL_MS);
+    run_phases(2, lull_now() + LULL_MS);
 }
 
-static void pass_for_two(void)
+static void act_for_two_parties(void)
 {
     for (int phase = 0; phase < PHASES; phase++) {
         for (unsigned party = 3; party < PARTIES; party++) {
@@ -78,7 +81,7 @@ static void pass_for_two(void)
 
 const struct check barrier_checks[] = {
     {"barrier/destroy",
-     {begin, {pass_and_destroy, pass_patiently, pass_impatiently, pass_for_two}, end},
+     {begin, {wait_and_destroy, wait_forever, wait_with_timeout, act_for_two_parties}, end},
      30000,
      {{"lull_tree_is_complete", "arrivals", MACHINE_RACE},
       {"leave", "state", MACHINE_RACE},

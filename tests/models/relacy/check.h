@@ -1,4 +1,4 @@
-/* A check is a small program over lull's real source, and the mutants of it that must fail. */
+/* A check is a small program that uses lull's real source, with the mutants that must fail it. */
 #ifndef LULL_TESTS_CHECK_H
 #define LULL_TESTS_CHECK_H
 
@@ -10,8 +10,9 @@ enum {
 };
 
 /*
- * In `function`, each atomic operation whose object contains `text` becomes relaxed, and each call
- * of a fence that does is dropped.
+ * In `function`, each atomic operation whose object's expression contains `text` becomes relaxed,
+ * and each call of a fence whose name contains `text` is dropped. `verdict` is the expected
+ * failure.
  */
 struct mutant {
     const char *function;

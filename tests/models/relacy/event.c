@@ -1,20 +1,23 @@
-/* src/sync/event.c, waiter.c, idle.c and eventcount.c, through the public calls. */
+/*
+ * Checks src/sync/event.c and waiter.c, and src/wait/idle.c and eventcount.c, through the public
+ * calls.
+ */
 #include "check.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 #include "tokens.h"
 
 #include <lull/wait.h>
 
 #include <stdlib.h>
 
-struct letter {
+struct message {
     atomic_bool sent;
     int text;
 };
 
 static struct {
     lull_event event;
-    struct letter letters[2];
+    struct message messages[2];
     atomic_int tokens;
 } * shared;
 
@@ -31,42 +34,42 @@ static void end(void)
 
 static bool is_sent(void *arg)
 {
-    struct letter *letter = arg;
-    return atomic_load_explicit(&letter->sent, memory_order_acquire);
+    struct message *message = arg;
+    return atomic_load_explicit(&message->sent, memory_order_acquire);
 }
 
-static void send_letter(struct letter *letter)
+static void send_message(struct message *message)
 {
-    letter->text = 1;
-    atomic_store_explicit(&letter->sent, true, memory_order_release);
+    message->text = 1;
+    atomic_store_explicit(&message->sent, true, memory_order_release);
     lull_event_notify(&shared->event);
 }
 
-static void read_letter(struct letter *letter)
+static void read_message(struct message *message)
 {
-    MACHINE_ASSERT(lull_event_wait(&shared->event, is_sent, letter, LULL_FOREVER) == 0);
-    MACHINE_ASSERT(letter->text == 1);
+    MACHINE_ASSERT(lull_event_wait(&shared->event, is_sent, message, LULL_FOREVER) == 0);
+    MACHINE_ASSERT(message->text == 1);
 }
 
 static void send_first(void)
 {
-    send_letter(&shared->letters[0]);
+    send_message(&shared->messages[0]);
 }
 
 static void send_second(void)
 {
-    send_letter(&shared->letters[1]);
+    send_message(&shared->messages[1]);
 }
 
 static void read_both(void)
 {
-    read_letter(&shared->letters[0]);
-    read_letter(&shared->letters[1]);
+    read_message(&shared->messages[0]);
+    read_message(&shared->messages[1]);
 }
 
 static void read_second(void)
 {
-    read_letter(&shared->letters[1]);
+    read_message(&shared->messages[1]);
 }
 
 static void give_token(void)
@@ -87,7 +90,7 @@ static void consume(void)
                    0);
 }
 
-/* A waiter that times out must not take with it a wake-up that was meant for anyone. */
+/* A waiter that times out must not take a wake-up away from the others. */
 static void borrow(void)
 {
     if (lull_event_wait(&shared->event, tokens_take, &shared->tokens, lull_now() + LULL_MS) == 0) {
@@ -95,13 +98,13 @@ static void borrow(void)
     }
 }
 
-/* A loop on the public waiter, which serves two tokens and awaits the first letter. */
+/* A loop on the public waiter, which consumes two tokens and waits for the first message. */
 static void serve(void)
 {
     lull_waiter waiter;
     int served = 0;
     lull_waiter_begin(&waiter, &shared->event, LULL_FOREVER);
-    while (served < 2 || !is_sent(&shared->letters[0])) {
+    while (served < 2 || !is_sent(&shared->messages[0])) {
         if (tokens_take(&shared->tokens)) {
             served++;
             lull_waiter_progress(&waiter);
@@ -110,7 +113,7 @@ static void serve(void)
         }
     }
     lull_waiter_end(&waiter);
-    MACHINE_ASSERT(shared->letters[0].text == 1);
+    MACHINE_ASSERT(shared->messages[0].text == 1);
 }
 
 const struct check event_checks[] = {

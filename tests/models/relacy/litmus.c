@@ -1,4 +1,7 @@
-/* Tests of the machine itself: it must forbid what C11 forbids, and show what Arm would do. */
+/*
+ * Litmus tests of the simulated machine itself. It must forbid what C11 forbids, and must exhibit
+ * the reorderings that an Arm CPU can make.
+ */
 #include "check.h"
 
 #include <stdlib.h>
@@ -71,7 +74,7 @@ static void read_data(void)
 {
     MACHINE_ASSERT(own++ == 0);
     own++;
-    /* This fence comes after the writer's, and that must not stand in for the acquire. */
+    /* This fence comes after the writer's, but that must not make the acquire unnecessary. */
     while (!has_fenced) {
         machine_yield();
     }

@@ -14,9 +14,9 @@
 #include <string.h>
 
 enum {
-    /* A mutant stops at its first failure, so this costs nothing, and no seed lets one through. */
+    /* A mutant stops at its first failure, so extra runs are free, and no seed misses it. */
     MUTANT_RUNS_FACTOR = 50,
-    MOST_OTHER_FAULTS = 200
+    MAX_OTHER_FAULTS = 200
 };
 
 static const struct check *const lists[] = {litmus_checks, event_checks,     barrier_checks,
@@ -54,7 +54,7 @@ static void before(void)
     running->program.before();
 }
 
-/* Returns whether the verdict is the mutant's. */
+/* Returns whether the verdict is the expected one. */
 static bool run(const struct check *check, struct mutant mutant)
 {
     running = check;
@@ -69,36 +69,36 @@ static bool run(const struct check *check, struct mutant mutant)
     uint64_t first = (uint32_t)(setting("TEST_SEED") * 100000007);
     uint64_t last = first;
     enum machine_verdict verdict = machine_run(&program, &last, runs, must_pass);
-    /* One break can show in several ways, and the seed decides which comes first. */
-    for (int other = 0; other < MOST_OTHER_FAULTS && !must_pass && verdict != mutant.verdict &&
+    /* One mutation can fail in several ways, and the seed decides which comes first. */
+    for (int other = 0; other < MAX_OTHER_FAULTS && !must_pass && verdict != mutant.verdict &&
                         verdict != MACHINE_PASSED;
          other++) {
         last++;
         verdict = machine_run(&program, &last, runs, false);
     }
 
-    bool right = verdict == mutant.verdict && mutant_matched;
-    printf("%-6s %s", right ? "ok" : "FAILED", check->name);
+    bool as_expected = verdict == mutant.verdict && mutant_matched;
+    printf("%-6s %s", as_expected ? "ok" : "FAILED", check->name);
     if (mutant.function != NULL) {
         printf(", with `%s` broken in %s()", mutant.text, mutant.function);
     }
     printf(": %s in %" PRIu64 " runs", verdicts[verdict], last - first + 1);
     if (!mutant_matched) {
         printf("; no such operation ran");
-    } else if (!right) {
+    } else if (!as_expected) {
         printf("; expected %s", verdicts[mutant.verdict]);
     }
     printf("\n");
-    return fflush(stdout) == 0 && right;
+    return fflush(stdout) == 0 && as_expected;
 }
 
 static bool run_with_mutants(const struct check *check)
 {
-    bool right = run(check, (struct mutant){0});
+    bool as_expected = run(check, (struct mutant){0});
     for (int index = 0; index < MAX_MUTANTS && check->mutants[index].function != NULL; index++) {
-        right &= run(check, check->mutants[index]);
+        as_expected &= run(check, check->mutants[index]);
     }
-    return right;
+    return as_expected;
 }
 
 int main(int argc, char **argv)
@@ -107,11 +107,12 @@ int main(int argc, char **argv)
         (void)fprintf(stderr, "usage: %s PREFIX [FUNCTION TEXT]\n", argv[0]);
         return 2;
     }
-    bool right = true;
+    bool as_expected = true;
     for (size_t list = 0; list < sizeof lists / sizeof(void *); list++) {
         for (const struct check *check = lists[list]; check->name != NULL; check++) {
             if (strncmp(check->name, argv[1], strlen(argv[1])) == 0) {
-                right &= argc == 4 ? run(check, (struct mutant){argv[2], argv[3], MACHINE_PASSED})
+                as_expected &= argc == 4
+                                   ? run(check, (struct mutant){argv[2], argv[3], MACHINE_PASSED})
                                    : run_with_mutants(check);
             }
         }
@@ -120,5 +121,5 @@ int main(int argc, char **argv)
         (void)fprintf(stderr, "no check's name starts with \"%s\"\n", argv[1]);
         return 2;
     }
-    return right ? 0 : 1;
+    return as_expected ? 0 : 1;
 }

@@ -1,4 +1,4 @@
-/* Tokens that any one waiter may take. They order nothing, so that only lull's own fences do. */
+/* Tokens that any one waiter may take. They are relaxed, so only lull's fences order anything. */
 #ifndef LULL_TESTS_TOKENS_H
 #define LULL_TESTS_TOKENS_H
 

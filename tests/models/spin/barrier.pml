@@ -1,19 +1,19 @@
 /*
- * The barrier: src/sync/barrier.c and tree.h, over eventcount.inc. With a fan-in of 2, three parties
- * make two levels.
+ * A model of src/sync/barrier.c and tree.h, built on eventcount.inc. With a fan-in of 2, three
+ * parties make a tree of two levels.
  *
- * In each phase a party calls lull_barrier_wait(), or arrives first; it may test, and its waits may
- * time out. SPLIT is the set of parties that do more than wait for ever. The first party to
- * complete the last phase destroys the barrier at once.
+ * In each phase, a party calls lull_barrier_wait(). The parties in the bit set SPLIT may instead
+ * arrive first and then test or wait, and their waits may time out. The first party to complete the
+ * last phase destroys the barrier at once.
  *
- * No party completes a phase before all have arrived, none sleeps for ever, nothing is touched
- * after the free, and the memory is freed once.
+ * It checks that no party completes a phase before all have arrived, that none sleeps for ever,
+ * that nothing is accessed after the free, and that the memory is freed exactly once.
  *
  *     passes: PARTIES=3 PHASES=1 SPLIT=5
  *     passes: PARTIES=2 PHASES=3 SPLIT=3 SIGNALS=1
  *     thorough: PARTIES=3 PHASES=2 SPLIT=7 SIGNALS=1
- *     mutant: PARTIES=2 PHASES=1 SPLIT=3 LATE_SHARE -> freed
- *     mutant: PARTIES=3 PHASES=2 SPLIT=0 EAGER_CLIMB -> arrived
+ *     mutant: PARTIES=2 PHASES=1 SPLIT=3 LATE_REFERENCE -> freed
+ *     mutant: PARTIES=3 PHASES=2 SPLIT=0 EARLY_CLIMB -> arrived
  */
 #include "eventcount.inc"
 
@@ -23,39 +23,39 @@
 #define ROOT_CHILDREN (PARTIES > FAN_IN -> parents(PARTIES) : PARTIES)
 #define LEAF_CHILDREN (PARTIES - _pid / FAN_IN * FAN_IN < FAN_IN -> 1 : FAN_IN)
 
-#define AWAY 0
-#define INSIDE 1
+#define IDLE 0
+#define IN_CALL 1
 #define ARRIVED 2
-#define HEIR 3
+#define ORPHANED 3
 
-Eventcount sleepers;
+Eventcount eventcount;
 byte arrivals[3];
 byte state[PARTIES];
 byte phase[PARTIES];
-byte shares = 1;
+byte references = 1;
 
-/* For the assertions alone. */
+/* These are used only by the assertions. */
 bool destroyed;
 bool freed;
 byte arrived[PHASES + 1];
 byte finished;
 
 #define is_complete(party) (arrivals[ROOT] >= phase[party] * ROOT_CHILDREN)
-#define LOOK atomic { assert(!freed); done = is_complete(_pid) }
+#define POLL atomic { assert(!freed); done = is_complete(_pid) }
 #define IS_SPLIT ((SPLIT & ME) != 0)
 
-inline drop_share()
+inline drop_reference()
 {
-    atomic { assert(!freed); shares--; freed = (shares == 0) }
+    atomic { assert(!freed); references--; freed = (references == 0) }
 }
 
 /* Sets `done` if the arrival completed the phase. */
 inline arrive()
 {
-    atomic { assert(!freed); state[_pid] = INSIDE; phase[_pid]++; arrived[phase[_pid]]++ };
+    atomic { assert(!freed); state[_pid] = IN_CALL; phase[_pid]++; arrived[phase[_pid]]++ };
     atomic {
         arrivals[_pid / FAN_IN]++;
-#ifdef EAGER_CLIMB
+#ifdef EARLY_CLIMB
         done = (arrivals[_pid / FAN_IN] == (phase[_pid] - 1) * LEAF_CHILDREN + 1)
 #else
         done = (arrivals[_pid / FAN_IN] == phase[_pid] * LEAF_CHILDREN)
@@ -67,42 +67,42 @@ inline arrive()
     :: else
     fi;
     if
-    :: done -> wake_sleepers(sleepers, false)
+    :: done -> wake_sleepers(eventcount, false)
     :: else
     fi
 }
 
-/* It is the call's last access, so its assertion stands for those before it too. */
+/* This is the call's last access, so its assertion also covers the earlier ones. */
 inline leave(completed)
 {
-    atomic { assert(!freed); state[_pid] = (completed -> AWAY : ARRIVED) }
+    atomic { assert(!freed); state[_pid] = (completed -> IDLE : ARRIVED) }
 }
 
-inline settle(other)
+inline detach_party(other)
 {
     do
     ::
-#ifndef LATE_SHARE
-       atomic { assert(!freed); shares++ };
+#ifndef LATE_REFERENCE
+       atomic { assert(!freed); references++ };
 #endif
        if
-       :: atomic { state[other] == ARRIVED; state[other] = HEIR };
-#ifdef LATE_SHARE
-          atomic { assert(!freed); shares++ };
+       :: atomic { state[other] == ARRIVED; state[other] = ORPHANED };
+#ifdef LATE_REFERENCE
+          atomic { assert(!freed); references++ };
 #endif
           if
-          :: !is_complete(other) -> shares--
+          :: !is_complete(other) -> references--
           :: else
           fi;
           break
-       :: atomic { state[other] != ARRIVED; done = (state[other] == AWAY) };
-#ifndef LATE_SHARE
-          shares--;
+       :: atomic { state[other] != ARRIVED; done = (state[other] == IDLE) };
+#ifndef LATE_REFERENCE
+          references--;
 #endif
           if
           :: done -> break
-          /* Polling goes round until then. Blocking instead makes an endless poll a deadlock. */
-          :: else -> state[other] != INSIDE
+          /* The code polls here. Blocking instead turns an endless poll into a deadlock. */
+          :: else -> state[other] != IN_CALL
           fi
        fi
     od
@@ -122,22 +122,22 @@ active [PARTIES] proctype party()
        :: arrive(); /* lull_barrier_wait() */
           if
           :: done
-          :: else -> eventcount_wait(sleepers, LOOK, IS_SPLIT)
+          :: else -> eventcount_wait(eventcount, POLL, IS_SPLIT)
           fi;
           leave(done)
        fi;
        do
        :: done -> break
        :: else ->
-          if /* collect_inheritance() */
-          :: atomic { state[_pid] == HEIR; assert(!freed); state[_pid] = INSIDE };
-             drop_share();
+          if /* resume_or_release() */
+          :: atomic { state[_pid] == ORPHANED; assert(!freed); state[_pid] = IN_CALL };
+             drop_reference();
              done = true
-          :: atomic { state[_pid] != HEIR; assert(!freed); state[_pid] = INSIDE };
+          :: atomic { state[_pid] != ORPHANED; assert(!freed); state[_pid] = IN_CALL };
              if
-             :: LOOK /* lull_barrier_test() */
-             :: eventcount_wait(sleepers, LOOK, true)
-             :: eventcount_wait(sleepers, LOOK, false)
+             :: POLL /* lull_barrier_test() */
+             :: eventcount_wait(eventcount, POLL, true)
+             :: eventcount_wait(eventcount, POLL, false)
              fi;
              leave(done)
           fi
@@ -148,10 +148,10 @@ active [PARTIES] proctype party()
     if /* lull_barrier_destroy() */
     :: atomic { !destroyed; destroyed = true; number = 0 };
        do
-       :: number < PARTIES -> settle(number); number++
+       :: number < PARTIES -> detach_party(number); number++
        :: else -> break
        od;
-       drop_share()
+       drop_reference()
     :: destroyed
     fi;
     atomic { finished++; assert(finished < PARTIES || freed) }

@@ -1,24 +1,24 @@
 /*
- * Events: src/sync/event.c, over eventcount.inc. A lost wake-up is a deadlock.
+ * A model of src/sync/event.c, built on eventcount.inc. A lost wake-up shows as a deadlock.
  *
- * LETTERS: two waiters and two notifiers, with lull_event_notify(). A third notifier, in another
+ * MESSAGES: two waiters and two notifiers, with lull_event_notify(). A third notifier, in another
  * process, may be killed in the middle of the call.
  * TOKENS: two waiters each need a token, and a third with a deadline gives back any that it gets.
  * Each token comes with lull_event_notify_one() or lull_event_notify().
  *
- *     passes: LETTERS
+ *     passes: MESSAGES
  *     passes: TOKENS
- *     thorough: LETTERS SIGNALS=2
+ *     thorough: MESSAGES SIGNALS=2
  *     thorough: TOKENS SIGNALS=2
- *     mutant: LETTERS NO_LAST_LOOK -> deadlock
- *     mutant: LETTERS NO_WAKING_BIT -> deadlock
+ *     mutant: MESSAGES NO_RECHECK -> deadlock
+ *     mutant: MESSAGES NO_WAKING_BIT -> deadlock
  *     mutant: TOKENS WAKE_ONE_KEEPS_WORD -> deadlock
  */
 #include "eventcount.inc"
 
-Eventcount sleepers;
+Eventcount eventcount;
 
-#ifdef LETTERS
+#ifdef MESSAGES
 
 bool sent[2];
 
@@ -26,21 +26,21 @@ active [2] proctype waiter()
 {
     byte seen;
     bool done;
-    eventcount_wait(sleepers, done = sent[_pid], false);
-    eventcount_wait(sleepers, done = sent[1], false)
+    eventcount_wait(eventcount, done = sent[_pid], false);
+    eventcount_wait(eventcount, done = sent[1], false)
 }
 
 active [2] proctype notifier()
 {
     byte seen;
     sent[_pid - 2] = true;
-    wake_sleepers(sleepers, false)
+    wake_sleepers(eventcount, false)
 }
 
 active proctype victim()
 {
     byte seen;
-    wake_sleepers(sleepers, true)
+    wake_sleepers(eventcount, true)
 }
 
 #else
@@ -53,10 +53,10 @@ inline give_token()
 {
     tokens++;
     if
-    :: wake_sleepers(sleepers, false)
-    :: eventcount_has_sleepers(sleepers);
+    :: wake_sleepers(eventcount, false)
+    :: eventcount_has_sleepers(eventcount);
        if
-       :: seen -> eventcount_wake_one(sleepers); seen = 0
+       :: seen -> eventcount_wake_one(eventcount); seen = 0
        :: else
        fi
     fi
@@ -66,14 +66,14 @@ active [2] proctype consumer()
 {
     byte seen;
     bool done;
-    eventcount_wait(sleepers, TAKE, false)
+    eventcount_wait(eventcount, TAKE, false)
 }
 
 active proctype borrower()
 {
     byte seen;
     bool done;
-    eventcount_wait(sleepers, TAKE, true);
+    eventcount_wait(eventcount, TAKE, true);
     if
     :: done -> give_token()
     :: else

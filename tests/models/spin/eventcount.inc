@@ -1,20 +1,21 @@
 /*
- * src/wait/eventcount.h and eventcount.c, with the futex under them. Each inline has the name of its
- * function. A process that uses them declares `byte seen`.
+ * A model of src/wait/eventcount.h and eventcount.c, and of the futex under them. Each inline is
+ * named after the function that it models. A process that uses them must declare `byte seen`.
  *
- * Two shortcuts, here and in the models, lose no behaviour. A loop that retries a compare-and-swap
- * is one step, since its failures change nothing. A count that is only compared with an earlier
- * reading is the set of processes whose reading is still current, which keeps the states finite.
+ * This model and those that include it make two simplifications, neither of which loses any
+ * behaviour. A loop that retries a compare-and-swap is one step, because its failures change
+ * nothing. A counter that is only compared with an earlier reading is represented as the set of
+ * processes whose reading is still current, which keeps the state space finite.
  */
 #define ME (1 << _pid)
-#define FLAG 1
+#define EVENTCOUNT_ARMED 1
 #define WAKING 2
 
 typedef Eventcount {
-    byte bits;    /* of the word */
-    byte current; /* the rest of the word */
+    byte bits; /* the word's ARMED and WAKING bits */
+    byte current; /* the word's counter, as the set of processes with a current reading */
     byte count;
-    byte queued   /* in the kernel */
+    byte queued /* the set of processes that are asleep in the kernel */
 }
 
 #define word_is(s, expected) ((s.current & ME) != 0 && s.bits == (expected))
@@ -24,16 +25,16 @@ typedef Eventcount {
 #endif
 byte signals = SIGNALS;
 
-/* The ticket is `seen`. */
+/* Leaves the ticket in `seen`. */
 inline eventcount_enter(s)
 {
     s.count++;
-    atomic { s.bits = s.bits | FLAG; s.current = s.current | ME; seen = s.bits }
+    atomic { s.bits = s.bits | EVENTCOUNT_ARMED; s.current = s.current | ME; seen = s.bits }
 }
 
 /*
- * Whether a sleep will be cut short is decided as it starts. Were that always possible, a lost
- * wake-up would not be a deadlock.
+ * Whether a timeout or a signal will end a sleep is decided when it starts. If that could happen at
+ * any time, a lost wake-up would not show as a deadlock.
  */
 inline eventcount_sleep(s, timed)
 {
@@ -69,14 +70,14 @@ inline eventcount_has_sleepers(s)
 #define WHILE_WAKING WAKING
 #endif
 
-/* A `mortal` waker may be killed before its system call. */
-inline eventcount_wake_all(s, mortal)
+/* If `may_die` is set, the waker may be killed before its system call. */
+inline eventcount_wake_all(s, may_die)
 {
     if
     :: s.bits == 0
     :: atomic { s.bits != 0; s.bits = WHILE_WAKING; s.current = ME };
        if
-       :: mortal
+       :: may_die
        :: s.queued = 0;
           atomic {
               s.bits = (word_is(s, WHILE_WAKING) -> 0 : s.bits);
@@ -86,12 +87,12 @@ inline eventcount_wake_all(s, mortal)
     fi
 }
 
-inline wake_sleepers(s, mortal)
+inline wake_sleepers(s, may_die)
 {
     if
     :: s.count == 0
-    /* The load of the word in lull_eventcount_has_sleepers() is one more failed try. */
-    :: s.count != 0 -> eventcount_wake_all(s, mortal)
+    /* The load in lull_eventcount_has_sleepers() acts as one more failed compare-and-swap. */
+    :: s.count != 0 -> eventcount_wake_all(s, may_die)
     fi
 }
 
@@ -113,31 +114,31 @@ inline eventcount_wake_one(s)
 }
 
 /*
- * `look` sets `done`, and may take what it finds. The policy may spin or park as it likes, and the
- * deadline of a `timed` wait may pass at any step; `done` is then false.
+ * `poll` sets `done`, and may consume what it finds. The policy may spin or sleep at any step. The
+ * deadline of a `timed` wait may pass at any step, and `done` is then false.
  */
-#define eventcount_wait(s, look, timed)                                                              \
-    look;                                                                                          \
+#define eventcount_wait(s, poll, timed)                                                            \
+    poll;                                                                                          \
     do                                                                                             \
     :: done -> break                                                                               \
     :: !done && timed -> break                                                                     \
-    :: !done -> look                                                                               \
+    :: !done -> poll                                                                               \
     :: !done ->                                                                                    \
-       eventcount_enter(s);                                                                          \
-       LAST_LOOK(look);                                                                            \
+       eventcount_enter(s);                                                                        \
+       RECHECK(poll);                                                                              \
        if                                                                                          \
        :: done                                                                                     \
-       :: else -> eventcount_sleep(s, timed)                                                         \
+       :: else -> eventcount_sleep(s, timed)                                                       \
        fi;                                                                                         \
-       eventcount_leave(s);                                                                          \
+       eventcount_leave(s);                                                                        \
        if                                                                                          \
        :: done                                                                                     \
-       :: else -> look                                                                             \
+       :: else -> poll                                                                             \
        fi                                                                                          \
     od
 
-#ifdef NO_LAST_LOOK
-#define LAST_LOOK(look) skip
+#ifdef NO_RECHECK
+#define RECHECK(poll) skip
 #else
-#define LAST_LOOK(look) look
+#define RECHECK(poll) poll
 #endif

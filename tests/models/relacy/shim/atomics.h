@@ -1,11 +1,12 @@
 /*
- * The machine's atomics. Relacy keeps each object's last three stores, picks the one that a load
- * reads, and tracks what happens before what. Part of machine.cpp.
+ * The simulated machine's atomics; a part of machine.cpp. Relacy keeps each object's last three
+ * stores, picks the one that a load reads, and tracks the happens-before relation.
  *
- * Its own seq_cst fence differs from the standard's in two ways. It makes each fence happen before
- * the next, which would hide a missing release or acquire, and it ignores seq_cst loads and stores,
- * which would fail a fence that is paired with one. So a seq_cst fence here is Relacy's acq_rel
- * fence, and the seq_cst order only limits how old a store a load may read. litmus.c tests both.
+ * Relacy's own seq_cst fence differs from the standard's in two ways. It makes each fence happen
+ * before the next, which would hide a missing release or acquire. It also ignores seq_cst loads and
+ * stores, which would wrongly fail a fence that is paired with one. So a seq_cst fence here is
+ * Relacy's acq_rel fence, and the seq_cst order only limits how old a store a load may read.
+ * litmus.c tests both points.
  */
 #ifndef LULL_TESTS_ATOMICS_H
 #define LULL_TESTS_ATOMICS_H
@@ -16,19 +17,19 @@ namespace atomics
 {
 
 constexpr size_t history = rl::atomic_history_size;
-constexpr size_t most_objects = 1024;
-constexpr size_t most_fences = 1U << 16;
+constexpr size_t max_objects = 1024;
+constexpr size_t max_fences = 1U << 16;
 constexpr uint64_t never = UINT64_MAX;
 
 struct object {
     uint64_t key;
     rl::atomic_data_impl<MACHINE_THREADS> data;
     uint64_t values[history];
-    uint64_t ordered_at[history]; /* the place of the first seq_cst access to each store */
+    uint64_t ordered_at[history]; /* the position of each store's first seq_cst access */
 };
 
-/* A place in the seq_cst order, and all that happens before a fence up to there. */
-struct place {
+/* A position in the seq_cst order, and everything that happens before a fence up to there. */
+struct sc_position {
     uint64_t number;
     rl::timestamp_t fenced[MACHINE_THREADS];
 };
@@ -36,14 +37,14 @@ struct place {
 struct fence {
     rl::thread_id_t thread;
     rl::timestamp_t time;
-    place at;
+    sc_position at;
 };
 
-inline object objects[most_objects]; /* NOLINT(cert-err58-cpp): it does not throw */
+inline object objects[max_objects]; /* NOLINT(cert-err58-cpp): it does not throw */
 inline size_t object_count;
-inline object *table[2 * most_objects];
-inline place latest;
-inline fence fences[most_fences];
+inline object *table[2 * max_objects];
+inline sc_position latest;
+inline fence fences[max_fences];
 inline size_t fence_count;
 inline threads::thread *started[MACHINE_THREADS];
 inline bool fenced_everywhere;
@@ -60,7 +61,7 @@ inline void reset()
 
 inline void fence_in(threads::thread &thread)
 {
-    RL_ASSERT_IMPL(fence_count < most_fences, rl::test_result_livelock, "", RL_INFO);
+    RL_ASSERT_IMPL(fence_count < max_fences, rl::test_result_livelock, "", RL_INFO);
     thread.own_acq_rel_order_++;
     thread.atomic_thread_fence_acq_rel();
     latest.number++;
@@ -78,8 +79,8 @@ inline void start()
     }
 }
 
-/* The place of the last fence that happens before the thread's next step. */
-inline place last_fence_before(const threads::thread &thread)
+/* Returns the position of the last fence that happens before the thread's next step. */
+inline sc_position last_fence_before(const threads::thread &thread)
 {
     for (size_t index = fence_count; index-- > 0;) {
         if (fences[index].time <= thread.acq_rel_order_[fences[index].thread]) {
@@ -94,7 +95,7 @@ inline rl::thread_info_base &self()
     return threads::current();
 }
 
-/* Real memory holds only an object's first value, so a global starts each run afresh. */
+/* Real memory holds only an object's initial value, so each run finds the globals reset. */
 inline object &find(const volatile void *address, size_t size)
 {
     uint64_t const key = threads::to_shared(reinterpret_cast<uintptr_t>(address));
@@ -103,18 +104,18 @@ inline object &find(const volatile void *address, size_t size)
         slot = (slot + 1) % std::size(table);
     }
     if (table[slot] == nullptr) {
-        RL_ASSERT(object_count < most_objects);
-        object *fresh = new (&objects[object_count++]) object();
-        unsigned const index = self().atomic_init(&fresh->data);
-        std::fill_n(fresh->data.history_[index].first_seen_order_, MACHINE_THREADS, never);
-        memcpy(&fresh->values[index], const_cast<const void *>(address), size);
-        fresh->key = key;
-        table[slot] = fresh;
+        RL_ASSERT(object_count < max_objects);
+        object *created = new (&objects[object_count++]) object();
+        unsigned const index = self().atomic_init(&created->data);
+        std::fill_n(created->data.history_[index].first_seen_order_, MACHINE_THREADS, never);
+        memcpy(&created->values[index], const_cast<const void *>(address), size);
+        created->key = key;
+        table[slot] = created;
     }
     return *table[slot];
 }
 
-inline object &reach(machine_atomic at, const void *caller)
+inline object &begin_access(machine_atomic at, const void *caller)
 {
     machine_step();
     machine_access(at.address, 1, 1, false, caller);
@@ -126,12 +127,12 @@ inline uint64_t newest(const object &found)
     return threads::to_own(found.values[found.data.current_index_ % history]);
 }
 
-inline uint64_t cut(uint64_t value, size_t size)
+inline uint64_t truncate_to(uint64_t value, size_t size)
 {
     return size < sizeof value ? value & ((UINT64_C(1) << 8 * size) - 1) : value;
 }
 
-inline uint64_t note_read(object &found, unsigned index, machine_order order)
+inline uint64_t record_read(object &found, unsigned index, machine_order order)
 {
     if (order == MACHINE_SEQ_CST) {
         found.ordered_at[index] = std::min(found.ordered_at[index], ++latest.number);
@@ -139,37 +140,38 @@ inline uint64_t note_read(object &found, unsigned index, machine_order order)
     return threads::to_own(found.values[index]);
 }
 
-inline void note_write(object &found, unsigned index, uint64_t value, machine_order order)
+inline void record_write(object &found, unsigned index, uint64_t value, machine_order order)
 {
     found.values[index] = threads::to_shared(value);
     found.ordered_at[index] = order == MACHINE_SEQ_CST ? ++latest.number : never;
 }
 
-inline bool is_settled(const object &found, size_t index, const place &by)
+inline bool is_ordered_before(const object &found, size_t index, const sc_position &by)
 {
-    bool settled = found.ordered_at[index] <= by.number;
+    bool ordered = found.ordered_at[index] <= by.number;
     for (int thread = 0; thread < MACHINE_THREADS; thread++) {
-        settled |= found.data.history_[index].first_seen_order_[thread] <= by.fenced[thread];
+        ordered |= found.data.history_[index].first_seen_order_[thread] <= by.fenced[thread];
     }
-    return settled;
+    return ordered;
 }
 
 inline uint64_t load(object &found, machine_order order)
 {
-    place const by = order == MACHINE_SEQ_CST ? latest : last_fence_before(threads::current());
-    /* Relacy looks no further back than a store from time 0. */
+    sc_position const by =
+        order == MACHINE_SEQ_CST ? latest : last_fence_before(threads::current());
+    /* Relacy never reads a store older than one from time 0, so this hides the older stores. */
     rl::timestamp_t times[history];
     for (size_t index = 0; index < history; index++) {
         rl::timestamp_t &time = found.data.history_[index].acq_rel_timestamp_;
         times[index] = time;
-        time = is_settled(found, index, by) ? 0 : time;
+        time = is_ordered_before(found, index, by) ? 0 : time;
     }
     unsigned const read = order == MACHINE_RELAXED ? self().atomic_load_relaxed(&found.data)
                                                    : self().atomic_load_acquire(&found.data);
     for (size_t index = 0; index < history; index++) {
         found.data.history_[index].acq_rel_timestamp_ = times[index];
     }
-    return note_read(found, read, order);
+    return record_read(found, read, order);
 }
 
 inline void replace(object &found, uint64_t value, machine_order order)
@@ -179,10 +181,11 @@ inline void replace(object &found, uint64_t value, machine_order order)
         &base::atomic_rmw_relaxed, &base::atomic_rmw_acquire, &base::atomic_rmw_release,
         &base::atomic_rmw_acq_rel, &base::atomic_rmw_seq_cst};
     bool unseen = false;
-    note_write(found, (self().*by_order[order])(&found.data, unseen), value, order);
+    record_write(found, (self().*by_order[order])(&found.data, unseen), value, order);
 }
 
-inline void tell(const machine_site *site, const char *verb, uint64_t value, machine_order order)
+inline void log_operation(const machine_site *site, const char *verb, uint64_t value,
+                          machine_order order)
 {
     static const char *const names[] = {"relaxed", "acquire", "release", "acq_rel", "seq_cst"};
     if (rl::ctx().collecting_history()) {
@@ -201,8 +204,8 @@ void machine_init(machine_atomic object, uint64_t value)
 {
     machine_access(object.address, 1, 1, true, __builtin_return_address(0));
     atomics::object &found = atomics::find(object.address, object.size);
-    atomics::note_write(found, atomics::self().atomic_store_relaxed(&found.data),
-                        atomics::cut(value, object.size), MACHINE_RELAXED);
+    atomics::record_write(found, atomics::self().atomic_store_relaxed(&found.data),
+                          atomics::truncate_to(value, object.size), MACHINE_RELAXED);
 }
 
 uint64_t machine_newest(const volatile void *address, size_t size)
@@ -212,49 +215,50 @@ uint64_t machine_newest(const volatile void *address, size_t size)
 
 uint64_t machine_load(machine_atomic object, machine_order order)
 {
-    atomics::object &found = atomics::reach(object, __builtin_return_address(0));
+    atomics::object &found = atomics::begin_access(object, __builtin_return_address(0));
     uint64_t const value = atomics::load(found, order);
-    atomics::tell(object.site, value == atomics::newest(found) ? "is" : "is STILL", value, order);
+    atomics::log_operation(object.site, value == atomics::newest(found) ? "is" : "is STILL", value,
+                           order);
     return value;
 }
 
 void machine_store(machine_atomic object, uint64_t value, machine_order order)
 {
-    atomics::object &found = atomics::reach(object, __builtin_return_address(0));
+    atomics::object &found = atomics::begin_access(object, __builtin_return_address(0));
     unsigned const index = order == MACHINE_RELAXED
                                ? atomics::self().atomic_store_relaxed(&found.data)
                                : atomics::self().atomic_store_release(&found.data);
-    atomics::note_write(found, index, atomics::cut(value, object.size), order);
-    atomics::tell(object.site, "is set to", value, order);
+    atomics::record_write(found, index, atomics::truncate_to(value, object.size), order);
+    atomics::log_operation(object.site, "is set to", value, order);
 }
 
 uint64_t machine_modify(machine_atomic object, machine_change change, uint64_t operand,
                         machine_order order)
 {
-    atomics::object &found = atomics::reach(object, __builtin_return_address(0));
+    atomics::object &found = atomics::begin_access(object, __builtin_return_address(0));
     uint64_t const old = atomics::newest(found);
     uint64_t const by_change[] = {operand, old + operand, old & operand, old | operand};
-    atomics::replace(found, atomics::cut(by_change[change], object.size), order);
-    atomics::tell(object.site, "is changed to", atomics::newest(found), order);
+    atomics::replace(found, atomics::truncate_to(by_change[change], object.size), order);
+    atomics::log_operation(object.site, "is changed to", atomics::newest(found), order);
     return old;
 }
 
 bool machine_compare_exchange(machine_atomic object, void *expected, uint64_t value, bool weak,
                               machine_order success, machine_order failure)
 {
-    atomics::object &found = atomics::reach(object, __builtin_return_address(0));
+    atomics::object &found = atomics::begin_access(object, __builtin_return_address(0));
     uint64_t const old = atomics::newest(found);
     if (memcmp(expected, &old, object.size) == 0 && (!weak || machine_random(8) != 0)) {
-        atomics::replace(found, atomics::cut(value, object.size), success);
-        atomics::tell(object.site, "is swapped for", value, success);
+        atomics::replace(found, atomics::truncate_to(value, object.size), success);
+        atomics::log_operation(object.site, "is swapped for", value, success);
         return true;
     }
     unsigned const index = failure == MACHINE_RELAXED
                                ? atomics::self().atomic_load_relaxed_rmw(&found.data)
                                : atomics::self().atomic_load_acquire_rmw(&found.data);
-    atomics::note_read(found, index, failure);
+    atomics::record_read(found, index, failure);
     memcpy(expected, &old, object.size);
-    atomics::tell(object.site, "is not swapped, and stays", old, failure);
+    atomics::log_operation(object.site, "is not swapped, and stays", old, failure);
     return false;
 }
 
@@ -271,7 +275,7 @@ void machine_fence(machine_order order, const machine_site *site)
     if (order == MACHINE_RELEASE || order == MACHINE_ACQ_REL) {
         thread.atomic_thread_fence_release();
     }
-    atomics::tell(site, "at place", atomics::latest.number, order);
+    atomics::log_operation(site, "at position", atomics::latest.number, order);
 }
 
 void machine_fence_everywhere(void)

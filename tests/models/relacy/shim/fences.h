@@ -1,4 +1,7 @@
-/* Comes before each source but the fences' own, so that a mutant can drop one call of a fence. */
+/*
+ * This is included before every source except the one that implements the fences, so that a mutant
+ * can drop a single call of a fence.
+ */
 #ifndef LULL_TESTS_FENCES_H
 #define LULL_TESTS_FENCES_H
 

@@ -1,14 +1,14 @@
 /*
- * The machine's memory. Each byte that is used gets one of Relacy's race detectors, and so does
- * each block's lifetime: allocating and freeing write that one, and every access reads it. Nothing
- * is reused within a run. Part of machine.cpp.
+ * The simulated machine's heap; a part of machine.cpp. Each byte in use has one of Relacy's race
+ * detectors. Each block has one more for its lifetime, which allocating and freeing write and every
+ * access reads. Memory is never reused within a run.
  */
 #ifndef LULL_TESTS_HEAP_H
 #define LULL_TESTS_HEAP_H
 
 #include "threads.h"
 
-/* From the linker. An instruction's offset from it is what addr2line takes. */
+/* The linker defines this. addr2line takes an instruction's offset from it. */
 extern "C" const char __executable_start[];
 
 namespace heap
@@ -27,7 +27,8 @@ struct block {
 /* NOLINTBEGIN(cert-err58-cpp): a detector's constructor does not throw */
 alignas(alignment) inline char bytes[capacity];
 inline size_t used;
-inline block blocks[capacity / alignment]; /* at the first unit of each */
+/* Indexed by a block's first unit of `alignment` bytes. */
+inline block blocks[capacity / alignment];
 inline block *block_at[capacity / alignment];
 inline unsigned live_blocks;
 

@@ -1,4 +1,7 @@
-/* What -fsanitize=thread calls before each plain access. ThreadSanitizer itself is not linked. */
+/*
+ * The hooks that -fsanitize=thread calls before each non-atomic access. They pass the access to the
+ * simulated machine. ThreadSanitizer itself is not linked.
+ */
 #include "machine.h"
 
 #define CALLER __builtin_return_address(0)

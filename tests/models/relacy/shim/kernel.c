@@ -1,10 +1,11 @@
 /*
- * The kernel and libc, as far as the checked code uses them. They promise as little as they can:
- * a wake-up orders no memory, a futex wait may end for no reason, and only a mutex synchronizes.
+ * Simulates the parts of the kernel and libc that the checked code uses. They guarantee as little
+ * as possible: a wake-up orders no memory, a futex wait may end spuriously, and only a mutex
+ * synchronizes.
  */
 #include "kernel.h"
 
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -13,6 +14,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -23,20 +25,20 @@
 #include <unistd.h>
 
 enum {
-    MOST_FILES = 24,
+    MAX_FILES = 24,
     SIGNAL_ODDS = 16
 };
 
-/* An eventfd or a timerfd, which is in at most one epoll set; or such a set. */
+/* A descriptor: an epoll set, or an eventfd or timerfd that is in at most one set. */
 struct file {
     bool readable;
     uint64_t alarm; /* 0 unless it is a timerfd that is set */
     int set;
-    uint32_t events; /* EPOLLIN goes when a one-shot entry has fired */
+    uint32_t events; /* EPOLLIN is cleared once a one-shot entry has fired */
     bool listed;     /* on the set's ready list */
 };
 
-static struct file files[MOST_FILES];
+static struct file files[MAX_FILES];
 static int file_count;
 static bool membarrier_refused;
 static uint64_t now;
@@ -64,7 +66,7 @@ static uint64_t nanoseconds(const struct timespec *time)
     return (uint64_t)time->tv_sec * LULL_SECOND + (uint64_t)time->tv_nsec;
 }
 
-/* A deadline of 0 is none. */
+/* A deadline of 0 means no deadline. */
 static void sleep_on(const volatile void *key, uint64_t deadline)
 {
     if (!machine_block(key, deadline != 0) && now < deadline) {
@@ -116,7 +118,7 @@ long syscall(long sysno, ...)
 
 static int open_file(void)
 {
-    MACHINE_ASSERT(file_count + 1 < MOST_FILES);
+    MACHINE_ASSERT(file_count + 1 < MAX_FILES);
     return ++file_count;
 }
 
@@ -147,7 +149,7 @@ void kernel_await(int set, int timeout_ms)
     }
 }
 
-static bool report(struct file *file)
+static bool take_event(struct file *file)
 {
     bool ready = is_ready(file);
     file->listed = ready && (file->events & EPOLLET) == 0;
@@ -174,13 +176,13 @@ int epoll_ctl(int set, int operation, int fd, struct epoll_event *event)
     return 0;
 }
 
-int epoll_wait(int set, struct epoll_event *events, int most, int timeout)
+int epoll_wait(int set, struct epoll_event *events, int limit, int timeout)
 {
     machine_step();
     for (;;) {
         int count = 0;
         uint64_t alarm = 0;
-        for (int fd = 1; fd <= file_count && count < most; fd++) {
+        for (int fd = 1; fd <= file_count && count < limit; fd++) {
             struct file *file = &files[fd];
             if (file->set != set) {
                 continue;
@@ -190,7 +192,7 @@ int epoll_wait(int set, struct epoll_event *events, int most, int timeout)
                 file->readable = file->listed = true;
             }
             alarm = file->alarm != 0 ? file->alarm : alarm;
-            if (report(file)) {
+            if (take_event(file)) {
                 events[count++] = (struct epoll_event){.events = EPOLLIN, .data.fd = fd};
             }
         }

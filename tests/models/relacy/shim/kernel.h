@@ -1,20 +1,23 @@
-/* What the sources call in place of libc. CMakeLists.txt renames each `name` to `shim_name`. */
+/*
+ * Controls the simulated kernel in kernel.c. Relacy.cmake renames each libc function that is
+ * simulated from `name` to `shim_name`.
+ */
 #ifndef LULL_TESTS_KERNEL_H
 #define LULL_TESTS_KERNEL_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Before each run. */
+/* Call it before each run. */
 void kernel_reset(void);
 
-/* For the rest of the run, as a seccomp filter would. */
+/* Makes membarrier fail for the rest of the run, as a seccomp filter would. */
 void kernel_refuse_membarrier(void);
 
-/* Each reading is a nanosecond later, and a sleep that times out moves it to its deadline. */
+/* The simulated clock. Each reading adds 1 ns, and a sleep that times out jumps to its deadline. */
 uint64_t kernel_now(void);
 
-/* As poll(2) on an epoll set, which takes nothing from it. */
+/* Waits for an epoll set as poll(2) would, without consuming any of its events. */
 void kernel_await(int set, int timeout_ms);
 
 /* Empties an eventfd, as reading it would. */

@@ -1,4 +1,7 @@
-/* Relacy is all templates and replaces operator new, so the machine is one translation unit. */
+/*
+ * Runs a program on Relacy. Relacy consists of templates and replaces operator new, so the whole
+ * simulated machine is one translation unit.
+ */
 #include "machine.h"
 
 #include "atomics.h"
@@ -62,7 +65,7 @@ machine_verdict search(uint64_t *seed, uint64_t runs, bool explain)
     rl::test_params params;
     params.initial_state = state.str();
     params.iteration_count = *seed + runs - 1;
-    params.execution_depth_limit = threads::most_steps;
+    params.execution_depth_limit = threads::max_steps;
     params.progress_stream = &nowhere;
     params.collect_history = explain;
     rl::test_result_e const result =

@@ -33,12 +33,12 @@ enum machine_change {
 enum machine_verdict {
     MACHINE_PASSED,
     MACHINE_RACE, /* or a use after free */
-    MACHINE_HANG, /* asleep, or polling */
+    MACHINE_HANG, /* a deadlock, or endless polling */
     MACHINE_ASSERTION,
     MACHINE_LEAK
 };
 
-/* Where in the source an operation stands. `text` is its object as written, or a fence's name. */
+/* The source location of an operation. `text` is its object as written, or a fence's name. */
 struct machine_site {
     const char *file;
     unsigned line;
@@ -59,13 +59,14 @@ struct machine_program {
 };
 
 /*
- * Runs the program once for each of `runs` seeds from `seed` on, until a run fails. It leaves the
- * last seed that it used in `seed`, and if `explain`, prints each step of a failed run.
+ * Runs the program with `runs` consecutive seeds, starting at *seed, and stops at the first
+ * failure. It stores the last seed that it used in *seed. If `explain` is set, it prints each step
+ * of a failed run.
  */
 enum machine_verdict machine_run(const struct machine_program *program, uint64_t *seed,
                                  uint64_t runs, bool explain);
 
-/* The rest is for the program. */
+/* The program under test calls the remaining functions. */
 
 void machine_init(struct machine_atomic object, uint64_t value);
 uint64_t machine_load(struct machine_atomic object, enum machine_order order);
@@ -76,31 +77,31 @@ bool machine_compare_exchange(struct machine_atomic object, void *expected, uint
                               bool weak, enum machine_order success, enum machine_order failure);
 void machine_fence(enum machine_order order, const struct machine_site *site);
 
-/* A seq_cst fence in every thread, wherever each has come to. */
+/* Runs a seq_cst fence in every thread, at whatever point that thread has reached. */
 void machine_fence_everywhere(void);
 
-/* The value last written, as the kernel reads it. It orders nothing, and no other thread runs. */
+/* Returns the latest value, as the kernel would. It orders nothing, and switches no threads. */
 uint64_t machine_newest(const volatile void *address, size_t size);
 
 /* Only accesses to this memory are checked. Each run must free all that it allocates. */
 void *machine_allocate(size_t size);
 void machine_free(void *memory);
 
-/* A plain access to `size` bytes in units of `stride`, by the instruction before `caller`. */
+/* Checks a non-atomic access to `size` bytes, in steps of `stride`, by the code at `caller`. */
 void machine_access(const volatile void *address, size_t size, size_t stride, bool write,
                     const void *caller);
 
-/* Other threads may run in a step. After a yield, the thread's loads catch up too. */
+/* Both let other threads run. After a yield, the thread's loads also see newer stores. */
 void machine_step(void);
 void machine_yield(void);
 
-/* Returns false if it timed out. Neither call orders anything. */
+/* machine_block() returns false if it timed out. Neither call orders memory. */
 bool machine_block(const volatile void *key, bool timed);
-int machine_unblock(const volatile void *key, int most);
+int machine_unblock(const volatile void *key, int limit);
 
 unsigned machine_thread(void);
 
-/* The handler runs in one of that thread's later steps, or before it blocks. They do not nest. */
+/* The handler runs in a later step of that thread, or before it blocks. Handlers do not nest. */
 void machine_signal(unsigned thread, void (*handler)(void));
 void machine_take_signal(void);
 

@@ -1,11 +1,14 @@
-/* A mutant is the real source with one ordering weakened, or one fence dropped, from outside. */
+/*
+ * A mutant is the real source with one memory ordering weakened or one fence dropped. The change is
+ * made at run time, and the check must then fail.
+ */
 #ifndef LULL_TESTS_MUTANT_H
 #define LULL_TESTS_MUTANT_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-/* NULL while the source runs as it is written. */
+/* The function to mutate, or NULL to run the source unchanged. */
 extern const char *mutant_function;
 
 bool mutant_matches(const char *function, const char *text);

@@ -1,6 +1,6 @@
 /*
- * In place of the clock, the settings and wait/wait.c. A protocol must be right whatever the
- * waiting policy decides, so this one decides at random.
+ * Replaces the clock, lull_init() and wait/wait.c. A protocol must be correct whatever the waiting
+ * policy decides, so this policy decides at random.
  */
 #include "clock/clock.h"
 #include "clock/rate.h"

@@ -1,4 +1,4 @@
-/* Takes the place of the compiler's header, and hands each operation to the machine. */
+/* Replaces the compiler's header, and passes each atomic operation to the simulated machine. */
 #ifndef LULL_TESTS_STDATOMIC_H
 #define LULL_TESTS_STDATOMIC_H
 

@@ -1,4 +1,4 @@
-/* The machine's threads, which are Relacy's fibers. Part of machine.cpp. */
+/* The simulated machine's threads, which are Relacy's fibers; a part of machine.cpp. */
 #ifndef LULL_TESTS_THREADS_H
 #define LULL_TESTS_THREADS_H
 
@@ -23,14 +23,14 @@ namespace threads
 
 using thread = rl::thread_info<MACHINE_THREADS>;
 
-constexpr unsigned most_steps = 20000;
-constexpr size_t most_local_bytes = 4096;
+constexpr unsigned max_steps = 20000;
+constexpr size_t max_local_bytes = 4096;
 
 /* Fibers share the program's thread-local variables, so a switch swaps all of them. */
 inline char *locals;
 inline size_t local_bytes;
-inline char fresh_locals[most_local_bytes];
-inline char saved_locals[MACHINE_THREADS][most_local_bytes];
+inline char initial_locals[max_local_bytes];
+inline char saved_locals[MACHINE_THREADS][max_local_bytes];
 
 inline unsigned steps_per_switch;
 inline const volatile void *blocked_on[MACHINE_THREADS];
@@ -55,15 +55,15 @@ inline int find_locals(dl_phdr_info *object, size_t /*size*/, void * /*arg*/)
             local_bytes = object->dlpi_phdr[index].p_memsz;
         }
     }
-    RL_ASSERT(local_bytes > 0 && local_bytes <= most_local_bytes);
+    RL_ASSERT(local_bytes > 0 && local_bytes <= max_local_bytes);
     locals = static_cast<char *>(object->dlpi_tls_data);
-    memcpy(fresh_locals, locals, local_bytes);
+    memcpy(initial_locals, locals, local_bytes);
     return 1;
 }
 
 inline void start()
 {
-    memcpy(locals, fresh_locals, local_bytes);
+    memcpy(locals, initial_locals, local_bytes);
 }
 
 inline void reset()
@@ -75,7 +75,7 @@ inline void reset()
     std::fill_n(blocked_on, MACHINE_THREADS, nullptr);
     std::fill_n(pending_signal, MACHINE_THREADS, nullptr);
     std::fill_n(in_handler, MACHINE_THREADS, false);
-    /* Switching at every step would hardly ever hold one thread up while another goes far. */
+    /* Switching at every step would almost never let one thread get far ahead of another. */
     steps_per_switch = 1U << machine_random(7);
 }
 
@@ -89,7 +89,9 @@ inline uint64_t tag()
     return static_cast<uint64_t>(current().index_ + 1) << 56;
 }
 
-/* A thread-local's address may stand for its thread, so in an atomic it carries the thread's tag.
+/*
+ * Code may use a thread-local's address to identify its thread. All fibers see the same address, so
+ * it is tagged with the thread's index while it is stored in an atomic.
  */
 inline uint64_t to_shared(uint64_t value)
 {
@@ -112,7 +114,7 @@ inline void unblock(unsigned index)
     rl::ctx().unpark_thread(static_cast<rl::thread_id_t>(index), false, RL_INFO);
 }
 
-/* Other threads may run during its lifetime. */
+/* Saves and restores the thread-local variables around a point where other threads may run. */
 class interruption
 {
   public:
@@ -193,11 +195,11 @@ bool machine_block(const volatile void *key, bool timed)
     return reason == rl::unpark_reason_normal;
 }
 
-int machine_unblock(const volatile void *key, int most)
+int machine_unblock(const volatile void *key, int limit)
 {
     int count = 0;
     unsigned const first = machine_random(MACHINE_THREADS);
-    for (unsigned offset = 0; offset < MACHINE_THREADS && count < most; offset++) {
+    for (unsigned offset = 0; offset < MACHINE_THREADS && count < limit; offset++) {
         unsigned const index = (first + offset) % MACHINE_THREADS;
         if (threads::blocked_on[index] == key) {
             threads::unblock(index);
