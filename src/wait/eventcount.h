@@ -45,7 +45,7 @@ uint32_t lull_eventcount_enter(struct lull_eventcount *eventcount);
 
 static inline void lull_eventcount_leave(struct lull_eventcount *eventcount)
 {
-    /* This is seq_cst so that a waker which no longer finds the thread here sees where it went. */
+    /* It is seq_cst so that a waker that misses the thread here finds it where it waits next. */
     atomic_fetch_sub(&eventcount->count, 1);
 }
 

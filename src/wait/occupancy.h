@@ -32,10 +32,10 @@ enum {
 struct lull_occupancy_row {
     LULL_OWN_LINE _Atomic uint64_t heartbeat; /* the time of the last stamp; bit 0 marks work */
     _Atomic uint64_t gaps_ns;                 /* the sum of the gaps that were not work */
-    _Atomic uint32_t participant;
-    _Atomic uint32_t working;       /* participants that are between two waits */
-    _Atomic uint64_t working_since; /* when `working` last rose from 0, or was reset */
-    _Atomic uint64_t work_credit_until;
+    _Atomic uint32_t participant;             /* the id in the last stamp */
+    _Atomic uint32_t working;                 /* participants that are between two waits */
+    _Atomic uint64_t working_since;           /* when `working` last rose from 0, or was reset */
+    _Atomic uint64_t work_credit_until;       /* see lull_occupancy_is_computing() */
     struct lull_foreign_load foreign_load;
 };
 
@@ -51,9 +51,9 @@ struct lull_participant {
     struct lull_occupancy_row *row; /* the row that it last stamped, or NULL */
     uint64_t runnable_since;        /* its last stamp, or 0 if it may have blocked since then */
     uint64_t known_gaps_ns;         /* the row's `gaps_ns` at its last stamp */
-    uint64_t shared_until;
-    uint64_t counted_since; /* the row's `working_since` when it was counted, or 0 */
-    uint64_t preemptions;   /* its involuntary context switches when last read */
+    uint64_t shared_until;          /* its CPU counts as shared until this time */
+    uint64_t counted_since;         /* the row's `working_since` when it was counted, or 0 */
+    uint64_t preemptions;           /* its involuntary context switches when last read */
     uint32_t id;
     bool excuses_work; /* it reports no foreign load while another participant is working */
 };

@@ -21,7 +21,7 @@ struct lull_wait_options {
     const char *name; /* the name of the waiting call, for the trace */
     enum lull_baseline baseline;
     bool is_remote;   /* the peer is on another host */
-    bool is_urgent;   /* other threads are stalled meanwhile, so it must not read files */
+    bool is_urgent;   /* others are stalled meanwhile, so it skips file reads and routine yields */
     bool is_measured; /* its CPU time is counted even if tracing is off */
     /*
      * The polls are made by another library. One poll may not check everything, or may do work
@@ -32,7 +32,7 @@ struct lull_wait_options {
 
 /* The stages of a wait, in order. A wait may skip any of them. */
 enum lull_stage {
-    LULL_STAGE_FRESH,
+    LULL_STAGE_FRESH,      /* no step has been taken yet */
     LULL_STAGE_OPTIMISTIC, /* spinning without observing, since that has worked recently */
     LULL_STAGE_FIRST_SPIN,
     LULL_STAGE_SPIN_OR_YIELD, /* spinning or yielding after the first spin */
@@ -41,7 +41,7 @@ enum lull_stage {
 
 /* The state that wait/idle.c keeps once the wait has decided to sleep. */
 struct lull_sleep_state {
-    uint32_t ticket;
+    uint32_t ticket; /* from lull_eventcount_enter() */
     unsigned spurious_wakeups;
     uint64_t ignore_until; /* notifications are ignored until this time */
     uint64_t worked_at;    /* when the polls last seemed to have done work, or 0 */
@@ -54,26 +54,26 @@ struct lull_sleep_state {
 struct lull_wait {
     unsigned polls_left; /* polls until the next decision */
     enum lull_stage stage;
-    bool expired;
+    bool expired;     /* the deadline has passed, so the next step times out */
     bool has_entered; /* it has entered the eventcount */
     bool traced;      /* it was traced or measured at its first step */
     bool traces_end;  /* lull_wait_trace_end() must be called */
-    int hint;
-    uint64_t now; /* when it last read the clock, or 0 */
+    int hint;         /* the CPU given to lull_wait_hint(), or -1 */
+    uint64_t now;     /* when it last read the clock, or 0 */
     struct lull_wait_options options;
     /* The first step sets the remaining fields. */
     unsigned history;        /* the index of its site's history */
     enum lull_action action; /* the policy's last decision */
     unsigned polls;          /* polls in one burst of spinning */
     bool quota_checked;
-    uint64_t start;
+    uint64_t start;   /* when it began to observe */
     uint64_t late_ns; /* how much sooner it could have ended without its last sleep */
     struct lull_observations observed;
     struct lull_sleep_state sleep;
     /* These are set only if the wait is traced; see wait/tracing.c. */
-    bool sampled;
+    bool sampled; /* its last spin is timed */
     uint64_t sleep_ns;
-    uint64_t cpu_before_call;
+    uint64_t cpu_before_call; /* the thread's CPU time before a measured yield or sleep, or 0 */
 };
 
 #endif

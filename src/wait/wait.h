@@ -50,8 +50,8 @@ struct lull_wait_thread {
     uint64_t yielded_at;
     unsigned waits_since_yield; /* waits since it last yielded, or was due to */
     unsigned hint;              /* the CPU given to lull_wait_hint() plus one, or 0 */
-    bool yield_switched;
-    bool saw_foreign_load;
+    bool yield_switched;        /* its last yield let another thread run */
+    bool saw_foreign_load;      /* its last observation found foreign load */
 };
 
 extern __attribute__((visibility("hidden")))

@@ -64,10 +64,10 @@ static void send_one(int sender, uint16_t number)
     slot->size = span;
     slot->sender = sender;
     slot->handler = number;
-    slot->outside.end = (uint32_t)end;
-    slot->outside.offset = ((uint32_t)end - span) & (shape.bytes - 1);
+    slot->indirect.end = (uint32_t)end;
+    slot->indirect.offset = ((uint32_t)end - span) & (shape.bytes - 1);
     for (uint32_t line = 0; line < span; line += LULL_LINE_BYTES) {
-        lull_ring_bytes(ring, shape)[slot->outside.offset + line] = (char)count;
+        lull_ring_bytes(ring, shape)[slot->indirect.offset + line] = (char)count;
     }
     lull_ring_publish(ring, shape, count);
 }
@@ -92,13 +92,13 @@ static void receive_one(const struct lull_slot *slot)
     uint64_t start = receiver->head;
     uint32_t count = lull_position_slots(start);
     uint32_t span = slot->size;
-    uint64_t end = lull_position(count + 1, span != 0 ? slot->outside.end : (uint32_t)start);
+    uint64_t end = lull_position(count + 1, span != 0 ? slot->indirect.end : (uint32_t)start);
     receiver->head = end = machine_random(3) == 0 ? lull_ring_rewind(ring, shape, end) : end;
     MACHINE_ASSERT(slot->handler == receiver->taken[slot->sender]++);
     pthread_mutex_unlock(&receiver->lock);
     machine_step();
     for (uint32_t line = 0; line < span; line += LULL_LINE_BYTES) {
-        MACHINE_ASSERT(lull_ring_bytes(ring, shape)[slot->outside.offset + line] == (char)count);
+        MACHINE_ASSERT(lull_ring_bytes(ring, shape)[slot->indirect.offset + line] == (char)count);
     }
     lull_ring_free(ring, shape, finished, start, end);
 }
