@@ -11,13 +11,13 @@
 struct lull_controller *lull_controller_create(lull_pool *pool);
 
 /* Call it without the pool's lock. NULL is ignored. */
-void lull_controller_destroy(struct lull_controller *controller);
+void lull_controller_destroy(struct lull_controller *self);
 
 /*
  * Takes a sample if one is due, and returns the time at which to call again. If the pool has no
  * work, it marks the supervisor as idle. The caller holds the pool's lock, which is dropped while
  * the kernel's figures are read.
  */
-uint64_t lull_controller_tick(struct lull_controller *controller);
+uint64_t lull_controller_tick(struct lull_controller *self);
 
 #endif
