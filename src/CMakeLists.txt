@@ -32,9 +32,10 @@ lull_add_library(lull
     pool/handle.c pool/lock.c pool/options.c pool/pool.c pool/queue.c pool/sampler.c pool/submit.c
     pool/submit_queue.c pool/supervisor.c pool/task.c pool/throttle.c pool/tracing.c pool/worker.c
 
-    engine/arm.c engine/descriptor.c engine/engine.c engine/handle.c engine/heap.c engine/lock.c
-    engine/loop.c engine/pass.c engine/post.c engine/seat.c engine/source.c engine/thread.c
-    engine/timer.c engine/until.c engine/watch.c)
+    engine/arm.c engine/context.c engine/descriptor.c engine/engine.c engine/external_loop.c
+    engine/handle.c engine/heap.c engine/leader.c engine/pass.c engine/post.c
+    engine/progress_thread.c engine/reclaim.c engine/saved_error.c engine/source.c
+    engine/source_lock.c engine/standby.c engine/timer.c engine/until.c)
 
 # Link-time optimisation sees neither what the file's assembly defines nor what it calls.
 set_source_files_properties(safepoint/entries.c PROPERTIES COMPILE_OPTIONS -fno-lto)

@@ -1,3 +1,8 @@
+/*
+ * Arming the sources for the leader's sleep. A source that cannot wake the leader, because it has
+ * no `arm`, keeps refusing to be armed or has a descriptor that stays readable, is polled between
+ * timed sleeps instead.
+ */
 #include "engine/arm.h"
 
 #include "clock/clock.h"
@@ -8,258 +13,236 @@
 #include <sys/epoll.h>
 
 enum {
-    /* `arm` often refuses once or twice while a queue settles; only then is it worth a nap. */
-    FREE_REFUSALS = 3,
-    /* A descriptor that signals this often in a row with no event is checked for being stuck. */
-    MOST_FALSE_ALARMS = 32,
+    /*
+     * `arm` often returns -EAGAIN once or twice while a queue drains. So many refusals in a row are
+     * retried at once, and only later ones lead to a timed sleep.
+     */
+    IMMEDIATE_RETRIES = 3,
+    /* A descriptor that signals this many times in a row with no event is tested for being stuck.
+     */
+    MAX_SPURIOUS_SIGNALS = 32,
     EVENTS_PER_WAKE = 32
 };
 
-struct round {
-    struct lull_seat *seat;
+/* The state of one call of lull_arm_sources(). */
+struct arming {
+    struct lull_context *context;
     uint64_t now;
-    uint64_t until;
-    bool naps;           /* some source will not signal */
-    uint64_t idle_since; /* what the nap is a fraction of the time since */
+    uint64_t until;      /* when the sleep must end */
+    bool must_poll;      /* some source will not signal, so the sleep has to be a timed one */
+    uint64_t idle_since; /* a timed sleep lasts a fraction of the time that has passed since this */
 };
 
-static void wake_by(struct round *round, uint64_t time)
+static void wake_by(struct arming *arming, uint64_t time)
 {
-    round->until = lull_min(round->until, time);
-}
-
-static void nap_since(struct round *round, uint64_t time)
-{
-    round->naps = true;
-    round->idle_since = lull_max(round->idle_since, time);
-}
-
-/* After an event, what was held against the source says nothing of the next one. */
-static void forgive_if_hit(lull_source *source)
-{
-    if (atomic_exchange_explicit(&source->hit, false, memory_order_relaxed)) {
-        source->false_alarms = 0;
-        source->refusals = 0;
-    }
+    arming->until = lull_min(arming->until, time);
 }
 
 /*
- * Whether the descriptor is still readable just after an arming. Signals with no event prove
- * nothing by themselves: the target of remote writes has work to do for each, and completes none.
+ * Whether the source's descriptor is still readable just after a successful `arm`. It is tested
+ * only after many signals with no event. Those alone do not prove it stuck: the target of remote
+ * writes has work to do for each signal, although none of it completes as an event.
  */
 static bool is_stuck(lull_source *source)
 {
     if (!lull_source_has_fd(source) || source->fd_enabled ||
-        (!atomic_load_explicit(&source->distrusted, memory_order_relaxed) &&
-         ++source->false_alarms < MOST_FALSE_ALARMS)) {
+        (!atomic_load_explicit(&source->fd_stuck, memory_order_relaxed) &&
+         ++source->spurious_signals < MAX_SPURIOUS_SIGNALS)) {
         return false;
     }
     struct pollfd watched = {.fd = source->options.fd, .events = POLLIN};
-    /* One that has been closed is left for enable_fd() to report. */
+    /* A descriptor that has been closed is left for enable_fd() to report. */
     if (poll(&watched, 1, 0) <= 0 || (watched.revents & POLLNVAL) != 0) {
-        source->false_alarms = 0;
-        atomic_store_explicit(&source->distrusted, false, memory_order_relaxed);
+        source->spurious_signals = 0;
+        atomic_store_explicit(&source->fd_stuck, false, memory_order_relaxed);
         return false;
     }
-    if (source->refusals >= FREE_REFUSALS) {
-        atomic_store_explicit(&source->distrusted, true, memory_order_relaxed);
+    if (source->refusals >= IMMEDIATE_RETRIES) {
+        atomic_store_explicit(&source->fd_stuck, true, memory_order_relaxed);
     }
     return true;
 }
 
-/* Returns false if another thread has the lock; that thread then wakes the watcher. */
-static bool take_or_be_woken(lull_source *source)
+/* Returns false if another thread holds the lock. That thread wakes the leader when it unlocks. */
+static bool lock_or_request_wake(lull_source *source)
 {
-    if (source->unserialized || lull_source_take(source)) {
+    if (source->unserialized || lull_source_lock_try(source)) {
         return true;
     }
-    atomic_store_explicit(&source->watch, LULL_WANTED, memory_order_relaxed);
+    atomic_store_explicit(&source->arm_state, LULL_LOCK_WANTED, memory_order_relaxed);
+    /* Pairs with lull_source_lock_drop(), so that an unlock cannot go unnoticed by both threads. */
     lull_fence_heavy();
-    return lull_source_take(source);
+    return lull_source_lock_try(source);
 }
 
-static void note_refusal(struct round *round, lull_source *source)
+static void record_refusal(struct arming *arming, lull_source *source)
 {
     if (source->refusals == 0) {
-        source->refused_at = round->now;
+        source->first_refusal = arming->now;
     }
-    if (source->refusals < FREE_REFUSALS) {
+    if (source->refusals < IMMEDIATE_RETRIES) {
         source->refusals++;
-        wake_by(round, round->now);
+        wake_by(arming, arming->now);
     } else {
-        nap_since(round, source->refused_at);
+        arming->must_poll = true;
+        arming->idle_since = lull_max(arming->idle_since, source->first_refusal);
     }
 }
 
-static void enable_fd(struct round *round, lull_source *source)
+/* Enables the source's one-shot descriptor in the epoll set, unless it is enabled already. */
+static void enable_fd(struct lull_context *context, lull_source *source)
 {
     if (!lull_source_has_fd(source) || source->fd_enabled) {
         return;
     }
-    /* Once it is removed, its descriptor may belong to another source. */
+    /* The mutex holds off a removal, after which the same descriptor may be another source's. */
     pthread_mutex_lock(&source->engine->mutex);
-    source->fd_enabled = (atomic_load(&source->bars) & LULL_BAR_REMOVED) != 0 ||
-                         lull_watch_enable_source(source) == 0;
+    source->fd_enabled = (atomic_load(&source->disabled) & LULL_DISABLED_REMOVED) != 0 ||
+                         lull_leader_enable_source(source) == 0;
     int error = errno;
     pthread_mutex_unlock(&source->engine->mutex);
     if (!source->fd_enabled) {
-        lull_seat_note_failure(round->seat,
-                               lull_set_error(-error, "descriptor %d of source \"%s\" is gone: %s",
-                                              source->options.fd, source->name, strerror(error)));
+        lull_saved_error_record(context,
+                                lull_set_error(-error, "descriptor %d of source \"%s\" is gone: %s",
+                                               source->options.fd, source->name, strerror(error)));
     }
 }
 
-/* Under the source's lock. Returns whether the source needs a look afterwards. */
-static bool arm_locked(struct round *round, lull_source *source)
+/* Arms a source whose lock the caller holds. Returns whether it must be polled afterwards. */
+static bool arm_locked(struct arming *arming, lull_source *source)
 {
     atomic_store_explicit(&source->rearms, 0, memory_order_relaxed);
-    atomic_store(&source->watch, LULL_ARMED);
+    atomic_store(&source->arm_state, LULL_ARMED);
     if (source->options.arm == NULL) {
         return true;
     }
-    forgive_if_hit(source);
-    unsigned sentences = lull_error_count;
+    /* An event shows that the source works, so its earlier failures to arm no longer count. */
+    if (atomic_exchange_explicit(&source->had_event, false, memory_order_relaxed)) {
+        source->spurious_signals = 0;
+        source->refusals = 0;
+    }
+    unsigned error_count = lull_error_count;
     int armed = source->options.arm(source->options.arg);
     if (armed >= 0 && is_stuck(source)) {
         armed = -EAGAIN;
     }
     if (armed >= 0) {
         source->refusals = 0;
-        enable_fd(round, source);
+        enable_fd(arming->context, source);
         return !lull_source_has(source, LULL_SOURCE_ARM_LAST);
     }
-    atomic_store_explicit(&source->watch, LULL_UNWATCHED, memory_order_relaxed);
+    atomic_store_explicit(&source->arm_state, LULL_UNARMED, memory_order_relaxed);
     if (armed == -EAGAIN) {
-        note_refusal(round, source);
+        record_refusal(arming, source);
     } else {
-        lull_pass_note_failure(round->seat, "arm", armed, sentences);
+        lull_saved_error_record_callback(arming->context, "arm", armed, error_count);
     }
     return armed == -EAGAIN;
 }
 
-static void arm_source(struct round *round, struct lull_entry *entry)
+static void arm_source(struct arming *arming, struct lull_source_entry *entry)
 {
+    struct lull_context *context = arming->context;
     lull_source *source = entry->source;
-    if (round->seat->left_watch || !lull_seat_use(round->seat, source)) {
+    if (context->resigned_early || !lull_context_protect(context, source)) {
         return;
     }
-    bool look = true;
+    bool needs_poll = false;
     if (source->options.arm == NULL && !lull_source_has(source, LULL_SOURCE_NOTIFIED)) {
-        round->naps = true;
+        arming->must_poll = true;
+        needs_poll = true;
     } else if ((source->options.arm != NULL || lull_source_may_have_work(source)) &&
-               take_or_be_woken(source)) {
-        look = arm_locked(round, source);
-        lull_source_give(source, !source->unserialized);
-    } else {
-        look = false;
+               lock_or_request_wake(source)) {
+        needs_poll = arm_locked(arming, source);
+        lull_source_lock_drop(source, !source->unserialized);
     }
-    /* If this loses the lock, the winner polls after the arming, or posts and wakes the watcher. */
-    if (look) {
-        round->seat->looks_as_watcher = true;
-        lull_pass_visit_rarely(round->seat, entry);
-        round->seat->looks_as_watcher = false;
+    /*
+     * This poll may lose the lock to another thread. That is safe, because the winner either polls,
+     * which is then also after the arming, or posts work and wakes the leader when it unlocks.
+     */
+    if (needs_poll) {
+        context->is_final_poll = true;
+        lull_pass_visit(context, entry);
+        context->is_final_poll = false;
     }
 }
 
-static void arm_timers(struct round *round)
+/* Runs the timers that are due, and ends the sleep in time for the next one. */
+static void arm_timers(struct arming *arming)
 {
-    lull_engine *engine = round->seat->engine;
-    if (atomic_load(&engine->next_timer) <= round->now) {
-        arm_source(round, &round->seat->builtins[LULL_TIMERS]);
-        if (atomic_load(&engine->builtins[LULL_TIMERS].watch) == LULL_WANTED) {
+    lull_engine *engine = arming->context->engine;
+    if (atomic_load(&engine->next_timer) <= arming->now) {
+        arm_source(arming, &arming->context->builtins[LULL_TIMERS]);
+        /* Another thread is running the timers, and will wake the leader when it has finished. */
+        if (atomic_load(&engine->builtins[LULL_TIMERS].arm_state) == LULL_LOCK_WANTED) {
             return;
         }
     }
-    wake_by(round, atomic_load(&engine->next_timer));
+    wake_by(arming, atomic_load(&engine->next_timer));
 }
 
-/* The followers depend on the watcher's naps, so the newest of all the waits sets their length. */
-static void plan_nap(struct round *round)
+/*
+ * Limits the sleep if some source has to be polled. The followers depend on the leader's polls
+ * too, so the wait that began last, whichever thread it belongs to, decides the length.
+ */
+static void limit_timed_sleep(struct arming *arming)
 {
-    lull_engine *engine = round->seat->engine;
-    /* Seq_cst, as lull_watch_follow() is: this sees the new wait, or its thread wakes this one. */
-    if (atomic_load(&engine->watcher_naps) != round->naps) {
-        atomic_store(&engine->watcher_naps, round->naps);
+    lull_engine *engine = arming->context->engine;
+    /*
+     * These accesses are seq_cst, like those in lull_leader_follow(). So either the leader sees a
+     * new follower's start, or that follower sees `leader_polls` and wakes the leader.
+     */
+    if (atomic_load(&engine->leader_polls) != arming->must_poll) {
+        atomic_store(&engine->leader_polls, arming->must_poll);
     }
-    if (round->naps) {
-        uint64_t since = lull_max(round->idle_since, atomic_load(&engine->newest_wait));
-        wake_by(round,
-                round->now + lull_policy_timed_sleep(round->now - lull_min(since, round->now)));
+    if (arming->must_poll) {
+        uint64_t since = lull_max(arming->idle_since, atomic_load(&engine->newest_wait));
+        uint64_t idle_ns = arming->now - lull_min(since, arming->now);
+        wake_by(arming, arming->now + lull_policy_timed_sleep(idle_ns));
     }
 }
 
-int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t idle_since, uint64_t *until)
+int lull_arm_sources(struct lull_context *context, uint64_t now, uint64_t idle_since,
+                     uint64_t *until)
 {
-    struct round round = {.seat = seat, .now = now, .until = *until, .idle_since = idle_since};
-    lull_seat_open(seat);
-    lull_pass_attend(seat);
-    for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
-        arm_source(&round, entry);
+    struct arming arming = {
+        .context = context, .now = now, .until = *until, .idle_since = idle_since};
+    lull_context_enter(context);
+    lull_pass_synchronize(context);
+    for (struct lull_source_entry *entry = context->entries; entry != context->end; entry++) {
+        arm_source(&arming, entry);
     }
-    arm_source(&round, &seat->builtins[LULL_POSTS]);
-    if (atomic_load(&seat->engine->descriptor_count) != 0) {
-        arm_source(&round, &seat->builtins[LULL_DESCRIPTORS]);
+    arm_source(&arming, &context->builtins[LULL_POSTS]);
+    if (atomic_load(&context->engine->descriptor_count) != 0) {
+        arm_source(&arming, &context->builtins[LULL_DESCRIPTORS]);
     }
-    arm_timers(&round);
-    if (seat->left_watch) {
-        wake_by(&round, now);
+    arm_timers(&arming);
+    if (context->resigned_early) {
+        wake_by(&arming, now);
     } else {
-        plan_nap(&round);
+        limit_timed_sleep(&arming);
     }
-    *until = round.until;
-    return lull_pass_end(seat);
+    *until = arming.until;
+    return lull_pass_end(context);
 }
 
-static void note_signal(lull_source *source, int fd)
+/* If `fd` is this source's and is one-shot, epoll has disabled it by reporting its signal. */
+static void record_signal(lull_source *source, int fd)
 {
     if (lull_source_has_fd(source) && source->options.fd == fd) {
         source->fd_enabled = lull_source_has(source, LULL_SOURCE_EDGE);
     }
 }
 
-void lull_arm_collect(struct lull_seat *seat, bool wait)
+void lull_arm_collect_signals(struct lull_context *context, bool block)
 {
-    lull_engine *engine = seat->engine;
+    lull_engine *engine = context->engine;
     struct epoll_event events[EVENTS_PER_WAKE];
-    int count = epoll_wait(engine->sleep_epoll, events, EVENTS_PER_WAKE, wait ? -1 : 0);
+    int count = epoll_wait(engine->sleep_epoll, events, EVENTS_PER_WAKE, block ? -1 : 0);
     for (int index = 0; index < count; index++) {
-        note_signal(&engine->builtins[LULL_DESCRIPTORS], events[index].data.fd);
-        for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
-            note_signal(entry->source, events[index].data.fd);
+        record_signal(&engine->builtins[LULL_DESCRIPTORS], events[index].data.fd);
+        for (struct lull_source_entry *entry = context->entries; entry != context->end; entry++) {
+            record_signal(entry->source, events[index].data.fd);
         }
     }
-}
-
-static void finish_source(lull_source *source)
-{
-    if (atomic_load_explicit(&source->watch, memory_order_relaxed) != LULL_UNWATCHED) {
-        atomic_store_explicit(&source->watch, LULL_UNWATCHED, memory_order_relaxed);
-    }
-}
-
-static void finish(struct lull_seat *seat)
-{
-    for (struct lull_entry *entry = seat->entries; entry != seat->end; entry++) {
-        finish_source(entry->source);
-    }
-    for (int builtin = 0; builtin < LULL_BUILTINS; builtin++) {
-        finish_source(seat->builtins[builtin].source);
-    }
-    atomic_fetch_add(&seat->engine->watches_ended, 1);
-    lull_watch_give_up(seat->engine);
-}
-
-void lull_arm_leave_early(struct lull_seat *seat)
-{
-    seat->looks_as_watcher = false;
-    seat->left_watch = true;
-    finish(seat);
-}
-
-void lull_arm_finish(struct lull_seat *seat)
-{
-    if (!seat->left_watch) {
-        finish(seat);
-    }
-    seat->left_watch = false;
 }

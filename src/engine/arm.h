@@ -1,26 +1,20 @@
-/* What the holder of the watch does with the sources before and after its sleep. */
+/* What the leader does with the sources before and after it sleeps. */
 #ifndef LULL_ENGINE_ARM_H
 #define LULL_ENGINE_ARM_H
 
-#include "engine/seat.h"
+#include "engine/types.h"
 
 /*
- * Arms every source and takes a last look at it; returns as a pass does. `until` is lowered to when
- * the sleep must end: a timer's deadline, or, if a source cannot signal, the end of a nap that
- * suits a wait which began at `idle_since`.
+ * Arms every source, polls it once more for events that came before the arming, and returns what a
+ * pass would. It lowers `*until` to the time at which the sleep must end. That is the next timer's
+ * deadline or, if some source cannot signal, the end of a timed sleep whose length suits a wait
+ * that began at `idle_since`. The caller is the leader, and must call lull_leader_finish()
+ * afterwards.
  */
-int lull_arm_sources(struct lull_seat *seat, uint64_t now, uint64_t idle_since, uint64_t *until);
+int lull_arm_sources(struct lull_context *context, uint64_t now, uint64_t idle_since,
+                     uint64_t *until);
 
-/* Waits in epoll, for ever or not at all, and notes which sources' descriptors have signalled. */
-void lull_arm_collect(struct lull_seat *seat, bool wait);
-
-/* Ends the watch over the sources, and gives the watch up. */
-void lull_arm_finish(struct lull_seat *seat);
-
-/*
- * Gives up the watch from inside the last look, whose `poll` has unlocked so that others can work
- * beside it. The followers would otherwise sleep until its handlers had returned.
- */
-void lull_arm_leave_early(struct lull_seat *seat);
+/* Records which sources' descriptors have signalled. With `block`, it first sleeps until woken. */
+void lull_arm_collect_signals(struct lull_context *context, bool block);
 
 #endif

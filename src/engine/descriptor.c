@@ -1,9 +1,12 @@
 /*
- * Descriptors lie in an epoll set of their own, so that checking them costs one system call however
- * many there are, and takes no wake-up from the watcher.
+ * Descriptors that the application watches. They are in an epoll set of their own, which is nested
+ * in the leader's. A pass can thus check them all with one system call, and without consuming a
+ * signal that was meant for the leader.
  */
+#include "engine/descriptor.h"
+
 #include "engine/handle.h"
-#include "engine/watch.h"
+#include "engine/leader.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -11,7 +14,7 @@
 #include <sys/epoll.h>
 
 #define KNOWN_EVENTS ((unsigned)(POLLIN | POLLOUT | POLLPRI | POLLRDHUP))
-#define UNASKED_EVENTS ((unsigned)(POLLERR | POLLHUP))
+#define IMPLICIT_EVENTS ((unsigned)(POLLERR | POLLHUP)) /* reported whether requested or not */
 _Static_assert(POLLIN == EPOLLIN && POLLOUT == EPOLLOUT && POLLPRI == EPOLLPRI &&
                    POLLRDHUP == EPOLLRDHUP && POLLERR == EPOLLERR && POLLHUP == EPOLLHUP,
                "poll's bits are passed to epoll as they are");
@@ -24,17 +27,18 @@ struct lull_descriptor {
     struct lull_handle handle;
     void (*ready)(lull_descriptor *descriptor, unsigned events, void *arg);
     int fd;
-    uint32_t serial; /* tells its events from those of an earlier descriptor with the same number */
-    /* Under the engine's mutex. */
+    uint32_t serial; /* distinguishes its events from an earlier descriptor's with the same fd */
+    /* Protected by the engine's mutex. */
     unsigned events;
     bool hot;
 };
 
-static int control(lull_descriptor *descriptor, int operation, unsigned events)
+/* Adds the descriptor to the epoll set, or changes its events. The caller holds the mutex. */
+static int update_epoll(lull_descriptor *descriptor, int operation, unsigned events)
 {
-    if ((events & ~(KNOWN_EVENTS | UNASKED_EVENTS)) != 0) {
+    if ((events & ~(KNOWN_EVENTS | IMPLICIT_EVENTS)) != 0) {
         return lull_set_error(-EINVAL, "descriptor %d cannot be watched for events %#x",
-                              descriptor->fd, events & ~(KNOWN_EVENTS | UNASKED_EVENTS));
+                              descriptor->fd, events & ~(KNOWN_EVENTS | IMPLICIT_EVENTS));
     }
     struct epoll_event event = {.events = events,
                                 .data.u64 =
@@ -49,32 +53,32 @@ static int control(lull_descriptor *descriptor, int operation, unsigned events)
     return 0;
 }
 
-/* Under the mutex. */
+/* The caller holds the mutex. */
 static void mark_hot(lull_descriptor *descriptor, bool hot)
 {
     lull_engine *engine = descriptor->handle.engine;
     if (hot && !descriptor->hot && engine->hot_descriptors++ == 0) {
-        atomic_fetch_or(&engine->stamp, LULL_STAMP_HOT);
+        atomic_fetch_or(&engine->generation, LULL_GENERATION_HOT);
     }
     if (!hot && descriptor->hot && --engine->hot_descriptors == 0) {
-        atomic_fetch_and(&engine->stamp, ~(uint64_t)LULL_STAMP_HOT);
+        atomic_fetch_and(&engine->generation, ~LULL_GENERATION_HOT);
     }
     descriptor->hot = hot;
 }
 
-/* Under the mutex. */
-static int make_slot(lull_engine *engine, int fd)
+/* Makes sure that the table has a free slot for `fd`. The caller holds the mutex. */
+static int reserve_slot(lull_engine *engine, int fd)
 {
-    size_t old = engine->descriptor_slots;
+    size_t old = engine->descriptor_capacity;
     if ((size_t)fd >= old) {
-        size_t slots = 2 * (size_t)fd + 1;
-        lull_descriptor **table = reallocarray(engine->descriptors, slots, sizeof(void *));
+        size_t capacity = 2 * (size_t)fd + 1;
+        lull_descriptor **table = reallocarray(engine->descriptors, capacity, sizeof(void *));
         if (table == NULL) {
             return lull_fail_memory();
         }
-        memset(table + old, 0, (slots - old) * sizeof(void *));
+        memset(table + old, 0, (capacity - old) * sizeof(void *));
         engine->descriptors = table;
-        engine->descriptor_slots = slots;
+        engine->descriptor_capacity = capacity;
     }
     if (engine->descriptors[fd] != NULL) {
         return lull_set_error(-EEXIST, "descriptor %d was closed without being removed", fd);
@@ -82,17 +86,17 @@ static int make_slot(lull_engine *engine, int fd)
     return 0;
 }
 
-/* Under the mutex. */
+/* The caller holds the mutex. */
 static int insert(lull_descriptor *descriptor, const lull_descriptor_options *options)
 {
     lull_engine *engine = descriptor->handle.engine;
     descriptor->serial = engine->descriptor_serial++;
     int result =
-        control(descriptor, EPOLL_CTL_ADD, options->events != 0 ? options->events : POLLIN);
+        update_epoll(descriptor, EPOLL_CTL_ADD, options->events != 0 ? options->events : POLLIN);
     if (result < 0) {
         return result;
     }
-    result = make_slot(engine, descriptor->fd);
+    result = reserve_slot(engine, descriptor->fd);
     if (result < 0) {
         epoll_ctl(engine->descriptor_epoll, EPOLL_CTL_DEL, descriptor->fd, NULL);
         return result;
@@ -115,7 +119,8 @@ int lull_descriptor_add(lull_engine *engine, const lull_descriptor_options *opti
         return lull_fail(-EINVAL, "a descriptor needs `ready`");
     }
     if ((chosen.flags & ~(uint64_t)LULL_DESCRIPTOR_HOT) != 0) {
-        return lull_fail(-EINVAL, "a descriptor has a flag that this lull does not know");
+        return lull_fail(-EINVAL,
+                         "a descriptor has a flag that this version of lull does not know");
     }
     lull_descriptor *descriptor = malloc(sizeof *descriptor);
     if (descriptor == NULL) {
@@ -136,8 +141,8 @@ int lull_descriptor_add(lull_engine *engine, const lull_descriptor_options *opti
     if (result < 0) {
         free(descriptor);
     } else if (first) {
-        /* A watcher does not arm an empty set. */
-        lull_watch_wake_watcher(engine);
+        /* A leader that went to sleep while the set was empty has not armed it. */
+        lull_leader_wake(engine);
     }
     return result;
 }
@@ -145,7 +150,7 @@ int lull_descriptor_add(lull_engine *engine, const lull_descriptor_options *opti
 int lull_descriptor_set_events(lull_descriptor *descriptor, unsigned events)
 {
     pthread_mutex_lock(&descriptor->handle.engine->mutex);
-    int result = descriptor->handle.removed ? 0 : control(descriptor, EPOLL_CTL_MOD, events);
+    int result = descriptor->handle.removed ? 0 : update_epoll(descriptor, EPOLL_CTL_MOD, events);
     pthread_mutex_unlock(&descriptor->handle.engine->mutex);
     return result;
 }
@@ -157,42 +162,43 @@ void lull_descriptor_set_hot(lull_descriptor *descriptor, bool hot)
     pthread_mutex_unlock(&descriptor->handle.engine->mutex);
 }
 
-void lull_descriptor_remove(lull_descriptor *descriptor)
+/* Takes the descriptor out of the epoll set and the table. The caller holds the mutex. */
+static void detach(void *object)
 {
-    if (descriptor == NULL) {
-        return;
-    }
+    lull_descriptor *descriptor = object;
     lull_engine *engine = descriptor->handle.engine;
-    pthread_mutex_lock(&engine->mutex);
-    if (descriptor->handle.removed) {
-        pthread_mutex_unlock(&engine->mutex);
-        return;
-    }
     epoll_ctl(engine->descriptor_epoll, EPOLL_CTL_DEL, descriptor->fd, NULL);
     engine->descriptors[descriptor->fd] = NULL;
     mark_hot(descriptor, false);
     atomic_fetch_sub(&engine->descriptor_count, 1);
-    lull_handle_finish_removal(&descriptor->handle);
+}
+
+void lull_descriptor_remove(lull_descriptor *descriptor)
+{
+    lull_handle_remove(descriptor, detach);
 }
 
 bool lull_descriptors_remove_all(lull_engine *engine)
 {
     bool any = atomic_load(&engine->descriptor_count) != 0;
-    for (size_t fd = 0; fd < engine->descriptor_slots; fd++) {
+    for (size_t fd = 0; fd < engine->descriptor_capacity; fd++) {
         lull_descriptor_remove(engine->descriptors[fd]);
     }
     return any;
 }
 
-/* Returns 1 if it ran: an earlier callback may have removed it, or changed its events. */
+/*
+ * Runs the callback for one event, and returns 1. It returns 0 instead if the descriptor has been
+ * removed since epoll reported the event, or is no longer watched for it.
+ */
 static int dispatch(lull_engine *engine, const struct epoll_event *event)
 {
     uint32_t fd = (uint32_t)event->data.u64;
     pthread_mutex_lock(&engine->mutex);
-    lull_descriptor *descriptor = fd < engine->descriptor_slots ? engine->descriptors[fd] : NULL;
+    lull_descriptor *descriptor = fd < engine->descriptor_capacity ? engine->descriptors[fd] : NULL;
     unsigned events = 0;
     if (descriptor != NULL && descriptor->serial == event->data.u64 >> 32) {
-        events = event->events & (descriptor->events | UNASKED_EVENTS);
+        events = event->events & (descriptor->events | IMPLICIT_EVENTS);
     }
     if (events != 0) {
         lull_handle_begin_call(&descriptor->handle);

@@ -1,20 +1,26 @@
 /* Creating and destroying engines. */
 #include "clock/clock.h"
 #include "clock/rate.h"
-#include "engine/watch.h"
+#include "engine/context.h"
+#include "engine/descriptor.h"
+#include "engine/leader.h"
+#include "engine/post.h"
+#include "engine/progress_thread.h"
+#include "engine/timer.h"
 #include "init/init.h"
 #include "sys/memory.h"
 
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
-/* A check takes about 200 ns, so this costs a busy thread 1%. */
+/* Checking the descriptors takes about 200 ns, so this interval costs a busy thread 1%. */
 #define DEFAULT_DESCRIPTOR_INTERVAL_NS (20 * LULL_US)
 
-/* Calls this far apart lose under 3% by checking everything each time. */
-#define SPARSE_CALL_NS (10 * LULL_US)
+/* A thread whose calls are this far apart loses under 3% by checking everything on each call. */
+#define SPARSE_GAP_NS (10 * LULL_US)
 
-/* An epoll set is readable for as long as any of its descriptors is, so it is always armed. */
+/* An epoll set is readable for as long as any of its descriptors is, so it needs no arming. */
 static int arm_descriptors(void *arg)
 {
     (void)arg;
@@ -46,14 +52,14 @@ static void init_builtins(lull_engine *engine)
 
 static int open_descriptors(lull_engine *engine)
 {
-    int result = lull_watch_open(engine);
+    int result = lull_leader_init(engine);
     if (result < 0) {
         return result;
     }
     engine->descriptor_epoll = epoll_create1(EPOLL_CLOEXEC);
     init_builtins(engine);
     if (engine->descriptor_epoll < 0 ||
-        lull_watch_add_source(&engine->builtins[LULL_DESCRIPTORS]) < 0) {
+        lull_leader_add_source(&engine->builtins[LULL_DESCRIPTORS]) < 0) {
         return lull_fail_errno("create an epoll descriptor");
     }
     return 0;
@@ -61,8 +67,14 @@ static int open_descriptors(lull_engine *engine)
 
 static void free_engine(lull_engine *engine)
 {
-    lull_seats_free(engine);
-    lull_watch_close(engine);
+    lull_contexts_free(engine);
+    const int fds[] = {engine->sleep_epoll, engine->doorbell, engine->timer_fd,
+                       engine->descriptor_epoll};
+    for (size_t index = 0; index < sizeof fds / sizeof *fds; index++) {
+        if (fds[index] >= 0) {
+            close(fds[index]);
+        }
+    }
     pthread_mutex_destroy(&engine->mutex);
     free(engine->timers.nodes);
     free(engine->descriptors);
@@ -85,19 +97,18 @@ int lull_engine_create(const lull_engine_options *options, lull_engine **out)
     }
     lull_membarrier_register();
     pthread_mutex_init(&engine->mutex, NULL);
-    /* Differs from a new seat's, which thus makes its copy of the list. */
-    atomic_init(&engine->stamp, LULL_STAMP_STEP);
+    /* A new context's generation is 0, so its first pass copies the list of sources. */
+    atomic_init(&engine->generation, LULL_GENERATION_INCREMENT);
     atomic_init(&engine->next_timer, LULL_FOREVER);
     engine->descriptor_interval_ns = chosen.descriptor_interval_ns != 0
                                          ? chosen.descriptor_interval_ns
                                          : DEFAULT_DESCRIPTOR_INTERVAL_NS;
-    engine->sparse_ticks = lull_max(lull_ns_to_ticks(SPARSE_CALL_NS), 1);
-    engine->ticks_are_ns = !lull_clock_uses_counter();
+    engine->sparse_gap_ticks = lull_max(lull_ns_to_ticks(SPARSE_GAP_NS), 1);
     engine->sleep_epoll = -1;
-    engine->bell = -1;
-    engine->alarm = -1;
+    engine->doorbell = -1;
+    engine->timer_fd = -1;
     engine->descriptor_epoll = -1;
-    result = lull_seats_init(engine);
+    result = lull_contexts_init(engine);
     if (result == 0) {
         result = open_descriptors(engine);
     }
@@ -109,8 +120,11 @@ int lull_engine_create(const lull_engine_options *options, lull_engine **out)
     return 0;
 }
 
-/* Returns whether there was anything, since its callbacks may have added more. */
-static bool empty(lull_engine *engine)
+/*
+ * Runs the posted calls, or else removes the timers, the descriptors or one source. Returns whether
+ * it did anything, in which case the callbacks that ran may have added more.
+ */
+static bool drain_some(lull_engine *engine)
 {
     bool any = lull_posts_poll(NULL, engine) > 0;
     any = any || lull_timers_remove_all(engine) || lull_descriptors_remove_all(engine);
@@ -126,12 +140,12 @@ void lull_engine_destroy(lull_engine *engine)
     if (engine == NULL) {
         return;
     }
-    lull_progress_thread_end(engine);
-    /* What runs from here on is a callback like any other. */
-    struct lull_seat seat = {.engine = engine, .outer = lull_seat_innermost()};
-    lull_seat_open(&seat);
-    while (empty(engine)) {
+    lull_progress_thread_join(engine);
+    /* A temporary context makes what runs from here on a callback like any other. */
+    struct lull_context context = {.engine = engine, .outer = lull_context_current()};
+    lull_context_enter(&context);
+    while (drain_some(engine)) {
     }
-    lull_seat_resume_outer(&seat);
+    lull_context_resume_outer(&context);
     free_engine(engine);
 }

@@ -1,5 +1,7 @@
+/* Running the callbacks of timers and descriptors, and releasing them after their last use. */
 #include "engine/handle.h"
 
+#include "wait/callback.h"
 #include "wait/poll.h"
 
 #include <stdlib.h>
@@ -21,12 +23,12 @@ void lull_handle_begin_call(struct lull_handle *handle)
 void lull_handle_end_call(struct lull_handle *handle)
 {
     lull_engine *engine = handle->engine;
-    if (handle->orphaned) {
+    if (handle->release_deferred) {
         pthread_mutex_unlock(&engine->mutex);
         release(handle);
         pthread_mutex_lock(&engine->mutex);
     } else {
-        /* The last access: a remover that sees this goes on to free the object. */
+        /* Pairs with has_stopped(). A remover that sees this store frees the object at once. */
         atomic_store_explicit(&handle->running, false, memory_order_release);
     }
 }
@@ -37,13 +39,24 @@ static bool has_stopped(void *arg)
     return !atomic_load_explicit(&handle->running, memory_order_acquire);
 }
 
-void lull_handle_finish_removal(struct lull_handle *handle)
+void lull_handle_remove(void *object, void (*detach)(void *object))
 {
-    bool orphaned = lull_in_callback() && !has_stopped(handle);
-    handle->removed = true;
-    handle->orphaned = orphaned;
-    pthread_mutex_unlock(&handle->engine->mutex);
-    if (!orphaned) {
+    struct lull_handle *handle = object;
+    if (handle == NULL) {
+        return;
+    }
+    lull_engine *engine = handle->engine;
+    bool release_here = false;
+    pthread_mutex_lock(&engine->mutex);
+    if (!handle->removed) {
+        detach(object);
+        handle->removed = true;
+        /* A remover that is itself inside a callback must not wait for the object's to return. */
+        handle->release_deferred = lull_in_callback() && !has_stopped(handle);
+        release_here = !handle->release_deferred;
+    }
+    pthread_mutex_unlock(&engine->mutex);
+    if (release_here) {
         lull_poll_forever(has_stopped, handle);
         release(handle);
     }

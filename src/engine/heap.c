@@ -1,3 +1,4 @@
+/* The binary heap of heap.h. Each node knows its position, so any node can be removed. */
 #include "engine/heap.h"
 
 #include <stdlib.h>
@@ -24,11 +25,11 @@ static bool comes_before(const struct lull_heap_node *first, const struct lull_h
 static void put(struct lull_heap *heap, size_t index, struct lull_heap_node *node)
 {
     heap->nodes[index] = node;
-    node->place = index + 1;
+    node->position = index + 1;
 }
 
 /* Moves the hole at `index` up or down to where `node` belongs, and fills it. */
-static void settle(struct lull_heap *heap, size_t index, struct lull_heap_node *node)
+static void sift(struct lull_heap *heap, size_t index, struct lull_heap_node *node)
 {
     while (index > 0 && comes_before(node, heap->nodes[(index - 1) / 2])) {
         put(heap, index, heap->nodes[(index - 1) / 2]);
@@ -52,17 +53,17 @@ void lull_heap_insert(struct lull_heap *heap, struct lull_heap_node *node, uint6
     node->time = time;
     node->order = heap->insertions++;
     heap->count++;
-    settle(heap, heap->count - 1, node);
+    sift(heap, heap->count - 1, node);
 }
 
 void lull_heap_remove(struct lull_heap *heap, struct lull_heap_node *node)
 {
-    if (node->place == 0) {
+    if (node->position == 0) {
         return;
     }
     heap->count--;
-    if (node->place - 1 < heap->count) {
-        settle(heap, node->place - 1, heap->nodes[heap->count]);
+    if (node->position - 1 < heap->count) {
+        sift(heap, node->position - 1, heap->nodes[heap->count]);
     }
-    node->place = 0;
+    node->position = 0;
 }

@@ -1,4 +1,4 @@
-/* A min-heap of timers, by time and then by order of insertion. */
+/* A binary min-heap for timers, ordered by time and then by order of insertion. */
 #ifndef LULL_ENGINE_HEAP_H
 #define LULL_ENGINE_HEAP_H
 
@@ -8,8 +8,8 @@
 
 struct lull_heap_node {
     uint64_t time;
-    uint64_t order;
-    size_t place; /* its index plus one, or 0 outside the heap */
+    uint64_t order;  /* the heap's `insertions` when the node was inserted */
+    size_t position; /* its index plus one, or 0 while it is not in the heap */
 };
 
 struct lull_heap {
@@ -19,12 +19,12 @@ struct lull_heap {
     uint64_t insertions;
 };
 
-/* Makes room for `count` nodes, so that inserting cannot fail. */
+/* Makes room for `count` nodes, so that inserting cannot fail. Returns false if it cannot. */
 bool lull_heap_reserve(struct lull_heap *heap, size_t count);
 
 void lull_heap_insert(struct lull_heap *heap, struct lull_heap_node *node, uint64_t time);
 
-/* Does nothing to a node outside the heap. */
+/* Does nothing if the node is not in the heap. */
 void lull_heap_remove(struct lull_heap *heap, struct lull_heap_node *node);
 
 static inline struct lull_heap_node *lull_heap_first(const struct lull_heap *heap)

@@ -1,285 +1,220 @@
+/*
+ * lull_progress(), and the parts of a pass that most passes skip.
+ *
+ * Every 8th pass of a thread makes the periodic check. That polls the low-priority sources, and
+ * finds out whether timers, descriptors or infrequent sources are due. Reading a clock costs about
+ * as much as a whole idle pass, so the check avoids it in two ways:
+ *
+ * - It reads the tick counter, and goes on to the slower monotonic clock only when the ticks
+ *   suggest that something is due. The monotonic clock alone decides whether a timer fires. Without
+ *   this, an idle pass with a descriptor takes about 20% longer.
+ * - While nothing but a distant timer can become due, it reads the ticks only one time in four.
+ *   Without this, an idle pass takes 5 to 15% longer, or 25% with the fallback clock.
+ *
+ * A thread that calls rarely would take too long to reach its 8th pass. So when the ticks show that
+ * its calls are far apart, it goes into sparse mode, in which each of its passes checks everything.
+ */
 #include "engine/pass.h"
 
 #include "clock/clock.h"
 #include "clock/rate.h"
 
-#include <string.h>
-
 enum {
-    PASSES_PER_LOOK = 8,
-    /* While all that could come due is a distant timer, so many looks in a row skip the clock. */
-    BLIND_LOOKS = 3,
-    /* A counter that has stopped delays timers and descriptors by this many looks, and no more. */
-    MOST_UNCHECKED_LOOKS = 256,
-    /* Past this many, arming on the watcher's behalf costs more than waking it to stand aside. */
-    MOST_REARMS = 16,
-    /* A busy loop asks this often whether the seldom sources are due. */
-    LOOKS_PER_SELDOM_CHECK = 16,
-    /* They are due after so many times the gap of a sparse caller, which makes 50 ms. */
-    SPARSE_GAPS_PER_SELDOM_POLL = 5000
+    PASSES_PER_CHECK = 8,
+    /* While only a distant timer can become due, one periodic check in so many reads the ticks. */
+    CHECKS_PER_TICK_READ = 4,
+    /* If the tick counter stops, timers and descriptors are late by at most this many checks. */
+    MAX_CHECKS_PER_CLOCK_READ = 256,
+    /*
+     * Pollers arm a source on the leader's behalf this many times for each of its sleeps. After
+     * that it is cheaper to wake the leader, which will see the pollers and go on standby.
+     */
+    MAX_REARMS = 16
 };
 
-/* Ticks are trusted for this long, so that an error in their rate never adds up. */
-#define MOST_QUIET_NS LULL_MS
-#define DISTANT_NS LULL_SECOND
+/* The monotonic clock is read at least this often, so that an error in the tick rate stays small.
+ */
+#define MAX_CLOCK_INTERVAL_NS LULL_MS
 
-void lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry)
+/* A timer is distant if it is this far away. <lull/engine.h> allows it to be checked less often. */
+#define DISTANT_TIMER_NS LULL_SECOND
+
+#define INFREQUENT_INTERVAL_NS (50 * LULL_MS)
+
+void lull_pass_visit(struct lull_context *context, struct lull_source_entry *entry)
 {
-    lull_pass_visit(seat, entry);
+    lull_pass_visit_inline(context, entry);
 }
 
-void lull_pass_note_failure(struct lull_seat *seat, const char *callback, int error,
-                            unsigned sentences_before)
+static void visit_range(struct lull_context *context, struct lull_source_entry *entry,
+                        const struct lull_source_entry *end)
 {
-    if (lull_error_count == sentences_before) {
-        const lull_source *source = atomic_load_explicit(&seat->using, memory_order_relaxed);
-        lull_set_error(error, "`%s` of source \"%s\" failed: %s", callback, source->name,
-                       strerror(error > INT_MIN ? -error : 0));
-    }
-    lull_seat_note_failure(seat, error);
-}
-
-/* Returns whether the source is armed, or another thread has taken on that duty with the lock. */
-static bool rearm(lull_source *source)
-{
-    bool held = !source->unserialized;
-    if (held && !lull_source_take(source)) {
-        return true;
-    }
-    int armed = source->options.arm(source->options.arg);
-    return lull_source_give(source, held) != LULL_WANTED && armed == 0;
-}
-
-void lull_pass_serve_watcher(struct lull_seat *seat, lull_source *source, int polled)
-{
-    if (atomic_load_explicit(&source->watch, memory_order_relaxed) == LULL_ARMED) {
-        if (!lull_source_has(source, LULL_SOURCE_ARM_LAST)) {
-            return;
-        }
-        /* Were every idle poll to wake the watcher, idle waiters would wake each other for ever. */
-        if (polled == 0 && lull_seat_use(seat, source) &&
-            atomic_fetch_add_explicit(&source->rearms, 1, memory_order_relaxed) < MOST_REARMS &&
-            rearm(source)) {
-            return;
-        }
-    }
-    lull_source_disturb(source);
-}
-
-void lull_pass_attend(struct lull_seat *seat)
-{
-    uint64_t stamp = atomic_load(&seat->engine->stamp);
-    if ((stamp & LULL_STAMP_FAULT) != 0 && !lull_seat_is_progress_thread(seat)) {
-        seat->handled += lull_engine_collect_fault(seat->engine, &seat->failure);
-    }
-    if (stamp - seat->stamp >= LULL_STAMP_STEP) {
-        lull_seat_refresh(seat);
-    }
-    if ((stamp & LULL_STAMP_POSTS) != 0) {
-        lull_pass_visit_rarely(seat, &seat->builtins[LULL_POSTS]);
-    }
-    if ((stamp & LULL_STAMP_HOT) != 0) {
-        lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
+    for (; entry != end; entry++) {
+        lull_pass_visit(context, entry);
     }
 }
 
 /*
- * Decides how many passes go by before the next look. One slow stretch may have been a preemption,
- * so a single quick call undoes it; after two, it takes a whole run of quick calls, so that a
- * caller who comes in short bursts still sees everything.
+ * Arms the source on the leader's behalf. Returns true if that succeeded, or if another thread
+ * holds the lock, since that thread will then restore the arming when it unlocks.
  */
-static void keep_pace(struct lull_seat *seat, uint64_t ticks)
+static bool rearm(lull_source *source)
 {
-    uint64_t passes = seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK;
-    /* Unsigned, so a counter that has gone back reads as a long gap. */
-    bool sparse = ticks - seat->look_ticks >= passes * seat->engine->sparse_ticks;
-    if (sparse) {
-        seat->sparse_credit = seat->sparse_credit > 0 || seat->was_sparse ? PASSES_PER_LOOK : 1;
-    } else if (seat->sparse_credit > 0) {
-        seat->sparse_credit--;
+    bool held = !source->unserialized;
+    if (held && !lull_source_lock_try(source)) {
+        return true;
     }
-    if (passes > 1) {
-        seat->was_sparse = sparse;
-    }
-    seat->look_ticks = ticks;
-    seat->countdown = seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK;
+    int armed = source->options.arm(source->options.arg);
+    return lull_source_lock_drop(source, held) != LULL_LOCK_WANTED && armed == 0;
 }
 
-/* Timers are judged by the monotonic clock; ticks only say when it is worth reading. */
-static void check_time(struct lull_seat *seat, uint64_t now, bool everything)
+void lull_pass_restore_arming(struct lull_context *context, lull_source *source, int polled)
 {
-    lull_engine *engine = seat->engine;
-    if (atomic_load_explicit(&engine->next_timer, memory_order_relaxed) <= now) {
-        lull_pass_visit_rarely(seat, &seat->builtins[LULL_TIMERS]);
-    }
-    seat->seen_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
-    seat->distant_timer = seat->seen_timer > now + DISTANT_NS ? seat->seen_timer : LULL_FOREVER;
-    uint64_t due = lull_min(seat->seen_timer, now + MOST_QUIET_NS);
-    if (everything || now >= seat->descriptors_due) {
-        if (atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0) {
-            lull_pass_visit_rarely(seat, &seat->builtins[LULL_DESCRIPTORS]);
+    if (atomic_load_explicit(&source->arm_state, memory_order_relaxed) == LULL_ARMED) {
+        if (!lull_source_has(source, LULL_SOURCE_ARM_LAST)) {
+            return;
         }
-        seat->descriptors_due = lull_add_time(now, engine->descriptor_interval_ns);
-    }
-    due = lull_min(due, seat->descriptors_due);
-    seat->quiet_ticks = due > now ? lull_ns_to_ticks(due - now) : 0;
-    seat->unchecked_looks = 0;
-}
-
-static bool has_timed_work(lull_engine *engine)
-{
-    return atomic_load_explicit(&engine->next_timer, memory_order_relaxed) != LULL_FOREVER ||
-           atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0;
-}
-
-/* Whether a timer or the descriptors may be due. It counts the look. */
-static bool may_be_due(struct lull_seat *seat, uint64_t ticks)
-{
-    return ticks - seat->check_ticks >= seat->quiet_ticks ||
-           atomic_load_explicit(&seat->engine->next_timer, memory_order_relaxed) !=
-               seat->seen_timer ||
-           ++seat->unchecked_looks >= MOST_UNCHECKED_LOOKS;
-}
-
-static LULL_OUT_OF_LINE void visit_seldom_sources(struct lull_seat *seat, uint64_t ticks)
-{
-    if (ticks - seat->seldom_ticks < SPARSE_GAPS_PER_SELDOM_POLL * seat->engine->sparse_ticks) {
-        return;
-    }
-    seat->seldom_ticks = ticks;
-    for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
-        if (lull_source_has(entry->source, LULL_SOURCE_INFREQUENT)) {
-            lull_pass_visit_rarely(seat, entry);
+        /*
+         * After a poll that found nothing, this thread arms the source itself. If every such poll
+         * woke the leader, two idle waiters would keep waking each other for ever.
+         */
+        if (polled == 0 && lull_context_protect(context, source) &&
+            atomic_fetch_add_explicit(&source->rearms, 1, memory_order_relaxed) < MAX_REARMS &&
+            rearm(source)) {
+            return;
         }
     }
+    lull_source_request_rearm(source);
 }
 
-static LULL_OUT_OF_LINE void look_around(struct lull_seat *seat, enum lull_pass_kind kind,
-                                         uint64_t ticks)
+void lull_pass_synchronize(struct lull_context *context)
 {
-    lull_engine *engine = seat->engine;
-    bool everything = kind == LULL_PASS_THOROUGH || seat->sparse_credit > 0;
-    if (kind != LULL_PASS_THOROUGH) {
-        keep_pace(seat, ticks);
+    uint64_t generation = atomic_load(&context->engine->generation);
+    if ((generation & LULL_GENERATION_ERROR) != 0 && !lull_context_is_progress_thread(context)) {
+        context->handled += lull_saved_error_collect(context->engine, &context->error);
     }
-    for (struct lull_entry *entry = seat->usual_end; entry != seat->end; entry++) {
-        if (lull_source_has(entry->source, LULL_SOURCE_INFREQUENT)) {
-            visit_seldom_sources(seat, ticks);
-        } else {
-            lull_pass_visit_rarely(seat, entry);
+    if (lull_context_is_stale(context, generation)) {
+        lull_context_refresh(context);
+    }
+    if ((generation & LULL_GENERATION_POSTS) != 0) {
+        lull_pass_visit(context, &context->builtins[LULL_POSTS]);
+    }
+    if ((generation & LULL_GENERATION_HOT) != 0) {
+        lull_pass_visit(context, &context->builtins[LULL_DESCRIPTORS]);
+    }
+}
+
+static uint64_t next_timer(const lull_engine *engine)
+{
+    return atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
+}
+
+static bool has_descriptors(const lull_engine *engine)
+{
+    return atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) != 0;
+}
+
+/*
+ * Reads the monotonic clock, polls whatever is due by it, and works out how many ticks may go by
+ * before the next reading. With `check_all`, the descriptors are polled even if they are not due.
+ */
+static LULL_OUT_OF_LINE void poll_due_work(struct lull_context *context, bool check_all)
+{
+    lull_engine *engine = context->engine;
+    uint64_t now = lull_clock_uses_counter() ? lull_now() : context->last_ticks;
+    if (next_timer(engine) <= now) {
+        lull_pass_visit(context, &context->builtins[LULL_TIMERS]);
+    }
+    if (check_all || now >= context->descriptors_due) {
+        if (has_descriptors(engine)) {
+            lull_pass_visit(context, &context->builtins[LULL_DESCRIPTORS]);
         }
+        context->descriptors_due = lull_add_time(now, engine->descriptor_interval_ns);
     }
-    if (!has_timed_work(engine)) {
-        return;
+    if (now >= context->infrequent_due) {
+        visit_range(context, context->infrequent, context->end);
+        context->infrequent_due = now + INFREQUENT_INTERVAL_NS;
     }
-    if (everything || may_be_due(seat, ticks)) {
-        seat->check_ticks = ticks;
-        check_time(seat, engine->ticks_are_ns ? ticks : lull_now(), everything);
-    }
+    context->seen_timer = next_timer(engine);
+    context->timer_is_distant = context->seen_timer > now + DISTANT_TIMER_NS;
+    uint64_t due = lull_min(context->seen_timer, context->descriptors_due);
+    context->ticks_left =
+        due > now ? lull_ns_to_ticks(lull_min(due - now, MAX_CLOCK_INTERVAL_NS)) : 0;
+    context->checks = 0;
 }
 
-static LULL_OUT_OF_LINE void read_clock(struct lull_seat *seat, enum lull_pass_kind kind,
-                                        bool usual)
+/* The number of passes from one periodic check to the next. */
+static unsigned check_interval(const struct lull_context *context)
 {
+    return context->sparse_calls > 0 ? 1 : PASSES_PER_CHECK;
+}
+
+/* The periodic check, when it has to read the ticks. */
+static LULL_OUT_OF_LINE void check_ticks(struct lull_context *context, enum lull_pass_kind kind)
+{
+    lull_engine *engine = context->engine;
+    bool check_all = kind == LULL_PASS_FULL || context->sparse_calls > 0;
     uint64_t ticks = lull_ticks();
-    /* A busy loop with nothing due comes to what look_around() would, in a third of the time. */
-    if (LULL_LIKELY(usual && ticks - seat->look_ticks < seat->engine->sparse_ticks &&
-                    (!has_timed_work(seat->engine) || !may_be_due(seat, ticks)))) {
-        seat->was_sparse = false;
-        seat->look_ticks = ticks;
-        seat->countdown = PASSES_PER_LOOK;
-        seat->blind_looks = BLIND_LOOKS;
-        return;
+    /* The difference is unsigned, so a counter that has gone backwards looks like a long gap. */
+    uint64_t elapsed = ticks - context->last_ticks;
+    context->last_ticks = ticks;
+
+    /* Only a whole run of quick calls ends sparse mode, so that short bursts of calls do not. */
+    if (elapsed >= check_interval(context) * engine->sparse_gap_ticks) {
+        context->sparse_calls = PASSES_PER_CHECK;
+    } else if (context->sparse_calls > 0) {
+        context->sparse_calls--;
     }
-    seat->blind_looks = 0;
-    look_around(seat, kind, ticks);
+    context->countdown = check_interval(context);
+
+    visit_range(context, context->low_priority, context->infrequent);
+    if (elapsed >= context->ticks_left || next_timer(engine) != context->seen_timer ||
+        context->checks >= MAX_CHECKS_PER_CLOCK_READ ||
+        (check_all && (context->seen_timer != LULL_FOREVER || has_descriptors(engine)))) {
+        poll_due_work(context, check_all);
+    } else {
+        context->ticks_left -= elapsed;
+    }
 }
 
-void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind)
+void lull_pass_periodic(struct lull_context *context, enum lull_pass_kind kind)
 {
-    lull_engine *engine = seat->engine;
-    if (kind == LULL_PASS_CALLED) {
-        lull_seat_count(&seat->calls, seat->sparse_credit > 0 ? 1 : PASSES_PER_LOOK);
+    lull_engine *engine = context->engine;
+    if (kind == LULL_PASS_PROGRESS) {
+        lull_context_count(&context->calls, check_interval(context));
     }
-    if (seat->usual_end != seat->end && ++seat->looks % LOOKS_PER_SELDOM_CHECK == 0) {
-        visit_seldom_sources(seat, lull_ticks());
+    context->checks++;
+    bool nothing_soon = !has_descriptors(engine) && context->low_priority == context->infrequent &&
+                        context->timer_is_distant && next_timer(engine) == context->seen_timer;
+    if (nothing_soon && kind != LULL_PASS_FULL && context->sparse_calls == 0 &&
+        context->checks % CHECKS_PER_TICK_READ != 0) {
+        context->countdown = PASSES_PER_CHECK;
+    } else {
+        check_ticks(context, kind);
     }
-    bool usual = kind != LULL_PASS_THOROUGH && seat->sparse_credit == 0 && !seat->has_low_priority;
-    uint64_t next_timer = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
-    if (usual && atomic_load_explicit(&engine->descriptor_count, memory_order_relaxed) == 0 &&
-        (next_timer == LULL_FOREVER || next_timer == seat->distant_timer) &&
-        (seat->blind_looks > 0 || (kind == LULL_PASS_WAITING && next_timer == LULL_FOREVER))) {
-        seat->blind_looks -= seat->blind_looks > 0;
-        seat->countdown = PASSES_PER_LOOK;
-        return;
-    }
-    read_clock(seat, kind, usual);
 }
 
-static int pass_maybe_nested(struct lull_seat *seat, enum lull_pass_kind kind)
+int lull_pass_nestable(struct lull_context *context, enum lull_pass_kind kind)
 {
-    seat->outer = lull_seat_innermost();
-    int result = lull_pass(seat, kind);
-    lull_seat_resume_outer(seat);
+    context->outer = lull_context_current();
+    int result = lull_pass(context, kind);
+    lull_context_resume_outer(context);
     return result;
 }
 
-int lull_pass_thorough(struct lull_seat *seat)
+/* lull_progress() for a thread's first call, and for a call from inside a callback. */
+static LULL_OUT_OF_LINE int progress_slow_path(lull_engine *engine)
 {
-    return pass_maybe_nested(seat, LULL_PASS_THOROUGH);
-}
-
-static LULL_OUT_OF_LINE int progress_in_any_case(lull_engine *engine)
-{
-    struct lull_seat *seat = NULL;
-    int result = lull_seat_take(engine, &seat);
-    return result < 0 ? result : pass_maybe_nested(seat, LULL_PASS_CALLED);
-}
-
-static LULL_OUT_OF_LINE int progress_with_polls(struct lull_seat *seat)
-{
-    lull_seat_open(seat);
-    return lull_pass_from(seat, seat->entries, LULL_PASS_CALLED);
-}
-
-static LULL_OUT_OF_LINE int poll_and_go_on(struct lull_seat *seat, struct lull_entry *entry)
-{
-    lull_pass_poll(seat, entry);
-    return lull_pass_from(seat, entry + 1, LULL_PASS_CALLED);
-}
-
-static LULL_OUT_OF_LINE int look_and_end(struct lull_seat *seat)
-{
-    lull_pass_periodic(seat, LULL_PASS_CALLED);
-    return lull_pass_end(seat);
-}
-
-/* lull_pass(), cut so that a pass which finds nothing to do has few registers to save. */
-static LULL_OUT_OF_LINE int progress_with_looks(struct lull_seat *seat)
-{
-    lull_seat_open(seat);
-    for (struct lull_entry *entry = seat->entries; entry != seat->usual_end; entry++) {
-        if (LULL_UNLIKELY(!lull_seat_use(seat, entry->source))) {
-            continue;
-        }
-        const lull_source_options *options = &entry->source->options;
-        if (LULL_UNLIKELY(options->pending(options->arg))) {
-            return poll_and_go_on(seat, entry);
-        }
-    }
-    if (LULL_UNLIKELY(--seat->countdown == 0)) {
-        return look_and_end(seat);
-    }
-    lull_seat_close(seat);
-    return 0;
+    struct lull_context *context = NULL;
+    int result = lull_context_get(engine, &context);
+    return result < 0 ? result : lull_pass_nestable(context, LULL_PASS_PROGRESS);
 }
 
 int lull_progress(lull_engine *engine)
 {
-    struct lull_seat *seat = lull_seat_find(engine);
-    if (LULL_UNLIKELY(seat == NULL ||
-                      atomic_load_explicit(&engine->stamp, memory_order_relaxed) != seat->stamp)) {
-        return progress_in_any_case(engine);
+    struct lull_context *context = lull_context_find(engine);
+    if (LULL_UNLIKELY(context == NULL || lull_in_callback())) {
+        return progress_slow_path(engine);
     }
-    return seat->polls_blindly ? progress_with_polls(seat) : progress_with_looks(seat);
+    return lull_pass(context, LULL_PASS_PROGRESS);
 }

@@ -1,115 +1,115 @@
-/* One pass. It is inline because lull_progress() and the spin in a wait both are little else. */
+/*
+ * A pass: one round of a thread over the engine's sources. It is inline because lull_progress(),
+ * and each spin of a wait, consist of little else.
+ */
 #ifndef LULL_ENGINE_PASS_H
 #define LULL_ENGINE_PASS_H
 
-#include "engine/seat.h"
-#include "engine/watch.h"
+#include "engine/context.h"
+#include "engine/leader.h"
+#include "engine/saved_error.h"
+#include "engine/source_lock.h"
 
 #include <limits.h>
 
 enum lull_pass_kind {
-    LULL_PASS_CALLED,  /* by lull_progress(), at a pace that has to be found out */
-    LULL_PASS_WAITING, /* one of a wait's, which looks at everything before it sleeps */
-    LULL_PASS_THOROUGH /* over everything, whether it is due or not */
+    LULL_PASS_PROGRESS, /* made by lull_progress(), so it counts as a call into the engine */
+    LULL_PASS_WAIT,     /* made by a wait between two of its spins or yields */
+    LULL_PASS_FULL      /* checks everything, whether or not it is due */
 };
 
-/* The parts of a pass that most passes skip. They add to the seat's count of events. */
-void lull_pass_attend(struct lull_seat *seat);
-void lull_pass_periodic(struct lull_seat *seat, enum lull_pass_kind kind);
-void lull_pass_note_failure(struct lull_seat *seat, const char *callback, int error,
-                            unsigned sentences_before);
-void lull_pass_serve_watcher(struct lull_seat *seat, lull_source *source, int polled);
+/* Does what the engine's generation calls for, when that differs from the context's. */
+void lull_pass_synchronize(struct lull_context *context);
 
-/* Polls a source that the seat is using, unless another thread is. */
-LULL_INLINE void lull_pass_poll(struct lull_seat *seat, struct lull_entry *entry)
-{
-    lull_source *source = entry->source;
-    if (LULL_LIKELY(!source->unserialized)) {
-        if (LULL_UNLIKELY(!lull_source_take(source))) {
-            lull_seat_count(&entry->counters[LULL_SOURCE_LOST_LOCKS], 1);
-            return;
-        }
-        seat->holds_lock = true;
-    }
-    unsigned sentences = lull_error_count;
-    int polled = source->options.poll(source, source->options.arg);
-    lull_seat_count(&entry->counters[LULL_SOURCE_POLLS], 1);
-    bool held = seat->holds_lock;
-    seat->holds_lock = false;
-    if (LULL_UNLIKELY(polled > 0)) {
-        seat->handled += (unsigned)polled;
-        lull_seat_count(&entry->counters[LULL_SOURCE_HITS], 1);
-        if (!atomic_load_explicit(&source->hit, memory_order_relaxed)) {
-            atomic_store_explicit(&source->hit, true, memory_order_relaxed);
-        }
-        held = held && !lull_source_hand_over(source);
-    } else if (LULL_UNLIKELY(polled < 0)) {
-        lull_pass_note_failure(seat, "poll", polled, sentences);
-    }
-    if (LULL_UNLIKELY(lull_source_give(source, held) != LULL_UNWATCHED)) {
-        lull_pass_serve_watcher(seat, source, polled);
-    }
-}
+/* The periodic check, which covers what is not polled on every pass. pass.c describes it. */
+void lull_pass_periodic(struct lull_context *context, enum lull_pass_kind kind);
+
+/* Keeps a source armed for the leader, after a poll of it that returned `polled`. */
+void lull_pass_restore_arming(struct lull_context *context, lull_source *source, int polled);
 
 static inline bool lull_source_may_have_work(const lull_source *source)
 {
     return source->options.pending == NULL || source->options.pending(source->options.arg);
 }
 
-LULL_INLINE void lull_pass_visit(struct lull_seat *seat, struct lull_entry *entry)
+/* Polls the source if it is enabled for this thread, may have work, and can be locked. */
+LULL_INLINE void lull_pass_visit_inline(struct lull_context *context,
+                                        struct lull_source_entry *entry)
 {
-    if (LULL_LIKELY(lull_seat_use(seat, entry->source)) &&
-        lull_source_may_have_work(entry->source)) {
-        lull_pass_poll(seat, entry);
+    lull_source *source = entry->source;
+    if (LULL_UNLIKELY(!lull_context_protect(context, source)) ||
+        !lull_source_may_have_work(source)) {
+        return;
+    }
+    if (LULL_LIKELY(!source->unserialized)) {
+        if (LULL_UNLIKELY(!lull_source_lock_try(source))) {
+            lull_context_count(&entry->counters[LULL_SOURCE_LOST_LOCKS], 1);
+            return;
+        }
+        context->pass_has_lock = true;
+    }
+    unsigned error_count = lull_error_count;
+    int polled = source->options.poll(source, source->options.arg);
+    lull_context_count(&entry->counters[LULL_SOURCE_POLLS], 1);
+    /* The callback may have unlocked the source itself. */
+    bool held = context->pass_has_lock;
+    context->pass_has_lock = false;
+    if (LULL_UNLIKELY(polled > 0)) {
+        context->handled += (unsigned)polled;
+        lull_context_count(&entry->counters[LULL_SOURCE_HITS], 1);
+        if (!atomic_load_explicit(&source->had_event, memory_order_relaxed)) {
+            atomic_store_explicit(&source->had_event, true, memory_order_relaxed);
+        }
+        held = held && !lull_source_lock_hand_off(source);
+    } else if (LULL_UNLIKELY(polled < 0)) {
+        lull_saved_error_record_callback(context, "poll", polled, error_count);
+    }
+    if (LULL_UNLIKELY(lull_source_lock_drop(source, held) != LULL_UNARMED)) {
+        lull_pass_restore_arming(context, source, polled);
     }
 }
 
-/* The same, for where speed matters less than size. */
-void lull_pass_visit_rarely(struct lull_seat *seat, struct lull_entry *entry);
+/* The same out of line, for all but the loop over the normal sources. */
+void lull_pass_visit(struct lull_context *context, struct lull_source_entry *entry);
 
-/* Closes the seat, tells the sleepers if anything happened, and returns the pass's result. */
-LULL_INLINE int lull_pass_end(struct lull_seat *seat)
+/*
+ * Leaves the context, and wakes the sleeping threads if anything happened. Returns the pass's
+ * result, which is the number of events that it handled, or its first error.
+ */
+LULL_INLINE int lull_pass_end(struct lull_context *context)
 {
-    lull_seat_close(seat);
-    uint64_t handled = seat->handled;
+    lull_context_leave(context);
+    uint64_t handled = context->handled;
     if (LULL_LIKELY(handled == 0)) {
         return 0;
     }
-    seat->handled = 0;
-    lull_watch_announce(seat->engine);
-    if (LULL_UNLIKELY(seat->failure.error != 0)) {
-        return lull_seat_report_failure(seat);
+    context->handled = 0;
+    lull_leader_wake_after_events(context->engine);
+    if (LULL_UNLIKELY(context->error.code != 0)) {
+        return lull_saved_error_report(&context->error);
     }
     return handled < INT_MAX ? (int)handled : INT_MAX;
 }
 
-/* The rest of a pass, from `entry` on. */
-LULL_INLINE int lull_pass_from(struct lull_seat *seat, struct lull_entry *entry,
-                               enum lull_pass_kind kind)
+/* Runs a pass on a thread that is outside all callbacks, and returns its result. */
+LULL_INLINE int lull_pass(struct lull_context *context, enum lull_pass_kind kind)
 {
-    for (; entry != seat->usual_end; entry++) {
-        lull_pass_visit(seat, entry);
+    lull_context_enter(context);
+    uint64_t generation = atomic_load_explicit(&context->engine->generation, memory_order_relaxed);
+    if (LULL_UNLIKELY(generation != context->generation)) {
+        lull_pass_synchronize(context);
     }
-    if (kind == LULL_PASS_THOROUGH || LULL_UNLIKELY(--seat->countdown == 0)) {
-        lull_pass_periodic(seat, kind);
+    for (struct lull_source_entry *entry = context->entries; entry != context->low_priority;
+         entry++) {
+        lull_pass_visit_inline(context, entry);
     }
-    return lull_pass_end(seat);
+    if (kind == LULL_PASS_FULL || LULL_UNLIKELY(--context->countdown == 0)) {
+        lull_pass_periodic(context, kind);
+    }
+    return lull_pass_end(context);
 }
 
-static inline bool lull_pass_is_ordinary(const struct lull_seat *seat)
-{
-    return atomic_load_explicit(&seat->engine->stamp, memory_order_relaxed) == seat->stamp;
-}
-
-LULL_INLINE int lull_pass(struct lull_seat *seat, enum lull_pass_kind kind)
-{
-    lull_seat_open(seat);
-    if (LULL_UNLIKELY(!lull_pass_is_ordinary(seat))) {
-        lull_pass_attend(seat);
-    }
-    return lull_pass_from(seat, seat->entries, kind);
-}
-
-int lull_pass_thorough(struct lull_seat *seat);
+/* The same out of line. The thread may be inside another engine's callback. */
+int lull_pass_nestable(struct lull_context *context, enum lull_pass_kind kind);
 
 #endif

@@ -1,5 +1,7 @@
-/* Calls that any thread hands to the engine. */
-#include "engine/watch.h"
+/* Posted calls: a queue of functions that any thread can add to, and that the next pass runs. */
+#include "engine/post.h"
+
+#include "engine/leader.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -25,13 +27,13 @@ int lull_engine_post(lull_engine *engine, void (*call)(void *arg), void *arg)
     *(first ? &engine->posts : engine->posts_end) = post;
     engine->posts_end = &post->next;
     if (first) {
-        atomic_fetch_or(&engine->stamp, LULL_STAMP_POSTS);
+        atomic_fetch_or(&engine->generation, LULL_GENERATION_POSTS);
     }
     /*
-     * Under the mutex, which the call's runner needs first: a call that leads to the engine's
-     * destruction thus cannot run while this thread still uses the engine.
+     * The leader is woken under the mutex, which a thread must take before it can run the call. So
+     * a call that leads to the engine's destruction cannot run while this thread still uses it.
      */
-    lull_watch_wake_watcher(engine);
+    lull_leader_wake(engine);
     pthread_mutex_unlock(&engine->mutex);
     return 0;
 }
@@ -39,18 +41,19 @@ int lull_engine_post(lull_engine *engine, void (*call)(void *arg), void *arg)
 bool lull_posts_pending(void *arg)
 {
     lull_engine *engine = arg;
-    return (atomic_load_explicit(&engine->stamp, memory_order_relaxed) & LULL_STAMP_POSTS) != 0;
+    return (atomic_load_explicit(&engine->generation, memory_order_relaxed) &
+            LULL_GENERATION_POSTS) != 0;
 }
 
 int lull_posts_poll(lull_source *source, void *arg)
 {
     (void)source;
     lull_engine *engine = arg;
-    /* Calls that these post in turn wait for the next pass, so that a pass always ends. */
+    /* Calls that these calls post are left for the next pass, so that a pass always ends. */
     pthread_mutex_lock(&engine->mutex);
     struct lull_post *post = engine->posts;
     engine->posts = NULL;
-    atomic_fetch_and(&engine->stamp, ~(uint64_t)LULL_STAMP_POSTS);
+    atomic_fetch_and(&engine->generation, ~LULL_GENERATION_POSTS);
     pthread_mutex_unlock(&engine->mutex);
     int count = 0;
     while (post != NULL) {

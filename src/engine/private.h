@@ -1,4 +1,7 @@
-/* What the job layer needs beyond the public calls: two flags, and a wait with two more hooks. */
+/*
+ * What the job library needs from the engine beyond <lull/engine.h>: two more source flags, and a
+ * wait with two more hooks. None of it is part of the ABI.
+ */
 #ifndef LULL_ENGINE_PRIVATE_H
 #define LULL_ENGINE_PRIVATE_H
 
@@ -8,26 +11,30 @@
 #include <lull/engine.h>
 
 /*
- * With LULL_SOURCE_LOW_PRIORITY: the source is polled before each sleep, and otherwise about twenty
- * times a second. For a descriptor that almost never signals; it costs a busy pass nothing.
+ * Used together with LULL_SOURCE_LOW_PRIORITY, for a source whose descriptor almost never signals.
+ * The source is polled before each sleep and otherwise about twenty times a second, so it adds
+ * nothing to the cost of a pass in a busy loop.
  */
 #define LULL_SOURCE_INFREQUENT (1U << 16)
 
 /*
- * Its events come over a network. An answer takes a round trip on top of the peer's wake-up, and a
- * transfer shows nothing until it is whole, so waits get a larger budget where the CPU is free.
+ * The source's events arrive over a network. A reply takes a round trip on top of the peer's
+ * wake-up, and a large transfer produces no event until it is complete. Waits on an engine with
+ * such a source therefore spin for longer when no other thread needs the CPU.
  */
 #define LULL_SOURCE_REMOTE (1U << 17)
 
+/* The operations of one wait. Each of them is passed `arg`. */
 struct lull_wait_ops {
     lull_ready_fn ready;
     void *arg;
-    /* Optional: asks another process for a wake-up. Runs before the last look before a sleep. */
+    /* Optional: requests a wake-up from another process. Runs before the last `ready` check. */
     void (*prepare)(void *arg);
-    /* Optional: where whoever will make `ready` true is, seen from `cpu`. */
+    /* Optional: says where the peer that will make `ready` true is running, relative to `cpu`. */
     enum lull_peer (*locate)(void *arg, int cpu);
 };
 
+/* lull_progress_until(), with the hooks above. */
 LULL_PRIVATE int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops,
                                          uint64_t deadline);
 

@@ -1,19 +1,26 @@
+/*
+ * Timers. Those with a deadline are kept in a heap, and the earliest deadline is copied to the
+ * engine's `next_timer`, where passes read it without the mutex.
+ */
+#include "engine/timer.h"
+
 #include "clock/clock.h"
 #include "engine/handle.h"
-#include "engine/watch.h"
+#include "engine/leader.h"
 
 #include <stdlib.h>
 
 struct lull_timer {
     struct lull_handle handle;
     void (*fire)(lull_timer *timer, void *arg);
-    bool unowned;
-    /* Under the engine's mutex. */
+    bool auto_remove; /* the caller kept no pointer to it, so the engine removes it when it is done
+                       */
+    /* Protected by the engine's mutex. */
     struct lull_heap_node node;
     uint64_t deadline;
     uint64_t period;
     lull_timer *next;
-    lull_timer **link; /* what points to it in the list of all timers */
+    lull_timer **link; /* the pointer that refers to it in the list of all timers */
 };
 
 static lull_timer *timer_of(struct lull_heap_node *node)
@@ -21,27 +28,33 @@ static lull_timer *timer_of(struct lull_heap_node *node)
     return (lull_timer *)(void *)((char *)node - offsetof(lull_timer, node));
 }
 
-/* Under the mutex. Returns whether the earliest deadline has come closer. */
+/* Returns whether the engine's earliest deadline is now sooner. The caller holds the mutex. */
 static bool schedule(lull_timer *timer, uint64_t deadline)
 {
     lull_engine *engine = timer->handle.engine;
     timer->deadline = deadline;
     lull_heap_remove(&engine->timers, &timer->node);
     if (deadline != LULL_FOREVER) {
-        /* A callback that keeps setting its timer to the past must not starve the others. */
+        /*
+         * While timers are running, a deadline in the past is queued as the present time. Otherwise
+         * a callback that kept setting its timer to the past would starve the other timers.
+         */
         lull_heap_insert(&engine->timers, &timer->node, lull_max(deadline, engine->timers_run_at));
     }
     const struct lull_heap_node *first = lull_heap_first(&engine->timers);
     uint64_t next = first != NULL ? first->time : LULL_FOREVER;
     uint64_t previous = atomic_load_explicit(&engine->next_timer, memory_order_relaxed);
     if (next != previous) {
-        /* Seq_cst, to come before the look for a watcher that sleeps until the previous one. */
+        /*
+         * This is seq_cst so that it precedes the check for a leader in lull_leader_wake(). Either
+         * the leader sees the new deadline in arm_timers(), or this thread wakes it.
+         */
         atomic_store(&engine->next_timer, next);
     }
     return next < previous;
 }
 
-/* Under the mutex, which it gives up. */
+/* The caller holds the mutex, and this function unlocks it. */
 static void set_and_unlock(lull_timer *timer, uint64_t deadline, uint64_t period)
 {
     lull_engine *engine = timer->handle.engine;
@@ -49,7 +62,7 @@ static void set_and_unlock(lull_timer *timer, uint64_t deadline, uint64_t period
     bool sooner = !timer->handle.removed && schedule(timer, deadline);
     pthread_mutex_unlock(&engine->mutex);
     if (sooner) {
-        lull_watch_wake_watcher(engine);
+        lull_leader_wake(engine);
     }
 }
 
@@ -73,7 +86,7 @@ int lull_timer_add(lull_engine *engine, const lull_timer_options *options, lull_
     *timer = (lull_timer){
         .handle = {.engine = engine, .release = chosen.release, .arg = chosen.arg},
         .fire = chosen.fire,
-        .unowned = out == NULL,
+        .auto_remove = out == NULL,
         .next = engine->all_timers,
         .link = &engine->all_timers,
     };
@@ -95,9 +108,10 @@ void lull_timer_set(lull_timer *timer, uint64_t deadline, uint64_t period_ns)
     set_and_unlock(timer, deadline, period_ns);
 }
 
-/* Under the mutex. */
-static void unlink_timer(lull_timer *timer)
+/* Takes the timer out of the heap and the list. The caller holds the mutex. */
+static void detach(void *object)
 {
+    lull_timer *timer = object;
     schedule(timer, LULL_FOREVER);
     *timer->link = timer->next;
     if (timer->next != NULL) {
@@ -108,16 +122,7 @@ static void unlink_timer(lull_timer *timer)
 
 void lull_timer_remove(lull_timer *timer)
 {
-    if (timer == NULL) {
-        return;
-    }
-    pthread_mutex_lock(&timer->handle.engine->mutex);
-    if (timer->handle.removed) {
-        pthread_mutex_unlock(&timer->handle.engine->mutex);
-        return;
-    }
-    unlink_timer(timer);
-    lull_handle_finish_removal(&timer->handle);
+    lull_handle_remove(timer, detach);
 }
 
 bool lull_timers_remove_all(lull_engine *engine)
@@ -129,6 +134,7 @@ bool lull_timers_remove_all(lull_engine *engine)
     return any;
 }
 
+/* The first time after `now` that is in phase with the deadline, so missed periods fire as one. */
 static uint64_t next_deadline(const lull_timer *timer, uint64_t now)
 {
     if (timer->period == 0) {
@@ -138,17 +144,17 @@ static uint64_t next_deadline(const lull_timer *timer, uint64_t now)
     return lull_add_time(now - into_period, timer->period);
 }
 
-/* Under the mutex, which it gives up for the callback. */
-static void run(lull_timer *timer, uint64_t now)
+/* The caller holds the mutex, which is unlocked during the callback. */
+static void run_timer(lull_timer *timer, uint64_t now)
 {
     schedule(timer, next_deadline(timer, now));
     lull_handle_begin_call(&timer->handle);
     timer->fire(timer, timer->handle.arg);
     pthread_mutex_lock(&timer->handle.engine->mutex);
-    if (timer->unowned && !timer->handle.removed && timer->deadline == LULL_FOREVER) {
-        unlink_timer(timer);
+    if (timer->auto_remove && !timer->handle.removed && timer->deadline == LULL_FOREVER) {
+        detach(timer);
         timer->handle.removed = true;
-        timer->handle.orphaned = true;
+        timer->handle.release_deferred = true;
     }
     lull_handle_end_call(&timer->handle);
 }
@@ -161,12 +167,12 @@ int lull_timers_poll(lull_source *source, void *arg)
     int fired = 0;
     pthread_mutex_lock(&engine->mutex);
     engine->timers_run_at = now;
-    /* Timers that the callbacks set wait for the next look, so that a pass always ends. */
+    /* Timers that these callbacks set are left for the next poll, so that a pass always ends. */
     uint64_t first_new = engine->timers.insertions;
     struct lull_heap_node *node = NULL;
     while ((node = lull_heap_first(&engine->timers)) != NULL && node->time <= now &&
            node->order < first_new) {
-        run(timer_of(node), now);
+        run_timer(timer_of(node), now);
         fired++;
     }
     engine->timers_run_at = 0;

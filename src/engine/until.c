@@ -1,325 +1,252 @@
-/* Waiting on an engine. engine/watch.h says why no wake-up is lost. */
+/*
+ * lull_progress_until(). A wait makes passes, and the waiter of wait/wait.h decides between them
+ * whether to spin, yield or sleep. A thread sleeps as the leader, as a follower, or on standby.
+ * leader.h explains why no wake-up is lost.
+ */
 #include "clock/clock.h"
 #include "engine/arm.h"
 #include "engine/pass.h"
-#include "engine/private.h"
+#include "engine/standby.h"
 #include "trace/counters.h"
+#include "wait/idle.h"
 
-/*
- * A long waiter stands aside while other threads call the engine at least this often, times the
- * number of long waiters, since waking those is what slows the calls. The others handle the events
- * anyway, and would otherwise have to wake it after each one, or lose events to it.
- */
-#define DENSE_CALL_NS (50 * LULL_US)
-#define LONG_WAIT_NS LULL_MS
-#define MOST_ASIDE_NS LULL_MS
 enum {
-    LEAST_DENSE_CALLS = 4,
-    HITS_PER_CENSUS = 16
-};
-
-#define QUICK_HITS_NS (20 * LULL_US)
-enum {
-    QUICK_HITS = 8
-};
-
-/* A pass that handles this many is behind its stream, and has no need to let more gather. */
-enum {
-    AMPLE_EVENTS = 32
+    /* A wait that never sleeps samples for standby after this many passes that handled events. */
+    HITS_PER_SAMPLE = 16,
+    /* A pass that handles this many events is well behind the producer, and need not pause. */
+    FULL_BATCH = 32
 };
 
 struct wait {
     struct lull_wait waiter;
-    struct lull_seat *seat;
+    struct lull_context *context;
     const struct lull_wait_ops *ops;
-    bool done;
-    unsigned hits;        /* passes that handled events since the last census */
-    uint64_t census_time; /* when other threads' calls were last counted; 0 if never */
-    uint64_t census_calls;
-    uint64_t first_census_time;
-    unsigned unclocked_hits; /* to go before the deadline is checked again */
-    uint64_t clocked_at;
+    bool done;     /* `ready` has returned true */
+    unsigned hits; /* passes that handled events since the last sample for standby */
+    struct lull_standby standby;
 };
 
+/* Says where the peer is running. One source's peer on this CPU outweighs all the others. */
 static enum lull_peer locate_peer(void *arg, int cpu)
 {
     struct wait *wait = arg;
     if (wait->ops->locate != NULL) {
         return wait->ops->locate(wait->ops->arg, cpu);
     }
-    struct lull_seat *seat = wait->seat;
+    struct lull_context *context = wait->context;
     enum lull_peer peer = LULL_PEER_UNKNOWN;
-    if (!seat->has_locators) {
+    if (!context->has_peer_cpu) {
         return peer;
     }
-    lull_seat_open(seat);
-    for (struct lull_entry *entry = seat->entries; entry != seat->end && peer != LULL_PEER_HERE;
-         entry++) {
+    lull_context_enter(context);
+    for (struct lull_source_entry *entry = context->entries;
+         entry != context->end && peer != LULL_PEER_HERE; entry++) {
         const lull_source_options *options = &entry->source->options;
-        if (options->peer_cpu != NULL && lull_seat_use(seat, entry->source)) {
+        if (options->peer_cpu != NULL && lull_context_protect(context, entry->source)) {
             int peer_cpu = options->peer_cpu(options->arg);
             peer = peer_cpu >= 0 ? lull_peer_on(peer_cpu, cpu) : peer;
         }
     }
-    lull_seat_close(seat);
+    lull_context_leave(context);
     return peer;
 }
 
-static bool is_ready(struct wait *wait)
+/* Calls `ready` unless it has already returned true, since it may consume what it waited for. */
+static bool check_ready(struct wait *wait)
 {
-    wait->done = wait->ops->ready(wait->ops->arg);
+    wait->done = wait->done || wait->ops->ready(wait->ops->arg);
     return wait->done;
 }
 
 /*
- * To the progress thread, a wait that keeps handling events is as good as a stream of calls. Other
- * waiters have conditions of their own that those events may be for, so they do not count it.
+ * Stays on standby for as long as the other threads keep the engine busy, and polls nothing
+ * meanwhile. Returns false at once if they are not busy.
  */
-static uint64_t count_others_calls(const struct lull_seat *self, bool with_hits)
-{
-    struct lull_seat_table *table = lull_seat_table(self->engine);
-    uint64_t calls = 0;
-    for (size_t number = 0; number < table->count; number++) {
-        struct lull_seat *seat = lull_seat_at(table, number);
-        if (seat != NULL && seat != self) {
-            calls += atomic_load_explicit(&seat->calls, memory_order_relaxed);
-            calls += with_hits ? atomic_load_explicit(&seat->waited_hits, memory_order_relaxed) : 0;
-        }
-    }
-    return calls;
-}
-
-static bool should_stand_aside(struct wait *wait, uint64_t now)
-{
-    struct lull_seat *seat = wait->seat;
-    bool is_thread = lull_seat_is_progress_thread(seat);
-    wait->hits = 0;
-    if (!atomic_load(&seat->engine->shared) ||
-        (is_thread && atomic_load(&seat->engine->thread_watches))) {
-        return false;
-    }
-    uint64_t calls = count_others_calls(seat, is_thread);
-    uint64_t new_calls = calls - wait->census_calls;
-    uint64_t dense_ns = DENSE_CALL_NS * lull_max(atomic_load(&seat->engine->long_waiters), 1);
-    bool dense = wait->census_time != 0 && new_calls >= (now - wait->census_time) / dense_ns;
-    if (dense && new_calls < LEAST_DENSE_CALLS) {
-        /* Too soon to tell, so the count goes on. */
-        return false;
-    }
-    if (wait->census_time == 0) {
-        wait->first_census_time = now;
-        atomic_fetch_add(&seat->engine->long_waiters, 1);
-    }
-    wait->census_time = now;
-    wait->census_calls = calls;
-    return dense && (is_thread || now - wait->first_census_time >= LONG_WAIT_NS);
-}
-
-/* Naps for as long as the others stay busy, and polls nothing meanwhile. */
-static void stand_aside(struct wait *wait)
+static bool try_standby(struct wait *wait)
 {
     struct lull_wait *waiter = &wait->waiter;
-    struct lull_eventcount *nappers = &wait->seat->engine->nappers;
+    struct lull_eventcount *eventcount = &wait->context->engine->standby;
+    wait->hits = 0;
+    if (!lull_standby_sample(&wait->standby, wait->context, waiter->now)) {
+        return false;
+    }
     do {
-        uint64_t nap = lull_policy_timed_sleep(waiter->now - wait->first_census_time);
-        nap = lull_min(lull_max(nap, LEAST_DENSE_CALLS * DENSE_CALL_NS), MOST_ASIDE_NS);
-        uint32_t ticket = lull_eventcount_enter(nappers);
-        if (!is_ready(wait)) {
-            lull_wait_sleep_on(waiter, nappers, ticket,
-                               lull_min(waiter->options.deadline, waiter->now + nap));
+        uint64_t until = waiter->now + lull_standby_sleep_ns(&wait->standby, waiter->now);
+        uint32_t ticket = lull_eventcount_enter(eventcount);
+        if (!check_ready(wait)) {
+            lull_wait_sleep_on(waiter, eventcount, ticket,
+                               lull_min(waiter->options.deadline, until));
         }
-        lull_eventcount_leave(nappers);
+        lull_eventcount_leave(eventcount);
     } while (!wait->done && waiter->now < waiter->options.deadline &&
-             should_stand_aside(wait, waiter->now));
+             lull_standby_sample(&wait->standby, wait->context, waiter->now));
+    return true;
 }
 
-static bool may_follow(const struct lull_seat *seat)
+/*
+ * A thread may sleep as a follower if another thread will arm the sources (rule 2 in leader.h), and
+ * if the progress thread has left no error for it to return.
+ */
+static bool may_follow(const struct lull_context *context)
 {
-    bool covered =
-        (atomic_load(&seat->engine->watch) & LULL_WATCH_HELD) != 0 || !lull_watch_is_allowed(seat);
-    bool fault = (atomic_load(&seat->engine->stamp) & LULL_STAMP_FAULT) != 0;
-    return covered && (!fault || lull_seat_is_progress_thread(seat));
+    bool has_leader = (atomic_load(&context->engine->leader) & LULL_LEADER_PRESENT) != 0 ||
+                      !lull_leader_is_eligible(context);
+    bool has_error = (atomic_load(&context->engine->generation) & LULL_GENERATION_ERROR) != 0;
+    return has_leader && (!has_error || lull_context_is_progress_thread(context));
 }
 
-/* Sleeps as the holder of the watch, and gives it up. Returns as a pass does. */
-static int keep_watch(struct wait *wait)
+/* Arms the sources, sleeps as the leader, and resigns. Returns what a pass would. */
+static int lead(struct wait *wait)
 {
-    struct lull_seat *seat = wait->seat;
+    struct lull_context *context = wait->context;
     struct lull_wait *waiter = &wait->waiter;
     uint64_t start = waiter->now;
     uint64_t until = waiter->options.deadline;
-    int result = lull_arm_sources(seat, start, waiter->start, &until);
-    if (result == 0 && until > start && lull_watch_settle(seat->engine, 0)) {
+    int result = lull_arm_sources(context, start, waiter->start, &until);
+    if (result == 0 && until > start && lull_leader_commit_sleep(context->engine, 0)) {
         start = lull_wait_read_clock(waiter);
         until = lull_wait_descriptor_deadline(waiter, until);
-        lull_watch_set_alarm(seat->engine, start, until);
+        lull_leader_set_timeout(context->engine, start, until);
         lull_count(LULL_COUNTER_SLEEPS, 1);
-        lull_arm_collect(seat, true);
+        lull_arm_collect_signals(context, true);
         lull_wait_record_sleep(waiter);
         lull_wake_calibrate_end(start, until, waiter->now);
-        lull_wake_measure(&seat->engine->bell_note, start, waiter->now);
+        lull_wake_measure(&context->engine->last_wake, start, waiter->now);
     }
-    lull_arm_finish(seat);
+    lull_leader_finish(context);
     return result;
 }
 
-/* The last look at `ready` is a follower's, since `ready` may block and the watcher must not. */
-static int follow_or_watch(struct wait *wait)
+/*
+ * Sleeps as the leader or as a follower, and returns what a pass would. The thread makes its last
+ * check of `ready` before it becomes the leader, because `ready` may block and a leader must not.
+ */
+static int lead_or_follow(struct wait *wait)
 {
-    struct lull_seat *seat = wait->seat;
-    lull_engine *engine = seat->engine;
+    struct lull_context *context = wait->context;
+    lull_engine *engine = context->engine;
     uint32_t ticket = lull_eventcount_enter(&engine->followers);
-    unsigned watches = atomic_load(&engine->watches_ended);
+    unsigned epoch = atomic_load(&engine->leader_epoch);
     if (wait->ops->prepare != NULL) {
         wait->ops->prepare(wait->ops->arg);
     }
-    bool watching = !is_ready(wait) && lull_watch_take(seat);
-    if (!watching && !wait->done && may_follow(seat)) {
-        lull_watch_follow(engine, wait->waiter.start);
+    bool is_leader = !check_ready(wait) && lull_leader_try_acquire(context);
+    if (!is_leader && !wait->done && may_follow(context)) {
+        lull_leader_follow(engine, wait->waiter.start);
         lull_wait_sleep_on(&wait->waiter, &engine->followers, ticket,
                            wait->waiter.options.deadline);
     }
-    /* A wake may have come since the look, or a signal that an earlier watcher collected. */
-    bool outdated = atomic_load(&engine->followers.word) != ticket ||
-                    atomic_load(&engine->watches_ended) != watches;
+    /*
+     * A new leader must check `ready` again if the followers have been woken since its last check,
+     * or if an earlier leader may have collected the signal that `prepare` requested.
+     */
+    bool is_stale = atomic_load(&engine->followers.word) != ticket ||
+                    atomic_load(&engine->leader_epoch) != epoch;
     lull_eventcount_leave(&engine->followers);
-    if (watching && (outdated || !lull_watch_is_allowed(seat))) {
-        lull_watch_give_up(engine);
+    if (is_leader && (is_stale || !lull_leader_is_eligible(context))) {
+        lull_leader_resign(engine);
         return 0;
     }
-    return watching ? keep_watch(wait) : 0;
+    return is_leader ? lead(wait) : 0;
 }
 
-/* Sleeps in one of the three ways, then looks at everything; returns as a pass does. */
-static LULL_OUT_OF_LINE int park(struct wait *wait)
+/* Sleeps in one of the three ways, and then checks everything. Returns what a pass would. */
+static LULL_OUT_OF_LINE int sleep_and_pass(struct wait *wait)
 {
-    int result = 0;
-    if (should_stand_aside(wait, wait->waiter.now)) {
-        stand_aside(wait);
-    } else {
-        result = follow_or_watch(wait);
-    }
-    return result != 0 || wait->done ? result : lull_pass_thorough(wait->seat);
+    int result = try_standby(wait) ? 0 : lead_or_follow(wait);
+    return result != 0 || wait->done ? result : lull_pass_nestable(wait->context, LULL_PASS_FULL);
 }
 
-/* A waiter that keeps winning events never parks, so it asks here whether it is in the way. */
-static LULL_OUT_OF_LINE void reconsider(struct wait *wait)
+/* The whole of a wait with a deadline of 0, and the last attempt of an idle one that times out. */
+static int try_once(struct lull_context *context, const struct lull_wait_ops *ops)
 {
-    wait->hits = 0;
-    if (!atomic_load(&wait->seat->engine->shared) || wait->waiter.stage != LULL_STAGE_FRESH) {
-        return;
-    }
-    if (should_stand_aside(wait, lull_wait_read_clock(&wait->waiter))) {
-        stand_aside(wait);
-    }
-}
-
-static int try_once(struct lull_seat *seat, const struct lull_wait_ops *ops)
-{
-    int result = lull_pass_thorough(seat);
+    int result = lull_pass_nestable(context, LULL_PASS_FULL);
     if (result < 0) {
         return result;
     }
     return ops->ready(ops->arg) ? 0 : lull_fail_timeout();
 }
 
-/* One pass, or a park and a pass; then `ready`. Returns 0 or a negative errno. */
-LULL_INLINE int take_turn(struct wait *wait, bool parking)
+static int wait_loop(struct wait *wait)
 {
-    int result = parking ? park(wait) : lull_pass(wait->seat, LULL_PASS_WAITING);
-    if (result > 0) {
-        /* More is likely to follow, so the policy starts again. */
-        lull_wait_end(&wait->waiter);
-        wait->hits++;
-        lull_seat_count(&wait->seat->waited_hits, 1);
-    }
-    if (result >= 0 && !wait->done) {
-        is_ready(wait);
-    }
-    return result;
-}
-
-/* While events keep coming. It reads the clock on every 8th pass if passes are quick. */
-static bool is_past_deadline(struct wait *wait)
-{
-    if (wait->waiter.options.deadline == LULL_FOREVER) {
-        return false;
-    }
-    if (wait->unclocked_hits > 0) {
-        wait->unclocked_hits--;
-        return false;
-    }
-    uint64_t now = lull_now();
-    wait->unclocked_hits = now - wait->clocked_at < QUICK_HITS_NS ? QUICK_HITS - 1 : 0;
-    wait->clocked_at = now;
-    return now >= wait->waiter.options.deadline;
-}
-
-static int keep_waiting(struct wait *wait)
-{
-    bool parking = false;
-    for (;;) {
-        int result = take_turn(wait, parking);
-        parking = false;
-        if (result == 0 && !wait->done && LULL_UNLIKELY(wait->hits >= HITS_PER_CENSUS)) {
-            reconsider(wait);
+    uint64_t deadline = wait->waiter.options.deadline;
+    enum lull_step step = LULL_STEP_POLL;
+    while (step != LULL_STEP_TIMEOUT) {
+        int result = step == LULL_STEP_SLEEP ? sleep_and_pass(wait)
+                                             : lull_pass(wait->context, LULL_PASS_WAIT);
+        if (result > 0) {
+            /* More events are likely to follow, so the waiter starts again with spinning. */
+            lull_wait_end(&wait->waiter);
+            wait->hits++;
+            lull_context_count(&wait->context->wait_hits, 1);
         }
-        if (result < 0 || wait->done) {
+        if (result < 0 || check_ready(wait)) {
             return result < 0 ? result : 0;
         }
         if (result > 0) {
-            if (is_past_deadline(wait)) {
-                return is_ready(wait) ? 0 : lull_fail_timeout();
+            /* The waiter checks the deadline only after idle passes, and there may be none. */
+            if (deadline != LULL_FOREVER && lull_now() >= deadline) {
+                return check_ready(wait) ? 0 : lull_fail_timeout();
             }
-            if (result > 1 && result < AMPLE_EVENTS) {
+            /*
+             * Several events at once suggest a stream, which is faster in larger batches. Without
+             * this pause, the rate of 8-byte messages is 5 to 18% lower.
+             */
+            if (result > 1 && result < FULL_BATCH) {
                 lull_wait_for_batch();
             }
+            step = LULL_STEP_POLL;
             continue;
         }
-        enum lull_step step = lull_wait_step(&wait->waiter);
-        if (step == LULL_STEP_TIMEOUT) {
-            return try_once(wait->seat, wait->ops);
+        /*
+         * A waiter that keeps taking events from a busy thread never gets as far as sleeping, so it
+         * also considers standby here, on the first idle pass after an event. Without this, the
+         * busy thread's round trips take 5 to 15% longer.
+         */
+        if (LULL_UNLIKELY(wait->hits >= HITS_PER_SAMPLE)) {
+            lull_wait_read_clock(&wait->waiter);
+            try_standby(wait);
+            if (wait->done) {
+                return 0;
+            }
         }
-        parking = step == LULL_STEP_SLEEP;
+        step = lull_wait_step(&wait->waiter);
     }
+    return try_once(wait->context, wait->ops);
 }
 
 int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops, uint64_t deadline)
 {
-    struct lull_seat *seat = lull_seat_find(engine);
-    if (LULL_UNLIKELY(seat == NULL)) {
-        int result =
-            lull_would_deadlock(deadline) ? lull_fail_in_callback() : lull_seat_take(engine, &seat);
+    struct lull_context *context = lull_context_find(engine);
+    if (LULL_UNLIKELY(context == NULL || lull_in_callback())) {
+        int result = lull_would_deadlock(deadline) ? lull_fail_in_callback()
+                                                   : lull_context_get(engine, &context);
         if (result < 0) {
             return result;
         }
     }
+    /* The waiter is large and initializes only what it needs, so the struct has no initializer. */
     struct wait wait;
     lull_wait_begin(&wait.waiter,
                     (struct lull_wait_options){.deadline = deadline,
                                                .site = (uintptr_t)engine ^ (uintptr_t)ops->ready,
                                                .locate = locate_peer,
                                                .locate_arg = &wait,
-                                               .is_remote = seat->has_distant});
+                                               .is_remote = context->has_remote});
     if (ops->ready(ops->arg)) {
         return 0;
     }
-    lull_seat_count(&seat->calls, 1);
+    lull_context_count(&context->calls, 1);
     if (deadline == 0) {
-        return try_once(seat, ops);
+        return try_once(context, ops);
     }
-    wait.seat = seat;
+    wait.context = context;
     wait.ops = ops;
     wait.done = false;
     wait.hits = 0;
-    wait.census_time = 0;
-    wait.census_calls = 0;
-    wait.unclocked_hits = 0;
-    wait.clocked_at = 0;
-    int result = keep_waiting(&wait);
-    if (LULL_UNLIKELY(wait.census_time != 0)) {
-        atomic_fetch_sub(&engine->long_waiters, 1);
-    }
+    wait.standby = (struct lull_standby){0};
+    int result = wait_loop(&wait);
+    lull_standby_end(&wait.standby, engine);
     if (result == 0) {
         lull_wait_end(&wait.waiter);
     }

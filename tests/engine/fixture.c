@@ -1,3 +1,4 @@
+/* The helpers of fixture.h. */
 #include "engine/fixture.h"
 
 #include <errno.h>
@@ -73,8 +74,8 @@ void count_fire(lull_timer *timer, void *count)
 
 void progress_to(const atomic_uint *value, unsigned least)
 {
-    struct test_threshold goal = {value, least};
-    CHECK(lull_progress_until(engine, test_threshold_reached, &goal, LULL_FOREVER) == 0);
+    struct test_threshold threshold = {value, least};
+    CHECK(lull_progress_until(engine, test_threshold_reached, &threshold, LULL_FOREVER) == 0);
 }
 
 void full_pass(void)
@@ -100,21 +101,21 @@ void stop_waiters(struct test_team *team, atomic_uint *flag)
     test_team_join(team);
 }
 
-int bell_create(void)
+int event_fd_create(void)
 {
-    int bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    CHECK(bell >= 0);
-    return bell;
+    int fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    CHECK(fd >= 0);
+    return fd;
 }
 
-void bell_ring(int bell)
+void event_fd_signal(int fd)
 {
-    CHECK(eventfd_write(bell, 1) == 0);
+    CHECK(eventfd_write(fd, 1) == 0);
 }
 
-unsigned bell_drain(int bell)
+unsigned event_fd_drain(int fd)
 {
-    eventfd_t rings = 0;
-    CHECK(eventfd_read(bell, &rings) == 0 || errno == EAGAIN);
-    return (unsigned)rings;
+    eventfd_t signals = 0;
+    CHECK(eventfd_read(fd, &signals) == 0 || errno == EAGAIN);
+    return (unsigned)signals;
 }

@@ -13,15 +13,15 @@ extern lull_engine *engine;
 
 int engine_set_up(void **state);
 
-/* Also checks that the engine has left no descriptor open. */
+/* Destroys the engine, and checks that it has left no descriptor open. */
 int engine_tear_down(void **state);
 
-/* These fill in `size`, and check that the add succeeds. */
+/* These fill in `size`, add the object to the test's engine, and check that this succeeds. */
 lull_source *add_source(lull_source_options options);
 lull_descriptor *add_descriptor(lull_descriptor_options options);
 lull_timer *add_timer(lull_timer_options options);
 
-/* Each adds one to the atomic_uint that is its argument. count_poll() handles nothing. */
+/* Each adds one to the atomic_uint that is its argument. count_poll() reports no events. */
 void count_call(void *count);
 int count_poll(lull_source *source, void *count);
 void count_ready(lull_descriptor *descriptor, unsigned events, void *count);
@@ -30,20 +30,20 @@ void count_fire(lull_timer *timer, void *count);
 /* Makes progress, with no deadline, until *value is at least `least`. */
 void progress_to(const atomic_uint *value, unsigned least);
 
-/* One pass over everything. */
+/* Makes one pass that checks everything. */
 void full_pass(void);
 
 /* Starts threads that make progress until `flag` is set. */
 struct test_team *start_waiters(unsigned count, atomic_uint *flag);
 
-/* Sets the flag, notifies and joins. */
+/* Sets the flag, notifies the engine, and joins the threads. */
 void stop_waiters(struct test_team *team, atomic_uint *flag);
 
-/* A non-blocking eventfd. */
-int bell_create(void);
-void bell_ring(int bell);
+/* These create a non-blocking eventfd, and add one to its count. */
+int event_fd_create(void);
+void event_fd_signal(int fd);
 
-/* Returns how often it had been rung. */
-unsigned bell_drain(int bell);
+/* Resets the eventfd, and returns how many times it had been signalled. */
+unsigned event_fd_drain(int fd);
 
 #endif

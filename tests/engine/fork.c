@@ -9,7 +9,10 @@ enum {
     ROLES = 6
 };
 
-/* The parent's. Once warm, its threads allocate nothing: a sanitizer's heap does not survive it. */
+/*
+ * The parent's objects. After their first round its threads allocate nothing, because a sanitizer's
+ * heap does not survive a fork in the middle of an allocation.
+ */
 static struct queue queue;
 static lull_timer *timer;
 static lull_barrier *barrier;
@@ -18,7 +21,7 @@ static atomic_uint fires;
 static atomic_uint warm;
 static atomic_uint stop;
 
-static void play(unsigned role)
+static void run_role(unsigned role)
 {
     uint64_t soon = lull_now() + 200 * TEST_US;
     if (role == 0) {
@@ -42,13 +45,13 @@ static void play(unsigned role)
     }
 }
 
-static void keep_playing(void *arg, unsigned role)
+static void repeat_role(void *arg, unsigned role)
 {
     (void)arg;
-    play(role);
+    run_role(role);
     count_call(&warm);
     while (!test_is_set(&stop)) {
-        play(role);
+        run_role(role);
     }
 }
 
@@ -91,7 +94,7 @@ static void a_child_makes_new_objects_while_the_parent_goes_on(void **state)
     assert_int_equal(lull_event_init(&event, 0), 0);
     assert_int_equal(lull_barrier_create(2, &barrier), 0);
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-    struct test_team *team = test_team_start(ROLES, keep_playing, NULL);
+    struct test_team *team = test_team_start(ROLES, repeat_role, NULL);
     test_await(&warm, ROLES);
     for (struct test_budget budget = test_budget(300 * TEST_MS); test_budget_left(&budget);) {
         test_in_child(use_new_objects, NULL);
@@ -137,7 +140,7 @@ static void check_that_the_quota_is_sampled(void *arg)
     CHECK(atomic_load(&samples) == before + 1);
 }
 
-static void a_child_samples_the_quota_that_a_lost_thread_was_sampling(void **state)
+static void a_child_samples_the_quota_that_a_parents_thread_was_sampling(void **state)
 {
     (void)state;
     struct test_team *team = test_team_start(1, sample_and_stall, NULL);
@@ -150,7 +153,7 @@ static void a_child_samples_the_quota_that_a_lost_thread_was_sampling(void **sta
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_child_samples_the_quota_that_a_lost_thread_was_sampling),
+        cmocka_unit_test(a_child_samples_the_quota_that_a_parents_thread_was_sampling),
         ENGINE_TEST(a_child_makes_new_objects_while_the_parent_goes_on),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,11 @@
-/* What an engine costs when nothing happens, in system calls and sleeps, and who wakes it then. */
+/* What an idle engine costs in system calls and sleeps, and how it is woken. */
 #include "engine/queue.h"
 #include "support/kernel.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-static void check_no_call_is_made(struct queue *queue)
+static void check_no_system_call(struct queue *queue)
 {
     atomic_uint calls = 0;
     unsigned before = test_all_calls();
@@ -21,20 +21,20 @@ static void check_no_call_is_made(struct queue *queue)
     assert_int_equal(test_all_calls(), before);
 }
 
-static void nothing_makes_a_call_when_nobody_sleeps(void **state)
+static void no_system_call_is_made_when_nobody_sleeps(void **state)
 {
     (void)state;
     struct queue queue = {.kind = QUEUE_NOTIFIED};
     queue_add(&queue);
-    check_no_call_is_made(&queue);
+    check_no_system_call(&queue);
     assert_int_equal(lull_progress_until(engine, test_never, NULL, lull_now() + 2 * TEST_MS),
                      -ETIMEDOUT);
-    check_no_call_is_made(&queue);
+    check_no_system_call(&queue);
     atomic_uint stop = 0;
     struct test_team *team = start_waiters(3, &stop);
     test_team_await_sleep(team);
     stop_waiters(team, &stop);
-    check_no_call_is_made(&queue);
+    check_no_system_call(&queue);
     lull_source_remove(queue.source);
 }
 
@@ -59,9 +59,9 @@ static void waiters_stay_asleep_after_traffic(void **state)
 {
     (void)state;
     atomic_uint stop = 0;
-    int bell = bell_create();
+    int fd = event_fd_create();
     lull_descriptor *descriptor = add_descriptor(
-        (lull_descriptor_options){.ready = count_ready, .fd = bell, .flags = LULL_DESCRIPTOR_HOT});
+        (lull_descriptor_options){.ready = count_ready, .fd = fd, .flags = LULL_DESCRIPTOR_HOT});
     add_timer(
         (lull_timer_options){.fire = count_fire, .deadline = lull_now() + 3600 * TEST_SECOND});
     struct test_team *team = start_waiters(3, &stop);
@@ -78,7 +78,7 @@ static void waiters_stay_asleep_after_traffic(void **state)
     }
     stop_waiters(team, &stop);
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 }
 
 static void a_source_that_cannot_signal_is_polled_ever_more_rarely(void **state)
@@ -105,18 +105,18 @@ static void a_source_that_cannot_signal_is_polled_ever_more_rarely(void **state)
     }
 }
 
-static void a_descriptor_that_recovers_is_believed_again(void **state)
+static void a_descriptor_that_recovers_is_relied_on_again(void **state)
 {
     (void)state;
     struct queue queue = {.kind = QUEUE_ALWAYS_READABLE};
     queue_add(&queue);
-    for (int believed = 1; believed >= 0; believed--) {
-        while (lull_source_signals(queue.source) == believed) {
+    for (int signals = 1; signals >= 0; signals--) {
+        while (lull_source_signals(queue.source) == signals) {
             assert_int_equal(
                 lull_progress_until(engine, test_never, NULL, lull_now() + 5 * TEST_MS),
                 -ETIMEDOUT);
         }
-        bell_drain(queue.bell);
+        event_fd_drain(queue.fd);
     }
     lull_source_remove(queue.source);
 }
@@ -137,25 +137,25 @@ static void arming_is_the_last_call_before_a_sleep(void **state)
     lull_source_remove(queue.source);
 }
 
-static struct test_team *sleepers;
+static struct test_team *waiters;
 static atomic_uint flag;
 
-static void notify_and_await_the_sleepers(enum test_call call)
+static void notify_and_await_the_waiters(enum test_call call)
 {
     if (call == TEST_CALL_EVENTFD_WRITE) {
         test_before_call = NULL;
-        stop_waiters(sleepers, &flag);
+        stop_waiters(waiters, &flag);
     }
 }
 
-/* As when a safepoint's handler interrupts a notify just before its system call, and parks. */
-static void a_notify_that_is_held_up_holds_up_no_other(void **state)
+/* This happens when a safepoint's signal suspends a notify just before its system call. */
+static void a_suspended_notify_does_not_delay_another(void **state)
 {
     (void)state;
     atomic_store(&flag, 0);
-    sleepers = start_waiters(1, &flag);
-    test_team_await_sleep(sleepers);
-    test_before_call = notify_and_await_the_sleepers;
+    waiters = start_waiters(1, &flag);
+    test_team_await_sleep(waiters);
+    test_before_call = notify_and_await_the_waiters;
     while (!test_is_set(&flag)) {
         lull_engine_notify(engine);
         test_sleep(TEST_MS);
@@ -165,12 +165,12 @@ static void a_notify_that_is_held_up_holds_up_no_other(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ENGINE_TEST(nothing_makes_a_call_when_nobody_sleeps),
+        ENGINE_TEST(no_system_call_is_made_when_nobody_sleeps),
         ENGINE_TEST(waiters_stay_asleep_after_traffic),
         ENGINE_TEST(a_source_that_cannot_signal_is_polled_ever_more_rarely),
-        ENGINE_TEST(a_descriptor_that_recovers_is_believed_again),
+        ENGINE_TEST(a_descriptor_that_recovers_is_relied_on_again),
         ENGINE_TEST(arming_is_the_last_call_before_a_sleep),
-        ENGINE_TEST(a_notify_that_is_held_up_holds_up_no_other),
+        ENGINE_TEST(a_suspended_notify_does_not_delay_another),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }

@@ -1,6 +1,6 @@
 /* A source's lock: poll modes, unlocking early, the caller's use of it, and the counters. */
-#include "engine/engine.h"
 #include "engine/queue.h"
+#include "engine/types.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -105,7 +105,7 @@ static void callers_and_pollers_exclude_each_other(void **state)
 
 static unsigned holders;
 
-static void hold_for(uint64_t ns)
+static void hold_lock_for(uint64_t ns)
 {
     CHECK(holders++ == 0);
     test_sleep(ns);
@@ -114,7 +114,7 @@ static void hold_for(uint64_t ns)
 
 static int handle_a_slow_batch(lull_source *source, void *polls)
 {
-    hold_for(TEST_MS);
+    hold_lock_for(TEST_MS);
     count_call(polls);
     if (atomic_load((atomic_uint *)polls) % 2 == 0) {
         lull_source_unlock(source);
@@ -122,7 +122,7 @@ static int handle_a_slow_batch(lull_source *source, void *polls)
     return 1;
 }
 
-/* Some of the waits end at their deadline, about when the lock is handed over. */
+/* Some of the waits end at their deadline, at about the time of a handoff. */
 static void lock_with_and_without_deadlines(void *source, unsigned index)
 {
     uint64_t random = test_seed(index);
@@ -132,7 +132,7 @@ static void lock_with_and_without_deadlines(void *source, unsigned index)
             result = lull_source_lock(source, LULL_FOREVER);
         }
         CHECK(result == 0);
-        hold_for(test_below(&random, 200 * TEST_US));
+        hold_lock_for(test_below(&random, 200 * TEST_US));
         lull_source_unlock(source);
         test_random_pause(&random);
     }
@@ -155,7 +155,7 @@ static void a_stream_of_events_does_not_keep_the_lock_from_callers(void **state)
     lull_source_remove(source);
 }
 
-static void a_sleeper_arms_again_after_the_callers_unlock(void **state)
+static void the_leader_arms_again_after_the_callers_unlock(void **state)
 {
     (void)state;
     struct queue queue = {.kind = QUEUE_ARM_LAST};
@@ -191,21 +191,21 @@ static void work_behind_a_held_lock_is_done_after_the_unlock(void **state)
     }
 }
 
-struct visit {
+struct blocked_poll {
     bool unlocks;
     atomic_uint entered;
     atomic_uint may_leave;
 };
 
-/* The first poll stays until the test lets it go. */
-static int stay_inside(lull_source *source, void *arg)
+/* The first poll does not return until the test allows it to. */
+static int block_first_poll(lull_source *source, void *arg)
 {
-    struct visit *visit = arg;
-    if (visit->unlocks) {
+    struct blocked_poll *blocked = arg;
+    if (blocked->unlocks) {
         lull_source_unlock(source);
     }
-    if (atomic_fetch_add(&visit->entered, 1) == 0) {
-        test_await(&visit->may_leave, 1);
+    if (atomic_fetch_add(&blocked->entered, 1) == 0) {
+        test_await(&blocked->may_leave, 1);
     }
     return 0;
 }
@@ -215,14 +215,14 @@ static bool polls_overlap(const char *setting, unsigned flags, bool unlocks)
     test_setenv("LULL_POLL_MODE", setting);
     lull_engine_destroy(engine);
     CHECK(lull_engine_create(NULL, &engine) == 0);
-    struct visit visit = {.unlocks = unlocks};
-    lull_source *source =
-        add_source((lull_source_options){.poll = stay_inside, .arg = &visit, .flags = flags});
+    struct blocked_poll blocked = {.unlocks = unlocks};
+    lull_source *source = add_source(
+        (lull_source_options){.poll = block_first_poll, .arg = &blocked, .flags = flags});
     struct test_team *team = test_team_start(1, pass_ten_times, NULL);
-    test_await(&visit.entered, 1);
+    test_await(&blocked.entered, 1);
     full_pass();
-    bool overlap = atomic_load(&visit.entered) > 1;
-    atomic_store(&visit.may_leave, 1);
+    bool overlap = atomic_load(&blocked.entered) > 1;
+    atomic_store(&blocked.may_leave, 1);
     test_team_join(team);
     lull_source_remove(source);
     test_setenv("LULL_POLL_MODE", NULL);
@@ -247,14 +247,15 @@ static void only_a_thread_safe_source_is_polled_in_parallel(void **state)
 static void a_poll_that_unlocked_leaves_the_next_holder_alone(void **state)
 {
     (void)state;
-    struct visit visit = {.unlocks = true};
-    lull_source *source = add_source((lull_source_options){.poll = stay_inside, .arg = &visit});
+    struct blocked_poll blocked = {.unlocks = true};
+    lull_source *source =
+        add_source((lull_source_options){.poll = block_first_poll, .arg = &blocked});
     struct test_team *team = test_team_start(1, pass_ten_times, NULL);
-    test_await(&visit.entered, 1);
+    test_await(&blocked.entered, 1);
     assert_true(lull_source_trylock(source));
-    atomic_store(&visit.may_leave, 1);
+    atomic_store(&blocked.may_leave, 1);
     test_team_join(team);
-    assert_int_equal(visit.entered, 1);
+    assert_int_equal(blocked.entered, 1);
     assert_false(lull_source_trylock(source));
     lull_source_unlock(source);
 }
@@ -296,60 +297,60 @@ static struct {
     atomic_uint items;
     atomic_uint taken;
     atomic_uint handled;
-} relay;
+} feed;
 
-/* The first item comes while the watcher arms, once the other waiter follows it. */
+/* Adds the first item while the leader arms, once the other waiter has become a follower. */
 static int arm_and_feed(void *arg)
 {
     (void)arg;
-    bell_drain(relay.fd);
-    if (atomic_load(&relay.taken) == 0 && atomic_load(&relay.items) == 0) {
+    event_fd_drain(feed.fd);
+    if (atomic_load(&feed.taken) == 0 && atomic_load(&feed.items) == 0) {
         test_await(&engine->followers.count, 1);
-        atomic_store(&relay.items, 1);
+        atomic_store(&feed.items, 1);
     }
     return 0;
 }
 
-static bool relay_has_item(void *arg)
+static bool feed_has_item(void *arg)
 {
     (void)arg;
-    return atomic_load(&relay.items) != 0;
+    return atomic_load(&feed.items) != 0;
 }
 
 static int outlast_the_second_item(lull_source *source, void *arg)
 {
     (void)arg;
-    if (!test_take_one(&relay.items)) {
+    if (!test_take_one(&feed.items)) {
         return 0;
     }
-    bool is_first = atomic_fetch_add(&relay.taken, 1) == 0;
+    bool is_first = atomic_fetch_add(&feed.taken, 1) == 0;
     lull_source_unlock(source);
     if (is_first) {
-        test_await(&relay.handled, 1);
+        test_await(&feed.handled, 1);
     }
-    atomic_fetch_add(&relay.handled, 1);
+    atomic_fetch_add(&feed.handled, 1);
     return 1;
 }
 
-static void an_unlock_in_the_last_look_before_a_sleep_lets_a_follower_work(void **state)
+static void an_unlock_in_the_leaders_final_poll_lets_a_follower_work(void **state)
 {
     (void)state;
     atomic_uint stop = 0;
-    relay.fd = bell_create();
-    atomic_store(&relay.taken, 0);
-    atomic_store(&relay.handled, 0);
+    feed.fd = event_fd_create();
+    atomic_store(&feed.taken, 0);
+    atomic_store(&feed.handled, 0);
     lull_source *source = add_source((lull_source_options){.poll = outlast_the_second_item,
-                                                           .pending = relay_has_item,
+                                                           .pending = feed_has_item,
                                                            .arm = arm_and_feed,
-                                                           .fd = relay.fd});
+                                                           .fd = feed.fd});
     struct test_team *team = start_waiters(2, &stop);
-    test_await(&relay.taken, 1);
-    atomic_store(&relay.items, 1);
-    bell_ring(relay.fd);
-    test_await(&relay.handled, 2);
+    test_await(&feed.taken, 1);
+    atomic_store(&feed.items, 1);
+    event_fd_signal(feed.fd);
+    test_await(&feed.handled, 2);
     stop_waiters(team, &stop);
     lull_source_remove(source);
-    close(relay.fd);
+    close(feed.fd);
 }
 
 int main(void)
@@ -360,11 +361,11 @@ int main(void)
         ENGINE_TEST(waiting_for_the_lock_can_time_out),
         ENGINE_TEST(callers_and_pollers_exclude_each_other),
         ENGINE_TEST(a_stream_of_events_does_not_keep_the_lock_from_callers),
-        ENGINE_TEST(a_sleeper_arms_again_after_the_callers_unlock),
+        ENGINE_TEST(the_leader_arms_again_after_the_callers_unlock),
         ENGINE_TEST(work_behind_a_held_lock_is_done_after_the_unlock),
         ENGINE_TEST(only_a_thread_safe_source_is_polled_in_parallel),
         ENGINE_TEST(a_poll_that_unlocked_leaves_the_next_holder_alone),
-        ENGINE_TEST(an_unlock_in_the_last_look_before_a_sleep_lets_a_follower_work),
+        ENGINE_TEST(an_unlock_in_the_leaders_final_poll_lets_a_follower_work),
         ENGINE_TEST(a_handler_may_take_the_lock_to_post),
         ENGINE_TEST(the_lock_does_not_keep_out_unserialized_pollers),
     };

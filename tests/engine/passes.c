@@ -10,7 +10,7 @@ static int return_argument(lull_source *source, void *result)
 {
     (void)source;
     int value = *(int *)result;
-    return value < 0 ? lull_set_error(value, "the wire is cut") : value;
+    return value < 0 ? lull_set_error(value, "the link is down") : value;
 }
 
 static void a_pass_returns_the_events_handled(void **state)
@@ -37,11 +37,11 @@ static void a_failed_poll_is_returned_and_the_pass_goes_on(void **state)
     add_source((lull_source_options){.poll = return_argument, .arg = &result});
     add_source((lull_source_options){.poll = return_argument, .arg = &events});
     add_source((lull_source_options){.poll = count_poll, .arg = &polls});
-    CHECK_ERROR(lull_progress(engine), -EIO, "the wire is cut");
+    CHECK_ERROR(lull_progress(engine), -EIO, "the link is down");
     assert_int_equal(polls, 2);
-    CHECK_ERROR(lull_progress_until(engine, test_never, NULL, 0), -EIO, "the wire is cut");
+    CHECK_ERROR(lull_progress_until(engine, test_never, NULL, 0), -EIO, "the link is down");
     CHECK_ERROR(lull_progress_until(engine, test_never, NULL, LULL_FOREVER), -EIO,
-                "the wire is cut");
+                "the link is down");
     result = 0;
     assert_int_equal(lull_progress(engine), 5);
 }
@@ -53,7 +53,7 @@ static int fail_silently(lull_source *source, void *arg)
     return -EPIPE;
 }
 
-static void a_failure_without_a_sentence_gets_one(void **state)
+static void a_failure_without_a_message_gets_one(void **state)
 {
     (void)state;
     char name[] = "left rail";
@@ -72,9 +72,9 @@ static void a_failed_arm_is_returned(void **state)
 {
     (void)state;
     atomic_uint polls = 0;
-    int bell = bell_create();
+    int fd = event_fd_create();
     lull_source *source = add_source((lull_source_options){
-        .name = "rail", .poll = count_poll, .arm = fail_to_arm, .fd = bell, .arg = &polls});
+        .name = "rail", .poll = count_poll, .arm = fail_to_arm, .fd = fd, .arg = &polls});
     for (int round = 0; round < 2; round++) {
         CHECK_ERROR(lull_progress_until(engine, test_never, NULL, LULL_FOREVER), -ENODEV, "rail");
     }
@@ -83,7 +83,7 @@ static void a_failed_arm_is_returned(void **state)
     assert_int_equal(timeout_ms, 0);
     assert_int_equal(lull_engine_dispatch(engine), 0);
     lull_source_remove(source);
-    close(bell);
+    close(fd);
 }
 
 static void pending_decides_whether_to_poll(void **state)
@@ -101,7 +101,7 @@ static void pending_decides_whether_to_poll(void **state)
     lull_source_remove(queue.source);
 }
 
-static void ready_is_asked_first(void **state)
+static void ready_is_checked_first(void **state)
 {
     (void)state;
     atomic_uint polls = 0;
@@ -122,13 +122,13 @@ static void a_deadline_of_zero_makes_one_pass_over_everything(void **state)
 {
     (void)state;
     atomic_uint counts[4] = {0};
-    int bell = bell_create();
-    bell_ring(bell);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
     add_source((lull_source_options){.poll = count_poll, .arg = &counts[0]});
     add_source((lull_source_options){
         .poll = count_poll, .arg = &counts[1], .flags = LULL_SOURCE_LOW_PRIORITY});
     lull_descriptor *descriptor = add_descriptor(
-        (lull_descriptor_options){.ready = count_ready, .arg = &counts[2], .fd = bell});
+        (lull_descriptor_options){.ready = count_ready, .arg = &counts[2], .fd = fd});
     lull_timer *timer = add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[3]});
     uint64_t pauses =
         lull_counter_read(LULL_COUNTER_YIELDS) + lull_counter_read(LULL_COUNTER_SLEEPS);
@@ -145,7 +145,7 @@ static void a_deadline_of_zero_makes_one_pass_over_everything(void **state)
     assert_int_equal(
         lull_counter_read(LULL_COUNTER_YIELDS) + lull_counter_read(LULL_COUNTER_SLEEPS), pauses);
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 }
 
 static void a_wait_times_out_whether_idle_or_busy(void **state)
@@ -174,20 +174,20 @@ static void a_busy_source_starves_nothing(void **state)
 {
     (void)state;
     atomic_uint counts[4] = {0};
-    int bell = bell_create();
-    bell_ring(bell);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
     add_source((lull_source_options){.poll = always_busy});
     add_source((lull_source_options){
         .poll = count_poll, .arg = &counts[0], .flags = LULL_SOURCE_LOW_PRIORITY});
     lull_descriptor *descriptor = add_descriptor(
-        (lull_descriptor_options){.ready = count_ready, .arg = &counts[1], .fd = bell});
+        (lull_descriptor_options){.ready = count_ready, .arg = &counts[1], .fd = fd});
     add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[2], .period_ns = TEST_MS});
     assert_int_equal(lull_engine_post(engine, count_call, &counts[3]), 0);
     for (size_t index = 0; index < TEST_COUNT(counts); index++) {
         progress_to(&counts[index], index == 3 ? 1 : 5);
     }
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 }
 
 struct inside {
@@ -257,16 +257,16 @@ static void callbacks_may_not_block(void **state)
     assert_int_equal(lull_engine_create(NULL, &inside.other), 0);
     lull_source_options busy = {.size = sizeof busy, .poll = always_busy};
     assert_int_equal(lull_source_add(inside.other, &busy, &inside.source), 0);
-    int bell = bell_create();
-    bell_ring(bell);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
     add_source((lull_source_options){.poll = block_in_poll, .arg = &inside});
-    add_descriptor((lull_descriptor_options){.ready = block_in_ready, .arg = &inside, .fd = bell});
+    add_descriptor((lull_descriptor_options){.ready = block_in_ready, .arg = &inside, .fd = fd});
     add_timer((lull_timer_options){.fire = block_in_fire, .arg = &inside});
     assert_int_equal(lull_engine_post(engine, try_to_block, &inside), 0);
     progress_to(&inside.checks, 4);
     assert_int_equal(lull_poll_until(test_never, NULL, 1), -ETIMEDOUT);
     lull_engine_destroy(inside.other);
-    close(bell);
+    close(fd);
 }
 
 static bool progress_inside(void *arg)
@@ -285,7 +285,7 @@ static void push_when_fired(lull_timer *timer, void *queue)
     queue_push(queue);
 }
 
-static void a_condition_is_no_callback_and_holds_no_lock(void **state)
+static void a_condition_is_not_a_callback_and_holds_no_lock(void **state)
 {
     (void)state;
     struct queue queue = {.kind = QUEUE_ONE_SHOT};
@@ -296,7 +296,7 @@ static void a_condition_is_no_callback_and_holds_no_lock(void **state)
     lull_source_remove(queue.source);
 }
 
-static bool wait_inside(void *looks)
+static bool wait_inside(void *checks)
 {
     atomic_uint fires = 0;
     lull_timer *timer = add_timer(
@@ -304,15 +304,18 @@ static bool wait_inside(void *looks)
     progress_to(&fires, 1);
     lull_timer_remove(timer);
     lull_engine_notify(engine);
-    return ++*(unsigned *)looks == 30;
+    return ++*(unsigned *)checks == 30;
 }
 
-/* So may a thread that holds a mutex which the condition takes: both need someone to watch. */
+/*
+ * So may another thread that holds a mutex which the condition needs. Both would hang if a thread
+ * were the leader while it checked its condition.
+ */
 static void a_condition_may_wait_on_the_same_engine(void **state)
 {
     (void)state;
-    unsigned looks = 0;
-    assert_int_equal(lull_progress_until(engine, wait_inside, &looks, LULL_FOREVER), 0);
+    unsigned checks = 0;
+    assert_int_equal(lull_progress_until(engine, wait_inside, &checks, LULL_FOREVER), 0);
 }
 
 static void check_refused(lull_source_options options, int error, const char *word)
@@ -350,16 +353,16 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_pass_returns_the_events_handled),
         ENGINE_TEST(a_failed_poll_is_returned_and_the_pass_goes_on),
-        ENGINE_TEST(a_failure_without_a_sentence_gets_one),
+        ENGINE_TEST(a_failure_without_a_message_gets_one),
         ENGINE_TEST(a_failed_arm_is_returned),
         ENGINE_TEST(pending_decides_whether_to_poll),
-        ENGINE_TEST(ready_is_asked_first),
+        ENGINE_TEST(ready_is_checked_first),
         ENGINE_TEST(a_wait_needs_a_condition),
         ENGINE_TEST(a_deadline_of_zero_makes_one_pass_over_everything),
         ENGINE_TEST(a_wait_times_out_whether_idle_or_busy),
         ENGINE_TEST(a_busy_source_starves_nothing),
         ENGINE_TEST(callbacks_may_not_block),
-        ENGINE_TEST(a_condition_is_no_callback_and_holds_no_lock),
+        ENGINE_TEST(a_condition_is_not_a_callback_and_holds_no_lock),
         ENGINE_TEST(a_condition_may_wait_on_the_same_engine),
         ENGINE_TEST(a_refused_source_is_never_called),
     };

@@ -64,7 +64,7 @@ struct poster {
     atomic_uint done;
 };
 
-/* Plain, so that TSan checks that calls on different threads are ordered. */
+/* Not atomic, so that TSan checks that calls on different threads are ordered. */
 static unsigned total_calls;
 static atomic_uint running;
 

@@ -1,9 +1,11 @@
+/* The test source of queue.h. */
 #include "engine/queue.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-static void enter(struct queue *queue)
+/* Checks that no other thread is using the queue, unless it is meant to be thread-safe. */
+static void check_exclusion(struct queue *queue)
 {
     if ((queue->flags & LULL_SOURCE_THREAD_SAFE) == 0) {
         CHECK(atomic_fetch_add_explicit(&queue->holders, 1, memory_order_relaxed) == 0);
@@ -14,10 +16,10 @@ static void enter(struct queue *queue)
 
 void queue_touch(struct queue *queue)
 {
-    enter(queue);
+    check_exclusion(queue);
     if (queue->kind == QUEUE_ARM_LAST) {
         atomic_store(&queue->armed, 0);
-        (void)bell_drain(queue->bell);
+        (void)event_fd_drain(queue->fd);
     }
 }
 
@@ -27,7 +29,7 @@ static bool has_items(void *arg)
     return atomic_load(&queue->taken) != atomic_load(&queue->pushed);
 }
 
-/* It takes few items at a time, so that the engine has to come back for the rest. */
+/* Takes only a few items at a time, so that the engine has to come back for the rest. */
 static int poll_queue(lull_source *source, void *arg)
 {
     enum {
@@ -56,13 +58,13 @@ static int poll_queue(lull_source *source, void *arg)
 static int arm_queue(void *arg)
 {
     struct queue *queue = arg;
-    enter(queue);
+    check_exclusion(queue);
     count_call(&queue->arms);
     if (queue->kind == QUEUE_NEVER_ARMS) {
         return -EAGAIN;
     }
     if (queue->kind == QUEUE_ONE_SHOT || queue->kind == QUEUE_ARM_LAST) {
-        (void)bell_drain(queue->bell);
+        (void)event_fd_drain(queue->fd);
     }
     atomic_store(&queue->armed, 1);
     if (queue->kind == QUEUE_ARM_LAST && has_items(queue)) {
@@ -75,7 +77,7 @@ static int arm_queue(void *arg)
 static void release_queue(void *arg)
 {
     const struct queue *queue = arg;
-    CHECK(close(queue->bell) == 0);
+    CHECK(close(queue->fd) == 0);
 }
 
 void queue_add(struct queue *queue)
@@ -85,9 +87,9 @@ void queue_add(struct queue *queue)
         [QUEUE_EDGE] = LULL_SOURCE_EDGE,
         [QUEUE_NOTIFIED] = LULL_SOURCE_NOTIFIED,
     };
-    queue->bell = bell_create();
+    queue->fd = event_fd_create();
     if (queue->kind == QUEUE_ALWAYS_READABLE) {
-        bell_ring(queue->bell);
+        event_fd_signal(queue->fd);
     }
     bool in_memory = queue->kind == QUEUE_NOTIFIED || queue->kind == QUEUE_UNARMABLE;
     queue->source = add_source((lull_source_options){
@@ -97,7 +99,7 @@ void queue_add(struct queue *queue)
         .pending = queue->has_pending ? has_items : NULL,
         .arm = in_memory ? NULL : arm_queue,
         .release = release_queue,
-        .fd = queue->bell,
+        .fd = queue->fd,
         .flags = flags[queue->kind] | queue->flags,
     });
 }
@@ -105,7 +107,7 @@ void queue_add(struct queue *queue)
 void queue_push(struct queue *queue)
 {
     if (queue->kind == QUEUE_NOTIFIED) {
-        /* A plain store, so that the fence has to be lull's. */
+        /* This store has no fence, so the test depends on the one in lull_engine_notify(). */
         unsigned pushed = atomic_load_explicit(&queue->pushed, memory_order_relaxed);
         atomic_store_explicit(&queue->pushed, pushed + 1, memory_order_release);
         lull_engine_notify(engine);
@@ -113,6 +115,6 @@ void queue_push(struct queue *queue)
     }
     atomic_fetch_add(&queue->pushed, 1);
     if (atomic_exchange(&queue->armed, 0) != 0) {
-        bell_ring(queue->bell);
+        event_fd_signal(queue->fd);
     }
 }

@@ -1,6 +1,6 @@
 /*
- * A queue of numbered items, as each kind of source that the engine takes. Each kind signals as
- * little as its contract allows, and checks what the engine promises its callbacks.
+ * A queue of numbered items that can act as each kind of source. Each kind signals as little as its
+ * contract allows, and its callbacks check what the engine promises them.
  */
 #ifndef LULL_TESTS_ENGINE_QUEUE_H
 #define LULL_TESTS_ENGINE_QUEUE_H
@@ -8,13 +8,13 @@
 #include "engine/fixture.h"
 
 enum queue_kind {
-    QUEUE_ONE_SHOT,        /* as verbs: an arm covers one new item, and none that is there */
-    QUEUE_ARM_LAST,        /* as UCX: an arm fails while there are items, and a poll undoes it */
+    QUEUE_ONE_SHOT,        /* like verbs: arming signals one new item, but none already queued */
+    QUEUE_ARM_LAST,        /* like UCX: arming fails while items wait, and a poll undoes it */
     QUEUE_EDGE,            /* its descriptor is never drained */
-    QUEUE_NOTIFIED,        /* in memory */
-    QUEUE_UNARMABLE,       /* in memory, and nobody notifies */
-    QUEUE_ALWAYS_READABLE, /* its descriptor says nothing */
-    QUEUE_NEVER_ARMS,      /* each arm says -EAGAIN */
+    QUEUE_NOTIFIED,        /* has no descriptor, and the producer notifies the engine */
+    QUEUE_UNARMABLE,       /* has no descriptor, and nothing notifies the engine */
+    QUEUE_ALWAYS_READABLE, /* its descriptor is readable whether or not there are items */
+    QUEUE_NEVER_ARMS,      /* `arm` always returns -EAGAIN */
     QUEUE_KINDS
 };
 
@@ -28,22 +28,22 @@ struct queue {
     void *arg;
 
     lull_source *source;
-    int bell;
+    int fd;
     atomic_uint pushed;
     atomic_uint taken;
     atomic_uint handled;
     atomic_uint armed;
     atomic_uint arms;
     atomic_uint holders;
-    unsigned guarded; /* plain, so that TSan checks that the lock orders it */
+    unsigned guarded; /* not atomic, so that TSan checks that the lock orders accesses to it */
 };
 
 void queue_add(struct queue *queue);
 
-/* One thread at a time. */
+/* Adds an item. Only one thread at a time may call this. */
 void queue_push(struct queue *queue);
 
-/* What the holder of the lock does to post on the queue. Like a poll, that may undo an arm. */
+/* Simulates posting work under the source's lock. Like a poll, this may undo the arming. */
 void queue_touch(struct queue *queue);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * Adding and removing from any thread and from callbacks. Each object's argument is freed in
- * `release`, so a late callback or a second release is a fault that ASan and TSan report.
+ * `release`, so a late callback or a second release is an error that ASan and TSan report.
  */
 #include "engine/fixture.h"
 
@@ -27,7 +27,7 @@ struct object {
     lull_source *source;
     lull_descriptor *descriptor;
     lull_timer *timer;
-    int bell;
+    int fd;
     atomic_uint running;
     atomic_uint *releases;
     /* What its callbacks do, if anything. */
@@ -102,7 +102,7 @@ static void on_release(void *arg)
     struct object *object = arg;
     atomic_uint *releases = object->releases;
     CHECK(atomic_load_explicit(&object->running, memory_order_relaxed) == 0);
-    CHECK(close(object->bell) == 0);
+    CHECK(close(object->fd) == 0);
     free(object);
     count_call(releases);
 }
@@ -112,7 +112,7 @@ static struct object *add_object(enum kind kind, atomic_uint *releases,
 {
     struct object *object = test_allocate(sizeof *object);
     *object = (struct object){
-        .kind = kind, .bell = bell_create(), .releases = releases, .act = act, .arg = arg};
+        .kind = kind, .fd = event_fd_create(), .releases = releases, .act = act, .arg = arg};
     if (kind == SOURCE) {
         lull_source_options options = {.size = sizeof options,
                                        .arg = object,
@@ -121,15 +121,15 @@ static struct object *add_object(enum kind kind, atomic_uint *releases,
                                        .arm = on_arm,
                                        .peer_cpu = on_peer_cpu,
                                        .release = on_release,
-                                       .fd = object->bell};
+                                       .fd = object->fd};
         CHECK(lull_source_add(engine, &options, &object->source) == 0);
     } else if (kind == DESCRIPTOR) {
         lull_descriptor_options options = {.size = sizeof options,
                                            .arg = object,
                                            .ready = on_ready,
                                            .release = on_release,
-                                           .fd = object->bell};
-        bell_ring(object->bell);
+                                           .fd = object->fd};
+        event_fd_signal(object->fd);
         CHECK(lull_descriptor_add(engine, &options, &object->descriptor) == 0);
     } else {
         lull_timer_options options = {.size = sizeof options,
@@ -213,7 +213,7 @@ static void remove_in_a_call(void *object)
     remove_object(object);
 }
 
-/* The stalled thread is the last user, and then goes to sleep: nothing else prompts the release. */
+/* The stalled thread is the last user and then sleeps, so it alone can release the object. */
 static void removal_in_a_callback_does_not_wait(void **state)
 {
     (void)state;
@@ -301,7 +301,7 @@ struct churn {
     atomic_uint adds;
     atomic_uint releases;
     atomic_uint calls;
-    atomic_uint calm;
+    atomic_uint stop_churning;
 };
 
 static void churn_in_callback(struct object *object, enum site site);
@@ -322,7 +322,7 @@ static void churn_in_callback(struct object *object, enum site site)
 {
     struct churn *churn = object->arg;
     uint64_t random = test_seed(atomic_fetch_add_explicit(&churn->calls, 1, memory_order_relaxed));
-    if (site != PEER_CPU && !test_is_set(&churn->calm) && test_below(&random, 30) == 0) {
+    if (site != PEER_CPU && !test_is_set(&churn->stop_churning) && test_below(&random, 30) == 0) {
         replace_one(churn, &random);
     }
 }
@@ -344,7 +344,7 @@ static void everything_at_once(void **state)
     atomic_uint stop = 0;
     struct test_team *waiters = start_waiters(3, &stop);
     test_team_run(2, churn_outside, &churn);
-    atomic_store(&churn.calm, 1);
+    atomic_store(&churn.stop_churning, 1);
     stop_waiters(waiters, &stop);
     lull_engine_destroy(engine);
     engine = NULL;

@@ -1,8 +1,8 @@
 /*
- * One waiter whose source only a foreign descriptor signals, on a made-up machine. Time passes in
- * polls and sleeps alone, so each run is the same.
+ * How one waiter adapts to the cost of a wake-up, when only its source's own descriptor wakes it.
+ * The machine is simulated, and time passes only in polls and sleeps, so every run is the same.
  */
-#include "engine/made_up_time.h"
+#include "engine/fake_clock.h"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -18,9 +18,9 @@ enum {
 
 static uint64_t wake_ns;
 static uint64_t event_time;
-static uint64_t alarm_time;
+static uint64_t timeout_time;
 static unsigned sleeps;
-static unsigned alarms;
+static unsigned timeouts_set;
 
 TEST_WRAP(int, timerfd_settime,
           (int fd, int flags, const struct itimerspec *setting, struct itimerspec *old))
@@ -28,9 +28,9 @@ TEST_WRAP(int, timerfd_settime,
     (void)fd;
     (void)flags;
     (void)old;
-    alarm_time =
+    timeout_time =
         (uint64_t)setting->it_value.tv_sec * TEST_SECOND + (uint64_t)setting->it_value.tv_nsec;
-    alarms++;
+    timeouts_set++;
     return 0;
 }
 
@@ -41,8 +41,8 @@ TEST_WRAP(int, epoll_wait, (int fd, struct epoll_event *events, int most, int ti
     (void)most;
     if (timeout_ms != 0) {
         uint64_t end =
-            alarm_time > made_up_now && alarm_time < event_time ? alarm_time : event_time;
-        advance(end - made_up_now + wake_ns);
+            timeout_time > fake_now && timeout_time < event_time ? timeout_time : event_time;
+        advance(end - fake_now + wake_ns);
         sleeps++;
     }
     return 0;
@@ -59,7 +59,7 @@ static int poll_for_event(lull_source *source, void *handled)
 {
     (void)source;
     advance(POLL_NS);
-    if (made_up_now < event_time) {
+    if (fake_now < event_time) {
         return 0;
     }
     event_time = LULL_FOREVER;
@@ -74,29 +74,29 @@ static int arm_nothing(void *arg)
 }
 
 /*
- * Each event comes `gap_ns` after the last was handled. A peer that sleeps whenever this thread has
- * adds its own wake-up to that.
+ * Each event comes `gap_ns` after the last was handled. With `peer_sleeps_too`, the peer sleeps
+ * whenever this thread did, and its wake-up adds to the gap.
  */
 static void run(uint64_t gap_ns, bool peer_sleeps_too)
 {
     atomic_uint handled = 0;
-    int bell = bell_create();
+    int fd = event_fd_create();
     lull_source *source = add_source((lull_source_options){
-        .arg = &handled, .poll = poll_for_event, .arm = arm_nothing, .fd = bell});
+        .arg = &handled, .poll = poll_for_event, .arm = arm_nothing, .fd = fd});
     sleeps = 0;
-    alarms = 0;
+    timeouts_set = 0;
     bool has_slept = true;
     for (unsigned round = 1; round <= ROUNDS; round++) {
         unsigned sleeps_before = sleeps;
-        event_time = made_up_now + gap_ns + (peer_sleeps_too && has_slept ? wake_ns : 0);
+        event_time = fake_now + gap_ns + (peer_sleeps_too && has_slept ? wake_ns : 0);
         progress_to(&handled, round);
         has_slept = sleeps != sleeps_before;
     }
     lull_source_remove(source);
-    close(bell);
+    close(fd);
 }
 
-static void a_ping_pong_finds_its_way_back_to_spinning(void **state)
+static void a_ping_pong_returns_to_spinning(void **state)
 {
     (void)state;
     wake_ns = SLOW_WAKE_NS;
@@ -104,7 +104,7 @@ static void a_ping_pong_finds_its_way_back_to_spinning(void **state)
     assert_in_range(sleeps, 1, ROUNDS / 5);
 }
 
-/* After the slow ones above, a budget that never shrank would cover these gaps. */
+/* After the slow wake-ups above, a spin budget that never shrank would outlast these gaps. */
 static void a_stream_sleeps_again_once_wake_ups_are_quick(void **state)
 {
     (void)state;
@@ -114,7 +114,7 @@ static void a_stream_sleeps_again_once_wake_ups_are_quick(void **state)
     assert_in_range(sleeps, ROUNDS, ROUNDS + ROUNDS / 50);
 }
 
-/* A smaller budget would miss these, which come as from another host. */
+/* These gaps are like those of a peer on another host. A smaller spin budget would miss them. */
 static void quick_wake_ups_leave_room_for_a_round_trip(void **state)
 {
     (void)state;
@@ -131,13 +131,13 @@ static void long_sleeps_are_never_cut_short(void **state)
     run(2 * TEST_MS, false);
     run(2 * TEST_MS, false);
     assert_int_equal(sleeps, ROUNDS);
-    assert_int_equal(alarms, 0);
+    assert_int_equal(timeouts_set, 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ENGINE_TEST(a_ping_pong_finds_its_way_back_to_spinning),
+        ENGINE_TEST(a_ping_pong_returns_to_spinning),
         ENGINE_TEST(a_stream_sleeps_again_once_wake_ups_are_quick),
         ENGINE_TEST(quick_wake_ups_leave_room_for_a_round_trip),
         ENGINE_TEST(long_sleeps_are_never_cut_short),

@@ -1,3 +1,4 @@
+/* The producer and the waiters of stream.h. */
 #include "engine/stream.h"
 
 #include <errno.h>
@@ -18,11 +19,11 @@ struct waiter {
     unsigned seen;
 };
 
-static bool has_news(void *arg)
+static bool has_new_item(void *arg)
 {
     const struct waiter *waiter = arg;
-    struct test_threshold goal = {&waiter->stream->delivered[waiter->index], waiter->seen + 1};
-    return test_threshold_reached(&goal) || test_is_set(&waiter->stream->over);
+    struct test_threshold threshold = {&waiter->stream->delivered[waiter->index], waiter->seen + 1};
+    return test_threshold_reached(&threshold) || test_is_set(&waiter->stream->over);
 }
 
 static void wait_for_items(void *arg, unsigned index)
@@ -31,7 +32,7 @@ static void wait_for_items(void *arg, unsigned index)
     struct waiter waiter = {.stream = stream, .index = index};
     uint64_t random = test_seed(index);
     for (;; waiter.seen++) {
-        CHECK(lull_progress_until(engine, has_news, &waiter, LULL_FOREVER) == 0);
+        CHECK(lull_progress_until(engine, has_new_item, &waiter, LULL_FOREVER) == 0);
         if (test_is_set(&stream->over)) {
             return;
         }
@@ -57,8 +58,8 @@ static void disturb(void *arg, unsigned index)
 }
 
 /*
- * A disturbance can stand in for a wake-up that was lost, so each spell of them ends before the
- * stream waits for its items.
+ * The disturbing thread could handle an item whose wake-up was lost, and so hide the loss. It is
+ * therefore stopped before the stream waits for the burst to be seen.
  */
 static unsigned push_burst(struct stream *stream, uint64_t *random)
 {
@@ -112,14 +113,14 @@ void stream_use_signalling_kinds(struct stream *stream, unsigned flags)
     }
 }
 
-void stream_poll_in_passing(struct stream *stream, uint64_t *random)
+void stream_poll_once(struct stream *stream, uint64_t *random)
 {
     (void)stream;
     CHECK(lull_progress(engine) >= 0);
     test_random_pause(random);
 }
 
-void stream_wait_in_passing(struct stream *stream, uint64_t *random)
+void stream_wait_briefly(struct stream *stream, uint64_t *random)
 {
     (void)stream;
     uint64_t deadline =

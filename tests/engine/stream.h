@@ -1,6 +1,6 @@
 /*
- * Items for several waiters, each of which waits for its own. The next burst is sent only when the
- * waiters have seen the last, so nothing hides a lost wake-up: it shows as a hang.
+ * A stream of items for several waiters, each of which waits for its own. The next burst is sent
+ * only when the waiters have seen the last one, so a lost wake-up always shows as a hang.
  */
 #ifndef LULL_TESTS_ENGINE_STREAM_H
 #define LULL_TESTS_ENGINE_STREAM_H
@@ -28,11 +28,14 @@ struct stream {
 /* Adds the queues, runs the stream, checks that each item was handled once, and removes them. */
 void stream_run(struct stream *stream);
 
-/* One queue of every kind that can wake a sleeper, so that no backed-off poll hides a loss. */
+/*
+ * Gives the stream one queue of every kind that can wake a sleeping thread. Any other kind would
+ * make the waiters poll, which would hide a lost wake-up.
+ */
 void stream_use_signalling_kinds(struct stream *stream, unsigned flags);
 
-/* Disturbances: a thread that makes one pass, or waits briefly, and then leaves. */
-void stream_poll_in_passing(struct stream *stream, uint64_t *random);
-void stream_wait_in_passing(struct stream *stream, uint64_t *random);
+/* Functions for `disturb`, which make one pass or one short wait and then leave the engine. */
+void stream_poll_once(struct stream *stream, uint64_t *random);
+void stream_wait_briefly(struct stream *stream, uint64_t *random);
 
 #endif

@@ -1,4 +1,4 @@
-/* Timers on the real clock: they wake sleepers, never fire early, and fire one at a time. */
+/* Timers on the real clock wake sleeping threads, never fire early, and fire one at a time. */
 #include "engine/fixture.h"
 
 #include <errno.h>
@@ -13,16 +13,16 @@ static void a_refused_timer_is_never_called(void **state)
     assert_int_equal(calls, 0);
 }
 
-struct life {
+struct timer_counts {
     atomic_uint fires;
     atomic_uint releases;
 };
 
 static void fire_three_times(lull_timer *timer, void *arg)
 {
-    struct life *life = arg;
-    unsigned fires = atomic_fetch_add(&life->fires, 1) + 1;
-    CHECK(atomic_load(&life->releases) == 0);
+    struct timer_counts *counts = arg;
+    unsigned fires = atomic_fetch_add(&counts->fires, 1) + 1;
+    CHECK(atomic_load(&counts->releases) == 0);
     if (fires == 1) {
         lull_timer_set(timer, lull_now() + 100 * TEST_US, 100 * TEST_US);
     } else if (fires == 3) {
@@ -30,36 +30,36 @@ static void fire_three_times(lull_timer *timer, void *arg)
     }
 }
 
-static void end_life(void *life)
+static void count_release(void *counts)
 {
-    count_call(&((struct life *)life)->releases);
+    count_call(&((struct timer_counts *)counts)->releases);
 }
 
-static void a_timer_without_a_handle_goes_when_it_is_not_due_again(void **state)
+static void a_timer_without_a_handle_is_removed_when_it_is_not_due_again(void **state)
 {
     (void)state;
-    struct life life = {0};
+    struct timer_counts counts = {0};
     lull_timer_options options = {
-        .size = sizeof options, .fire = fire_three_times, .release = end_life, .arg = &life};
+        .size = sizeof options, .fire = fire_three_times, .release = count_release, .arg = &counts};
     assert_int_equal(lull_timer_add(engine, &options, NULL), 0);
-    progress_to(&life.releases, 1);
-    assert_int_equal(life.fires, 3);
+    progress_to(&counts.releases, 1);
+    assert_int_equal(counts.fires, 3);
 }
 
 static void a_timer_with_a_handle_lasts(void **state)
 {
     (void)state;
-    struct life life = {0};
+    struct timer_counts counts = {0};
     lull_timer *timer = add_timer(
-        (lull_timer_options){.fire = fire_three_times, .release = end_life, .arg = &life});
-    progress_to(&life.fires, 3);
+        (lull_timer_options){.fire = fire_three_times, .release = count_release, .arg = &counts});
+    progress_to(&counts.fires, 3);
     assert_int_equal(lull_progress_until(engine, test_never, NULL, lull_now() + TEST_MS),
                      -ETIMEDOUT);
     lull_timer_set(timer, 0, 0);
-    progress_to(&life.fires, 4);
-    assert_int_equal(life.releases, 0);
+    progress_to(&counts.fires, 4);
+    assert_int_equal(counts.releases, 0);
     lull_timer_remove(timer);
-    assert_int_equal(life.releases, 1);
+    assert_int_equal(counts.releases, 1);
 }
 
 static void fire_again_at_once(lull_timer *timer, void *fires)
@@ -78,47 +78,47 @@ static void a_timer_that_is_always_due_does_not_hold_up_the_pass(void **state)
     progress_to(&fires[1], 100);
 }
 
-struct alarm {
+struct timed_event {
     lull_timer *timer;
     uint64_t deadline;
     atomic_uint fires;
 };
 
-/* Plain, so that TSan checks that callbacks on different threads are ordered. */
+/* Not atomic, so that TSan checks that callbacks on different threads are ordered. */
 static unsigned total_fires;
 
 static void fire_on_time(lull_timer *timer, void *arg)
 {
     (void)timer;
-    struct alarm *alarm = arg;
-    CHECK(lull_now() >= alarm->deadline);
+    struct timed_event *event = arg;
+    CHECK(lull_now() >= event->deadline);
     uint64_t random = total_fires++;
     test_random_pause(&random);
-    count_call(&alarm->fires);
+    count_call(&event->fires);
 }
 
 struct setters {
-    struct alarm alarms[3];
+    struct timed_event events[3];
     bool make_progress;
 };
 
-/* The engine first learns of a far deadline, so that a sleeper has to be told of the near one. */
+/* Sets a distant deadline first, so that the leader has to be woken for the near one. */
 static void set_and_await(void *arg, unsigned index)
 {
     struct setters *setters = arg;
-    struct alarm *alarm = &setters->alarms[index];
+    struct timed_event *event = &setters->events[index];
     uint64_t random = test_seed(index);
-    alarm->timer = add_timer(
-        (lull_timer_options){.fire = fire_on_time, .arg = alarm, .deadline = LULL_FOREVER});
+    event->timer = add_timer(
+        (lull_timer_options){.fire = fire_on_time, .arg = event, .deadline = LULL_FOREVER});
     for (struct test_budget budget = test_budget(80 * TEST_MS); test_budget_left(&budget);) {
-        lull_timer_set(alarm->timer, lull_now() + 3600 * TEST_SECOND, 0);
+        lull_timer_set(event->timer, lull_now() + 3600 * TEST_SECOND, 0);
         test_random_pause(&random);
-        alarm->deadline = lull_now() + test_below(&random, 2) * test_below(&random, 400 * TEST_US);
-        lull_timer_set(alarm->timer, alarm->deadline, 0);
-        (setters->make_progress ? progress_to : test_await)(&alarm->fires, budget.rounds);
-        CHECK(atomic_load(&alarm->fires) == budget.rounds);
+        event->deadline = lull_now() + test_below(&random, 2) * test_below(&random, 400 * TEST_US);
+        lull_timer_set(event->timer, event->deadline, 0);
+        (setters->make_progress ? progress_to : test_await)(&event->fires, budget.rounds);
+        CHECK(atomic_load(&event->fires) == budget.rounds);
     }
-    lull_timer_remove(alarm->timer);
+    lull_timer_remove(event->timer);
 }
 
 static void a_nearer_deadline_reaches_the_sleepers(void **state)
@@ -132,25 +132,25 @@ static void a_nearer_deadline_reaches_the_sleepers(void **state)
     }
 }
 
-static void each_waiter_hears_of_its_own_timer(void **state)
+static void each_waiter_is_woken_for_its_own_timer(void **state)
 {
     (void)state;
     struct setters setters = {.make_progress = true};
     total_fires = 0;
     test_team_run(3, set_and_await, &setters);
     assert_int_equal(total_fires,
-                     setters.alarms[0].fires + setters.alarms[1].fires + setters.alarms[2].fires);
+                     setters.events[0].fires + setters.events[1].fires + setters.events[2].fires);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_refused_timer_is_never_called),
-        ENGINE_TEST(a_timer_without_a_handle_goes_when_it_is_not_due_again),
+        ENGINE_TEST(a_timer_without_a_handle_is_removed_when_it_is_not_due_again),
         ENGINE_TEST(a_timer_with_a_handle_lasts),
         ENGINE_TEST(a_timer_that_is_always_due_does_not_hold_up_the_pass),
         ENGINE_TEST(a_nearer_deadline_reaches_the_sleepers),
-        ENGINE_TEST(each_waiter_hears_of_its_own_timer),
+        ENGINE_TEST(each_waiter_is_woken_for_its_own_timer),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }

@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <signal.h>
 
-static void run_each_kind(struct queue shape, unsigned waiters)
+static void run_each_kind(struct queue prototype, unsigned waiters)
 {
     for (unsigned kind = 0; kind < QUEUE_KINDS; kind++) {
         struct stream stream = {
-            .queues = {shape}, .queue_count = 1, .waiters = waiters, .length_ns = 25 * TEST_MS};
+            .queues = {prototype}, .queue_count = 1, .waiters = waiters, .length_ns = 25 * TEST_MS};
         stream.queues[0].kind = (enum queue_kind)kind;
         stream_run(&stream);
     }
@@ -88,15 +88,15 @@ static void beside_a_thread_that_takes_the_locks(void **state)
 static void beside_a_thread_that_polls_and_leaves(void **state)
 {
     (void)state;
-    run_mixed(1, stream_poll_in_passing);
-    run_mixed(3, stream_poll_in_passing);
+    run_mixed(1, stream_poll_once);
+    run_mixed(3, stream_poll_once);
 }
 
 static void beside_a_thread_that_times_out_and_leaves(void **state)
 {
     (void)state;
-    run_mixed(1, stream_wait_in_passing);
-    run_mixed(3, stream_wait_in_passing);
+    run_mixed(1, stream_wait_briefly);
+    run_mixed(3, stream_wait_briefly);
 }
 
 static void add_and_remove(struct stream *stream, uint64_t *random)
@@ -114,28 +114,30 @@ static void beside_sources_that_come_and_go(void **state)
     run_mixed(2, add_and_remove);
 }
 
-struct ring {
-    atomic_uint turn;
-    atomic_uint last_turn;
+/* Threads that take turns to advance a counter, each waiting for the value that is its own. */
+struct round_robin {
+    atomic_uint value;
+    atomic_uint last_value;
     struct test_budget budget;
 };
 
 enum {
-    RING_PLAYERS = 4
+    ROUND_ROBIN_THREADS = 4
 };
 
-static void pass_the_turn(void *arg, unsigned player)
+static void advance_in_order(void *arg, unsigned thread)
 {
-    struct ring *ring = arg;
-    uint64_t random = test_seed(player);
-    for (unsigned turn = player; turn <= atomic_load(&ring->last_turn); turn += RING_PLAYERS) {
-        progress_to(&ring->turn, turn);
-        if (turn + RING_PLAYERS <= atomic_load(&ring->last_turn) &&
-            !test_budget_left(&ring->budget)) {
-            atomic_store(&ring->last_turn, turn + RING_PLAYERS - 1);
+    struct round_robin *shared = arg;
+    uint64_t random = test_seed(thread);
+    for (unsigned value = thread; value <= atomic_load(&shared->last_value);
+         value += ROUND_ROBIN_THREADS) {
+        progress_to(&shared->value, value);
+        if (value + ROUND_ROBIN_THREADS <= atomic_load(&shared->last_value) &&
+            !test_budget_left(&shared->budget)) {
+            atomic_store(&shared->last_value, value + ROUND_ROBIN_THREADS - 1);
         }
         test_random_pause(&random);
-        atomic_store_explicit(&ring->turn, turn + 1, memory_order_release);
+        atomic_store_explicit(&shared->value, value + 1, memory_order_release);
         lull_engine_notify(engine);
     }
 }
@@ -143,9 +145,9 @@ static void pass_the_turn(void *arg, unsigned player)
 static void notify_reaches_every_waiter(void **state)
 {
     (void)state;
-    struct ring ring = {.last_turn = UINT32_MAX, .budget = test_budget(80 * TEST_MS)};
-    test_team_run(RING_PLAYERS, pass_the_turn, &ring);
-    assert_int_equal(ring.turn, ring.last_turn + 1);
+    struct round_robin shared = {.last_value = UINT32_MAX, .budget = test_budget(80 * TEST_MS)};
+    test_team_run(ROUND_ROBIN_THREADS, advance_in_order, &shared);
+    assert_int_equal(shared.value, shared.last_value + 1);
 }
 
 static void wait_for_token(void *tokens, unsigned index)

@@ -1,7 +1,7 @@
 /*
- * Several threads asleep on one engine: src/engine/watch.c, until.c, arm.c, lock.c and loop.c. The
- * source is a device that signals only while it is armed, as a network card's completion queue
- * does.
+ * Several threads asleep on one engine. This checks leader.c, until.c, arm.c, source_lock.c and
+ * external_loop.c in src/engine. The source is a device that signals only while it is armed, as a
+ * network card's completion queue does.
  */
 #include "check.h"
 #include "tokens.h"
@@ -19,7 +19,7 @@ enum {
     EVENTS = 2
 };
 
-/* The device's own state is coherent, and orders none of the host's memory. */
+/* Accesses to the device's state are coherent, but order no accesses to the host's memory. */
 static struct device {
     int fd;
     unsigned flags;
@@ -30,7 +30,7 @@ static struct device {
 static struct {
     int polls; /* under the source's lock */
     atomic_int handled;
-    atomic_bool told;
+    atomic_bool flag;
     atomic_int tokens;
 } * shared;
 
@@ -111,9 +111,9 @@ static void end(void)
     free(shared);
 }
 
-static void dawdle(void)
+static void random_delay(void)
 {
-    for (unsigned turn = machine_random(16); turn > 0; turn--) {
+    for (unsigned yields = machine_random(16); yields > 0; yields--) {
         machine_yield();
     }
 }
@@ -121,7 +121,7 @@ static void dawdle(void)
 static void complete(void)
 {
     for (int event = 0; event < EVENTS; event++) {
-        dawdle();
+        random_delay();
         device.waiting++;
         if (device.armed) {
             device.armed = false;
@@ -133,7 +133,7 @@ static void complete(void)
 /* Posting on a queue may undo its arming. */
 static void post_and_complete(void)
 {
-    dawdle();
+    random_delay();
     MACHINE_ASSERT(lull_source_lock(source, LULL_FOREVER) == 0);
     shared->polls++;
     machine_yield();
@@ -142,7 +142,7 @@ static void post_and_complete(void)
     complete();
 }
 
-/* Long enough that the others claim the lock, and give up about when it is handed over. */
+/* Holds it so long that the others request a handoff, and may time out just as it is granted. */
 static void hold_the_lock(void)
 {
     uint64_t deadline = machine_random(2) == 0 ? LULL_FOREVER : lull_now() + 2 * HOLD_NS;
@@ -183,7 +183,7 @@ static void wait_for_all(void)
     wait_for(EVENTS);
 }
 
-static void host_in_a_loop(void)
+static void run_external_loop(void)
 {
     int count = 1 + (int)machine_random(EVENTS);
     while (!has_handled(&count)) {
@@ -199,38 +199,38 @@ static void host_in_a_loop(void)
     }
 }
 
-static void pass_by(void)
+static void make_two_passes(void)
 {
     for (int pass = 0; pass < 2; pass++) {
-        dawdle();
+        random_delay();
         MACHINE_ASSERT(lull_progress(engine) >= 0);
     }
 }
 
-static bool is_told(void *arg)
+static bool flag_is_set(void *arg)
 {
     (void)arg;
-    return atomic_load_explicit(&shared->told, memory_order_acquire);
+    return atomic_load_explicit(&shared->flag, memory_order_acquire);
 }
 
-static void wait_to_be_told(void)
+static void wait_for_flag(void)
 {
-    MACHINE_ASSERT(lull_progress_until(engine, is_told, NULL, LULL_FOREVER) == 0);
+    MACHINE_ASSERT(lull_progress_until(engine, flag_is_set, NULL, LULL_FOREVER) == 0);
 }
 
-static void set_told(void *arg)
+static void set_flag(void *arg)
 {
     (void)arg;
-    atomic_store_explicit(&shared->told, true, memory_order_release);
+    atomic_store_explicit(&shared->flag, true, memory_order_release);
 }
 
-static void tell(void)
+static void post_or_notify(void)
 {
-    dawdle();
+    random_delay();
     if (machine_random(2) == 0) {
-        MACHINE_ASSERT(lull_engine_post(engine, set_told, NULL) == 0);
+        MACHINE_ASSERT(lull_engine_post(engine, set_flag, NULL) == 0);
     } else {
-        set_told(NULL);
+        set_flag(NULL);
         lull_engine_notify(engine);
     }
 }
@@ -240,43 +240,43 @@ static void consume(void)
     MACHINE_ASSERT(lull_progress_until(engine, tokens_take, &shared->tokens, LULL_FOREVER) == 0);
 }
 
-static void give_two(void)
+static void add_two_tokens(void)
 {
     for (int token = 0; token < 2; token++) {
-        dawdle();
+        random_delay();
         tokens_add(&shared->tokens);
         lull_engine_notify_one(engine);
     }
 }
 
 const struct check engine_checks[] = {
-    {"engine/arm then look",
-     {begin, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
+    {"engine/arm then poll",
+     {begin, {wait_for_one, wait_for_all, make_two_passes, post_and_complete}, end},
      10000,
-     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_HANG},
-      {"lull_watch_announce", "lull_fence()", MACHINE_HANG},
-      {"lull_source_give", "locked", MACHINE_RACE}}},
+     {{"lock_or_request_wake", "lull_fence_heavy", MACHINE_HANG},
+      {"lull_leader_wake_after_events", "lull_fence()", MACHINE_HANG},
+      {"lull_source_lock_drop", "locked", MACHINE_RACE}}},
     {"engine/arm last",
-     {begin_arming_last, {wait_for_one, wait_for_all, pass_by, post_and_complete}, end},
+     {begin_arming_last, {wait_for_one, wait_for_all, make_two_passes, post_and_complete}, end},
      10000,
-     {{"take_or_be_woken", "lull_fence_heavy", MACHINE_HANG}}},
-    {"engine/hosting loop",
-     {begin_either_way, {wait_for_one, wait_for_all, host_in_a_loop, post_and_complete}, end},
+     {{"lock_or_request_wake", "lull_fence_heavy", MACHINE_HANG}}},
+    {"engine/external loop",
+     {begin_either_way, {wait_for_one, wait_for_all, run_external_loop, post_and_complete}, end},
      10000,
-     {{"lull_watch_announce", "lull_fence()", MACHINE_HANG}}},
-    {"engine/handing the lock over",
+     {{"lull_leader_wake_after_events", "lull_fence()", MACHINE_HANG}}},
+    {"engine/lock handoff",
      {begin_either_way,
       {wait_for_all, hold_the_lock, hold_the_lock, post_and_complete},
       end_unlocked},
      10000,
-     {{"lull_source_hand_to_claimant", "claims", MACHINE_RACE},
-      {"withdraw_claim", "word", MACHINE_RACE}}},
+     {{"lull_source_lock_grant", "handoff", MACHINE_RACE},
+      {"cancel_request", "handoff", MACHINE_RACE}}},
     {"engine/notify and post",
-     {begin, {wait_to_be_told, wait_to_be_told, wait_to_be_told, tell}, end},
+     {begin, {wait_for_flag, wait_for_flag, wait_for_flag, post_or_notify}, end},
      5000,
      {{"lull_engine_notify", "lull_fence", MACHINE_HANG}}},
     {"engine/notify_one",
-     {begin, {consume, consume, give_two}, end},
+     {begin, {consume, consume, add_two_tokens}, end},
      5000,
      {{"lull_engine_notify_one", "lull_fence", MACHINE_HANG}}},
     {0}};

@@ -1,6 +1,6 @@
 /*
- * Removing a source while passes run: src/engine/seat.h and source.c, in the whole engine. Every
- * callback touches memory that `release` frees, so a callback that is not ordered before it races.
+ * Removing a source while passes run, which src/engine/reclaim.h describes. Every callback touches
+ * memory that `release` frees, so a callback that is not ordered before `release` shows as a race.
  */
 #include "check.h"
 
@@ -8,26 +8,26 @@
 
 #include <stdlib.h>
 
-struct victim {
+struct source_state {
     int polls;
     bool alive;
 };
 
 static lull_engine *engine;
-static lull_source *doomed;
+static lull_source *target;
 static int releases;
 
 static bool is_alive(void *arg)
 {
-    const struct victim *victim = arg;
-    return victim->alive;
+    const struct source_state *state = arg;
+    return state->alive;
 }
 
 static int count_poll(lull_source *source, void *arg)
 {
     (void)source;
-    struct victim *victim = arg;
-    victim->polls++;
+    struct source_state *state = arg;
+    state->polls++;
     return 0;
 }
 
@@ -57,14 +57,14 @@ static void begin_with(int (*poll)(lull_source *source, void *arg))
 {
     releases = 0;
     MACHINE_ASSERT(lull_engine_create(NULL, &engine) == 0);
-    struct victim *victim = calloc(1, sizeof *victim);
-    victim->alive = true;
+    struct source_state *state = calloc(1, sizeof *state);
+    state->alive = true;
     const lull_source_options options = {.size = sizeof options,
-                                         .arg = victim,
+                                         .arg = state,
                                          .poll = poll,
                                          .pending = is_alive,
                                          .release = release};
-    MACHINE_ASSERT(lull_source_add(engine, &options, &doomed) == 0);
+    MACHINE_ASSERT(lull_source_add(engine, &options, &target) == 0);
     /* With a source after it, the hazard pointer moves on instead of being cleared. */
     const lull_source_options other = {.size = sizeof other, .poll = poll, .pending = never};
     MACHINE_ASSERT(machine_random(2) == 0 || lull_source_add(engine, &other, NULL) == 0);
@@ -88,7 +88,7 @@ static void begin_without_membarrier(void)
 
 static void end(void)
 {
-    /* Before the destroy, which must not be what releases it. */
+    /* The source must have been released already, and not by the destroy. */
     MACHINE_ASSERT(releases == 1);
     lull_engine_destroy(engine);
 }
@@ -102,23 +102,23 @@ static void make_passes(void)
 
 static void remove_outside(void)
 {
-    /* The others take a while to get their seats. */
-    for (unsigned turn = machine_random(8); turn > 0; turn--) {
+    /* The other threads take a while to create their contexts. */
+    for (unsigned yields = machine_random(8); yields > 0; yields--) {
         machine_yield();
     }
-    lull_source_remove(doomed);
+    lull_source_remove(target);
     MACHINE_ASSERT(releases == 1);
 }
 
-static void remove_doomed(void *arg)
+static void remove_target(void *arg)
 {
     (void)arg;
-    lull_source_remove(doomed);
+    lull_source_remove(target);
 }
 
 static void remove_in_posted_call(void)
 {
-    MACHINE_ASSERT(lull_engine_post(engine, remove_doomed, NULL) == 0);
+    MACHINE_ASSERT(lull_engine_post(engine, remove_target, NULL) == 0);
     make_passes();
 }
 
@@ -127,20 +127,20 @@ const struct check removal_checks[] = {
      {begin, {make_passes, make_passes, remove_outside}, end},
      15000,
      {{"lull_source_remove", "lull_fence_heavy", MACHINE_RACE},
-      {"lull_seat_use", "using", MACHINE_RACE},
-      {"lull_seat_close", "using", MACHINE_RACE},
-      {"is_unused", "using", MACHINE_RACE},
-      {"lull_source_take", "locked", MACHINE_RACE}}},
+      {"lull_context_protect", "hazard", MACHINE_RACE},
+      {"lull_context_leave", "hazard", MACHINE_RACE},
+      {"is_unused", "hazard", MACHINE_RACE},
+      {"lull_source_lock_try", "locked", MACHINE_RACE}}},
     {"removal/in its own poll",
      {begin_self_removing, {make_passes, make_passes, make_passes}, end},
      10000,
-     {{"is_unused", "using", MACHINE_RACE}}},
+     {{"is_unused", "hazard", MACHINE_RACE}}},
     {"removal/in another callback",
      {begin, {make_passes, make_passes, remove_in_posted_call}, end},
      10000,
-     {{"is_unused", "using", MACHINE_RACE}}},
+     {{"is_unused", "hazard", MACHINE_RACE}}},
     {"removal/without membarrier",
      {begin_without_membarrier, {make_passes, make_passes, remove_outside}, end},
      10000,
-     {{"lull_seat_use", "lull_fence_light", MACHINE_RACE}}},
+     {{"lull_context_protect", "lull_fence_light", MACHINE_RACE}}},
     {0}};

@@ -1,50 +1,53 @@
 /*
- * Several threads asleep on one engine: src/engine/watch.c, until.c, arm.c, pass.h and lock.c, over
- * eventcount.inc. Each inline has the name of its function. A lost wake-up is a deadlock.
+ * Several threads asleep on one engine. This models leader.c, until.c, arm.c, pass.h and
+ * source_lock.c in src/engine, on top of eventcount.inc. Each inline is named after the function
+ * that it stands for. A lost wake-up shows as a deadlock.
  *
- * There is one source, and WAITERS threads in lull_progress_until(). The source is one of:
+ * There is one source, and WAITERS threads are in lull_progress_until(). The source is one of:
  *
  *     DEVICE      signals its descriptor once for each arming, and then only for a new event
- *     ARM_LAST    the same, but a poll disarms it and `arm` refuses while events wait
- *     NOTIFIED    whoever gives it an event calls lull_engine_notify() or _notify_one()
+ *     ARM_LAST    the same, but a poll disarms it, and `arm` refuses while events are waiting
+ *     NOTIFIED    the producer calls lull_engine_notify() or _notify_one() after each event
  *
- * Waiter n wants n + 1 of its EVENTS events to have been handled, or all. POSTER first has the
- * feeder take the source's lock and undo the arming. PASSER adds a thread that makes one pass.
+ * The producer makes EVENTS events. Waiter n waits until n + 1 of them have been handled, or all of
+ * them if there are fewer. With POSTER, the producer first takes the source's lock and undoes the
+ * arming. POLLER adds a thread that makes one pass.
  *
- * With SLOW each poll unlocks early, and the first event's handler returns only once the second,
- * which comes meanwhile, has been handled. So a watcher that runs it must hand the watch over.
+ * With SLOW, each poll unlocks early, and the first event's handler does not return until a second
+ * event has been handled. A leader that runs that handler must therefore resign first.
  *
- * With TOKENS there are no events: each waiter wants a token, and each comes with one notify_one.
- * With ROOM as well it comes from another rank, which rings a doorbell if a goal's `prepare` asked.
+ * With TOKENS there are no events. Each waiter waits for a token, and each token comes with one
+ * notify_one. With DOORBELL as well, the tokens come from another rank, which writes a doorbell if
+ * the wait's `prepare` operation has requested a wake-up.
  *
  *     passes: DEVICE WAITERS=2 EVENTS=1 POSTER
  *     passes: ARM_LAST WAITERS=2 EVENTS=1
  *     passes: DEVICE WAITERS=2 EVENTS=2 SLOW
  *     passes: TOKENS WAITERS=2
- *     passes: TOKENS ROOM WAITERS=2
+ *     passes: TOKENS DOORBELL WAITERS=2
  *     thorough: DEVICE WAITERS=2 EVENTS=2 POSTER
- *     thorough: DEVICE WAITERS=2 EVENTS=1 PASSER
+ *     thorough: DEVICE WAITERS=2 EVENTS=1 POLLER
  *     thorough: ARM_LAST WAITERS=2 EVENTS=2 POSTER
  *     thorough: ARM_LAST WAITERS=2 EVENTS=2 UNSERIALIZED
  *     thorough: ARM_LAST WAITERS=2 EVENTS=2 SLOW
  *     thorough: NOTIFIED WAITERS=2 EVENTS=2
  *     thorough: TOKENS WAITERS=3
- *     mutant: DEVICE WAITERS=1 EVENTS=1 NO_LOOK_AFTER_ARMING -> deadlock
+ *     mutant: DEVICE WAITERS=1 EVENTS=1 NO_POLL_AFTER_ARMING -> deadlock
  *     mutant: DEVICE WAITERS=1 EVENTS=1 POSTER NO_SECOND_TRY -> deadlock
- *     mutant: DEVICE WAITERS=2 EVENTS=2 SILENT_GIVE_UP -> deadlock
- *     mutant: DEVICE WAITERS=2 EVENTS=2 SLOW KEEPS_WATCH -> deadlock
- *     mutant: TOKENS WAITERS=2 NO_LOOK_AT_WORD -> deadlock
- *     mutant: TOKENS ROOM WAITERS=2 NO_COUNT_OF_WATCHES -> deadlock
+ *     mutant: DEVICE WAITERS=2 EVENTS=2 RESIGNS_WITHOUT_WAKING -> deadlock
+ *     mutant: DEVICE WAITERS=2 EVENTS=2 SLOW NO_EARLY_RESIGNATION -> deadlock
+ *     mutant: TOKENS WAITERS=2 NO_TICKET_CHECK -> deadlock
+ *     mutant: TOKENS DOORBELL WAITERS=2 NO_EPOCH_CHECK -> deadlock
  */
 #include "eventcount.inc"
 
-#define HELD 1
+#define PRESENT 1
 #define ASLEEP 2
 #define WOKEN 4
 
-#define UNWATCHED 0
+#define UNARMED 0
 #define ARMED 1
-#define WANTED 2
+#define LOCK_WANTED 2
 
 #ifdef ARM_LAST
 #define ARMS_LAST true
@@ -58,51 +61,51 @@
 #endif
 
 /* The engine. */
-byte watch;
-byte watches_current; /* watches_ended */
+byte leader;
+byte epoch_is_current; /* leader_epoch: a bit for each waiter, set while its reading is current */
 Eventcount followers;
 
 /* The source. */
 bool locked;
-byte source_watch;
+byte arm_state;
 bool fd_enabled;
 
-/* The kernel: the bell is edge-triggered, and the source's descriptor one-shot. */
-bool bell;
+/* The kernel: the doorbell is edge-triggered, and the source's descriptor one-shot. */
+bool doorbell;
 bool fd_readable;
-bool fd_listens;
+bool epoll_reports_fd;
 
 /* The device, and the waiters' conditions. */
 bool armed;
 byte waiting;
 byte handled;
 byte tokens;
-bool asked;
+bool wake_requested;
 bool stalled;
 
-inline wake_watcher()
+inline leader_wake()
 {
     atomic {
-        watch = (watch != 0 -> watch | WOKEN : 0);
-        seen = ((watch & ASLEEP) != 0)
+        leader = (leader != 0 -> leader | WOKEN : 0);
+        seen = ((leader & ASLEEP) != 0)
     };
     if
-    :: atomic { seen; seen = 0; bell = true }; /* ring() */
-       watch = (watch == (HELD | WOKEN | ASLEEP) -> HELD | WOKEN : watch)
+    :: atomic { seen; seen = 0; doorbell = true }; /* write_doorbell() */
+       leader = (leader == (PRESENT | WOKEN | ASLEEP) -> PRESENT | WOKEN : leader)
     :: !seen
     fi
 }
 
-inline wake_all()
+inline leader_wake_all()
 {
     wake_sleepers(followers, false);
-    wake_watcher()
+    leader_wake()
 }
 
-inline give_up()
+inline leader_resign()
 {
-    watch = 0;
-#ifndef SILENT_GIVE_UP
+    leader = 0;
+#ifndef RESIGNS_WITHOUT_WAKING
     wake_sleepers(followers, false)
 #endif
 }
@@ -110,8 +113,8 @@ inline give_up()
 inline notify_one()
 {
 #ifdef NOTIFIED
-    wake_all();
-    wake_watcher()
+    leader_wake_all();
+    leader_wake()
 #else
     eventcount_has_sleepers(followers);
     if
@@ -120,27 +123,27 @@ inline notify_one()
     fi;
     if
     :: atomic { seen; seen = 0 }
-    :: !seen -> wake_watcher()
+    :: !seen -> leader_wake()
     fi
 #endif
 }
 
-#define TAKE atomic { !LOCKS || !locked; locked = LOCKS }
-#define LOSE (LOCKS && locked)
+#define LOCK_SUCCEEDS atomic { !LOCKS || !locked; locked = LOCKS }
+#define LOCK_FAILS (LOCKS && locked)
 
-/* Leaves its result in `seen`. */
-inline source_give(held)
+/* Leaves the source's arm_state in `seen`. */
+inline source_lock_drop(held)
 {
     locked = locked && !(held);
-    seen = source_watch
+    seen = arm_state
 }
 
-inline disturb()
+inline request_rearm()
 {
     seen = 0;
     if
-    :: atomic { source_watch != UNWATCHED; source_watch = UNWATCHED }; wake_watcher()
-    :: source_watch == UNWATCHED
+    :: atomic { arm_state != UNARMED; arm_state = UNARMED }; leader_wake()
+    :: arm_state == UNARMED
     fi
 }
 
@@ -151,57 +154,57 @@ inline arm()
     atomic { seen = (ARMS_LAST && waiting > 0); armed = armed || !seen }
 }
 
-inline serve_watcher()
+inline restore_arming()
 {
     if
-    :: source_watch == ARMED && !ARMS_LAST
+    :: arm_state == ARMED && !ARMS_LAST
 #ifdef ARM_LAST
-    :: source_watch == ARMED && !polled -> /* rearm(), or after MOST_REARMS the last choice */
+    :: arm_state == ARMED && !polled -> /* rearm(), or the last option after MAX_REARMS */
        if
-       :: LOSE
-       :: TAKE;
+       :: LOCK_FAILS
+       :: LOCK_SUCCEEDS;
           arm();
           if
-          :: seen -> source_give(LOCKS); disturb()
+          :: seen -> source_lock_drop(LOCKS); request_rearm()
           :: else ->
-             source_give(LOCKS);
+             source_lock_drop(LOCKS);
              if
-             :: seen == WANTED -> disturb()
-             :: atomic { seen != WANTED; seen = 0 }
+             :: seen == LOCK_WANTED -> request_rearm()
+             :: atomic { seen != LOCK_WANTED; seen = 0 }
              fi
           fi
        fi
 #endif
-    :: source_watch != ARMED || ARMS_LAST -> disturb()
+    :: arm_state != ARMED || ARMS_LAST -> request_rearm()
     fi
 }
 
-inline finish()
+inline leader_finish()
 {
-    source_watch = UNWATCHED;
-    watches_current = 0;
-    give_up()
+    arm_state = UNARMED;
+    epoch_is_current = 0;
+    leader_resign()
 }
 
 /* The source may or may not have `pending`. Its poll takes one event, and may unlock early. */
-inline visit(looks_as_watcher)
+inline visit(is_final_poll)
 {
 #ifndef TOKENS
     if
     :: waiting == 0
-    :: LOSE
-    :: TAKE;
+    :: LOCK_FAILS
+    :: LOCK_SUCCEEDS;
        atomic { armed = armed && !ARMS_LAST; polled = (waiting > 0); waiting = waiting - polled };
        if
        :: polled -> /* lull_source_unlock() */
-          source_give(LOCKS);
+          source_lock_drop(LOCKS);
           if
-          :: seen == WANTED || (seen == ARMED && ARMS_LAST) -> disturb()
+          :: seen == LOCK_WANTED || (seen == ARMED && ARMS_LAST) -> request_rearm()
           :: else -> seen = 0
           fi;
-#ifndef KEEPS_WATCH
+#ifndef NO_EARLY_RESIGNATION
           if
-          :: looks_as_watcher -> left_watch = true; finish() /* lull_arm_leave_early() */
+          :: is_final_poll -> resigned_early = true; leader_finish() /* the leader resigns early */
           :: else
           fi;
 #endif
@@ -212,17 +215,17 @@ inline visit(looks_as_watcher)
           fi;
 #endif
           handled++;
-          source_give(false)
+          source_lock_drop(false)
 #ifdef SLOW
        :: !polled ->
 #else
        :: handled = handled + polled;
 #endif
-          source_give(LOCKS)
+          source_lock_drop(LOCKS)
        fi;
        if
-       :: atomic { seen != UNWATCHED; seen = 0 }; serve_watcher()
-       :: seen == UNWATCHED
+       :: atomic { seen != UNARMED; seen = 0 }; restore_arming()
+       :: seen == UNARMED
        fi
     fi
 #else
@@ -230,16 +233,16 @@ inline visit(looks_as_watcher)
 #endif
 }
 
-/* lull_watch_announce(). `polled` stays as the pass's result. */
+/* lull_leader_wake_after_events(). `polled` stays as the pass's result. */
 inline pass_end()
 {
     if
     :: polled ->
        if
-       :: followers.count != 0 -> wake_all()
+       :: followers.count != 0 -> leader_wake_all()
        :: followers.count == 0 ->
           if
-          :: watch != 0 -> wake_all()
+          :: leader != 0 -> leader_wake_all()
           :: else
           fi
        fi
@@ -247,35 +250,35 @@ inline pass_end()
     fi
 }
 
-/* Sets `refused` if the watcher may nap at most, which is here not to sleep at all. */
+/* Sets `refused` if the leader may make only a timed sleep, which is modelled as no sleep. */
 inline arm_source()
 {
     if
 #ifdef NOTIFIED
     :: waiting == 0 -> goto arming_done
 #endif
-    :: TAKE
-    :: LOSE -> /* take_or_be_woken() */
-       source_watch = WANTED;
+    :: LOCK_SUCCEEDS
+    :: LOCK_FAILS -> /* lock_or_request_wake() */
+       arm_state = LOCK_WANTED;
        if
 #ifdef NO_SECOND_TRY
        :: goto arming_done
 #else
-       :: TAKE
-       :: LOSE -> goto arming_done
+       :: LOCK_SUCCEEDS
+       :: LOCK_FAILS -> goto arming_done
 #endif
        fi
     fi;
-    source_watch = ARMED; /* arm_locked() */
+    arm_state = ARMED; /* arm_locked() */
 #ifndef NOTIFIED
     arm();
     if
-    :: atomic { seen; seen = 0; refused = true; source_watch = UNWATCHED }
-    :: atomic { !seen; fd_listens = fd_listens || !fd_enabled; fd_enabled = true }
+    :: atomic { seen; seen = 0; refused = true; arm_state = UNARMED }
+    :: atomic { !seen; epoll_reports_fd = epoll_reports_fd || !fd_enabled; fd_enabled = true }
     fi;
 #endif
     locked = locked && !LOCKS;
-#ifndef NO_LOOK_AFTER_ARMING
+#ifndef NO_POLL_AFTER_ARMING
     if
     :: !ARMS_LAST || refused -> visit(true)
     :: else
@@ -285,25 +288,26 @@ arming_done:
     skip
 }
 
-inline keep_watch()
+inline lead()
 {
 #ifndef TOKENS
     arm_source();
     pass_end();
 #endif
     if
-    :: atomic { !polled && !refused && (watch & WOKEN) == 0; watch = watch | ASLEEP }; /* settle */
-       atomic { /* lull_arm_collect() */
-           bell || (fd_readable && fd_listens);
-           bell = false;
-           fd_enabled = fd_enabled && !(fd_readable && fd_listens);
-           fd_listens = fd_listens && !fd_readable
+    /* lull_leader_commit_sleep() */
+    :: atomic { !polled && !refused && (leader & WOKEN) == 0; leader = leader | ASLEEP };
+       atomic { /* lull_arm_collect_signals() */
+           doorbell || (fd_readable && epoll_reports_fd);
+           doorbell = false;
+           fd_enabled = fd_enabled && !(fd_readable && epoll_reports_fd);
+           epoll_reports_fd = epoll_reports_fd && !fd_readable
        }
-    :: atomic { polled || refused || (watch & WOKEN) != 0; refused = false }
+    :: atomic { polled || refused || (leader & WOKEN) != 0; refused = false }
     fi;
-    if /* lull_arm_finish() */
-    :: atomic { left_watch; left_watch = false }
-    :: !left_watch -> finish()
+    if /* lull_leader_finish() */
+    :: atomic { resigned_early; resigned_early = false }
+    :: !resigned_early -> leader_finish()
     fi
 }
 
@@ -313,44 +317,44 @@ inline keep_watch()
 #define IS_READY done = (handled > _pid || handled == EVENTS)
 #endif
 
-inline follow_or_watch()
+inline lead_or_follow()
 {
     eventcount_enter(followers);
-    watches_current = watches_current | ME;
-#ifdef ROOM
-    asked = true;
+    epoch_is_current = epoch_is_current | ME;
+#ifdef DOORBELL
+    wake_requested = true;
 #endif
     IS_READY;
     if
-    :: atomic { !done && watch == 0; watch = HELD }; /* lull_watch_take() */
-#ifndef NO_LOOK_AT_WORD
-       outdated = !word_is(followers, seen);
+    :: atomic { !done && leader == 0; leader = PRESENT }; /* lull_leader_try_acquire() */
+#ifndef NO_TICKET_CHECK
+       is_stale = !word_is(followers, seen);
 #endif
        atomic {
-#ifndef NO_COUNT_OF_WATCHES
-           outdated = outdated || (watches_current & ME) == 0;
+#ifndef NO_EPOCH_CHECK
+           is_stale = is_stale || (epoch_is_current & ME) == 0;
 #endif
-           watches_current = watches_current & ~ME
+           epoch_is_current = epoch_is_current & ~ME
        };
        eventcount_leave(followers);
        if
-       :: atomic { outdated; outdated = false }; give_up()
-       :: !outdated -> keep_watch()
+       :: atomic { is_stale; is_stale = false }; leader_resign()
+       :: !is_stale -> lead()
        fi
-    :: atomic { done || watch != 0; watches_current = watches_current & ~ME };
+    :: atomic { done || leader != 0; epoch_is_current = epoch_is_current & ~ME };
        if
-       :: !done && watch != 0 -> eventcount_sleep(followers, false) /* may_follow() */
+       :: !done && leader != 0 -> eventcount_sleep(followers, false) /* may_follow() */
        :: else
        fi;
        eventcount_leave(followers)
     fi
 }
 
-/* keep_waiting(), with a policy that may park after any pass that found nothing. */
+/* wait_loop(), with a policy that may sleep after any pass that found nothing. */
 active [WAITERS] proctype waiter()
 {
     byte seen;
-    bool done, polled, refused, outdated, left_watch;
+    bool done, polled, refused, is_stale, resigned_early;
     IS_READY;
     do
     :: done -> break
@@ -361,7 +365,7 @@ active [WAITERS] proctype waiter()
        if
        :: !done && !polled ->
           if
-          :: follow_or_watch()
+          :: lead_or_follow()
           :: skip
           fi;
           if
@@ -373,24 +377,24 @@ active [WAITERS] proctype waiter()
     od
 }
 
-active proctype feeder()
+active proctype producer()
 {
     byte seen, count;
 #ifdef POSTER
     atomic { !locked; locked = true }; /* lull_source_lock() */
     armed = false;
-    source_give(true);
+    source_lock_drop(true);
     if
-    :: seen != UNWATCHED -> disturb()
+    :: seen != UNARMED -> request_rearm()
     :: else
     fi;
 #endif
 #ifdef TOKENS
     for (count : 1 .. WAITERS) {
         tokens++;
-#ifdef ROOM
-        atomic { seen = asked; asked = false };
-        atomic { bell = bell || seen; seen = 0 } /* edge-triggered, like the engine's own */
+#ifdef DOORBELL
+        atomic { seen = wake_requested; wake_requested = false };
+        atomic { doorbell = doorbell || seen; seen = 0 } /* edge-triggered, like the engine's own */
 #else
         notify_one()
 #endif
@@ -403,7 +407,7 @@ active proctype feeder()
 #ifdef NOTIFIED
         waiting++;
         if
-        :: wake_all()
+        :: leader_wake_all()
         :: notify_one()
         fi
 #else
@@ -414,11 +418,11 @@ active proctype feeder()
 #endif
 }
 
-#ifdef PASSER
-active proctype passer()
+#ifdef POLLER
+active proctype poller()
 {
     byte seen;
-    bool polled, left_watch;
+    bool polled, resigned_early;
     visit(false);
     pass_end()
 }

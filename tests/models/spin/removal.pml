@@ -1,23 +1,25 @@
 /*
- * Removing a source while passes run: src/engine/seat.h, seat.c and source.c.
+ * Removing a source while passes run. This models reclaim.c, context.h, context.c and source.c in
+ * src/engine.
  *
- * THREADS threads make PASSES passes each, over the doomed source and then another. With INSIDE,
- * any of the doomed source's callbacks may remove it, or else one of the other's. Without, a
- * further thread removes it. What runs under the engine's mutex and reads no hazard pointer is one
- * step, unless a pass can see it half done.
+ * THREADS threads make PASSES passes each, over the target source and then over another. With
+ * INSIDE, the target is removed by any of its own callbacks, or else by one of the other source's.
+ * Without INSIDE, a further thread removes it. Code that runs under the engine's mutex and reads no
+ * hazard pointer is a single step, unless a pass can see it half done.
  *
- * No callback runs during or after `release`, which runs once and before the last pass ends; the
- * source's memory is freed once, and not touched afterwards.
+ * The model checks that no callback runs during or after `release`, and that `release` runs once
+ * and before the last pass ends. It also checks that the source's memory is freed once, and is not
+ * touched afterwards.
  *
  *     passes: THREADS=2 PASSES=2
  *     passes: THREADS=2 PASSES=2 INSIDE
  *     thorough: THREADS=3 PASSES=2
  *     thorough: THREADS=3 PASSES=2 INSIDE
- *     mutant: THREADS=2 PASSES=1 BARS_FIRST -> releases
- *     mutant: THREADS=2 PASSES=1 INSIDE NO_REAP_ON_CLOSE -> releases
+ *     mutant: THREADS=2 PASSES=1 CHECK_BEFORE_HAZARD -> releases
+ *     mutant: THREADS=2 PASSES=1 INSIDE NO_RECLAIM_ON_LEAVE -> releases
  */
 #define NONE 0
-#define DOOMED 1
+#define TARGET 1
 #define OTHER 2
 
 #ifdef INSIDE
@@ -27,17 +29,17 @@
 #endif
 
 bool mutex;
-byte stamp = 1;
-bool barred;
+byte generation = 1;
+bool disabled;
 bool listed = true;
 bool retired;
 byte references = 1;
-byte using[THREADS];
-bool lists[THREADS]; /* the seat's copy has the source */
+byte hazard[THREADS];
+bool lists[THREADS]; /* the thread's copy of the list has the target */
 
-byte removers; /* the source whose callbacks remove the doomed one */
+byte removing_source; /* the source whose callbacks remove the target */
 
-/* For the assertions alone. */
+/* Only the assertions use these. */
 byte releases;
 byte finished;
 
@@ -49,17 +51,17 @@ inline release()
     atomic { !mutex; references-- }
 }
 
-/* Leaves `seat` at THREADS if it is. */
+/* Leaves `context` equal to THREADS if no hazard pointer refers to the target. */
 inline is_unused()
 {
-    seat = 0;
+    context = 0;
     do
-    :: atomic { seat < THREADS && using[seat] != DOOMED; seat++ }
-    :: seat == THREADS || using[seat] == DOOMED -> break
+    :: atomic { context < THREADS && hazard[context] != TARGET; context++ }
+    :: context == THREADS || hazard[context] == TARGET -> break
     od
 }
 
-inline reap()
+inline reclaim_retired()
 {
     lock;
     if
@@ -67,28 +69,28 @@ inline reap()
     :: else
     fi;
     if
-    :: atomic { seat == THREADS; seat = 0; retired = false; mutex = false }; release()
-    :: atomic { seat != THREADS; seat = 0; mutex = false }
+    :: atomic { context == THREADS; context = 0; retired = false; mutex = false }; release()
+    :: atomic { context != THREADS; context = 0; mutex = false }
     fi
 }
 
 inline remove(in_callback)
 {
     if /* unlink_source() */
-    :: atomic { !mutex && barred; assert(references > 0) }
-    :: atomic { !mutex && !barred; mutex = true; barred = true };
-       atomic { listed = false; stamp++; mutex = false };
+    :: atomic { !mutex && disabled; assert(references > 0) }
+    :: atomic { !mutex && !disabled; mutex = true; disabled = true };
+       atomic { listed = false; generation++; mutex = false };
        if
        :: in_callback ->
           atomic { !mutex; retired = true };
-          reap()
+          reclaim_retired()
        :: else ->
           do
           :: is_unused();
              if
-             :: seat == THREADS -> break
-             /* Polling goes round until then. Blocking instead makes an endless poll a deadlock. */
-             :: else -> using[seat] != DOOMED
+             :: context == THREADS -> break
+             /* The real code polls. Blocking here makes an endless poll show as a deadlock. */
+             :: else -> hazard[context] != TARGET
              fi
           od;
           release()
@@ -102,12 +104,12 @@ inline finish()
         finished++;
         if
         :: finished == PROCESSES ->
-           assert(releases == barred);
-           /* lull_seats_free() drops the rest. */
-           for (seat : 0 .. THREADS - 1) {
-               references = references - lists[seat]
+           assert(releases == disabled);
+           /* lull_contexts_free() drops the other references. */
+           for (context : 0 .. THREADS - 1) {
+               references = references - lists[context]
            };
-           assert(references == 1 - barred)
+           assert(references == 1 - disabled)
         :: else
         fi
     }
@@ -115,33 +117,33 @@ inline finish()
 
 active [THREADS] proctype poller()
 {
-    byte pass, seat, own_stamp;
+    byte pass, context, own_generation;
     bool allowed;
     for (pass : 1 .. PASSES) {
         if
-        :: stamp != own_stamp ->
-           atomic { /* lull_seat_refresh() */
+        :: generation != own_generation ->
+           atomic { /* lull_context_refresh() */
                !mutex;
                references = references - lists[_pid] + listed;
                lists[_pid] = listed;
-               own_stamp = stamp
+               own_generation = generation
            }
         :: else
         fi;
         if
-        :: lists[_pid] -> /* lull_seat_use() */
-#ifdef BARS_FIRST
-           atomic { assert(references > 0); allowed = !barred };
-           using[_pid] = DOOMED;
+        :: lists[_pid] -> /* lull_context_protect() */
+#ifdef CHECK_BEFORE_HAZARD
+           atomic { assert(references > 0); allowed = !disabled };
+           hazard[_pid] = TARGET;
 #else
-           using[_pid] = DOOMED;
-           atomic { assert(references > 0); allowed = !barred };
+           hazard[_pid] = TARGET;
+           atomic { assert(references > 0); allowed = !disabled };
 #endif
            if
            :: atomic { allowed; allowed = false };
 #ifdef INSIDE
               if
-              :: atomic { removers != OTHER; removers = DOOMED }; remove(true)
+              :: atomic { removing_source != OTHER; removing_source = TARGET }; remove(true)
               :: skip
               fi;
 #endif
@@ -151,19 +153,19 @@ active [THREADS] proctype poller()
         :: else
         fi;
         if
-        :: using[_pid] = OTHER;
+        :: hazard[_pid] = OTHER;
 #ifdef INSIDE
            if
-           :: atomic { removers == NONE; removers = OTHER }; remove(true)
+           :: atomic { removing_source == NONE; removing_source = OTHER }; remove(true)
            :: skip
            fi
 #endif
         :: skip
         fi;
-        using[_pid] = NONE; /* lull_seat_close() */
-#ifndef NO_REAP_ON_CLOSE
+        hazard[_pid] = NONE; /* lull_context_leave() */
+#ifndef NO_RECLAIM_ON_LEAVE
         if
-        :: stamp != own_stamp -> reap()
+        :: generation != own_generation -> reclaim_retired()
         :: else
         fi
 #endif
@@ -174,7 +176,7 @@ active [THREADS] proctype poller()
 #ifndef INSIDE
 active proctype remover()
 {
-    byte seat;
+    byte context;
     remove(false);
     finish()
 }

@@ -1,4 +1,4 @@
-/* An idle pass writes nothing that threads share: here that memory is read-only meanwhile. */
+/* An idle pass writes no memory that threads share. The test makes that memory read-only. */
 #include "engine/fixture.h"
 
 #include <sys/mman.h>
@@ -41,7 +41,7 @@ static void make_idle_passes(void *arg)
         .poll = count_poll, .pending = test_never, .flags = LULL_SOURCE_LOW_PRIORITY});
     add_timer(
         (lull_timer_options){.fire = count_fire, .deadline = lull_now() + 3600 * TEST_SECOND});
-    /* What the first pass allocates is the thread's own. */
+    /* What the first pass allocates belongs to this thread, and stays writable. */
     size_t shared = block_count;
     CHECK(shared >= 3 && lull_progress(engine) == 0);
     protect(shared, PROT_READ);

@@ -4,19 +4,19 @@
 #include <poll.h>
 #include <unistd.h>
 
-/* Returns the number of turns. */
+/* Runs the loop until the condition holds, and returns the number of iterations. */
 static unsigned loop_until(lull_ready_fn ready, void *arg)
 {
     struct pollfd watched = {.fd = lull_engine_fd(engine), .events = POLLIN};
-    unsigned turns = 0;
-    for (; !ready(arg); turns++) {
+    unsigned iterations = 0;
+    for (; !ready(arg); iterations++) {
         int timeout_ms = 0;
         CHECK(lull_engine_prepare(engine, &timeout_ms) == 0 && timeout_ms >= -1);
         CHECK(poll(&watched, 1, ready(arg) ? 0 : timeout_ms) >= 0);
         CHECK(lull_engine_dispatch(engine) >= 0);
         CHECK(lull_engine_fd(engine) == watched.fd);
     }
-    return turns;
+    return iterations;
 }
 
 static void run_loop(void *stop, unsigned index)
@@ -49,7 +49,7 @@ static void the_loop_works_beside_other_threads(void **state)
             assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
         }
         struct stream stream = {
-            .waiters = round, .length_ns = 80 * TEST_MS, .disturb = stream_wait_in_passing};
+            .waiters = round, .length_ns = 80 * TEST_MS, .disturb = stream_wait_briefly};
         stream_use_signalling_kinds(&stream, round == 3 ? LULL_SOURCE_EXCLUSIVE : 0);
         stream_run(&stream);
     }
@@ -73,7 +73,7 @@ static void loop_for_each_event(void *arg, unsigned index)
     }
 }
 
-static void the_loop_hears_of_events_that_other_threads_handle(void **state)
+static void the_loop_is_woken_for_events_that_other_threads_handle(void **state)
 {
     (void)state;
     struct own_condition own = {0};
@@ -102,9 +102,9 @@ static bool would_wake(int timeout_ms)
 static void check_idle(void)
 {
     int timeout_ms = 0;
-    for (int turn = 0; would_wake(timeout_ms); turn++) {
-        assert_true(turn < 4);
-        assert_true(turn == 0 || lull_engine_dispatch(engine) == 0);
+    for (int iteration = 0; would_wake(timeout_ms); iteration++) {
+        assert_true(iteration < 4);
+        assert_true(iteration == 0 || lull_engine_dispatch(engine) == 0);
         assert_int_equal(lull_engine_prepare(engine, &timeout_ms), 0);
     }
     assert_int_equal(timeout_ms, -1);
@@ -131,15 +131,15 @@ static void calls_descriptors_and_timers_end_the_wait(void **state)
 {
     (void)state;
     atomic_uint calls = 0;
-    int bell = bell_create();
+    int fd = event_fd_create();
     lull_descriptor *descriptor =
-        add_descriptor((lull_descriptor_options){.ready = count_ready, .arg = &calls, .fd = bell});
+        add_descriptor((lull_descriptor_options){.ready = count_ready, .arg = &calls, .fd = fd});
     check_idle();
-    bell_ring(bell);
+    event_fd_signal(fd);
     assert_true(would_wake(-1));
     assert_int_equal(lull_engine_dispatch(engine), 1);
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 
     check_idle();
     assert_int_equal(lull_engine_post(engine, count_call, &calls), 0);
@@ -170,7 +170,7 @@ static void a_source_that_cannot_signal_gets_a_timeout(void **state)
     assert_int_equal(lull_engine_dispatch(engine), 0);
 }
 
-/* Keeps the watcher from its sleep until the count reaches 2. */
+/* Keeps the leader from going to sleep until the count reaches 2. */
 static int stall_in_arm(void *stage)
 {
     count_call(stage);
@@ -185,33 +185,33 @@ static int handle_nothing(lull_source *source, void *arg)
     return 0;
 }
 
-static bool has_been_asked_often(void *asked)
+static bool has_been_checked_often(void *checks)
 {
-    return ++*(unsigned *)asked > 100;
+    return ++*(unsigned *)checks > 100;
 }
 
-static void the_loop_does_not_spin_on_a_signal_for_another_watcher(void **state)
+static void the_loop_does_not_spin_on_a_signal_for_the_leader(void **state)
 {
     (void)state;
     atomic_uint stage = 0;
     atomic_uint stop = 0;
-    int bell = bell_create();
+    int fd = event_fd_create();
     lull_source *source = add_source((lull_source_options){.arg = &stage,
                                                            .poll = handle_nothing,
                                                            .arm = stall_in_arm,
-                                                           .fd = bell,
+                                                           .fd = fd,
                                                            .flags = LULL_SOURCE_EDGE});
     struct test_team *team = start_waiters(1, &stop);
     test_await(&stage, 1);
-    bell_ring(bell);
+    event_fd_signal(fd);
     uint64_t start = lull_now();
-    unsigned turns = loop_until(has_been_asked_often, &(unsigned){0});
+    unsigned iterations = loop_until(has_been_checked_often, &(unsigned){0});
     uint64_t elapsed = lull_now() - start;
     count_call(&stage);
     stop_waiters(team, &stop);
     lull_source_remove(source);
-    close(bell);
-    assert_in_range(turns, 1, elapsed / (100 * TEST_US));
+    close(fd);
+    assert_in_range(iterations, 1, elapsed / (100 * TEST_US));
 }
 
 int main(void)
@@ -219,11 +219,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(the_loop_serves_every_kind),
         ENGINE_TEST(the_loop_works_beside_other_threads),
-        ENGINE_TEST(the_loop_hears_of_events_that_other_threads_handle),
+        ENGINE_TEST(the_loop_is_woken_for_events_that_other_threads_handle),
         ENGINE_TEST(the_descriptor_is_quiet_until_something_happens),
         ENGINE_TEST(calls_descriptors_and_timers_end_the_wait),
         ENGINE_TEST(a_source_that_cannot_signal_gets_a_timeout),
-        ENGINE_TEST(the_loop_does_not_spin_on_a_signal_for_another_watcher),
+        ENGINE_TEST(the_loop_does_not_spin_on_a_signal_for_the_leader),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }

@@ -1,5 +1,5 @@
-/* How often a pass looks at what, counted on a made-up clock. */
-#include "engine/made_up_time.h"
+/* How often passes read the clock and poll each kind of work, counted on a fake clock. */
+#include "engine/fake_clock.h"
 #include "support/kernel.h"
 
 #include <unistd.h>
@@ -15,7 +15,7 @@ static void make_passes(unsigned count, uint64_t gap_ns)
     }
 }
 
-static void settle_into_a_busy_loop(void)
+static void leave_sparse_mode(void)
 {
     make_passes(32, BUSY_NS);
 }
@@ -26,35 +26,34 @@ static void replace_engine(const lull_engine_options *options)
     CHECK(lull_engine_create(options, &engine) == 0);
 }
 
-static lull_descriptor *watch(int bell, atomic_uint *calls)
+static lull_descriptor *add_counting_descriptor(int fd, atomic_uint *calls)
 {
-    return add_descriptor(
-        (lull_descriptor_options){.ready = count_ready, .arg = calls, .fd = bell});
+    return add_descriptor((lull_descriptor_options){.ready = count_ready, .arg = calls, .fd = fd});
 }
 
 static void a_busy_loop_reads_the_clock_once_in_eight_passes(void **state)
 {
     (void)state;
     atomic_uint calls = 0;
-    int bell = bell_create();
+    int fd = event_fd_create();
     for (int counter = 0; counter < 2; counter++) {
         ticks_are_a_counter = counter;
         replace_engine(NULL);
         add_source((lull_source_options){.poll = count_poll, .arg = &calls});
-        add_timer((lull_timer_options){.fire = count_fire, .deadline = made_up_now + TEST_SECOND});
-        lull_descriptor *descriptor = watch(bell, &calls);
-        settle_into_a_busy_loop();
+        add_timer((lull_timer_options){.fire = count_fire, .deadline = fake_now + TEST_SECOND});
+        lull_descriptor *descriptor = add_counting_descriptor(fd, &calls);
+        leave_sparse_mode();
         tick_reads = 0;
         now_reads = 0;
         unsigned kernel_calls = test_all_calls();
         make_passes(80000, BUSY_NS);
         assert_in_range(tick_reads, 1, 10000);
-        /* That was 40 of the descriptors' intervals, and each check confirms the time. */
+        /* That was 40 of the descriptors' intervals, and each check reads the clock once. */
         assert_in_range(test_all_calls() - kernel_calls, 39, 41);
         assert_in_range(now_reads, 0, counter ? 41 : 0);
         lull_descriptor_remove(descriptor);
     }
-    close(bell);
+    close(fd);
 }
 
 static void the_descriptors_interval_can_be_set(void **state)
@@ -63,26 +62,26 @@ static void the_descriptors_interval_can_be_set(void **state)
     replace_engine(&(lull_engine_options){.size = sizeof(lull_engine_options),
                                           .descriptor_interval_ns = 5 * TEST_MS});
     atomic_uint calls = 0;
-    int bell = bell_create();
-    bell_ring(bell);
-    lull_descriptor *descriptor = watch(bell, &calls);
-    settle_into_a_busy_loop();
+    int fd = event_fd_create();
+    event_fd_signal(fd);
+    lull_descriptor *descriptor = add_counting_descriptor(fd, &calls);
+    leave_sparse_mode();
     atomic_store(&calls, 0);
     make_passes(51000, TEST_US);
     assert_int_equal(calls, 10);
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 }
 
 static void a_hot_descriptor_is_checked_on_every_pass(void **state)
 {
     (void)state;
     atomic_uint calls = 0;
-    int bell = bell_create();
-    bell_ring(bell);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
     lull_descriptor *descriptor = add_descriptor((lull_descriptor_options){
-        .ready = count_ready, .arg = &calls, .fd = bell, .flags = LULL_DESCRIPTOR_HOT});
-    settle_into_a_busy_loop();
+        .ready = count_ready, .arg = &calls, .fd = fd, .flags = LULL_DESCRIPTOR_HOT});
+    leave_sparse_mode();
     for (int round = 0; round < 4; round++) {
         bool hot = round % 2 == 0;
         atomic_store(&calls, 0);
@@ -95,7 +94,7 @@ static void a_hot_descriptor_is_checked_on_every_pass(void **state)
     unsigned kernel_calls = test_all_calls();
     make_passes(100, BUSY_NS);
     assert_int_equal(test_all_calls(), kernel_calls);
-    close(bell);
+    close(fd);
 }
 
 static _Thread_local unsigned low_polls[2];
@@ -107,20 +106,20 @@ static int count_low_poll(lull_source *source, void *second_engine)
     return 0;
 }
 
-static atomic_uint turn;
+static atomic_uint total_passes;
 
-/* The threads take turns, as do the engines, so that any shared count would starve one of them. */
-static void poll_two_engines_in_turn(void *other, unsigned index)
+/* The threads alternate, and so do the engines, so a shared count would starve one of them. */
+static void poll_two_engines_alternately(void *other, unsigned index)
 {
     for (unsigned pass = 0; pass < 16 + 80; pass++) {
-        test_await(&turn, 2 * pass + index);
+        test_await(&total_passes, 2 * pass + index);
         if (pass == 16) {
             low_polls[0] = 0;
             low_polls[1] = 0;
         }
         make_passes(1, BUSY_NS);
         CHECK(lull_progress(other) == 0);
-        count_call(&turn);
+        count_call(&total_passes);
     }
     CHECK(low_polls[0] == 10 && low_polls[1] == 10);
 }
@@ -135,22 +134,22 @@ static void low_priority_is_every_eighth_pass_of_each_thread_and_engine(void **s
     add_source(options);
     options.arg = other;
     assert_int_equal(lull_source_add(other, &options, NULL), 0);
-    test_team_run(2, poll_two_engines_in_turn, other);
+    test_team_run(2, poll_two_engines_alternately, other);
     lull_engine_destroy(other);
 }
 
-static void a_sparse_caller_soon_sees_everything_on_every_call(void **state)
+static void a_sparse_caller_soon_checks_everything_on_every_call(void **state)
 {
     (void)state;
     atomic_uint counts[3] = {0};
-    int bell = bell_create();
-    bell_ring(bell);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
     add_source((lull_source_options){
         .poll = count_poll, .arg = &counts[0], .flags = LULL_SOURCE_LOW_PRIORITY});
-    lull_descriptor *descriptor = watch(bell, &counts[1]);
+    lull_descriptor *descriptor = add_counting_descriptor(fd, &counts[1]);
     add_timer((lull_timer_options){.fire = count_fire, .arg = &counts[2], .period_ns = 1});
     for (uint64_t gap = SPARSE_NS; gap <= 100 * TEST_SECOND; gap *= 10) {
-        settle_into_a_busy_loop();
+        leave_sparse_mode();
         unsigned before = counts[0];
         make_passes(80, BUSY_NS);
         assert_int_equal(counts[0] - before, 10);
@@ -162,7 +161,7 @@ static void a_sparse_caller_soon_sees_everything_on_every_call(void **state)
         }
     }
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 }
 
 static void a_busy_loop_fires_a_timer_within_eight_passes(void **state)
@@ -173,10 +172,10 @@ static void a_busy_loop_fires_a_timer_within_eight_passes(void **state)
         (lull_timer_options){.fire = count_fire, .arg = &fires, .deadline = LULL_FOREVER});
     uint64_t random = test_seed(0);
     for (unsigned round = 0; round < 200; round++) {
-        lull_timer_set(timer, made_up_now + TEST_SECOND, 0);
+        lull_timer_set(timer, fake_now + TEST_SECOND, 0);
         make_passes((unsigned)test_below(&random, 30), BUSY_NS);
         unsigned passes = (unsigned)test_below(&random, 3000);
-        lull_timer_set(timer, made_up_now + passes * BUSY_NS + 1, 0);
+        lull_timer_set(timer, fake_now + passes * BUSY_NS + 1, 0);
         make_passes(passes, BUSY_NS);
         assert_int_equal(fires, round);
         make_passes(8, BUSY_NS);
@@ -184,31 +183,31 @@ static void a_busy_loop_fires_a_timer_within_eight_passes(void **state)
     }
 }
 
-/* Each step is what the counter does while the monotonic clock moves on by a microsecond. */
+/* Each step is how far the counter moves while the monotonic clock advances by a microsecond. */
 static void a_counter_that_jumps_or_stops_loses_nothing(void **state)
 {
     (void)state;
     const int64_t steps[] = {0, 1, -1000, 1000000, INT64_MAX, -(INT64_C(1) << 50)};
     atomic_uint fires = 0;
     atomic_uint calls = 0;
-    int bell = bell_create();
-    bell_ring(bell);
-    lull_descriptor *descriptor = watch(bell, &calls);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
+    lull_descriptor *descriptor = add_counting_descriptor(fd, &calls);
     for (unsigned round = 0; round < 2 * TEST_COUNT(steps); round++) {
-        uint64_t deadline = made_up_now + 10 * TEST_MS;
+        uint64_t deadline = fake_now + 10 * TEST_MS;
         add_timer((lull_timer_options){.fire = count_fire, .arg = &fires, .deadline = deadline});
-        settle_into_a_busy_loop();
+        leave_sparse_mode();
         atomic_store(&calls, 0);
         for (unsigned pass = 0; atomic_load(&fires) == round; pass++) {
-            assert_true(made_up_now < deadline + 3 * TEST_MS);
-            made_up_now += TEST_US;
-            made_up_ticks += round % 2 == 0 || pass == 100 ? (uint64_t)steps[round / 2] : TEST_US;
+            assert_true(fake_now < deadline + 3 * TEST_MS);
+            fake_now += TEST_US;
+            fake_ticks += round % 2 == 0 || pass == 100 ? (uint64_t)steps[round / 2] : TEST_US;
             make_passes(1, 0);
         }
-        assert_true(made_up_now >= deadline && calls > 0);
+        assert_true(fake_now >= deadline && calls > 0);
     }
     lull_descriptor_remove(descriptor);
-    close(bell);
+    close(fd);
 }
 
 int main(void)
@@ -218,7 +217,7 @@ int main(void)
         ENGINE_TEST(the_descriptors_interval_can_be_set),
         ENGINE_TEST(a_hot_descriptor_is_checked_on_every_pass),
         ENGINE_TEST(low_priority_is_every_eighth_pass_of_each_thread_and_engine),
-        ENGINE_TEST(a_sparse_caller_soon_sees_everything_on_every_call),
+        ENGINE_TEST(a_sparse_caller_soon_checks_everything_on_every_call),
         ENGINE_TEST(a_busy_loop_fires_a_timer_within_eight_passes),
         ENGINE_TEST(a_counter_that_jumps_or_stops_loses_nothing),
     };

@@ -10,13 +10,13 @@
 static void lock_and_replace(struct stream *stream, uint64_t *random)
 {
     struct queue *queue = &stream->queues[test_below(random, stream->queue_count)];
-    struct queue passing = {.kind = QUEUE_ONE_SHOT};
-    queue_add(&passing);
+    struct queue temporary = {.kind = QUEUE_ONE_SHOT};
+    queue_add(&temporary);
     CHECK(lull_source_lock(queue->source, LULL_FOREVER) == 0);
     queue_touch(queue);
     test_random_pause(random);
     lull_source_unlock(queue->source);
-    lull_source_remove(passing.source);
+    lull_source_remove(temporary.source);
 }
 
 static void run_a_stream(void *waiters)
@@ -38,7 +38,7 @@ static void refuse_later(void *arg, unsigned index)
     atomic_store(&test_refuse_membarrier, true);
 }
 
-static void run_refused(void *from_the_start)
+static void run_without_membarrier(void *from_the_start)
 {
     atomic_store(&test_refuse_membarrier, *(const bool *)from_the_start);
     struct test_team *team = test_team_start(1, refuse_later, NULL);
@@ -50,8 +50,8 @@ static void run_refused(void *from_the_start)
 static void it_works_without_membarrier(void **state)
 {
     (void)state;
-    test_in_child(run_refused, &(bool){true});
-    test_in_child(run_refused, &(bool){false});
+    test_in_child(run_without_membarrier, &(bool){true});
+    test_in_child(run_without_membarrier, &(bool){false});
 }
 
 static void a_child_may_create_engines_and_leaves_its_parents_alone(void **state)
@@ -69,7 +69,7 @@ static void a_child_may_create_engines_and_leaves_its_parents_alone(void **state
     lull_source_remove(queue.source);
 }
 
-/* The allocation that fails, counted down; none at 0. */
+/* Counts down to the allocation that fails. At 0, none does. */
 static atomic_int allocations_left;
 
 static bool must_fail(void)
@@ -92,7 +92,7 @@ TEST_WRAP(void *, reallocarray, (void *old, size_t count, size_t size))
     return must_fail() ? NULL : TEST_REAL(reallocarray)(old, count, size);
 }
 
-/* One allocation fails in all, so a call that has been refused for it works the second time. */
+/* Only one allocation fails in each run, so a call that failed succeeds when it is repeated. */
 #define CHECK_OR_REPEAT(call) CHECK(accepted(call) || (call) >= 0)
 
 static bool accepted(int result)
@@ -101,13 +101,13 @@ static bool accepted(int result)
     return result >= 0;
 }
 
-static void use_everything(int bell)
+static void use_everything(int fd)
 {
     atomic_uint counts[4] = {0};
     lull_barrier *barrier = NULL;
     lull_source_options source = {.size = sizeof source, .poll = count_poll, .arg = &counts[0]};
     lull_descriptor_options descriptor = {
-        .size = sizeof descriptor, .ready = count_ready, .arg = &counts[1], .fd = bell};
+        .size = sizeof descriptor, .ready = count_ready, .arg = &counts[1], .fd = fd};
     lull_timer_options timer = {
         .size = sizeof timer, .fire = count_fire, .release = count_call, .arg = &counts[2]};
     CHECK_OR_REPEAT(lull_barrier_create(2, &barrier));
@@ -126,17 +126,17 @@ static void use_everything(int bell)
 static void each_allocation_may_fail(void **state)
 {
     (void)state;
-    int bell = bell_create();
-    bell_ring(bell);
+    int fd = event_fd_create();
+    event_fd_signal(fd);
     unsigned descriptors = test_count_entries("/proc/self/fd");
     int failing = 0;
     do {
         atomic_store(&allocations_left, ++failing);
-        use_everything(bell);
+        use_everything(fd);
     } while (atomic_exchange(&allocations_left, 0) == 0);
     assert_true(failing > 8);
     assert_int_equal(test_count_entries("/proc/self/fd"), descriptors);
-    close(bell);
+    close(fd);
 }
 
 static void create_with_few_descriptors(void *arg)
@@ -144,7 +144,7 @@ static void create_with_few_descriptors(void *arg)
     (void)arg;
     struct rlimit limit;
     CHECK(getrlimit(RLIMIT_NOFILE, &limit) == 0);
-    int first_free = bell_create();
+    int first_free = event_fd_create();
     CHECK(close(first_free) == 0);
     for (limit.rlim_cur = (rlim_t)first_free + 1;; limit.rlim_cur++) {
         CHECK(setrlimit(RLIMIT_NOFILE, &limit) == 0);
@@ -153,7 +153,7 @@ static void create_with_few_descriptors(void *arg)
             return;
         }
         CHECK(result == -EMFILE && strstr(lull_last_error(), "open files") != NULL);
-        CHECK(bell_create() == first_free && close(first_free) == 0);
+        CHECK(event_fd_create() == first_free && close(first_free) == 0);
     }
 }
 

@@ -1,13 +1,20 @@
-/* The progress thread: one long wait, which stands aside for other threads as any does. */
-#include "engine/watch.h"
+/*
+ * Starting and stopping the progress thread. The thread itself is one long lull_progress_until(),
+ * so it leads, follows and goes on standby as any other waiter does.
+ */
+#include "engine/progress_thread.h"
+
+#include "engine/context.h"
+#include "engine/saved_error.h"
+#include "engine/source.h"
 #include "sys/spawn.h"
+#include "wait/idle.h"
 #include "wait/poll.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     THREAD_NAME_BYTES = 16,
@@ -19,9 +26,9 @@ struct lull_progress_thread {
     pthread_t id;
     char name[THREAD_NAME_BYTES];
     atomic_bool stopping;
-    atomic_int start_result; /* STARTING, 0 or a negative errno */
-    struct lull_eventcount starter;
-    bool joinable; /* under the mutex: it has started, and nobody is stopping it */
+    atomic_int start_result;        /* STARTING, 0 or a negative errno */
+    struct lull_eventcount started; /* woken when `start_result` is set */
+    bool joinable; /* it has started and no caller is stopping it; protected by the mutex */
 };
 
 static bool must_stop(void *arg)
@@ -30,45 +37,21 @@ static bool must_stop(void *arg)
     return atomic_load(&thread->stopping);
 }
 
-static void hand_over_fault(lull_engine *engine, int error)
-{
-    pthread_mutex_lock(&engine->mutex);
-    if (engine->fault.error == 0) {
-        engine->fault.error = error;
-        (void)snprintf(engine->fault.sentence, sizeof engine->fault.sentence, "%s",
-                       lull_last_error());
-        atomic_fetch_or(&engine->stamp, LULL_STAMP_FAULT);
-    }
-    pthread_mutex_unlock(&engine->mutex);
-    lull_engine_notify(engine);
-}
-
-bool lull_engine_collect_fault(lull_engine *engine, struct lull_failure *failure)
-{
-    pthread_mutex_lock(&engine->mutex);
-    bool any = engine->fault.error != 0;
-    if (any) {
-        *failure = engine->fault;
-        engine->fault.error = 0;
-        atomic_fetch_and(&engine->stamp, ~(uint64_t)LULL_STAMP_FAULT);
-    }
-    pthread_mutex_unlock(&engine->mutex);
-    return any;
-}
-
 static void serve(struct lull_progress_thread *thread)
 {
     uint64_t failing_since = 0;
-    uint64_t calm_at = 0;
+    uint64_t backoff_expires = 0;
     int result = 0;
     while ((result = lull_progress_until(thread->engine, must_stop, thread, LULL_FOREVER)) < 0) {
-        hand_over_fault(thread->engine, result);
-        /* A source that fails on every poll must not keep the thread spinning. */
+        lull_saved_error_publish(thread->engine, result);
+        /*
+         * A source that fails on every poll must not keep the thread spinning, so it backs off. A
+         * millisecond without an error resets the backoff.
+         */
         uint64_t now = lull_now();
-        failing_since = now < calm_at ? failing_since : now;
-        uint64_t nap_end = now + lull_policy_timed_sleep(now - failing_since);
-        lull_sleep_until(nap_end);
-        calm_at = lull_now() + LULL_MS;
+        failing_since = now < backoff_expires ? failing_since : now;
+        lull_sleep_until(now + lull_policy_timed_sleep(now - failing_since));
+        backoff_expires = lull_now() + LULL_MS;
     }
 }
 
@@ -76,14 +59,15 @@ static void *run(void *arg)
 {
     struct lull_progress_thread *thread = arg;
     pthread_setname_np(pthread_self(), thread->name);
-    struct lull_seat *seat = NULL;
-    int result = lull_seat_take(thread->engine, &seat);
+    struct lull_context *context = NULL;
+    int result = lull_context_get(thread->engine, &context);
     atomic_store(&thread->start_result, result);
-    lull_eventcount_wake_all(&thread->starter);
+    lull_eventcount_wake_all(&thread->started);
     if (result == 0) {
-        seat->bars &= ~LULL_BAR_EXCLUSIVE;
+        context->disable_mask &= ~LULL_DISABLED_EXCLUSIVE;
         serve(thread);
-        seat->bars |= LULL_BAR_EXCLUSIVE;
+        /* A later thread may inherit this context. */
+        context->disable_mask |= LULL_DISABLED_EXCLUSIVE;
     }
     return NULL;
 }
@@ -94,18 +78,19 @@ static bool has_started(void *arg)
     return atomic_load(&thread->start_result) != STARTING;
 }
 
-static int create(struct lull_progress_thread *thread, const struct lull_cpu_mask *mask)
+/* Creates the thread, and waits until it has its context. */
+static int spawn(struct lull_progress_thread *thread, const struct lull_cpu_mask *mask)
 {
     sigset_t blocked;
-    sigset_t own;
+    sigset_t saved;
     lull_spawn_signal_mask(&blocked);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     int error = pthread_attr_setaffinity_np(&attributes, sizeof *mask, mask->sets);
     if (error == 0) {
-        pthread_sigmask(SIG_SETMASK, &blocked, &own);
+        pthread_sigmask(SIG_SETMASK, &blocked, &saved);
         error = pthread_create(&thread->id, &attributes, run, thread);
-        pthread_sigmask(SIG_SETMASK, &own, NULL);
+        pthread_sigmask(SIG_SETMASK, &saved, NULL);
     }
     pthread_attr_destroy(&attributes);
     if (error != 0) {
@@ -113,19 +98,19 @@ static int create(struct lull_progress_thread *thread, const struct lull_cpu_mas
                               error == EINVAL ? "the process may use none of its CPUs"
                                               : strerror(error));
     }
-    lull_wait_on(&thread->starter, has_started, thread, LULL_FOREVER);
+    lull_wait_on(&thread->started, has_started, thread, LULL_FOREVER);
     errno = -atomic_load(&thread->start_result);
     if (errno != 0) {
-        int result = lull_fail_errno("give the progress thread a seat in the engine");
+        int result = lull_fail_errno("create the progress thread's context");
         pthread_join(thread->id, NULL);
         return result;
     }
     return 0;
 }
 
-/* Makes `thread`, or NULL, the engine's if `expected` is, and returns whether it was. */
-static bool replace(lull_engine *engine, const struct lull_progress_thread *expected,
-                    struct lull_progress_thread *thread)
+/* Sets the engine's thread to `thread`, or to none, if it is `expected`. Returns whether it was. */
+static bool swap_thread(lull_engine *engine, const struct lull_progress_thread *expected,
+                        struct lull_progress_thread *thread)
 {
     pthread_mutex_lock(&engine->mutex);
     bool same = engine->thread == expected;
@@ -135,7 +120,7 @@ static bool replace(lull_engine *engine, const struct lull_progress_thread *expe
         lull_sources_apply_modes(engine);
     }
     pthread_mutex_unlock(&engine->mutex);
-    /* The duty to arm the exclusive sources changes hands. */
+    /* Sleeping threads must find out that a different thread now arms the exclusive sources. */
     lull_engine_notify(engine);
     return same;
 }
@@ -162,14 +147,14 @@ int lull_progress_thread_start(lull_engine *engine, const lull_progress_thread_o
     *thread = (struct lull_progress_thread){.engine = engine, .start_result = STARTING};
     (void)snprintf(thread->name, sizeof thread->name, "%s",
                    chosen.name != NULL ? chosen.name : "lull-progress");
-    if (!replace(engine, NULL, thread)) {
+    if (!swap_thread(engine, NULL, thread)) {
         free(thread);
         return lull_fail(-EALREADY, "the engine already has a progress thread");
     }
     lull_sources_await_exclusion(engine);
-    result = create(thread, &mask);
+    result = spawn(thread, &mask);
     if (result < 0) {
-        replace(engine, thread, NULL);
+        swap_thread(engine, thread, NULL);
         free(thread);
         return result;
     }
@@ -179,44 +164,42 @@ int lull_progress_thread_start(lull_engine *engine, const lull_progress_thread_o
     return 0;
 }
 
-struct claim {
+struct stop_request {
     lull_engine *engine;
     struct lull_progress_thread *thread;
 };
 
-/* Waits out another caller's start or stop. */
+/* Takes on the job of stopping the thread. Returns false while another call starts or stops it. */
 static bool claim_thread(void *arg)
 {
-    struct claim *claim = arg;
-    pthread_mutex_lock(&claim->engine->mutex);
-    claim->thread = claim->engine->thread;
-    bool settled = claim->thread == NULL || claim->thread->joinable;
-    if (claim->thread != NULL) {
-        claim->thread->joinable = false;
+    struct stop_request *request = arg;
+    pthread_mutex_lock(&request->engine->mutex);
+    request->thread = request->engine->thread;
+    bool claimed = request->thread == NULL || request->thread->joinable;
+    if (request->thread != NULL) {
+        request->thread->joinable = false;
     }
-    pthread_mutex_unlock(&claim->engine->mutex);
-    return settled;
+    pthread_mutex_unlock(&request->engine->mutex);
+    return claimed;
 }
 
-int lull_progress_thread_end(lull_engine *engine)
+int lull_progress_thread_join(lull_engine *engine)
 {
-    struct claim claim = {.engine = engine};
-    lull_poll_forever(claim_thread, &claim);
-    if (claim.thread == NULL) {
+    struct stop_request request = {.engine = engine};
+    lull_poll_forever(claim_thread, &request);
+    if (request.thread == NULL) {
         return 0;
     }
-    atomic_store(&claim.thread->stopping, true);
+    atomic_store(&request.thread->stopping, true);
     lull_engine_notify(engine);
-    pthread_join(claim.thread->id, NULL);
-    replace(engine, claim.thread, NULL);
-    free(claim.thread);
-    struct lull_failure fault;
-    return lull_engine_collect_fault(engine, &fault)
-               ? lull_set_error(fault.error, "%s", fault.sentence)
-               : 0;
+    pthread_join(request.thread->id, NULL);
+    swap_thread(engine, request.thread, NULL);
+    free(request.thread);
+    struct lull_saved_error error;
+    return lull_saved_error_collect(engine, &error) ? lull_saved_error_report(&error) : 0;
 }
 
 int lull_progress_thread_stop(lull_engine *engine)
 {
-    return lull_in_callback() ? lull_fail_in_callback() : lull_progress_thread_end(engine);
+    return lull_in_callback() ? lull_fail_in_callback() : lull_progress_thread_join(engine);
 }

@@ -1,5 +1,5 @@
-/* Long waiters and the progress thread stand aside for a busy thread, and take over from it. */
-#include "engine/still_time.h"
+/* Long waiters and the progress thread go on standby for a busy thread, and take over later. */
+#include "engine/frozen_clock.h"
 
 enum {
     BUSY_CALLS = 400,
@@ -10,8 +10,8 @@ enum {
 static _Thread_local bool is_active;
 static atomic_uint passive_polls;
 
-/* Each of the active thread's passes handles an event, which wakes whoever does not stand aside. */
-static int feed_the_active_thread(lull_source *source, void *arg)
+/* Each of the active thread's passes handles an event, which wakes any thread not on standby. */
+static int poll_busy_source(lull_source *source, void *arg)
 {
     (void)source;
     (void)arg;
@@ -19,40 +19,39 @@ static int feed_the_active_thread(lull_source *source, void *arg)
     return is_active;
 }
 
-static void add_the_feed(void)
+static void add_busy_source(void)
 {
     is_active = true;
-    add_source(
-        (lull_source_options){.poll = feed_the_active_thread, .flags = LULL_SOURCE_NOTIFIED});
+    add_source((lull_source_options){.poll = poll_busy_source, .flags = LULL_SOURCE_NOTIFIED});
 }
 
-static void call(unsigned times)
+static void make_passes(unsigned times)
 {
     for (unsigned index = 0; index < times; index++) {
         CHECK(lull_progress(engine) >= 0);
     }
 }
 
-static void keep_busy_until_they_nap(unsigned passive)
+static void keep_busy_until_standby(unsigned passive)
 {
-    while (still_nappers() != passive) {
-        still_advance(TEST_MS);
-        call(BUSY_CALLS);
-        for (int look = 0; look < 100 && still_nappers() != passive; look++) {
+    while (frozen_standby_count() != passive) {
+        frozen_advance(TEST_MS);
+        make_passes(BUSY_CALLS);
+        for (int attempt = 0; attempt < 100 && frozen_standby_count() != passive; attempt++) {
             test_sleep(100 * TEST_US);
         }
     }
 }
 
-static void check_that_they_stay_aside(unsigned passive)
+static void check_standby_lasts(unsigned passive)
 {
-    keep_busy_until_they_nap(passive);
+    keep_busy_until_standby(passive);
     unsigned polls = atomic_load(&passive_polls);
     uint64_t wakeups = lull_counter_read(LULL_COUNTER_WAKEUPS);
     for (int round = 0; round < ROUNDS; round++) {
-        call(BUSY_CALLS);
-        still_advance(TEST_MS);
-        while (still_nappers() != passive) {
+        make_passes(BUSY_CALLS);
+        frozen_advance(TEST_MS);
+        while (frozen_standby_count() != passive) {
             CHECK(atomic_load(&passive_polls) == polls);
             test_sleep(100 * TEST_US);
         }
@@ -61,17 +60,17 @@ static void check_that_they_stay_aside(unsigned passive)
     CHECK(lull_counter_read(LULL_COUNTER_WAKEUPS) == wakeups);
 }
 
-/* They take over once the active thread has left, and again once it comes only rarely. */
+/* The passive threads take over when the active one leaves, and when it calls only rarely. */
 static void hand_over_and_back(unsigned passive)
 {
     struct queue queue = {.kind = QUEUE_ONE_SHOT};
     queue_add(&queue);
     for (unsigned rare_calls = 0; rare_calls <= 8; rare_calls += 8) {
-        check_that_they_stay_aside(passive);
-        call(rare_calls);
+        check_standby_lasts(passive);
+        make_passes(rare_calls);
         unsigned handled = atomic_load(&queue.handled);
         queue_push(&queue);
-        still_advance(rare_calls == 0 ? TEST_MS : 10 * TEST_MS);
+        frozen_advance(rare_calls == 0 ? TEST_MS : 10 * TEST_MS);
         test_await(&queue.handled, handled + 1);
         test_await(&queue.armed, 1);
         queue_push(&queue);
@@ -80,57 +79,58 @@ static void hand_over_and_back(unsigned passive)
     lull_source_remove(queue.source);
 }
 
-static void the_progress_thread_stands_aside_and_takes_over(void **state)
+static void the_progress_thread_goes_on_standby_and_takes_over(void **state)
 {
     (void)state;
-    add_the_feed();
+    add_busy_source();
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
     hand_over_and_back(1);
 }
 
-static bool the_thread_naps(void *asked)
+static bool the_thread_is_on_standby(void *checks)
 {
-    if (++*(unsigned *)asked % BUSY_CALLS != 0) {
+    if (++*(unsigned *)checks % BUSY_CALLS != 0) {
         return false;
     }
-    for (int look = 0; look < 100 && still_nappers() == 0; look++) {
+    for (int attempt = 0; attempt < 100 && frozen_standby_count() == 0; attempt++) {
         test_sleep(100 * TEST_US);
     }
-    bool naps = still_nappers() == 1;
-    still_advance(TEST_MS);
-    return naps;
+    bool on_standby = frozen_standby_count() == 1;
+    frozen_advance(TEST_MS);
+    return on_standby;
 }
 
-static void it_also_stands_aside_for_one_wait_that_keeps_handling_events(void **state)
+static void a_wait_that_keeps_handling_events_puts_the_thread_on_standby(void **state)
 {
     (void)state;
-    unsigned asked = 0;
+    unsigned checks = 0;
     is_active = true;
-    add_source((lull_source_options){.poll = feed_the_active_thread,
+    add_source((lull_source_options){.poll = poll_busy_source,
                                      .flags = LULL_SOURCE_NOTIFIED | LULL_SOURCE_THREAD_SAFE |
                                               LULL_SOURCE_UNSERIALIZED});
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-    assert_int_equal(lull_progress_until(engine, the_thread_naps, &asked, LULL_FOREVER), 0);
+    assert_int_equal(lull_progress_until(engine, the_thread_is_on_standby, &checks, LULL_FOREVER),
+                     0);
 }
 
-static void so_do_long_waiters(void **state)
+static void long_waiters_go_on_standby_and_take_over(void **state)
 {
     (void)state;
     atomic_uint stop = 0;
-    add_the_feed();
+    add_busy_source();
     struct test_team *team = start_waiters(WAITERS, &stop);
     hand_over_and_back(WAITERS);
     stop_waiters(team, &stop);
 }
 
-static void a_notify_reaches_those_that_stand_aside(void **state)
+static void a_notify_reaches_threads_on_standby(void **state)
 {
     (void)state;
     atomic_uint stop = 0;
-    add_the_feed();
+    add_busy_source();
     struct test_team *team = start_waiters(WAITERS, &stop);
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-    check_that_they_stay_aside(WAITERS + 1);
+    check_standby_lasts(WAITERS + 1);
     stop_waiters(team, &stop);
     assert_int_equal(lull_progress_thread_stop(engine), 0);
 }
@@ -139,26 +139,26 @@ static void an_exclusive_source_keeps_the_progress_thread_at_work(void **state)
 {
     (void)state;
     struct queue queue = {.kind = QUEUE_ONE_SHOT, .flags = LULL_SOURCE_EXCLUSIVE};
-    add_the_feed();
+    add_busy_source();
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
-    keep_busy_until_they_nap(1);
+    keep_busy_until_standby(1);
     queue_add(&queue);
     for (unsigned item = 1; item <= ROUNDS; item++) {
-        call(BUSY_CALLS);
+        make_passes(BUSY_CALLS);
         queue_push(&queue);
         test_await(&queue.handled, item);
-        CHECK(still_nappers() == 0);
-        still_advance(TEST_MS);
+        CHECK(frozen_standby_count() == 0);
+        frozen_advance(TEST_MS);
     }
     lull_source_remove(queue.source);
 }
 
-static _Thread_local bool lingers;
+static _Thread_local bool has_slow_clock;
 
-/* A pass reads the clock with its hazard pointer still on the last source, barred or not. */
+/* A pass reads the clock with its hazard pointer still on the last source, even a disabled one. */
 TEST_WRAP(uint64_t, lull_ticks, (void))
 {
-    if (lingers) {
+    if (has_slow_clock) {
         test_sleep(TEST_MS);
     }
     return TEST_REAL(lull_ticks)();
@@ -166,26 +166,26 @@ TEST_WRAP(uint64_t, lull_ticks, (void))
 
 static atomic_uint pollers;
 
-static void poll_and_linger(void *stop, unsigned index)
+static void poll_slowly(void *stop, unsigned index)
 {
     (void)index;
-    call(1);
-    lingers = true;
+    make_passes(1);
+    has_slow_clock = true;
     count_call(&pollers);
     while (!test_is_set(stop)) {
-        call(1);
+        make_passes(1);
     }
 }
 
-/* There is never a moment at which none of them is passing the source. */
-static void the_progress_thread_starts_beside_a_crowd_of_pollers(void **state)
+/* At every moment, at least one poller's hazard pointer refers to the exclusive source. */
+static void the_progress_thread_starts_beside_many_pollers(void **state)
 {
     (void)state;
     atomic_uint polls = 0;
     atomic_uint stop = 0;
     lull_source *source = add_source((lull_source_options){
         .arg = &polls, .poll = count_poll, .flags = LULL_SOURCE_EXCLUSIVE | LULL_SOURCE_NOTIFIED});
-    struct test_team *team = test_team_start(8, poll_and_linger, &stop);
+    struct test_team *team = test_team_start(8, poll_slowly, &stop);
     test_await(&pollers, 8);
     assert_int_equal(lull_progress_thread_start(engine, NULL), 0);
     stop_waiters(team, &stop);
@@ -195,13 +195,13 @@ static void the_progress_thread_starts_beside_a_crowd_of_pollers(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ENGINE_TEST(the_progress_thread_stands_aside_and_takes_over),
-        ENGINE_TEST(it_also_stands_aside_for_one_wait_that_keeps_handling_events),
-        ENGINE_TEST(so_do_long_waiters),
-        ENGINE_TEST(a_notify_reaches_those_that_stand_aside),
+        ENGINE_TEST(the_progress_thread_goes_on_standby_and_takes_over),
+        ENGINE_TEST(a_wait_that_keeps_handling_events_puts_the_thread_on_standby),
+        ENGINE_TEST(long_waiters_go_on_standby_and_take_over),
+        ENGINE_TEST(a_notify_reaches_threads_on_standby),
         ENGINE_TEST(an_exclusive_source_keeps_the_progress_thread_at_work),
-        ENGINE_TEST(the_progress_thread_starts_beside_a_crowd_of_pollers),
+        ENGINE_TEST(the_progress_thread_starts_beside_many_pollers),
     };
-    /* A spin would never use up its budget. */
+    /* On a frozen clock a spin would never end, so the waits must sleep at once. */
     return TEST_RUN_UNDER("sleep", tests);
 }

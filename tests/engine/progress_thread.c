@@ -1,4 +1,4 @@
-/* The progress thread. */
+/* The progress thread: starting and stopping it, its attributes, poll modes, and its errors. */
 #include "engine/stream.h"
 
 #include <errno.h>
@@ -30,8 +30,8 @@ static void it_serves_alone_or_beside_waiters(void **state)
 static void it_takes_over_when_the_application_leaves(void **state)
 {
     (void)state;
-    run_each_mode(0, stream_poll_in_passing);
-    run_each_mode(0, stream_wait_in_passing);
+    run_each_mode(0, stream_poll_once);
+    run_each_mode(0, stream_wait_briefly);
 }
 
 static void restart(struct stream *stream, uint64_t *random)
@@ -57,38 +57,39 @@ static void an_engine_has_at_most_one(void **state)
     CHECK_ERROR(lull_progress_thread_start(engine, NULL), -EALREADY, "progress thread");
 }
 
-struct portrait {
+struct thread_attributes {
     char name[16];
     cpu_set_t cpus;
     sigset_t blocked;
-    atomic_uint taken;
+    atomic_uint recorded;
 };
 
-static void take_portrait(void *arg)
+static void record_attributes(void *arg)
 {
-    struct portrait *portrait = arg;
-    CHECK(pthread_getname_np(pthread_self(), portrait->name, sizeof portrait->name) == 0);
-    CHECK(sched_getaffinity(0, sizeof portrait->cpus, &portrait->cpus) == 0);
-    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &portrait->blocked) == 0);
-    count_call(&portrait->taken);
+    struct thread_attributes *attributes = arg;
+    CHECK(pthread_getname_np(pthread_self(), attributes->name, sizeof attributes->name) == 0);
+    CHECK(sched_getaffinity(0, sizeof attributes->cpus, &attributes->cpus) == 0);
+    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &attributes->blocked) == 0);
+    count_call(&attributes->recorded);
 }
 
-static void portray(const lull_progress_thread_options *options, struct portrait *portrait)
+static void read_attributes(const lull_progress_thread_options *options,
+                            struct thread_attributes *attributes)
 {
-    CHECK(lull_engine_post(engine, take_portrait, portrait) == 0);
+    CHECK(lull_engine_post(engine, record_attributes, attributes) == 0);
     CHECK(lull_progress_thread_start(engine, options) == 0);
-    test_await(&portrait->taken, 1);
+    test_await(&attributes->recorded, 1);
     CHECK(lull_progress_thread_stop(engine) == 0);
 }
 
-static void portray_from_a_pinned_thread(void *portrait, unsigned index)
+static void read_attributes_from_a_pinned_thread(void *attributes, unsigned index)
 {
     (void)index;
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET((size_t)sched_getcpu(), &one);
     CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
-    portray(NULL, portrait);
+    read_attributes(NULL, attributes);
     sigset_t blocked;
     CHECK(pthread_sigmask(SIG_BLOCK, NULL, &blocked) == 0 && !sigismember(&blocked, SIGINT));
 }
@@ -96,17 +97,17 @@ static void portray_from_a_pinned_thread(void *portrait, unsigned index)
 static void it_inherits_neither_pinning_nor_signals(void **state)
 {
     (void)state;
-    struct portrait portrait = {0};
-    test_team_run(1, portray_from_a_pinned_thread, &portrait);
+    struct thread_attributes attributes = {0};
+    test_team_run(1, read_attributes_from_a_pinned_thread, &attributes);
     cpu_set_t main_cpus;
     assert_int_equal(sched_getaffinity(0, sizeof main_cpus, &main_cpus), 0);
-    assert_true(CPU_EQUAL(&portrait.cpus, &main_cpus));
-    assert_string_equal(portrait.name, "lull-progress");
+    assert_true(CPU_EQUAL(&attributes.cpus, &main_cpus));
+    assert_string_equal(attributes.name, "lull-progress");
     const int asynchronous[] = {SIGINT, SIGTERM, SIGALRM, SIGCHLD, SIGUSR1, SIGPROF, SIGRTMIN + 1};
     for (size_t index = 0; index < TEST_COUNT(asynchronous); index++) {
-        assert_true(sigismember(&portrait.blocked, asynchronous[index]));
+        assert_true(sigismember(&attributes.blocked, asynchronous[index]));
     }
-    assert_false(sigismember(&portrait.blocked, SIGSEGV));
+    assert_false(sigismember(&attributes.blocked, SIGSEGV));
 }
 
 static void it_can_be_named_and_pinned(void **state)
@@ -117,11 +118,11 @@ static void it_can_be_named_and_pinned(void **state)
                                             .name = "a name of %s that is too long",
                                             .cpus = &cpu,
                                             .cpu_count = 1};
-    struct portrait portrait = {0};
-    portray(&options, &portrait);
-    assert_string_equal(portrait.name, "a name of %s th");
-    assert_int_equal(CPU_COUNT(&portrait.cpus), 1);
-    assert_true(CPU_ISSET((size_t)cpu, &portrait.cpus));
+    struct thread_attributes attributes = {0};
+    read_attributes(&options, &attributes);
+    assert_string_equal(attributes.name, "a name of %s th");
+    assert_int_equal(CPU_COUNT(&attributes.cpus), 1);
+    assert_true(CPU_ISSET((size_t)cpu, &attributes.cpus));
 
     const int absent[] = {-1, 1023, INT32_MAX};
     for (size_t index = 0; index < TEST_COUNT(absent); index++) {
@@ -177,7 +178,7 @@ static void sleepers_take_over_an_exclusive_source_when_it_stops(void **state)
 static int fail_once(lull_source *source, void *polls)
 {
     (void)source;
-    return atomic_fetch_add((atomic_uint *)polls, 1) == 0 ? lull_set_error(-EIO, "the wire is cut")
+    return atomic_fetch_add((atomic_uint *)polls, 1) == 0 ? lull_set_error(-EIO, "the link is down")
                                                           : 0;
 }
 
@@ -191,13 +192,13 @@ static void its_error_goes_to_the_application_once(void **state)
             .poll = fail_once, .arg = &polls, .flags = LULL_SOURCE_EXCLUSIVE});
         if (way == 0) {
             CHECK_ERROR(lull_progress_until(engine, test_never, NULL, LULL_FOREVER), -EIO,
-                        "the wire is cut");
+                        "the link is down");
         } else if (way == 1) {
             test_await(&polls, 4);
-            CHECK_ERROR(lull_progress(engine), -EIO, "the wire is cut");
+            CHECK_ERROR(lull_progress(engine), -EIO, "the link is down");
         } else {
             test_await(&polls, 1);
-            CHECK_ERROR(lull_progress_thread_stop(engine), -EIO, "the wire is cut");
+            CHECK_ERROR(lull_progress_thread_stop(engine), -EIO, "the link is down");
         }
         assert_int_equal(lull_progress(engine), 0);
         assert_int_equal(lull_progress_thread_stop(engine), 0);
