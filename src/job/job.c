@@ -80,7 +80,7 @@ const char *lull_job_rail_name(const lull_job *job, int rail)
 uint64_t lull_rail_counter_read(const lull_job *job, int rail, lull_rail_counter counter)
 {
     return lull_job_rail_name(job, rail) != NULL && (unsigned)counter < LULL_RAIL_COUNTERS
-               ? atomic_load_explicit(&job->rails[rail].counters[counter], memory_order_relaxed)
+               ? LULL_GET(&job->rails[rail].counters[counter])
                : 0;
 }
 

@@ -85,7 +85,7 @@ static inline struct lull_transport *lull_job_transport(const lull_job *job, int
 
 static inline bool lull_job_has_failed(const lull_job *job)
 {
-    return LULL_UNLIKELY(atomic_load_explicit(&job->failure_code, memory_order_relaxed) != 0);
+    return LULL_UNLIKELY(LULL_GET(&job->failure_code) != 0);
 }
 
 static inline bool lull_job_backlog_is_empty(const lull_job *job)

@@ -14,6 +14,7 @@
 #include "init/init.h"
 #include "job/bootstrap/startup.h"
 #include "job/collectives/collective.h"
+#include "job/collectives/intra_node.h"
 #include "job/failure/failure.h"
 #include "job/failure/listener.h"
 #include "job/failure/monitor.h"
@@ -127,7 +128,7 @@ static int join_node(struct join *join)
     /* The shared area holds the directory, the collectives' state and the transport's queues. */
     size_t collectives_offset = lull_directory_bytes(job->size);
     size_t transport_offset =
-        collectives_offset + lull_round_to_pages(lull_collectives_shared_bytes(members));
+        collectives_offset + lull_round_to_pages(lull_intra_node_shared_bytes(members));
     const struct lull_rendezvous rendezvous = {
         .name = placement->name,
         .group = lull_setting_text(LULL_SETTING_JOB),
@@ -347,8 +348,14 @@ void lull_job_free(lull_job *job)
     }
     lull_job_shutdown_network(job, lull_job_cancel_status(job));
     lull_engine_destroy(job->engine);
-    lull_backlog_free(job->backlog);
-    lull_transports_destroy(job);
+    free(job->backlog);
+    if (job->network != NULL) {
+        lull_control_inbox_free(&job->network->control_inbox);
+        job->network->ops->destroy(job->network);
+    }
+    if (job->local != NULL) {
+        job->local->ops->destroy(job->local);
+    }
     free(job->collectives);
     lull_listeners_free(job->listeners);
     lull_monitor_free(job->monitor);

@@ -45,14 +45,3 @@ int lull_network_open(lull_job *job, struct lull_peer_info *info)
 {
     return lull_transport_select(true)->open(job, info, NULL, &job->network);
 }
-
-void lull_transports_destroy(lull_job *job)
-{
-    if (job->network != NULL) {
-        lull_control_inbox_free(&job->network->control_inbox);
-        job->network->ops->destroy(job->network);
-    }
-    if (job->local != NULL) {
-        job->local->ops->destroy(job->local);
-    }
-}

@@ -1,4 +1,4 @@
-/* Chooses a job's transports from the table of transports, and opens and destroys them. */
+/* Chooses a job's transports from the table of transports. */
 #ifndef LULL_JOB_TRANSPORTS_H
 #define LULL_JOB_TRANSPORTS_H
 
@@ -12,8 +12,5 @@ const struct lull_transport_ops *lull_transport_select(bool is_network);
 
 /* Opens the job's network transport, which adds its rails to `info`. */
 int lull_network_open(lull_job *job, struct lull_peer_info *info);
-
-/* Destroys the transports that have been opened, after the engine has been destroyed. */
-void lull_transports_destroy(lull_job *job);
 
 #endif

@@ -33,11 +33,6 @@ enum call {
     CALL_BITS = 3
 };
 
-size_t lull_collectives_shared_bytes(int members)
-{
-    return lull_intra_node_shared_bytes(members);
-}
-
 int lull_collectives_open(lull_job *job, void *memory)
 {
     job->collectives = lull_allocate_lines(sizeof *job->collectives);

@@ -4,10 +4,10 @@
 
 #include "job/job.h"
 
-/* Returns how much of the node's shared memory the collectives need. */
-size_t lull_collectives_shared_bytes(int members);
-
-/* Allocates the job's `collectives`, for free() to release. `memory` is that memory, zeroed. */
+/*
+ * Allocates the job's `collectives`, which the caller releases with free(). `memory` is the zeroed
+ * shared memory whose size lull_intra_node_shared_bytes() gives.
+ */
 int lull_collectives_open(lull_job *job, void *memory);
 
 /* Enables the inter-node collectives, once the network transport has started. */

@@ -33,8 +33,8 @@ static bool plan_dissemination(const struct lull_inter_node *inter, struct round
 static bool plan_doubling(const struct lull_inter_node *inter, struct round *round)
 {
     int self = inter->self;
-    int width = inter->doubling_nodes;
-    int doublings = __builtin_ctz((unsigned)width);
+    int doublings = 31 - __builtin_clz((unsigned)inter->nodes);
+    int width = 1 << doublings; /* the nodes from this number on are the extra ones */
     if (self >= width) {
         *round = (struct round){.to = self - width, .from = self - width, .receives_result = true};
         return inter->round == 0;
@@ -177,7 +177,7 @@ static int poll_rounds(lull_source *source, void *arg)
     }
     inter->has_started = false;
     /* This must precede the release, after which the leader may activate the next phase. */
-    atomic_store_explicit(&inter->is_active, false, memory_order_relaxed);
+    LULL_SET(&inter->is_active, false);
     lull_intra_node_release(inter->intra, inter->word);
     return 1;
 }
@@ -197,10 +197,6 @@ int lull_inter_node_open(struct lull_inter_node *inter, struct lull_intra_node *
     inter->intra = intra;
     inter->self = job->directory.locations[job->rank].node;
     inter->nodes = job->directory.node_count;
-    inter->doubling_nodes = 1;
-    while (inter->doubling_nodes <= inter->nodes / 2) {
-        inter->doubling_nodes *= 2;
-    }
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job collectives",
                                          .arg = inter,

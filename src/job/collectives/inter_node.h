@@ -22,7 +22,6 @@ struct lull_inter_node {
     lull_source *source;
     int self;
     int nodes;
-    int doubling_nodes; /* the largest power of two that is at most `nodes` */
     /* Every pass reads this. It is set from the leader's arrival at a phase until its release. */
     LULL_OWN_LINE atomic_bool is_active;
     /* The source's lock guards the rest. */
@@ -34,7 +33,7 @@ struct lull_inter_node {
     uint64_t word;
 };
 
-LULL_ASSERT_APART(struct lull_inter_node, doubling_nodes, is_active);
+LULL_ASSERT_APART(struct lull_inter_node, nodes, is_active);
 LULL_ASSERT_APART(struct lull_inter_node, is_active, sequence);
 
 /* Adds the source. Only the leader calls it, once the directory is complete. */

@@ -87,9 +87,9 @@ static uint64_t reduce_words(const struct lull_intra_node *intra,
         return 0;
     }
     const _Atomic uint64_t *words = node->words[intra->phase_number % 2];
-    uint64_t word = atomic_load_explicit(&words[0], memory_order_relaxed);
+    uint64_t word = LULL_GET(&words[0]);
     for (unsigned child = 1; child < children; child++) {
-        uint64_t next = atomic_load_explicit(&words[child], memory_order_relaxed);
+        uint64_t next = LULL_GET(&words[child]);
         lull_reduce(phase->type, phase->reduction, &word, &word, &next, phase->size);
     }
     return word;
@@ -108,7 +108,7 @@ static bool arrive_at_node(void *arg, size_t index, unsigned child, unsigned chi
     struct lull_reduction_node *node = &intra->shared->tree[index];
     size_t parity = intra->phase_number % 2;
     if (intra->phase.kind == LULL_PHASE_REDUCE_WORD) {
-        atomic_store_explicit(&node->words[parity][child], arrival->word, memory_order_relaxed);
+        LULL_SET(&node->words[parity][child], arrival->word);
     }
     /*
      * The addition is seq_cst. It carries the member's writes towards the root, and at the root it
@@ -173,7 +173,7 @@ void lull_intra_node_subscribe(struct lull_intra_node *intra)
 void lull_intra_node_release(struct lull_intra_node *intra, uint64_t word)
 {
     struct lull_intra_node_shared *shared = intra->shared;
-    atomic_store_explicit(&shared->released_word, word, memory_order_relaxed);
+    LULL_SET(&shared->released_word, word);
     /*
      * The store is seq_cst. It publishes the word and the result buffer to is_released(), and must
      * precede the check for subscribers, or a wake-up could be lost.
@@ -246,7 +246,7 @@ int lull_intra_node_wait(struct lull_intra_node *intra, uint64_t *word, uint64_t
     }
     intra->has_arrived = false;
     if (awaits_leader) {
-        *word = atomic_load_explicit(&intra->shared->released_word, memory_order_relaxed);
+        *word = LULL_GET(&intra->shared->released_word);
         return 0;
     }
     return lull_intra_node_reduce_root(intra, word) ? 0 : lull_job_status(job, NULL);

@@ -5,20 +5,17 @@
 #include <string.h>
 
 /* memcpy avoids an aliasing violation, since small arrays are stored in words of uint64_t. */
-#define COMBINE(element, expression)                                                               \
-    for (size_t at = 0; at < size; at += sizeof(element)) {                                        \
-        element a;                                                                                 \
-        element b;                                                                                 \
-        memcpy(&a, left + at, sizeof a);                                                           \
-        memcpy(&b, right + at, sizeof b);                                                          \
-        a = (expression);                                                                          \
-        memcpy(result + at, &a, sizeof a);                                                         \
-    }
-
 #define DEFINE(name, element, expression)                                                          \
     static void name(char *result, const char *left, const char *right, size_t size)               \
     {                                                                                              \
-        COMBINE(element, expression)                                                               \
+        for (size_t at = 0; at < size; at += sizeof(element)) {                                    \
+            element a;                                                                             \
+            element b;                                                                             \
+            memcpy(&a, left + at, sizeof a);                                                       \
+            memcpy(&b, right + at, sizeof b);                                                      \
+            a = (expression);                                                                      \
+            memcpy(result + at, &a, sizeof a);                                                     \
+        }                                                                                          \
     }
 
 /* Signed types use these unsigned versions too, which give the same bits and wrap on overflow. */

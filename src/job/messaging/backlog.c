@@ -34,15 +34,16 @@ struct lull_backlog {
     /* Senders that are waiting for room read these. */
     LULL_OWN_LINE atomic_size_t copied_bytes;
     size_t cap;
-    struct queue *queues; /* by rank */
 
-    /* The mutex guards the remaining fields, and the lists of the queues. */
+    /* The mutex guards every write to the remaining fields. */
     LULL_OWN_LINE pthread_mutex_t mutex;
     LULL_OWN_LINE int *active_ranks; /* the ranks whose queues have messages */
     size_t active_count;
     struct completion_list finished; /* their callbacks have not run yet */
     int deferred_error;              /* while it is set, it adds 1 to the job's `backlog_count` */
     char deferred_message[LULL_ERROR_BYTES];
+    /* By rank. The array of `active_ranks` follows these in the same allocation. */
+    LULL_OWN_LINE struct queue queues[];
 };
 
 static void append(struct completion_list *list, struct lull_completion *completion)
@@ -71,9 +72,10 @@ static int complete_all(lull_job *job, struct lull_completion *completion)
         if (completion->done != NULL) {
             completion->done(job, completion->status, completion->arg);
         }
-        atomic_fetch_sub(&job->backlog->copied_bytes, completion->charged_bytes);
-        /* This follows the callback, so the count cannot reach 0 before the callback's own sends.
-         */
+        /* These follow the callback, so no count reaches 0 before the work that it has started. */
+        if (completion->counter != NULL) {
+            atomic_fetch_sub(completion->counter, completion->charge);
+        }
         atomic_fetch_sub(&job->backlog_count, 1);
         free(completion);
         completion = next;
@@ -105,7 +107,7 @@ static void enqueue(lull_job *job, struct queued_message *queued, bool try_push)
     struct queue *queue = &backlog->queues[rank];
     if (!sent && queue->messages.first == NULL) {
         backlog->active_ranks[backlog->active_count++] = rank;
-        atomic_store_explicit(&queue->is_active, true, memory_order_relaxed);
+        LULL_SET(&queue->is_active, true);
     }
     append(sent ? &backlog->finished : &queue->messages, &queued->completion);
     pthread_mutex_unlock(&backlog->mutex);
@@ -159,7 +161,8 @@ int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
         lull_engine_notify(job->engine);
         return lull_fail_memory();
     }
-    queued->completion.charged_bytes = charge;
+    queued->completion =
+        (struct lull_completion){.counter = &backlog->copied_bytes, .charge = charge};
     lull_cursor_copy(&message->packet.cursor, queued->storage, message->remaining);
     queued->message.packet.cursor =
         (struct lull_cursor){.bytes = (const char *)queued->storage, .length = message->remaining};
@@ -179,8 +182,7 @@ int lull_backlog_add_borrowed(lull_job *job, const struct lull_outgoing *message
         queued->storage[index] = message->packet.cursor.next[index];
     }
     queued->message.packet.cursor.next = queued->storage;
-    queued->completion.done = done;
-    queued->completion.arg = arg;
+    queued->completion = (struct lull_completion){.done = done, .arg = arg};
     enqueue(job, queued, true);
     return 0;
 }
@@ -276,7 +278,7 @@ static int poll_backlog(lull_source *source, void *arg)
 static bool backlog_is_pending(void *arg)
 {
     const lull_job *job = arg;
-    return atomic_load_explicit(&job->backlog_count, memory_order_relaxed) != 0;
+    return LULL_GET(&job->backlog_count) != 0;
 }
 
 static int arm_backlog(void *arg)
@@ -304,17 +306,15 @@ static void release_backlog(void *arg)
 
 int lull_backlog_open(lull_job *job, size_t cap)
 {
-    struct lull_backlog *backlog = job->backlog = lull_allocate_lines(sizeof *backlog);
+    size_t ranks = (size_t)job->size;
+    struct lull_backlog *backlog = job->backlog =
+        lull_allocate_lines(sizeof *backlog + ranks * (sizeof(struct queue) + sizeof(int)));
     if (backlog == NULL) {
         return lull_fail_memory();
     }
     backlog->cap = cap;
     backlog->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    backlog->queues = calloc((size_t)job->size, sizeof *backlog->queues);
-    backlog->active_ranks = calloc((size_t)job->size, sizeof *backlog->active_ranks);
-    if (backlog->queues == NULL || backlog->active_ranks == NULL) {
-        return lull_fail_memory();
-    }
+    backlog->active_ranks = (int *)&backlog->queues[ranks];
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job backlog",
                                          .arg = job,
@@ -324,13 +324,4 @@ int lull_backlog_open(lull_job *job, size_t cap)
                                          .release = release_backlog,
                                          .flags = LULL_SOURCE_NOTIFIED};
     return lull_source_add(job->engine, &options, NULL);
-}
-
-void lull_backlog_free(struct lull_backlog *backlog)
-{
-    if (backlog != NULL) {
-        free(backlog->queues);
-        free(backlog->active_ranks);
-        free(backlog);
-    }
 }

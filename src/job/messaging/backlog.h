@@ -17,17 +17,19 @@
  */
 struct lull_completion {
     struct lull_completion *next;
-    size_t charged_bytes; /* what it counts for against the backlog's cap */
+    /* If there is a counter, `charge` is subtracted from it once the callback has returned. */
+    atomic_size_t *counter;
+    size_t charge;
     int status;
     lull_done_fn done; /* may be NULL */
     void *arg;
 };
 
-/* `cap` limits the bytes in copied messages. Call lull_backlog_free() even if this fails. */
+/*
+ * Allocates the job's `backlog`, whose copied messages may take up to `cap` bytes. Destroying the
+ * engine cancels the remaining messages, after which the caller releases it with free().
+ */
 int lull_backlog_open(lull_job *job, size_t cap);
-
-/* Call it after destroying the engine, which is what cancels the remaining messages. */
-void lull_backlog_free(struct lull_backlog *backlog);
 
 bool lull_backlog_has_messages_for(const struct lull_backlog *backlog, int rank);
 

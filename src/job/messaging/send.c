@@ -27,23 +27,6 @@ enum {
 
 static LULL_THREAD_LOCAL unsigned sends_until_check;
 
-/* Returns the error for whichever argument of a send is invalid. */
-static LULL_OUT_OF_LINE int reject_arguments(const lull_job *job, int rank, unsigned handler,
-                                             size_t size, unsigned flags)
-{
-    if (rank < 0 || rank >= job->size) {
-        return lull_job_reject_rank(job, rank);
-    }
-    if (!lull_directory_has_handler(&job->directory, rank, handler)) {
-        return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
-    }
-    if (size > LULL_MAX_MESSAGE_SIZE) {
-        return lull_set_error(-EMSGSIZE, "a message's size is %zu bytes, and the limit is %zu",
-                              size, LULL_MAX_MESSAGE_SIZE);
-    }
-    return lull_set_error(-EINVAL, "a send has no flag %#x", flags & ~LULL_ORDERED);
-}
-
 static int reject_null_data(void)
 {
     return lull_fail(-EINVAL, "a message's data is NULL, and its size is not 0");
@@ -62,10 +45,18 @@ LULL_INLINE struct lull_packet_header make_header(const lull_job *job, unsigned 
 LULL_INLINE int prepare(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
                         size_t size, unsigned flags)
 {
-    if (LULL_UNLIKELY((unsigned)rank >= (unsigned)job->size ||
-                      !lull_directory_has_handler(&job->directory, rank, handler) ||
-                      size > LULL_MAX_MESSAGE_SIZE || (flags & ~LULL_ORDERED) != 0)) {
-        return reject_arguments(job, rank, handler, size, flags);
+    if (LULL_UNLIKELY(rank < 0 || rank >= job->size)) {
+        return lull_job_reject_rank(job, rank);
+    }
+    if (LULL_UNLIKELY(!lull_directory_has_handler(&job->directory, rank, handler))) {
+        return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
+    }
+    if (LULL_UNLIKELY(size > LULL_MAX_MESSAGE_SIZE)) {
+        return lull_set_error(-EMSGSIZE, "a message's size is %zu bytes, and the limit is %zu",
+                              size, LULL_MAX_MESSAGE_SIZE);
+    }
+    if (LULL_UNLIKELY((flags & ~LULL_ORDERED) != 0)) {
+        return lull_set_error(-EINVAL, "a send has no flag %#x", flags & ~LULL_ORDERED);
     }
     message->rank = rank;
     message->remaining = size;

@@ -81,26 +81,13 @@ static void access_directly(const lull_job *job, const struct lull_access_reques
 struct pending_access {
     struct lull_completion completion;
     struct lull_access access;
-    lull_done_fn done;
-    void *arg;
 };
-
-static void run_done(lull_job *job, int status, void *arg)
-{
-    const struct pending_access *pending = arg;
-    if (pending->done != NULL) {
-        pending->done(job, status, pending->arg);
-    }
-    /* This follows `done`, so the count cannot reach 0 before the accesses that `done` starts. */
-    atomic_fetch_sub(&job->pending_accesses, 1);
-}
 
 static void finish_access(lull_job *job, struct lull_access *access, int status)
 {
     struct pending_access *pending =
         (void *)((char *)access - offsetof(struct pending_access, access));
-    pending->completion =
-        (struct lull_completion){.status = status, .done = run_done, .arg = pending};
+    pending->completion.status = status;
     lull_backlog_add_completion(job, &pending->completion);
 }
 
@@ -120,7 +107,8 @@ static int access_async(lull_job *job, const struct lull_access_request *request
         return lull_fail_memory();
     }
     *pending = (struct pending_access){
-        .access = {.request = *request, .finish = finish_access}, .done = done, .arg = arg};
+        .completion = {.done = done, .arg = arg, .counter = &job->pending_accesses, .charge = 1},
+        .access = {.request = *request, .finish = finish_access}};
     atomic_fetch_add(&job->pending_accesses, 1);
     atomic_fetch_add(&job->started_accesses, 1);
     if (is_direct(job, request)) {
@@ -277,87 +265,75 @@ static int access_blocking(lull_job *job, const struct lull_access_request *requ
     return 0;
 }
 
-static struct lull_access_request make_request(enum lull_access_kind kind, int rank, size_t offset,
-                                               const void *data, size_t size)
+static struct lull_access_request transfer(enum lull_access_kind kind, int rank, size_t offset,
+                                           const void *data, size_t size)
 {
     return (struct lull_access_request){
         .kind = kind, .rank = rank, .offset = offset, .size = size, .data = (void *)data};
 }
 
-static struct lull_access_request fetch_add(int rank, size_t offset, uint64_t addend, uint64_t *old)
+static struct lull_access_request atomic(enum lull_access_kind kind, int rank, size_t offset,
+                                         uint64_t operand, uint64_t expected, uint64_t *old)
 {
-    struct lull_access_request request =
-        make_request(LULL_ACCESS_FETCH_ADD, rank, offset, old, sizeof *old);
-    request.operand = addend;
-    return request;
-}
-
-static struct lull_access_request compare_swap(int rank, size_t offset, uint64_t expected,
-                                               uint64_t desired, uint64_t *old)
-{
-    struct lull_access_request request =
-        make_request(LULL_ACCESS_COMPARE_SWAP, rank, offset, old, sizeof *old);
-    request.operand = desired;
-    request.expected = expected;
-    return request;
+    return (struct lull_access_request){kind, rank, offset, sizeof *old, old, operand, expected};
 }
 
 int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
              uint64_t deadline)
 {
-    const struct lull_access_request request =
-        make_request(LULL_ACCESS_PUT, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
     return access_blocking(job, &request, deadline);
 }
 
 int lull_get(lull_job *job, int rank, size_t offset, void *data, size_t size, uint64_t deadline)
 {
-    const struct lull_access_request request =
-        make_request(LULL_ACCESS_GET, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
     return access_blocking(job, &request, deadline);
 }
 
 int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                    uint64_t deadline)
 {
-    const struct lull_access_request request = fetch_add(rank, offset, addend, old);
+    const struct lull_access_request request =
+        atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old);
     return access_blocking(job, &request, deadline);
 }
 
 int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t expected, uint64_t desired,
                       uint64_t *old, uint64_t deadline)
 {
-    const struct lull_access_request request = compare_swap(rank, offset, expected, desired, old);
+    const struct lull_access_request request =
+        atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old);
     return access_blocking(job, &request, deadline);
 }
 
 int lull_put_async(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                    lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request =
-        make_request(LULL_ACCESS_PUT, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
     return access_async(job, &request, done, arg);
 }
 
 int lull_get_async(lull_job *job, int rank, size_t offset, void *data, size_t size,
                    lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request =
-        make_request(LULL_ACCESS_GET, rank, offset, data, size);
+    const struct lull_access_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
     return access_async(job, &request, done, arg);
 }
 
 int lull_fetch_add_async(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                          lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request = fetch_add(rank, offset, addend, old);
+    const struct lull_access_request request =
+        atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old);
     return access_async(job, &request, done, arg);
 }
 
 int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uint64_t expected,
                             uint64_t desired, uint64_t *old, lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request = compare_swap(rank, offset, expected, desired, old);
+    const struct lull_access_request request =
+        atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old);
     return access_async(job, &request, done, arg);
 }
 

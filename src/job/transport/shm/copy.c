@@ -13,12 +13,12 @@ enum {
 
 bool lull_copier_bypasses(const struct lull_copier *copier)
 {
-    return atomic_load_explicit(&copier->votes, memory_order_relaxed) > MAX_VOTES / 2;
+    return LULL_GET(&copier->votes) > MAX_VOTES / 2;
 }
 
 void lull_copier_vote(struct lull_copier *copier, uint64_t plain_ticks, uint64_t bypassing_ticks)
 {
-    unsigned votes = atomic_load_explicit(&copier->votes, memory_order_relaxed);
+    unsigned votes = LULL_GET(&copier->votes);
     /*
      * Bypassing must be 1.5 times as fast to win. It makes the receiver read from memory, and the
      * sender's timing does not include that cost.
@@ -28,7 +28,7 @@ void lull_copier_vote(struct lull_copier *copier, uint64_t plain_ticks, uint64_t
     } else {
         votes -= votes > 0;
     }
-    atomic_store_explicit(&copier->votes, votes, memory_order_relaxed);
+    LULL_SET(&copier->votes, votes);
 }
 
 static uint64_t ticks_after_stores(void)
@@ -50,15 +50,13 @@ static void run_trial(struct lull_copier *copier, char *to, const char *from, si
 static void copy(struct lull_copier *copier, char *to, const char *from, size_t size)
 {
     size_t trial_bytes = 0;
-    size_t bytes_until_trial =
-        atomic_load_explicit(&copier->bytes_until_trial, memory_order_relaxed);
+    size_t bytes_until_trial = LULL_GET(&copier->bytes_until_trial);
     if (size >= bytes_until_trial) {
         trial_bytes = 2 * lull_min(size / 2, MAX_TRIAL_BYTES);
         run_trial(copier, to, from, trial_bytes / 2);
     }
-    atomic_store_explicit(&copier->bytes_until_trial,
-                          trial_bytes != 0 ? BYTES_PER_TRIAL : bytes_until_trial - size,
-                          memory_order_relaxed);
+    LULL_SET(&copier->bytes_until_trial,
+             trial_bytes != 0 ? BYTES_PER_TRIAL : bytes_until_trial - size);
     if (size - trial_bytes >= LULL_MIN_BYPASS_BYTES && lull_copier_bypasses(copier)) {
         lull_copy_bypassing(to + trial_bytes, from + trial_bytes, size - trial_bytes);
     } else {

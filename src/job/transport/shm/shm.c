@@ -8,6 +8,7 @@
 #include "job/transport/transport.h"
 #include "sys/error.h"
 #include "sys/memory.h"
+#include "sys/nanoseconds.h"
 
 enum {
     QUEUE_BYTES_PER_SLOT = 1024,
@@ -123,7 +124,7 @@ static void request_room(struct lull_transport *transport, int rank)
     lull_doorbell_subscribe(&shm->job->node, &shm->job->rings.by_rank[rank]->room_subscribers);
 }
 
-/* Only waiters call this, so it is a cheap moment for the rank to publish its own CPU as well. */
+/* No message's latency depends on this call, so the rank also publishes its own CPU here. */
 static int cpu_of(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
@@ -134,15 +135,14 @@ static int cpu_of(struct lull_transport *transport, int rank)
 static int cpu_of_last_sender(void *arg)
 {
     struct shm *shm = arg;
-    return cpu_of(&shm->transport, atomic_load_explicit(&shm->last_sender, memory_order_relaxed));
+    return cpu_of(&shm->transport, LULL_GET(&shm->last_sender));
 }
 
 static bool has_input(void *arg)
 {
     struct shm *shm = arg;
-    return lull_ring_peek(
-               shm->own_ring, shm->shape,
-               lull_position_slots(atomic_load_explicit(&shm->head, memory_order_relaxed))) != NULL;
+    return lull_ring_peek(shm->own_ring, shm->shape, lull_position_slots(LULL_GET(&shm->head))) !=
+           NULL;
 }
 
 static bool may_have_input(struct lull_transport *transport)
@@ -164,9 +164,7 @@ static int arm(void *arg)
 {
     struct shm *shm = arg;
     shm->armed_at = lull_now();
-    return lull_ring_arm(shm->own_ring, atomic_load_explicit(&shm->head, memory_order_relaxed))
-               ? 0
-               : -EAGAIN;
+    return lull_ring_arm(shm->own_ring, LULL_GET(&shm->head)) ? 0 : -EAGAIN;
 }
 
 /*
@@ -176,8 +174,8 @@ static int arm(void *arg)
 static void take_packets(struct shm *shm, lull_source *source, uint64_t end, int sender,
                          unsigned flags)
 {
-    atomic_store_explicit(&shm->head, end, memory_order_relaxed);
-    atomic_store_explicit(&shm->last_sender, sender, memory_order_relaxed);
+    LULL_SET(&shm->head, end);
+    LULL_SET(&shm->last_sender, sender);
     if ((flags & LULL_ORDERED) == 0) {
         lull_source_unlock(source);
     }
@@ -236,6 +234,7 @@ static void prefetch_reply_slot(void)
     }
 }
 
+/* `start` and `end` are the byte counts of a batch of `packets` that has just been received. */
 static bool should_rewind(struct lull_ring_shape shape, uint32_t start, uint32_t end,
                           uint32_t packets)
 {
@@ -264,7 +263,7 @@ static int receive(lull_source *source, void *arg)
     }
     struct lull_ring *ring = shm->own_ring;
     struct lull_ring_shape shape = shm->shape;
-    uint64_t start = atomic_load_explicit(&shm->head, memory_order_relaxed);
+    uint64_t start = LULL_GET(&shm->head);
     uint32_t first = lull_position_slots(start);
     uint32_t next = first;
     uint32_t bytes = (uint32_t)start;
@@ -295,7 +294,7 @@ static int receive(lull_source *source, void *arg)
         const struct lull_packet_header header = lull_slot_header(slot);
         lull_deliver(shm->job, &header, data_of(shm, slot), slot->size);
     }
-    /* The next poll reads the slot after its packet before it can run the handler. */
+    /* To find the end of its batch, the next poll reads one slot ahead before running a handler. */
     __builtin_prefetch(lull_ring_slot(ring, shape, next + 1));
     free_packets(shm, start, end);
     return (int)(next - first);
@@ -322,8 +321,7 @@ static int open_shm(lull_job *job, struct lull_peer_info *info, void *memory,
     shm->transport = (struct lull_transport){
         .ops = &lull_shm_transport,
         .max_packet_size = queue_size / 2,
-        .fragment_size = queue_size / 4 < MAX_FRAGMENT_BYTES ? queue_size / 4 : MAX_FRAGMENT_BYTES,
-
+        .fragment_size = (size_t)lull_min(queue_size / 4, MAX_FRAGMENT_BYTES),
     };
     *out = &shm->transport;
     shm->shape = shape_for(queue_size);
