@@ -1,7 +1,6 @@
 /* The life cycle of an adapter's state, from the check of its options to its release. */
 #include "adapters/adapter.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

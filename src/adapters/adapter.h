@@ -7,6 +7,7 @@
 
 #include <lull/adapter.h>
 
+#include <errno.h>
 #include <pthread.h>
 
 enum {

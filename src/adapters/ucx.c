@@ -13,7 +13,6 @@
 
 #include "adapters/adapter.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdatomic.h>
 

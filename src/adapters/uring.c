@@ -19,7 +19,6 @@
 #include "adapters/adapter.h"
 #include "adapters/uring_workarounds.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -62,15 +61,11 @@ static bool kernel_has_completions(const struct uring *uring)
             (IORING_SQ_CQ_OVERFLOW | IORING_SQ_TASKRUN)) != 0;
 }
 
-static bool ring_has_completions(const struct uring *uring)
-{
-    return __atomic_load_n(uring->tail, __ATOMIC_RELAXED) !=
-           __atomic_load_n(uring->head, __ATOMIC_RELAXED);
-}
-
 static bool ring_pending(void *state)
 {
-    return ring_has_completions(state) || kernel_has_completions(state);
+    const struct uring *uring = state;
+    unsigned tail = __atomic_load_n(uring->tail, __ATOMIC_RELAXED);
+    return tail != __atomic_load_n(uring->head, __ATOMIC_RELAXED) || kernel_has_completions(uring);
 }
 
 /*

@@ -10,7 +10,6 @@
 
 #include "adapters/adapter.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 

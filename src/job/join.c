@@ -98,7 +98,7 @@ static int describe_rank(struct join *join)
     info->header = (struct lull_peer_header){
         .version = LULL_WIRE_VERSION,
         .leader = join->is_own_node ? job->rank : job->placement.local_ranks[0],
-        .machine = job->placement.local_ranks[0],
+        .host_leader = job->placement.local_ranks[0],
         .queue_size = options->queue_size,
         .segment_size = options->segment_size,
     };

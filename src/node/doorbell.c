@@ -19,8 +19,8 @@ void lull_doorbell_subscribe(const struct lull_node *node,
                              struct lull_doorbell_subscribers *subscribers)
 {
     /* Set the bit before `any`, so that a notifier that then clears `any` finds the bit. */
-    atomic_fetch_or(&subscribers->bits[node->self / WORD_BITS], UINT64_C(1)
-                                                                    << node->self % WORD_BITS);
+    uint64_t bit = UINT64_C(1) << node->self % WORD_BITS;
+    atomic_fetch_or(&subscribers->bits[node->self / WORD_BITS], bit);
     atomic_store(&subscribers->any, true);
     /* This orders the stores above before the caller's next check of its condition. */
     lull_fence();
@@ -31,9 +31,8 @@ void lull_doorbell_wake_subscribers(const struct lull_node *node,
 {
     atomic_store(&subscribers->any, false);
     for (int word = 0; word * WORD_BITS < node->count; word++) {
-        uint64_t bits = atomic_load(&subscribers->bits[word]) != 0
-                            ? atomic_exchange(&subscribers->bits[word], 0)
-                            : 0;
+        _Atomic uint64_t *mask = &subscribers->bits[word];
+        uint64_t bits = atomic_load(mask) != 0 ? atomic_exchange(mask, 0) : 0;
         for (; bits != 0; bits &= bits - 1) {
             lull_doorbell_wake(node, word * WORD_BITS + __builtin_ctzll(bits));
         }

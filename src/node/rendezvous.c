@@ -14,7 +14,6 @@
 
 #include "clock/clock.h"
 #include "node/socket.h"
-#include "sys/futex.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -213,7 +212,7 @@ static int accept_members(struct lull_node *node, const struct lull_rendezvous *
 
 /* ---- Step 2: handing out the memory and the doorbells ---- */
 
-static int send_and_await_ack(int fd, const int *fds, size_t count, uint64_t deadline)
+static int send_and_await_ack(int fd, int *fds, size_t count, uint64_t deadline)
 {
     struct lull_bootstrap_message ack;
     int result = lull_socket_send(fd, &empty_message, fds, count);
@@ -227,20 +226,17 @@ static int receive_and_ack(int fd, int *fds, size_t count, uint64_t deadline)
     return result < 0 ? result : lull_socket_send(fd, &empty_message, NULL, 0);
 }
 
-/* Returns how many doorbells travel in the message that starts with that of member `first`. */
-static size_t doorbells_in_message(const struct lull_node *node, int first)
+/* The leader sends the memfd and all the doorbells on the socket, and a follower receives them. */
+static int transfer_descriptors(struct lull_node *node, int fd, uint64_t deadline)
 {
-    return lull_min((size_t)(node->count - first), LULL_SOCKET_MAX_FDS);
-}
-
-static int send_descriptors(const struct lull_node *node, int member, uint64_t deadline)
-{
-    int result = send_and_await_ack(node->sockets[member], &node->memory_fd, 1, deadline);
+    int (*transfer)(int, int *, size_t, uint64_t) =
+        node->self == LULL_NODE_LEADER ? send_and_await_ack : receive_and_ack;
+    int result = transfer(fd, &node->memory_fd, 1, deadline);
     for (int first = 0; result == 0 && first < node->count; first += LULL_SOCKET_MAX_FDS) {
-        result = send_and_await_ack(node->sockets[member], node->doorbells + first,
-                                    doorbells_in_message(node, first), deadline);
+        size_t count = lull_min((size_t)(node->count - first), LULL_SOCKET_MAX_FDS);
+        result = transfer(fd, node->doorbells + first, count, deadline);
     }
-    return name_lost_member(node, result, member);
+    return result;
 }
 
 static int begin_as_leader(struct lull_node *node, const struct lull_rendezvous *rendezvous,
@@ -257,7 +253,8 @@ static int begin_as_leader(struct lull_node *node, const struct lull_rendezvous 
     }
     result = lull_node_map(node);
     for (int member = 1; result == 0 && member < node->count; member++) {
-        result = send_descriptors(node, member, deadline);
+        result = transfer_descriptors(node, node->sockets[member], deadline);
+        result = name_lost_member(node, result, member);
     }
     return result;
 }
@@ -279,21 +276,14 @@ static int begin_as_follower(struct lull_node *node, const struct lull_rendezvou
     lull_close_fd(&node->doorbells[node->self]);
     /* A leader that has already closed the socket may have left its error in it. */
     if (result == 0 || result == -ECONNRESET) {
-        result = receive_and_ack(fd, &node->memory_fd, 1, deadline);
-    }
-    if (result == 0) {
-        result = lull_node_map(node);
-    }
-    for (int first = 0; result == 0 && first < node->count; first += LULL_SOCKET_MAX_FDS) {
-        result = receive_and_ack(fd, node->doorbells + first, doorbells_in_message(node, first),
-                                 deadline);
+        result = transfer_descriptors(node, fd, deadline);
     }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_set_error(result,
                               "rank %d has joined, but another rank had not by the deadline",
                               rank_of(node, LULL_NODE_LEADER));
     }
-    return result;
+    return result < 0 ? result : lull_node_map(node);
 }
 
 int lull_rendezvous_begin(struct lull_node *node, const struct lull_rendezvous *rendezvous,

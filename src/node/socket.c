@@ -1,6 +1,7 @@
 /* Abstract Unix sockets that carry bootstrap messages and descriptors. */
 #include "node/socket.h"
 
+#include "sys/nanoseconds.h"
 #include "wait/poll.h"
 
 #include <stdio.h>
@@ -187,9 +188,7 @@ int lull_socket_receive(int fd, struct lull_bootstrap_message *message, int *fds
                                  .msg_control = &control,
                                  .msg_controllen = sizeof control};
         length = recvmsg(fd, &header, MSG_CMSG_CLOEXEC);
-        /*
-         * The kernel reports a reset only once, and the other end's error may be queued behind it.
-         */
+        /* A reset is reported only once, and the other end's error may be queued behind it. */
         if (length < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNRESET) {
             return lull_fail_errno("read from another rank");
         }
@@ -197,9 +196,8 @@ int lull_socket_receive(int fd, struct lull_bootstrap_message *message, int *fds
     int received[LULL_SOCKET_MAX_FDS];
     size_t received_count = 0;
     if (CMSG_FIRSTHDR(&header) != NULL && control.cmsg.cmsg_type == SCM_RIGHTS) {
-        received_count = (control.cmsg.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-        received_count =
-            received_count < LULL_SOCKET_MAX_FDS ? received_count : LULL_SOCKET_MAX_FDS;
+        size_t bytes = control.cmsg.cmsg_len - CMSG_LEN(0);
+        received_count = lull_min(bytes / sizeof(int), LULL_SOCKET_MAX_FDS);
         memcpy(received, CMSG_DATA(&control.cmsg), received_count * sizeof(int));
     }
     int result = check_received(&header, length, message, received_count == count);

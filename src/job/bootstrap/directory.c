@@ -8,29 +8,30 @@
 
 _Static_assert(LULL_MAX_HOST_RANKS <= LULL_NODE_MAX_MEMBERS, "a node holds all ranks of a host");
 
-static size_t headers_bytes(size_t ranks)
+/* The shared memory holds the headers, the handlers and the rails, each starting on a page. */
+static size_t handlers_offset(size_t ranks)
 {
     return lull_round_to_pages(ranks * sizeof(struct lull_peer_header));
 }
 
-static size_t handlers_bytes(size_t ranks)
+static size_t rails_offset(size_t ranks)
 {
-    return lull_round_to_pages(ranks * LULL_HANDLER_WORDS * sizeof(uint64_t));
+    return handlers_offset(ranks) +
+           lull_round_to_pages(ranks * LULL_HANDLER_WORDS * sizeof(uint64_t));
 }
 
 size_t lull_directory_bytes(int ranks)
 {
-    return headers_bytes((size_t)ranks) + handlers_bytes((size_t)ranks) +
+    return rails_offset((size_t)ranks) +
            lull_round_to_pages((size_t)ranks * LULL_MAX_RAILS * sizeof(struct lull_rail_info));
 }
 
 void lull_directory_init(struct lull_directory *directory, void *memory, int ranks)
 {
-    char *handlers = (char *)memory + headers_bytes((size_t)ranks);
     directory->ranks = (size_t)ranks;
     directory->peers = memory;
-    directory->handlers = (void *)handlers;
-    directory->rails = (void *)(handlers + handlers_bytes((size_t)ranks));
+    directory->handlers = (void *)((char *)memory + handlers_offset(directory->ranks));
+    directory->rails = (void *)((char *)memory + rails_offset(directory->ranks));
 }
 
 int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int rank,

@@ -40,7 +40,7 @@ struct lull_rail_info {
     uint32_t kind; /* of the provider and address format; only equal kinds can communicate */
     uint32_t subnet;
     uint32_t name;                              /* by which LULL_RAILS selected the device */
-    union lull_socket_address liveness_address; /* where the rank accepts liveness sockets */
+    union lull_socket_address liveness_address; /* where the rank listens for liveness sockets */
     _Alignas(uint64_t) char address[LULL_RAIL_ADDRESS_BYTES];
     struct {
         uint64_t base;
@@ -51,15 +51,15 @@ struct lull_rail_info {
 struct lull_peer_header {
     /* Later releases must keep these two first, so that a mismatch can be reported. */
     uint32_t version;
-    int32_t error;   /* 0, or the negative errno that keeps the rank from joining */
-    int32_t leader;  /* the first rank of its node */
-    int32_t machine; /* the first rank of its host; differs under LULL_TRANSPORT=ofi */
+    int32_t error;       /* 0, or the negative errno that keeps the rank from joining */
+    int32_t leader;      /* the first rank of its node */
+    int32_t host_leader; /* the first rank of its host; not `leader` under LULL_TRANSPORT=ofi */
     uint64_t queue_size;
     uint64_t segment_size;
     uint64_t token; /* a random number that every frame sent to the rank must carry */
     int32_t rail_count;
     uint32_t accepts_control_writes; /* a remote write can wake the rank, on every rail */
-    char liveness_name[8];           /* the abstract name at which it accepts liveness sockets */
+    char liveness_name[8];           /* the abstract name of its Unix liveness socket */
 };
 
 struct lull_peer_info {

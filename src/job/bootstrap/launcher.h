@@ -30,7 +30,7 @@ struct lull_placement {
     /* Private to the launcher. */
     union {
         struct lull_node exchange;   /* `lull run`: holds all peer info until `confirm` */
-        struct lull_placement *next; /* PMIx: in the list of those that are told of deaths */
+        struct lull_placement *next; /* PMIx: in the list of placements that get `on_death` calls */
     };
 };
 

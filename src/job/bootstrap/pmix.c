@@ -5,7 +5,7 @@
  */
 #include "job/bootstrap/pmix.h"
 
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <dlfcn.h>
 #include <pmix.h>
@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 /*
- * Once a join has timed out, it should_search for a missing rank to name in the error message.
- * These limit how long it waits for one rank's peer info, and how long the whole search takes.
+ * A join that has timed out searches for a missing rank to name in its error message. These limit
+ * how long it waits for one rank's peer info, and how long the whole search takes.
  */
 #define LOOKUP_NS (500 * LULL_MS)
 #define SEARCH_NS (1000 * LULL_MS)
@@ -29,17 +29,21 @@ enum {
 
 /* The functions of libpmix that lull calls. */
 static struct {
-    __typeof__(PMIx_Init) *init;
-    __typeof__(PMIx_Finalize) *finalize;
-    __typeof__(PMIx_Get) *get;
-    __typeof__(PMIx_Get_nb) *get_nb;
-    __typeof__(PMIx_Put) *put;
-    __typeof__(PMIx_Commit) *commit;
-    __typeof__(PMIx_Fence_nb) *fence;
-    __typeof__(PMIx_Abort) *abort;
-    __typeof__(PMIx_Register_event_handler) *register_handler;
-    __typeof__(PMIx_Error_string) *error_string;
-} calls;
+    __typeof__(PMIx_Init) *Init;
+    __typeof__(PMIx_Finalize) *Finalize;
+    __typeof__(PMIx_Get) *Get;
+    __typeof__(PMIx_Get_nb) *Get_nb;
+    __typeof__(PMIx_Put) *Put;
+    __typeof__(PMIx_Commit) *Commit;
+    __typeof__(PMIx_Fence_nb) *Fence_nb;
+    __typeof__(PMIx_Abort) *Abort;
+    __typeof__(PMIx_Register_event_handler) *Register_event_handler;
+    __typeof__(PMIx_Error_string) *Error_string;
+} pmix;
+
+/* Looks up one of them, and yields NULL if it is missing. */
+#define LOAD(library, name)                                                                        \
+    (pmix.name = __extension__(__typeof__(pmix.name)) dlsym(library, "PMIx_" #name))
 
 /* Only the thread that is joining writes these, apart from the callbacks that set a status. */
 static pid_t client; /* the process that has called PMIx_Init, or 0 */
@@ -60,38 +64,24 @@ static struct lull_placement *listeners;
 
 static int fail(const char *call, pmix_status_t status)
 {
-    return lull_set_error(-EIO, "%s failed: %s", call, calls.error_string(status));
+    return lull_set_error(-EIO, "%s failed: %s", call, pmix.Error_string(status));
 }
 
 static int load(void)
 {
-    const struct {
-        const char *name;
-        void *call;
-    } symbols[] = {{"PMIx_Init", &calls.init},
-                   {"PMIx_Finalize", &calls.finalize},
-                   {"PMIx_Get", &calls.get},
-                   {"PMIx_Get_nb", &calls.get_nb},
-                   {"PMIx_Put", &calls.put},
-                   {"PMIx_Commit", &calls.commit},
-                   {"PMIx_Fence_nb", &calls.fence},
-                   {"PMIx_Abort", &calls.abort},
-                   {"PMIx_Register_event_handler", &calls.register_handler},
-                   {"PMIx_Error_string", &calls.error_string}};
     /*
      * RTLD_GLOBAL is a precaution for the plug-ins of older releases, which find the library's
      * symbols only if they are global. The oldest release that lull is tested with is PMIx 4.2.2.
      */
     void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
-    for (size_t index = 0; index < sizeof symbols / sizeof *symbols; index++) {
-        void *call = library != NULL ? dlsym(library, symbols[index].name) : NULL;
-        if (call == NULL) {
-            return lull_set_error(-ELIBACC, "the launcher speaks PMIx, which cannot be loaded: %s",
-                                  dlerror());
-        }
-        memcpy(symbols[index].call, &call, sizeof call);
+    if (library != NULL && LOAD(library, Init) && LOAD(library, Finalize) && LOAD(library, Get) &&
+        LOAD(library, Get_nb) && LOAD(library, Put) && LOAD(library, Commit) &&
+        LOAD(library, Fence_nb) && LOAD(library, Abort) && LOAD(library, Register_event_handler) &&
+        LOAD(library, Error_string)) {
+        return 0;
     }
-    return 0;
+    return lull_set_error(-ELIBACC, "the launcher speaks PMIx, which cannot be loaded: %s",
+                          dlerror());
 }
 
 static void on_process_death(size_t registration, pmix_status_t status, const pmix_proc_t *source,
@@ -111,11 +101,10 @@ static void on_process_death(size_t registration, pmix_status_t status, const pm
         }
     }
     pthread_mutex_lock(&mutex);
-    for (const struct lull_placement *listener = listeners; listener != NULL;
-         listener = listener->next) {
+    for (struct lull_placement *job = listeners; job != NULL; job = job->next) {
         if (dead != NULL && strcmp(dead->nspace, self.nspace) == 0 &&
-            dead->rank < (pmix_rank_t)listener->size) {
-            listener->on_death(listener->arg, (int)dead->rank);
+            dead->rank < (pmix_rank_t)job->size) {
+            job->on_death(job->arg, (int)dead->rank);
         }
     }
     pthread_mutex_unlock(&mutex);
@@ -129,7 +118,7 @@ static void on_process_death(size_t registration, pmix_status_t status, const pm
 static void finalize(void)
 {
     if (getpid() == client) {
-        calls.finalize(NULL, 0);
+        pmix.Finalize(NULL, 0);
     }
 }
 
@@ -145,7 +134,7 @@ static int initialise(void)
     if (result < 0) {
         return result;
     }
-    pmix_status_t status = calls.init(&self, NULL, 0);
+    pmix_status_t status = pmix.Init(&self, NULL, 0);
     if (status != PMIX_SUCCESS) {
         return fail("PMIx_Init", status);
     }
@@ -153,8 +142,8 @@ static int initialise(void)
     if (atexit(finalize) != 0) {
         return lull_fail_memory();
     }
-    status = calls.register_handler(deaths, sizeof deaths / sizeof *deaths, NULL, 0,
-                                    on_process_death, NULL, NULL);
+    status = pmix.Register_event_handler(deaths, sizeof deaths / sizeof *deaths, NULL, 0,
+                                         on_process_death, NULL, NULL);
     return status < 0 ? fail("PMIx_Register_event_handler", status) : 0;
 }
 
@@ -163,14 +152,14 @@ static int get(pmix_rank_t rank, const char *key, pmix_data_type_t type, pmix_va
 {
     pmix_proc_t owner = self;
     owner.rank = rank;
-    pmix_status_t status = calls.get(&owner, key, NULL, 0, value);
+    pmix_status_t status = pmix.Get(&owner, key, NULL, 0, value);
     if (status == PMIX_SUCCESS && (*value)->type != type) {
         free(*value);
         status = PMIX_ERR_TYPE_MISMATCH;
     }
     if (status != PMIX_SUCCESS) {
         lull_set_error(-EIO, "the launcher cannot provide \"%s\": %s", key,
-                       calls.error_string(status));
+                       pmix.Error_string(status));
         return -EIO;
     }
     return 0;
@@ -225,7 +214,7 @@ static int find_missing_rank(const struct lull_placement *placement)
         owner = self;
         owner.rank = (pmix_rank_t)rank;
         atomic_store(&lookup_status, PENDING);
-        if (calls.get_nb(&owner, peer_info_key(key), NULL, 0, complete_lookup, &lookup_status) !=
+        if (pmix.Get_nb(&owner, peer_info_key(key), NULL, 0, complete_lookup, &lookup_status) !=
             PMIX_SUCCESS) {
             atomic_store(&lookup_status, PMIX_ERROR);
             return -1;
@@ -238,14 +227,6 @@ static int find_missing_rank(const struct lull_placement *placement)
     return -1;
 }
 
-static int fail_timed_out(const struct lull_placement *placement, int missing)
-{
-    lull_set_error(0, "not all of the job's %d ranks had joined by the deadline", placement->size);
-    return missing < 0 ? -ETIMEDOUT
-                       : lull_set_error(-ETIMEDOUT, "%s: nothing has come from rank %d",
-                                        lull_last_error(), missing);
-}
-
 /* A barrier of all ranks. With `collect`, it also distributes what they have published. */
 static int fence(const struct lull_placement *placement, bool collect, uint64_t deadline)
 {
@@ -256,24 +237,29 @@ static int fence(const struct lull_placement *placement, bool collect, uint64_t 
     everyone.rank = PMIX_RANK_WILDCARD;
     option.value.data.flag = collect;
     atomic_store(&fence_status, PENDING);
-    pmix_status_t status = calls.fence(&everyone, 1, &option, 1, complete, &fence_status);
+    pmix_status_t status = pmix.Fence_nb(&everyone, 1, &option, 1, complete, &fence_status);
     if (status != PMIX_SUCCESS) {
         complete(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, &fence_status);
     }
     int result = lull_event_wait(&completion_event, is_complete, &fence_status, deadline);
+    if (result == -ETIMEDOUT) {
+        int missing = collect && deadline != 0 ? find_missing_rank(placement) : -1;
+        lull_set_error(result, "not all of the job's %d ranks had joined by the deadline",
+                       placement->size);
+        if (missing >= 0) {
+            lull_set_error(result, "%s: nothing has come from rank %d", lull_last_error(), missing);
+        }
+    }
     if (result < 0) {
         fence_timed_out = true;
-        bool should_search = collect && deadline != 0;
-        return result == -ETIMEDOUT
-                   ? fail_timed_out(placement, should_search ? find_missing_rank(placement) : -1)
-                   : result;
+        return result;
     }
     status = atomic_load(&fence_status);
     return status == PMIX_SUCCESS
                ? 0
                : lull_set_error(-ECONNRESET,
                                 "not all of the job's %d ranks have joined: PMIx says %s",
-                                placement->size, calls.error_string(status));
+                                placement->size, pmix.Error_string(status));
 }
 
 static int publish(struct lull_placement *placement, const struct lull_peer_info *info,
@@ -283,9 +269,9 @@ static int publish(struct lull_placement *placement, const struct lull_peer_info
     pmix_value_t value = {.type = PMIX_BYTE_OBJECT,
                           .data.bo = {.bytes = (char *)info, .size = lull_peer_info_bytes(info)}};
     publish_count++;
-    pmix_status_t status = calls.put(PMIX_GLOBAL, peer_info_key(key), &value);
+    pmix_status_t status = pmix.Put(PMIX_GLOBAL, peer_info_key(key), &value);
     if (status == PMIX_SUCCESS) {
-        status = calls.commit();
+        status = pmix.Commit();
     }
     return status == PMIX_SUCCESS ? fence(placement, true, deadline) : fail("PMIx_Put", status);
 }
@@ -300,10 +286,11 @@ static int lookup(struct lull_placement *placement, int rank, struct lull_peer_i
         return lull_set_error(result, "rank %d has not joined: %s", rank, lull_last_error());
     }
     size_t size = value->data.bo.size;
-    memcpy(info, value->data.bo.bytes, size < sizeof *info ? size : sizeof *info);
+    memcpy(info, value->data.bo.bytes, lull_min(size, sizeof *info));
     free(value->data.bo.bytes);
     free(value);
-    return size <= sizeof *info ? (int)size : (int)sizeof *info + 1;
+    /* Any size that is too large will do to make the caller reject the peer info. */
+    return (int)lull_min(size, sizeof *info + 1);
 }
 
 static int confirm(struct lull_placement *placement, uint64_t deadline)
@@ -320,7 +307,7 @@ static int confirm(struct lull_placement *placement, uint64_t deadline)
 static void abort_job(struct lull_placement *placement, int status)
 {
     (void)placement;
-    calls.abort(status, "lull_job_abort was called", NULL, 0);
+    pmix.Abort(status, "lull_job_abort was called", NULL, 0);
 }
 
 static void stop_reporting_deaths(struct lull_placement *placement)

@@ -288,8 +288,7 @@ static int arm_backlog(void *arg)
     pthread_mutex_lock(&backlog->mutex);
     for (size_t index = 0; index < backlog->active_count; index++) {
         int rank = backlog->active_ranks[index];
-        struct lull_transport *transport = lull_job_transport(job, rank);
-        transport->ops->request_room(transport, rank);
+        lull_transport_request_room(lull_job_transport(job, rank), rank);
     }
     pthread_mutex_unlock(&backlog->mutex);
     return 0;

@@ -130,13 +130,15 @@ static bool try_push(void *arg)
 static void request_room(void *arg)
 {
     struct blocked_send *send = arg;
-    send->transport->ops->request_room(send->transport, send->message->rank);
+    lull_transport_request_room(send->transport, send->message->rank);
 }
 
 static enum lull_peer locate_receiver(void *arg, int cpu)
 {
     struct blocked_send *send = arg;
-    return lull_peer_on(send->transport->ops->cpu_of(send->transport, send->message->rank), cpu);
+    const struct lull_transport_ops *ops = send->transport->ops;
+    int other = ops->cpu_of != NULL ? ops->cpu_of(send->transport, send->message->rank) : -1;
+    return lull_peer_on(other, cpu);
 }
 
 static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
@@ -232,7 +234,8 @@ static LULL_OUT_OF_LINE int send_zero_copy(lull_job *job, struct lull_outgoing *
 
 static LULL_OUT_OF_LINE int check_for_input(lull_job *job, struct lull_transport *transport)
 {
-    bool has_input = transport->ops->may_have_input(transport);
+    bool has_input =
+        transport->ops->may_have_input == NULL || transport->ops->may_have_input(transport);
     return has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
 }
 

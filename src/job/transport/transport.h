@@ -66,11 +66,14 @@ struct lull_transport_ops {
      * room. This is only a hint, since other senders may take the room first.
      */
     bool (*has_room)(struct lull_transport *self, int rank, size_t size);
-    /* Arranges to wake the engine when `rank` frees room. The caller then retries its push. */
+    /*
+     * Arranges to wake the engine when `rank` frees room. The caller then retries its push. It is
+     * NULL if freed room always wakes the engine.
+     */
     void (*request_room)(struct lull_transport *self, int rank);
-    /* Returns the CPU of this host that `rank` last ran on, or -1. */
+    /* Returns the CPU of this host that `rank` last ran on, or -1. It may be NULL. */
     int (*cpu_of)(struct lull_transport *self, int rank);
-    /* A sending thread calls this periodically, and makes a pass if it returns true. */
+    /* A sending thread calls this periodically, and makes a pass if it is NULL or returns true. */
     bool (*may_have_input)(struct lull_transport *self);
 
     /* ---- Only for a local transport ---- */
@@ -106,6 +109,13 @@ struct lull_transport_ops {
      */
     void (*shutdown)(struct lull_transport *self, int status);
 };
+
+static inline void lull_transport_request_room(struct lull_transport *transport, int rank)
+{
+    if (transport->ops->request_room != NULL) {
+        transport->ops->request_room(transport, rank);
+    }
+}
 
 /* Shuts the network transport down, if the job has one. */
 static inline void lull_job_shutdown_network(lull_job *job, int status)

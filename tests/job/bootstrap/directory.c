@@ -7,9 +7,9 @@
 #include <string.h>
 
 /* Each rail is three characters: its kind, its subnet and its address there. */
-static void store(struct lull_directory *directory, int rank, int machine, const char *rails)
+static void store(struct lull_directory *directory, int rank, int host, const char *rails)
 {
-    struct lull_peer_info info = {.header = {.leader = rank, .machine = machine}};
+    struct lull_peer_info info = {.header = {.leader = rank, .host_leader = host}};
     for (size_t at = 0; at < strlen(rails); at += 4) {
         struct lull_rail_info *rail = &info.rails[info.header.rail_count++];
         rail->kind = (uint32_t)rails[at];
@@ -20,13 +20,13 @@ static void store(struct lull_directory *directory, int rank, int machine, const
     lull_directory_store(directory, rank, &info);
 }
 
-static void check_paths(const char *own, const char *other, int other_machine, const char *expected)
+static void check_paths(const char *own, const char *other, int other_host, const char *expected)
 {
     struct lull_directory directory = {0};
     void *memory = test_allocate(lull_directory_bytes(2));
     lull_directory_init(&directory, memory, 2);
     store(&directory, 0, 0, own);
-    store(&directory, 1, other_machine, other);
+    store(&directory, 1, other_host, other);
     struct lull_path paths[LULL_MAX_PATHS];
     char text[4 * LULL_MAX_PATHS] = "";
     for (int path = 0; path < lull_directory_paths(&directory, 0, 1, paths); path++) {

@@ -4,9 +4,9 @@
  */
 #include "job/transport/ofi/access.h"
 
-#include "clock/clock.h"
 #include "job/transport/ofi/post.h"
 #include "job/transport/ofi/workarounds.h"
+#include "sys/nanoseconds.h"
 
 /* A smaller access gains less from a second rail than the second operation costs. */
 #define MIN_STRIPED_BYTES ((size_t)64 << 10)

@@ -94,10 +94,9 @@ static bool describe_device(struct lull_device *device, struct fi_info *info,
 {
     const char *provider = info->fabric_attr->prov_name;
     uint32_t format = info->addr_format;
-    *device = (struct lull_device){.info = info,
-                                   .rail_info.kind =
-                                       lull_hash(hash_text(provider), &format, sizeof format),
-                                   .rail_info.subnet = hash_text(info->fabric_attr->name)};
+    *device = (struct lull_device){.info = info};
+    device->rail_info.kind = lull_hash(hash_text(provider), &format, sizeof format);
+    device->rail_info.subnet = hash_text(info->fabric_attr->name);
     union lull_socket_address *address = &device->rail_info.liveness_address;
     if ((format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6) ||
         info->src_addr == NULL || info->src_addrlen > sizeof *address) {
@@ -146,6 +145,7 @@ static void add_candidate(struct candidates *found, const struct lull_device *de
     }
 }
 
+/* Chooses all devices of the best provider, among either the loopback ones or the others. */
 static void choose_all(struct lull_devices *devices, const struct candidates *found, bool loopback)
 {
     for (int index = 0; index < found->count && devices->count < LULL_MAX_RAILS; index++) {
@@ -160,8 +160,8 @@ static void choose_all(struct lull_devices *devices, const struct candidates *fo
 
 static const struct lull_device *find_named(const struct candidates *found, const char *name)
 {
-    for (const struct lull_device *device = found->devices; device != found->devices + found->count;
-         device++) {
+    for (int index = 0; index < found->count; index++) {
+        const struct lull_device *device = &found->devices[index];
         if (strcmp(name, device->interface) == 0 ||
             strcmp(name, device->info->domain_attr->name) == 0) {
             return device;
@@ -254,12 +254,11 @@ int lull_devices_choose(struct lull_devices *devices)
     return result;
 }
 
-static bool some_rank_has(const struct lull_directory *directory, const char *name)
+static bool some_rank_has(const struct lull_directory *directory, uint32_t name)
 {
-    uint32_t hash = hash_text(name);
     for (int rank = 0; rank < (int)directory->ranks; rank++) {
         for (int rail = 0; rail < directory->peers[rank].rail_count; rail++) {
-            if (lull_directory_rail(directory, rank, rail)->name == hash) {
+            if (lull_directory_rail(directory, rank, rail)->name == name) {
                 return true;
             }
         }
@@ -274,7 +273,7 @@ int lull_devices_check_names(const struct lull_directory *directory)
     lull_setting_copy(LULL_SETTING_RAILS, names, sizeof names);
     for (const char *name = strtok_r(names, SEPARATORS, &rest); name != NULL;
          name = strtok_r(NULL, SEPARATORS, &rest)) {
-        if (!some_rank_has(directory, name)) {
+        if (!some_rank_has(directory, hash_text(name))) {
             return lull_set_error(-ENODEV, "LULL_RAILS names \"%.60s\", which no rank's host has",
                                   name);
         }

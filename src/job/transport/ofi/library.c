@@ -7,29 +7,21 @@
 
 struct lull_libfabric lull_libfabric;
 
+/* Looks up one of the functions, and yields NULL if it is missing. */
+#define LOAD(library, name)                                                                        \
+    (lull_libfabric.name = __extension__(__typeof__(fi_##name) *) dlsym(library, "fi_" #name))
+
 int lull_libfabric_load(void)
 {
-    const struct {
-        const char *name;
-        void *call;
-    } symbols[] = {{"fi_getinfo", &lull_libfabric.getinfo},
-                   {"fi_freeinfo", &lull_libfabric.freeinfo},
-                   {"fi_dupinfo", &lull_libfabric.dupinfo},
-                   {"fi_fabric", &lull_libfabric.fabric},
-                   {"fi_strerror", &lull_libfabric.strerror}};
-    /* This one is found last, so if it is set then all are. */
+    /* This function is looked up last, so if it is set then all are. */
     if (lull_libfabric.strerror != NULL) {
         return 0;
     }
     void *library = lull_ofi_dlopen_keeping_signals("libfabric.so.1");
-    for (size_t index = 0; index < sizeof symbols / sizeof *symbols; index++) {
-        void *call = library != NULL ? dlsym(library, symbols[index].name) : NULL;
-        if (call == NULL) {
-            return lull_set_error(
-                -ELIBACC, "a job needs libfabric between hosts, and it cannot be loaded: %s",
-                dlerror());
-        }
-        memcpy(symbols[index].call, &call, sizeof call);
+    if (library != NULL && LOAD(library, getinfo) && LOAD(library, freeinfo) &&
+        LOAD(library, dupinfo) && LOAD(library, fabric) && LOAD(library, strerror)) {
+        return 0;
     }
-    return 0;
+    return lull_set_error(
+        -ELIBACC, "a job needs libfabric between hosts, and it cannot be loaded: %s", dlerror());
 }

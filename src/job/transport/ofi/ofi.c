@@ -15,7 +15,6 @@
  * the window, so the next record always fits eventually. All other kinds of frame are acted on as
  * they arrive, so they need no credit and never wait behind a handler.
  */
-#include "clock/clock.h"
 #include "engine/private.h"
 #include "job/bootstrap/paths.h"
 #include "job/transport/ofi/access.h"
@@ -250,36 +249,17 @@ static bool has_room(struct lull_transport *transport, int rank, size_t size)
     return used < ofi->window / 4 || used + bytes <= ofi->window;
 }
 
-/* No request is needed: the receiver returns credit by itself, and that frame wakes the engine. */
-static void request_room(struct lull_transport *transport, int rank)
-{
-    (void)transport;
-    (void)rank;
-}
-
-static int cpu_of(struct lull_transport *transport, int rank)
-{
-    (void)transport;
-    (void)rank;
-    return -1;
-}
-
-/* Only a poll can find out, and the provider needs to be polled periodically in any case. */
-static bool may_have_input(struct lull_transport *transport)
-{
-    (void)transport;
-    return true;
-}
-
+/*
+ * There is no `request_room`, because the receiver returns credit by itself and that frame wakes
+ * the engine. There is no `may_have_input`, because only a poll can find out, and the provider
+ * needs to be polled periodically in any case.
+ */
 const struct lull_transport_ops lull_ofi_transport = {.name = "ofi",
                                                       .is_network = true,
                                                       .open = open_transport,
                                                       .destroy = destroy,
                                                       .push = lull_ofi_push,
                                                       .has_room = has_room,
-                                                      .request_room = request_room,
-                                                      .cpu_of = cpu_of,
-                                                      .may_have_input = may_have_input,
                                                       .start = start,
                                                       .access = lull_ofi_access,
                                                       .send_control = lull_ofi_send_control,

@@ -7,7 +7,6 @@
 #include "job/bootstrap/paths.h"
 #include "job/failure/monitor.h"
 #include "job/transport/ofi/workarounds.h"
-#include "sys/futex.h"
 
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>

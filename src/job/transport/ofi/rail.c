@@ -19,6 +19,10 @@ static int check(const struct lull_rail *rail, const char *call, int status)
                                         rail->stats->name, lull_libfabric.strerror(-status));
 }
 
+/* Calls a libfabric function and checks it, unless `result` already holds an earlier error. */
+#define TRY(result, rail, function, ...)                                                           \
+    ((result) < 0 ? (result) : check(rail, #function, function(__VA_ARGS__)))
+
 static int open_completion_queue(struct lull_rail *rail)
 {
     struct fi_cq_attr attributes = {.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
@@ -36,27 +40,13 @@ static int open_endpoint(struct lull_rail *rail)
     av.type = av.type != FI_AV_UNSPEC ? av.type : FI_AV_TABLE;
     int result = check(rail, "fi_fabric",
                        lull_libfabric.fabric(rail->info->fabric_attr, &rail->fabric, NULL));
-    if (result == 0) {
-        result = check(rail, "fi_domain", fi_domain(rail->fabric, rail->info, &rail->domain, NULL));
-    }
-    if (result == 0) {
-        result = check(rail, "fi_av_open", fi_av_open(rail->domain, &av, &rail->av, NULL));
-    }
-    if (result == 0) {
-        result = open_completion_queue(rail);
-    }
-    if (result == 0) {
-        result = check(rail, "fi_endpoint",
-                       fi_endpoint(rail->domain, rail->info, &rail->endpoint, NULL));
-    }
-    if (result == 0) {
-        result = check(rail, "fi_ep_bind", fi_ep_bind(rail->endpoint, &rail->av->fid, 0));
-    }
-    if (result == 0) {
-        result = check(rail, "fi_ep_bind",
-                       fi_ep_bind(rail->endpoint, &rail->cq->fid, FI_TRANSMIT | FI_RECV));
-    }
-    return result < 0 ? result : check(rail, "fi_enable", fi_enable(rail->endpoint));
+    result = TRY(result, rail, fi_domain, rail->fabric, rail->info, &rail->domain, NULL);
+    result = TRY(result, rail, fi_av_open, rail->domain, &av, &rail->av, NULL);
+    result = result < 0 ? result : open_completion_queue(rail);
+    result = TRY(result, rail, fi_endpoint, rail->domain, rail->info, &rail->endpoint, NULL);
+    result = TRY(result, rail, fi_ep_bind, rail->endpoint, &rail->av->fid, 0);
+    result = TRY(result, rail, fi_ep_bind, rail->endpoint, &rail->cq->fid, FI_TRANSMIT | FI_RECV);
+    return TRY(result, rail, fi_enable, rail->endpoint);
 }
 
 /* Registers memory for remote access, and stores its address and key in `rail_info`. */
@@ -78,9 +68,9 @@ static int register_region(struct lull_rail *rail, enum lull_region region, void
     int result = check(rail, "registering memory (see `ulimit -l`)",
                        fi_mr_reg(rail->domain, memory, size, FI_REMOTE_READ | FI_REMOTE_WRITE, 0,
                                  key, 0, mr, NULL));
-    if (result == 0 && (domain->mr_mode & FI_MR_ENDPOINT) != 0) {
-        result = check(rail, "fi_mr_bind", fi_mr_bind(*mr, &rail->endpoint->fid, 0));
-        result = result < 0 ? result : check(rail, "fi_mr_enable", fi_mr_enable(*mr));
+    if ((domain->mr_mode & FI_MR_ENDPOINT) != 0) {
+        result = TRY(result, rail, fi_mr_bind, *mr, &rail->endpoint->fid, 0);
+        result = TRY(result, rail, fi_mr_enable, *mr);
     }
     if (result == 0) {
         rail_info->regions[region].base =
@@ -104,10 +94,7 @@ int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
     }
     size_t length = sizeof rail_info->address;
     int result = open_endpoint(rail);
-    if (result == 0) {
-        result = check(rail, "fi_getname",
-                       fi_getname(&rail->endpoint->fid, rail_info->address, &length));
-    }
+    result = TRY(result, rail, fi_getname, &rail->endpoint->fid, rail_info->address, &length);
     if (result == 0) {
         result = register_region(rail, LULL_REGION_CONTROL, ofi->control_slots,
                                  sizeof ofi->control_slots, rail_info);

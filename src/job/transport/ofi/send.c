@@ -136,20 +136,9 @@ bool lull_ofi_push(struct lull_transport *transport, int rank, struct lull_packe
 
 /*
  * Injected frames have no completion, and may still be queued in the provider. It sends them before
- * any later frame on the same path, so the completion of an empty frame confirms that they are out.
+ * any later frame on the same path, so a flush posts an empty frame on each such path, and waits
+ * for that to complete.
  */
-static void confirm_injections(struct lull_ofi *ofi, struct lull_ofi_peer *peer)
-{
-    unsigned paths = peer->unconfirmed_paths;
-    peer->unconfirmed_paths = 0;
-    for (; paths != 0; paths &= paths - 1) {
-        struct lull_operation *op = create_flushed_frame(ofi, peer->rank, LULL_FRAME_CREDIT, 0);
-        if (op != NULL) {
-            lull_ofi_post_on(ofi, peer, __builtin_ctz(paths), op);
-        }
-    }
-}
-
 bool lull_ofi_flush(struct lull_transport *transport)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
@@ -158,7 +147,13 @@ bool lull_ofi_flush(struct lull_transport *transport)
     while (ofi->unconfirmed_peers != NULL) {
         struct lull_ofi_peer *peer = ofi->unconfirmed_peers;
         ofi->unconfirmed_peers = peer->next_unconfirmed;
-        confirm_injections(ofi, peer);
+        unsigned paths = peer->unconfirmed_paths;
+        for (peer->unconfirmed_paths = 0; paths != 0; paths &= paths - 1) {
+            struct lull_operation *op = create_flushed_frame(ofi, peer->rank, LULL_FRAME_CREDIT, 0);
+            if (op != NULL) {
+                lull_ofi_post_on(ofi, peer, __builtin_ctz(paths), op);
+            }
+        }
     }
     bool is_flushed = ofi->unflushed_frames == 0;
     (posts ? lull_ofi_unlock_and_notify : lull_ofi_unlock)(ofi);

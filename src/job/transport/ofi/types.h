@@ -9,7 +9,6 @@
 #define LULL_JOB_TRANSPORT_OFI_TYPES_H
 
 #include "job/transport/ofi/wire.h"
-#include "job/transport/transport.h"
 
 #include <pthread.h>
 #include <rdma/fi_domain.h>

@@ -1,9 +1,6 @@
 /* Validates frames and control writes. tests/job/transport/ofi/fuzz.c fuzzes these checks. */
 #include "job/transport/ofi/wire.h"
 
-#include "job/transport/control.h"
-#include "job/transport/remote_access.h"
-
 static bool is_valid_fragment(const struct lull_wire_record *record)
 {
     const struct lull_fragment *fragment = lull_record_fragment(record);
@@ -77,9 +74,8 @@ enum lull_wire_validity lull_frame_check(const struct lull_wire_limits *limits,
         frame->sender >= limits->ranks) {
         return LULL_WIRE_FOREIGN;
     }
-    return is_valid_body(limits, frame->kind, frame + 1, size - sizeof *frame, flags)
-               ? LULL_WIRE_VALID
-               : LULL_WIRE_MALFORMED;
+    bool is_valid = is_valid_body(limits, frame->kind, frame + 1, size - sizeof *frame, flags);
+    return is_valid ? LULL_WIRE_VALID : LULL_WIRE_MALFORMED;
 }
 
 enum lull_wire_validity lull_control_write_check(const struct lull_wire_limits *limits,
@@ -89,7 +85,7 @@ enum lull_wire_validity lull_control_write_check(const struct lull_wire_limits *
     if (write->sender < 0 || write->sender >= limits->ranks) {
         return LULL_WIRE_FOREIGN;
     }
-    return is_valid_control(&write->header, 0) && lull_control_slot(&write->header) == slot
-               ? LULL_WIRE_VALID
-               : LULL_WIRE_MALFORMED;
+    bool is_valid =
+        is_valid_control(&write->header, 0) && lull_control_slot(&write->header) == slot;
+    return is_valid ? LULL_WIRE_VALID : LULL_WIRE_MALFORMED;
 }

@@ -6,7 +6,6 @@
 #ifndef LULL_JOB_TRANSPORT_OFI_WIRE_H
 #define LULL_JOB_TRANSPORT_OFI_WIRE_H
 
-#include "job/transport/control.h"
 #include "job/transport/transport.h"
 
 /* What follows a frame's header. */

@@ -2,7 +2,7 @@
 #include "job/transport/ofi/workarounds.h"
 
 #include "job/transport/ofi/operation.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 #include "wait/poll.h"
 
 #include <dlfcn.h>
