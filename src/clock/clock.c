@@ -14,13 +14,10 @@ enum source {
     MONOTONIC
 };
 
-/* The values of LULL_CLOCK, in the order of sys/settings.c. */
+/* The first two values of LULL_CLOCK in sys/settings.c. All the others select the counter. */
 enum setting {
     SETTING_AUTO,
-    SETTING_MONOTONIC,
-    SETTING_COUNTER,
-    SETTING_TSC,
-    SETTING_CNTVCT
+    SETTING_MONOTONIC
 };
 
 static LULL_OWN_LINE _Atomic(enum source) chosen_source;

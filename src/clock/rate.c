@@ -10,14 +10,11 @@
 /* A sample is accurate to about 50 ns, so one window gives the rate to within 0.03%. */
 #define WINDOW_NS (200 * LULL_US)
 
-/* Taking the median of three windows tolerates a jump of the counter in one of them. */
 enum {
+    /* Taking the median of three windows tolerates a jump of the counter in one of them. */
     WINDOWS = 3,
-    TRIES_PER_SAMPLE = 8
-};
-
-/* The rate is a fixed-point number of nanoseconds per tick, with this many fraction bits. */
-enum {
+    TRIES_PER_SAMPLE = 8,
+    /* The rate is a fixed-point number of nanoseconds per tick, with this many fraction bits. */
     RATE_FRACTION_BITS = 32
 };
 #define RATE_ONE (UINT64_C(1) << RATE_FRACTION_BITS)

@@ -9,14 +9,11 @@
 #include <sched.h>
 #include <string.h>
 
-/* Once in this many notifies, a thread replaces SEVERAL_CPUS with its own CPU. */
-enum {
-    NOTIFIES_PER_RESET = 64
-};
-
 enum {
     NO_CPU = -1,
-    SEVERAL_CPUS = -2
+    SEVERAL_CPUS = -2,
+    /* Once in this many notifies, a thread replaces SEVERAL_CPUS with its own CPU. */
+    NOTIFIES_PER_RESET = 64
 };
 
 _Static_assert(sizeof(struct lull_event_layout) == sizeof(lull_event),

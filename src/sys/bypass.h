@@ -1,4 +1,7 @@
-/* Copies that go straight to memory, and so take no line from another CPU's cache. */
+/*
+ * Copies with non-temporal stores. They bypass the caches and go straight to memory, so they do not
+ * have to fetch a cache line from another CPU first.
+ */
 #ifndef LULL_SYS_BYPASS_H
 #define LULL_SYS_BYPASS_H
 
@@ -11,7 +14,7 @@
 
 #define LULL_CAN_BYPASS true
 
-/* As memcpy, for at least a line. A later release store publishes the bytes. */
+/* Like memcpy(), for at least one cache line. A later release store publishes the bytes. */
 static inline void lull_copy_bypassing(char *to, const char *from, size_t size)
 {
     size_t done = -(uintptr_t)to % LULL_LINE_BYTES;
@@ -22,7 +25,7 @@ static inline void lull_copy_bypassing(char *to, const char *from, size_t size)
         }
     }
     memcpy(to + done, from + done, size - done);
-    /* Unlike all other stores on x86, these are not ordered before later ones. */
+    /* Unlike other stores on x86, non-temporal stores are not ordered before later stores. */
     _mm_sfence();
 }
 #else

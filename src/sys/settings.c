@@ -261,10 +261,8 @@ void lull_setting_copy(enum lull_setting_id id, char *text, size_t size)
 {
     const char *value = lull_setting_text(id);
     struct span span = trim(value != NULL ? value : "");
-    size_t length = strnlen(span.start, size - 1);
-    length = span.start + length < span.end ? length : (size_t)(span.end - span.start);
-    memcpy(text, span.start, length);
-    text[length] = '\0';
+    size_t length = lull_min((size_t)(span.end - span.start), size - 1);
+    *(char *)mempcpy(text, span.start, length) = '\0';
 }
 
 uint64_t lull_setting_value(enum lull_setting_id id)

@@ -57,11 +57,6 @@ static char *put_time(char *at, uint64_t time)
     return lull_put_time(put_key(at, "ts"), time);
 }
 
-static char *put_id(char *at, uint64_t id)
-{
-    return lull_put_literal(lull_put_number(lull_put_literal(put_key(at, "id"), "\""), id), "\"");
-}
-
 static char *open_arguments(char *at)
 {
     return lull_put_literal(put_key(at, "args"), "{");
@@ -144,7 +139,8 @@ static void format_throttle(const struct lull_trace_slot *slot)
 static void format_counters(const struct lull_trace_slot *slot)
 {
     char *at = begin("C", slot->probe.is_end ? "counters,last" : "counters", slot->kind, process);
-    at = open_arguments(put_id(put_time(at, slot->time), slot->probe.id));
+    at = lull_put_literal(put_key(put_time(at, slot->time), "id"), "\"");
+    at = open_arguments(lull_put_literal(lull_put_number(at, slot->probe.id), "\""));
     const char *name = slot->name;
     for (unsigned index = 0; index < slot->probe.count; index++) {
         at = lull_put_text(lull_put_literal(at, index > 0 ? ",\"" : "\""), name);

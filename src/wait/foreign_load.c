@@ -14,8 +14,8 @@
  */
 #include "wait/foreign_load.h"
 
-#include "clock/clock.h"
 #include "sys/cpu.h"
+#include "sys/nanoseconds.h"
 
 #define FIRST_PERIOD_NS (UINT64_C(1) << 23)
 #define MAX_PERIOD_NS (UINT64_C(1) << 27)

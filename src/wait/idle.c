@@ -10,8 +10,6 @@
  */
 #include "wait/idle.h"
 
-#include "clock/clock.h"
-
 enum {
     POLLS_BEFORE_SLEEP = 2 * LULL_OPAQUE_POLLS_PER_SWEEP,
     FREE_SPURIOUS_WAKEUPS = 4,

@@ -1,7 +1,6 @@
 /* The periodic check of a thread that makes nonblocking polls. */
 #include "wait/nonblocking.h"
 
-#include "clock/clock.h"
 #include "wait/mode.h"
 
 #include <sched.h>

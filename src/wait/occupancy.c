@@ -1,7 +1,7 @@
 /* Stamps the occupancy table, and interprets the gaps between heartbeats. */
 #include "wait/occupancy.h"
 
-#include "clock/clock.h"
+#include "sys/nanoseconds.h"
 #include "sys/scheduler.h"
 
 /*

@@ -1,8 +1,6 @@
 /* The rules and constants of the waiting policy. Nothing here has state or reads a clock. */
 #include "wait/policy.h"
 
-#include "clock/clock.h"
-
 #define MIN_BUDGET_NS (20 * LULL_US)
 #define MAX_BUDGET_NS (500 * LULL_US)
 

@@ -21,11 +21,8 @@ void lull_poll_forever(lull_ready_fn ready, void *arg)
 
 void lull_sleep_until(uint64_t deadline)
 {
-    struct lull_wait wait = {.now = lull_now()};
-    _Atomic uint32_t never_woken = 0;
-    while (wait.now < deadline) {
-        lull_wait_sleep(&wait, &never_woken, 0, false, deadline);
-    }
+    static const atomic_bool never_set;
+    lull_park(&(struct lull_eventcount){0}, &never_set, deadline);
 }
 
 int lull_poll_descriptors(struct pollfd *fds, size_t count, uint64_t deadline)

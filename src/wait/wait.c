@@ -5,7 +5,6 @@
  */
 #include "wait/wait.h"
 
-#include "clock/clock.h"
 #include "sys/futex.h"
 #include "trace/counters.h"
 #include "wait/mode.h"
@@ -16,29 +15,25 @@
 
 /* A spin reads the clock once per burst of polls. The number of polls adapts to take this long. */
 #define BURST_NS LULL_US
-enum {
-    FIRST_POLLS = 16,
-    MAX_POLLS = 256
-};
 
-/*
- * Observing takes longer than a reply from a nearby CPU. So after several quick waits, a wait first
- * spins optimistically for a few polls, without observing anything.
- */
 enum {
+    /* The number of polls in the first burst, and in the longest. */
+    FIRST_POLLS = 16,
+    MAX_POLLS = 256,
+    /*
+     * Observing takes longer than a reply from a nearby CPU. So after several quick waits, a wait
+     * first spins optimistically for a few polls, without observing anything.
+     */
     OPTIMISTIC_AFTER_QUICK_WAITS = 4,
     OPTIMISTIC_POLLS = 12,
     /* A round trip through another library takes some tens of that library's polls. */
     OPTIMISTIC_OPAQUE_POLLS = 96,
     /* On a shared CPU, one wait in this many observes, to check if the quantum has run out. */
-    WAITS_PER_QUANTUM_CHECK = 16
-};
-
-/*
- * A thread yields at least once in this many waits, however short they are. The second limit
- * applies if its last yield let another thread run.
- */
-enum {
+    WAITS_PER_QUANTUM_CHECK = 16,
+    /*
+     * A thread yields at least once in this many waits, however short they are. The second limit
+     * applies if its last yield let another thread run.
+     */
     WAITS_PER_YIELD = 512,
     CONTENDED_WAITS_PER_YIELD = 4
 };

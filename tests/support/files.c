@@ -22,11 +22,11 @@ int test_sysroot_create(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *position)
 {
     (void)status;
     (void)kind;
-    (void)place;
+    (void)position;
     return remove(path);
 }
 
