@@ -149,7 +149,7 @@ struct errand {
     bool removes_itself;
     bool repeats;
     uint64_t deadline;
-    int bell;
+    int fd;
     atomic_uint calls;
     atomic_uint releases;
 };
@@ -205,7 +205,7 @@ static void run_timer(uint64_t *random)
 static void on_ready(lull_descriptor *descriptor, unsigned events, void *arg)
 {
     struct errand *errand = arg;
-    CHECK(events == POLLIN && bell_drain(errand->bell) == 1);
+    CHECK(events == POLLIN && event_fd_drain(errand->fd) == 1);
     call_errand(errand);
     if (errand->removes_itself) {
         lull_descriptor_remove(descriptor);
@@ -214,15 +214,15 @@ static void on_ready(lull_descriptor *descriptor, unsigned events, void *arg)
 
 static void run_descriptor(uint64_t *random)
 {
-    struct errand errand = {.removes_itself = one_in(random, 3), .bell = bell_create()};
+    struct errand errand = {.removes_itself = one_in(random, 3), .fd = event_fd_create()};
     lull_descriptor *descriptor = add_descriptor(
         (lull_descriptor_options){.arg = &errand,
                                   .ready = on_ready,
                                   .release = release_errand,
-                                  .fd = errand.bell,
+                                  .fd = errand.fd,
                                   .flags = one_in(random, 4) ? LULL_DESCRIPTOR_HOT : 0});
     test_random_pause(random);
-    bell_ring(errand.bell);
+    event_fd_signal(errand.fd);
     if (errand.removes_itself) {
         await_count(&errand.releases, 1, NULL);
     } else {
@@ -230,7 +230,7 @@ static void run_descriptor(uint64_t *random)
         lull_descriptor_remove(descriptor);
         CHECK(atomic_load(&errand.releases) == 1);
     }
-    CHECK(close(errand.bell) == 0);
+    CHECK(close(errand.fd) == 0);
 }
 
 static void call_out_a_waiter(uint64_t *random)
