@@ -33,7 +33,7 @@ class Compare(CommandTest):
 
     def test_a_regression_is_named_and_fails(self) -> None:
         self.assert_prints(self.compare(results(1), results(1.5)), 1,
-                         "WORSE  wait/free, regret: 1.00x -> 1.50x\n")
+                           "WORSE  wait/free, regret: 1.00x -> 1.50x\n")
 
     def test_two_dashes_may_end_the_options(self) -> None:
         self.write("-old.json", json.dumps(results(1)))
@@ -42,7 +42,7 @@ class Compare(CommandTest):
 
     def test_an_improvement_is_named_and_passes(self) -> None:
         self.assert_prints(self.compare(results(1.5), results(1)), 0,
-                         "better wait/free, regret: 1.50x -> 1.00x\n")
+                           "better wait/free, regret: 1.50x -> 1.00x\n")
 
     def test_where_more_is_better_a_fall_is_the_regression(self) -> None:
         high, low = results(3, better="higher"), results(2, better="higher")
@@ -74,7 +74,7 @@ class Compare(CommandTest):
 
     def test_another_machine_is_pointed_out(self) -> None:
         self.assert_prints(self.compare(results(1), {**results(1), "machine": {"cpus": 4}}), 0,
-                         'differ in "cpus"')
+                           'differ in "cpus"')
 
     def test_a_file_that_was_saved_again_reads_the_same(self) -> None:
         new = results(1.5)
