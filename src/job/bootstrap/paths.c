@@ -18,19 +18,19 @@ static bool is_same_address(const union lull_socket_address *first,
 }
 
 /*
- * Returns a mask of the rails of `rank` whose address also exists on the host of `other`. Such a
+ * Returns a mask of the rails of `rank` whose address also exists on the host of `peer`. Such a
  * device is loopback or a bridge for containers, and cannot reach another host.
  */
-static unsigned find_host_local_rails(const struct lull_directory *directory, int rank, int other)
+static unsigned find_host_local_rails(const struct lull_directory *directory, int rank, int peer)
 {
     unsigned rails = 0;
-    if (directory->peers[rank].host_leader == directory->peers[other].host_leader) {
+    if (directory->peers[rank].host_leader == directory->peers[peer].host_leader) {
         return 0;
     }
     for (int rail = 0; rail < directory->peers[rank].rail_count; rail++) {
-        for (int other_rail = 0; other_rail < directory->peers[other].rail_count; other_rail++) {
+        for (int peer_rail = 0; peer_rail < directory->peers[peer].rail_count; peer_rail++) {
             const struct lull_rail_info *first = lull_directory_rail(directory, rank, rail);
-            const struct lull_rail_info *second = lull_directory_rail(directory, other, other_rail);
+            const struct lull_rail_info *second = lull_directory_rail(directory, peer, peer_rail);
             if (is_same_address(&first->liveness_address, &second->liveness_address)) {
                 rails |= 1U << rail;
             }

@@ -8,7 +8,6 @@
 #include "node/rendezvous.h"
 
 #include "job/fixture.h"
-#include "node/rendezvous.h"
 
 #include <lull/counters.h>
 
@@ -350,7 +349,7 @@ static unsigned barriers_until_timeout;
 TEST_WRAP(int, lull_rendezvous_barrier, (struct lull_node * node, uint64_t deadline))
 {
     return barriers_until_timeout != 0 && --barriers_until_timeout == 0
-               ? lull_fail(-ETIMEDOUT, "a neighbour is slow")
+               ? lull_fail(-ETIMEDOUT, "another member is slow")
                : TEST_REAL(lull_rendezvous_barrier)(node, deadline);
 }
 
