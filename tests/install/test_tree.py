@@ -17,10 +17,16 @@ class Installed(TreeTest):
         self.assert_job_runs(self.build(C, HELLO, *flags))
         self.assert_waits(self.build(CXX, HERE / "wait.cpp", *flags))
 
+    def first_program(self, page: str) -> Path:
+        text = (SOURCE / page).read_text(encoding="utf-8")
+        return self.write("page.c", re.findall(r"```c\n(.*?)```", text, re.S)[0])
+
     def test_the_program_in_the_readme(self) -> None:
-        readme = (SOURCE / "README.md").read_text(encoding="utf-8")
-        source = self.write("readme.c", re.findall(r"```c\n(.*?)```", readme, re.S)[0])
-        self.assert_job_runs(self.build_shared(C, source, "lull-job"))
+        program = self.build_shared([*C, "-pthread"], self.first_program("README.md"), "lull")
+        self.assertEqual(self.output(program), "42\n")
+
+    def test_the_program_in_the_page_on_jobs(self) -> None:
+        self.assert_job_runs(self.build_shared(C, self.first_program("docs/job.md"), "lull-job"))
 
     def test_safepoints_in_cxx(self) -> None:
         program = self.build_shared([*CXX, "-pthread", "-Wold-style-cast"], HERE / "stop.cpp",
