@@ -73,18 +73,18 @@ function(lull_add_library part)
           DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-# lull_choose(<OPTION> <description>): declares an ON, OFF or AUTO option. Sets <OPTION>_WANTED.
-macro(lull_choose option description)
+# lull_declare_option(<OPTION> <description>): declares an ON, OFF or AUTO option. Sets <OPTION>_WANTED.
+macro(lull_declare_option option description)
   set(${option} AUTO CACHE STRING "${description}: ON, OFF or AUTO")
   set_property(CACHE ${option} PROPERTY STRINGS ON OFF AUTO)
   set(${option}_FOUND FALSE)
   set(${option}_WANTED ${${option}})
 endmacro()
 
-# lull_settle(<OPTION> <description> <whether its needs are met> <what is missing otherwise>)
+# lull_resolve_option(<OPTION> <description> <whether its needs are met> <what is missing otherwise>)
 #
 # For a part that is wanted. Sets <OPTION>_FOUND; ON fails if that is false.
-macro(lull_settle option description met missing)
+macro(lull_resolve_option option description met missing)
   set(${option}_FOUND ${met})
   string(TOUPPER "${${option}}" lull_choice)
   if(NOT ${option}_FOUND AND NOT lull_choice STREQUAL "AUTO")
@@ -98,12 +98,12 @@ endmacro()
 #
 # Both, for a part that needs those modules. They become the target PkgConfig::<OPTION>.
 macro(lull_optional_part option description)
-  lull_choose(${option} "${description}")
+  lull_declare_option(${option} "${description}")
   if(${option}_WANTED)
     unset(${option}_FOUND)
     if(PKG_CONFIG_FOUND)
       pkg_check_modules(${option} QUIET IMPORTED_TARGET GLOBAL ${ARGN})
     endif()
-    lull_settle(${option} "${description}" "${${option}_FOUND}" "pkg-config does not find: ${ARGN}")
+    lull_resolve_option(${option} "${description}" "${${option}_FOUND}" "pkg-config does not find: ${ARGN}")
   endif()
 endmacro()

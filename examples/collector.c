@@ -99,7 +99,7 @@ static void sweep(void)
 static void collect(void)
 {
     check(lull_world_stop(world, lull_now() + UINT64_C(60000000000)));
-    /* Another thread may have collected while this one waited for its turn. */
+    /* Another thread may have collected while this one waited to become the requester. */
     if (atomic_load(&next_free) >= free_count) {
         check(lull_world_visit(world, mark_roots, NULL));
         sweep();

@@ -55,7 +55,7 @@ static void received(void *request, ucs_status_t status, const ucp_tag_recv_info
     lull_event_notify(&arrival);
 }
 
-/* The request goes on after it is freed. */
+/* A UCX operation continues after its request has been freed. */
 static void leave_running(ucs_status_ptr_t request)
 {
     if (UCS_PTR_IS_PTR(request))

@@ -15,7 +15,7 @@ enum {
     WINDOW_BITS = 15,
     GZIP_HEADER = 16,
     MEMORY_LEVEL = 8,
-    /* As zconf.h reckons it. */
+    /* The memory that deflate needs, by the formula in zconf.h. */
     DEFLATE_BYTES = (1 << (WINDOW_BITS + 2)) + (1 << (MEMORY_LEVEL + 9))
 };
 

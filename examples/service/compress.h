@@ -9,7 +9,7 @@ struct compression {
     char *path;
     /* Read these once the task has ended. */
     int error;          /* 0 or an errno */
-    const char *action; /* that failed */
+    const char *action; /* the step that failed */
     int level;
     uint64_t bytes_in;
     uint64_t bytes_out;

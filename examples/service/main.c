@@ -4,11 +4,11 @@
  *
  *     primes N        counts the primes below N, at once
  *     compress PATH   queues the writing of PATH.gz, and gives the job a number
- *     status JOB      says how it stands
+ *     status JOB      prints the job's state
  *     wait JOB        the same once it has ended; it runs at once, outside the budget
  *     hurry JOB       moves it ahead of the others
  *     cancel JOB
- *     load            says what the pool is doing
+ *     load            prints what the pool is doing
  *
  * At the end of its input it finishes the queue, and names the jobs that failed.
  */

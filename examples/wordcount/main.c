@@ -101,7 +101,7 @@ static void on_slice(lull_job *job, const lull_message *message, void *arg)
     struct rank *rank = arg;
     const struct slice *slice = message->data;
     struct worker *worker = &rank->workers[slice->worker];
-    /* The flag hands `slice` over both ways: while it is false, the worker has finished with it. */
+    /* The worker clears the flag when it has finished with `slice`, so this may overwrite it. */
     if (!atomic_load(&worker->answered)) {
         worker->slice = *slice;
         atomic_store(&worker->answered, true);
@@ -273,7 +273,7 @@ int main(int argc, char **argv)
     count_words(&rank);
     send_totals(&rank);
     check(lull_job_leave(rank.job, LULL_FOREVER));
-    print_totals(&rank); /* which are empty but on rank 0 */
+    print_totals(&rank); /* only rank 0 has any */
 
     table_destroy(rank.counts);
     table_destroy(rank.totals);
