@@ -1,4 +1,4 @@
-# The protocols' models, and their real source under Relacy: see docs/checking.md. Neither gains
+# The protocols' models, and their real source under Relacy: see docs/internals/checking.md. Neither gains
 # from a sanitizer, and Relacy's hooks take the place of ThreadSanitizer's.
 if(LULL_SANITIZE OR CMAKE_CROSSCOMPILING)
   return()
