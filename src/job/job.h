@@ -97,7 +97,8 @@ static inline bool lull_job_backlog_is_empty(const lull_job *job)
     return atomic_load_explicit(&job->backlog_count, memory_order_acquire) == 0;
 }
 
-/* Whether the rank has no backlog and no access in flight, and all their callbacks have returned.
+/*
+ * Whether the rank has no backlog and no access in flight, and all their callbacks have returned.
  */
 static inline bool lull_job_is_drained(const lull_job *job)
 {

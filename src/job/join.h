@@ -1,4 +1,4 @@
-/* The part of leaving that tests call by itself, in order to simulate a rank's death. */
+/* Freeing a job. Tests call this directly, to simulate the death of a rank. */
 #ifndef LULL_JOB_JOIN_H
 #define LULL_JOB_JOIN_H
 

@@ -126,8 +126,10 @@ void launch(int ranks, void (*run)(int rank))
     for (int rank = 0; rank < ranks; rank++) {
         launch_rank(rank, ranks, run);
     }
-    /* Reap them in the order in which they end, since the others may wait for ever for a failed
-     * one. */
+    /*
+     * Reap them in the order in which they end, since the others may wait for ever for a failed
+     * one.
+     */
     for (int ended = 0; ended < ranks; ended++) {
         test_reap(-1);
     }

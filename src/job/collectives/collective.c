@@ -224,7 +224,8 @@ int lull_job_broadcast(lull_job *job, int root, void *data, size_t size, uint64_
                                  "some rank had not reached the broadcast by the deadline"));
 }
 
-/* Reduces this member's share of the chunk's cache lines, from all inputs into the result buffer.
+/*
+ * Reduces this member's share of the chunk's cache lines, from all inputs into the result buffer.
  */
 static void reduce_share(const lull_job *job, const struct lull_phase *phase)
 {

@@ -108,7 +108,8 @@ static bool receive_round(struct lull_inter_node *inter, const struct round *rou
     }
     void *data = node_data(inter);
     if (round->receives_result || phase->kind == LULL_PHASE_BROADCAST) {
-        /* Do not rewrite a broadcast's data where it is present, since members may be reading it.
+        /*
+         * Do not rewrite a broadcast's data where it is present, since members may be reading it.
          */
         if (!inter->has_data || phase->kind != LULL_PHASE_BROADCAST) {
             memcpy(data, message->data, message->header.size);

@@ -144,7 +144,8 @@ void lull_intra_node_arrive(struct lull_intra_node *intra, const struct lull_pha
 
 static uint32_t root_shortfall(const struct lull_intra_node *intra)
 {
-    /* Pairs with the additions in arrive_at_node(), to see what members wrote before they arrived.
+    /*
+     * Pairs with the additions in arrive_at_node(), to see what members wrote before they arrived.
      */
     uint32_t count =
         atomic_load_explicit(&intra->root->counts[intra->phase_number % 2], memory_order_acquire);
@@ -199,7 +200,8 @@ static bool is_released(void *arg)
            intra->phase_number;
 }
 
-/* The leader needs no doorbell: the release happens in a source of its own engine, which wakes it.
+/*
+ * The leader needs no doorbell: the release happens in a source of its own engine, which wakes it.
  */
 static void subscribe_to_release(void *arg)
 {

@@ -62,7 +62,8 @@ static struct queued_message *allocate_message(const struct lull_outgoing *messa
     return queued;
 }
 
-/* Runs the callbacks of a list and frees it. Returns its length, capped so that sums cannot wrap.
+/*
+ * Runs the callbacks of a list and frees it. Returns its length, capped so that sums cannot wrap.
  */
 static int complete_all(lull_job *job, struct lull_completion *completion)
 {

@@ -116,7 +116,8 @@ static bool would_be_incomplete(const struct blocked_send *send)
            !send->transport->ops->has_room(send->transport, message->rank, message->remaining);
 }
 
-/* Ends the wait as soon as any fragment is pushed, so that the next wait starts by spinning again.
+/*
+ * Ends the wait as soon as any fragment is pushed, so that the next wait starts by spinning again.
  */
 static bool try_push(void *arg)
 {
@@ -223,7 +224,8 @@ static LULL_OUT_OF_LINE int send_zero_copy(lull_job *job, struct lull_outgoing *
     }
     char error_message[LULL_ERROR_BYTES];
     (void)snprintf(error_message, sizeof error_message, "%s", lull_last_error());
-    /* A send that returns an error must have delivered nothing, so a later pass reports this one.
+    /*
+     * A send that returns an error must have delivered nothing, so a later pass reports this one.
      */
     if (pushed == 0) {
         lull_backlog_defer_error(job, result);

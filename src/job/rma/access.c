@@ -72,7 +72,8 @@ static void access_directly(const lull_job *job, const struct lull_access_reques
     }
     bool is_put = request->kind == LULL_ACCESS_PUT;
     memmove(is_put ? target : request->data, is_put ? request->data : target, request->size);
-    /* The access must take effect before the caller's next one, even if that is a get after a put.
+    /*
+     * The access must take effect before the caller's next one, even if that is a get after a put.
      */
     lull_fence();
 }

@@ -34,8 +34,10 @@ struct lull_control_message {
     _Alignas(uint64_t) char data[];
 };
 
-/* Any thread that polls the transport fills a slot. The collective empties it and frees the
- * message. */
+/*
+ * Any thread that polls the transport fills a slot. The collective empties it and frees the
+ * message.
+ */
 struct lull_control_inbox {
     LULL_OWN_LINE _Atomic(struct lull_control_message *) slots[LULL_CONTROL_SLOTS];
 };

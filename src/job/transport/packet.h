@@ -44,7 +44,8 @@ static inline void lull_cursor_skip_empty(struct lull_cursor *cursor)
     }
 }
 
-/* Consumes up to `*size` contiguous bytes. Returns their address and sets `*size` to their number.
+/*
+ * Consumes up to `*size` contiguous bytes. Returns their address and sets `*size` to their number.
  */
 static inline const char *lull_cursor_advance(struct lull_cursor *cursor, size_t *size)
 {

@@ -41,7 +41,7 @@ struct lull_transport {
 
 /*
  * The thread that joins or leaves calls `open`, `start` and `destroy`. Any thread may call the
- * others, also from a callback. Those report no errors: they fail the job instead.
+ * others, also from a callback. Those return no errors, but fail the job instead.
  */
 struct lull_transport_ops {
     const char *name; /* the value of LULL_TRANSPORT that selects it */

@@ -121,7 +121,8 @@ static atomic_uint visited_in[VERTICES];
 static unsigned edges_of(uint32_t vertex, uint32_t targets[3])
 {
     uint64_t random = test_seed(graph * VERTICES + vertex);
-    /* In long chains only one message is in flight, which is the easiest case for quiesce to miss.
+    /*
+     * In long chains only one message is in flight, which is the easiest case for quiesce to miss.
      */
     unsigned count = graph % 2 == 0 ? 1 + (test_below(&random, 8) == 0) : 3;
     for (unsigned edge = 0; edge < count; edge++) {

@@ -1,4 +1,5 @@
-/* Runs jobs in which one rank, the victim, fails. The ranks are forked, so mpirun cannot be used.
+/*
+ * Runs jobs in which one rank, the victim, fails. The ranks are forked, so mpirun cannot be used.
  */
 #ifndef LULL_TESTS_JOB_FAILURE_VICTIM_H
 #define LULL_TESTS_JOB_FAILURE_VICTIM_H
