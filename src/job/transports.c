@@ -19,7 +19,7 @@ static const struct lull_transport_ops *const transports[] = {FOR_EACH_TRANSPORT
 
 enum {
     TRANSPORT_COUNT = sizeof transports / sizeof(transports[0]),
-MAX_NAME_BYTES = 32
+    MAX_NAME_BYTES = 32
 };
 
 const struct lull_transport_ops *lull_transport_requested(void)
@@ -27,17 +27,18 @@ const struct lull_transport_ops *lull_transport_requested(void)
     char name[MAX_NAME_BYTES];
     lull_setting_copy(LULL_SETTING_TRANSPORT, name, sizeof name);
     for (size_t index = 0; index < TRANSPORT_COUNT; index++) {
-if (strcasecmp(transports[index]->name, name) == 0) {
-return transports[index];
-}
-}
-return NULL;
+        if (strcasecmp(transports[index]->name, name) == 0) {
+            return transports[index];
+        }
+    }
+    return NULL;
 }
 
 const struct lull_transport_ops *lull_transport_select(bool is_network)
 {
     const struct lull_transport_ops *ops = lull_transport_requested();
-    for (size_t index = 0; index < TRANSPORT_COUNT && (ops == NULL || ops->is_network != is_network); index++) {
+    for (size_t index = 0;
+         index < TRANSPORT_COUNT && (ops == NULL || ops->is_network != is_network); index++) {
         ops = transports[index];
     }
     return ops;

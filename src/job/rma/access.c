@@ -92,15 +92,15 @@ static void finish_access(lull_job *job, struct lull_access *access, int status)
     lull_backlog_add_completion(job, &pending->completion);
 }
 
-static int access_async(lull_job *job, const struct lull_access_request *request, lull_done_fn done,
+static int access_async(lull_job *job, struct lull_access_request request, lull_done_fn done,
                         void *arg)
 {
-    int result = check_request(job, request);
+    int result = check_request(job, &request);
     if (result < 0) {
         return result;
     }
-    if (done == NULL && is_direct(job, request)) {
-        access_directly(job, request);
+    if (done == NULL && is_direct(job, &request)) {
+        access_directly(job, &request);
         return 0;
     }
     struct pending_access *pending = malloc(sizeof *pending);
@@ -109,11 +109,11 @@ static int access_async(lull_job *job, const struct lull_access_request *request
     }
     *pending = (struct pending_access){
         .completion = {.done = done, .arg = arg, .counter = &job->pending_accesses, .charge = 1},
-        .access = {.request = *request, .finish = finish_access}};
+        .access = {.request = request, .finish = finish_access}};
     atomic_fetch_add(&job->pending_accesses, 1);
     atomic_fetch_add(&job->started_accesses, 1);
-    if (is_direct(job, request)) {
-        access_directly(job, request);
+    if (is_direct(job, &request)) {
+        access_directly(job, &request);
         finish_access(job, &pending->access, 0);
     } else {
         job->network->ops->access(job->network, &pending->access);
@@ -198,7 +198,7 @@ static int access_through_buffer(lull_job *job, struct lull_access_request reque
     if (request.kind == LULL_ACCESS_PUT) {
         memcpy(buffer->bytes, data, request.size);
     }
-    result = access_async(job, &request, on_bounce_done, buffer);
+    result = access_async(job, request, on_bounce_done, buffer);
     if (result < 0) {
         free(buffer);
         return result;
@@ -247,22 +247,21 @@ static int progress_periodically(lull_job *job)
     return lull_progress(job->engine);
 }
 
-static int access_blocking(lull_job *job, const struct lull_access_request *request,
-                           uint64_t deadline)
+static int access_blocking(lull_job *job, struct lull_access_request request, uint64_t deadline)
 {
-    int result = lull_in_callback() ? lull_fail_in_callback() : check_request(job, request);
+    int result = lull_in_callback() ? lull_fail_in_callback() : check_request(job, &request);
     if (result < 0) {
         return result;
     }
-    if (!is_direct(job, request)) {
-        return access_remote(job, *request, deadline);
+    if (!is_direct(job, &request)) {
+        return access_remote(job, request, deadline);
     }
     /* The pass comes first, so that an access that returns its error has not taken effect. */
     result = progress_periodically(job);
     if (result < 0) {
         return result;
     }
-    access_directly(job, request);
+    access_directly(job, &request);
     return 0;
 }
 
@@ -282,60 +281,52 @@ static struct lull_access_request atomic(enum lull_access_kind kind, int rank, s
 int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
              uint64_t deadline)
 {
-    const struct lull_access_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
-    return access_blocking(job, &request, deadline);
+    return access_blocking(job, transfer(LULL_ACCESS_PUT, rank, offset, data, size), deadline);
 }
 
 int lull_get(lull_job *job, int rank, size_t offset, void *data, size_t size, uint64_t deadline)
 {
-    const struct lull_access_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
-    return access_blocking(job, &request, deadline);
+    return access_blocking(job, transfer(LULL_ACCESS_GET, rank, offset, data, size), deadline);
 }
 
 int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                    uint64_t deadline)
 {
-    const struct lull_access_request request =
-        atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old);
-    return access_blocking(job, &request, deadline);
+    return access_blocking(job, atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old),
+                           deadline);
 }
 
 int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t expected, uint64_t desired,
                       uint64_t *old, uint64_t deadline)
 {
-    const struct lull_access_request request =
-        atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old);
-    return access_blocking(job, &request, deadline);
+    return access_blocking(
+        job, atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old), deadline);
 }
 
 int lull_put_async(lull_job *job, int rank, size_t offset, const void *data, size_t size,
                    lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request = transfer(LULL_ACCESS_PUT, rank, offset, data, size);
-    return access_async(job, &request, done, arg);
+    return access_async(job, transfer(LULL_ACCESS_PUT, rank, offset, data, size), done, arg);
 }
 
 int lull_get_async(lull_job *job, int rank, size_t offset, void *data, size_t size,
                    lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request = transfer(LULL_ACCESS_GET, rank, offset, data, size);
-    return access_async(job, &request, done, arg);
+    return access_async(job, transfer(LULL_ACCESS_GET, rank, offset, data, size), done, arg);
 }
 
 int lull_fetch_add_async(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
                          lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request =
-        atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old);
-    return access_async(job, &request, done, arg);
+    return access_async(job, atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old), done,
+                        arg);
 }
 
 int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uint64_t expected,
                             uint64_t desired, uint64_t *old, lull_done_fn done, void *arg)
 {
-    const struct lull_access_request request =
-        atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old);
-    return access_async(job, &request, done, arg);
+    return access_async(job, atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old),
+                        done, arg);
 }
 
 static bool is_flushed(void *arg)
