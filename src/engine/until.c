@@ -167,50 +167,53 @@ static int try_once(struct lull_context *context, const struct lull_wait_ops *op
     return ops->ready(ops->arg) ? 0 : lull_fail_timeout();
 }
 
+/* Sleeps if `step` says so, makes one pass, and checks `ready`. Returns the pass's result. */
+LULL_INLINE int poll_once(struct wait *wait, enum lull_step step)
+{
+    int result =
+        step == LULL_STEP_SLEEP ? sleep_and_pass(wait) : lull_pass(wait->context, LULL_PASS_WAIT);
+    if (result > 0) {
+        /* More events are likely to follow, so the waiter starts again with spinning. */
+        lull_wait_end(&wait->waiter);
+        wait->hits++;
+        lull_context_count(&wait->context->wait_hits, 1);
+    }
+    if (result < 0 || check_ready(wait)) {
+        return result;
+    }
+    /*
+     * A waiter that keeps taking events from a busy thread never gets as far as sleeping, so it
+     * also considers standby here, on the first idle pass after an event. Without this, the busy
+     * thread's round trips take 5 to 15% longer.
+     */
+    if (result == 0 && LULL_UNLIKELY(wait->hits >= HITS_PER_SAMPLE)) {
+        lull_wait_read_clock(&wait->waiter);
+        try_standby(wait);
+    }
+    return result;
+}
+
 static int wait_loop(struct wait *wait)
 {
     uint64_t deadline = wait->waiter.options.deadline;
     enum lull_step step = LULL_STEP_POLL;
     while (step != LULL_STEP_TIMEOUT) {
-        int result = step == LULL_STEP_SLEEP ? sleep_and_pass(wait)
-                                             : lull_pass(wait->context, LULL_PASS_WAIT);
-        if (result > 0) {
-            /* More events are likely to follow, so the waiter starts again with spinning. */
-            lull_wait_end(&wait->waiter);
-            wait->hits++;
-            lull_context_count(&wait->context->wait_hits, 1);
-        }
-        if (result < 0 || check_ready(wait)) {
+        int result = poll_once(wait, step);
+        if (result < 0 || wait->done) {
             return result < 0 ? result : 0;
         }
-        if (result > 0) {
-            /* The waiter checks the deadline only after idle passes, and there may be none. */
-            if (deadline != LULL_FOREVER && lull_now() >= deadline) {
-                return check_ready(wait) ? 0 : lull_fail_timeout();
-            }
-            /*
-             * Several events at once suggest a stream, which is faster in larger batches. Without
-             * this pause, the rate of 8-byte messages is 5 to 18% lower.
-             */
-            if (result > 1 && result < FULL_BATCH) {
-                lull_wait_for_batch();
-            }
-            step = LULL_STEP_POLL;
-            continue;
+        /* The waiter checks the deadline only after idle passes, and there may be none. */
+        if (result > 0 && deadline != LULL_FOREVER && lull_now() >= deadline) {
+            return check_ready(wait) ? 0 : lull_fail_timeout();
         }
         /*
-         * A waiter that keeps taking events from a busy thread never gets as far as sleeping, so it
-         * also considers standby here, on the first idle pass after an event. Without this, the
-         * busy thread's round trips take 5 to 15% longer.
+         * Several events at once suggest a stream, which is faster in larger batches. Without this
+         * pause, the rate of 8-byte messages is 5 to 18% lower.
          */
-        if (LULL_UNLIKELY(wait->hits >= HITS_PER_SAMPLE)) {
-            lull_wait_read_clock(&wait->waiter);
-            try_standby(wait);
-            if (wait->done) {
-                return 0;
-            }
+        if (result > 1 && result < FULL_BATCH) {
+            lull_wait_for_batch();
         }
-        step = lull_wait_step(&wait->waiter);
+        step = result > 0 ? LULL_STEP_POLL : lull_wait_step(&wait->waiter);
     }
     return try_once(wait->context, wait->ops);
 }
