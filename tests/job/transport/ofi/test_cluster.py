@@ -91,7 +91,7 @@ class Scenarios(Cluster):
                 ("queue", "has a queue size of", 2),
                 ("version", "has wire version", 2),
                 ("missing", "not all of the job's 2 ranks had joined by the deadline: "
-                          "nothing has come from rank 1", 1),
+                            "nothing has come from rank 1", 1),
                 ("again", "an earlier join has timed out", 1)]:
             lines = [line for line in output.splitlines() if line.startswith(f"refused {what}:")]
             self.assertEqual([message in line for line in lines], [True] * count, output)
