@@ -12,6 +12,9 @@
 /* A pointer to a function of any type. Cast it to the real type to call it. */
 typedef void (*lull_function)(void);
 
+/* Returns the function of that name, or NULL. */
+typedef lull_function (*lull_lookup_fn)(const char *name);
+
 struct lull_object {
     uintptr_t base;
     const char *path; /* "" for the main program */

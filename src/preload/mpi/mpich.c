@@ -136,10 +136,10 @@ static bool hook(const struct lull_object *library, long release)
         return false;
     }
     if (has_ucx && release < LULL_MPI_RELEASE(5, 0)) {
-        lull_mpich4_fix_finalize(library);
+        lull_mpich4_fix_finalize(library, lull_mpi_function);
     }
     if (has_ucx && release >= LULL_MPI_RELEASE(4, 3)) {
-        lull_mpich5_fix_any_source(library);
+        lull_mpich5_fix_any_source(library, lull_mpi_function);
     }
     lull_hook_import(library, "memcpy", (lull_function)on_memcpy);
     lull_hook_import(library, "pthread_mutex_unlock", (lull_function)on_mutex_unlock);

@@ -12,6 +12,7 @@
 #include "preload/mpi/network.h"
 #include "preload/mpi/symbols.h"
 #include "preload/mpi/thread.h"
+#include "preload/mpi/workarounds/mpich4_finalize.h"
 #include "preload/mpi/workarounds/openmpi4_environment.h"
 #include "preload/mpi/wrappers.h"
 #include "sys/settings.h"
@@ -141,11 +142,11 @@ static int on_finalize(const struct originals *original)
 {
     lull_async_stop();
     lull_mpi_ensure_hooks_on();
-    lull_mpi_self.is_finalizing = true;
+    lull_mpi_is_finalizing = true;
     lull_mpi_enter(LULL_MPI_BLOCKING, "MPI_Finalize", NULL);
     int result = ((int (*)(void))original->Finalize)();
     lull_mpi_leave(LULL_MPI_BLOCKING);
-    lull_mpi_self.is_finalizing = false;
+    lull_mpi_is_finalizing = false;
     return result;
 }
 

@@ -22,7 +22,6 @@ struct lull_mpi_thread {
     enum lull_mpi_call call;
     unsigned idle_polls; /* empty polls since the call began or did work; it saturates */
     bool is_waiting;     /* `wait` has begun */
-    bool is_finalizing;  /* in a call that may shut MPI down */
     const char *name;    /* the name of the call, for the trace */
     const void *call_site;
     uint64_t following_since; /* when it began to sleep as an Open MPI follower, or 0 */

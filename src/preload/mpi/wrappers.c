@@ -12,6 +12,7 @@
 #include "preload/mpi/async.h"
 #include "preload/mpi/hook_switch.h"
 #include "preload/mpi/thread.h"
+#include "preload/mpi/workarounds/mpich4_finalize.h"
 
 #include <string.h>
 
@@ -69,7 +70,7 @@ LULL_INLINE bool enter(enum kind kind, const char *name, const void *call_site)
         lull_async_enter();
     }
     if (kind == FINALIZES) {
-        lull_mpi_self.is_finalizing = true;
+        lull_mpi_is_finalizing = true;
     }
     lull_mpi_enter(call_of(kind), name, call_site);
     return has_thread;
@@ -80,7 +81,7 @@ LULL_INLINE void leave(enum kind kind, bool has_thread, bool succeeded)
     bool file_is_gone = (kind == OPENS && !succeeded) || (kind == CLOSES && succeeded);
     lull_mpi_leave(call_of(kind));
     if (kind == FINALIZES) {
-        lull_mpi_self.is_finalizing = false;
+        lull_mpi_is_finalizing = false;
     }
     if (file_is_gone) {
         lull_async_remove_file();

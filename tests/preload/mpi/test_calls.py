@@ -40,8 +40,9 @@ class Waits(MpiTest):
     # Open MPI over UCX crashes under TSan, with or without lull.
     if not IS_MPICH and "thread" not in os.environ["TEST_SANITIZE"]:
         def test_blocking_calls_sleep_over_ucx(self) -> None:
-            self.check_all_blocking_calls(env={**MEMORY, "OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any",
-                                     "OMPI_MCA_pml_ucx_devices": "any"})
+            self.check_all_blocking_calls(env={
+                **MEMORY, "OMPI_MCA_pml": "ucx", "OMPI_MCA_pml_ucx_tls": "any",
+                "OMPI_MCA_pml_ucx_devices": "any"})
 
     def test_a_wait_for_the_network_sleeps(self) -> None:
         self.assertEqual(len(lines(self.under_lull(2, program("greet"), "sleep", env=TCP))), 1)

@@ -10,6 +10,7 @@ from launching import (EXEC, IS_MPICH, MEMORY, PRELOAD, TCP, MpiTest, active, li
                        program)
 
 PREFIX = Path(os.environ["TEST_PREFIX"])
+LOADER = BUILD / "tests/preload/mpi/test-mpi-load"
 GREETING = [f"1 greeted by {os.uname().nodename}"]
 
 
@@ -29,11 +30,11 @@ class Languages(MpiTest):
             self.assertIn("1 {'from': 0}", self.assert_unchanged(2, PREFIX / "bin/python3", script))
 
     def test_a_module_that_loads_mpi_late(self) -> None:
-        result = self.under_lull(2, BUILD / "tests/preload/mpi/test-mpi-load", program("libmodule.so"))
+        result = self.under_lull(2, LOADER, program("libmodule.so"))
         self.assertEqual(lines(result), GREETING)
 
     def test_functions_that_are_looked_up_in_a_handle(self) -> None:
-        result = self.under_lull(2, BUILD / "tests/preload/mpi/test-mpi-load", program("liblookup.so"))
+        result = self.under_lull(2, LOADER, program("liblookup.so"))
         self.assertEqual(lines(result), ["1 slept in a function from dlsym"])
 
     # Not every build of Open MPI has OpenSHMEM.

@@ -7,14 +7,13 @@
  */
 #include "preload/mpi/workarounds/mpich4_finalize.h"
 
-#include "preload/mpi/symbols.h"
-#include "preload/mpi/thread.h"
 #include "wait/poll.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 _Atomic(void *) lull_mpich_first_worker;
+LULL_THREAD_LOCAL bool lull_mpi_is_finalizing;
 
 static struct {
     unsigned (*progress)(void *worker);
@@ -26,7 +25,7 @@ static LULL_THREAD_LOCAL bool is_closing;
 
 static void *on_disconnect(void *endpoint)
 {
-    is_closing = lull_mpi_self.is_finalizing && LULL_GET(&lull_mpich_first_worker) != NULL;
+    is_closing = lull_mpi_is_finalizing && LULL_GET(&lull_mpich_first_worker) != NULL;
     return ucx.disconnect(endpoint);
 }
 
@@ -45,7 +44,7 @@ static bool poll_and_check_input(void *arg)
 
 static ssize_t on_read(int fd, void *buffer, size_t size)
 {
-    if (is_closing && lull_mpi_self.is_finalizing) {
+    if (is_closing && lull_mpi_is_finalizing) {
         is_closing = false;
         lull_poll_forever(poll_and_check_input, &(struct pollfd){.fd = fd, .events = POLLIN});
         is_closing = true;
@@ -53,11 +52,11 @@ static ssize_t on_read(int fd, void *buffer, size_t size)
     return read(fd, buffer, size);
 }
 
-void lull_mpich4_fix_finalize(const struct lull_object *library)
+void lull_mpich4_fix_finalize(const struct lull_object *library, lull_lookup_fn lookup)
 {
-    ucx.progress = (unsigned (*)(void *))lull_mpi_function("ucp_worker_progress");
-    ucx.disconnect = (void *(*)(void *))lull_mpi_function("ucp_disconnect_nb");
-    ucx.destroy = (void (*)(void *))lull_mpi_function("ucp_worker_destroy");
+    ucx.progress = (unsigned (*)(void *))lookup("ucp_worker_progress");
+    ucx.disconnect = (void *(*)(void *))lookup("ucp_disconnect_nb");
+    ucx.destroy = (void (*)(void *))lookup("ucp_worker_destroy");
     if (lull_hook_import(library, "ucp_worker_destroy", (lull_function)on_destroy) &&
         lull_hook_import(library, "ucp_disconnect_nb", (lull_function)on_disconnect)) {
         lull_hook_import(library, "read", (lull_function)on_read);

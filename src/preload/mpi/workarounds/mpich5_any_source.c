@@ -8,7 +8,6 @@
  */
 #include "preload/mpi/workarounds/mpich5_any_source.h"
 
-#include "preload/mpi/symbols.h"
 #include "sys/thread.h"
 
 #include <pthread.h>
@@ -109,9 +108,9 @@ bool lull_mpich5_run_deferred(void *worker)
     return has_completed;
 }
 
-void lull_mpich5_fix_any_source(const struct lull_object *library)
+void lull_mpich5_fix_any_source(const struct lull_object *library, lull_lookup_fn lookup)
 {
-    receive = (receive_fn)lull_mpi_function("ucp_tag_recv_nbx");
+    receive = (receive_fn)lookup("ucp_tag_recv_nbx");
     if (receive != NULL) {
         lull_hook_import(library, "ucp_tag_recv_nbx", (lull_function)on_receive);
     }

@@ -8,8 +8,8 @@
 #include "preload/common/hooks.h"
 #include "sys/cpu.h"
 
-/* Installs the workaround. Call it before MPI starts. */
-void lull_mpich5_fix_any_source(const struct lull_object *library);
+/* Installs the workaround. Call it before MPI starts. lookup() finds the functions of UCX. */
+void lull_mpich5_fix_any_source(const struct lull_object *library, lull_lookup_fn lookup);
 
 /* The list of completions whose callbacks have been deferred, newest first. */
 extern __attribute__((visibility("hidden"))) _Atomic(struct lull_completion *) lull_mpich_deferred;
