@@ -1,14 +1,15 @@
-# Set-up calls, with each call to the system failing in turn.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS stand_ins.c)
-file(STRINGS stand_ins.c wrapped REGEX "^(ALLOCATES|FAILS|SYSTEM|THREADS|TEST_WRAP)\\(")
+# These tests fail each of lull's calls to the system in turn. The list of symbols to wrap is read
+# from wrappers.c.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS wrappers.c)
+file(STRINGS wrappers.c wrapped REGEX "^(ALLOCATES|FAILS|SYSTEM|THREADS|TEST_WRAP)\\(")
 list(TRANSFORM wrapped REPLACE "^TEST_WRAP\\([^,]*, ([a-z_0-9]+).*" "\\1")
 list(TRANSFORM wrapped REPLACE "^[A-Z]+\\(([a-z_0-9]+).*" "\\1")
-set(injecting SOURCES inject.c stand_ins.c uses.c WRAP ${wrapped} LINK lull::job-static)
+set(injecting SOURCES inject.c wrappers.c lifecycles.c WRAP ${wrapped} LINK lull::job-static)
 
 lull_test(setup ${injecting})
 lull_test(join ${injecting})
 if(LULL_SANITIZE MATCHES thread)
-  # Hundreds of processes are slow to start under it.
+  # These start hundreds of processes, which is slow under TSan.
   set_tests_properties(faults/setup faults/join PROPERTIES LABELS once)
 endif()
 if(TARGET PkgConfig::LULL_JOB_OFI)
@@ -37,28 +38,30 @@ if(adapters)
   set_tests_properties(faults/adapters PROPERTIES LABELS once)
 endif()
 
-# The torture workload in hostile surroundings. UCX and libfabric have limits of their own there.
+# The torture workload in hostile environments. It leaves out UCX and libfabric, which have limits
+# of their own there.
 set(tortured SOURCES ../torture/adapters.c LINK test-torture-workload lull::job-static)
 if(TARGET lull::uring)
   list(APPEND tortured lull::uring-static)
   set_source_files_properties(../torture/adapters.c PROPERTIES COMPILE_DEFINITIONS TORTURE_URING)
 endif()
 lull_test_program(quota ${tortured})
-lull_test(hostile ${tortured} SOURCES plain.c uses.c)
+lull_test(hostile ${tortured} SOURCES no_injection.c lifecycles.c)
 set_tests_properties(faults/hostile PROPERTIES LABELS once)
 
-# These link no cmocka, and a sanitizer's runtime would have to come first in each.
+# These programs do not link cmocka. They are not sanitized, because a sanitizer's runtime would
+# have to be loaded first.
 if(NOT LULL_SANITIZE)
-  add_executable(test-faults-static static.c plain.c uses.c)
+  add_executable(test-faults-static static.c no_injection.c lifecycles.c)
   target_link_libraries(test-faults-static PRIVATE -static lull::job-static)
   lull_test_command(static test-faults-static)
 
   add_executable(test-faults-unload unload.c)
   target_link_libraries(test-faults-unload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-  add_library(test-faults-shared MODULE plain.c uses.c)
+  add_library(test-faults-shared MODULE no_injection.c lifecycles.c)
   target_link_libraries(test-faults-shared PRIVATE lull::job)
   lull_test_command(unload test-faults-unload $<TARGET_FILE:test-faults-shared>)
-  add_library(test-faults-embedded MODULE plain.c uses.c)
+  add_library(test-faults-embedded MODULE no_injection.c lifecycles.c)
   target_link_libraries(test-faults-embedded PRIVATE lull::job-static)
   lull_test_command(unload-embedded test-faults-unload $<TARGET_FILE:test-faults-embedded>)
 
@@ -70,7 +73,8 @@ if(NOT LULL_SANITIZE)
   endforeach()
 endif()
 
-# As tests/adapters does, and for its reasons. TSan would sleep a second as each traced trial ends.
+# tests/adapters explains the settings for UCX and libfabric. Without the last one, TSan would sleep
+# for a second at the end of each traced trial.
 get_property(tests DIRECTORY PROPERTY TESTS)
 set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT IPATH_NO_BACKTRACE=1 UCX_MEM_EVENTS=no
              FI_OFI_RXM_BUFFER_SIZE=1024 FI_OFI_RXM_MSG_RX_SIZE=128 TSAN_OPTIONS=atexit_sleep_ms=0)

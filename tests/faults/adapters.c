@@ -1,6 +1,7 @@
 /*
- * Each allocation and system call of adding an adapter fails in turn, and its queue still works.
- * Given the name of an RDMA device, as tests/rdma does, it tries the verbs adapter alone.
+ * Fails each allocation and system call of adding an adapter in turn, and checks that its queue
+ * still works. With the name of an RDMA device, which tests/rdma passes, it tests only the verbs
+ * adapter.
  */
 #include "faults/inject.h"
 
@@ -21,7 +22,7 @@ static void begin(void)
     CHECK(lull_engine_create(NULL, &engine) == 0);
 }
 
-/* The word is sent once the engine has slept, so the source has to signal it. */
+/* The message is sent after the engine has slept, so the source must signal its arrival. */
 static void finish(void (*send)(void))
 {
     CHECK(lull_progress_until(engine, test_never, NULL, lull_now() + TEST_MS) == -ETIMEDOUT);
@@ -65,7 +66,7 @@ static void use_ring(void)
     io_uring_queue_exit(&ring);
 }
 
-static void of_a_ring(void **state)
+static void io_uring_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_ring, NULL, 3);
@@ -89,7 +90,7 @@ static void on_work(lull_source *source, const struct ibv_wc *work, size_t count
     completions += (unsigned)count;
 }
 
-/* A pair that fails completes the receives that it holds, so this needs no peer. */
+/* A queue pair in the error state completes its posted receives, so this needs no peer. */
 static void flush_a_receive(void)
 {
     struct ibv_qp_attr ready = {.qp_state = IBV_QPS_INIT, .port_num = 1};
@@ -131,14 +132,17 @@ static void use_channel(void)
     lull_verbs_options options = {.size = sizeof options, .complete = on_work, .release = release};
     ATTEMPT(lull_verbs_add(engine, cq, &options, NULL));
     finish(flush_a_receive);
-    /* The second try would take a refused one's O_NONBLOCK for the caller's, and keep it. */
+    /*
+     * If a refused attempt left O_NONBLOCK set, the retry would treat it as the caller's and keep
+     * it.
+     */
     CHECK((fcntl(channel->fd, F_GETFL) & O_NONBLOCK) == 0);
     CHECK(ibv_destroy_qp(pair) == 0 && ibv_destroy_cq(cq) == 0);
     CHECK(ibv_destroy_comp_channel(channel) == 0 && ibv_dealloc_pd(domain) == 0);
     CHECK(ibv_close_device(device) == 0);
 }
 
-static void of_a_verbs_queue(void **state)
+static void verbs_setup_faults(void **state)
 {
     (void)state;
     assert_true(inject_each(FAULT_ONE, use_channel, NULL) >= 5);
@@ -187,7 +191,7 @@ static void use_queue(void)
     ofi_end_close(&ofi_receiver);
 }
 
-static void of_a_libfabric_queue(void **state)
+static void libfabric_setup_faults(void **state)
 {
     (void)state;
     assert_true(inject_each(FAULT_ONE, use_queue, NULL) >= 3);
@@ -225,7 +229,7 @@ static void use_worker(void)
     ucx_ends_close(&ucx_sender, &ucx_receiver);
 }
 
-static void of_a_ucx_worker(void **state)
+static void ucx_setup_faults(void **state)
 {
     (void)state;
     assert_true(inject_each(FAULT_ONE, use_worker, NULL) >= 3);
@@ -239,19 +243,19 @@ int main(int argc, char **argv)
 #ifdef FAULTS_VERBS
     if (argc == 2) {
         device_name = argv[1];
-        const struct CMUnitTest on_a_device[] = {cmocka_unit_test(of_a_verbs_queue)};
+        const struct CMUnitTest on_a_device[] = {cmocka_unit_test(verbs_setup_faults)};
         return cmocka_run_group_tests(on_a_device, NULL, NULL);
     }
 #endif
     const struct CMUnitTest tests[] = {
 #ifdef FAULTS_URING
-        cmocka_unit_test(of_a_ring),
+        cmocka_unit_test(io_uring_setup_faults),
 #endif
 #ifdef FAULTS_OFI
-        cmocka_unit_test(of_a_libfabric_queue),
+        cmocka_unit_test(libfabric_setup_faults),
 #endif
 #ifdef FAULTS_UCX
-        cmocka_unit_test(of_a_ucx_worker),
+        cmocka_unit_test(ucx_setup_faults),
 #endif
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

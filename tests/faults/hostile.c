@@ -1,5 +1,5 @@
-/* The torture workload, on the libraries as they are shipped, in surroundings that do not help. */
-#include "faults/uses.h"
+/* Runs the torture workload in hostile environments, on the libraries as they are shipped. */
+#include "faults/lifecycles.h"
 #include "torture/torture.h"
 
 #include <errno.h>
@@ -18,32 +18,32 @@
 
 enum {
     NOBODY = 65534,
-    /* What the busiest rounds of all parts can have open at once, and a few more. */
+    /* A few more descriptors than the busiest rounds of all parts can have open together. */
     FEW_DESCRIPTORS = 64
 };
 
-/* How often the test's own hostility has taken effect, in any process. */
-static atomic_uint *blows;
+/* How many disturbances have taken effect, in any process. It shows that a test did something. */
+static atomic_uint *disturbances;
 
-/* Once spinning as lull sees fit and with a trace, and once sleeping at once and without. */
-static void endure(struct torture options)
+/* Runs twice: with the default policy and a trace, and with LULL_WAIT=sleep and no trace. */
+static void run_workload(struct torture options)
 {
-    atomic_store(blows, 0);
+    atomic_store(disturbances, 0);
     options.length_ns = 400 * TEST_MS;
     options.seed = test_seed(0) % 1000000 * 4;
     assert_true(torture_run(&options));
     options.seed += 3;
     assert_true(torture_run(&options));
-    assert_true(atomic_load(blows) >= 2);
+    assert_true(atomic_load(disturbances) >= 2);
 }
 
 static lull_event handlers_event;
 
-/* It uses what may be used in a handler, whatever lull was doing on this thread. */
+/* Calls the async-signal-safe functions, whatever lull was doing on this thread. */
 static void on_signal(int signal)
 {
     (void)signal;
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
     lull_event_notify(&handlers_event);
     CHECK(lull_event_wait(&handlers_event, test_always, NULL, 0) == 0);
 }
@@ -69,9 +69,9 @@ static void signal_all(const pid_t ranks[TORTURE_RANKS], uint64_t *random)
 static void a_storm_of_signals(void **state)
 {
     (void)state;
-    /* For those that come before a rank has its own handler. */
+    /* This handler catches signals that arrive before a rank has installed its own. */
     test_on_signal(NULL);
-    endure((struct torture){.prepare = prepare_for_signals, .disturb = signal_all});
+    run_workload((struct torture){.prepare = prepare_for_signals, .disturb = signal_all});
 }
 
 static void stop_and_continue(const pid_t ranks[TORTURE_RANKS], uint64_t *random)
@@ -80,14 +80,14 @@ static void stop_and_continue(const pid_t ranks[TORTURE_RANKS], uint64_t *random
     CHECK(kill(rank, SIGSTOP) == 0);
     test_sleep(test_below(random, test_below(random, 16) == 0 ? 150 * TEST_MS : 2 * TEST_MS));
     CHECK(kill(rank, SIGCONT) == 0);
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
     test_sleep(test_below(random, 4 * TEST_MS));
 }
 
 static void being_stopped_and_continued(void **state)
 {
     (void)state;
-    endure((struct torture){.disturb = stop_and_continue});
+    run_workload((struct torture){.disturb = stop_and_continue});
 }
 
 static void move_thread(pid_t thread, void *mask)
@@ -105,14 +105,14 @@ static void move_a_rank(const pid_t ranks[TORTURE_RANKS], uint64_t *random)
         CPU_CLR(cpu, &mask);
     }
     torture_each_thread(ranks[test_below(random, TORTURE_RANKS)], move_thread, &mask);
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
     test_sleep(test_below(random, 5 * TEST_MS));
 }
 
 static void a_changing_affinity_mask(void **state)
 {
     (void)state;
-    endure((struct torture){.disturb = move_a_rank});
+    run_workload((struct torture){.disturb = move_a_rank});
 }
 
 static bool enter_own_mounts(void)
@@ -120,10 +120,10 @@ static bool enter_own_mounts(void)
     return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
 }
 
-static void see_if_it_may_mount(void *unused)
+static void probe_mount_permission(void *unused)
 {
     (void)unused;
-    atomic_store(blows, enter_own_mounts());
+    atomic_store(disturbances, enter_own_mounts());
 }
 
 static void fill_a_small_dev_shm(void)
@@ -134,32 +134,32 @@ static void fill_a_small_dev_shm(void)
     while (write(fd, block, sizeof block) > 0) {
     }
     CHECK(errno == ENOSPC && close(fd) == 0);
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
 }
 
 static void a_small_dev_shm_that_is_full(void **state)
 {
     (void)state;
-    test_in_child(see_if_it_may_mount, NULL);
-    if (!test_is_set(blows)) {
+    test_in_child(probe_mount_permission, NULL);
+    if (!test_is_set(disturbances)) {
         skip();
     }
-    endure((struct torture){.prepare = fill_a_small_dev_shm});
+    run_workload((struct torture){.prepare = fill_a_small_dev_shm});
 }
 
 static void lower_limits(void)
 {
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){FEW_DESCRIPTORS, FEW_DESCRIPTORS}) == 0);
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
 }
 
 static void a_low_descriptor_limit(void **state)
 {
     (void)state;
-    endure((struct torture){.prepare = lower_limits});
+    run_workload((struct torture){.prepare = lower_limits});
 }
 
-static void give_up_privileges(void)
+static void drop_privileges(void)
 {
     if (geteuid() == 0) {
         CHECK(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
@@ -167,25 +167,25 @@ static void give_up_privileges(void)
         CHECK(prctl(PR_SET_DUMPABLE, 1) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
     }
     CHECK(setrlimit(RLIMIT_NICE, &(struct rlimit){0, 0}) == 0);
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
 }
 
 static void an_unprivileged_user(void **state)
 {
     (void)state;
-    endure((struct torture){.prepare = give_up_privileges});
+    run_workload((struct torture){.prepare = drop_privileges});
 }
 
 #define REFUSE(number, error)                                                                      \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),                                             \
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
 
-/* For all of the process's threads at once. */
+/* Makes some system calls fail with `error`, in all of the process's threads at once. */
 static void forbid(unsigned error)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        /* A ring that exists goes on working. */
+        /* An io_uring that already exists keeps working. */
         REFUSE(SYS_io_uring_setup, error),
         REFUSE(SYS_membarrier, error),
         REFUSE(SYS_pidfd_getfd, error),
@@ -198,7 +198,7 @@ static void forbid(unsigned error)
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) == 0);
     CHECK(syscall(SYS_membarrier, 0, 0, 0) < 0 && errno == (int)error);
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
 }
 
 /* Container runtimes differ in the error that they give. */
@@ -210,7 +210,7 @@ static void forbid_from_the_start(void)
 static void a_seccomp_filter(void **state)
 {
     (void)state;
-    endure((struct torture){.prepare = forbid_from_the_start});
+    run_workload((struct torture){.prepare = forbid_from_the_start});
 }
 
 static void forbid_later(void)
@@ -226,10 +226,10 @@ static void forbid_later(void)
 static void a_seccomp_filter_that_comes_in_mid_run(void **state)
 {
     (void)state;
-    endure((struct torture){.beside = forbid_later});
+    run_workload((struct torture){.background = forbid_later});
 }
 
-static void start_afresh(void *unused)
+static void use_lull_in_child(void *unused)
 {
     (void)unused;
     test_setenv("LULL_JOB", NULL);
@@ -237,23 +237,23 @@ static void start_afresh(void *unused)
     test_setenv("LULL_SIZE", NULL);
     test_setenv("LULL_TRACE", NULL);
     use_everything();
-    atomic_fetch_add(blows, 1);
+    atomic_fetch_add(disturbances, 1);
 }
 
 static void fork_a_child(void)
 {
-    test_in_child(start_afresh, NULL);
+    test_in_child(use_lull_in_child, NULL);
 }
 
 static void forking_children_that_use_every_part(void **state)
 {
     (void)state;
-    endure((struct torture){.beside = fork_a_child});
+    run_workload((struct torture){.background = fork_a_child});
 }
 
 int main(int argc, char **argv)
 {
-    blows = test_shared_create(sizeof *blows);
+    disturbances = test_shared_create(sizeof *disturbances);
     cmocka_set_test_filter(argc > 1 ? argv[1] : "*");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_storm_of_signals),

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Ends a trial that hangs, with its number. */
+/* A trial that hangs is killed after this long, so that the test can print its number. */
 enum {
     TRIAL_SECONDS = 60
 };
@@ -21,9 +21,9 @@ atomic_long held_bytes;
 atomic_long held_threads;
 
 static atomic_bool is_armed;
-static bool is_spent;
+static bool is_done_injecting;
 static atomic_uint calls;
-static struct rlimit usual_limit;
+static struct rlimit original_limit;
 
 bool inject_must_fail(const char *name, int error)
 {
@@ -32,8 +32,8 @@ bool inject_must_fail(const char *name, int error)
     }
     unsigned number = atomic_fetch_add(&calls, 1) + 1;
     if (number == trial->number) {
-        trial->victim = name;
-        atomic_store(&trial->struck, true);
+        trial->failed_call = name;
+        atomic_store(&trial->was_injected, true);
     } else if (number < trial->number || trial->fault == FAULT_ONE) {
         return false;
     }
@@ -47,14 +47,14 @@ static void limit_descriptors(void)
     for (unsigned room = 1; room < trial->number || fcntl(limit, F_GETFD) >= 0; limit++) {
         room += fcntl(limit, F_GETFD) < 0;
     }
-    CHECK(getrlimit(RLIMIT_NOFILE, &usual_limit) == 0);
-    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)limit, usual_limit.rlim_max}) == 0);
+    CHECK(getrlimit(RLIMIT_NOFILE, &original_limit) == 0);
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){(rlim_t)limit, original_limit.rlim_max}) == 0);
 }
 
 void attempt_begin(void)
 {
     test_forget_error();
-    if (is_spent || trial->fault == FAULT_NONE) {
+    if (is_done_injecting || trial->fault == FAULT_NONE) {
         return;
     }
     if (trial->fault == FAULT_DESCRIPTORS) {
@@ -67,21 +67,21 @@ void attempt_begin(void)
 bool attempt_was_refused(int result, const char *call)
 {
     atomic_store(&is_armed, false);
-    if (trial->fault == FAULT_DESCRIPTORS && !is_spent) {
-        CHECK(setrlimit(RLIMIT_NOFILE, &usual_limit) == 0);
-        trial->victim = "the limit";
-        atomic_store(&trial->struck, result < 0);
+    if (trial->fault == FAULT_DESCRIPTORS && !is_done_injecting) {
+        CHECK(setrlimit(RLIMIT_NOFILE, &original_limit) == 0);
+        trial->failed_call = "the limit";
+        atomic_store(&trial->was_injected, result < 0);
     }
-    bool is_struck_now = !is_spent && atomic_load(&trial->struck);
-    is_spent |= is_struck_now;
+    bool was_injected_now = !is_done_injecting && atomic_load(&trial->was_injected);
+    is_done_injecting |= was_injected_now;
     if (result >= 0) {
         return false;
     }
-    if (!is_struck_now || getenv("TEST_VERBOSE") != NULL) {
+    if (!was_injected_now || getenv("TEST_VERBOSE") != NULL) {
         (void)fprintf(stderr, "%.*s, after %s: %s: %s\n", (int)strcspn(call, "("), call,
-                      trial->victim, strerror(-result), lull_last_error());
+                      trial->failed_call, strerror(-result), lull_last_error());
     }
-    CHECK(is_struck_now && lull_last_error()[0] != '\0');
+    CHECK(was_injected_now && lull_last_error()[0] != '\0');
     atomic_store(&trial->refused, true);
     return true;
 }
@@ -96,23 +96,26 @@ static void *call_use(void *call)
     return NULL;
 }
 
-/* On a thread that ends, since lull keeps some memory for each thread until then. */
+/*
+ * The trial runs on a thread of its own, because lull keeps some memory for each thread until it
+ * exits.
+ */
 static void run_trial(void *call)
 {
     alarm(TRIAL_SECONDS);
     test_thread_join(test_thread_start(call_use, call));
-    trial->left = (struct holdings){held_blocks, held_bytes, held_threads,
-                                    test_count_entries("/proc/self/fd")};
+    trial->remaining = (struct resources){held_blocks, held_bytes, held_threads,
+                                          test_count_entries("/proc/self/fd")};
 }
 
-static void run_beside(void *call)
+static void run_peer(void *call)
 {
     alarm(TRIAL_SECONDS);
-    is_spent = true;
+    is_done_injecting = true;
     call_use(call);
 }
 
-static bool ends_well(pid_t child)
+static bool exits_cleanly(pid_t child)
 {
     int status = 0;
     CHECK(waitpid(child, &status, 0) == child);
@@ -122,53 +125,53 @@ static bool ends_well(pid_t child)
     return status == 0;
 }
 
-static void try_once(struct trial plan, const struct holdings *usual, void (*use)(void),
-                     void (*beside)(void))
+static void try_once(struct trial plan, const struct resources *baseline, void (*use)(void),
+                     void (*peer)(void))
 {
     *trial = plan;
-    pid_t other = beside != NULL ? test_fork(run_beside, &(struct call){beside}) : 0;
-    bool passed = ends_well(test_fork(run_trial, &(struct call){use}));
+    pid_t other = peer != NULL ? test_fork(run_peer, &(struct call){peer}) : 0;
+    bool passed = exits_cleanly(test_fork(run_trial, &(struct call){use}));
     if (!passed && other != 0) {
         kill(other, SIGKILL);
     }
-    passed = (other == 0 || ends_well(other)) && passed;
-    const struct holdings *left = &trial->left;
-    if (passed && usual != NULL &&
-        (left->blocks > usual->blocks || left->mapped_bytes > usual->mapped_bytes ||
-         left->threads > usual->threads || left->descriptors > usual->descriptors)) {
+    passed = (other == 0 || exits_cleanly(other)) && passed;
+    const struct resources *left = &trial->remaining;
+    if (passed && baseline != NULL &&
+        (left->blocks > baseline->blocks || left->mapped_bytes > baseline->mapped_bytes ||
+         left->threads > baseline->threads || left->descriptors > baseline->descriptors)) {
         print_error("Leaked: %ld blocks, %ld mapped bytes, %ld threads, %ld descriptors\n",
-                    left->blocks - usual->blocks, left->mapped_bytes - usual->mapped_bytes,
-                    left->threads - usual->threads, left->descriptors - usual->descriptors);
+                    left->blocks - baseline->blocks, left->mapped_bytes - baseline->mapped_bytes,
+                    left->threads - baseline->threads, left->descriptors - baseline->descriptors);
         passed = false;
     }
     if (!passed) {
-        static const char *const names[FAULT_KINDS] = {"no fault", "one fault", "a lasting fault",
-                                                       "a descriptor limit"};
-        fail_msg("with %s at %u (%s)", names[plan.fault], plan.number, trial->victim);
+        static const char *const names[FAULT_KINDS] = {"no fault", "one fault",
+                                                       "a persistent fault", "a descriptor limit"};
+        fail_msg("with %s at %u (%s)", names[plan.fault], plan.number, trial->failed_call);
     }
 }
 
-unsigned inject_each(enum fault fault, void (*use)(void), void (*beside)(void))
+unsigned inject_each(enum fault fault, void (*use)(void), void (*peer)(void))
 {
     if (trial == NULL) {
         trial = test_shared_create(sizeof *trial);
     }
-    try_once((struct trial){.fault = FAULT_NONE, .victim = "nothing"}, NULL, use, beside);
-    const struct holdings usual = trial->left;
+    try_once((struct trial){.fault = FAULT_NONE, .failed_call = "nothing"}, NULL, use, peer);
+    const struct resources baseline = trial->remaining;
     unsigned number = 0;
     unsigned refusals = 0;
     do {
-        try_once((struct trial){.fault = fault, .number = ++number, .victim = "nothing"}, &usual,
-                 use, beside);
+        try_once((struct trial){.fault = fault, .number = ++number, .failed_call = "nothing"},
+                 &baseline, use, peer);
         refusals += trial->refused;
-    } while (trial->struck);
+    } while (trial->was_injected);
     print_message("%u faults, %u refusals\n", number - 1, refusals);
     return refusals;
 }
 
-void inject_all(void (*use)(void), void (*beside)(void), unsigned least)
+void inject_all(void (*use)(void), void (*peer)(void), unsigned min_refusals)
 {
-    assert_true(inject_each(FAULT_ONE, use, beside) >= least);
-    assert_true(inject_each(FAULT_LASTING, use, beside) >= least);
-    inject_each(FAULT_DESCRIPTORS, use, beside);
+    assert_true(inject_each(FAULT_ONE, use, peer) >= min_refusals);
+    assert_true(inject_each(FAULT_PERSISTENT, use, peer) >= min_refusals);
+    inject_each(FAULT_DESCRIPTORS, use, peer);
 }

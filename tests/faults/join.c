@@ -1,9 +1,9 @@
 /*
- * Each allocation and system call of a join fails in turn, in one rank of two, and both try again.
- * LULL_TRANSPORT says over what.
+ * Fails each allocation and system call of joining a job in turn, in one of two ranks. Both ranks
+ * then try again. LULL_TRANSPORT selects the transport.
  *
- * Some message of a join is the last, and if that one fails only one rank has joined. It must then
- * find that its job has failed.
+ * A join must end with some message, and if that one fails, only one rank has joined. That rank
+ * must then find that its job has failed.
  */
 #include "faults/inject.h"
 
@@ -16,7 +16,7 @@
 
 static unsigned faulty_rank;
 
-static void take_part(unsigned rank, int (*join)(lull_job **out))
+static void run_rank(unsigned rank, int (*join)(lull_job **out))
 {
     char name[32];
     (void)snprintf(name, sizeof name, "faults-%d", getppid());
@@ -25,41 +25,42 @@ static void take_part(unsigned rank, int (*join)(lull_job **out))
     test_setenv("LULL_SIZE", "2");
     lull_job *job = NULL;
     int result = join(&job);
-    for (uint64_t ns = FIRST_RETRY_NS; result < 0 && !atomic_load(&trial->is_apart); ns *= 2) {
+    for (uint64_t ns = FIRST_RETRY_NS; result < 0 && !atomic_load(&trial->ranks_disagree);
+         ns *= 2) {
         CHECK(trial->fault != FAULT_NONE && lull_last_error()[0] != '\0');
         test_forget_error();
-        result = lull_job_join(&used_job_options, lull_now() + ns, &job);
+        result = lull_job_join(&test_job_options, lull_now() + ns, &job);
     }
     if (result == 0 && use_joined_job(job) < 0) {
         CHECK(trial->fault != FAULT_NONE);
-        atomic_store(&trial->is_apart, true);
+        atomic_store(&trial->ranks_disagree, true);
     }
 }
 
-static int join_plainly(lull_job **out)
+static int join_without_faults(lull_job **out)
 {
-    return lull_job_join(&used_job_options, LULL_FOREVER, out);
+    return lull_job_join(&test_job_options, LULL_FOREVER, out);
 }
 
 static int join_with_a_fault(lull_job **out)
 {
     attempt_begin();
-    int result = join_plainly(out);
+    int result = join_without_faults(out);
     attempt_was_refused(result, "lull_job_join");
     return result;
 }
 
-static void be_faulty(void)
+static void run_faulty_rank(void)
 {
-    take_part(faulty_rank, join_with_a_fault);
+    run_rank(faulty_rank, join_with_a_fault);
 }
 
-static void be_sound(void)
+static void run_healthy_rank(void)
 {
-    take_part(1 - faulty_rank, join_plainly);
+    run_rank(1 - faulty_rank, join_without_faults);
 }
 
-/* That is slow, so the children inherit it. */
+/* Initialising libfabric is slow, so it is done once here and the children inherit it. */
 static void start_libfabric(void)
 {
     void *library = dlopen("libfabric.so.1", RTLD_NOW);
@@ -77,21 +78,21 @@ static void fail_in(unsigned rank)
 {
     faulty_rank = rank;
     if (getenv("LULL_TRANSPORT") == NULL) {
-        inject_all(be_faulty, be_sound, 20);
+        inject_all(run_faulty_rank, run_healthy_rank, 20);
     } else {
         start_libfabric();
-        /* A descriptor limit would test libfabric. */
-        assert_true(inject_each(FAULT_ONE, be_faulty, be_sound) >= 40);
+        /* There is no descriptor limit here, because it would test libfabric and not lull. */
+        assert_true(inject_each(FAULT_ONE, run_faulty_rank, run_healthy_rank) >= 40);
     }
 }
 
-static void in_the_first_rank(void **state)
+static void faults_in_the_first_rank(void **state)
 {
     (void)state;
     fail_in(0);
 }
 
-static void in_the_second_rank(void **state)
+static void faults_in_the_second_rank(void **state)
 {
     (void)state;
     fail_in(1);
@@ -99,7 +100,7 @@ static void in_the_second_rank(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(in_the_first_rank),
-                                       cmocka_unit_test(in_the_second_rank)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(faults_in_the_first_rank),
+                                       cmocka_unit_test(faults_in_the_second_rank)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

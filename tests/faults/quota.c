@@ -1,6 +1,7 @@
 /*
- * A real CPU quota. Usage: PARENT, a cgroup v2 whose child "inner" holds this process. The test
- * rewrites the limits of both, so only tests/rdma/cases/quota runs it, in its guest.
+ * Tests lull under a real CPU quota. The argument is a cgroup v2 whose child "inner" holds this
+ * process. The test rewrites the limits of both, so it runs only in a virtual machine, from
+ * tests/rdma/cases/quota.
  */
 #include "support/support.h"
 #include "torture/torture.h"
@@ -14,7 +15,7 @@
 
 static const char *parent;
 
-/* A percentage of one CPU, or 0 for no limit. */
+/* `percent` is a share of one CPU, or 0 for no limit. */
 static void set_quota(const char *cgroup, unsigned percent)
 {
     char path[PATH_MAX];
@@ -49,50 +50,54 @@ static void usable_cpus_follow_the_smallest_quota(void **state)
     assert_int_equal(lull_usable_cpus(), 2);
 }
 
-/* Two threads, each on its own CPU, take turns to work. Spinning would end each wait. */
+/*
+ * In the ping-pong, two threads on separate CPUs work alternately. Each wait is short enough to end
+ * while spinning.
+ */
 #define WORK_NS (15 * TEST_US)
 
 static struct {
     lull_event event;
-    atomic_uint turns;
+    atomic_uint exchanges;
     atomic_uint stop;
-} rally;
+} ping_pong;
 
-static bool is_turn_of(void *player)
+static bool is_turn_of(void *side)
 {
-    return test_is_set(&rally.stop) || atomic_load(&rally.turns) % 2 == *(unsigned *)player;
+    return test_is_set(&ping_pong.stop) ||
+           atomic_load(&ping_pong.exchanges) % 2 == *(unsigned *)side;
 }
 
-static void play(void *unused, unsigned player)
+static void run_side(void *unused, unsigned side)
 {
     (void)unused;
     cpu_set_t mask;
     CPU_ZERO(&mask);
-    CPU_SET(player, &mask);
+    CPU_SET(side, &mask);
     CHECK(sched_setaffinity(0, sizeof mask, &mask) == 0);
-    while (!test_is_set(&rally.stop)) {
-        CHECK(lull_event_wait(&rally.event, is_turn_of, &player, LULL_FOREVER) == 0);
+    while (!test_is_set(&ping_pong.stop)) {
+        CHECK(lull_event_wait(&ping_pong.event, is_turn_of, &side, LULL_FOREVER) == 0);
         for (uint64_t end = lull_now() + WORK_NS; lull_now() < end;) {
         }
-        atomic_fetch_add(&rally.turns, 1);
-        lull_event_notify(&rally.event);
+        atomic_fetch_add(&ping_pong.exchanges, 1);
+        lull_event_notify(&ping_pong.event);
     }
 }
 
-/* Watches the rally until a stretch of it shows, or does not show, that its waits sleep. */
+/* Watches the ping-pong until, over one interval, its waits mostly sleep or hardly ever do. */
 static void await_waits_that(bool sleep)
 {
     enum {
-        MOST_STRETCHES = 100
+        MAX_INTERVALS = 100
     };
-    for (unsigned stretch = 0; stretch < MOST_STRETCHES; stretch++) {
-        uint64_t turns = atomic_load(&rally.turns);
+    for (unsigned interval = 0; interval < MAX_INTERVALS; interval++) {
+        uint64_t exchanges = atomic_load(&ping_pong.exchanges);
         uint64_t sleeps = lull_counter_read(LULL_COUNTER_SLEEPS);
         test_sleep(500 * TEST_MS);
-        turns = atomic_load(&rally.turns) - turns;
+        exchanges = atomic_load(&ping_pong.exchanges) - exchanges;
         sleeps = lull_counter_read(LULL_COUNTER_SLEEPS) - sleeps;
-        print_message("%" PRIu64 " sleeps in %" PRIu64 " turns\n", sleeps, turns);
-        if (sleep ? sleeps > turns / 2 : sleeps < turns / 10) {
+        print_message("%" PRIu64 " sleeps in %" PRIu64 " exchanges\n", sleeps, exchanges);
+        if (sleep ? sleeps > exchanges / 2 : sleeps < exchanges / 10) {
             return;
         }
     }
@@ -102,17 +107,17 @@ static void await_waits_that(bool sleep)
 static void spinning_is_cut_while_the_quota_is_tight(void **state)
 {
     (void)state;
-    assert_int_equal(lull_event_init(&rally.event, 0), 0);
+    assert_int_equal(lull_event_init(&ping_pong.event, 0), 0);
     /* A quota that is never reached changes nothing. */
     set_quota("inner", 400);
-    struct test_team *team = test_team_start(2, play, NULL);
+    struct test_team *team = test_team_start(2, run_side, NULL);
     await_waits_that(false);
     set_quota(".", 50);
     await_waits_that(true);
     set_quota(".", 0);
     await_waits_that(false);
-    atomic_store(&rally.stop, 1);
-    lull_event_notify(&rally.event);
+    atomic_store(&ping_pong.stop, 1);
+    lull_event_notify(&ping_pong.event);
     test_team_join(team);
 }
 
@@ -120,7 +125,7 @@ static void all_parts_work_while_they_are_throttled(void **state)
 {
     (void)state;
     set_quota("inner", 50);
-    /* The seed of the default policy, with no trace. */
+    /* This seed selects the default policy and no trace. */
     assert_true(torture_run(&(struct torture){.length_ns = 2 * TEST_SECOND, .seed = 2}));
 }
 

@@ -1,41 +1,41 @@
-/* Each allocation and system call of each set-up call in one process fails in turn. */
+/* Fails each allocation and system call of each set-up call in turn, within one process. */
 #include "faults/inject.h"
 
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-static void of_an_event(void **state)
+static void event_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_event, NULL, 0);
 }
 
-static void of_a_barrier(void **state)
+static void barrier_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_barrier, NULL, 1);
 }
 
-static void of_an_engine(void **state)
+static void engine_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_engine, NULL, 40);
 }
 
-static void of_a_world(void **state)
+static void world_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_world, NULL, 6);
 }
 
-static void of_a_pool(void **state)
+static void pool_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_pool, NULL, 25);
 }
 
-static void of_a_job_of_one(void **state)
+static void single_rank_job_setup_faults(void **state)
 {
     (void)state;
     inject_all(use_job, NULL, 12);
@@ -49,7 +49,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-static void of_the_trace(void **state)
+static void trace_setup_faults(void **state)
 {
     (void)state;
     char folder[] = "/tmp/lull-faults-XXXXXX";
@@ -63,10 +63,10 @@ static void of_the_trace(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_an_event),  cmocka_unit_test(of_a_barrier),
-        cmocka_unit_test(of_an_engine), cmocka_unit_test(of_a_world),
-        cmocka_unit_test(of_a_pool),    cmocka_unit_test(of_a_job_of_one),
-        cmocka_unit_test(of_the_trace),
+        cmocka_unit_test(event_setup_faults),  cmocka_unit_test(barrier_setup_faults),
+        cmocka_unit_test(engine_setup_faults), cmocka_unit_test(world_setup_faults),
+        cmocka_unit_test(pool_setup_faults),   cmocka_unit_test(single_rank_job_setup_faults),
+        cmocka_unit_test(trace_setup_faults),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,8 @@
-/* A program with no dynamic linker, which tests/install builds too but only to say hello. */
-#include "faults/uses.h"
+/*
+ * Uses every part in a statically linked program. tests/install builds one too, but does little in
+ * it.
+ */
+#include "faults/lifecycles.h"
 
 #include <sys/auxv.h>
 

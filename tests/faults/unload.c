@@ -1,7 +1,8 @@
 /*
- * Loads a plug-in that uses every part, and unloads it again, while a thread that has used lull
- * lives on. That thread then ends, the process forks, and the world's signal comes. This program
- * does not link lull. Usage: PLUG-IN
+ * Loads a plug-in that uses every part, and unloads it while a thread that has used lull is still
+ * alive. Then that thread exits, the process forks, and the safepoints' signal arrives. None of
+ * these may call into unloaded code. This program does not link lull. Its argument is the plug-in's
+ * path.
  */
 #include "adapters/loopback/must.h"
 

@@ -1,5 +1,5 @@
-# The libraries' own sources, built again with the compiler's calls before every load and store.
-# Those are ThreadSanitizer's calls, so they cannot be had together with a sanitizer.
+# Builds the libraries' sources again, with a call before every load and store. The compiler emits
+# those calls for ThreadSanitizer, so this cannot be combined with a real sanitizer.
 if(LULL_SANITIZE OR NOT TARGET lull::job)
   return()
 endif()
@@ -29,5 +29,5 @@ target_include_directories(lull-instrumented SYSTEM PRIVATE ${LULL_JOB_OFI_INCLU
 target_compile_options(lull-instrumented PRIVATE -fsanitize=thread -fno-builtin -U_FORTIFY_SOURCE
                        $<$<C_COMPILER_ID:GNU>:-Wno-tsan -U__SANITIZE_THREAD__>)
 
-lull_test(count SOURCES ledger.c hooks.c $<TARGET_OBJECTS:lull-instrumented>
+lull_test(count SOURCES access_table.c hooks.c $<TARGET_OBJECTS:lull-instrumented>
           WRAP memcpy memmove memset)

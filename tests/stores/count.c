@@ -1,9 +1,10 @@
 /*
  * Prints how often lull's operations write cache lines that other threads use, with 2 threads and
- * with 64, and asserts what must not grow. The threads take turns, so the counts depend neither on
- * the number of CPUs nor on the scheduler. docs/sharing.md reads the table.
+ * with 64, and checks the counts against limits. The threads run one at a time, round-robin, so the
+ * counts depend neither on the number of CPUs nor on the scheduler. docs/internals/sharing.md
+ * explains the table.
  */
-#include "ledger.h"
+#include "access_table.h"
 
 #include "support/support.h"
 
@@ -15,17 +16,19 @@
 enum {
     FEW = 2,
     MANY = 64,
-    /* In all, and several times what the job's queue holds, so that its lines are used again. */
+    /*
+     * The total over all threads. It wraps the job's queue several times, so its lines are reused.
+     */
     TURNS = 2048,
-    WARM_TURNS = 4 * MANY,
+    WARMUP_TURNS = 4 * MANY,
     QUEUE_BYTES = 4096,
-    /* Of each idle turn: enough to include the passes that look at everything. */
+    /* The passes in each idle turn: enough to include those that poll every source. */
     PASSES = 16,
     SOURCES = 4
 };
 
-struct scene {
-    const char *names[LEDGER_ACCOUNTS];
+struct scenario {
+    const char *names[OPERATION_TYPES];
     void (*prepare)(void);
     void (*turn)(unsigned thread);
 };
@@ -40,7 +43,7 @@ struct row {
 static lull_engine *engine;
 static lull_source *sources[SOURCES];
 static lull_job *job;
-/* Only the thread whose turn it is uses these. The ledger does not see this file's accesses. */
+/* Only the running thread uses these. This file is not instrumented, so they are not counted. */
 static unsigned events;
 static unsigned messages;
 
@@ -116,11 +119,11 @@ static void in_job(void)
     engine = lull_job_engine(job);
 }
 
-static void pass(unsigned thread, unsigned account, int expected)
+static void pass(unsigned thread, unsigned type, int expected)
 {
-    ledger_begin(thread, account);
+    access_table_begin(thread, type);
     int handled = lull_progress(engine);
-    ledger_end();
+    access_table_end();
     CHECK(handled == expected);
 }
 
@@ -142,50 +145,50 @@ static void handle_then_send(unsigned thread)
     if (messages > 0)
         pass(thread, 1, 1);
     messages++;
-    ledger_begin(thread, 0);
+    access_table_begin(thread, 0);
     CHECK(lull_send(job, 0, 0, &(uint64_t){thread}, sizeof(uint64_t), 0, LULL_FOREVER) == 0);
-    ledger_end();
+    access_table_end();
 }
 
-struct player {
-    const struct scene *scene;
+struct worker {
+    const struct scenario *scenario;
     unsigned index;
     unsigned count;
     sem_t turn;
     pthread_t thread;
 };
 
-static struct player players[MANY];
+static struct worker workers[MANY];
 
-static void *play(void *arg)
+static void *run_worker(void *arg)
 {
-    struct player *self = arg;
-    for (unsigned turn = self->index; turn < WARM_TURNS + TURNS; turn += self->count) {
+    struct worker *self = arg;
+    for (unsigned turn = self->index; turn < WARMUP_TURNS + TURNS; turn += self->count) {
         CHECK(sem_wait(&self->turn) == 0);
-        if (turn == WARM_TURNS)
-            ledger_reset();
-        self->scene->turn(self->index);
-        CHECK(sem_post(&players[(self->index + 1) % self->count].turn) == 0);
+        if (turn == WARMUP_TURNS)
+            access_table_reset();
+        self->scenario->turn(self->index);
+        CHECK(sem_post(&workers[(self->index + 1) % self->count].turn) == 0);
     }
-    /* A thread's exit tidies up what others read, and is no part of the count. */
+    /* Wait until the counts have been read, because a thread's exit writes shared lines. */
     CHECK(sem_wait(&self->turn) == 0);
     return NULL;
 }
 
-static void read_rows(struct row rows[LEDGER_ACCOUNTS])
+static void read_rows(struct row rows[OPERATION_TYPES])
 {
-    for (unsigned account = 0; account < LEDGER_ACCOUNTS; account++) {
-        struct ledger_total total = ledger_total(account);
+    for (unsigned type = 0; type < OPERATION_TYPES; type++) {
+        struct access_total total = access_table_total(type);
         double operations = total.operations > 0 ? (double)total.operations : 1;
-        rows[account] =
+        rows[type] =
             (struct row){(double)total.writes / operations, (double)total.atomics / operations,
                          (double)total.lines / operations};
     }
 }
 
-static void clear_up(const struct scene *scene)
+static void clean_up(const struct scenario *scenario)
 {
-    if (scene->prepare == with_lock_taken)
+    if (scenario->prepare == with_lock_taken)
         lull_source_unlock(sources[0]);
     if (job != NULL)
         CHECK(lull_job_leave(job, LULL_FOREVER) == 0);
@@ -194,50 +197,53 @@ static void clear_up(const struct scene *scene)
     job = NULL;
 }
 
-static void count(const struct scene *scene, unsigned threads, struct row rows[LEDGER_ACCOUNTS])
+static void count(const struct scenario *scenario, unsigned threads,
+                  struct row rows[OPERATION_TYPES])
 {
-    scene->prepare();
+    scenario->prepare();
     for (unsigned i = 0; i < threads; i++) {
-        players[i] = (struct player){.scene = scene, .index = i, .count = threads};
-        CHECK(sem_init(&players[i].turn, 0, 0) == 0);
+        workers[i] = (struct worker){.scenario = scenario, .index = i, .count = threads};
+        CHECK(sem_init(&workers[i].turn, 0, 0) == 0);
     }
     for (unsigned i = 0; i < threads; i++)
-        players[i].thread = test_thread_start(play, &players[i]);
-    CHECK(sem_post(&players[0].turn) == 0);
-    /* The last turn lets the first thread go. */
-    test_thread_join(players[0].thread);
+        workers[i].thread = test_thread_start(run_worker, &workers[i]);
+    CHECK(sem_post(&workers[0].turn) == 0);
+    /* The last turn posts the first thread's semaphore, so that thread exits by itself. */
+    test_thread_join(workers[0].thread);
     read_rows(rows);
     for (unsigned i = 1; i < threads; i++) {
-        CHECK(sem_post(&players[i].turn) == 0);
-        test_thread_join(players[i].thread);
+        CHECK(sem_post(&workers[i].turn) == 0);
+        test_thread_join(workers[i].thread);
     }
-    clear_up(scene);
+    clean_up(scenario);
 }
 
 struct counts {
-    struct row few[LEDGER_ACCOUNTS];
-    struct row many[LEDGER_ACCOUNTS];
+    struct row few[OPERATION_TYPES];
+    struct row many[OPERATION_TYPES];
 };
 
-static struct counts print_scene(struct scene scene)
+static struct counts print_scenario(struct scenario scenario)
 {
     struct counts counts;
-    count(&scene, FEW, counts.few);
-    count(&scene, MANY, counts.many);
-    for (unsigned i = 0; i < LEDGER_ACCOUNTS && scene.names[i] != NULL; i++)
-        printf("| %-48s | %5.2f, %5.2f, %5.2f | %5.2f, %5.2f, %5.2f |\n", scene.names[i],
+    count(&scenario, FEW, counts.few);
+    count(&scenario, MANY, counts.many);
+    for (unsigned i = 0; i < OPERATION_TYPES && scenario.names[i] != NULL; i++)
+        printf("| %-48s | %5.2f, %5.2f, %5.2f | %5.2f, %5.2f, %5.2f |\n", scenario.names[i],
                counts.few[i].lines, counts.few[i].writes, counts.few[i].atomics,
                counts.many[i].lines, counts.many[i].writes, counts.many[i].atomics);
     return counts;
 }
 
-/* The limits are in lines an operation. A least above 0 shows that the ledger sees the stores. */
-static void expect(struct scene scene, double least, double most)
+/*
+ * The limits are in lines per operation. A minimum above 0 proves that stores are being recorded.
+ */
+static void expect(struct scenario scenario, double min_lines, double max_lines)
 {
-    struct counts counts = print_scene(scene);
-    for (unsigned i = 0; i < LEDGER_ACCOUNTS && scene.names[i] != NULL; i++) {
-        assert_true(counts.few[i].lines >= least && counts.few[i].lines <= most);
-        assert_true(counts.many[i].lines >= least && counts.many[i].lines <= most);
+    struct counts counts = print_scenario(scenario);
+    for (unsigned i = 0; i < OPERATION_TYPES && scenario.names[i] != NULL; i++) {
+        assert_true(counts.few[i].lines >= min_lines && counts.few[i].lines <= max_lines);
+        assert_true(counts.many[i].lines >= min_lines && counts.many[i].lines <= max_lines);
     }
 }
 
@@ -246,21 +252,22 @@ static void shared_writes_stay_within_their_limits(void **state)
     (void)state;
     printf("| %-48s | %-19s | %-19s |\n| --- | --- | --- |\n", "lines, writes, atomic writes",
            "2 threads", "64 threads");
-    expect((struct scene){{"idle pass, 4 sources with `pending`"}, with_pending, idle_passes}, 0,
+    expect((struct scenario){{"idle pass, 4 sources with `pending`"}, with_pending, idle_passes}, 0,
            0);
-    expect((struct scene){{"the same, beside a sleeping progress thread"},
-                          with_progress_thread,
-                          idle_passes},
+    expect((struct scenario){{"the same, beside a sleeping progress thread"},
+                             with_progress_thread,
+                             idle_passes},
            0, 1);
-    expect((struct scene){{"idle pass, a job"}, in_job, idle_passes}, 0, 0);
-    expect((struct scene){{"idle pass, a source without `pending`"}, without_pending, idle_passes},
-           1, 1);
-    expect((struct scene){{"the same, its lock taken"}, with_lock_taken, idle_passes}, 0, 0);
-    expect((struct scene){{"the same, unserialized"}, unserialized, idle_passes}, 0, 0);
-    expect((struct scene){{"a source's event"}, with_pending, handle_event}, 1, 1);
-    expect((struct scene){{"the same, unserialized"}, unserialized, handle_event}, 0, 0);
-    expect((struct scene){{"`lull_send` of 8 bytes", "handling it"}, in_job, handle_then_send}, 1,
-           4);
+    expect((struct scenario){{"idle pass, a job"}, in_job, idle_passes}, 0, 0);
+    expect(
+        (struct scenario){{"idle pass, a source without `pending`"}, without_pending, idle_passes},
+        1, 1);
+    expect((struct scenario){{"the same, its lock taken"}, with_lock_taken, idle_passes}, 0, 0);
+    expect((struct scenario){{"the same, unserialized"}, unserialized, idle_passes}, 0, 0);
+    expect((struct scenario){{"a source's event"}, with_pending, handle_event}, 1, 1);
+    expect((struct scenario){{"the same, unserialized"}, unserialized, handle_event}, 0, 0);
+    expect((struct scenario){{"`lull_send` of 8 bytes", "handling it"}, in_job, handle_then_send},
+           1, 4);
 }
 
 int main(void)

@@ -1,9 +1,10 @@
 /*
- * The calls that gcc and clang put in code built with -fsanitize=thread, with the ledger behind
- * them in place of ThreadSanitizer. An atomic hook replaces the operation, so it also performs it.
- * A call that is missing here fails the link, so no kind of access goes uncounted.
+ * Implements the calls that gcc and clang put in code built with -fsanitize=thread, and records
+ * each access in the table. The hook of an atomic operation replaces that operation, so it also
+ * performs it. If a call were missing here the link would fail, so no kind of access can go
+ * uncounted.
  */
-#include "ledger.h"
+#include "access_table.h"
 
 #include <stdbool.h>
 
@@ -15,30 +16,30 @@
     type signature;                                                                                \
     type signature
 
-#define PLAIN(name, size, access)                                                                  \
+#define NON_ATOMIC(name, size, access)                                                             \
     HOOK(void, __tsan_##name##size(const void *address))                                           \
     {                                                                                              \
-        ledger_enter(address, size, access);                                                       \
+        access_table_record(address, size, access);                                                \
     }
 
-#define PLAIN_OF_SIZE(size)                                                                        \
-    PLAIN(read, size, LEDGER_LOAD)                                                                 \
-    PLAIN(write, size, LEDGER_STORE)                                                               \
-    PLAIN(unaligned_read, size, LEDGER_LOAD)                                                       \
-    PLAIN(unaligned_write, size, LEDGER_STORE)
+#define NON_ATOMIC_OF_SIZE(size)                                                                   \
+    NON_ATOMIC(read, size, ACCESS_LOAD)                                                            \
+    NON_ATOMIC(write, size, ACCESS_STORE)                                                          \
+    NON_ATOMIC(unaligned_read, size, ACCESS_LOAD)                                                  \
+    NON_ATOMIC(unaligned_write, size, ACCESS_STORE)
 
-PLAIN_OF_SIZE(1)
-PLAIN_OF_SIZE(2)
-PLAIN_OF_SIZE(4)
-PLAIN_OF_SIZE(8)
-PLAIN_OF_SIZE(16)
+NON_ATOMIC_OF_SIZE(1)
+NON_ATOMIC_OF_SIZE(2)
+NON_ATOMIC_OF_SIZE(4)
+NON_ATOMIC_OF_SIZE(8)
+NON_ATOMIC_OF_SIZE(16)
 
 #define UPDATE(bits, name, builtin)                                                                \
     HOOK(uint##bits##_t,                                                                           \
          __tsan_atomic##bits##_##name(uint##bits##_t *word, uint##bits##_t value, int order))      \
     {                                                                                              \
         (void)order;                                                                               \
-        ledger_enter(word, sizeof *word, LEDGER_ATOMIC);                                           \
+        access_table_record(word, sizeof *word, ACCESS_ATOMIC);                                    \
         return builtin(word, value, ORDER);                                                        \
     }
 
@@ -49,7 +50,7 @@ PLAIN_OF_SIZE(16)
     {                                                                                              \
         (void)order;                                                                               \
         (void)other;                                                                               \
-        ledger_enter(word, sizeof *word, LEDGER_ATOMIC);                                           \
+        access_table_record(word, sizeof *word, ACCESS_ATOMIC);                                    \
         return __atomic_compare_exchange_n(word, expected, value, false, ORDER, ORDER);            \
     }
 
@@ -57,13 +58,13 @@ PLAIN_OF_SIZE(16)
     HOOK(uint##bits##_t, __tsan_atomic##bits##_load(const uint##bits##_t *word, int order))        \
     {                                                                                              \
         (void)order;                                                                               \
-        ledger_enter(word, sizeof *word, LEDGER_LOAD);                                             \
+        access_table_record(word, sizeof *word, ACCESS_LOAD);                                      \
         return __atomic_load_n(word, ORDER);                                                       \
     }                                                                                              \
     HOOK(void, __tsan_atomic##bits##_store(uint##bits##_t *word, uint##bits##_t value, int order)) \
     {                                                                                              \
         (void)order;                                                                               \
-        ledger_enter(word, sizeof *word, LEDGER_STORE);                                            \
+        access_table_record(word, sizeof *word, ACCESS_STORE);                                     \
         __atomic_store_n(word, value, ORDER);                                                      \
     }                                                                                              \
     UPDATE(bits, exchange, __atomic_exchange_n)                                                    \
@@ -98,31 +99,31 @@ FENCE(thread)
 FENCE(signal)
 
 /* Calls to libc reach these through the linker's --wrap; newer clang calls the __tsan_ names. */
-#define BULK(name, from_type, enter_load)                                                          \
+#define BULK(name, from_type, record_load)                                                         \
     void *__real_##name(void *to, from_type from, size_t size);                                    \
     HOOK(void *, __wrap_##name(void *to, from_type from, size_t size))                             \
     {                                                                                              \
-        enter_load;                                                                                \
-        ledger_enter(to, size, LEDGER_STORE);                                                      \
+        record_load;                                                                               \
+        access_table_record(to, size, ACCESS_STORE);                                               \
         return __real_##name(to, from, size);                                                      \
     }                                                                                              \
     void *__tsan_##name(void *to, from_type from, size_t size)                                     \
         __attribute__((alias("__wrap_" #name)));
 
-BULK(memcpy, const void *, ledger_enter(from, size, LEDGER_LOAD))
-BULK(memmove, const void *, ledger_enter(from, size, LEDGER_LOAD))
+BULK(memcpy, const void *, access_table_record(from, size, ACCESS_LOAD))
+BULK(memmove, const void *, access_table_record(from, size, ACCESS_LOAD))
 BULK(memset, int, (void)0)
 
 /* NOLINTEND(bugprone-macro-parentheses, readability-non-const-parameter) */
 
 HOOK(void, __tsan_read_range(const void *address, size_t size))
 {
-    ledger_enter(address, size, LEDGER_LOAD);
+    access_table_record(address, size, ACCESS_LOAD);
 }
 
 HOOK(void, __tsan_write_range(const void *address, size_t size))
 {
-    ledger_enter(address, size, LEDGER_STORE);
+    access_table_record(address, size, ACCESS_STORE);
 }
 
 HOOK(void, __tsan_init(void))

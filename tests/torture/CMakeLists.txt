@@ -1,9 +1,9 @@
 # The workload, which tests/faults also runs.
 add_library(test-torture-workload OBJECT barrier.c engine.c events.c growth.c job.c pool.c rank.c
-                                         tail.c torture.c watchdog.c world.c)
+                                         safepoint.c torture.c trace_check.c watchdog.c)
 target_link_libraries(test-torture-workload PUBLIC test-engine-fixture)
 
-# The libraries again, with delays.
+# A second copy of the libraries, with injected delays.
 set(libraries lull-objects lull-adapter-objects lull-node-objects)
 if(TARGET lull::ofi OR LULL_JOB_OFI_FOUND)
   list(APPEND libraries lull-ofi-source-objects)
@@ -29,7 +29,8 @@ foreach(objects ${libraries})
   foreach(original ${originals})
     cmake_path(ABSOLUTE_PATH original BASE_DIRECTORY ${folder} NORMALIZE)
     get_property(definitions SOURCE ${original} DIRECTORY ${folder} PROPERTY COMPILE_DEFINITIONS)
-    # A source's properties hold for all targets of a folder, and two libraries share some sources.
+    # Each source is compiled through a generated file, because a source's properties apply to all
+    # targets of a folder.
     cmake_path(RELATIVE_PATH original BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src OUTPUT_VARIABLE name)
     set(copy ${CMAKE_CURRENT_BINARY_DIR}/${objects}/${name})
     file(CONFIGURE OUTPUT ${copy}
@@ -48,7 +49,7 @@ foreach(objects ${libraries})
   list(PREPEND delayed ${objects}-delayed)
 endforeach()
 
-add_executable(test-torture all.c ${sources})
+add_executable(test-torture main.c ${sources})
 set_target_properties(test-torture PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_compile_definitions(test-torture PRIVATE ${switches})
 target_link_libraries(test-torture PRIVATE test-torture-workload ${delayed} ${links}

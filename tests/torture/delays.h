@@ -1,9 +1,10 @@
 /*
- * This comes before each source of the libraries, in the copy that torture links. It
- * puts a chance of a delay before every atomic access, and before the calls that sleep, wake, lock
- * or free. The accesses keep their orderings, and the sanitizers see them as ever.
+ * This is included before each source file in the copy of the libraries that the torture links. It
+ * adds a possible delay before every atomic access, and before the calls that sleep, wake, lock or
+ * free. The accesses keep their memory orders, and the sanitizers still see them.
  *
- * <stdatomic.h> expands to the builtins below, and a macro is not expanded again inside itself.
+ * It works because <stdatomic.h> expands to the builtins below, and a macro is not expanded again
+ * inside itself.
  */
 #ifndef LULL_TESTS_TORTURE_DELAYS_H
 #define LULL_TESTS_TORTURE_DELAYS_H
@@ -15,7 +16,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Async-signal-safe, and keeps errno. */
+/* It is async-signal-safe, and preserves errno. */
 void torture_delay(const char *file, unsigned line);
 
 #define DELAYED(call) (torture_delay(__FILE__, __LINE__), call)

@@ -1,11 +1,14 @@
-/* Events: every token is taken once, and every waiter hears each announcement. */
+/*
+ * Tortures events. Every token must be taken exactly once, and every waiter must see each
+ * announcement.
+ */
 #include "torture/part.h"
 
 #include <errno.h>
 
 enum {
     STEPS = 40,
-    MOST_WAITERS = 4
+    MAX_WAITERS = 4
 };
 
 struct round {
@@ -14,13 +17,14 @@ struct round {
     bool takes_tokens;
     atomic_uint offered; /* tokens, or announcements */
     atomic_uint taken;
-    atomic_uint heard;
-    unsigned goods[STEPS * MOST_WAITERS]; /* plain, so that ThreadSanitizer checks the order */
+    atomic_uint consumed;
+    /* Not atomic, so that TSan checks the event's ordering. */
+    unsigned payloads[STEPS * MAX_WAITERS];
     unsigned total;
 };
 
-static lull_event lasting;
-static bool has_lasting;
+static lull_event persistent;
+static bool has_persistent;
 
 struct claim {
     struct round *round;
@@ -46,7 +50,7 @@ static bool is_announced(void *arg)
     return claim->next < atomic_load_explicit(&claim->round->offered, memory_order_acquire);
 }
 
-static void wait_again_and_again(void *arg, unsigned index)
+static void run_waiter(void *arg, unsigned index)
 {
     struct round *round = arg;
     uint64_t random = round->seed + index;
@@ -62,11 +66,11 @@ static void wait_again_and_again(void *arg, unsigned index)
         if (claim.next >= round->total) {
             return;
         }
-        CHECK(round->goods[claim.next] == claim.next + 1);
+        CHECK(round->payloads[claim.next] == claim.next + 1);
         if (round->takes_tokens) {
-            round->goods[claim.next] = 0;
+            round->payloads[claim.next] = 0;
         }
-        atomic_fetch_add_explicit(&round->heard, 1, memory_order_release);
+        atomic_fetch_add_explicit(&round->consumed, 1, memory_order_release);
         test_random_pause(&random);
     }
 }
@@ -74,28 +78,28 @@ static void wait_again_and_again(void *arg, unsigned index)
 static void offer(struct round *round, unsigned number)
 {
     if (number < round->total) {
-        round->goods[number] = number + 1;
+        round->payloads[number] = number + 1;
     }
-    /* A plain store, so that the fence has to be lull's. */
+    /* This is only a release store, so that the full fence must come from lull. */
     atomic_store_explicit(&round->offered, number + 1, memory_order_release);
     (round->takes_tokens ? lull_event_notify_one : lull_event_notify)(round->event);
 }
 
 void events_open(void)
 {
-    CHECK(lull_event_init(&lasting, 0) == 0);
-    has_lasting = true;
+    CHECK(lull_event_init(&persistent, 0) == 0);
+    has_persistent = true;
 }
 
 void events_round(uint64_t *random)
 {
-    unsigned waiters = between(random, 1, MOST_WAITERS);
+    unsigned waiters = between(random, 1, MAX_WAITERS);
     struct round round = {.seed = test_random(random), .takes_tokens = one_in(random, 2)};
     round.total = round.takes_tokens ? STEPS * waiters : STEPS;
     lull_event fresh;
     CHECK(lull_event_init(&fresh, one_in(random, 4) ? LULL_SHARED : 0) == 0);
-    round.event = has_lasting && one_in(random, 2) ? &lasting : &fresh;
-    struct test_team *team = test_team_start(waiters, wait_again_and_again, &round);
+    round.event = has_persistent && one_in(random, 2) ? &persistent : &fresh;
+    struct test_team *team = test_team_start(waiters, run_waiter, &round);
     unsigned offered = 0;
     while (offered < round.total) {
         test_random_pause(random);
@@ -103,12 +107,12 @@ void events_round(uint64_t *random)
              burst--) {
             offer(&round, offered++);
         }
-        await_count(&round.heard, round.takes_tokens ? offered : offered * waiters, NULL);
+        await_count(&round.consumed, round.takes_tokens ? offered : offered * waiters, NULL);
     }
-    /* Each waiter leaves with one of these, so each needs a wake-up of its own. */
+    /* Each waiter exits on one of these last offers, so each needs a wake-up of its own. */
     for (unsigned waiter = 0; waiter < waiters; waiter++) {
         offer(&round, offered++);
     }
     test_team_join(team);
-    CHECK(round.heard == STEPS * waiters);
+    CHECK(round.consumed == STEPS * waiters);
 }

@@ -21,8 +21,8 @@ static uint64_t count_mappings(void)
     FILE *file = fopen("/proc/self/maps", "re");
     CHECK(file != NULL);
     uint64_t count = 0;
-    for (int letter = 0; (letter = getc(file)) != EOF;) {
-        count += letter == '\n';
+    for (int character = 0; (character = getc(file)) != EOF;) {
+        count += character == '\n';
     }
     CHECK(fclose(file) == 0);
     return count;
@@ -44,14 +44,14 @@ static uint64_t resident_kib(void)
     return strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) / 1024;
 }
 
-static struct holding {
+static struct resource {
     const char *name;
     uint64_t (*measure)(void);
-    /* For what is kept for reuse, which grows up to its busiest moment: stacks, arenas, buffers. */
+    /* Allows for stacks, arenas and buffers, which are kept for reuse and so grow to their peak. */
     uint64_t allowance;
-    uint64_t most_early;
-    uint64_t least_late; /* 0 until it is measured */
-} holdings[] = {
+    uint64_t early_max;
+    uint64_t late_min; /* 0 until it is measured */
+} resources[] = {
     {.name = "threads", .measure = count_threads},
     {.name = "descriptors", .measure = count_descriptors},
     {.name = "mappings", .measure = count_mappings, .allowance = 32},
@@ -61,39 +61,39 @@ static struct holding {
 
 /* A sanitizer holds on to memory that was freed. */
 #if defined(__SANITIZE_ADDRESS__) || TEST_UNDER_TSAN
-#define JUDGED_HOLDINGS 2
+#define CHECKED_RESOURCES 2
 #else
-#define JUDGED_HOLDINGS TEST_COUNT(holdings)
+#define CHECKED_RESOURCES TEST_COUNT(resources)
 #endif
 
-void growth_note(const struct torture *options, unsigned stage)
+void growth_measure(const struct torture *options, unsigned stage)
 {
     uint64_t stages = options->length_ns / options->stage_ns;
-    if (stages < LEAST_JUDGED_STAGES) {
+    if (stages < MIN_GROWTH_STAGES) {
         return;
     }
-    for (struct holding *held = holdings; held < holdings + JUDGED_HOLDINGS; held++) {
+    for (struct resource *held = resources; held < resources + CHECKED_RESOURCES; held++) {
         uint64_t amount = held->measure();
-        if (stage < stages / 3 && amount > held->most_early) {
-            held->most_early = amount;
+        if (stage < stages / 3 && amount > held->early_max) {
+            held->early_max = amount;
         }
-        if (stage >= stages - stages / 3 && (held->least_late == 0 || amount < held->least_late)) {
-            held->least_late = amount;
+        if (stage >= stages - stages / 3 && (held->late_min == 0 || amount < held->late_min)) {
+            held->late_min = amount;
         }
     }
 }
 
 void growth_check(int rank)
 {
-    if (holdings[0].most_early == 0 || holdings[0].least_late == 0) {
+    if (resources[0].early_max == 0 || resources[0].late_min == 0) {
         return;
     }
     bool has_grown = false;
-    for (const struct holding *held = holdings; held < holdings + JUDGED_HOLDINGS; held++) {
-        bool is_over = held->least_late > held->most_early + held->allowance;
+    for (const struct resource *held = resources; held < resources + CHECKED_RESOURCES; held++) {
+        bool is_over = held->late_min > held->early_max + held->allowance;
         if (rank == 0 || is_over) {
             printf("  rank %d held %" PRIu64 " %s early, and %" PRIu64 " late%s\n", rank,
-                   held->most_early, held->name, held->least_late, is_over ? ": GROWTH" : "");
+                   held->early_max, held->name, held->late_min, is_over ? ": GROWTH" : "");
         }
         has_grown |= is_over;
     }

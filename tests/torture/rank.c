@@ -1,4 +1,7 @@
-/* The tortured process: a thread for each part. */
+/*
+ * A tortured process. Rank 0 has one thread for each part, and the other ranks run only the job
+ * part.
+ */
 #include "torture/growth.h"
 #include "torture/part.h"
 
@@ -8,30 +11,30 @@ enum {
     JOB_PART = PARTS - 1
 };
 
-struct board *board;
+struct shared_state *shared_state;
 
 const struct part parts[PARTS] = {
     {"events", events_round, events_open, NULL},
     {"barrier", barrier_round, barrier_open, barrier_close},
     {"engine", engine_round, engine_open, engine_close},
     {"adapters", adapters_round, NULL, NULL},
-    {"safepoint", world_round, NULL, NULL},
+    {"safepoint", safepoint_round, NULL, NULL},
     {"pool", pool_round, pool_open, pool_close},
     [JOB_PART] = {"job", job_round, job_open, job_close},
 };
 
-static pthread_barrier_t interval;
+static pthread_barrier_t stage_barrier;
 static bool is_last_stage;
 
-void await_count(const atomic_uint *value, unsigned least, void (*meanwhile)(void))
+void await_count(const atomic_uint *value, unsigned min, void (*meanwhile)(void))
 {
-    /* Spinning first lets the next step meet threads that are still on their way to sleep. */
+    /* Spinning first lets the next step race with threads that are still going to sleep. */
     enum {
         SPINS = 500
     };
     uint64_t pause = 10 * TEST_US;
-    for (unsigned looks = 0; atomic_load_explicit(value, memory_order_acquire) < least; looks++) {
-        if (looks > SPINS) {
+    for (unsigned checks = 0; atomic_load_explicit(value, memory_order_acquire) < min; checks++) {
+        if (checks > SPINS) {
             if (meanwhile != NULL) {
                 meanwhile();
             }
@@ -46,14 +49,14 @@ uint64_t some_deadline(uint64_t *random)
     return one_in(random, 8) ? lull_now() + test_below(random, 300 * TEST_US) : LULL_FOREVER;
 }
 
-static void run_beside(const struct torture *options)
+static void run_background(const struct torture *options)
 {
     do {
-        options->beside();
-    } while (!atomic_load(&board->is_over));
+        options->background();
+    } while (!atomic_load(&shared_state->is_over));
 }
 
-/* Sleeping at once meets the most races. Six numbers in a row make every combination. */
+/* LULL_WAIT=sleep provokes the most races. Any six consecutive numbers cover every combination. */
 static void choose_policies(uint64_t number)
 {
     static const char *const poll_modes[] = {"serialized", "exclusive", "unserialized"};
@@ -63,23 +66,23 @@ static void choose_policies(uint64_t number)
 
 static bool is_stage_over(void)
 {
-    return atomic_load(&board->is_over) ||
-           atomic_load(&board->due_stage) != atomic_load(&board->stage);
+    return atomic_load(&shared_state->is_over) ||
+           atomic_load(&shared_state->due_stage) != atomic_load(&shared_state->stage);
 }
 
 /* Each part's thread calls it. Returns whether another stage follows. */
 static bool end_stage(const struct torture *options)
 {
-    if (pthread_barrier_wait(&interval) != 0) {
-        unsigned stage = atomic_load(&board->stage);
-        is_last_stage = atomic_load(&board->is_over);
-        growth_note(options, stage);
+    if (pthread_barrier_wait(&stage_barrier) != 0) {
+        unsigned stage = atomic_load(&shared_state->stage);
+        is_last_stage = atomic_load(&shared_state->is_over);
+        growth_measure(options, stage);
         if (!is_last_stage) {
             choose_policies(options->seed + stage + 1);
-            atomic_store(&board->stage, stage + 1);
+            atomic_store(&shared_state->stage, stage + 1);
         }
     }
-    pthread_barrier_wait(&interval);
+    pthread_barrier_wait(&stage_barrier);
     return !is_last_stage;
 }
 
@@ -91,10 +94,10 @@ static bool is_chosen(const struct torture *options, const struct part *part)
 static void run_stage(unsigned index, uint64_t *random)
 {
     do {
-        atomic_fetch_add(&board->marks[index], 1);
+        atomic_fetch_add(&shared_state->marks[index], 1);
         parts[index].round(random);
-        atomic_fetch_add(&board->marks[index], 1);
-        while (atomic_load(&board->is_resting) && !is_stage_over()) {
+        atomic_fetch_add(&shared_state->marks[index], 1);
+        while (atomic_load(&shared_state->is_resting) && !is_stage_over()) {
             test_sleep(20 * TEST_MS);
         }
     } while (!is_stage_over());
@@ -118,42 +121,42 @@ static void run_part(void *arg, unsigned index)
         run_stage(index, &random);
     } while (has_stages && end_stage(options));
     if (index == JOB_PART) {
-        atomic_store(&board->jobs, NO_MORE_JOBS);
+        atomic_store(&shared_state->jobs, NO_MORE_JOBS);
     }
     if (has_stages && part->close != NULL) {
         part->close();
     }
 }
 
-static void lead(const struct torture *options)
+static void run_rank_0(const struct torture *options)
 {
-    CHECK(pthread_barrier_init(&interval, NULL, options->only == NULL ? PARTS : 1) == 0);
+    CHECK(pthread_barrier_init(&stage_barrier, NULL, options->only == NULL ? PARTS : 1) == 0);
     adapters_open();
-    world_open();
+    safepoint_open();
     struct test_team *team = test_team_start(PARTS, run_part, (void *)options);
-    if (options->beside != NULL) {
-        run_beside(options);
+    if (options->background != NULL) {
+        run_background(options);
     }
     test_team_join(team);
-    world_close();
+    safepoint_close();
     adapters_close();
 }
 
-static void follow(const struct torture *options)
+static void run_other_rank(const struct torture *options)
 {
     if (options->stage_ns != 0) {
         job_open();
     }
     for (unsigned number = 0, stage = 0;; number++) {
-        await_count(&board->jobs, number + 1, NULL);
-        if (atomic_load(&board->jobs) == NO_MORE_JOBS) {
+        await_count(&shared_state->jobs, number + 1, NULL);
+        if (atomic_load(&shared_state->jobs) == NO_MORE_JOBS) {
             break;
         }
-        if (stage != atomic_load(&board->stage)) {
-            growth_note(options, stage++);
+        if (stage != atomic_load(&shared_state->stage)) {
+            growth_measure(options, stage++);
             choose_policies(options->seed + stage);
         }
-        job_follow(number);
+        job_run_round(number);
     }
     if (options->stage_ns != 0) {
         job_close();
@@ -167,9 +170,9 @@ void rank_run(const struct torture *options, int rank)
         options->prepare();
     }
     if (rank == 0) {
-        lead(options);
+        run_rank_0(options);
     } else if (is_chosen(options, &parts[JOB_PART])) {
-        follow(options);
+        run_other_rank(options);
     }
     growth_check(rank);
 }

@@ -1,33 +1,34 @@
 /*
- * Tells a hang from a slow machine, by never going by the time that has passed. Once a round is
- * late the other parts rest. It is a lost wake-up if the ranks' threads then all sleep, look after
- * look, and a livelock if the ranks burn CPU time without end.
+ * Detects hangs. Elapsed time alone never counts as one, so a slow machine raises no alarm. Once a
+ * round is late, the other parts pause. If all threads of the ranks are then asleep at many checks,
+ * a wake-up was lost. If the ranks keep using CPU time without finishing the round, it is a
+ * livelock.
  */
 #ifndef LULL_TESTS_TORTURE_WATCHDOG_H
 #define LULL_TESTS_TORTURE_WATCHDOG_H
 
 #include "torture/part.h"
 
-#define LOOK_NS (100 * TEST_MS)
+#define CHECK_NS (100 * TEST_MS)
 
 struct watchdog {
-    const pid_t *ranks; /* 0 for one that has ended */
-    unsigned patience_s;
+    const pid_t *ranks; /* 0 for a rank that has ended */
+    unsigned hang_timeout_s;
     unsigned marks[PARTS];
-    unsigned looks[PARTS]; /* since the part's last mark */
-    /* Since a late part last moved. */
-    unsigned sleepy_looks;
+    unsigned checks[PARTS]; /* since the part last started or ended a round */
+    /* These are reset whenever any part starts or ends a round. */
+    unsigned asleep_checks;
     uint64_t cpu_ns;
     uint64_t last_cpu_ns;
 };
 
-enum verdict {
-    VERDICT_FINE,
-    VERDICT_LATE,
-    VERDICT_HUNG /* and the parts and threads have been printed */
+enum watchdog_state {
+    WATCHDOG_OK,
+    WATCHDOG_LATE,
+    WATCHDOG_HUNG /* the state of the parts and threads has been printed */
 };
 
-/* Call it once in LOOK_NS at most. */
-enum verdict watchdog_look(struct watchdog *dog);
+/* Call it at most once every CHECK_NS. */
+enum watchdog_state watchdog_check(struct watchdog *watchdog);
 
 #endif

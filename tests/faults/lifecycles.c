@@ -1,4 +1,4 @@
-#include "faults/uses.h"
+#include "faults/lifecycles.h"
 
 #include "adapters/loopback/must.h"
 
@@ -20,31 +20,31 @@ enum {
     TASKS = 20
 };
 
-struct tally {
+struct counter {
     atomic_uint count;
     unsigned wanted;
 };
 
-static void count(void *tally)
+static void count(void *counter)
 {
-    atomic_fetch_add(&((struct tally *)tally)->count, 1);
+    atomic_fetch_add(&((struct counter *)counter)->count, 1);
 }
 
 static bool is_complete(void *arg)
 {
-    struct tally *tally = arg;
-    return atomic_load(&tally->count) >= tally->wanted;
+    struct counter *counter = arg;
+    return atomic_load(&counter->count) >= counter->wanted;
 }
 
 void use_event(void)
 {
     lull_event event;
-    struct tally tally = {.wanted = 1};
+    struct counter counter = {.wanted = 1};
     ATTEMPT(lull_event_init(&event, 0));
-    MUST_EQUAL(lull_event_wait(&event, is_complete, &tally, SOON), -ETIMEDOUT);
-    count(&tally);
+    MUST_EQUAL(lull_event_wait(&event, is_complete, &counter, SOON), -ETIMEDOUT);
+    count(&counter);
     lull_event_notify(&event);
-    MUST_EQUAL(lull_event_wait(&event, is_complete, &tally, LULL_FOREVER), 0);
+    MUST_EQUAL(lull_event_wait(&event, is_complete, &counter, LULL_FOREVER), 0);
     unsigned cpus = 0;
     ATTEMPT((int)(cpus = lull_usable_cpus()));
     MUST(cpus >= 1);
@@ -60,26 +60,26 @@ void use_barrier(void)
     lull_barrier_destroy(barrier);
 }
 
-/* What a source, a descriptor or a timer is given. */
+/* The argument of a source, a descriptor or a timer. */
 struct client {
-    int bell;
-    struct tally *events;
-    struct tally *releases;
+    int event_fd;
+    struct counter *events;
+    struct counter *releases;
 };
 
-static int poll_bell(lull_source *source, void *arg)
+static int poll_eventfd(lull_source *source, void *arg)
 {
     (void)source;
     struct client *client = arg;
-    eventfd_t rings = 0;
-    if (eventfd_read(client->bell, &rings) != 0) {
+    eventfd_t value = 0;
+    if (eventfd_read(client->event_fd, &value) != 0) {
         return 0;
     }
     count(client->events);
     return 1;
 }
 
-static int arm_bell(void *client)
+static int arm_eventfd(void *client)
 {
     (void)client;
     return 0;
@@ -89,7 +89,7 @@ static void on_ready(lull_descriptor *descriptor, unsigned events, void *client)
 {
     (void)descriptor;
     (void)events;
-    MUST_EQUAL(poll_bell(NULL, client), 1);
+    MUST_EQUAL(poll_eventfd(NULL, client), 1);
 }
 
 static void on_fire(lull_timer *timer, void *client)
@@ -103,20 +103,20 @@ static void release(void *client)
     count(((struct client *)client)->releases);
 }
 
-/* All but the last become sources, and that one a descriptor and the timers. */
+/* Adds all clients but the last as sources. The last serves one descriptor and all the timers. */
 static void add_clients(lull_engine *engine, struct client *clients)
 {
     for (int index = 0; index < SOURCES; index++) {
         lull_source_options source = {.size = sizeof source,
-                                      .name = "bell",
+                                      .name = "event_fd",
                                       .arg = &clients[index],
-                                      .poll = poll_bell,
-                                      .arm = arm_bell,
+                                      .poll = poll_eventfd,
+                                      .arm = arm_eventfd,
                                       .release = release,
-                                      .fd = clients[index].bell,
+                                      .fd = clients[index].event_fd,
                                       .flags = LULL_SOURCE_ARM_LAST};
         ATTEMPT(lull_source_add(engine, &source, NULL));
-        /* A thread keeps something for each source, too. */
+        /* A pass allocates too, because each thread keeps some state for each source. */
         ATTEMPT(lull_progress(engine));
     }
     struct client *last = &clients[SOURCES];
@@ -125,7 +125,7 @@ static void add_clients(lull_engine *engine, struct client *clients)
                                           .arg = last,
                                           .ready = on_ready,
                                           .release = release,
-                                          .fd = last->bell};
+                                          .fd = last->event_fd};
     ATTEMPT(lull_descriptor_add(engine, &descriptor, &added));
     ATTEMPT(lull_descriptor_set_events(added, 0));
     ATTEMPT(lull_descriptor_set_events(added, POLLIN));
@@ -137,15 +137,15 @@ static void add_clients(lull_engine *engine, struct client *clients)
     }
 }
 
-static void ring_all(struct client *clients)
+static void signal_all_clients(struct client *clients)
 {
     for (int index = 0; index <= SOURCES; index++) {
-        MUST_EQUAL(eventfd_write(clients[index].bell, 1), 0);
+        MUST_EQUAL(eventfd_write(clients[index].event_fd, 1), 0);
     }
     clients->events->wanted += SOURCES + 1;
 }
 
-/* What fails in the thread's first pass comes back from the stop. */
+/* An error in the thread's first pass is returned by lull_progress_thread_stop(). */
 static int start_and_stop_the_thread(lull_engine *engine)
 {
     int cpu = sched_getcpu();
@@ -156,8 +156,8 @@ static int start_and_stop_the_thread(lull_engine *engine)
 
 void use_engine(void)
 {
-    struct tally events = {.wanted = TIMERS + 1};
-    struct tally releases = {.wanted = SOURCES + 1 + TIMERS};
+    struct counter events = {.wanted = TIMERS + 1};
+    struct counter releases = {.wanted = SOURCES + 1 + TIMERS};
     struct client clients[SOURCES + 1];
     for (int index = 0; index <= SOURCES; index++) {
         clients[index] =
@@ -167,7 +167,7 @@ void use_engine(void)
     ATTEMPT(lull_engine_create(NULL, &engine));
     add_clients(engine, clients);
     ATTEMPT(lull_engine_post(engine, count, &events));
-    ring_all(clients);
+    signal_all_clients(clients);
     MUST_EQUAL(lull_progress_until(engine, is_complete, &events, LULL_FOREVER), 0);
     int timeout_ms = 0;
     ATTEMPT(lull_engine_prepare(engine, &timeout_ms));
@@ -175,24 +175,24 @@ void use_engine(void)
 
     ATTEMPT(start_and_stop_the_thread(engine));
     MUST_EQUAL(lull_progress_thread_start(engine, NULL), 0);
-    ring_all(clients);
+    signal_all_clients(clients);
     MUST_EQUAL(lull_poll_until(is_complete, &events, LULL_FOREVER), 0);
     lull_engine_destroy(engine);
     MUST_EQUAL(events.count, events.wanted);
     MUST_EQUAL(releases.count, releases.wanted);
     for (int index = 0; index <= SOURCES; index++) {
-        MUST_EQUAL(close(clients[index].bell), 0);
+        MUST_EQUAL(close(clients[index].event_fd), 0);
     }
 }
 
 struct runner {
     lull_world *world;
-    struct tally attached;
+    struct counter attached;
     atomic_bool stop;
 };
 
-/* It never polls, so only the world's signal stops it. */
-static void *run_deaf(void *arg)
+/* This mutator never polls, so only the world's signal can stop it. */
+static void *run_without_polling(void *arg)
 {
     struct runner *runner = arg;
     lull_mutator *self = NULL;
@@ -218,7 +218,7 @@ void use_world(void)
     ATTEMPT(lull_world_create(&options, &runner.world));
     ATTEMPT(lull_mutator_attach(runner.world, NULL, &self));
     pthread_t thread;
-    MUST_EQUAL(pthread_create(&thread, NULL, run_deaf, &runner), 0);
+    MUST_EQUAL(pthread_create(&thread, NULL, run_without_polling, &runner), 0);
     MUST_EQUAL(lull_poll_until(is_complete, &runner.attached, LULL_FOREVER), 0);
     MUST_EQUAL(lull_world_stop(runner.world, LULL_FOREVER), 0);
     MUST_EQUAL(lull_world_visit(runner.world, visit, NULL), 2);
@@ -229,25 +229,25 @@ void use_world(void)
     MUST_EQUAL(lull_world_destroy(runner.world), 0);
 }
 
-static void run_task(lull_task *task, void *tally)
+static void run_task(lull_task *task, void *counter)
 {
     (void)task;
-    count(tally);
+    count(counter);
 }
 
 void use_pool(void)
 {
     int cpu = sched_getcpu();
-    const lull_pool_options choosy = {.size = sizeof choosy,
-                                      .share_percent = 100,
-                                      .nice = 1,
-                                      .stack_size = (size_t)1 << 20,
-                                      .cpus = &cpu,
-                                      .cpu_count = 1};
-    const lull_pool_options *both[] = {NULL, &choosy};
+    const lull_pool_options customized = {.size = sizeof customized,
+                                          .share_percent = 100,
+                                          .nice = 1,
+                                          .stack_size = (size_t)1 << 20,
+                                          .cpus = &cpu,
+                                          .cpu_count = 1};
+    const lull_pool_options *both[] = {NULL, &customized};
     for (int index = 0; index < 2; index++) {
         lull_pool *pool = NULL;
-        struct tally runs = {.wanted = index == 0 ? 1 : TASKS};
+        struct counter runs = {.wanted = index == 0 ? 1 : TASKS};
         lull_task_options task = {
             .size = sizeof task, .run = run_task, .arg = &runs, .kind = "kind", .name = "name"};
         ATTEMPT(lull_pool_create(both[index], &pool));
@@ -266,7 +266,7 @@ static void on_message(lull_job *job, const lull_message *message, void *unused)
     atomic_fetch_add((_Atomic uint64_t *)lull_job_segment(job), message->size);
 }
 
-const lull_job_options used_job_options = {.size = sizeof(lull_job_options),
+const lull_job_options test_job_options = {.size = sizeof(lull_job_options),
                                            .handlers = (const lull_handler_fn[]){on_message},
                                            .handler_count = 1,
                                            .segment_size = sizeof(uint64_t),
@@ -290,7 +290,7 @@ int use_joined_job(lull_job *job)
 void use_job(void)
 {
     lull_job *job = NULL;
-    ATTEMPT(lull_job_join(&used_job_options, LULL_FOREVER, &job));
+    ATTEMPT(lull_job_join(&test_job_options, LULL_FOREVER, &job));
     MUST_EQUAL(use_joined_job(job), 0);
 }
 

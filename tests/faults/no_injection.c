@@ -1,5 +1,5 @@
-/* For programs that inject nothing. */
-#include "faults/uses.h"
+/* The functions behind ATTEMPT for programs that inject no faults. Any error is fatal. */
+#include "faults/lifecycles.h"
 
 #include <stdio.h>
 #include <stdlib.h>

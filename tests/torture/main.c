@@ -1,4 +1,4 @@
-/* What `make torture` runs. */
+/* The program that `make torture` runs. */
 #include "torture/growth.h"
 #include "torture/part.h"
 
@@ -12,13 +12,14 @@
 #define SHORTEST_STAGE_NS (300 * TEST_MS)
 #define LONGEST_STAGE_NS (10 * TEST_SECOND)
 
-static _Noreturn void explain(void)
+static _Noreturn void print_usage(void)
 {
     (void)fputs("Usage: test-torture [SECONDS] [OPTION]...\n"
                 "  --runs N        share the time between N runs, each in new processes (1)\n"
                 "  --seed N        of the first run; each further run takes the next\n"
                 "  --rest PERCENT  of each second in which no round begins, up to 90\n"
-                "  --patience S    seconds of sleep in every thread that make a hang (10)\n"
+                "  --hang-timeout S\n"
+                "                  seconds for which all threads must sleep to count as hung (10)\n"
                 "  --only PART     one of:",
                 stderr);
     for (unsigned part = 0; part < PARTS; part++) {
@@ -28,12 +29,12 @@ static _Noreturn void explain(void)
     exit(2);
 }
 
-static uint64_t number(const char *text, uint64_t least, uint64_t most)
+static uint64_t number(const char *text, uint64_t min, uint64_t max)
 {
     char *end = NULL;
     uint64_t value = strtoull(text, &end, 10);
-    if (end == text || *end != '\0' || value < least || value > most) {
-        explain();
+    if (end == text || *end != '\0' || value < min || value > max) {
+        print_usage();
     }
     return value;
 }
@@ -45,14 +46,14 @@ static const char *part_named(const char *name)
             return name;
         }
     }
-    explain();
+    print_usage();
 }
 
 static uint64_t read_arguments(int argc, char **argv, struct torture *options, uint64_t *runs)
 {
     static const struct option known[] = {
         {"runs", required_argument, NULL, 'n'}, {"seed", required_argument, NULL, 's'},
-        {"rest", required_argument, NULL, 'r'}, {"patience", required_argument, NULL, 'p'},
+        {"rest", required_argument, NULL, 'r'}, {"hang-timeout", required_argument, NULL, 'p'},
         {"only", required_argument, NULL, 'o'}, {0}};
     for (int option = 0; (option = getopt_long(argc, argv, "", known, NULL)) != -1;) {
         if (option == 'n') {
@@ -62,22 +63,22 @@ static uint64_t read_arguments(int argc, char **argv, struct torture *options, u
         } else if (option == 'r') {
             options->rest_percent = (unsigned)number(optarg, 0, 90);
         } else if (option == 'p') {
-            options->patience_s = (unsigned)number(optarg, 1, UINT32_MAX);
+            options->hang_timeout_s = (unsigned)number(optarg, 1, UINT32_MAX);
         } else if (option == 'o') {
             options->only = part_named(optarg);
         } else {
-            explain();
+            print_usage();
         }
     }
     if (argc > optind + 1) {
-        explain();
+        print_usage();
     }
     return TEST_SECOND * (argc > optind ? number(argv[optind], 1, UINT32_MAX) : 60);
 }
 
 int main(int argc, char **argv)
 {
-    /* As tests/adapters does, and for its reasons. */
+    /* tests/adapters explains these settings. */
     test_setenv("FI_OFI_RXM_BUFFER_SIZE", "1024");
     test_setenv("FI_OFI_RXM_MSG_RX_SIZE", "128");
 
@@ -86,7 +87,7 @@ int main(int argc, char **argv)
     uint64_t runs = 1;
     uint64_t total_ns = read_arguments(argc, argv, &options, &runs);
     options.length_ns = total_ns / runs;
-    uint64_t stage_ns = options.length_ns / LEAST_JUDGED_STAGES;
+    uint64_t stage_ns = options.length_ns / MIN_GROWTH_STAGES;
     stage_ns = stage_ns > SHORTEST_STAGE_NS ? stage_ns : SHORTEST_STAGE_NS;
     options.stage_ns = stage_ns < LONGEST_STAGE_NS ? stage_ns : LONGEST_STAGE_NS;
     printf("%" PRIu64 " run%s of %.2f s, from seed %" PRIu64 "\n", runs, runs == 1 ? "" : "s",

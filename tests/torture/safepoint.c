@@ -1,4 +1,7 @@
-/* Safepoints: nobody moves while the world is stopped, and everybody moves again afterwards. */
+/*
+ * Tortures safepoints. No mutator may run while the world is stopped, and all must run again
+ * afterwards.
+ */
 #include "torture/part.h"
 
 #include <errno.h>
@@ -6,14 +9,16 @@
 
 enum {
     STEPS = 12,
-    MOST_MOVERS = 4,
-    MOST_ACTORS = 64
+    MAX_MOVERS = 4,
+    MAX_ACTORS = 64
 };
 
 struct actor {
     lull_mutator *mutator;
     uint64_t random;
-    /* Plain, so that ThreadSanitizer checks the stop's orderings. They are equal at a poll. */
+    /*
+     * These are equal at every poll. They are not atomic, so that TSan checks the stop's ordering.
+     */
     unsigned left;
     unsigned right;
     atomic_uint moves;
@@ -22,16 +27,16 @@ struct actor {
 static lull_world *world;
 static atomic_bool is_stopped;
 
-void world_open(void)
+void safepoint_open(void)
 {
     lull_world_options options = {
         .size = sizeof options, .signal = WORLD_SIGNAL, .grace_ns = 20 * TEST_US};
     CHECK(lull_world_create(&options, &world) == 0);
 }
 
-void world_close(void)
+void safepoint_close(void)
 {
-    atomic_store(&board->stops, (unsigned)lull_world_counter_read(world, LULL_WORLD_STOPS));
+    atomic_store(&shared_state->stops, (unsigned)lull_world_counter_read(world, LULL_WORLD_STOPS));
     CHECK(lull_world_destroy(world) == 0);
 }
 
@@ -89,35 +94,35 @@ void actor_move(struct actor *actor)
     } else if (choice < 97) {
         lull_native_call(actor->mutator, pause_natively, &actor->random);
     } else {
-        /* Deaf for longer than the grace. */
+        /* Run without polling for longer than the grace period, so that a stop needs the signal. */
         for (uint64_t end = lull_now() + 60 * TEST_US; lull_now() < end;) {
             count_move(actor);
         }
     }
 }
 
-struct census {
+struct snapshot {
     uint64_t *random;
     unsigned count;
-    struct actor *actors[MOST_ACTORS];
-    unsigned moves[MOST_ACTORS];
+    struct actor *actors[MAX_ACTORS];
+    unsigned moves[MAX_ACTORS];
 };
 
-static void enter_in_census(const lull_mutator_view *view, void *arg)
+static void add_to_snapshot(const lull_mutator_view *view, void *arg)
 {
-    struct census *census = arg;
+    struct snapshot *snapshot = arg;
     struct actor *actor = view->data;
-    CHECK(census->count < MOST_ACTORS && actor->left == actor->right);
+    CHECK(snapshot->count < MAX_ACTORS && actor->left == actor->right);
     actor->left = ++actor->right;
-    census->actors[census->count] = actor;
-    census->moves[census->count++] = moves_of(actor);
+    snapshot->actors[snapshot->count] = actor;
+    snapshot->moves[snapshot->count++] = moves_of(actor);
 }
 
-static void check_that_nobody_moves(const struct census *census)
+static void check_that_nobody_moves(const struct snapshot *snapshot)
 {
-    test_random_pause(census->random);
-    for (unsigned index = 0; index < census->count; index++) {
-        CHECK(moves_of(census->actors[index]) == census->moves[index]);
+    test_random_pause(snapshot->random);
+    for (unsigned index = 0; index < snapshot->count; index++) {
+        CHECK(moves_of(snapshot->actors[index]) == snapshot->moves[index]);
     }
 }
 
@@ -127,10 +132,10 @@ static void stop_the_world(uint64_t *random)
     CHECK(result == 0 || result == -ETIMEDOUT);
     if (result == 0) {
         CHECK(!atomic_exchange_explicit(&is_stopped, true, memory_order_relaxed));
-        struct census census = {.random = random};
-        result = lull_world_visit(world, enter_in_census, &census);
-        CHECK(result == (int)census.count);
-        check_that_nobody_moves(&census);
+        struct snapshot snapshot = {.random = random};
+        result = lull_world_visit(world, add_to_snapshot, &snapshot);
+        CHECK(result == (int)snapshot.count);
+        check_that_nobody_moves(&snapshot);
         atomic_store_explicit(&is_stopped, false, memory_order_relaxed);
         lull_world_resume(world);
     }
@@ -138,15 +143,15 @@ static void stop_the_world(uint64_t *random)
 
 static void check_one(const lull_mutator_view *view, void *random)
 {
-    struct census census = {.random = random};
-    enter_in_census(view, &census);
-    check_that_nobody_moves(&census);
+    struct snapshot snapshot = {.random = random};
+    add_to_snapshot(view, &snapshot);
+    check_that_nobody_moves(&snapshot);
 }
 
 struct round {
     uint64_t seed;
-    _Atomic(lull_mutator *) mutators[MOST_MOVERS];
-    atomic_uint laps[MOST_MOVERS];
+    _Atomic(lull_mutator *) mutators[MAX_MOVERS];
+    atomic_uint iterations[MAX_MOVERS];
     atomic_uint stop;
 };
 
@@ -157,11 +162,11 @@ static void keep_moving(void *arg, unsigned index)
     while (!test_is_set(&round->stop)) {
         struct actor *actor = actor_attach(test_random(&random));
         atomic_store(&round->mutators[index], actor->mutator);
-        for (unsigned laps = between(&random, 1, 300); laps > 0; laps--) {
+        for (unsigned iterations = between(&random, 1, 300); iterations > 0; iterations--) {
             actor_move(actor);
-            atomic_fetch_add_explicit(&round->laps[index], 1, memory_order_relaxed);
+            atomic_fetch_add_explicit(&round->iterations[index], 1, memory_order_relaxed);
         }
-        /* Rarely, since its resume could stand in for one that was lost. */
+        /* Do this rarely, because its resume could hide one that was lost. */
         if (one_in(&random, 4)) {
             stop_the_world(&random);
         }
@@ -169,10 +174,10 @@ static void keep_moving(void *arg, unsigned index)
     }
 }
 
-void world_round(uint64_t *random)
+void safepoint_round(uint64_t *random)
 {
     struct round round = {.seed = test_random(random)};
-    unsigned movers = between(random, 1, MOST_MOVERS);
+    unsigned movers = between(random, 1, MAX_MOVERS);
     struct test_team *team = test_team_start(movers, keep_moving, &round);
     for (unsigned step = 0; step < STEPS; step++) {
         lull_mutator *other = atomic_load(&round.mutators[test_below(random, movers)]);
@@ -183,7 +188,7 @@ void world_round(uint64_t *random)
             stop_the_world(random);
         }
         for (unsigned mover = one_in(random, 3) ? movers : 0; mover < movers; mover++) {
-            await_count(&round.laps[mover], atomic_load(&round.laps[mover]) + 1, NULL);
+            await_count(&round.iterations[mover], atomic_load(&round.iterations[mover]) + 1, NULL);
         }
     }
     atomic_store(&round.stop, 1);

@@ -1,4 +1,4 @@
-#include "ledger.h"
+#include "access_table.h"
 
 #include "support/support.h"
 
@@ -14,55 +14,55 @@ struct line {
     unsigned first_thread;
     bool shared;
     uint64_t last_writing_operation;
-    struct ledger_total totals[LEDGER_ACCOUNTS];
+    struct access_total totals[OPERATION_TYPES];
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct line *table;
-static uint64_t operations[LEDGER_ACCOUNTS];
+static uint64_t operations[OPERATION_TYPES];
 static uint64_t last_operation;
 
 static _Thread_local struct {
-    unsigned thread; /* plus one; 0 for a thread that has begun no operation */
-    unsigned account;
-    uint64_t operation; /* 0 outside one */
-    bool entering;      /* the ledger's own memset and memcpy come here too */
+    unsigned thread; /* its number plus one, or 0 if it has begun no operation */
+    unsigned type;
+    uint64_t operation; /* 0 outside an operation */
+    bool is_inside;     /* prevents recursion from this file's own memset() and memcpy() */
 } self;
 
 static void enter(void)
 {
-    self.entering = true;
+    self.is_inside = true;
     pthread_mutex_lock(&lock);
 }
 
 static void leave(void)
 {
     pthread_mutex_unlock(&lock);
-    self.entering = false;
+    self.is_inside = false;
 }
 
-void ledger_reset(void)
+void access_table_reset(void)
 {
     enter();
     free(table);
     table = calloc(TABLE_LINES, sizeof *table);
     CHECK(table != NULL);
-    for (unsigned account = 0; account < LEDGER_ACCOUNTS; account++)
-        operations[account] = 0;
+    for (unsigned type = 0; type < OPERATION_TYPES; type++)
+        operations[type] = 0;
     leave();
 }
 
-void ledger_begin(unsigned thread, unsigned account)
+void access_table_begin(unsigned thread, unsigned type)
 {
     enter();
     self.thread = thread + 1;
-    self.account = account;
+    self.type = type;
     self.operation = ++last_operation;
-    operations[account]++;
+    operations[type]++;
     leave();
 }
 
-void ledger_end(void)
+void access_table_end(void)
 {
     self.operation = 0;
 }
@@ -82,39 +82,39 @@ static struct line *find(uintptr_t number)
     }
 }
 
-static void enter_line(struct line *line, enum ledger_access access)
+static void record_line(struct line *line, enum access_kind access)
 {
     line->shared = line->shared || line->first_thread != self.thread;
-    if (access == LEDGER_LOAD || self.operation == 0)
+    if (access == ACCESS_LOAD || self.operation == 0)
         return;
-    struct ledger_total *total = &line->totals[self.account];
+    struct access_total *total = &line->totals[self.type];
     total->writes++;
-    total->atomics += access == LEDGER_ATOMIC;
+    total->atomics += access == ACCESS_ATOMIC;
     total->lines += line->last_writing_operation != self.operation;
     line->last_writing_operation = self.operation;
 }
 
-void ledger_enter(const volatile void *address, size_t size, enum ledger_access access)
+void access_table_record(const volatile void *address, size_t size, enum access_kind access)
 {
-    if (self.entering || size == 0)
+    if (self.is_inside || size == 0)
         return;
     enter();
-    uintptr_t first = (uintptr_t)address / LEDGER_LINE_BYTES;
-    uintptr_t last = ((uintptr_t)address + size - 1) / LEDGER_LINE_BYTES;
+    uintptr_t first = (uintptr_t)address / ACCESS_LINE_BYTES;
+    uintptr_t last = ((uintptr_t)address + size - 1) / ACCESS_LINE_BYTES;
     for (uintptr_t number = first; table != NULL && number <= last; number++)
-        enter_line(find(number), access);
+        record_line(find(number), access);
     leave();
 }
 
-struct ledger_total ledger_total(unsigned account)
+struct access_total access_table_total(unsigned type)
 {
     enter();
-    struct ledger_total sum = {.operations = operations[account]};
+    struct access_total sum = {.operations = operations[type]};
     for (const struct line *line = table; line < table + TABLE_LINES; line++) {
         if (line->shared) {
-            sum.writes += line->totals[account].writes;
-            sum.atomics += line->totals[account].atomics;
-            sum.lines += line->totals[account].lines;
+            sum.writes += line->totals[type].writes;
+            sum.atomics += line->totals[type].atomics;
+            sum.lines += line->totals[type].lines;
         }
     }
     leave();

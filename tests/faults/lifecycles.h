@@ -1,6 +1,9 @@
-/* Each part's whole life, through the public API alone: set it up, see it work, take it down. */
-#ifndef LULL_TESTS_FAULTS_USES_H
-#define LULL_TESTS_FAULTS_USES_H
+/*
+ * Each function takes one part through its life cycle, using only the public API: it creates the
+ * objects, checks that they work, and destroys them.
+ */
+#ifndef LULL_TESTS_FAULTS_LIFECYCLES_H
+#define LULL_TESTS_FAULTS_LIFECYCLES_H
 
 #include <lull/job.h>
 #include <lull/lull.h>
@@ -13,13 +16,16 @@ void use_pool(void);
 void use_job(void);
 void use_everything(void);
 
-/* Has each rank send to the next and add to its segment. Returns the first error, and leaves. */
+/*
+ * Each rank sends to the next and adds to its segment, and then leaves the job. Returns the first
+ * error.
+ */
 int use_joined_job(lull_job *job);
-extern const lull_job_options used_job_options;
+extern const lull_job_options test_job_options;
 
 /*
- * A set-up call. It is made again if it was refused, which it may be only for a fault that was
- * injected: faults/inject.c or faults/plain.c says.
+ * Makes a set-up call, and repeats it if it was refused. Only an injected fault may cause a
+ * refusal. A program links either inject.c or no_injection.c for the two functions below.
  */
 #define ATTEMPT(call)                                                                              \
     do {                                                                                           \

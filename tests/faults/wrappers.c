@@ -1,6 +1,6 @@
 /*
- * All that lull asks of libc and liburing which the system may refuse, each with an error from its
- * manual. CMakeLists.txt reads the names from this file.
+ * Wraps every function of libc and liburing that lull calls and that can fail. Each wrapper fails
+ * with an error from the function's manual page. CMakeLists.txt reads the names from this file.
  */
 #include "faults/inject.h"
 
@@ -24,11 +24,11 @@
         return inject_must_fail(#name, error) ? failure : TEST_REAL(name) arguments;               \
     }
 
-/* Sets errno and returns -1. */
+/* For a function that sets errno and returns -1. */
 #define SYSTEM(name, error, parameters, arguments)                                                 \
     FAILS(name, int, -1, error, parameters, arguments)
 
-/* Returns the error. */
+/* For a function that returns the error number. */
 #define THREADS(name, error, parameters, arguments)                                                \
     FAILS(name, int, error, error, parameters, arguments)
 
@@ -84,7 +84,9 @@ TEST_WRAP(int, pthread_join, (pthread_t thread, void **result))
     return TEST_REAL(pthread_join)(thread, result);
 }
 
-/* The rest of its uses cannot be refused. Like syscall(), this takes six words in any case. */
+/*
+ * lull's other uses of syscall() cannot fail. Like the real one, this always takes six arguments.
+ */
 TEST_WRAP(long, syscall, (long number, long a, long b, long c, long d, long e, long f))
 {
     bool fails = (number == SYS_membarrier && inject_must_fail("membarrier", ENOMEM)) ||
