@@ -42,8 +42,8 @@
 #define LULL_QUOTE_(major, minor, patch) #major "." #minor "." #patch
 
 /*
- * Calls bypass the PLT. That saves a jump, and the symbol is bound at load time, so a signal
- * handler never runs the dynamic linker.
+ * Calls to lull bypass the PLT. That saves a jump, and the symbol is bound at load time, so a
+ * signal handler never runs the dynamic linker.
  */
 #if __has_attribute(noplt)
 #define LULL_API __attribute__((visibility("default"), noplt))

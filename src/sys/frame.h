@@ -10,12 +10,19 @@
 #if defined(LULL_CPU_X86)
 #define LULL_FRAME_WORDS 6 /* rbx, rbp, r12 to r15 */
 #define LULL_REGISTER_COUNT 16
+#define LULL_CONTEXT_HAS_STACK_POINTER 1
 #elif defined(LULL_CPU_ARM)
 #define LULL_FRAME_WORDS 20 /* x19 to x30, d8 to d15 */
 #define LULL_REGISTER_COUNT 32
+#define LULL_CONTEXT_HAS_STACK_POINTER 1
 #else
 #define LULL_FRAME_WORDS 96 /* a whole stack frame; POWER's, the largest, is 70 words or so */
 #define LULL_REGISTER_COUNT 1
+/*
+ * The portable fallback cannot read the stack pointer from a signal context. It can find the
+ * interrupted stack only if the handler runs on that stack.
+ */
+#define LULL_CONTEXT_HAS_STACK_POINTER 0
 #endif
 
 /* The state that survives a call: callee-saved registers, return address and stack pointer. */
@@ -45,16 +52,6 @@ void lull_registers_from_frame(struct lull_registers *registers,
 
 /* `context` is the third argument of a signal handler that has not returned. */
 void lull_registers_from_context(struct lull_registers *registers, const void *context);
-
-/*
- * The portable fallback cannot read the stack pointer from a signal context. It can find the
- * interrupted stack only if the handler runs on that stack.
- */
-#if defined(LULL_CPU_X86) || defined(LULL_CPU_ARM)
-#define LULL_CONTEXT_HAS_STACK_POINTER 1
-#else
-#define LULL_CONTEXT_HAS_STACK_POINTER 0
-#endif
 
 /*
  * LULL_CAPTURING(type, name, (parameters), inner, arguments...) defines the exported function
