@@ -5,7 +5,6 @@
 #include "sys/nanoseconds.h"
 
 #include <stdbool.h>
-#include <stdint.h>
 
 /* The values of LULL_WAIT, in the order of sys/settings.c. */
 enum lull_wait_mode {

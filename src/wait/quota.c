@@ -12,24 +12,20 @@
 #include <errno.h>
 #include <pthread.h>
 
-/*
- * The sampling interval is the kernel's default quota period. With very many mounts a sample is
- * slow, and the interval grows so that sampling takes at most 1/500 of the time.
- */
+/* The sampling interval, which is the kernel's default quota period. */
 #define SAMPLE_NS (100 * LULL_MS)
-enum {
-    SAMPLE_COST_FACTOR = 500
-};
 
 /* Usage drops as soon as waits stop spinning, so low usage counts only once it lasts this long. */
 #define STAYS_TIGHT_NS (2 * LULL_SECOND)
 
-/*
- * Spinning may still use 1/50 of a tight quota. Without any long spins, two threads that reply to
- * each other quickly would never discover that, and sleeping would cost them more CPU time than
- * spinning.
- */
 enum {
+    /* With very many mounts, the interval grows to keep sampling below 1/500 of the time. */
+    SAMPLE_COST_FACTOR = 500,
+    /*
+     * Spinning may still use 1/50 of a tight quota. Without any long spins, two threads that reply
+     * to each other quickly would never discover that, and sleeping would cost them more CPU time
+     * than spinning.
+     */
     ALLOWANCE_FACTOR = 50
 };
 

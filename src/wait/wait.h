@@ -19,7 +19,6 @@
 
 #include "sys/cpu.h"
 #include "sys/error.h"
-#include "sys/thread.h"
 #include "trace/trace.h"
 #include "wait/callback.h"
 #include "wait/history.h"
