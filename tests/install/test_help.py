@@ -30,7 +30,7 @@ class Help(TreeTest):
     def test_a_page_has_the_header_s_words(self) -> None:
         page = self.man("3", "lull_timer_set")
         self.assertIn("void lull_timer_set(lull_timer *timer, uint64_t deadline, "
-                      "uint64_t period_ns); Replaces the deadline and the period", page)
+                      "uint64_t period_ns); Replaces the timer's deadline", page)
         self.assertIn("pkg-config --cflags --libs lull-job", self.man("3", "lull_send"))
 
     def test_every_command_has_a_page_with_examples(self) -> None:
