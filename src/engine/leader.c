@@ -67,13 +67,6 @@ static void write_doorbell(lull_engine *engine, unsigned woken)
     atomic_compare_exchange_strong(&engine->leader, &woken, woken & ~LULL_LEADER_ASLEEP);
 }
 
-static void wake_if_sleeping(struct lull_eventcount *eventcount)
-{
-    if (lull_eventcount_has_sleepers(eventcount)) {
-        lull_eventcount_wake_all(eventcount);
-    }
-}
-
 bool lull_leader_try_acquire(struct lull_context *context)
 {
     lull_engine *engine = context->engine;
@@ -135,7 +128,7 @@ void lull_leader_resign(lull_engine *engine)
     if (next != 0) {
         write_doorbell(engine, next);
     }
-    wake_if_sleeping(&engine->followers);
+    lull_eventcount_notify(&engine->followers);
 }
 
 static void mark_unarmed(struct lull_source_entry *entry, const struct lull_source_entry *end)
@@ -195,7 +188,7 @@ void lull_leader_wake(lull_engine *engine)
 
 void lull_leader_wake_all(lull_engine *engine)
 {
-    wake_if_sleeping(&engine->followers);
+    lull_eventcount_notify(&engine->followers);
     lull_leader_wake(engine);
 }
 
@@ -204,7 +197,7 @@ void lull_engine_notify(lull_engine *engine)
     /* Orders the caller's change before the checks for sleepers, as rule 1 in leader.h requires. */
     lull_fence();
     lull_leader_wake_all(engine);
-    wake_if_sleeping(&engine->standby);
+    lull_eventcount_notify(&engine->standby);
 }
 
 void lull_engine_notify_one(lull_engine *engine)
@@ -222,5 +215,5 @@ void lull_engine_notify_one(lull_engine *engine)
         return;
     }
     lull_leader_wake(engine);
-    wake_if_sleeping(&engine->standby);
+    lull_eventcount_notify(&engine->standby);
 }

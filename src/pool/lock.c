@@ -10,9 +10,7 @@ static void wake(struct lull_eventcount *eventcount)
      * lull_eventcount_enter(); without it a wake-up could be lost.
      */
     lull_fence();
-    if (lull_eventcount_has_sleepers(eventcount)) {
-        lull_eventcount_wake_all(eventcount);
-    }
+    lull_eventcount_notify(eventcount);
 }
 
 void lull_pool_wake_later(lull_pool *pool, struct lull_eventcount *eventcount)

@@ -17,13 +17,6 @@ static bool take(struct lull_request_lock *lock, const void *thread)
            atomic_compare_exchange_strong(&lock->holder, &no_holder, thread);
 }
 
-static void wake(struct lull_request_lock *lock)
-{
-    if (lull_eventcount_has_sleepers(&lock->eventcount)) {
-        lull_eventcount_wake_all(&lock->eventcount);
-    }
-}
-
 bool lull_request_lock_try(struct lull_request_lock *lock, const void *thread)
 {
     return atomic_load(&lock->bid) == 0 && take(lock, thread);
@@ -46,7 +39,7 @@ int lull_request_lock_acquire(struct lull_request_lock *lock, const void *thread
     struct bidder bidder = {lock, thread, atomic_fetch_add(&lock->tickets, 1) + 1};
     int result = lull_wait_on(&lock->eventcount, bid_and_take, &bidder, deadline);
     if (atomic_compare_exchange_strong(&lock->bid, &bidder.ticket, 0)) {
-        wake(lock);
+        lull_eventcount_notify(&lock->eventcount);
     }
     return result;
 }
@@ -54,5 +47,5 @@ int lull_request_lock_acquire(struct lull_request_lock *lock, const void *thread
 void lull_request_lock_release(struct lull_request_lock *lock)
 {
     atomic_store(&lock->holder, NULL);
-    wake(lock);
+    lull_eventcount_notify(&lock->eventcount);
 }

@@ -68,9 +68,8 @@ static void add_pending_acks(lull_world *world, int change)
      * Seq_cst, which provides the fence that wait/eventcount.h requires. It also pairs with
      * all_have_acknowledged(), so that the requester sees the threads' writes.
      */
-    if (atomic_fetch_add(&world->pending_acks, change) + change <= 0 &&
-        lull_eventcount_has_sleepers(&world->requester_eventcount)) {
-        lull_eventcount_wake_all(&world->requester_eventcount);
+    if (atomic_fetch_add(&world->pending_acks, change) + change <= 0) {
+        lull_eventcount_notify(&world->requester_eventcount);
     }
 }
 

@@ -86,9 +86,8 @@ void lull_wait_queues_wake_marked(lull_world *world)
     while ((marked = atomic_load(&world->queues_to_wake)) != 0) {
         unsigned queue = highest(marked);
         /* The thread that clears a mark wakes that queue afterwards, so no newer mark is lost. */
-        if ((atomic_fetch_and(&world->queues_to_wake, ~bit_of(queue)) & bit_of(queue)) != 0 &&
-            lull_eventcount_has_sleepers(&world->queues[queue].eventcount)) {
-            lull_eventcount_wake_all(&world->queues[queue].eventcount);
+        if ((atomic_fetch_and(&world->queues_to_wake, ~bit_of(queue)) & bit_of(queue)) != 0) {
+            lull_eventcount_notify(&world->queues[queue].eventcount);
         }
     }
 }

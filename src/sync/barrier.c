@@ -102,8 +102,8 @@ static bool arrive(lull_barrier *barrier, struct party *self)
     atomic_store_explicit(&self->state, IN_CALL, memory_order_relaxed);
     self->phase++;
     bool last = lull_tree_arrive(&barrier->tree, (unsigned)(self - barrier->parties), self->phase);
-    if (last && lull_eventcount_has_sleepers(&barrier->eventcount)) {
-        lull_eventcount_wake_all(&barrier->eventcount);
+    if (last) {
+        lull_eventcount_notify(&barrier->eventcount);
     }
     lull_arrivals_arrive(barrier->rows, &self->home, (unsigned)sched_getcpu() & barrier->row_mask,
                          self->phase);

@@ -1,7 +1,6 @@
 /* The eventcount's operations. wait/eventcount.h argues why no wake-up is lost. */
 #include "wait/eventcount.h"
 
-#include "sys/cpu.h"
 #include "sys/futex.h"
 
 #include <limits.h>

@@ -22,9 +22,8 @@
 #ifndef LULL_WAIT_EVENTCOUNT_H
 #define LULL_WAIT_EVENTCOUNT_H
 
+#include "sys/cpu.h"
 #include "wait/wake_cost.h"
-
-#include <stdbool.h>
 
 struct lull_eventcount {
     _Atomic uint32_t word;  /* the ARMED and WAKING bits, and above them a count of wakes */
@@ -60,6 +59,14 @@ static inline bool lull_eventcount_has_sleepers(struct lull_eventcount *eventcou
 }
 
 void lull_eventcount_wake_all(struct lull_eventcount *eventcount);
+
+/* Wakes all sleepers, if there are any. It needs the same fence as the check above. */
+static inline void lull_eventcount_notify(struct lull_eventcount *eventcount)
+{
+    if (LULL_UNLIKELY(lull_eventcount_has_sleepers(eventcount))) {
+        lull_eventcount_wake_all(eventcount);
+    }
+}
 
 /* Returns whether a thread was asleep in the kernel, and so was woken. */
 bool lull_eventcount_wake_one(struct lull_eventcount *eventcount);

@@ -153,8 +153,8 @@ void lull_async_leave(bool has_new_work)
      * caller still inside MPI and goes back to sleep. No fence is needed, because its sleeps are
      * timed and a missed wake-up only delays it.
      */
-    if (has_new_work && lull_eventcount_has_sleepers(&async.new_work)) {
-        lull_eventcount_wake_all(&async.new_work);
+    if (has_new_work) {
+        lull_eventcount_notify(&async.new_work);
     }
     if (is_counted) {
         is_counted = false;

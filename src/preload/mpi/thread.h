@@ -47,9 +47,7 @@ extern __attribute__((visibility("hidden"))) atomic_bool lull_mpi_polls_yield;
  */
 static inline void lull_mpi_notify(void)
 {
-    if (LULL_UNLIKELY(lull_eventcount_has_sleepers(lull_host_eventcount))) {
-        lull_eventcount_wake_all(lull_host_eventcount);
-    }
+    lull_eventcount_notify(lull_host_eventcount);
 }
 
 static inline void lull_mpi_end_wait(void)
