@@ -81,22 +81,9 @@ static bool has_started(void *arg)
 /* Creates the thread, and waits until it has its context. */
 static int spawn(struct lull_progress_thread *thread, const struct lull_cpu_mask *mask)
 {
-    sigset_t blocked;
-    sigset_t saved;
-    lull_spawn_signal_mask(&blocked);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    int error = pthread_attr_setaffinity_np(&attributes, sizeof *mask, mask->sets);
-    if (error == 0) {
-        pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-        error = pthread_create(&thread->id, &attributes, run, thread);
-        pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    }
-    pthread_attr_destroy(&attributes);
-    if (error != 0) {
-        return lull_set_error(-error, "cannot start the progress thread: %s",
-                              error == EINVAL ? "the process may use none of its CPUs"
-                                              : strerror(error));
+    int error = lull_spawn(&thread->id, "the progress thread", mask, run, thread);
+    if (error < 0) {
+        return error;
     }
     lull_wait_on(&thread->started, has_started, thread, LULL_FOREVER);
     errno = -atomic_load(&thread->start_result);

@@ -127,29 +127,9 @@ static void *supervisor_main(void *arg)
     return NULL;
 }
 
-static int create_supervisor(lull_pool *pool, const struct lull_cpu_mask *cpus)
-{
-    sigset_t blocked;
-    sigset_t saved;
-    lull_spawn_signal_mask(&blocked);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    int error = pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus->sets);
-    if (error == 0) {
-        pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-        error = pthread_create(&pool->supervisor, &attributes, supervisor_main, pool);
-        pthread_sigmask(SIG_SETMASK, &saved, NULL);
-    }
-    pthread_attr_destroy(&attributes);
-    return error == 0 ? 0
-                      : lull_set_error(-error, "cannot start the pool's thread: %s",
-                                       error == EINVAL ? "the process may use none of its CPUs"
-                                                       : strerror(error));
-}
-
 int lull_supervisor_start(lull_pool *pool, const struct lull_cpu_mask *cpus)
 {
-    int result = create_supervisor(pool, cpus);
+    int result = lull_spawn(&pool->supervisor, "the pool's thread", cpus, supervisor_main, pool);
     if (result < 0) {
         return result;
     }

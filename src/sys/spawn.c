@@ -1,4 +1,4 @@
-/* Chooses the affinity and the signal mask of a new thread. */
+/* Starts lull's own threads. See spawn.h. */
 #include "sys/spawn.h"
 
 #include "sys/error.h"
@@ -36,4 +36,24 @@ void lull_spawn_signal_mask(sigset_t *blocked)
     for (size_t index = 0; index < sizeof faults / sizeof *faults; index++) {
         sigdelset(blocked, faults[index]);
     }
+}
+
+int lull_spawn(pthread_t *thread, const char *thread_name, const struct lull_cpu_mask *cpus,
+               void *(*run)(void *arg), void *arg)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    int error =
+        cpus != NULL ? pthread_attr_setaffinity_np(&attributes, sizeof *cpus, cpus->sets) : 0;
+    if (error == 0) {
+        sigset_t blocked;
+        sigset_t saved;
+        lull_spawn_signal_mask(&blocked);
+        pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+        error = pthread_create(thread, cpus != NULL ? &attributes : NULL, run, arg);
+        pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    }
+    pthread_attr_destroy(&attributes);
+    const char *reason = error == EINVAL ? "the process may use none of its CPUs" : strerror(error);
+    return error == 0 ? 0 : lull_set_error(-error, "cannot start %s: %s", thread_name, reason);
 }

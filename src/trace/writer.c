@@ -8,6 +8,7 @@
 #include "sys/error.h"
 #include "sys/futex.h"
 #include "sys/settings.h"
+#include "sys/spawn.h"
 #include "trace/counters.h"
 #include "trace/events.h"
 #include "trace/format.h"
@@ -17,7 +18,6 @@
 
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -119,18 +119,6 @@ static int open_trace(char *directory)
     return 0;
 }
 
-/* The writer blocks every signal, so that the program's signals go to the program's threads. */
-static int start_thread(void)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return -error;
-}
-
 static int start(void)
 {
     char directory[PATH_MAX];
@@ -145,11 +133,10 @@ static int start(void)
                               "LULL_TRACE is \"%.100s\", but no trace can be made there: %s",
                               directory, strerror(-result));
     }
-    result = start_thread();
+    result = lull_spawn(&thread, "the thread that LULL_TRACE needs", NULL, run, NULL);
     if (result < 0) {
         lull_output_close();
-        return lull_set_error(result, "cannot start the thread that LULL_TRACE needs: %s",
-                              strerror(-result));
+        return result;
     }
     /* Pairs with the load by each producer, which goes on to use the ring buffer. */
     atomic_store_explicit(&lull_trace_is_on, true, memory_order_release);

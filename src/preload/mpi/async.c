@@ -9,7 +9,6 @@
 #include "sys/spawn.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -114,13 +113,7 @@ int lull_async_start(const struct lull_mpi_implementation *implementation)
     call_if_set(implementation->async_setup);
     async.process = getpid();
     atomic_store(&lull_async_running, true);
-    /* The new thread inherits this mask, which keeps the program's signals away from it. */
-    sigset_t blocked;
-    sigset_t before;
-    lull_spawn_signal_mask(&blocked);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int error = pthread_create(&async.thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = -lull_spawn(&async.thread, "the progress thread", NULL, run, NULL);
     if (error != 0) {
         atomic_store(&lull_async_running, false);
         call_if_set(implementation->async_teardown);
