@@ -1,7 +1,6 @@
 /* Wakes idle workers and requests new ones. See dispatch.h. */
 #include "pool/dispatch.h"
 
-#include "clock/clock.h"
 #include "pool/submit_queue.h"
 #include "pool/throttle.h"
 

@@ -122,7 +122,6 @@ int lull_task_cancel(lull_task *task)
         return lull_pool_fail_inherited();
     }
     enum lull_task_state state = lock_task(task);
-    int result = 0;
     if (state == LULL_TASK_QUEUED) {
         /* Hold a reference: `cancelled` may release the handle, which may be the last one. */
         pool->references++;
@@ -135,12 +134,11 @@ int lull_task_cancel(lull_task *task)
         if (task->worker != NULL) {
             lull_throttle_wake_waiter(task->worker);
         }
-        result = lull_fail(-EINPROGRESS, "the task is running, and has been asked to return");
-    } else {
-        result = fail_as_ended();
     }
     lull_pool_unlock(pool);
-    return result;
+    return state == LULL_TASK_RUNNING
+               ? lull_fail(-EINPROGRESS, "the task is running, and has been asked to return")
+               : fail_as_ended();
 }
 
 int lull_task_set_priority(lull_task *task, int priority)

@@ -4,8 +4,6 @@
 #include "sys/spawn.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
 enum {
     MAX_WORKERS = 4096,

@@ -1,7 +1,6 @@
 /* Creating, destroying and freeing a pool. */
 #include "pool/pool.h"
 
-#include "clock/clock.h"
 #include "init/init.h"
 #include "pool/counters.h"
 #include "pool/dispatch.h"

@@ -1,6 +1,8 @@
 /* The priority queue of tasks: a binary heap and a list ordered by age. See queue.h. */
 #include "pool/queue.h"
 
+#include <stdbool.h>
+
 static bool comes_before(const struct lull_queue_entry *first,
                          const struct lull_queue_entry *second)
 {

@@ -10,7 +10,7 @@
 #ifndef LULL_POOL_QUEUE_H
 #define LULL_POOL_QUEUE_H
 
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <limits.h>
 #include <stddef.h>

@@ -1,8 +1,7 @@
 /* Measures the application's CPU time and waiting time. See sampler.h. */
 #include "pool/sampler.h"
 
-#include "clock/clock.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 #include "sys/scheduler.h"
 
 #include <stdlib.h>
@@ -27,11 +26,6 @@ enum {
     /* Limits the checks of thread states in one sample, since each reads a file. */
     MAX_STATE_CHECKS = 4
 };
-
-static uint64_t growth(uint64_t from, uint64_t to)
-{
-    return to > from ? to - from : 0;
-}
 
 static bool is_pool_thread(const struct lull_sampler_pool *pool, pid_t thread)
 {
@@ -85,7 +79,7 @@ static uint64_t list_threads(struct lull_thread_times *old, const struct lull_sa
             old_index++;
         }
         bool known = old_index < old->count && old->threads[old_index].thread == time->thread;
-        time->recent_ns = growth(known ? old->threads[old_index].cpu_ns : 0, time->cpu_ns);
+        time->recent_ns = lull_sub_time(time->cpu_ns, known ? old->threads[old_index].cpu_ns : 0);
         if (time->recent_ns != 0 && is_pool_thread(pool, time->thread)) {
             time->recent_ns = 0;
         }
@@ -185,7 +179,7 @@ static void read_clocks(struct lull_sampler *sampler, const struct lull_sampler_
 static uint64_t read_waiting(struct lull_tracked_thread *tracked, uint64_t application_ns)
 {
     uint64_t waited_ns = lull_scheduler_run_delay_ns(tracked->thread);
-    uint64_t recent_ns = tracked->waited_ns <= waited_ns ? waited_ns - tracked->waited_ns : 0;
+    uint64_t recent_ns = lull_sub_time(waited_ns, tracked->waited_ns);
     tracked->waited_ns = lull_max(tracked->waited_ns, waited_ns);
     /*
      * A thread that has become busy since the scan is no longer typical of those that it
@@ -227,8 +221,8 @@ void lull_sampler_read(struct lull_sampler *sampler, const struct lull_sampler_p
      */
     read_clocks(sampler, pool);
     uint64_t process_ns = lull_read_clock(CLOCK_PROCESS_CPUTIME_ID);
-    sample->application_ns =
-        growth(pool->cpu_ns - sampler->pool_ns, growth(sampler->process_ns, process_ns));
+    sample->application_ns = lull_sub_time(lull_sub_time(process_ns, sampler->process_ns),
+                                           pool->cpu_ns - sampler->pool_ns);
     /* Any growth of the pool's CPU time beyond the process's counts in the next sample. */
     sampler->process_ns += sample->application_ns + (pool->cpu_ns - sampler->pool_ns);
     sampler->pool_ns = pool->cpu_ns;
@@ -248,7 +242,7 @@ void lull_sampler_read(struct lull_sampler *sampler, const struct lull_sampler_p
     sampler->scan_cost_ns = 0;
     uint64_t tolerated_ns =
         UNEXPLAINED_NS + lull_min(sampler->others_ns, LULL_SECOND) / UNEXPLAINED_DIVISOR;
-    bool is_explained = growth(sampler->explained_ns, sampler->others_ns) <= tolerated_ns;
+    bool is_explained = lull_sub_time(sampler->others_ns, sampler->explained_ns) <= tolerated_ns;
     if (now >= sampler->next_scan && (!is_explained || sampler->scans == 0)) {
         scan(sampler, pool, now);
     }

@@ -4,7 +4,8 @@
  */
 #include "pool/dispatch.h"
 #include "pool/tracing.h"
-#include "sys/memory.h"
+
+#include <stdlib.h>
 
 static bool is_full(lull_pool *pool)
 {

@@ -43,7 +43,6 @@
 #include "sys/frame.h"
 #include "trace/trace.h"
 #include "wait/arrivals.h"
-#include "wait/idle.h"
 
 #include <lull/safepoint.h>
 

@@ -242,9 +242,7 @@ static int run_handshake(const struct lull_call_frame *frame, lull_mutator *muta
     if (result < 0) {
         return result;
     }
-    if ((atomic_load(&mutator->word) & LULL_STOPPED) != 0 ||
-        mutator == LULL_GET(&world->requester)) {
-        lull_mutator_visit(mutator, frame, visit, arg);
+    if (lull_mutator_visit(mutator, frame, visit, arg)) {
         lull_world_count(world, LULL_WORLD_HANDSHAKES, 1);
     } else {
         result = lull_fail(-ESRCH, "the mutator has detached");

@@ -1,7 +1,6 @@
 /* Shows stopped mutators to the user's callbacks. See visit.h. */
 #include "safepoint/visit.h"
 
-#include "clock/clock.h"
 #include "safepoint/mutator.h"
 
 void lull_view_init(struct lull_view_storage *storage, lull_mutator *mutator,
@@ -33,9 +32,13 @@ void lull_view_init(struct lull_view_storage *storage, lull_mutator *mutator,
     }
 }
 
-void lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *frame,
+bool lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *frame,
                         lull_visit_fn visit, void *arg)
 {
+    if ((atomic_load(&mutator->word) & LULL_STOPPED) == 0 &&
+        mutator != LULL_GET(&mutator->world->requester)) {
+        return false;
+    }
     const struct lull_stop_point *point = &mutator->point;
     struct lull_stop_point here;
     if (mutator == lull_mutator_current(mutator->world) && LULL_GET(&mutator->native_depth) == 0) {
@@ -46,6 +49,7 @@ void lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *fra
     struct lull_view_storage storage;
     lull_view_init(&storage, mutator, point);
     visit(&storage.view, arg);
+    return true;
 }
 
 int lull_world_visit_at(const struct lull_call_frame *frame, lull_world *world, lull_visit_fn visit,
@@ -59,11 +63,7 @@ int lull_world_visit_at(const struct lull_call_frame *frame, lull_world *world, 
     }
     int count = 0;
     LULL_EACH_MUTATOR(mutator, world, NULL) {
-        if ((atomic_load(&mutator->word) & LULL_STOPPED) != 0 ||
-            mutator == LULL_GET(&world->requester)) {
-            lull_mutator_visit(mutator, frame, visit, arg);
-            count++;
-        }
+        count += lull_mutator_visit(mutator, frame, visit, arg);
     }
     return count;
 }

@@ -13,8 +13,11 @@ struct lull_view_storage {
 void lull_view_init(struct lull_view_storage *storage, lull_mutator *mutator,
                     const struct lull_stop_point *point);
 
-/* Calls visit() for a mutator that is STOPPED or is the requester. `frame` is the caller's. */
-void lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *frame,
+/*
+ * Calls visit() if the mutator is STOPPED or is the requester, and returns whether it did. `frame`
+ * is the caller's.
+ */
+bool lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *frame,
                         lull_visit_fn visit, void *arg);
 
 /* lull_world_visit(), given its caller's frame by entries.c. */

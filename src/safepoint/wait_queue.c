@@ -1,8 +1,6 @@
 /* Choosing, marking and waking the queues in which stopped threads sleep. See wait_queue.h. */
 #include "safepoint/wait_queue.h"
 
-#include "clock/clock.h"
-
 #include <sched.h>
 
 enum {

@@ -67,8 +67,8 @@ int lull_world_destroy(lull_world *world)
         return result;
     }
     /*
-     * These loads pair with the last store of a detach and of a resume, after which neither uses
-     * the world.
+     * These loads pair with a detach's decrement and with the release of the request lock, so the
+     * accesses before those come before the free.
      */
     unsigned attached = atomic_load(&world->attached);
     if (attached != 0) {

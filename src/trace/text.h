@@ -9,7 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* The most bytes that escaping can turn one byte into. */
+/* The length of the longest escape sequence for one byte. */
 enum {
     LULL_TEXT_MAX_EXPANSION = sizeof "\\u001f" - 1
 };

@@ -50,7 +50,6 @@ static struct {
     uint64_t application_queued_ns;
     uint64_t workers_queued_ns;
     bool has_schedstat; /* a kernel can be built without schedstat */
-    bool program_has_ended;
 } usage;
 
 void lull_usage_add_waiting(uint64_t cpu_ns)
@@ -271,23 +270,20 @@ void lull_usage_begin(void)
     write_totals(lull_now(), 0, 0);
 }
 
-void lull_usage_sample(uint64_t now)
+bool lull_usage_sample(uint64_t now)
 {
     struct snapshot snapshot = take_snapshot();
     uint64_t workers_ns = mark_workers(&snapshot);
-    /* The main thread may have started another just before it ended, so count again. */
-    if (count_program_threads(&snapshot) == 1 && main_thread_has_ended()) {
+    bool has_ended = count_program_threads(&snapshot) == 1 && main_thread_has_ended();
+    if (has_ended) {
+        /* The main thread may have started another just before it ended, so count again. */
         struct snapshot again = take_snapshot();
-        usage.program_has_ended = count_program_threads(&again) == 1;
+        has_ended = count_program_threads(&again) == 1;
         free(again.threads);
     }
     replace_snapshot(snapshot, true);
     write_totals(now, workers_ns, lull_read_clock(CLOCK_THREAD_CPUTIME_ID));
-}
-
-bool lull_usage_program_has_ended(void)
-{
-    return usage.program_has_ended;
+    return has_ended;
 }
 
 void lull_usage_reset_in_child(void)

@@ -26,11 +26,11 @@ void lull_usage_add_waiting(uint64_t cpu_ns);
 /* Starts counting from zero. This function and those below are for the trace writer. */
 void lull_usage_begin(void);
 
-/* Writes the totals so far, and the names of new threads. */
-void lull_usage_sample(uint64_t now);
-
-/* Whether the last sample found that all of the program's threads had ended. */
-bool lull_usage_program_has_ended(void);
+/*
+ * Writes the totals so far, and the names of new threads. Returns whether all of the program's
+ * threads have ended.
+ */
+bool lull_usage_sample(uint64_t now);
 
 /* Clears the list of workers in a forked child. */
 void lull_usage_reset_in_child(void);

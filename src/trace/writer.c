@@ -24,12 +24,11 @@
 /* A process that is killed loses at most this much of its trace. */
 #define WRITE_INTERVAL_NS (100 * LULL_MS)
 
-enum {
-    /* With very many threads, samples are spaced out so that they cost at most 1/200 of a CPU. */
-    SAMPLE_COST_FACTOR = 200,
-    /* How long an exit waits if the disk hangs, or if a stopped thread holds a probe's lock. */
-    EXIT_TIMEOUT_SECONDS = 5
-};
+/* How long an exit waits if the disk hangs, or if a stopped thread holds a probe's lock. */
+#define EXIT_TIMEOUT_NS (5 * LULL_SECOND)
+
+/* With very many threads, samples are spaced out so that they cost at most 1/200 of a CPU. */
+#define SAMPLE_COST_FACTOR 200
 
 static pthread_mutex_t start_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
@@ -46,8 +45,11 @@ pid_t lull_trace_writer_tid(void)
     return LULL_GET(&thread_id);
 }
 
-/* Records the wait counters, the CPU usage and the counters of every probe. */
-static void sample(uint64_t now)
+/*
+ * Records the wait counters, the CPU usage and the counters of every probe. Returns whether all of
+ * the program's threads have ended.
+ */
+static bool sample(uint64_t now)
 {
     uint64_t before = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
     struct lull_trace_count waits[LULL_PUBLIC_COUNTERS];
@@ -56,10 +58,11 @@ static void sample(uint64_t now)
         waits[counter].total = lull_counter_read((lull_counter)counter) - initial_counters[counter];
     }
     lull_format_totals("counters", "wait", now, waits, LULL_PUBLIC_COUNTERS);
-    lull_usage_sample(now);
+    bool has_ended = lull_usage_sample(now);
     lull_probes_read();
     uint64_t cost = lull_read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
     next_sample = now + lull_max(WRITE_INTERVAL_NS, cost * SAMPLE_COST_FACTOR);
+    return has_ended;
 }
 
 static void write_queued(bool is_final)
@@ -82,11 +85,10 @@ static void *run(void *unused)
         write_queued(false);
         uint64_t now = lull_now();
         if (now >= next_sample) {
-            sample(now);
+            if (sample(now)) {
+                break;
+            }
             write_queued(false);
-        }
-        if (lull_usage_program_has_ended()) {
-            break;
         }
         lull_futex_wait(lull_trace_ring_doorbell(), ticket, false,
                         lull_min(now + WRITE_INTERVAL_NS, next_sample), false);
@@ -189,8 +191,6 @@ __attribute__((destructor)) static void finish_at_exit(void)
     }
     LULL_SET(&is_exiting, true);
     lull_trace_ring_wake();
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += EXIT_TIMEOUT_SECONDS;
+    struct timespec deadline = lull_timespec(lull_read_clock(CLOCK_REALTIME) + EXIT_TIMEOUT_NS);
     pthread_timedjoin_np(thread, NULL, &deadline);
 }

@@ -14,7 +14,7 @@
 enum lull_mpi_call {
     LULL_MPI_OUTSIDE, /* not in any wrapped call */
     LULL_MPI_NONBLOCKING,
-    LULL_MPI_FLUSHING, /* treated as nonblocking, until it turns out to wait */
+    LULL_MPI_FLUSHING, /* treated as nonblocking, until it is found to wait */
     LULL_MPI_BLOCKING
 };
 
