@@ -14,35 +14,20 @@ void cli_set_command(const char *name)
     (void)snprintf(title, sizeof title, "lull %s", name);
 }
 
-static void __attribute__((format(printf, 1, 0)))
-print_message(const char *format, va_list arguments)
-{
-    char message[PIPE_BUF - sizeof title - sizeof ": \n"];
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    fprintf(stderr, "%s: %s\n", title, message);
-}
-
-static void suggest_help(void)
-{
-    fprintf(stderr, "Try '%s --help'.\n", title);
-}
-
 int cli_error(int status, const char *format, ...)
 {
+    char message[PIPE_BUF - sizeof title - sizeof ": \n"];
     va_list arguments;
     va_start(arguments, format);
-    print_message(format, arguments);
+    (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    fprintf(stderr, "%s: %s\n", title, message);
     return status;
 }
 
-int cli_usage_error(const char *format, ...)
+int cli_suggest_help(void)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    print_message(format, arguments);
-    va_end(arguments);
-    suggest_help();
+    fprintf(stderr, "Try '%s --help'.\n", title);
     return CLI_STATUS_USAGE;
 }
 
@@ -54,7 +39,7 @@ int cli_next_option(int argc, char **argv, const char *letters, const struct opt
     int option = getopt_long(argc, argv, letters, options, NULL);
     argv[0] = name;
     if (option == '?')
-        suggest_help();
+        cli_suggest_help();
     return option;
 }
 

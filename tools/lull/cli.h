@@ -23,8 +23,11 @@ void cli_set_command(const char *name);
  */
 int cli_error(int status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Like cli_error(), but also suggests --help. Returns CLI_STATUS_USAGE. */
-int cli_usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Prints a line that suggests --help, and returns CLI_STATUS_USAGE. */
+int cli_suggest_help(void);
+
+/* Prints a message as cli_error() does, and then suggests --help. Returns CLI_STATUS_USAGE. */
+#define cli_usage_error(...) (cli_error(0, __VA_ARGS__), cli_suggest_help())
 
 /* Calls getopt_long(). If the result is '?', the error has already been printed. */
 int cli_next_option(int argc, char **argv, const char *letters, const struct option *options);

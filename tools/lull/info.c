@@ -4,6 +4,7 @@
  */
 #include "cli.h"
 #include "commands.h"
+#include "sys/affinity.h"
 #include "sys/cgroup.h"
 #include "sys/settings.h"
 #include "values.h"
@@ -14,16 +15,11 @@
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
 #include <jansson.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-
-enum {
-    MAX_KERNEL_CPUS = 8192 /* the largest NR_CPUS that Linux can be built with */
-};
 
 static const char help[] =
     "Usage: lull info [--json]\n"
@@ -124,7 +120,7 @@ static json_t *list_cpus(const cpu_set_t *mask, size_t size)
 
 static json_t *describe_cpus(void)
 {
-    cpu_set_t mask[MAX_KERNEL_CPUS / CPU_SETSIZE];
+    cpu_set_t mask[LULL_MAX_CPUS / CPU_SETSIZE];
     if (sched_getaffinity(0, sizeof mask, mask) != 0)
         return NULL;
     struct lull_cgroup_scratch scratch;
@@ -188,16 +184,13 @@ int info_main(int argc, char **argv)
 
     bool as_json = false;
     for (int option; (option = cli_next_option(argc, argv, "h", options)) != -1;) {
-        switch (option) {
-        case 'j':
-            as_json = true;
-            break;
-        case 'h':
+        if (option == 'h') {
             puts(help);
             return EXIT_SUCCESS;
-        default:
-            return CLI_STATUS_USAGE;
         }
+        if (option != 'j')
+            return CLI_STATUS_USAGE;
+        as_json = true;
     }
     if (optind < argc)
         return cli_usage_error("unexpected argument '%s'", argv[optind]);

@@ -16,7 +16,6 @@
 #define MIN_EFFECT 0.01
 
 struct change {
-    const char *kind; /* the kind of task, or NULL */
     const char *measure;
     const char *unit; /* "ns", "bytes" or "ratio" */
     double before;
@@ -30,6 +29,7 @@ struct ranking {
     const json_t *after;
     json_t *causes;
     json_t *others;
+    const char *kind; /* the kind of task that is being compared, or NULL */
 };
 
 /* Returns the ratio of the larger value to the smaller. It is infinite if only one is zero. */
@@ -46,12 +46,12 @@ static bool add_change(struct ranking *ranking, const struct change *change, dou
     if (factor < MIN_FACTOR || change->effect_ns < MIN_EFFECT * reference_ns) {
         return false;
     }
-    json_t *what = change->kind != NULL ? json_sprintf("\"%s\" tasks: %s",
-                                                       escape(change->kind).text, change->measure)
-                                        : json_string(change->measure);
+    json_t *what = ranking->kind != NULL ? json_sprintf("\"%s\" tasks: %s",
+                                                        escape(ranking->kind).text, change->measure)
+                                         : json_string(change->measure);
     json_array_append_new(
         change->is_cause && factor >= CAUSE_FACTOR ? ranking->causes : ranking->others,
-        json_pack("{so ss? ss ss sf sf so so}", "what", what, "kind", change->kind, "measure",
+        json_pack("{so ss? ss ss sf sf so so}", "what", what, "kind", ranking->kind, "measure",
                   change->measure, "unit", change->unit, "before", change->before, "after",
                   change->after, "factor",
                   change->before > 0 ? json_real(change->after / change->before) : json_null(),
@@ -59,27 +59,20 @@ static bool add_change(struct ranking *ranking, const struct change *change, dou
     return true;
 }
 
+/* A change in a time. Its effect is the difference between the two values, times `weight`. */
+static struct change change_of(const char *measure, double before, double after, double weight)
+{
+    return (struct change){measure, "ns", before, after, fabs(after - before) * weight, false};
+}
+
 /* Compares the means of two distributions. The effect is computed for the run with more samples. */
 static struct change change_of_mean(const char *measure, const json_t *before, const json_t *after)
 {
-    struct change change = {.measure = measure,
-                            .unit = "ns",
-                            .before = number_at(before, "mean"),
-                            .after = number_at(after, "mean")};
-    if (json_is_object(before) && json_is_object(after)) {
-        change.effect_ns = fabs(change.after - change.before) *
-                           fmax(number_at(before, "count"), number_at(after, "count"));
-    } else {
+    struct change change = change_of(measure, number_at(before, "mean"), number_at(after, "mean"),
+                                     fmax(number_at(before, "count"), number_at(after, "count")));
+    if (!json_is_object(before) || !json_is_object(after)) {
         change.effect_ns = number_at(before, "total") + number_at(after, "total");
     }
-    return change;
-}
-
-static struct change change_of_kind(const char *kind, const char *measure, const char *key,
-                                    const json_t *before, const json_t *after)
-{
-    struct change change = change_of_mean(measure, value_at(before, key), value_at(after, key));
-    change.kind = kind;
     return change;
 }
 
@@ -93,36 +86,33 @@ static double unpaused_mean(const json_t *kind)
  * Reports at most one change in a kind's time: its mean CPU time if that explains the difference,
  * or else its total CPU time, or else its wall time. A change in its memory is reported separately.
  */
-static void compare_kind(struct ranking *ranking, const char *kind, const json_t *before,
-                         const json_t *after, double reference_ns)
+static void compare_kind(struct ranking *ranking, const json_t *before, const json_t *after,
+                         double reference_ns)
 {
     bool in_both = before != NULL && after != NULL;
-    struct change mean = change_of_kind(kind, "mean CPU time", "cpu_ns", before, after);
+    struct change mean =
+        change_of_mean("mean CPU time", value_at(before, "cpu_ns"), value_at(after, "cpu_ns"));
     mean.is_cause = true;
-    struct change total = {.kind = kind,
-                           .measure = "total CPU time",
-                           .unit = "ns",
-                           .before = number_at(before, "cpu_ns.total"),
-                           .after = number_at(after, "cpu_ns.total"),
-                           .is_cause = true};
-    total.effect_ns = fabs(total.after - total.before);
-    struct change wall = {
-        kind, "mean wall time, pauses aside", "ns", unpaused_mean(before), unpaused_mean(after), 0,
-        false};
-    wall.effect_ns = fabs(wall.after - wall.before) *
-                     fmax(number_at(before, "count"), number_at(after, "count"));
+    struct change total = change_of("total CPU time", number_at(before, "cpu_ns.total"),
+                                    number_at(after, "cpu_ns.total"), 1);
+    total.is_cause = true;
+    struct change wall =
+        change_of("mean wall time, pauses aside", unpaused_mean(before), unpaused_mean(after),
+                  fmax(number_at(before, "count"), number_at(after, "count")));
+
     bool mean_explains = in_both && (factor_of(&mean) >= CAUSE_FACTOR ||
                                      factor_of(&mean) * MIN_FACTOR >= factor_of(&total));
     if (!(mean_explains && add_change(ranking, &mean, reference_ns)) &&
         !add_change(ranking, &total, reference_ns) && in_both) {
         add_change(ranking, &wall, reference_ns);
     }
-    if (json_is_object(value_at(before, "memory_bytes")) &&
-        json_is_object(value_at(after, "memory_bytes"))) {
+    const json_t *memory_before = value_at(before, "memory_bytes");
+    const json_t *memory_after = value_at(after, "memory_bytes");
+    if (json_is_object(memory_before) && json_is_object(memory_after)) {
         /*
          * A change in memory has no effect in time, so it is weighted by the CPU time of its tasks.
          */
-        struct change memory = change_of_kind(kind, "mean memory", "memory_bytes", before, after);
+        struct change memory = change_of_mean("mean memory", memory_before, memory_after);
         memory.unit = "bytes";
         memory.effect_ns = (1 - 1 / factor_of(&memory)) * fmin(total.before, total.after);
         add_change(ranking, &memory, 0);
@@ -152,9 +142,11 @@ static void compare_tasks(struct ranking *ranking)
     json_t *all = json_copy(after);
     json_object_update_missing(all, before);
     EACH_MEMBER(name, kind, all) {
-        compare_kind(ranking, name, json_object_get(before, name), json_object_get(after, name),
+        ranking->kind = name;
+        compare_kind(ranking, json_object_get(before, name), json_object_get(after, name),
                      fmin(before_ns, after_ns));
     }
+    ranking->kind = NULL;
     json_decref(all);
     json_decref(after);
     json_decref(before);
@@ -181,30 +173,27 @@ static void compare_usage(struct ranking *ranking)
     double after_ns = number_at(ranking->after, "duration_ns");
     double shorter_ns = fmin(before_ns, after_ns);
     for (size_t index = 0; index < sizeof shares / sizeof *shares; index++) {
-        struct change change = {
-            .measure = shares[index].measure,
-            .unit = "ratio",
-            .before = share(number_at(ranking->before, shares[index].path), before_ns),
-            .after = share(number_at(ranking->after, shares[index].path), after_ns)};
-        change.effect_ns = fabs(change.after - change.before) * shorter_ns;
+        const char *path = shares[index].path;
+        struct change change =
+            change_of(shares[index].measure, share(number_at(ranking->before, path), before_ns),
+                      share(number_at(ranking->after, path), after_ns), shorter_ns);
+        change.unit = "ratio";
         add_change(ranking, &change, shorter_ns);
     }
     struct change stop =
         change_of_mean("mean time to stop the world", value_at(ranking->before, "stops.to_stop_ns"),
                        value_at(ranking->after, "stops.to_stop_ns"));
     add_change(ranking, &stop, shorter_ns);
-    struct change duration = {
-        .measure = "a process's running time",
-        .unit = "ns",
-        .before = before_ns / (double)json_array_size(value_at(ranking->before, "processes")),
-        .after = after_ns / (double)json_array_size(value_at(ranking->after, "processes"))};
-    duration.effect_ns = fabs(duration.after - duration.before);
+    struct change duration =
+        change_of("a process's running time",
+                  before_ns / (double)json_array_size(value_at(ranking->before, "processes")),
+                  after_ns / (double)json_array_size(value_at(ranking->after, "processes")), 1);
     add_change(ranking, &duration, 0);
 }
 
 json_t *changes_list(const json_t *before, const json_t *after)
 {
-    struct ranking ranking = {before, after, json_array(), json_array()};
+    struct ranking ranking = {before, after, json_array(), json_array(), NULL};
     compare_tasks(&ranking);
     compare_usage(&ranking);
     sort_by(ranking.causes, "effect_ns");

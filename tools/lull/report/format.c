@@ -2,15 +2,25 @@
 
 #include <limits.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
 #include <wchar.h>
 
+struct short_text format_short(const char *format, ...)
+{
+    struct short_text result;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(result.text, sizeof result.text, format, arguments);
+    va_end(arguments);
+    return result;
+}
+
 struct short_text format_count(double count)
 {
-    struct short_text digits;
+    struct short_text digits = format_short("%.0f", fmin(count, (double)INT64_MAX));
     struct short_text result = {0};
-    (void)snprintf(digits.text, sizeof digits.text, "%.0f", fmin(count, (double)INT64_MAX));
     char *at = result.text;
     for (const char *digit = digits.text; *digit != '\0'; digit++) {
         if (digit != digits.text && strlen(digit) % 3 == 0) {
@@ -29,9 +39,7 @@ static struct short_text format_with_unit(double amount, double step, const char
         amount /= step;
     }
     int decimals = unit == units ? 0 : (amount < 99.95) + (amount < 9.995);
-    struct short_text result;
-    (void)snprintf(result.text, sizeof result.text, "%.*f %s", decimals, amount, *unit);
-    return result;
+    return format_short("%.*f %s", decimals, amount, *unit);
 }
 
 struct short_text format_time(double ns)
@@ -48,18 +56,8 @@ struct short_text format_bytes(double bytes)
 
 struct short_text format_percent(double fraction)
 {
-    struct short_text result;
     double percent = 100 * fraction;
-    (void)snprintf(result.text, sizeof result.text, "%.*f%%", percent > 0 && percent < 9.95,
-                   percent);
-    return result;
-}
-
-struct short_text format_factor(double factor)
-{
-    struct short_text result;
-    (void)snprintf(result.text, sizeof result.text, "%.*f", factor < 9.95, factor);
-    return result;
+    return format_short("%.*f%%", percent > 0 && percent < 9.95, percent);
 }
 
 /* Unicode's bidirectional controls have no width, and can reverse the text that follows them. */

@@ -9,11 +9,13 @@ struct short_text {
     char text[32];
 };
 
+/* Formats as printf() does, and truncates the result to fit. */
+struct short_text format_short(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 struct short_text format_count(double count);
 struct short_text format_time(double ns);
 struct short_text format_bytes(double bytes);
 struct short_text format_percent(double fraction);
-struct short_text format_factor(double factor);
 
 /* Text that is safe to print, and its width in a terminal. */
 struct escaped_text {

@@ -13,7 +13,9 @@ static const unsigned char style[] = {
 };
 
 enum {
-    MAX_BARS = 32
+    MAX_BARS = 32,
+    /* A chart of the CPU time draws each subject's bar once in each group. */
+    GROUPS = 2
 };
 
 /* A narrower piece of a bar has no room for its percentage. */
@@ -22,11 +24,6 @@ enum {
 struct bar {
     struct escaped_text name;
     const json_t *subject; /* a summary or a process */
-};
-
-/* A chart of the CPU time draws each subject's bar once in each group. */
-enum {
-    GROUPS = 2
 };
 
 static const struct {

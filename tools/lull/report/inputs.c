@@ -37,12 +37,11 @@ static void add_file(struct inputs *inputs, const char *path, const struct stat 
 static bool cannot_read(const char *path)
 {
     const char *reason = strerror(errno);
-    cli_error(EXIT_FAILURE, "cannot read %s: %s", escape(path).text, reason);
-    return false;
+    return cli_error(false, "cannot read %s: %s", escape(path).text, reason);
 }
 
 /* Hidden files are skipped, such as the ._NAME.json files that macOS adds to a copy. */
-static int looks_like_trace(const struct dirent *entry)
+static int has_trace_name(const struct dirent *entry)
 {
     return fnmatch("*.json", entry->d_name, FNM_PERIOD | FNM_CASEFOLD) == 0;
 }
@@ -64,7 +63,7 @@ static bool add_entry(struct inputs *inputs, const char *folder, const char *nam
 static bool add_folder(struct inputs *inputs, const char *folder)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, looks_like_trace, versionsort);
+    int count = scandir(folder, &entries, has_trace_name, versionsort);
     if (count < 0) {
         return cannot_read(folder);
     }
@@ -76,9 +75,8 @@ static bool add_folder(struct inputs *inputs, const char *folder)
     }
     free(entries);
     if (ok && !has_file) {
-        cli_error(EXIT_FAILURE, "%s holds no .json file; run the program with LULL_TRACE set to it",
-                  escape(folder).text);
-        return false;
+        return cli_error(false, "%s holds no .json file; run the program with LULL_TRACE set to it",
+                         escape(folder).text);
     }
     return ok;
 }

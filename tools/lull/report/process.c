@@ -18,13 +18,6 @@ enum {
     LATE_THREADS_KEPT = 3
 };
 
-static struct short_text id_key(double id)
-{
-    struct short_text key;
-    (void)snprintf(key.text, sizeof key.text, "%.0f", id);
-    return key;
-}
-
 void process_init(struct process *process, struct totals *totals)
 {
     *process = (struct process){.totals = totals,
@@ -53,7 +46,7 @@ static void read_metadata(struct process *process, struct event *event)
         json_object_set_new(process->summary, "rank",
                             whole(event_number(event, event->arguments, "rank")));
     } else if (strcmp(event->name, "thread_name") == 0) {
-        struct short_text key = id_key(event_number(event, event->all, "tid"));
+        struct short_text key = format_short("%.0f", event_number(event, event->all, "tid"));
         const char *name = event_text(event, event->arguments, "name");
         if (json_object_size(process->thread_names) < MAX_THREAD_NAMES &&
             strlen(name) <= MAX_THREAD_NAME_BYTES) {
@@ -97,7 +90,7 @@ static void read_stop(struct process *process, struct event *event)
         return;
     }
     double id = event_number(event, arguments, "last_tid");
-    struct short_text key = id_key(id);
+    struct short_text key = format_short("%.0f", id);
     if (json_object_get(process->late_threads, key.text) == NULL &&
         json_object_size(process->late_threads) >= MAX_LATE_THREADS) {
         return;

@@ -238,8 +238,7 @@ static json_t *list_late_threads(const json_t *summary)
         const json_t *threads = value_at(process, "late_threads");
         for (size_t at = 0; at < json_array_size(threads) && count_rows(table) < MAX_ROWS; at++) {
             const json_t *thread = json_array_get(threads, at);
-            struct short_text id;
-            (void)snprintf(id.text, sizeof id.text, "%.0f", number_at(thread, "tid"));
+            struct short_text id = format_short("%.0f", number_at(thread, "tid"));
             ROW(table, text_at(thread, "name"), id.text, process_title(process).text,
                 format_count(number_at(thread, "stops")).text,
                 format_count(number_at(process, "stops")).text,
@@ -331,23 +330,18 @@ struct short_text tables_format_change(const json_t *change)
     double before = number_at(change, "before");
     double after = number_at(change, "after");
     if (before == 0 || after == 0) {
-        return before == 0 ? (struct short_text){"new"} : (struct short_text){"gone"};
+        return format_short("%s", before == 0 ? "new" : "gone");
     }
-    struct short_text result;
-    (void)snprintf(result.text, sizeof result.text, "%.20sx %s",
-                   format_factor(fmax(before, after) / fmin(before, after)).text,
-                   after > before ? "more" : "less");
-    return result;
+    double factor = fmax(before, after) / fmin(before, after);
+    return format_short("%.*fx %s", factor<9.95, factor, after> before ? "more" : "less");
 }
 
 json_t *tables_changes(const json_t *changes)
 {
     json_t *table = new_table("What changed", "rlrrr");
     ROW(table, "", "what", "before", "after", "change");
-    size_t index = 0;
-    const json_t *change = NULL;
-    json_array_foreach(changes, index, change) {
-        ROW(table, format_count((double)index + 1).text, text_at(change, "what"),
+    EACH_ELEMENT(change, changes) {
+        ROW(table, format_count((double)count_rows(table) + 1).text, text_at(change, "what"),
             changes_format(change, "before").text, changes_format(change, "after").text,
             tables_format_change(change).text);
     }

@@ -12,13 +12,11 @@
 #include "report/format.h"
 
 enum {
-    TABLES_MAX_COLUMNS = 8
+    TABLES_MAX_COLUMNS = 8,
+    TABLES_CPU_PARTS = 4
 };
 
 /* The parts of the CPU time, in the order in which they are shown. */
-enum {
-    TABLES_CPU_PARTS = 4
-};
 
 extern const struct cpu_part {
     const char *name;

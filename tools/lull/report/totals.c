@@ -3,7 +3,6 @@
 #include "values.h"
 
 #include <math.h>
-#include <search.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,15 +80,18 @@ void totals_init(struct totals *totals)
     totals->counters = json_object();
 }
 
-/* Each argument points to a pointer to a name, which is also the first field of every entry. */
+/* Each argument points to an entry's address. An entry starts with a pointer to its name. */
 static int compare_names(const void *first, const void *second)
 {
-    return strcmp(*(const char *const *)first, *(const char *const *)second);
+    const char *const *one = *(void *const *)first;
+    const char *const *other = *(void *const *)second;
+    return strcmp(*one, *other);
 }
 
-static void *look_up(const struct name_table *table, const char *name)
+static void *find_entry(const struct name_table *table, const char *name)
 {
-    void **found = tfind(&name, &table->tree, compare_names);
+    void *key = &name;
+    void **found = bsearch(&key, table->entries, table->count, sizeof key, compare_names);
     return found != NULL ? *found : NULL;
 }
 
@@ -100,17 +102,17 @@ static void *look_up(const struct name_table *table, const char *name)
 static void *find_or_add(struct name_table *table, const char *name, const char *others,
                          size_t bytes)
 {
-    void *entry = look_up(table, name);
+    void *entry = find_entry(table, name);
     if (entry == NULL && table->count >= TOTALS_MAX_NAMES) {
         table->overflowed = true;
         name = others;
-        entry = look_up(table, name);
+        entry = find_entry(table, name);
     }
     if (entry == NULL) {
         entry = memset(allocate(bytes + strlen(name) + 1), 0, bytes);
         *(const char **)entry = memcpy((char *)entry + bytes, name, strlen(name) + 1);
-        tsearch(entry, &table->tree, compare_names);
-        table->count++;
+        table->entries[table->count++] = entry;
+        qsort(table->entries, table->count, sizeof entry, compare_names);
     }
     return entry;
 }
@@ -204,28 +206,17 @@ static json_t *finish_call(void *entry)
     return json_pack("{ss so}", "call", call->name, "wall_ns", histogram_finish(&call->wall));
 }
 
-struct listing {
-    json_t *(*finish)(void *entry);
-    json_t *list;
-};
-
-static void list_entry(const void *node, VISIT visit, void *context)
-{
-    const struct listing *listing = context;
-    if (visit == postorder || visit == leaf) {
-        json_array_append_new(listing->list, listing->finish(*(void *const *)node));
-    }
-}
-
 /* Frees the entries, and lists what `finish` makes of them, largest first by `path`. */
 static json_t *finish_table(struct name_table *table, json_t *(*finish)(void *entry),
                             const char *path)
 {
-    struct listing listing = {finish, json_array()};
-    twalk_r(table->tree, list_entry, &listing);
-    tdestroy(table->tree, free);
-    sort_by(listing.list, path);
-    return listing.list;
+    json_t *list = json_array();
+    for (size_t index = 0; index < table->count; index++) {
+        json_array_append_new(list, finish(table->entries[index]));
+        free(table->entries[index]);
+    }
+    sort_by(list, path);
+    return list;
 }
 
 static json_t *finish_stops(struct stops *stops)

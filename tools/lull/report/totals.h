@@ -23,9 +23,10 @@ struct event {
 double event_number(struct event *event, const json_t *object, const char *key);
 const char *event_text(struct event *event, const json_t *object, const char *key);
 
-/* lull never writes a longer string. The report's memory limits rely on this. */
 enum {
-    EVENT_MAX_TEXT_BYTES = 1024
+    /* lull never writes a longer string. The report's memory limits rely on this. */
+    EVENT_MAX_TEXT_BYTES = 1024,
+    TOTALS_MAX_NAMES = 1000
 };
 
 struct stops {
@@ -40,13 +41,10 @@ struct stops {
  * TOTALS_MAX_NAMES share one extra entry.
  */
 struct name_table {
-    void *tree; /* a tsearch() tree of structs that start with a pointer to their name */
+    /* Sorted by name. Each is a struct that starts with a pointer to its name. */
+    void *entries[TOTALS_MAX_NAMES + 1];
     size_t count;
     bool overflowed;
-};
-
-enum {
-    TOTALS_MAX_NAMES = 1000
 };
 
 /* Zero it, and then call totals_init(). */

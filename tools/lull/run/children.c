@@ -1,7 +1,7 @@
 /*
  * Only direct children are ever signalled. A child's pid cannot be reused until its parent has
- * reaped it, so a signal never hits an unrelated process. Deeper descendants are reached in turn:
- * when a child dies, its own children become the subreaper's.
+ * reaped it, so a signal never hits an unrelated process. Deeper descendants are reached
+ * later: when a child dies, its own children become the subreaper's.
  */
 #include "run/children.h"
 

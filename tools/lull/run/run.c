@@ -3,7 +3,7 @@
 #include "commands.h"
 #include "program.h"
 #include "run/launcher.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 #include "sys/settings.h"
 
 #include <lull/job.h>

@@ -6,7 +6,7 @@
 #include "program.h"
 #include "run/children.h"
 #include "run/ranks.h"
-#include "sys/futex.h"
+#include "sys/nanoseconds.h"
 
 #include <lull/clock.h>
 
