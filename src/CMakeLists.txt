@@ -21,7 +21,7 @@ lull_add_library(lull
 
     init/init.c
 
-    sync/barrier.c sync/event.c sync/waiter.c
+    sync/barrier.c sync/event.c sync/notifier.c sync/waiter.c sync/word.c
 
     safepoint/attach.c safepoint/block.c safepoint/counters.c safepoint/entries.c
     safepoint/exported.c safepoint/mutator.c safepoint/request_lock.c safepoint/signal.c

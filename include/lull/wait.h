@@ -117,6 +117,34 @@ LULL_API void lull_waiter_progress(lull_waiter *waiter);
 LULL_API void lull_waiter_end(lull_waiter *waiter);
 
 /*
+ * Waits until the word differs from `expected`, like a futex, but spins or yields first if that is
+ * cheaper. Returns 0 once it differs, with acquire ordering, or -ETIMEDOUT if it is still equal
+ * after the deadline. A change that is undone before the waiter has seen it may go unnoticed.
+ * Returns -EINVAL if the address is NULL or not a multiple of 4.
+ *
+ * The word needs no initialisation other than its value. Waiters and wakers must be threads of one
+ * process, and must use the same copy of liblull.
+ */
+LULL_API int lull_word_wait(const uint32_t *word, uint32_t expected, uint64_t deadline);
+
+/*
+ * Wakes all threads that wait for the word. Call it after changing the word with an atomic store or
+ * read-modify-write. It makes no system call if no thread is asleep on the word, except in the rare
+ * case that threads are asleep on two other words whose addresses have the same hash.
+ *
+ * It uses only the address and never reads the word, so the word may already have been freed. A
+ * word on the waiter's stack is therefore a safe way to wait for a completion, which an event is
+ * not.
+ */
+LULL_API void lull_word_wake(const uint32_t *word);
+
+/*
+ * Like lull_word_wake(), but wakes at most one sleeping thread. Use it when all the waiters expect
+ * the same value, and any one of them will do.
+ */
+LULL_API void lull_word_wake_one(const uint32_t *word);
+
+/*
  * Sleeps until the deadline. It never returns earlier, even if signals arrive. Unlike the other
  * waits, it also sleeps inside a callback.
  */

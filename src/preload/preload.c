@@ -3,7 +3,11 @@
  * of MPI or any other runtime, so a program that tests for one gets the true answer. Instead the
  * preload detects when a runtime is loaded, and hooks it then.
  */
+#include "clock/clock.h"
+#include "preload/blas/openblas.h"
 #include "preload/mpi/start.h"
+#include "preload/openmp/libgomp.h"
+#include "preload/openmp/libomp.h"
 #include "sys/sanitizer.h"
 
 #include <lull/counters.h>
@@ -12,11 +16,29 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-static int read_load_count(struct dl_phdr_info *object, size_t size, void *count)
+struct load_counts {
+    unsigned long long ever; /* objects that have been loaded, including those since unloaded */
+    unsigned long long now;
+};
+
+static int count_object(struct dl_phdr_info *object, size_t size, void *arg)
 {
+    struct load_counts *counts = arg;
     (void)size;
-    *(unsigned long long *)count = object->dlpi_adds;
-    return 1;
+    counts->ever = object->dlpi_adds;
+    counts->now++;
+    return 0;
+}
+
+/* New objects are at the end of the list. `arg` points to the number of older ones to skip. */
+static bool inspect_if_new(const struct lull_object *object, void *arg)
+{
+    if (object->index >= *(unsigned long long *)arg) {
+        lull_libgomp_inspect(object);
+        lull_libomp_inspect(object);
+        lull_openblas_inspect(object);
+    }
+    return false;
 }
 
 /*
@@ -25,13 +47,16 @@ static int read_load_count(struct dl_phdr_info *object, size_t size, void *count
  */
 static void find_runtimes(void)
 {
-    static unsigned long long known_count;
-    unsigned long long count = 0;
-    dl_iterate_phdr(read_load_count, &count);
-    if (count != known_count) {
+    static unsigned long long known_loads;
+    struct load_counts counts = {0};
+    dl_iterate_phdr(count_object, &counts);
+    if (counts.ever != known_loads) {
         int saved_errno = errno;
-        known_count = count;
+        /* A failed dlopen() counts too, so some objects may be inspected twice. */
+        unsigned long long old = counts.now - lull_min(counts.ever - known_loads, counts.now);
+        known_loads = counts.ever;
         lull_mpi_find();
+        lull_objects_visit(inspect_if_new, &old, NULL);
         errno = saved_errno;
     }
 }

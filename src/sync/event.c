@@ -6,21 +6,11 @@
 
 #include "init/init.h"
 
-#include <sched.h>
 #include <string.h>
-
-enum {
-    NO_CPU = -1,
-    SEVERAL_CPUS = -2,
-    /* Once in this many notifies, a thread replaces SEVERAL_CPUS with its own CPU. */
-    NOTIFIES_PER_RESET = 64
-};
 
 _Static_assert(sizeof(struct lull_event_layout) == sizeof(lull_event),
                "the public type holds the private one");
-LULL_ASSERT_APART(struct lull_event_layout, eventcount, notifier_cpu);
-
-static LULL_THREAD_LOCAL unsigned notifies_among_several;
+LULL_ASSERT_APART(struct lull_event_layout, eventcount, notifier);
 
 int lull_event_init(lull_event *event, unsigned flags)
 {
@@ -40,21 +30,14 @@ int lull_event_init(lull_event *event, unsigned flags)
     struct lull_event_layout *self = (struct lull_event_layout *)event;
     self->layout = LULL_EVENT_LAYOUT;
     self->eventcount.shared = (flags & LULL_SHARED) != 0;
-    atomic_init(&self->notifier_cpu, NO_CPU);
+    atomic_init(&self->notifier.cpu, LULL_NOTIFIER_NO_CPU);
     return 0;
 }
 
 /* Records the notifier's CPU, and returns whether any thread may be asleep. */
 static bool prepare_notify(struct lull_event_layout *self)
 {
-    int cpu = sched_getcpu();
-    int known = LULL_GET(&self->notifier_cpu);
-    if (known == NO_CPU ||
-        (known == SEVERAL_CPUS && ++notifies_among_several % NOTIFIES_PER_RESET == 0)) {
-        LULL_SET(&self->notifier_cpu, cpu);
-    } else if (known != cpu && known != SEVERAL_CPUS) {
-        LULL_SET(&self->notifier_cpu, SEVERAL_CPUS);
-    }
+    lull_notifier_record(&self->notifier);
     /* Orders the caller's store to the condition before the check for sleeping threads. */
     lull_fence();
     return lull_eventcount_has_sleepers(&self->eventcount);
@@ -74,12 +57,6 @@ void lull_event_notify_one(lull_event *event)
     if (prepare_notify(self)) {
         lull_eventcount_wake_one(&self->eventcount);
     }
-}
-
-enum lull_peer lull_event_locate_notifier(void *arg, int cpu)
-{
-    struct lull_event_layout *self = arg;
-    return lull_peer_on(LULL_GET(&self->notifier_cpu), cpu);
 }
 
 int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline)

@@ -2,6 +2,7 @@
 #ifndef LULL_SYNC_EVENT_H
 #define LULL_SYNC_EVENT_H
 
+#include "sync/notifier.h"
 #include "wait/idle.h"
 
 /* Processes with different releases of lull may share an event, so its layout has a version. */
@@ -11,12 +12,7 @@ struct __attribute__((may_alias)) lull_event_layout {
     /* This cache line is written only around a sleep, so notifiers and spinners all keep a copy. */
     LULL_OWN_LINE uint32_t layout;
     struct lull_eventcount eventcount;
-    /*
-     * The CPU that all recent notifiers ran on, or SEVERAL_CPUS. Storing the last notifier's CPU
-     * instead would make threads that notify each other through one event bounce this cache line,
-     * and each would find its own CPU here.
-     */
-    LULL_OWN_LINE atomic_int notifier_cpu;
+    LULL_OWN_LINE struct lull_notifier notifier;
 };
 
 static inline bool lull_event_is_valid(const lull_event *event)
@@ -29,18 +25,16 @@ static inline int lull_fail_bad_event(void)
     return lull_fail(-EINVAL, "the event was not initialised, or by a lull with another layout");
 }
 
-enum lull_peer lull_event_locate_notifier(void *arg, int cpu);
-
 /* `code` is a code address, which gives each condition on one event its own wait history. */
 static inline struct lull_wait_options lull_event_wait_options(lull_event *event, uintptr_t code,
                                                                uint64_t deadline)
 {
+    struct lull_event_layout *self = (struct lull_event_layout *)event;
     return (struct lull_wait_options){.deadline = deadline,
                                       .site = (uintptr_t)event ^ code,
-                                      .eventcount =
-                                          &((struct lull_event_layout *)event)->eventcount,
-                                      .locate = lull_event_locate_notifier,
-                                      .locate_arg = event};
+                                      .eventcount = &self->eventcount,
+                                      .locate = lull_notifier_locate,
+                                      .locate_arg = &self->notifier};
 }
 
 #endif

@@ -107,4 +107,10 @@ bool lull_cpu_counter_is_invariant(void);
 #define LULL_CPU_CLOCKSOURCE "arch_sys_counter"
 #endif
 
+/* Returns `bits` bits. Fibonacci hashing also spreads addresses that differ only in high bits. */
+static inline size_t lull_hash_address(const void *address, unsigned bits)
+{
+    return (size_t)((uintptr_t)address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+}
+
 #endif

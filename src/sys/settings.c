@@ -55,14 +55,18 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
     [LULL_SETTING_SYSROOT] = {"LULL_SYSROOT", "", "a directory",
                               "Where /proc and /sys are found, if not in /.", LULL_SETTING_TEXT, 1,
                               4095},
+    [LULL_SETTING_RUNTIMES] =
+        {"LULL_RUNTIMES", "mpi,openmp,blas", "mpi|openmp|blas",
+         "The runtimes whose waiting lull exec takes over, with commas between; or none.",
+         LULL_SETTING_WORDS, 0, UINT64_MAX},
     [LULL_SETTING_MPI_ASYNC] = {"LULL_MPI_ASYNC", "off", "on or off",
-                                "Whether the MPI preload adds a progress thread.",
+                                "Whether lull exec adds a progress thread to each MPI rank.",
                                 LULL_SETTING_SWITCH, 0, 1},
     [LULL_SETTING_MPI_STATS] = {"LULL_MPI_STATS", "off", "on or off",
-                                "Whether each host prints a summary of its MPI ranks' waits.",
+                                "Whether lull exec prints a summary on each host, for any runtime.",
                                 LULL_SETTING_SWITCH, 0, 1},
     [LULL_SETTING_MPI_REQUIRE] = {"LULL_MPI_REQUIRE", "off", "on or off",
-                                  "Whether an MPI library that lull does not know is an error.",
+                                  "Whether a runtime that lull exec cannot take over is an error.",
                                   LULL_SETTING_SWITCH, 0, 1},
     [LULL_SETTING_STATS_RUN] = {"LULL_STATS_RUN", "", "a number of up to 15 digits",
                                 "The run whose summary a process adds to; set by lull exec.",
@@ -212,6 +216,27 @@ static bool parse_time(struct span span, uint64_t *ns)
     return parse_amount(span, "|ms|s|sec|m|min|h", factors, ns);
 }
 
+/* Commas or blanks separate the words. A word for "off" stands for none of them. */
+static bool parse_words(struct span span, const char *choices, uint64_t *bits)
+{
+    static const char separators[] = ", \t";
+    *bits = 0;
+    if (matches_any(span, off_words)) {
+        return true;
+    }
+    for (const char *start = span.start; start < span.end; start++) {
+        struct span word = {start, start + strcspn(start, separators)};
+        word.end = word.end < span.end ? word.end : span.end;
+        uint64_t index = 0;
+        if (word.end != start && !parse_word(word, choices, &index)) {
+            return false;
+        }
+        *bits |= (uint64_t)(word.end != start) << index;
+        start = word.end;
+    }
+    return *bits != 0;
+}
+
 bool lull_setting_parse(const struct lull_setting *setting, const char *text, uint64_t *value)
 {
     struct span span = trim(text);
@@ -219,6 +244,8 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
     switch (setting->kind) {
     case LULL_SETTING_WORD:
         return parse_word(span, setting->accepted, value);
+    case LULL_SETTING_WORDS:
+        return parse_words(span, setting->accepted, value);
     case LULL_SETTING_SWITCH:
         *value = matches_any(span, on_words);
         parsed = *value != 0 || matches_any(span, off_words);
@@ -309,6 +336,11 @@ int lull_setting_check(enum lull_setting_id id)
         (lull_setting_parse(&table[id], text, &value) &&
          (id != LULL_SETTING_SYSROOT || (stat(text, &status) == 0 && S_ISDIR(status.st_mode))))) {
         return 0;
+    }
+    if (table[id].kind == LULL_SETTING_WORDS) {
+        return lull_set_error(-EINVAL,
+                              "%s is \"%.100s\", but takes any of %s with commas between, or none",
+                              table[id].name, text, table[id].accepted);
     }
     return lull_set_error(-EINVAL, "%s is \"%.100s\", but takes %s", table[id].name, text,
                           table[id].accepted);

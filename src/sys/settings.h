@@ -20,6 +20,7 @@ enum lull_setting_id {
     LULL_SETTING_TRACE,
     LULL_SETTING_TRACE_BUFFER,
     LULL_SETTING_SYSROOT,
+    LULL_SETTING_RUNTIMES,
     LULL_SETTING_MPI_ASYNC,
     LULL_SETTING_MPI_STATS,
     LULL_SETTING_MPI_REQUIRE,
@@ -34,6 +35,7 @@ enum lull_setting_id {
 
 enum lull_setting_kind {
     LULL_SETTING_WORD,     /* one of a list of words; its value is the word's index */
+    LULL_SETTING_WORDS,    /* any of the words, with commas between; its value has a bit for each */
     LULL_SETTING_SWITCH,   /* on or off; its value is 1 or 0 */
     LULL_SETTING_BYTES,    /* a number with an optional unit */
     LULL_SETTING_TIME,     /* a number with an optional unit; its value is in ns */

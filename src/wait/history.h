@@ -50,7 +50,9 @@ struct lull_history {
     /* A miss is a wait for which spinning and yielding before the sleep were wasted. */
     struct lull_backoff staying_awake;
     uint8_t quick_waits; /* consecutive waits that ended in their first spin, up to 255 */
-    bool was_notified;   /* the last sleep was ended by a notification, and not by its timeout */
+    /* The last wait that lasted LULL_TEAM_SPIN_NS ended within the time that it may stay awake. */
+    bool long_waits_end_soon;
+    bool was_notified; /* the last sleep was ended by a notification, and not by its timeout */
 };
 
 enum {

@@ -45,6 +45,12 @@
 #define SHARED_MAX_AWAKE_NS (100 * LULL_MS)
 
 /*
+ * The same limit for a team. A wake-up adds only a few percent to a longer wait, and a worker that
+ * waits for the next parallel region may be idle for much longer.
+ */
+#define TEAM_MAX_AWAKE_NS (2 * LULL_MS)
+
+/*
  * The bounds of a timed sleep. A sleep below the minimum costs more CPU time than it frees. At the
  * maximum, waking up costs about a thousandth of a CPU.
  */
@@ -68,7 +74,7 @@ uint64_t lull_policy_budget(const struct lull_observations *observed)
 static bool yields_are_slow(const struct lull_observations *observed)
 {
     return observed->foreign_load ||
-           (observed->cpu_computing && observed->baseline == LULL_BASELINE_SPIN);
+           (observed->cpu_computing && observed->baseline != LULL_BASELINE_YIELD);
 }
 
 uint64_t lull_policy_first_spin(const struct lull_observations *observed)
@@ -76,12 +82,16 @@ uint64_t lull_policy_first_spin(const struct lull_observations *observed)
     if (observed->baseline == LULL_BASELINE_NONE) {
         return LULL_BRIEF_SPIN_NS;
     }
-    return observed->cpu_shared && !yields_are_slow(observed) ? SHARED_SPIN_NS
-                                                              : lull_policy_budget(observed);
+    /* A team's threads are always woken when their wait ends, so for them a sleep is cheap. */
+    bool can_give_way = !yields_are_slow(observed) || observed->baseline == LULL_BASELINE_TEAM;
+    return observed->cpu_shared && can_give_way ? SHARED_SPIN_NS : lull_policy_budget(observed);
 }
 
 uint64_t lull_policy_max_awake(const struct lull_observations *observed)
 {
+    if (observed->baseline == LULL_BASELINE_TEAM) {
+        return TEAM_MAX_AWAKE_NS;
+    }
     return observed->cpu_shared ? SHARED_MAX_AWAKE_NS : MAX_AWAKE_NS;
 }
 
@@ -130,6 +140,13 @@ static enum lull_action decide_with_baseline(const struct lull_observations *obs
         (observed->quota_tight && observed->spent_ns >= budget)) {
         return LULL_SLEEP;
     }
+    bool is_team = observed->baseline == LULL_BASELINE_TEAM;
+    if (is_team && observed->spent_ns >= LULL_TEAM_SPIN_NS &&
+        (!observed->long_waits_end_soon || observed->cpu_shared)) {
+        return LULL_SLEEP;
+    }
+    /* A peer that has not waited lately does not make its CPU look shared. */
+    bool peer_is_here = is_team && observed->peer == LULL_PEER_HERE;
     bool would_yield = observed->baseline == LULL_BASELINE_YIELD;
     /* Even on a shared CPU, the peer may be running elsewhere. Only the history can show that. */
     bool tries_spin =
@@ -139,15 +156,16 @@ static enum lull_action decide_with_baseline(const struct lull_observations *obs
         return tries_spin ? LULL_SPIN : LULL_SLEEP;
     }
     if (observed->foreign_load) {
-        return observed->spent_ns < lull_max(budget, LOADED_BUDGET_NS) ? LULL_SPIN : LULL_SLEEP;
+        uint64_t limit = is_team ? budget : lull_max(budget, LOADED_BUDGET_NS);
+        return observed->spent_ns < limit && !peer_is_here ? LULL_SPIN : LULL_SLEEP;
     }
-    if (observed->cpu_shared) {
+    if (observed->cpu_shared || peer_is_here) {
         return tries_spin && !would_yield && observed->since_yield_ns < LULL_QUANTUM_NS
                    ? LULL_SPIN
                    : LULL_YIELD;
     }
-    return would_yield || observed->spun_since_yield_ns >= BASELINE_YIELD_INTERVAL_NS ? LULL_YIELD
-                                                                                      : LULL_SPIN;
+    uint64_t interval = is_team ? YIELD_INTERVAL_NS : BASELINE_YIELD_INTERVAL_NS;
+    return would_yield || observed->spun_since_yield_ns >= interval ? LULL_YIELD : LULL_SPIN;
 }
 
 enum lull_action lull_policy_decide(const struct lull_observations *observed)

@@ -30,7 +30,8 @@ enum lull_peer {
 enum lull_baseline {
     LULL_BASELINE_NONE,
     LULL_BASELINE_SPIN,
-    LULL_BASELINE_YIELD
+    LULL_BASELINE_YIELD,
+    LULL_BASELINE_TEAM /* it would spin for some milliseconds and then sleep, as OpenMP does */
 };
 
 /* A spin this long costs about what a context switch does, so it risks little anywhere. */
@@ -41,6 +42,12 @@ enum lull_baseline {
  * of twenty or more context switches.
  */
 #define LULL_QUANTUM_NS (50 * LULL_US)
+
+/*
+ * How long a team's wait spins, unless longer waits at its site have been ending soon. This is 6%
+ * of a serial phase of 5 ms.
+ */
+#define LULL_TEAM_SPIN_NS (300 * LULL_US)
 
 struct lull_observations {
     enum lull_wait_mode mode;
@@ -59,6 +66,7 @@ struct lull_observations {
     bool yield_overdue;           /* the thread has made many waits since it last yielded */
     bool try_first_spin;          /* recent waits at this site ended in their first spin */
     bool try_staying_awake;       /* recent waits at this site ended before they had to sleep */
+    bool long_waits_end_soon;     /* see struct lull_history */
     bool quota_tight;             /* spinning would use CPU quota that the work needs */
     bool quota_exhausted;         /* the share of a tight quota that spinning may use is gone */
 };

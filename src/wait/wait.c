@@ -89,6 +89,7 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
         .baseline = wait->options.baseline,
         .wake_cost_ns = lull_wake_cost(),
         .peer_is_remote = wait->options.is_remote,
+        .long_waits_end_soon = history_of(wait)->long_waits_end_soon,
         .try_first_spin = lull_backoff_allows(&history_of(wait)->first_spin),
         .try_staying_awake = lull_backoff_allows(&history_of(wait)->staying_awake),
     };
@@ -275,7 +276,7 @@ static bool may_spin_optimistically(const struct lull_wait *wait)
     if (!has_baseline(wait)) {
         return is_quick && !yield_is_overdue();
     }
-    bool would_spin = wait->options.baseline == LULL_BASELINE_SPIN || thread->saw_foreign_load;
+    bool would_spin = wait->options.baseline != LULL_BASELINE_YIELD || thread->saw_foreign_load;
     bool may_keep_cpu = thread->participant.shared_until == 0 ||
                         (is_quick && thread->waits_since_yield % WAITS_PER_QUANTUM_CHECK != 0);
     return would_spin && may_keep_cpu && !lull_quota_is_tight() &&
@@ -376,6 +377,10 @@ void lull_wait_update_history(struct lull_wait *wait)
 {
     struct lull_participant *self = &lull_wait_thread.participant;
     struct lull_history *history = history_of(wait);
+    if (wait->now - wait->start >= LULL_TEAM_SPIN_NS) {
+        history->long_waits_end_soon =
+            wait->now - wait->start < lull_policy_max_awake(&wait->observed);
+    }
     if (wait->stage == LULL_STAGE_SLEEPING) {
         update_history_after_sleep(wait, history);
     } else {

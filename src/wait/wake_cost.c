@@ -67,17 +67,18 @@ void lull_wake_record(struct lull_last_wake *last_wake)
     lull_count(LULL_COUNTER_WAKEUPS, 1);
 }
 
-void lull_wake_measure(const struct lull_last_wake *last_wake, uint64_t start, uint64_t end)
+uint64_t lull_wake_measure(const struct lull_last_wake *last_wake, uint64_t start, uint64_t end)
 {
     uint64_t time = LULL_GET(&last_wake->time);
     if (time < start || time > end) {
-        return;
+        return 0;
     }
     calibration.untimed_sleeps = 0;
     /* Spinning can only save a wake-up that comes from another CPU. */
     if (LULL_GET(&last_wake->cpu) != sched_getcpu()) {
         add_sample(end - time);
     }
+    return end - time;
 }
 
 uint64_t lull_wake_calibrate_begin(uint64_t start, uint64_t until)

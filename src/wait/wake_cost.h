@@ -22,9 +22,12 @@ struct lull_last_wake {
 /* Call it just before the system call that wakes a thread. It also counts that call. */
 LULL_PRIVATE void lull_wake_record(struct lull_last_wake *last_wake);
 
-/* Call it after a sleep from `start` to `end`. If a wake ended the sleep, it takes a sample. */
-LULL_PRIVATE void lull_wake_measure(const struct lull_last_wake *last_wake, uint64_t start,
-                                    uint64_t end);
+/*
+ * Call it after a sleep from `start` to `end`. If a wake ended the sleep, it takes a sample, and
+ * returns the time since that wake. Otherwise it returns 0.
+ */
+LULL_PRIVATE uint64_t lull_wake_measure(const struct lull_last_wake *last_wake, uint64_t start,
+                                        uint64_t end);
 
 /*
  * A wake through another library's descriptor records no time. So a thread whose sleeps keep ending

@@ -15,7 +15,7 @@ static const struct command {
     const char *summary;
 } commands[] = {
     {"run", run_main, "start a job's ranks on this host"},
-    {"exec", exec_main, "run an unmodified MPI program with lull's waiting"},
+    {"exec", exec_main, "run an MPI, OpenMP or BLAS program with lull's waiting"},
     {"info", info_main, "show the clock, the usable CPUs and the settings"},
     {"bench", bench_main, "measure lull on this machine, beside other ways to wait"},
     {"report", report_main, "show where the time went, from the traces of LULL_TRACE"},

@@ -27,13 +27,15 @@ struct visitor {
     bool (*visit)(const struct lull_object *object, void *arg);
     void *arg;
     struct lull_object *found;
+    unsigned visited;
 };
 
 static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
 {
     (void)size;
-    const struct visitor *visitor = arg;
-    struct lull_object object = {.base = info->dlpi_addr,
+    struct visitor *visitor = arg;
+    struct lull_object object = {.index = visitor->visited++,
+                                 .base = info->dlpi_addr,
                                  .path = info->dlpi_name,
                                  .segments = info->dlpi_phdr,
                                  .segment_count = info->dlpi_phnum};
@@ -55,7 +57,7 @@ static int visit_object(struct dl_phdr_info *info, size_t size, void *arg)
 bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *arg), void *arg,
                         struct lull_object *found)
 {
-    return dl_iterate_phdr(visit_object, &(struct visitor){visit, arg, found}) != 0;
+    return dl_iterate_phdr(visit_object, &(struct visitor){visit, arg, found, 0}) != 0;
 }
 
 static bool has_definition(const struct lull_object *object, void *name)
@@ -66,6 +68,16 @@ static bool has_definition(const struct lull_object *object, void *name)
 bool lull_objects_find(const char *name, struct lull_object *found)
 {
     return lull_objects_visit(has_definition, (void *)name, found);
+}
+
+static bool is_mapped_at(const struct lull_object *object, void *address)
+{
+    return lull_object_pages(object, address).bytes != 0;
+}
+
+bool lull_objects_find_at(const void *address, struct lull_object *found)
+{
+    return lull_objects_visit(is_mapped_at, (void *)address, found);
 }
 
 static bool defines(const struct lull_object *object, uint32_t index, const char *name)
@@ -155,6 +167,22 @@ void lull_object_visit_got(const struct lull_object *object,
             }
         }
     }
+}
+
+/* Sets the name that `arg` points to to NULL once it has been found. */
+static void match_import(const char *name, lull_function *got_entry, void *arg)
+{
+    const char **wanted = arg;
+    (void)got_entry;
+    if (*wanted != NULL && strcmp(name, *wanted) == 0) {
+        *wanted = NULL;
+    }
+}
+
+bool lull_object_imports(const struct lull_object *object, const char *name)
+{
+    lull_object_visit_got(object, match_import, (void *)&name);
+    return name == NULL;
 }
 
 struct lull_pages lull_object_pages(const struct lull_object *object, const void *address)

@@ -16,6 +16,7 @@ typedef void (*lull_function)(void);
 typedef lull_function (*lull_lookup_fn)(const char *name);
 
 struct lull_object {
+    unsigned index; /* in load order, among the objects that are loaded now */
     uintptr_t base;
     const char *path; /* "" for the main program */
     const Elf64_Phdr *segments;
@@ -34,6 +35,12 @@ bool lull_objects_visit(bool (*visit)(const struct lull_object *object, void *ar
 
 /* Finds the first object that defines `name`. */
 bool lull_objects_find(const char *name, struct lull_object *found);
+
+/* Finds the object that is mapped at `address`. */
+bool lull_objects_find_at(const void *address, struct lull_object *found);
+
+/* Whether the object calls a function of that name through the dynamic linker. */
+bool lull_object_imports(const struct lull_object *object, const char *name);
 
 /* Returns the object's own definition of a dynamic symbol, or NULL. */
 Elf64_Sym *lull_object_symbol(const struct lull_object *object, const char *name);

@@ -34,25 +34,25 @@ uint64_t lull_stats_run_id(bool *is_new)
 
 struct lull_stats *lull_stats_attach(uint64_t run)
 {
-    return lull_shared_memory_attach(lull_hash_text("stats 1") ^ run, sizeof(struct lull_stats));
+    return lull_shared_memory_attach(lull_hash_text("stats 2") ^ run, sizeof(struct lull_stats));
 }
 
-bool lull_stats_add_process(struct lull_stats *stats, bool is_active, const char *text)
+bool lull_stats_add_line(struct lull_stats *stats, enum lull_stats_kind kind, const char *text)
 {
     uint64_t hash = lull_hash_text(text) | 1;
-    atomic_fetch_add(&stats->processes[is_active], 1);
-    for (size_t index = 0; index < LULL_STATS_OUTCOMES; index++) {
-        struct lull_stats_outcome *outcome = &stats->outcomes[index];
+    for (size_t index = 0; index < LULL_STATS_LINES; index++) {
+        struct lull_stats_line *line = &stats->lines[index];
         uint64_t found = 0;
-        if (atomic_compare_exchange_strong(&outcome->hash, &found, hash)) {
-            outcome->is_active = is_active;
-            (void)snprintf(outcome->text, sizeof outcome->text, "%s", text);
-            atomic_store(&outcome->is_written, true);
+        if (atomic_compare_exchange_strong(&line->hash, &found, hash)) {
+            line->kind = kind;
+            (void)snprintf(line->text, sizeof line->text, "%s", text);
+            atomic_store(&line->is_written, true);
         }
         if (found == 0 || found == hash) {
-            return atomic_fetch_add(&outcome->processes, 1) == 0;
+            return atomic_fetch_add(&line->count, 1) == 0;
         }
     }
+    atomic_fetch_add(&stats->unlisted, 1);
     return true;
 }
 
@@ -68,17 +68,19 @@ void lull_stats_release(struct lull_stats *stats)
     }
 }
 
-static void write_outcomes(FILE *out, const struct lull_stats *stats, unsigned unlisted)
+static void write_lines(FILE *out, const struct lull_stats *stats)
 {
-    for (size_t index = 0; index < LULL_STATS_OUTCOMES; index++) {
-        const struct lull_stats_outcome *outcome = &stats->outcomes[index];
-        if (atomic_load(&outcome->is_written)) {
-            unsigned processes = atomic_load(&outcome->processes);
-            fprintf(out, "lull:   %u %s: %s\n", processes,
-                    outcome->is_active ? "used it" : "ran without it", outcome->text);
-            unlisted -= processes < unlisted ? processes : unlisted;
+    static const char *const verbs[] = {[LULL_STATS_ACTIVE] = "used it",
+                                        [LULL_STATS_INACTIVE] = "ran without it",
+                                        [LULL_STATS_ADVICE] = "had"};
+    for (size_t index = 0; index < LULL_STATS_LINES; index++) {
+        const struct lull_stats_line *line = &stats->lines[index];
+        if (atomic_load(&line->is_written)) {
+            fprintf(out, "lull:   %u %s%s %s\n", atomic_load(&line->count), verbs[line->kind],
+                    line->kind == LULL_STATS_ADVICE ? "" : ":", line->text);
         }
     }
+    unsigned unlisted = atomic_load(&stats->unlisted);
     if (unlisted != 0) {
         fprintf(out, "lull:   %u more are not listed\n", unlisted);
     }
@@ -108,18 +110,18 @@ static void write_summary(FILE *out, const struct lull_stats *stats)
 {
     struct utsname host = {0};
     uname(&host);
-    unsigned active = atomic_load(&stats->processes[true]);
-    unsigned all = active + atomic_load(&stats->processes[false]);
+    unsigned active = atomic_load(&stats->active_processes);
+    unsigned all = atomic_load(&stats->processes);
     if (all == 0) {
         fprintf(out,
-                "lull: on %s, no process used lull's waiting: none started MPI from a shared "
-                "library\n",
+                "lull: on %s, no process used lull's waiting: none had MPI, OpenMP or OpenBLAS as "
+                "a shared library\n",
                 host.nodename);
         return;
     }
-    fprintf(out, "lull: on %s, %u of %u MPI processes used lull's waiting\n", host.nodename, active,
+    fprintf(out, "lull: on %s, %u of %u processes used lull's waiting\n", host.nodename, active,
             all);
-    write_outcomes(out, stats, all);
+    write_lines(out, stats);
     if (active != 0) {
         write_times(out, stats);
     }
@@ -127,7 +129,7 @@ static void write_summary(FILE *out, const struct lull_stats *stats)
 
 void lull_stats_print(struct lull_stats *stats)
 {
-    char text[LULL_STATS_TEXT_BYTES * (LULL_STATS_OUTCOMES + 4)] = "";
+    char text[LULL_STATS_TEXT_BYTES * (LULL_STATS_LINES + 4)] = "";
     FILE *out = atomic_exchange(&stats->is_printed, true) ? NULL : fmemopen(text, sizeof text, "w");
     if (out != NULL) {
         write_summary(out, stats);

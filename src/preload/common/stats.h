@@ -14,8 +14,14 @@
 #include <sys/types.h>
 
 enum {
-    LULL_STATS_OUTCOMES = 8,
+    LULL_STATS_LINES = 16,
     LULL_STATS_TEXT_BYTES = 384
+};
+
+enum lull_stats_kind {
+    LULL_STATS_ACTIVE,   /* names a library whose waiting lull took over */
+    LULL_STATS_INACTIVE, /* says why a library ran without lull */
+    LULL_STATS_ADVICE
 };
 
 struct lull_stats {
@@ -24,14 +30,16 @@ struct lull_stats {
     /* The pid of the program that `lull exec` started outside any launcher, or 0. */
     _Atomic pid_t outermost;
     atomic_bool is_printed;
-    atomic_uint processes[2]; /* the number that fell back, and the number that activated lull */
-    struct lull_stats_outcome {
+    atomic_uint processes;        /* that found a runtime */
+    atomic_uint active_processes; /* in which lull took over at least one */
+    struct lull_stats_line {
         _Atomic uint64_t hash; /* the hash of `text`, or 0 while this row is free */
-        atomic_uint processes;
+        atomic_uint count;
         atomic_bool is_written;
-        bool is_active;
+        enum lull_stats_kind kind;
         char text[LULL_STATS_TEXT_BYTES];
-    } outcomes[LULL_STATS_OUTCOMES];
+    } lines[LULL_STATS_LINES];
+    atomic_uint unlisted; /* lines for which there was no room */
     struct lull_counters counters;
 };
 
@@ -47,11 +55,8 @@ bool lull_stats_may_own(uint64_t run);
 /* Returns NULL and sets errno if shared memory is unavailable. */
 struct lull_stats *lull_stats_attach(uint64_t run);
 
-/*
- * Counts one process. `text` names its runtime, or says why it fell back. Returns whether it is the
- * first process with that text.
- */
-bool lull_stats_add_process(struct lull_stats *stats, bool is_active, const char *text);
+/* Adds a line, or counts one more of an equal line. Returns whether the line is new. */
+bool lull_stats_add_line(struct lull_stats *stats, enum lull_stats_kind kind, const char *text);
 
 /* These take and drop a reference. Dropping the last one prints the summary. */
 void lull_stats_retain(struct lull_stats *stats);

@@ -4,7 +4,6 @@
  */
 #include "preload/mpi/start.h"
 
-#include "init/init.h"
 #include "preload/common/launcher.h"
 #include "preload/mpi/async.h"
 #include "preload/mpi/hook_switch.h"
@@ -47,8 +46,7 @@ static void activate(void)
 {
     static struct lull_trace_probe probe = {.part = "mpi", .read = read_probe};
     char title[TITLE_BYTES];
-    if (lull_init() < 0) {
-        lull_preload_fall_back("bad setting", lull_last_error());
+    if (!lull_preload_may_activate(LULL_RUNTIME_MPI, "MPI")) {
         return;
     }
     implementation = lull_mpi_hook_library(&library, title, sizeof title);

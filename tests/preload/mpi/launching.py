@@ -55,8 +55,10 @@ class Stats(NamedTuple):
     lost: int
 
 
-STATS = re.compile(r"^lull: on \S+, (\d+) of (\d+) MPI processes used lull's waiting\n"
+STATS = re.compile(r"^lull: on \S+, (\d+) of (\d+) processes used lull's waiting\n"
+                   r"(?:lull:   \d+ used it: (?:libgomp|OpenBLAS) .*\n)*"
                    r"lull:   \d+ used it: " + ("MPICH" if IS_MPICH else "Open MPI") + r".*\n"
+                   r"(?:lull:   \d+ used it: (?:libgomp|OpenBLAS) .*\n)*"
                    r"lull:   CPU time given back: (\d+) ms in (\d+) sleeps\n"
                    r"lull:   time in yields to other threads: (\d+) ms in (\d+) yields\n"
                    r"lull:   CPU time still used by waiting: (\d+) ms\n"

@@ -10,8 +10,8 @@ from commands import BUILD, LULL, CommandTest, run
 
 PROGRAMS = BUILD / "tests" / "preload" / "mpi"
 HOST = os.uname().nodename
-EMPTY_SUMMARY = (f"lull: on {HOST}, no process used lull's waiting: none started MPI from a shared "
-                 "library\n").encode()
+EMPTY_SUMMARY = (f"lull: on {HOST}, no process used lull's waiting: none had MPI, OpenMP or "
+                 "OpenBLAS as a shared library\n").encode()
 PRELOAD = (BUILD / "lib" / "liblull-mpi.so").resolve()
 
 
@@ -42,7 +42,7 @@ class UnknownMpi(CommandTest):
                          "the program runs without lull\n")
         counted = run(LULL, "exec", "--stats", PROGRAMS / name, env=env)
         self.assertEqual(counted.stderr.decode(),
-                         f"lull: on {HOST}, 0 of 1 MPI processes used lull's waiting\n"
+                         f"lull: on {HOST}, 0 of 1 processes used lull's waiting\n"
                          f"lull:   1 ran without it: unknown MPI library or build: {title}\n")
         required = run(LULL, "exec", "--require", PROGRAMS / name, env=env)
         self.assert_fails(required, 125, f"{title}; stopping, as required\n")

@@ -1,4 +1,5 @@
-/* `lull exec`: adds the MPI preload to the environment, and replaces itself with the program. */
+/* `lull exec`: adds the preload library to the environment, and replaces itself with the program.
+ */
 #include "cli.h"
 #include "commands.h"
 #include "exec/reporter.h"
@@ -18,20 +19,24 @@
 static const char help[] =
     "Usage: lull exec [OPTION...] PROGRAM [ARGUMENT...]\n"
     "\n"
-    "Runs PROGRAM so that every MPI rank in it or under it waits as lull does. It\n"
-    "works with Open MPI and MPICH, versions 4 and 5, and needs no rebuild.\n"
+    "Runs PROGRAM so that the MPI, OpenMP and OpenBLAS libraries in it, and in every\n"
+    "process under it, wait as lull does. It needs no rebuild, and results do not\n"
+    "change. It knows Open MPI and MPICH 4 and 5, libgomp, libomp and OpenBLAS.\n"
     "\n"
-    "      --async    add a progress thread to each rank; this raises the thread\n"
-    "                 level to MPI_THREAD_MULTIPLE\n"
-    "      --stats    print at the end what lull did on this host, and whether it\n"
-    "                 helped\n"
-    "      --require  fail if the MPI library is not one that lull knows\n"
-    "  -h, --help     print this\n"
+    "      --runtimes LIST  take over only these of mpi, openmp and blas, with commas\n"
+    "                       between\n"
+    "      --async          add a progress thread to each MPI rank; this raises the\n"
+    "                       thread level to MPI_THREAD_MULTIPLE\n"
+    "      --stats          print at the end what lull did on this host, and whether\n"
+    "                       it helped\n"
+    "      --require        fail if lull finds such a library and cannot take it over\n"
+    "  -h, --help           print this\n"
     "\n"
     "The exit status is PROGRAM's; 125 if lull cannot be used, 126 if PROGRAM cannot\n"
     "run, and 127 if it is not found.\n"
     "\n"
     "Examples:\n"
+    "  lull exec python3 train.py\n"
     "  lull exec mpirun -np 4 ./app\n"
     "  mpirun -np 4 lull exec --stats ./app\n"
     "  lull exec ctest -j 8";
@@ -100,6 +105,7 @@ static int set_environment(void)
 int exec_main(int argc, char **argv)
 {
     static const struct option options[] = {
+        {"runtimes", required_argument, NULL, LULL_SETTING_RUNTIMES},
         {"async", no_argument, NULL, LULL_SETTING_MPI_ASYNC},
         {"stats", no_argument, NULL, LULL_SETTING_MPI_STATS},
         {"require", no_argument, NULL, LULL_SETTING_MPI_REQUIRE},
@@ -114,7 +120,7 @@ int exec_main(int argc, char **argv)
         if (option == '?')
             return CLI_STATUS_USAGE;
         const char *name = lull_setting_describe((enum lull_setting_id)option)->name;
-        if (setenv(name, "on", 1) != 0)
+        if (setenv(name, option == LULL_SETTING_RUNTIMES ? optarg : "on", 1) != 0)
             return fail_to_set(name);
     }
     if (optind >= argc)

@@ -1,5 +1,5 @@
 /*
- * The MPI preload contains its own copy of liblull, so a program that also links liblull writes two
+ * The preload contains its own copy of liblull, so a program that also links liblull writes two
  * trace files. Each file has the CPU time of the whole process, but only its own workers and waits.
  */
 #include "report/merge.h"
@@ -18,7 +18,7 @@ static double end_of(const json_t *process)
 
 static bool is_preload(const json_t *process)
 {
-    return json_is_true(value_at(process, "mpi"));
+    return json_is_true(value_at(process, "preload"));
 }
 
 static bool is_same_process(const json_t *program, const json_t *preload)
@@ -51,8 +51,12 @@ static void merge(json_t *program, const json_t *preload)
     json_object_set_new(program, "duration_ns",
                         whole(fmax(end_of(program), end_of(preload)) - start));
     json_object_set_new(program, "unix_time_us", whole(start / 1000));
-    json_object_set(program, "rank", value_at(preload, "rank"));
-    json_object_set_new(program, "mpi", json_true());
+    /* Without MPI, any rank is that of the program's own job. */
+    if (json_is_true(value_at(preload, "mpi"))) {
+        json_object_set(program, "rank", value_at(preload, "rank"));
+        json_object_set_new(program, "mpi", json_true());
+    }
+    json_object_set_new(program, "preload", json_true());
     add_to(program, "dropped", number_at(preload, "dropped"));
 }
 

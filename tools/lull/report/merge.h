@@ -1,4 +1,4 @@
-/* Merges the two traces of a process that has both the MPI preload and liblull. */
+/* Merges the two traces of a process that has both the preload and liblull. */
 #ifndef LULL_CLI_REPORT_MERGE_H
 #define LULL_CLI_REPORT_MERGE_H
 

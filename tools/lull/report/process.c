@@ -279,8 +279,11 @@ json_t *process_finish(struct process *process)
         json_object_set_new(summary, "throttled_ns",
                             process->has_pool ? whole(process->throttled_ns) : json_null());
         add_to(summary, "stops", process->stops);
-        json_object_set_new(summary, "mpi",
-                            json_boolean(value_at(process->objects, "mpi") != NULL));
+        bool has_mpi = value_at(process->objects, "mpi") != NULL;
+        json_object_set_new(summary, "mpi", json_boolean(has_mpi));
+        /* A preload that knew only MPI wrote no counters under its own name. */
+        json_object_set_new(summary, "preload",
+                            json_boolean(has_mpi || value_at(process->objects, "preload") != NULL));
         json_object_set_new(summary, "late_threads", finish_late_threads(process));
         finish_counters(process);
     }

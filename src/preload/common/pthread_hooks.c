@@ -1,0 +1,88 @@
+#include "preload/common/pthread_hooks.h"
+
+#include "preload/common/hooks.h"
+#include "wait/condition.h"
+#include "wait/yield_loop.h"
+
+/* The addresses of libomp's code and static data. lull takes over only one copy of libomp. */
+static struct {
+    uintptr_t start;
+    uintptr_t end;
+} libomp;
+
+static void locate_libomp(const struct lull_object *object)
+{
+    libomp.start = object->base;
+    /* ELF lists the loaded segments in the order of their addresses. */
+    for (unsigned index = 0; index < object->segment_count; index++) {
+        const Elf64_Phdr *segment = &object->segments[index];
+        if (segment->p_type == PT_LOAD) {
+            libomp.end = object->base + segment->p_vaddr + segment->p_memsz;
+        }
+    }
+}
+
+LULL_THREAD_LOCAL struct lull_hooked_thread lull_hooked_thread;
+
+static int on_openmp_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
+{
+    /*
+     * libomp starts and stops its hidden helper threads with static condition variables, and takes
+     * any return from those for a signal. A spurious wake-up would hang `target nowait`. The
+     * condition variables of its teams are on the heap, and it waits for those in a loop.
+     */
+    if ((uintptr_t)cond >= libomp.start && (uintptr_t)cond < libomp.end) {
+        return pthread_cond_wait(cond, mutex);
+    }
+    uintptr_t site = (uintptr_t)__builtin_return_address(0);
+    int error = lull_condition_wait(cond, mutex, lull_team_wait_options(LULL_RUNTIME_OPENMP, site));
+    lull_hooked_thread.last_waited_at = lull_now();
+    return error;
+}
+
+static int on_blas_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
+{
+    uintptr_t site = (uintptr_t)__builtin_return_address(0);
+    return lull_condition_wait(cond, mutex, lull_team_wait_options(LULL_RUNTIME_BLAS, site));
+}
+
+static int on_signal(pthread_cond_t *cond)
+{
+    lull_hooked_thread.signals++;
+    return lull_condition_signal(cond);
+}
+
+/* libomp also yields after each task that it has run. */
+static int on_openmp_yield(void)
+{
+    lull_hooked_thread.last_waited_at =
+        lull_yield_loop_step((uintptr_t)__builtin_return_address(0),
+                             lull_team_name(LULL_RUNTIME_OPENMP), true, lull_preload_measures);
+    return 0;
+}
+
+static int on_blas_yield(void)
+{
+    lull_yield_loop_step((uintptr_t)__builtin_return_address(0), lull_team_name(LULL_RUNTIME_BLAS),
+                         false, lull_preload_measures);
+    return 0;
+}
+
+const char *lull_hook_pthreads(const struct lull_object *object, enum lull_runtime runtime)
+{
+    if (!lull_object_imports(object, "pthread_cond_wait")) {
+        return LULL_TEAM_UNKNOWN_BUILD;
+    }
+    if (!lull_hook_import(object, "pthread_cond_signal", (lull_function)on_signal)) {
+        return LULL_TEAM_READ_ONLY_GOT;
+    }
+    if (runtime == LULL_RUNTIME_OPENMP) {
+        locate_libomp(object);
+    }
+    lull_hook_import(object, "pthread_cond_wait",
+                     (lull_function)(runtime == LULL_RUNTIME_BLAS ? on_blas_wait : on_openmp_wait));
+    lull_hook_import(
+        object, "sched_yield",
+        (lull_function)(runtime == LULL_RUNTIME_BLAS ? on_blas_yield : on_openmp_yield));
+    return NULL;
+}
