@@ -50,6 +50,23 @@ static void words_take_any_case_blanks_and_quotes(void **state)
               ";s;slee;sleepy;spin|yield;|;spin,yield;sl eep;\"sleep;'sleep\";\";1");
 }
 
+static void lists_take_commas_blanks_and_any_case(void **state)
+{
+    (void)state;
+    const enum lull_setting_id id = LULL_SETTING_RUNTIMES;
+    check_all(id, 1, "mpi;MPI; mpi\r;'mpi';mpi,;,mpi;mpi,mpi");
+    check_all(id, 6, "openmp,blas;BLAS,OpenMP;openmp blas;openmp , blas;\"openmp,\tblas\"\r\n");
+    check_all(id, 7, "mpi,openmp,blas;blas,,mpi openmp");
+    check_all(id, 0, "none;None;off;0;'none' ");
+    check_all(id, REFUSED, ";,;, ,;omp;open mp;mpi,omp;mpi,none;none,mpi;mpi|blas;mpix;'mpi;all;1");
+    assert_int_equal(lull_setting_value(id), 7);
+    test_setenv("LULL_RUNTIMES", "none");
+    assert_int_equal(lull_setting_value(id), 0);
+    test_setenv("LULL_RUNTIMES", "mpi;blas");
+    CHECK_ERROR(lull_settings_check(), -EINVAL, "mpi|openmp|blas with commas between, or none");
+    test_setenv("LULL_RUNTIMES", NULL);
+}
+
 static void times_take_units(void **state)
 {
     (void)state;
@@ -244,6 +261,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(words_take_any_case_blanks_and_quotes),
+        cmocka_unit_test(lists_take_commas_blanks_and_any_case),
         cmocka_unit_test(switches_take_the_usual_words),
         cmocka_unit_test(sizes_take_units),
         cmocka_unit_test(times_take_units),

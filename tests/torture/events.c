@@ -1,6 +1,6 @@
 /*
- * Tortures events. Every token must be taken exactly once, and every waiter must see each
- * announcement.
+ * Tortures events and word waits. Every token must be taken exactly once, and every waiter must see
+ * each announcement.
  */
 #include "torture/part.h"
 
@@ -12,7 +12,7 @@ enum {
 };
 
 struct round {
-    lull_event *event;
+    lull_event *event; /* NULL if the threads wait on `offered` as a word */
     uint64_t seed;
     bool takes_tokens;
     atomic_uint offered; /* tokens, or announcements */
@@ -50,6 +50,20 @@ static bool is_announced(void *arg)
     return claim->next < atomic_load_explicit(&claim->round->offered, memory_order_acquire);
 }
 
+static int wait_once(struct claim *claim, uint64_t deadline)
+{
+    struct round *round = claim->round;
+    lull_ready_fn ready = round->takes_tokens ? take_token : is_announced;
+    if (round->event != NULL) {
+        return lull_event_wait(round->event, ready, claim, deadline);
+    }
+    int result = 0;
+    while (result == 0 && !ready(claim)) {
+        result = lull_word_wait((const uint32_t *)&round->offered, claim->next, deadline);
+    }
+    return result;
+}
+
 static void run_waiter(void *arg, unsigned index)
 {
     struct round *round = arg;
@@ -59,8 +73,7 @@ static void run_waiter(void *arg, unsigned index)
         int result = 0;
         do {
             uint64_t deadline = some_deadline(&random);
-            result = lull_event_wait(round->event, round->takes_tokens ? take_token : is_announced,
-                                     &claim, deadline);
+            result = wait_once(&claim, deadline);
             CHECK(result == 0 || (result == -ETIMEDOUT && lull_now() >= deadline));
         } while (result != 0);
         if (claim.next >= round->total) {
@@ -82,7 +95,12 @@ static void offer(struct round *round, unsigned number)
     }
     /* This is only a release store, so that the full fence must come from lull. */
     atomic_store_explicit(&round->offered, number + 1, memory_order_release);
-    (round->takes_tokens ? lull_event_notify_one : lull_event_notify)(round->event);
+    if (round->event != NULL) {
+        (round->takes_tokens ? lull_event_notify_one : lull_event_notify)(round->event);
+    } else {
+        (round->takes_tokens ? lull_word_wake_one
+                             : lull_word_wake)((const uint32_t *)&round->offered);
+    }
 }
 
 void events_open(void)
@@ -98,7 +116,9 @@ void events_round(uint64_t *random)
     round.total = round.takes_tokens ? STEPS * waiters : STEPS;
     lull_event fresh;
     CHECK(lull_event_init(&fresh, one_in(random, 4) ? LULL_SHARED : 0) == 0);
-    round.event = has_persistent && one_in(random, 2) ? &persistent : &fresh;
+    if (!one_in(random, 3)) {
+        round.event = has_persistent && one_in(random, 2) ? &persistent : &fresh;
+    }
     struct test_team *team = test_team_start(waiters, run_waiter, &round);
     unsigned offered = 0;
     while (offered < round.total) {

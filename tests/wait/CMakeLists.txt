@@ -1,6 +1,10 @@
+lull_test(condition SOURCES ${PROJECT_SOURCE_DIR}/src/wait/condition.c)
 lull_test(foreign_load)
 lull_test(occupancy WRAP lull_scheduler_preemptions)
 lull_test(opaque WRAP clock_gettime lull_futex_wait lull_scheduler_preemptions sched_getcpu
                sched_yield)
 lull_test(pacing WRAP clock_gettime lull_futex_wait lull_scheduler_preemptions sched_yield)
 lull_test(policy)
+lull_test(yield_loop SOURCES ${PROJECT_SOURCE_DIR}/src/wait/yield_loop.c
+          WRAP clock_gettime lull_futex_wait lull_quota_is_tight lull_scheduler_preemptions
+               sched_getcpu sched_yield)

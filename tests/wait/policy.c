@@ -67,6 +67,42 @@ static void a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu(void **state)
     }
 }
 
+static void a_team_never_yields_to_foreign_load_or_stays_awake_for_long(void **state)
+{
+    (void)state;
+    uint64_t random = test_seed(3);
+    for (int index = 0; index < CASES; index++) {
+        struct lull_observations observed = random_observations(&random);
+        observed.baseline = LULL_BASELINE_TEAM;
+        observed.waited_ns = observed.spent_ns + test_below(&random, TEST_MS);
+        observed.cpu_shared = test_below(&random, 2);
+        observed.cpu_computing = test_below(&random, 2);
+        observed.long_waits_end_soon = test_below(&random, 2);
+        enum lull_action action = lull_policy_decide(&observed);
+        assert_false(action == LULL_YIELD && observed.foreign_load);
+        assert_false(action == LULL_YIELD && observed.cpu_shared && observed.cpu_computing);
+        assert_false(action == LULL_SPIN && observed.cpu_shared &&
+                     observed.spent_ns >= 10 * TEST_US);
+        assert_false(action != LULL_SLEEP && observed.waited_ns >= 2 * TEST_MS);
+    }
+}
+
+static void a_team_spins_for_longer_only_where_that_has_ended_waits(void **state)
+{
+    (void)state;
+    struct lull_observations observed = favourable;
+    observed.baseline = LULL_BASELINE_TEAM;
+    observed.waited_ns = observed.spent_ns = 300 * TEST_US - 1;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SPIN);
+    observed.waited_ns = observed.spent_ns = 300 * TEST_US;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SLEEP);
+    observed.long_waits_end_soon = true;
+    observed.waited_ns = observed.spent_ns = 2 * TEST_MS - 1;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SPIN);
+    observed.cpu_shared = true;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SLEEP);
+}
+
 static void a_wait_deviates_from_its_baseline_only_on_evidence(void **state)
 {
     (void)state;
@@ -235,6 +271,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rules_hold_for_any_observations),
         cmocka_unit_test(a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu),
+        cmocka_unit_test(a_team_never_yields_to_foreign_load_or_stays_awake_for_long),
+        cmocka_unit_test(a_team_spins_for_longer_only_where_that_has_ended_waits),
         cmocka_unit_test(a_wait_deviates_from_its_baseline_only_on_evidence),
         cmocka_unit_test(a_forced_mode_ignores_the_observations),
         cmocka_unit_test(each_regime_starts_with_its_best_policy),

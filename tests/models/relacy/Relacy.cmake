@@ -11,7 +11,7 @@ enable_language(CXX)
 
 set(here ${CMAKE_CURRENT_LIST_DIR})
 set(src ${PROJECT_SOURCE_DIR}/src)
-set(checks barrier engine event litmus pool queue removal ring safepoint)
+set(checks barrier engine event litmus pool queue removal ring safepoint word)
 
 add_library(lull-relacy-shim INTERFACE)
 target_include_directories(lull-relacy-shim INTERFACE ${here}/shim ${src}
@@ -37,7 +37,8 @@ list(APPEND sources ${src}/node/doorbell.c ${src}/job/transport/receive.c ${src}
                     ${src}/job/transport/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/spawn.c
                     ${src}/sync/barrier.c ${src}/sync/event.c ${src}/wait/poll.c
-                    ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/sync/waiter.c)
+                    ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/sync/waiter.c
+                    ${src}/sync/notifier.c ${src}/sync/word.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)
 # The linter reads these files as liblull builds them.

@@ -36,5 +36,6 @@ extern const struct check queue_checks[];
 extern const struct check removal_checks[];
 extern const struct check ring_checks[];
 extern const struct check safepoint_checks[];
+extern const struct check word_checks[];
 
 #endif
