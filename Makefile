@@ -12,7 +12,7 @@ build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --pr
 
 help:
 	@echo 'make all         build the libraries, the tool and the examples in build/release'
-	@echo 'make demo        count words on 4 ranks, then compare ways to wait  [FILES="a b"]'
+	@echo 'make demo        time an OpenMP program, count words, compare waits [FILES="a b"]'
 	@echo 'make install     install it, with sudo if need be                   [PREFIX=/usr/local]'
 	@echo 'make test        run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma   run the verbs tests in a QEMU guest'
@@ -30,6 +30,7 @@ all:
 	@$(call build,release)
 
 demo: all
+	@scripts/demo-openmp build/release
 	@printf '\nThe commonest words, counted by 4 ranks:\n'
 	@build/release/bin/lull run -n 4 build/release/examples/wordcount --top 10 -- $(FILES)
 	@echo

@@ -25,17 +25,17 @@ add_executable(lull-bench
 
   harness/case.c harness/compare.c harness/fake_cgroup.c harness/host.c harness/launch.c
   harness/matrix.c harness/regime.c harness/results_file.c harness/run.c harness/session.c
-  harness/table.c harness/trial.c
+  harness/table.c harness/team.c harness/trial.c
 
   subjects/accesses.c subjects/clock.c subjects/collectives.c subjects/copies.c subjects/engine.c
   subjects/fixed.c subjects/job.c subjects/pool.c subjects/registry.c subjects/requests.c
   subjects/stream.c subjects/traced.c subjects/waits.c subjects/world.c
 
   suites/adapters.c suites/barrier.c suites/change.c suites/clock.c suites/collectives.c
-  suites/contend.c suites/harm.c suites/job.c suites/lammps.c suites/messages.c suites/mpi.c
-  suites/network.c suites/peers.c suites/pingpong.c suites/poll.c suites/pool.c suites/progress.c
-  suites/quota.c suites/registry.c suites/regret.c suites/safepoint.c suites/segment.c
-  suites/trace.c suites/wait.c)
+  suites/contend.c suites/harm.c suites/harm_threads.c suites/job.c suites/lammps.c
+  suites/messages.c suites/mpi.c suites/network.c suites/openmp.c suites/peers.c suites/pingpong.c
+  suites/poll.c suites/pool.c suites/progress.c suites/quota.c suites/registry.c suites/regret.c
+  suites/safepoint.c suites/segment.c suites/threaded.c suites/trace.c suites/wait.c)
 target_include_directories(lull-bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lull-bench PRIVATE lull-bench-results lull-cli-common lull::job)
 

@@ -17,5 +17,13 @@ add_executable(collector collector.c)
 target_link_libraries(collector PRIVATE lull::lull Threads::Threads)
 set_target_properties(collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+# An ordinary OpenMP program, which does not link lull.
+find_package(OpenMP QUIET COMPONENTS C)
+if(OpenMP_C_FOUND)
+  add_executable(heat heat.c)
+  target_link_libraries(heat PRIVATE OpenMP::OpenMP_C)
+  set_target_properties(heat PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 add_subdirectory(adapters)
 add_subdirectory(service)

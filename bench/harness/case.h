@@ -23,6 +23,8 @@ enum launch {
     LAUNCH_ONCE,
     /* It starts a process for each participant, with rank=N and the variables of a lull job. */
     LAUNCH_RANKS,
+    /* It starts an independent copy of the program for each participant, with rank=N. */
+    LAUNCH_COPIES,
     /* It starts a process for each participant, through the `mpirun` in the peers' folder. */
     LAUNCH_MPIRUN
 };
@@ -50,16 +52,23 @@ struct subject {
     const char *environment; /* NAME=value words, or NULL */
     /* A description of the subject's configuration for the tables, or NULL. */
     const char *settings;
-    /* The remaining fields apply to LAUNCH_MPIRUN only. */
+    /*
+     * If this is not 0, each participant is the main thread of a process that has OpenMP or BLAS
+     * teams of this size. The program receives team=N, and harness/team.h says how it is treated.
+     */
+    unsigned team;
+    /* If this is not NULL, each process runs under `lull exec` with these options. */
+    const char *exec;
     enum binding binding;
+    /* The remaining fields apply to LAUNCH_MPIRUN only. */
     /*
      * If this is not 0, the harness starts the program directly, and appends "--" and an mpirun
      * command for this many ranks to its arguments. The program uses that command to run another.
      */
     unsigned inner_ranks;
+    /* The launcher in the peers' folder, for a program that has its own Open MPI, or NULL. */
+    const char *mpirun;
     bool is_mpich; /* use `mpirun.mpich` instead of `mpirun` */
-    /* If this is not NULL, each rank runs under `lull exec` with these options. */
-    const char *exec;
 };
 
 /* A result that can be compared between runs: a subject's metric, or its ratio to a rival's. */

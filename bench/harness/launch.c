@@ -44,6 +44,8 @@ static char *peer_path(char path[PATH_MAX], const char *program)
 
 static char *mpirun_path(char path[PATH_MAX], const struct subject *subject)
 {
+    if (subject->mpirun != NULL)
+        return peer_path(path, subject->mpirun);
     return peer_path(path, subject->is_mpich ? "mpirun.mpich" : "mpirun");
 }
 
@@ -62,6 +64,11 @@ int launch_termination_signal(const struct subject *subject)
 {
     /* mpirun must get the chance to remove its temporary files. */
     return subject->launch == LAUNCH_MPIRUN ? SIGTERM : SIGKILL;
+}
+
+static bool starts_each_participant(const struct subject *subject)
+{
+    return subject->launch == LAUNCH_RANKS || subject->launch == LAUNCH_COPIES;
 }
 
 struct launch_request {
@@ -96,6 +103,8 @@ static void set_environment(const struct launch_request *request)
     if (request->subject->launch == LAUNCH_RANKS)
         bench_append(text, sizeof text, " LULL_JOB=%s LULL_RANK=%u LULL_SIZE=%u", request->control,
                      request->rank, request->participants);
+    if (request->subject->team != 0)
+        bench_append(text, sizeof text, " OMP_NUM_THREADS=%u", request->subject->team);
     for (char *word = strtok(text, " "); word != NULL; word = strtok(NULL, " "))
         putenv(word);
     if (request->subject->launch == LAUNCH_MPIRUN)
@@ -123,8 +132,10 @@ static size_t add_program(char **argv, size_t count, const struct launch_request
                  subject->program != NULL ? "" : "--subject", request->control,
                  request->participants, request->shared,
                  subject->arguments != NULL ? subject->arguments : "");
-    if (subject->launch == LAUNCH_RANKS)
+    if (starts_each_participant(subject))
         bench_append(words, sizeof words, " rank=%u", request->rank);
+    if (subject->team != 0)
+        bench_append(words, sizeof words, " team=%u", subject->team);
     return add_words(argv, count, words);
 }
 
@@ -207,7 +218,7 @@ unsigned launch_subject(const struct subject *subject, const struct regime *regi
     if (request.shared < 0 ||
         ftruncate(request.shared, (off_t)participants * BENCH_SHARED_BYTES) != 0)
         err(EXIT_FAILURE, "cannot make shared memory");
-    unsigned count = subject->launch == LAUNCH_RANKS ? participants : 1;
+    unsigned count = starts_each_participant(subject) ? participants : 1;
     for (; request.rank < count; request.rank++) {
         children[request.rank] = bench_fork(launch_termination_signal(subject));
         if (children[request.rank] == 0) {

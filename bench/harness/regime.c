@@ -13,6 +13,7 @@ const struct regime REGIME_SHARED = {"shared", ONE_CPU, .trial_ms = 16};
 const struct regime REGIME_ONE_NEIGHBOUR = {"one-neighbour", CPU_EACH, NOISE_ONE_UNPINNED,
                                             .trial_ms = 60};
 const struct regime REGIME_NOISY = {"noisy", CPU_EACH, NOISE_ON_EVERY_CPU, .trial_ms = 60};
+const struct regime REGIME_TWICE = {"twice", ANY_CPU, .trial_ms = 60};
 const struct regime REGIME_CROWDED = {"crowded", ANY_CPU, .trial_ms = 50};
 const struct regime REGIME_CROWDED_NOISY = {"crowded-noisy", ANY_CPU, NOISE_ON_EVERY_CPU,
                                             .trial_ms = 60};

@@ -38,6 +38,8 @@ extern const struct regime REGIME_FREE;
 extern const struct regime REGIME_SHARED;
 extern const struct regime REGIME_ONE_NEIGHBOUR;
 extern const struct regime REGIME_NOISY;
+/* Two copies of a program run at once, each sized for the whole machine. */
+extern const struct regime REGIME_TWICE;
 extern const struct regime REGIME_CROWDED;
 extern const struct regime REGIME_CROWDED_NOISY;
 extern const struct regime REGIME_IDLE;

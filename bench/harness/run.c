@@ -95,6 +95,7 @@ static void reuse_kept(struct session *session)
     for (struct session *kept = run.kept; kept < run.kept + CASE_MAX_SUBJECTS; kept++) {
         if (kept->participants != NULL && kept->regime == session->regime &&
             kept->participant_count == session->participant_count &&
+            kept->subject.team == session->subject.team &&
             kept->subject.binding == session->subject.binding &&
             same_text(kept->subject.program, session->subject.program) &&
             same_text(kept->subject.name, session->subject.name) &&
@@ -199,9 +200,22 @@ static void measure(struct running_case *self)
     clear_progress();
 }
 
+/* Whether `name` contains `text`, in which a "*" stands for any characters. */
+static bool contains(const char *name, const char *text)
+{
+    for (;;) {
+        size_t length = strcspn(text, "*");
+        name = memmem(name, strlen(name), text, length);
+        if (name == NULL || text[length] == '\0')
+            return name != NULL;
+        name += length;
+        text += length + 1;
+    }
+}
+
 void run_case(const struct bench_case *spec)
 {
-    if (run.options->only != NULL && strstr(spec->name, run.options->only) == NULL)
+    if (run.options->only != NULL && !contains(spec->name, run.options->only))
         return;
     run.outcome->matched++;
     if (run.options->lists) {

@@ -3,8 +3,8 @@
 
 #include "harness/host.h"
 #include "harness/launch.h"
+#include "harness/team.h"
 
-#include <dirent.h>
 #include <err.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -23,6 +23,11 @@
  */
 #define START_DELAY_NS (400 * BENCH_US)
 #define START_DELAY_NS_PER_PARTICIPANT (50 * BENCH_US)
+/*
+ * A team under lull gets this long to fall asleep after a trial. If it were stopped while it spins,
+ * lull would take the pause for a foreign process on its CPU.
+ */
+#define FALL_ASLEEP_NS (20 * BENCH_MS)
 
 enum {
     /* How often the harness checks for dead children while it waits for input. */
@@ -123,6 +128,21 @@ static bool accept_participants(struct session *session, int listener)
     return true;
 }
 
+static void suspend_teams(const struct session *session)
+{
+    if (session->subject.team == 0)
+        return;
+    uint64_t deadline = bench_now() + (session->subject.exec != NULL ? FALL_ASLEEP_NS : 0);
+    for (unsigned i = 0; i < session->participant_count; i++)
+        team_suspend(session->participants[i].thread, deadline);
+}
+
+static void resume_teams(const struct session *session)
+{
+    for (unsigned i = 0; session->subject.team != 0 && i < session->participant_count; i++)
+        team_resume(session->participants[i].thread);
+}
+
 bool session_start(struct session *session)
 {
     uint64_t unique = 0;
@@ -144,6 +164,8 @@ bool session_start(struct session *session)
     close(listener);
     if (is_ready && session->subject.binding == BIND_BY_REGIME)
         session_place(session, session->regime);
+    if (is_ready)
+        suspend_teams(session);
     return is_ready;
 }
 
@@ -171,6 +193,7 @@ bool session_stop(struct session *session)
     if (session->participants == NULL)
         return session->failure == NULL;
     if (session->failure == NULL) {
+        resume_teams(session);
         for (unsigned i = 0; i < session->participant_count; i++)
             protocol_send(session->participants[i].fd, "quit");
         await_exit(session, TIMEOUT_NS);
@@ -228,20 +251,6 @@ bool session_collect(struct session *session)
     return true;
 }
 
-/* Lets every thread of the process run on all the CPUs. */
-static void unbind_process(pid_t process)
-{
-    char path[sizeof "/proc/4294967295/task"] = "";
-    bench_append(path, sizeof path, "/proc/%d/task", process);
-    DIR *folder = opendir(path);
-    for (struct dirent *entry; folder != NULL && (entry = readdir(folder)) != NULL;) {
-        if (entry->d_name[0] != '.')
-            host_bind((pid_t)strtol(entry->d_name, NULL, 10), 0, host_cpus());
-    }
-    if (folder != NULL)
-        closedir(folder);
-}
-
 /*
  * Sends a command to unbound ranks. The scheduler leaves such ranks where they are for a long time,
  * even if two share a CPU while a neighbour has another to itself. To keep that luck out of the
@@ -251,11 +260,12 @@ static bool send_command_distributed(struct session *session, const struct bench
                                      const char *verb, uint64_t ns)
 {
     for (unsigned i = 0; i < session->participant_count; i++)
-        host_bind(session->participants[i].thread, i, 1);
+        team_distribute(session->participants[i].thread, session->subject.team, i);
+    resume_teams(session);
     bool is_sent = session_send_command(session, spec, verb, ns);
     bench_sleep_until(session->start + START_DELAY_NS);
     for (unsigned i = 0; i < session->participant_count; i++)
-        unbind_process(session->participants[i].thread);
+        team_unbind(session->participants[i].thread);
     return is_sent;
 }
 
@@ -263,9 +273,13 @@ bool session_run(struct session *session, const struct bench_case *spec, const c
                  uint64_t ns)
 {
     bool is_unbound = session->subject.binding == BIND_NONE && session->subject.inner_ranks == 0;
-    return (is_unbound ? send_command_distributed : session_send_command)(session, spec, verb,
-                                                                          ns) &&
-           session_collect(session);
+    if (!is_unbound)
+        resume_teams(session);
+    if (!(is_unbound ? send_command_distributed : session_send_command)(session, spec, verb, ns) ||
+        !session_collect(session))
+        return false;
+    suspend_teams(session);
+    return true;
 }
 
 struct aggregate session_aggregate(const struct session *session, const char *key)

@@ -54,7 +54,7 @@ bool session_send_command(struct session *session, const struct bench_case *spec
 /* Waits for the replies to the last command. */
 bool session_collect(struct session *session);
 
-/* Sends a command and waits for the replies. */
+/* Sends a command and waits for the replies. A subject with teams runs only during this call. */
 bool session_run(struct session *session, const struct bench_case *spec, const char *verb,
                  uint64_t ns);
 

@@ -167,7 +167,7 @@ static void print_row(const struct grid *grid, const json_t *result)
         const json_t *subject =
             results_find(json_object_get(result, "subjects"), results_text(column, "name"));
         if (subject != NULL && !has_run(subject))
-            printf("%*s", column_width(column), results_text(subject, "status"));
+            printf(" %*s", column_width(column) - 1, results_text(subject, "status"));
         else
             printf("%*s", column_width(column), format_median(subject, grid->suite->metric).text);
     }

@@ -1,6 +1,8 @@
 /* Runs the standard kinds of trial, and turns the participants' replies into metrics. */
 #include "harness/trial.h"
 
+#include <string.h>
+
 /* A fixed number of steps can take this long when every message costs a time slice. */
 #define STEPS_TIMEOUT_NS (120 * BENCH_SECOND)
 
@@ -101,26 +103,31 @@ bool trial_run_default(const struct bench_case *spec, struct session *session, j
     return trial_run_busy(spec, session, spec->trial_ns, metrics);
 }
 
+bool trial_check_state(const struct bench_case *spec, struct session *session)
+{
+    /* The state that the first subject reported in the current trial. */
+    static struct {
+        char name[CASE_NAME_BYTES];
+        unsigned trial_number;
+        uint64_t state;
+    } first;
+    struct aggregate states = session_aggregate(session, "state");
+    if (strcmp(first.name, spec->name) != 0 || first.trial_number != spec->trial_number) {
+        memcpy(first.name, spec->name, sizeof first.name);
+        first.trial_number = spec->trial_number;
+        first.state = states.max;
+    }
+    if (states.max != first.state || (states.count != 0 && states.min != first.state))
+        session->failure = "its state differs from the other subject's";
+    return session->failure == NULL;
+}
+
 bool trial_run_steps(const struct bench_case *spec, struct session *session, json_t *metrics)
 {
-    /* The subject that ran first in the current trial, and the state that it reported. */
-    static const struct session *first;
-    static unsigned first_number;
-    static uint64_t first_state;
     if (!session_run(session, spec, "run", STEPS_TIMEOUT_NS))
         return false;
     trial_record(metrics, "time", trial_wall_ns(session));
     if (session_aggregate(session, "cpu").count != 0)
         trial_record_cpu(session, metrics);
-    uint64_t state = session_aggregate(session, "state").max;
-    if (first == NULL || first == session || first_number != spec->trial_number) {
-        first = session;
-        first_number = spec->trial_number;
-        first_state = state;
-        return true;
-    }
-    first = NULL;
-    if (state != first_state)
-        session->failure = "its state differs from the other subject's";
-    return state == first_state;
+    return trial_check_state(spec, session);
 }

@@ -26,11 +26,13 @@ bool trial_run_idle(const struct bench_case *spec, struct session *session, uint
                     json_t *metrics);
 
 /*
- * Runs the number of steps that the load gives, and records their total "time" and "cpu". The case
- * must have two subjects. After each trial both have made the same steps, so the trial fails if
- * they report different values of `state`.
+ * Runs the number of steps that the load gives, and records their total "time" and "cpu". After
+ * each trial all subjects have made the same steps, so it ends with trial_check_state().
  */
 bool trial_run_steps(const struct bench_case *spec, struct session *session, json_t *metrics);
+
+/* Fails the subject unless each `state` in its replies is that of the trial's first subject. */
+bool trial_check_state(const struct bench_case *spec, struct session *session);
 
 void trial_record(json_t *metrics, const char *metric, double value);
 

@@ -51,6 +51,7 @@ if(PEER_OPENMPI_FOUND AND PEER_MPIRUN AND PEER_OPAL)
 endif()
 
 add_subdirectory(mpi)
+add_subdirectory(threads)
 
 find_program(PEER_FI_PINGPONG fi_pingpong)
 if(PEER_FI_PINGPONG)

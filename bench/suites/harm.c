@@ -1,9 +1,10 @@
 /*
  * The `harm` suite: MPI programs under `lull exec` against the same programs without it, with MPI
- * on its default settings.
+ * on its default settings. harm_threads.c has the cases for OpenMP and BLAS.
  */
 #include "harness/host.h"
 #include "harness/trial.h"
+#include "suites/harm_threads.h"
 #include "suites/peers.h"
 #include "suites/suites.h"
 
@@ -199,4 +200,5 @@ void suite_harm(void)
                 run_programs(&(struct configuration){is_mpich, binding, REGIMES[i]});
         }
     }
+    harm_threads_run_cases();
 }

@@ -52,6 +52,13 @@ struct subject peer_open_mpi_default(bool spawns)
     return subject;
 }
 
+struct subject peer_lammps_openmp(struct subject stock)
+{
+    stock.program = "lammps-openmp";
+    stock.mpirun = "mpirun.lammps-openmp";
+    return stock;
+}
+
 struct subject peer_mpich(bool uses_tcp)
 {
     return (struct subject){

@@ -10,6 +10,8 @@ struct subject peer_open_mpi_copying(bool yields);
 struct subject peer_open_mpi_tcp(void);
 /* Open MPI left to decide whether to yield. `spawns` adds TCP, which spawned processes need. */
 struct subject peer_open_mpi_default(bool spawns);
+/* Returns the Open MPI subject `stock`, changed to run LAMMPS with its OPENMP package. */
+struct subject peer_lammps_openmp(struct subject stock);
 struct subject peer_mpich(bool uses_tcp);
 struct subject peer_ucx(bool yields);
 struct subject peer_gasnet(bool yields);

@@ -34,7 +34,9 @@ const struct suite SUITES[] = {
     {.name = "trace", "what the event log costs a ping-pong, off and on", suite_trace},
     {.name = "pool", "background work beside an application, and on plain threads", suite_pool},
     {.name = "mpi", "Open MPI and MPICH with and without lull exec; LAMMPS", suite_mpi},
-    {"harm", "MPI programs' time under lull exec, relative to their time without", suite_harm,
+    {"openmp", "OpenMP and BLAS under lull exec, against their own best settings", suite_openmp,
+     LAYOUT_GRID, "time"},
+    {"harm", "programs' time under lull exec, relative to their time without", suite_harm,
      .layout = LAYOUT_MATRIX},
     {0},
 };

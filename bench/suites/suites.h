@@ -25,6 +25,7 @@ void suite_safepoint(void);
 void suite_trace(void);
 void suite_pool(void);
 void suite_mpi(void);
+void suite_openmp(void);
 void suite_harm(void);
 
 #endif

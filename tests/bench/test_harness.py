@@ -100,6 +100,8 @@ class Options(CommandTest):
         self.assertEqual(len(names), len(set(names)))
         self.assertEqual(self.output(LULL, "bench", "--list", "--only", "crowded", "wait"),
                          "wait/crowded\nwait/crowded-noisy\n")
+        self.assertEqual(self.output(LULL, "bench", "--list", "--only", "ai*crowded*y", "wait"),
+                         "wait/crowded-noisy\n")
         self.assertEqual([name for name in names if name.startswith("latency/")][::22],
                          ["latency/1B", "latency/4MiB"])
 

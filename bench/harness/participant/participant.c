@@ -164,13 +164,15 @@ static void execute_command(struct participant_trial *trial, participant_trial_f
     trial->start = protocol_number(trial->command, "start", 0);
     trial->end = protocol_number(trial->command, "end", 0);
     bench_append(trial->reply, sizeof trial->reply, "done");
+    bool has_team = participant_option("team", 0) != 0;
     uint64_t counter_before = tracked_counter.read != NULL ? tracked_counter.read() : 0;
     bench_sleep_until(trial->start);
 
-    uint64_t cpu = bench_clock(CLOCK_THREAD_CPUTIME_ID);
+    clockid_t clock = has_team ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID;
+    uint64_t cpu = bench_clock(clock);
     run_trial(trial, arg);
     if (!trial->omits_cpu_time)
-        participant_report(trial, "cpu", bench_clock(CLOCK_THREAD_CPUTIME_ID) - cpu);
+        participant_report(trial, "cpu", bench_clock(clock) - cpu);
     participant_report(trial, "left", bench_now());
     if (tracked_counter.read != NULL)
         participant_report(trial, tracked_counter.key, tracked_counter.read() - counter_before);

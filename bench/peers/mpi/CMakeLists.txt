@@ -46,3 +46,15 @@ if(PEER_MPICH_FOUND AND PEER_HYDRA)
        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
                         WORLD_EXECUTE)
 endif()
+
+# Debian's LAMMPS lacks the OPENMP package, so this peer needs another one, such as conda-forge's.
+set(LULL_LAMMPS_OPENMP_PREFIX "" CACHE PATH
+    "A prefix that holds LAMMPS with its OPENMP package, and the Open MPI that it was built for")
+if(LULL_LAMMPS_OPENMP_PREFIX)
+  set(prefix ${LULL_LAMMPS_OPENMP_PREFIX})
+  find_path(PEER_LAMMPS_EXAMPLES melt/in.melt PATHS /usr/share/lammps/examples REQUIRED)
+  lull_peer(lammps-openmp SOURCES lammps.c LINK ${prefix}/lib/liblammps.so.0 ${prefix}/lib/libmpi.so)
+  target_include_directories(peer-lammps-openmp SYSTEM PRIVATE ${prefix}/include)
+  target_compile_definitions(peer-lammps-openmp PRIVATE LAMMPS_EXAMPLES="${PEER_LAMMPS_EXAMPLES}")
+  file(CREATE_LINK ${prefix}/bin/mpirun ${LULL_PEERS_DIR}/mpirun.lammps-openmp SYMBOLIC)
+endif()
