@@ -95,6 +95,7 @@ function(mpi_library library package)
     mpi_target(EXECUTABLE profiled-inside greet.c profiler.c common)
     mpi_target(EXECUTABLE profiled-linked greet.c profiler common)
     mpi_wrapped(sanitized ${mpicc} greet.c -D_GNU_SOURCE -fsanitize=address)
+    mpi_wrapped(hybrid ${mpicc} hybrid.c -fopenmp)
     mpi_wrapped(throw ${mpicxx} throw.cpp)
     foreach(binding HEADER MODULE F08)
       mpi_wrapped(fortran-${binding} ${mpifort} bindings.F90 -D${binding} -w

@@ -23,6 +23,12 @@ class Languages(MpiTest):
             with self.subTest(binding):
                 self.assertIn("1 test 42", self.assert_unchanged(2, program(f"fortran-{binding}")))
 
+    def test_openmp_in_each_rank(self) -> None:
+        stock = lines(self.launch(*mpirun(2), program("hybrid")))
+        result = self.under_lull(2, program("hybrid"))
+        self.assertEqual((len(stock), lines(result)), (2, stock))
+        self.assertIn(b"lull:   2 used it: libgomp", result.stderr)
+
     # Debian's mpi4py is built for Open MPI alone.
     if not IS_MPICH or PREFIX != Path("/usr"):
         def test_mpi4py(self) -> None:
@@ -118,7 +124,7 @@ class Statistics(MpiTest):
     def test_ranks_that_fall_back_are_counted_with_the_reason(self) -> None:
         result = self.launch(LULL, "exec", "--stats", *mpirun(1), program("greet"), ":", "-n", "2",
                              "env", "LULL_WAIT=bogus", program("greet"))
-        self.assertIn(b", 1 of 3 MPI processes used", result.stderr)
+        self.assertIn(b", 1 of 3 processes used", result.stderr)
         self.assertIn(b'lull:   2 ran without it: bad setting: LULL_WAIT is "bogus"', result.stderr)
 
 

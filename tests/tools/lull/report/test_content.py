@@ -71,6 +71,16 @@ class Figures(FakeTraceTest):
         self.trace("traces/b.json", *usage(900, 700), unix_time_us=1e15 + 2e6)
         self.assertEqual(len(self.report()["processes"]), 2)
 
+    def test_a_preload_without_mpi_is_merged_and_leaves_the_programs_rank(self) -> None:
+        rank = {"ph": "M", "name": "process_name", "pid": 7,
+                "args": {"name": "app", "rank": 3, "size": 4}}
+        self.trace("traces/a.json", *usage(1000, 700, waiting=300),
+                   event("C", "counters", "preload", 0, libraries=1))
+        self.trace("traces/b.json", rank, *usage(1000, 800, 200))
+        [process] = self.report()["processes"]
+        self.assertEqual((process["preload"], process["mpi"], process["rank"]), (True, False, 3))
+        self.assertEqual(process["cpu"]["application_ns"], 500e6)
+
     def test_kinds_beyond_a_thousand_share_one_entry(self) -> None:
         report = self.report(self.trace("a", *(task(f"kind {n}", 1) for n in range(1200))))
         self.assertEqual(len(report["tasks"]), 1001)
