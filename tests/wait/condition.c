@@ -159,12 +159,6 @@ static void a_dead_owner_of_a_robust_mutex_is_reported(void **state)
     CHECK(pthread_mutexattr_init(&attributes) == 0);
     CHECK(pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST) == 0);
     CHECK(pthread_mutex_destroy(&mutex) == 0 && pthread_mutex_init(&mutex, &attributes) == 0);
-    /* QEMU's emulation of user space has no robust lists, and TSan rejects the dead owner. */
-    size_t length = 0;
-    void *list = NULL;
-    if (TEST_UNDER_TSAN || syscall(SYS_get_robust_list, 0, &list, &length) != 0) {
-        skip();
-    }
     CHECK(pthread_mutex_lock(&mutex) == 0);
     struct test_team *team = test_team_start(1, signal_and_exit_with_the_mutex, NULL);
     int error = 0;
@@ -176,6 +170,14 @@ static void a_dead_owner_of_a_robust_mutex_is_reported(void **state)
     test_team_join(team);
 }
 
+/* QEMU's emulation of user space has no robust lists, and TSan rejects a dead owner. */
+static bool has_robust_mutexes(void)
+{
+    size_t length = 0;
+    void *list = NULL;
+    return !TEST_UNDER_TSAN && syscall(SYS_get_robust_list, 0, &list, &length) == 0;
+}
+
 #define CONDITION_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -184,11 +186,16 @@ int main(void)
         CONDITION_TEST(no_signal_is_lost_however_it_is_sent),
         CONDITION_TEST(a_signal_that_bypasses_lull_reaches_a_waiter_that_has_begun),
         CONDITION_TEST(a_wait_without_the_mutex_fails),
-        CONDITION_TEST(a_dead_owner_of_a_robust_mutex_is_reported),
     };
     const struct CMUnitTest with_sleeps[] = {
         CONDITION_TEST(a_long_wait_is_two_calls_and_one_sleep),
     };
+    const struct CMUnitTest with_robust_mutexes[] = {
+        CONDITION_TEST(a_dead_owner_of_a_robust_mutex_is_reported),
+    };
     int failures = TEST_RUN_UNDER("auto spin yield sleep", under_any_policy);
+    if (has_robust_mutexes()) {
+        failures += TEST_RUN_UNDER("auto spin yield sleep", with_robust_mutexes);
+    }
     return failures + TEST_RUN_UNDER("auto sleep", with_sleeps);
 }
