@@ -39,7 +39,8 @@ if(NOT LULL_JOB_PMIX_FOUND OR NOT TARGET lull-cli)
 endif()
 
 lull_test_program(scenarios LINK test-job-fixture
-                  WRAP calloc lull_rendezvous_barrier lull_liveness_listen_on_rails lull_network_open)
+                  WRAP calloc aligned_alloc lull_rendezvous_barrier lull_liveness_listen_on_rails
+                       lull_network_open)
 target_include_directories(${prefix}-scenarios SYSTEM PRIVATE ${LULL_JOB_PMIX_INCLUDE_DIRS})
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 foreach(class Conformance Growth Scenarios)

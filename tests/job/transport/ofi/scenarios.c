@@ -139,12 +139,18 @@ static void broadcast_a_page(void)
 }
 
 /* lull's own allocations, which the provider's and PMIx's do not go through. */
-static atomic_size_t allocated;
+static atomic_size_t allocated, allocated_aligned;
 
 TEST_WRAP(void *, calloc, (size_t count, size_t size))
 {
     atomic_fetch_add(&allocated, count * size);
     return TEST_REAL(calloc)(count, size);
+}
+
+TEST_WRAP(void *, aligned_alloc, (size_t alignment, size_t size))
+{
+    atomic_fetch_add(&allocated_aligned, size);
+    return TEST_REAL(aligned_alloc)(alignment, size);
 }
 
 static void measure_growth(void)
@@ -153,7 +159,7 @@ static void measure_growth(void)
                             .handler_count = 1,
                             .arg = &received,
                             .segment_size = 8});
-    size_t at_join = atomic_exchange(&allocated, 0);
+    size_t at_join = atomic_exchange(&allocated, 0) + atomic_load(&allocated_aligned);
     unsigned descriptors = test_count_entries("/proc/self/fd");
     unsigned long long sends[] = {sends_of(barrier), sends_of(add_up_ranks),
                                   sends_of(broadcast_a_page), sends_of(quiesce)};

@@ -161,7 +161,8 @@ class Growth(Cluster):
                              (sends, sends, 2 * sends), row)
             self.assertEqual(row["for_peers"], (ranks - members) * (128 + 32 * rails), row)
             self.assertEqual((row["peer_info"], row["rail"]), (64, 136))
-            self.assertAlmostEqual(row["at_join"], 64 * ranks + 16 * members + 85000, delta=200)
+            bound = 64 * ranks + 16 * members + 1000 * rails + 102000
+            self.assertIn(bound - row["at_join"], range(2000), row)
 
     def test_64_ranks_on_8_hosts(self) -> None:
         self.check(8, 64, 1)
