@@ -46,7 +46,7 @@ bool lull_syscall_sites_find(unsigned char *code, size_t bytes, struct lull_sysc
 {
     unsigned char *end = code + bytes - sizeof first_try;
     unsigned retries = 0;
-    found->count = 0;
+    *found = (struct lull_syscall_sites){0};
     for (unsigned char *site = code;
          site < end &&
          (site = memmem(site, (size_t)(end - site), first_try, SYSCALL_BYTES)) != NULL;
@@ -63,10 +63,16 @@ bool lull_syscall_sites_find(unsigned char *code, size_t bytes, struct lull_sysc
     return retries == found->count;
 }
 
-/* The entry below reads these. */
+/* A compiler that may use AVX encodes every floating-point instruction in the newer way. */
+bool lull_syscall_sites_built_without_avx(const void *function, size_t bytes)
+{
+    static const unsigned char cvtsi2sd[] = {0xf2, 0x48, 0x0f, 0x2a};
+    return memmem(function, bytes, cvtsi2sd, sizeof cvtsi2sd) != NULL;
+}
+
+/* The entries below read these. */
 __attribute__((used)) lull_syscall_handler lull_syscall_site_handler;
-__attribute__((used)) uint64_t lull_syscall_site_save_bytes;
-__attribute__((used)) bool lull_syscall_site_has_xsave;
+__attribute__((used)) uint64_t lull_syscall_site_xsave_bytes;
 
 /* The components of XSAVE that C code may change: SSE, AVX, and the three of AVX-512. */
 #define VECTOR_STATE 0xe6
@@ -74,18 +80,52 @@ __attribute__((used)) bool lull_syscall_site_has_xsave;
 #define QUOTE(text) #text
 
 /*
- * A stub jumps here with the address to resume at in %rcx. Like the `syscall` that it replaces, the
- * entry may change only %rax, %rcx and %r11, and must leave the 128 bytes of the red zone alone. It
- * ends with the `cmp` that the jump overwrote. The call frame information lets a debugger unwind
- * from the handler into libgomp.
+ * A stub jumps to an entry with the address to resume at in %rcx. Like the `syscall` that it
+ * replaces, the entry may change only %rax, %rcx and %r11, and must leave the 128 bytes of the red
+ * zone alone. It ends with the `cmp` that the jump overwrote. The call frame information lets a
+ * debugger unwind from the handler into libgomp.
+ *
+ * The two entries differ in the vector registers that they preserve. On some CPUs, XSAVE and XRSTOR
+ * take as long as the system call, so they are used only for code that may need them.
  */
-void lull_syscall_site_entry(void);
-__asm__(".pushsection .text\n"
+void lull_syscall_site_entry_sse(void);
+void lull_syscall_site_entry_avx(void);
+/* clang-format off */
+__asm__(".macro lull_save_sse\n"
+        "    sub $272, %rsp\n"
+        "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+        "    movaps %xmm\\n, 16*\\n(%rsp)\n"
+        "    .endr\n"
+        "    stmxcsr 256(%rsp)\n"
+        ".endm\n"
+        ".macro lull_restore_sse\n"
+        "    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+        "    movaps 16*\\n(%rsp), %xmm\\n\n"
+        "    .endr\n"
+        "    ldmxcsr 256(%rsp)\n"
+        ".endm\n"
+        ".macro lull_save_avx\n"
+        "    sub lull_syscall_site_xsave_bytes(%rip), %rsp\n"
+        "    and $-64, %rsp\n"
+        /* XRSTOR faults unless the parts of the header that XSAVE does not write are zero. */
+        "    xor %edx, %edx\n"
+        "    .irp offset, 512, 520, 528, 536, 544, 552, 560, 568\n"
+        "    mov %rdx, \\offset(%rsp)\n"
+        "    .endr\n"
+        "    mov $" TEXT(VECTOR_STATE) ", %eax\n"
+        "    xsave (%rsp)\n"
+        ".endm\n"
+        ".macro lull_restore_avx\n"
+        "    xor %edx, %edx\n"
+        "    mov $" TEXT(VECTOR_STATE) ", %eax\n"
+        "    xrstor (%rsp)\n"
+        ".endm\n"
+        ".macro lull_site_entry name, save, restore\n"
         ".p2align 6\n"
-        ".globl lull_syscall_site_entry\n"
-        ".hidden lull_syscall_site_entry\n"
-        ".type lull_syscall_site_entry, @function\n"
-        "lull_syscall_site_entry:\n"
+        ".globl \\name\n"
+        ".hidden \\name\n"
+        ".type \\name, @function\n"
+        "\\name:\n"
         "    .cfi_startproc\n"
         "    .cfi_def_cfa %rsp, 0\n"
         "    .cfi_register %rip, %rcx\n"
@@ -102,73 +142,53 @@ __asm__(".pushsection .text\n"
         "    push %r9; push %r8; push %r10; push %rdx; push %rsi; push %rdi\n"
         "    mov %rax, %rdi\n"
         "    mov %rsp, %rsi\n"
-        "    sub lull_syscall_site_save_bytes(%rip), %rsp\n"
-        "    and $-64, %rsp\n"
-        "    cmpb $0, lull_syscall_site_has_xsave(%rip)\n"
-        "    je 1f\n"
-        /* XRSTOR faults unless the parts of the header that XSAVE does not write are zero. */
-        "    xor %edx, %edx\n"
-        "    .irp offset, 512, 520, 528, 536, 544, 552, 560, 568\n"
-        "    mov %rdx, \\offset(%rsp)\n"
-        "    .endr\n"
-        "    mov $" TEXT(VECTOR_STATE) ", %eax\n"
-                                       "    xsave (%rsp)\n"
-                                       "    jmp 2f\n"
-                                       "1:  fxsave (%rsp)\n"
-                                       "2:  mov %rcx, %rdx\n"
-                                       "    call *lull_syscall_site_handler(%rip)\n"
-                                       "    mov %rax, %r11\n"
-                                       "    cmpb $0, lull_syscall_site_has_xsave(%rip)\n"
-                                       "    je 3f\n"
-                                       "    xor %edx, %edx\n"
-                                       "    mov $" TEXT(
-                                           VECTOR_STATE) ", %eax\n"
-                                                         "    xrstor (%rsp)\n"
-                                                         "    jmp 4f\n"
-                                                         "3:  fxrstor (%rsp)\n"
-                                                         "4:  mov %r11, %rax\n"
-                                                         "    lea -48(%rbp), %rsp\n"
-                                                         "    pop %rdi; pop %rsi; pop %rdx; pop "
-                                                         "%r10; pop %r8; pop %r9\n"
-                                                         "    pop %rbp\n"
-                                                         "    .cfi_def_cfa %rsp, 136\n"
-                                                         "    .cfi_restore %rbp\n"
-                                                         "    pop %rcx\n"
-                                                         "    .cfi_def_cfa_offset 128\n"
-                                                         "    .cfi_register %rip, %rcx\n"
-                                                         "    lea 128(%rsp), %rsp\n"
-                                                         "    .cfi_def_cfa_offset 0\n"
-                                                         "    cmp $-38, %rax\n"
-                                                         "    notrack jmp *%rcx\n"
-                                                         "    .cfi_endproc\n"
-                                                         ".size lull_syscall_site_entry, . - "
-                                                         "lull_syscall_site_entry\n"
-                                                         ".popsection\n");
+        "    and $-16, %rsp\n"
+        "    \\save\n"
+        "    mov %rcx, %rdx\n"
+        "    call *lull_syscall_site_handler(%rip)\n"
+        "    mov %rax, %r11\n"
+        "    \\restore\n"
+        "    mov %r11, %rax\n"
+        "    lea -48(%rbp), %rsp\n"
+        "    pop %rdi; pop %rsi; pop %rdx; pop %r10; pop %r8; pop %r9\n"
+        "    pop %rbp\n"
+        "    .cfi_def_cfa %rsp, 136\n"
+        "    .cfi_restore %rbp\n"
+        "    pop %rcx\n"
+        "    .cfi_def_cfa_offset 128\n"
+        "    .cfi_register %rip, %rcx\n"
+        "    lea 128(%rsp), %rsp\n"
+        "    .cfi_def_cfa_offset 0\n"
+        "    cmp $-38, %rax\n"
+        "    notrack jmp *%rcx\n"
+        "    .cfi_endproc\n"
+        ".size \\name, . - \\name\n"
+        ".endm\n"
+        ".pushsection .text\n"
+        "lull_site_entry lull_syscall_site_entry_sse, lull_save_sse, lull_restore_sse\n"
+        "lull_site_entry lull_syscall_site_entry_avx, lull_save_avx, lull_restore_avx\n"
+        ".popsection\n");
+/* clang-format on */
 
 enum {
     XSAVE_LEAF = 0xd,
-    /* The area of FXSAVE, and the header of XSAVE. */
-    LEGACY_SAVE_BYTES = 512 + 64
+    /* The area of the SSE registers, and the header. */
+    MIN_XSAVE_BYTES = 512 + 64
 };
 
-static void measure_save_area(void)
+static uint64_t measure_xsave_area(void)
 {
-    unsigned size = 0;
-    unsigned offset = 0;
-    unsigned features = 0;
-    unsigned unused = 0;
-    __cpuid(1, unused, unused, features, unused);
-    lull_syscall_site_has_xsave = (features & bit_OSXSAVE) != 0;
-    lull_syscall_site_save_bytes = LEGACY_SAVE_BYTES;
-    for (unsigned component = 2; lull_syscall_site_has_xsave && VECTOR_STATE >> component != 0;
-         component++) {
+    uint64_t bytes = MIN_XSAVE_BYTES;
+    for (unsigned component = 2; VECTOR_STATE >> component != 0; component++) {
+        unsigned size = 0;
+        unsigned offset = 0;
+        unsigned unused = 0;
         if ((VECTOR_STATE >> component & 1) != 0) {
             __cpuid_count(XSAVE_LEAF, component, size, offset, unused, unused);
-            if (offset + size > lull_syscall_site_save_bytes) {
-                lull_syscall_site_save_bytes = offset + size;
-            }
         }
+        bytes = offset + size > bytes ? offset + size : bytes;
     }
+    return bytes;
 }
 
 /* A jump reaches only 2 GiB, so each library gets a page of stubs near its code. */
@@ -211,7 +231,7 @@ static struct stub_page *map_page_near(const unsigned char *code)
 
 static void write_stubs(struct stub_page *page, const struct lull_syscall_sites *found)
 {
-    page->entry = lull_syscall_site_entry;
+    page->entry = found->is_without_avx ? lull_syscall_site_entry_sse : lull_syscall_site_entry_avx;
     for (unsigned index = 0; index < found->count; index++) {
         struct stub *stub = &page->stubs[index];
         *stub = (struct stub){
@@ -238,8 +258,13 @@ int lull_syscall_sites_redirect(unsigned char *code, size_t bytes, struct lull_s
                                 lull_syscall_handler handler)
 {
     if (lull_syscall_site_handler == NULL) {
-        measure_save_area();
         lull_syscall_site_handler = handler;
+    }
+    /* On a CPU without AVX, the code cannot be using it, and XSAVE may not exist. */
+    __builtin_cpu_init();
+    found->is_without_avx |= !__builtin_cpu_supports("avx");
+    if (!found->is_without_avx && lull_syscall_site_xsave_bytes == 0) {
+        lull_syscall_site_xsave_bytes = measure_xsave_area();
     }
     struct stub_page *page = map_page_near(code);
     if (page == NULL) {
@@ -281,6 +306,13 @@ bool lull_syscall_sites_find(unsigned char *code, size_t bytes, struct lull_sysc
     (void)bytes;
     return false;
 #endif
+}
+
+bool lull_syscall_sites_built_without_avx(const void *function, size_t bytes)
+{
+    (void)function;
+    (void)bytes;
+    return true;
 }
 
 int lull_syscall_sites_redirect(unsigned char *code, size_t bytes, struct lull_syscall_sites *found,

@@ -17,7 +17,8 @@ enum {
 struct lull_syscall_sites {
     unsigned char *sites[LULL_MAX_SYSCALL_SITES];
     unsigned count;
-    void *stubs; /* one page, which the owner unmaps once the code has been unloaded */
+    bool is_without_avx; /* the caller sets it if it knows this, which makes the calls quicker */
+    void *stubs;         /* one page, which the owner unmaps once the code has been unloaded */
 };
 
 /*
@@ -25,6 +26,12 @@ struct lull_syscall_sites {
  * cannot be redirected. A build that calls libc's syscall() instead has none, and gives true.
  */
 bool lull_syscall_sites_find(unsigned char *code, size_t bytes, struct lull_syscall_sites *found);
+
+/*
+ * Given a library's function that converts a 64-bit integer to a double, returns true if that shows
+ * the library to have been compiled without AVX.
+ */
+bool lull_syscall_sites_built_without_avx(const void *function, size_t bytes);
 
 /*
  * Stands in for a system call, and returns what the kernel would. `site` identifies the place that

@@ -211,24 +211,25 @@ static struct machine random_futex_call(uint64_t *random, int operation)
     machine.rsi = (uint64_t)operation;
     machine.rdx = 1;
     machine.r10 = operation == FUTEX_WAIT_PRIVATE ? 0 : machine.r10;
-    machine.has_avx = __builtin_cpu_supports("avx") != 0;
     machine.mxcsr = default_mxcsr;
     return machine;
 }
 
-static void a_redirected_call_leaves_the_state_that_the_kernel_leaves(void **state)
+static void compare_with_the_kernel(bool is_without_avx)
 {
-    (void)state;
+    seen.calls = 0;
     unsigned char *stock = map_code();
     unsigned char *patched = map_code();
     assert_true(lull_syscall_sites_find(patched, CODE_BYTES, &found));
     assert_int_equal(found.count, 1);
+    found.is_without_avx = is_without_avx;
     assert_int_equal(lull_syscall_sites_redirect(patched, CODE_BYTES, &found, handle), 0);
     /* Each of these results gives other flags when it is compared with -ENOSYS. */
     const int calls[][2] = {{FUTEX_WAKE_PRIVATE, 0}, {FUTEX_WAIT_PRIVATE, -EAGAIN}, {99, -ENOSYS}};
     uint64_t random = test_seed(0);
     for (size_t index = 0; index < TEST_COUNT(calls); index++) {
         struct machine before = random_futex_call(&random, calls[index][0]);
+        before.has_avx = !is_without_avx && __builtin_cpu_supports("avx");
         struct machine expected = run_code(stock, before);
         struct machine after = run_code(patched, before);
         assert_int_equal((int64_t)expected.rax, calls[index][1]);
@@ -241,6 +242,23 @@ static void a_redirected_call_leaves_the_state_that_the_kernel_leaves(void **sta
     munmap(found.stubs, 1);
     munmap(patched, CODE_BYTES);
     munmap(stock, CODE_BYTES);
+}
+
+static void a_redirected_call_leaves_the_state_that_the_kernel_leaves(void **state)
+{
+    (void)state;
+    compare_with_the_kernel(true);
+    compare_with_the_kernel(false);
+}
+
+static void only_the_older_encoding_rules_out_avx(void **state)
+{
+    (void)state;
+    static const char sse[] = "\x66\x0f\xef\xc0\xf2\x48\x0f\x2a\xc7\xc3"; /* pxor, cvtsi2sd, ret */
+    static const char avx[] = "\xc5\xf8\x57\xc0\xc4\xe1\xfb\x2a\xc7\xc3"; /* vxorps, vcvtsi2sd */
+    assert_true(lull_syscall_sites_built_without_avx(sse, sizeof sse));
+    assert_false(lull_syscall_sites_built_without_avx(avx, sizeof avx));
+    assert_false(lull_syscall_sites_built_without_avx(sse, 0));
 }
 
 #else
@@ -269,6 +287,7 @@ int main(void)
         cmocka_unit_test(bytes_inside_another_instruction_are_no_call),
         cmocka_unit_test(unknown_code_is_refused),
         cmocka_unit_test(a_redirected_call_leaves_the_state_that_the_kernel_leaves),
+        cmocka_unit_test(only_the_older_encoding_rules_out_avx),
 #else
         cmocka_unit_test(only_code_without_inline_calls_is_accepted),
 #endif

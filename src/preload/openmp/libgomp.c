@@ -92,9 +92,19 @@ static void free_unloaded_copies(const struct lull_object *newest)
     }
 }
 
+static const void *find_code(const struct lull_object *object, const char *function)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (const void *)(uintptr_t)lull_object_function(object, function);
+}
+
 static const char *patch(const struct lull_object *object, struct lull_pages code,
                          struct lull_syscall_sites *sites)
 {
+    const Elf64_Sym *timer = lull_object_symbol(object, "omp_get_wtime");
+    sites->is_without_avx =
+        timer != NULL &&
+        lull_syscall_sites_built_without_avx(find_code(object, "omp_get_wtime"), timer->st_size);
     free_unloaded_copies(object);
     struct copy *copy = malloc(sizeof *copy);
     if (copy == NULL ||
@@ -109,8 +119,7 @@ static const char *patch(const struct lull_object *object, struct lull_pages cod
 
 static const char *take_over(const struct lull_object *object)
 {
-    const void *function = (const void *)(uintptr_t)lull_object_function(object, "GOMP_barrier");
-    struct lull_pages code = lull_object_pages(object, function);
+    struct lull_pages code = lull_object_pages(object, find_code(object, "GOMP_barrier"));
     struct lull_syscall_sites sites;
     bool imports_syscall = lull_object_imports(object, "syscall");
     if (!lull_syscall_sites_find(code.start, code.bytes, &sites) ||
