@@ -18,12 +18,21 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Set before a system call that may sleep on a futex without being counted as a sleeper. */
+/* Set before a thread can sleep on one of libgomp's futexes without being counted as a sleeper. */
 static atomic_bool has_uncounted_sleepers;
+
+/* From now on, every wake reaches the kernel. */
+static void allow_uncounted_sleepers(void)
+{
+    LULL_SET(&has_uncounted_sleepers, true);
+    /* Orders that before the sleep. It pairs with the fence inside lull_word_wake_many(). */
+    lull_fence();
+}
 
 static long call_kernel(long number, const long arguments[6])
 {
@@ -47,13 +56,11 @@ static long on_system_call(long number, const long arguments[6], uintptr_t site)
     }
     if (operation == FUTEX_WAKE_PRIVATE) {
         lull_word_wake_many(word, (int)arguments[2]);
-        /* The fence inside that wake pairs with the one below. */
         return LULL_GET(&has_uncounted_sleepers) ? call_kernel(number, arguments) : 0;
     }
-    /* A later version may wait in a new way, and its wakes must then all reach the kernel. */
+    /* A later version may wait in a new way. */
     if (number != SYS_gettid) {
-        LULL_SET(&has_uncounted_sleepers, true);
-        lull_fence();
+        allow_uncounted_sleepers();
     }
     return call_kernel(number, arguments);
 }
@@ -141,8 +148,13 @@ static char *on_getenv(const char *name)
     static const struct lull_team_library libgomp = {LULL_RUNTIME_OPENMP, "libgomp", policies,
                                                      take_over};
     static char no_spins[] = "0";
-    return lull_team_getenv(&libgomp, __builtin_return_address(0), name, "GOMP_SPINCOUNT",
-                            no_spins);
+    static const char variable[] = "GOMP_SPINCOUNT";
+    char *value = lull_team_getenv(&libgomp, __builtin_return_address(0), name, variable, no_spins);
+    /* A thread may wait for a lock in this copy, and be woken from one that was taken over. */
+    if (value != no_spins && strcmp(name, variable) == 0) {
+        allow_uncounted_sleepers();
+    }
+    return value;
 }
 
 void lull_libgomp_inspect(const struct lull_object *object)

@@ -4,7 +4,7 @@ import os
 import unittest
 
 from copies import CopyTest
-from teams import DISPLAY, program, spin_counts
+from teams import DISPLAY, EXEC, program, spin_counts, summary
 
 # libgomp frees nothing when it is unloaded, and TSan cannot see how it synchronises.
 os.environ.update(ASAN_OPTIONS="detect_leaks=0",
@@ -33,6 +33,13 @@ class Opening(CopyTest):
     def test_closed_while_its_workers_sleep(self) -> None:
         self.assertEqual(self.load("abandon", 1, 2),
                          {"libgomp (libcopy.so.1)": 1, "libgomp (libcopy.so.2)": 1})
+
+    def test_a_lock_is_shared_with_a_copy_that_is_left_alone(self) -> None:
+        found = summary(self.finish(*EXEC, program("load"), "lock", self.module(1), self.module(2),
+                                    env=self.search_path))
+        self.assertEqual((list(found.used), list(found.without)),
+                         (["libgomp (libcopy.so.1)"],
+                          ["libgomp (libcopy.so.2): left alone because of OMP_WAIT_POLICY"]))
 
     # A sanitized build has no programs for libomp.
     if not os.environ.get("TEST_SANITIZE"):

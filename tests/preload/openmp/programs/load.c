@@ -1,11 +1,12 @@
 /*
- * Usage: load together|reopen|abandon|broken MODULE...
+ * Usage: load together|reopen|abandon|broken|lock MODULE...
  *
  * A program without OpenMP that opens copies of module.c with RTLD_LOCAL.
  */
 #include "common.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,6 +102,44 @@ static void open_broken(char **paths)
     run_on_threads(2, run_module);
 }
 
+/* libgomp's omp_lock_t is four bytes, and 0 when it is free. */
+static uint32_t shared_lock;
+
+static void call_on_lock(void *module, const char *name)
+{
+    void (*function)(uint32_t *) = NULL;
+    void *address = dlsym(module, name);
+    require(address != NULL, name);
+    memcpy(&function, &address, sizeof function);
+    function(&shared_lock);
+}
+
+static void *wait_for_lock(void *module)
+{
+    call_on_lock(module, "module_set_lock");
+    call_on_lock(module, "module_unset_lock");
+    return NULL;
+}
+
+/*
+ * Each module releases a lock for which a thread sleeps in the other. The second is opened after
+ * the program has chosen a wait policy, as a Python program may between two imports.
+ */
+static void share_lock(char **paths)
+{
+    modules[0] = open_module(paths[0]);
+    require(setenv("OMP_WAIT_POLICY", "passive", 1) == 0, "setenv");
+    modules[1] = open_module(paths[1]);
+    for (int holder = 0; holder < 2; holder++) {
+        pthread_t waiter;
+        call_on_lock(modules[holder], "module_set_lock");
+        require(pthread_create(&waiter, NULL, wait_for_lock, modules[1 - holder]) == 0, "a thread");
+        await_sleeping_threads();
+        call_on_lock(modules[holder], "module_unset_lock");
+        pthread_join(waiter, NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     require(argc > 2 && argc - 2 <= MAX_MODULES, "usage");
@@ -110,6 +149,8 @@ int main(int argc, char **argv)
         reopen(argv + 2);
     } else if (strcmp(argv[1], "broken") == 0) {
         open_broken(argv + 2);
+    } else if (strcmp(argv[1], "lock") == 0) {
+        share_lock(argv + 2);
     } else {
         abandon(argc - 2, argv + 2);
     }

@@ -19,3 +19,16 @@ int module_stop(void)
 {
     return omp_pause_resource_all(omp_pause_hard);
 }
+
+/* All copies of this module can be given the same lock. */
+void module_set_lock(omp_lock_t *lock);
+void module_set_lock(omp_lock_t *lock)
+{
+    omp_set_lock(lock);
+}
+
+void module_unset_lock(omp_lock_t *lock);
+void module_unset_lock(omp_lock_t *lock)
+{
+    omp_unset_lock(lock);
+}
