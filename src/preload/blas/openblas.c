@@ -12,8 +12,25 @@
 
 #include <string.h>
 
+/*
+ * Before 0.2.20, a caller tests whether a worker sleeps without taking its mutex, and so misses a
+ * worker that is just falling asleep. The long default spin hides that. The second of these
+ * functions came with 0.2.20.
+ */
+static bool loses_wake_ups(const struct lull_object *object)
+{
+    return lull_object_function(object, "blas_level1_thread") != NULL &&
+           lull_object_function(object, "blas_level1_thread_with_return_value") == NULL;
+}
+
 static const char *take_over(const struct lull_object *object)
 {
+    if (strcasestr(lull_object_soname(object), "blas") == NULL) {
+        return LULL_TEAM_STATIC_COPY;
+    }
+    if (loses_wake_ups(object)) {
+        return "versions before 0.2.20 can hang if their workers sleep early";
+    }
     return lull_hook_pthreads(object, LULL_RUNTIME_BLAS);
 }
 

@@ -148,6 +148,25 @@ lull_function lull_object_function(const struct lull_object *object, const char 
     return is_function ? (lull_function)(object->base + symbol->st_value) : NULL;
 }
 
+bool lull_object_defines_version(const struct lull_object *object, const char *name)
+{
+    const char *entry = dynamic_address(object, DT_VERDEF);
+    for (uintptr_t left = dynamic_value(object, DT_VERDEFNUM); entry != NULL && left > 0; left--) {
+        const Elf64_Verdef *version = (const void *)entry;
+        const Elf64_Verdaux *own_name = (const void *)(entry + version->vd_aux);
+        if (strcmp(object->names + own_name->vda_name, name) == 0) {
+            return true;
+        }
+        entry += version->vd_next;
+    }
+    return false;
+}
+
+const char *lull_object_soname(const struct lull_object *object)
+{
+    return object->names + dynamic_value(object, DT_SONAME);
+}
+
 void lull_object_visit_got(const struct lull_object *object,
                            void (*visit)(const char *name, lull_function *got_entry, void *arg),
                            void *arg)

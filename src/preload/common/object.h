@@ -48,6 +48,12 @@ Elf64_Sym *lull_object_symbol(const struct lull_object *object, const char *name
 /* Returns the address of the object's own function of that name, or NULL. */
 lull_function lull_object_function(const struct lull_object *object, const char *name);
 
+/* Whether the object's symbols have a version node of that name. */
+bool lull_object_defines_version(const struct lull_object *object, const char *name);
+
+/* Returns the name that the library was given when it was linked, or "" if it has none. */
+const char *lull_object_soname(const struct lull_object *object);
+
 /*
  * Calls visit() for each word that the dynamic linker fills with the address of a named function.
  * These are the GOT entries, and any function pointers in initialised data.

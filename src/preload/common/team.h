@@ -10,6 +10,8 @@
 #include "wait/wait.h"
 
 #define LULL_TEAM_UNKNOWN_BUILD "lull does not know this build"
+/* Hooks apply to a whole object, whose other code may yield while it works. */
+#define LULL_TEAM_STATIC_COPY "it is linked statically into other code"
 #define LULL_TEAM_READ_ONLY_GOT "its global offset table cannot be written"
 
 /* A library that lull can take over. */

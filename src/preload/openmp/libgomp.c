@@ -160,10 +160,10 @@ static char *on_getenv(const char *name)
 void lull_libgomp_inspect(const struct lull_object *object)
 {
     /*
-     * The linker defines a symbol for each version node. A library that merely contains a static
-     * copy has none, and its other code may use futexes in other ways. libomp imitates libgomp.
+     * A library that merely contains a static copy lacks the version node, and its other code may
+     * use futexes in other ways. libomp imitates libgomp.
      */
-    if (lull_object_symbol(object, "GOMP_1.0") != NULL &&
+    if (lull_object_defines_version(object, "GOMP_1.0") &&
         lull_object_function(object, "__kmpc_barrier") == NULL) {
         lull_hook_import(object, "getenv", (lull_function)on_getenv);
     }

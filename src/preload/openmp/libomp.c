@@ -149,6 +149,9 @@ static const char *take_over(const struct lull_object *object)
         libomp.set_blocktime == NULL || !lull_object_imports(object, "__kmp_fork_call")) {
         return LULL_TEAM_UNKNOWN_BUILD;
     }
+    if (!lull_object_defines_version(object, "GOMP_1.0")) {
+        return LULL_TEAM_STATIC_COPY;
+    }
     const char *obstacle = lull_hook_pthreads(object, LULL_RUNTIME_OPENMP);
     if (obstacle == NULL) {
         lull_hook_import(object, "__kmp_fork_call", (lull_function)on_fork);

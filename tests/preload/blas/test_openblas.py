@@ -1,5 +1,7 @@
 """OpenBLAS with its own threads: the same bits as without lull, and the user's choices."""
 
+import re
+import struct
 import unittest
 from pathlib import Path
 
@@ -63,6 +65,35 @@ class Choices(TeamTest):
                                           "set OPENBLAS_NUM_THREADS=1"]):
             result = self.under_lull(["OpenBLAS"], PRODUCTS, "idle", env=self.quota(cpus))
             self.assertEqual(summary(result).advice, advice)
+
+
+class Obstacles(TeamTest):
+    """Each test alters a copy of the library, so that it looks like one that lull must leave."""
+
+    def setUp(self) -> None:
+        super().setUp()
+        [self.library] = re.findall(r"libopenblas.so.0 => (\S+)", self.output("ldd", PRODUCTS))
+
+    def check(self, old: bytes, new: bytes, reason: str) -> None:
+        self.write("libopenblas.so.0", Path(self.library).read_bytes().replace(old, new))
+        result = self.finish(*EXEC, PRODUCTS, "idle", env={"LD_LIBRARY_PATH": str(self.folder)})
+        found = summary(result)
+        self.assertEqual((found.active, found.without),
+                         (0, {f"OpenBLAS (libopenblas.so.0): {reason}": 1}))
+
+    def test_a_library_that_contains_a_static_copy(self) -> None:
+        self.check(b"libopenblas.so.0", b"libtraining.so.0",
+                   "it is linked statically into other code")
+
+    def test_a_version_that_loses_wake_ups(self) -> None:
+        [(address, size, section)] = re.findall(
+            r"(\w{16}) +(\d+) FUNC +GLOBAL +DEFAULT +(\d+) blas_level1_thread_with_return_value$",
+            self.output("readelf", "--wide", "--dyn-syms", self.library), re.M)
+        # Without its type the symbol is no function to lull, but the dynamic linker still binds it.
+        place = struct.pack("=BHQQ", 0, int(section), int(address, 16), int(size))
+        global_function, global_without_type = b"\x12", b"\x10"
+        self.check(global_function + place, global_without_type + place,
+                   "versions before 0.2.20 can hang if their workers sleep early")
 
 
 class Trace(TeamTest, TraceTest):

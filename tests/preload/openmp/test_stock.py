@@ -1,7 +1,9 @@
 """A runtime that lull cannot or may not take over runs as it would have."""
 
 import platform
+import re
 import unittest
+from pathlib import Path
 
 from commands import LULL, Word, run
 from copies import CopyTest
@@ -52,6 +54,16 @@ class Obstacles(CopyTest):
 
     def test_a_seccomp_filter(self) -> None:
         self.check_restricted("seccomp")
+
+
+class StaticCopy(CopyTest):
+    def test_libomp_without_its_version_nodes_is_part_of_another_library(self) -> None:
+        idle = program("idle-clang")
+        [(name, path)] = re.findall(r"(libomp\S*) => (\S+)", self.output("ldd", idle))
+        self.write(name, Path(path).read_bytes().replace(b"GOMP_1.0\0", b"XOMP_1.0\0"))
+        found = summary(self.finish(*EXEC, idle, env=self.search_path))
+        self.assertEqual((found.active, found.without),
+                         (0, {f"libomp ({name}): it is linked statically into other code": 1}))
 
 
 class Choices(CopyTest):
