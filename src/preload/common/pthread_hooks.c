@@ -4,6 +4,8 @@
 #include "wait/condition.h"
 #include "wait/yield_loop.h"
 
+#include <sched.h>
+
 /* The addresses of libomp's code and static data. lull takes over only one copy of libomp. */
 static struct {
     uintptr_t start;
@@ -85,4 +87,11 @@ const char *lull_hook_pthreads(const struct lull_object *object, enum lull_runti
         object, "sched_yield",
         (lull_function)(runtime == LULL_RUNTIME_BLAS ? on_blas_yield : on_openmp_yield));
     return NULL;
+}
+
+void lull_unhook_pthreads(const struct lull_object *object)
+{
+    lull_hook_import(object, "sched_yield", (lull_function)sched_yield);
+    lull_hook_import(object, "pthread_cond_wait", (lull_function)pthread_cond_wait);
+    lull_hook_import(object, "pthread_cond_signal", (lull_function)pthread_cond_signal);
 }

@@ -19,4 +19,7 @@ LULL_THREAD_LOCAL struct lull_hooked_thread lull_hooked_thread;
 /* Redirects that library's calls alone. The result is that of a lull_team_library's take_over(). */
 const char *lull_hook_pthreads(const struct lull_object *object, enum lull_runtime runtime);
 
+/* Undoes that. Threads may be waiting in the hooks meanwhile. */
+void lull_unhook_pthreads(const struct lull_object *object);
+
 #endif

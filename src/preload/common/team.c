@@ -9,6 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
+enum {
+    TITLE_BYTES = LULL_STATS_TEXT_BYTES / 2
+};
+
 /* Under --stats, the threads in each runtime are counted, to report a team that exceeds the quota.
  */
 static struct team_size {
@@ -64,18 +68,31 @@ static const char *find_policy_variable(const char *const *names)
     return *names;
 }
 
-bool lull_team_take_over(const struct lull_team_library *library, const struct lull_object *object)
+static void format_title(char title[TITLE_BYTES], const struct lull_team_library *library,
+                         const struct lull_object *object)
 {
-    char title[LULL_STATS_TEXT_BYTES / 2];
     const char *slash = strrchr(object->path, '/');
-    (void)snprintf(title, sizeof title, "%s (%s)", library->name,
+    (void)snprintf(title, TITLE_BYTES, "%s (%s)", library->name,
                    slash != NULL ? slash + 1 : object->path);
-    if (!lull_preload_may_activate(library->runtime, title)) {
-        return false;
-    }
+}
+
+bool lull_team_has_policy(const struct lull_team_library *library, const struct lull_object *object)
+{
     const char *variable = find_policy_variable(library->policy_variables);
     if (variable != NULL) {
+        char title[TITLE_BYTES];
+        format_title(title, library, object);
         lull_preload_leave_alone(title, variable);
+    }
+    return variable != NULL;
+}
+
+bool lull_team_take_over(const struct lull_team_library *library, const struct lull_object *object)
+{
+    char title[TITLE_BYTES];
+    format_title(title, library, object);
+    if (!lull_preload_may_activate(library->runtime, title) ||
+        lull_team_has_policy(library, object)) {
         return false;
     }
     const char *obstacle = library->take_over(object);

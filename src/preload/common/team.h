@@ -29,6 +29,10 @@ struct lull_team_library {
  */
 bool lull_team_take_over(const struct lull_team_library *library, const struct lull_object *object);
 
+/* Returns whether the user has set one of the library's policy variables, and reports it if so. */
+bool lull_team_has_policy(const struct lull_team_library *library,
+                          const struct lull_object *object);
+
 /*
  * A hook of getenv() for a library that reads its spin limit from `variable` in its constructor.
  * When the library at `caller` asks for that variable, no thread can have entered it yet, so this

@@ -38,7 +38,16 @@ enum {
     void *a, void *b, void *c, void *d, void *code, void *f, void *g, void *h, void *i, void *j
 typedef int (*fork_fn)(FORK_PARAMETERS);
 
+static const char *take_over(const struct lull_object *object);
+
+static const char *const policies[] = {"OMP_WAIT_POLICY", "KMP_BLOCKTIME", "KMP_LIBRARY",
+                                       "KMP_USE_YIELD", NULL};
+static const struct lull_team_library library = {LULL_RUNTIME_OPENMP, "libomp", policies,
+                                                 take_over};
+
 static struct {
+    struct lull_object object;
+    atomic_bool has_forked;
     fork_fn fork;
     int (*get_level)(void);
     int (*get_blocktime)(void);
@@ -98,9 +107,12 @@ static void settle_last_region(uint64_t now)
 static void choose_blocktime(const void *code)
 {
     int current = libomp.get_blocktime();
-    /* A program can also choose by setting a variable before its first region. */
+    /*
+     * A program can also choose with calls such as kmp_set_defaults(). The default is no choice,
+     * because libomp returns to it in a forked child and after a hard pause.
+     */
     if (self.has_program_set_blocktime ||
-        current != (self.last != NULL ? self.blocktime : DEFAULT_BLOCKTIME_MS)) {
+        (current != DEFAULT_BLOCKTIME_MS && (self.last == NULL || current != self.blocktime))) {
         return;
     }
     uint64_t now = lull_now();
@@ -119,10 +131,20 @@ static void choose_blocktime(const void *code)
     }
 }
 
+/* libomp reads its variables on first use, so a program can still set one after it was loaded. */
+static bool has_late_policy(void)
+{
+    return !LULL_GET(&libomp.has_forked) && !atomic_exchange(&libomp.has_forked, true) &&
+           lull_team_has_policy(&library, &libomp.object);
+}
+
 static int on_fork(FORK_PARAMETERS)
 {
-    /* A nested region inherits its blocktime. */
-    if (libomp.get_level() == 0) {
+    if (has_late_policy()) {
+        lull_unhook_pthreads(&libomp.object);
+        lull_hook_import(&libomp.object, "__kmp_fork_call", (lull_function)libomp.fork);
+    } else if (libomp.get_level() == 0) {
+        /* A nested region inherits its blocktime. */
         choose_blocktime(code);
     }
     return libomp.fork(a, b, c, d, code, f, g, h, i, j);
@@ -154,6 +176,8 @@ static const char *take_over(const struct lull_object *object)
     }
     const char *obstacle = lull_hook_pthreads(object, LULL_RUNTIME_OPENMP);
     if (obstacle == NULL) {
+        libomp.object = *object;
+        LULL_SET(&libomp.has_forked, false);
         lull_hook_import(object, "__kmp_fork_call", (lull_function)on_fork);
         lull_hook_exports(object, setters, sizeof setters / sizeof *setters);
     }
@@ -162,10 +186,6 @@ static const char *take_over(const struct lull_object *object)
 
 void lull_libomp_inspect(const struct lull_object *object)
 {
-    static const char *const policies[] = {"OMP_WAIT_POLICY", "KMP_BLOCKTIME", "KMP_LIBRARY",
-                                           "KMP_USE_YIELD", NULL};
-    static const struct lull_team_library library = {LULL_RUNTIME_OPENMP, "libomp", policies,
-                                                     take_over};
     /* After a failed dlopen(), a copy that has been taken over may be inspected again. */
     if (lull_object_function(object, "__kmpc_barrier") != NULL &&
         lull_object_function(object, "kmpc_set_blocktime") != (lull_function)on_set_blocktime) {

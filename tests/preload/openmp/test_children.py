@@ -12,6 +12,9 @@ class Children(TeamTest):
         result = self.under_lull(["libomp"], program("forks-clang"))
         self.assertEqual(result.stdout, b"4 visits\n" * 4 + b"done\n")
 
+    def test_libomp_gets_a_blocktime_again_after_a_fork_or_a_pause(self) -> None:
+        self.under_lull(["libomp"], program("blocktime"), "restart")
+
     def test_the_environment_is_unchanged(self) -> None:
         expected = self.output(LULL, "exec", "env")
         self.assertNotIn("SPINCOUNT", expected)

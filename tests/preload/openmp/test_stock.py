@@ -101,7 +101,16 @@ class Choices(CopyTest):
         # lull itself uses 0 and 200, so those values alone do not show that the program chose.
         for blocktime, regions in ("7", "0"), ("7", "4"), ("0", "4"), ("200", "0"):
             with self.subTest(blocktime=blocktime, regions=regions):
-                self.under_lull(["libomp"], program("blocktime"), blocktime, regions)
+                self.under_lull(["libomp"], program("blocktime"), "call", blocktime, regions)
+
+    def test_a_variable_that_the_program_sets_before_its_first_region_wins(self) -> None:
+        for blocktime in "0", "200":
+            with self.subTest(blocktime):
+                found = summary(self.finish(*EXEC, "--require", program("blocktime"), "setenv",
+                                            blocktime, "0"))
+                self.assertEqual([line.partition(": ")[2] for line in found.without],
+                                 ["left alone because of KMP_BLOCKTIME"])
+                self.assertEqual(found.sleeps, 0)
 
     def test_runtimes_that_are_not_chosen_are_left_alone(self) -> None:
         self.assert_left_alone("idle-gcc", "LULL_RUNTIMES", "--runtimes", "mpi,blas")
