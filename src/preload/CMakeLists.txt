@@ -13,8 +13,8 @@ endif()
 # The preload needs no MPI to build. It is loaded into every process under `lull exec`, and some of
 # those have a liblull of their own, so it links the static library and exports none of its symbols.
 add_library(lull-mpi MODULE preload.c common/activation.c common/hooks.c common/object.c
-  common/pthread_hooks.c common/team.c blas/openblas.c openmp/libgomp.c openmp/libomp.c
-  ../sys/syscall_sites.c ../wait/condition.c ../wait/yield_loop.c
+  common/pthread_hooks.c common/team.c common/team_size.c blas/openblas.c openmp/libgomp.c
+  openmp/libomp.c ../sys/syscall_sites.c ../wait/condition.c ../wait/yield_loop.c
   mpi/async.c mpi/fabric.c mpi/hook_switch.c mpi/library.c mpi/mpich.c mpi/network.c mpi/openmpi.c
   mpi/openmpi_followers.c mpi/start.c mpi/symbols.c mpi/thread.c mpi/wrappers.c
   mpi/workarounds/mpich4_finalize.c mpi/workarounds/mpich5_any_source.c

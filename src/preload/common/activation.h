@@ -24,6 +24,12 @@ enum lull_runtime {
     LULL_RUNTIME_COUNT
 };
 
+/* The name of OpenMP or BLAS in traces and in advice. */
+static inline const char *lull_team_name(enum lull_runtime runtime)
+{
+    return runtime == LULL_RUNTIME_BLAS ? "BLAS" : "OpenMP";
+}
+
 /*
  * In the calls below, `library` is the name of the one that was found, for the statistics. A
  * process may find several.

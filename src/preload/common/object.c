@@ -204,6 +204,19 @@ bool lull_object_imports(const struct lull_object *object, const char *name)
     return name == NULL;
 }
 
+struct lull_extent lull_object_extent(const struct lull_object *object)
+{
+    struct lull_extent extent = {.start = object->base};
+    /* ELF lists the loaded segments in the order of their addresses. */
+    for (unsigned index = 0; index < object->segment_count; index++) {
+        const Elf64_Phdr *segment = &object->segments[index];
+        if (segment->p_type == PT_LOAD) {
+            extent.end = object->base + segment->p_vaddr + segment->p_memsz;
+        }
+    }
+    return extent;
+}
+
 struct lull_pages lull_object_pages(const struct lull_object *object, const void *address)
 {
     uintptr_t page_bytes = getauxval(AT_PAGESZ);

@@ -62,6 +62,19 @@ void lull_object_visit_got(const struct lull_object *object,
                            void (*visit)(const char *name, lull_function *got_entry, void *arg),
                            void *arg);
 
+/* The addresses of an object's code and static data. */
+struct lull_extent {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+struct lull_extent lull_object_extent(const struct lull_object *object);
+
+static inline bool lull_extent_contains(struct lull_extent extent, uintptr_t address)
+{
+    return address >= extent.start && address < extent.end;
+}
+
 /* A range of pages that lie in one segment and have the same protection. */
 struct lull_pages {
     void *start;

@@ -6,23 +6,8 @@
 
 #include <sched.h>
 
-/* The addresses of libomp's code and static data. lull takes over only one copy of libomp. */
-static struct {
-    uintptr_t start;
-    uintptr_t end;
-} libomp;
-
-static void locate_libomp(const struct lull_object *object)
-{
-    libomp.start = object->base;
-    /* ELF lists the loaded segments in the order of their addresses. */
-    for (unsigned index = 0; index < object->segment_count; index++) {
-        const Elf64_Phdr *segment = &object->segments[index];
-        if (segment->p_type == PT_LOAD) {
-            libomp.end = object->base + segment->p_vaddr + segment->p_memsz;
-        }
-    }
-}
+/* lull takes over only one copy of libomp. */
+static struct lull_extent libomp;
 
 LULL_THREAD_LOCAL struct lull_hooked_thread lull_hooked_thread;
 
@@ -33,7 +18,7 @@ static int on_openmp_wait(pthread_cond_t *cond, pthread_mutex_t *mutex)
      * any return from those for a signal. A spurious wake-up would hang `target nowait`. The
      * condition variables of its teams are on the heap, and it waits for those in a loop.
      */
-    if ((uintptr_t)cond >= libomp.start && (uintptr_t)cond < libomp.end) {
+    if (lull_extent_contains(libomp, (uintptr_t)cond)) {
         return pthread_cond_wait(cond, mutex);
     }
     uintptr_t site = (uintptr_t)__builtin_return_address(0);
@@ -79,7 +64,7 @@ const char *lull_hook_pthreads(const struct lull_object *object, enum lull_runti
         return LULL_TEAM_READ_ONLY_GOT;
     }
     if (runtime == LULL_RUNTIME_OPENMP) {
-        locate_libomp(object);
+        libomp = lull_object_extent(object);
     }
     lull_hook_import(object, "pthread_cond_wait",
                      (lull_function)(runtime == LULL_RUNTIME_BLAS ? on_blas_wait : on_openmp_wait));

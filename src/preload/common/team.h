@@ -42,12 +42,6 @@ bool lull_team_has_policy(const struct lull_team_library *library,
 char *lull_team_getenv(const struct lull_team_library *library, const void *caller,
                        const char *name, const char *variable, char *value);
 
-/* The runtime's name in traces and in advice. */
-static inline const char *lull_team_name(enum lull_runtime runtime)
-{
-    return runtime == LULL_RUNTIME_BLAS ? "BLAS" : "OpenMP";
-}
-
 /* The options for one wait by a thread of a team. `site` is the place in the library that waits. */
 struct lull_wait_options lull_team_wait_options(enum lull_runtime runtime, uintptr_t site);
 

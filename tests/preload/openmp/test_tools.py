@@ -3,7 +3,8 @@
 import unittest
 
 from commands import LULL, run
-from teams import RUNTIMES, TeamTest, program, summary
+from copies import CopyTest
+from teams import EXEC, RUNTIMES, TeamTest, program, summary
 from traces import TraceTest, select
 
 
@@ -27,7 +28,7 @@ class Tools(TeamTest):
                               env={"TSAN_OPTIONS": "report_bugs=0:atexit_sleep_ms=0"})
 
 
-class Quota(TeamTest):
+class Quota(CopyTest):
     def advice(self, compiler: str, threads: int, cpus: float) -> list[str]:
         result = self.under_lull(RUNTIMES[compiler], program(f"idle-{compiler}"),
                                  env={**self.quota(cpus), "OMP_NUM_THREADS": str(threads)})
@@ -48,6 +49,15 @@ class Quota(TeamTest):
                 with self.subTest(compiler=compiler, cpus=cpus):
                     self.assertEqual(self.advice(compiler, threads, cpus), [])
 
+    def test_the_teams_of_two_copies_do_not_add_up(self) -> None:
+        result = self.finish(*EXEC, program("load"), "abandon", self.module(1), self.module(2),
+                             env={**self.quota(2), **self.search_path})
+        self.assertEqual((len(summary(result).used), summary(result).advice), (2, []))
+
+    def test_a_forked_child_does_not_count_the_threads_of_its_parent(self) -> None:
+        result = self.under_lull(["libomp"], program("blocktime"), "restart", env=self.quota(2))
+        self.assertEqual(summary(result).advice, [])
+
     def test_nothing_is_printed_without_stats(self) -> None:
         result = run(LULL, "exec", program("idle-gcc"), env=self.quota(1))
         self.assertEqual((result.returncode, result.stderr), (0, b""))
@@ -59,7 +69,8 @@ class Trace(TeamTest, TraceTest):
         self.assertEqual({event["name"] for event in select(self.load_only(), "wait")}, {"OpenMP"})
         report = self.report()
         self.assertEqual([row["call"] for row in report["long_waits_by_call"]], ["OpenMP"])
-        self.assertEqual((report["counters"]["preload"], report["warnings"]), ({"libraries": 1}, []))
+        self.assertEqual((report["counters"]["preload"], report["warnings"]),
+                         ({"libraries": 1}, []))
 
     def test_long_waits_in_libgomp_are_named(self) -> None:
         self.check_long_waits("gcc")
