@@ -53,6 +53,10 @@ def libraries(lines: dict[str, int]) -> list[str]:
     return sorted(line.split()[0] for line in lines)
 
 
+# The value of GOMP_SPINCOUNT that a libgomp sees once lull has taken it over.
+LULL_SPINS = 16
+
+
 def spin_counts(result: Result) -> list[int]:
     """The spin count that each copy of libgomp printed under the settings of DISPLAY."""
     return [int(count) for count in re.findall(rb"GOMP_SPINCOUNT = '(\d+)'", result.stderr)]

@@ -1,6 +1,6 @@
 /*
  * Almost every wait in libgomp spins GOMP_SPINCOUNT times and then calls the futex, and every
- * release calls the futex too. lull sets the count to 0 and serves the futex calls itself. On
+ * release calls the futex too. lull makes the count tiny and serves the futex calls itself. On
  * x86-64 they are inline, so their instructions are patched. On aarch64 they go through libc's
  * syscall().
  *
@@ -147,11 +147,16 @@ static char *on_getenv(const char *name)
                                            "GOMP_SPINCOUNT", NULL};
     static const struct lull_team_library libgomp = {LULL_RUNTIME_OPENMP, "libgomp", policies,
                                                      take_over};
-    static char no_spins[] = "0";
+    /*
+     * About half a microsecond. With 0, every collision at a lock would mark it as contended and
+     * send both threads through the slow path, which makes short critical sections 1.6 times
+     * slower. A larger count is wasted in every wait of threads that share a CPU.
+     */
+    static char spins[] = "16";
     static const char variable[] = "GOMP_SPINCOUNT";
-    char *value = lull_team_getenv(&libgomp, __builtin_return_address(0), name, variable, no_spins);
+    char *value = lull_team_getenv(&libgomp, __builtin_return_address(0), name, variable, spins);
     /* A thread may wait for a lock in this copy, and be woken from one that was taken over. */
-    if (value != no_spins && strcmp(name, variable) == 0) {
+    if (value != spins && strcmp(name, variable) == 0) {
         allow_uncounted_sleepers();
     }
     return value;

@@ -3,7 +3,7 @@
 import unittest
 
 from commands import LULL
-from teams import DISPLAY, TeamTest, program, spin_counts, summary
+from teams import DISPLAY, LULL_SPINS, TeamTest, program, spin_counts, summary
 
 
 class Children(TeamTest):
@@ -27,10 +27,10 @@ class Children(TeamTest):
         [stock] = spin_counts(self.finish(idle, env=DISPLAY))
         self.assertGreater(stock, 0)
         result = self.under_lull(["libgomp"], program("forks-gcc"), idle, env=DISPLAY)
-        self.assertEqual((spin_counts(result), summary(result).active), ([0, 0], 2))
+        self.assertEqual((spin_counts(result), summary(result).active), ([LULL_SPINS] * 2, 2))
         result = self.under_lull(["libgomp"], program("forks-gcc"), "env", "-u", "LD_PRELOAD", idle,
                                  env=DISPLAY)
-        self.assertEqual((spin_counts(result), summary(result).active), ([0, stock], 1))
+        self.assertEqual((spin_counts(result), summary(result).active), ([LULL_SPINS, stock], 1))
 
 
 if __name__ == "__main__":

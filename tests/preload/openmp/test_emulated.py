@@ -5,7 +5,8 @@ import unittest
 
 from commands import Result, Word
 from copies import CopyTest
-from teams import DISPLAY, PRELOAD, Environment, libraries, program, spin_counts, summary
+from teams import (DISPLAY, LULL_SPINS, PRELOAD, Environment, libraries, program, spin_counts,
+                   summary)
 
 EMULATOR = os.environ["TEST_EMULATOR"].split()
 
@@ -25,7 +26,8 @@ class Emulated(CopyTest):
                 with self.subTest(threads=threads, wait=wait):
                     result = self.preloaded(program("constructs-gcc"),
                                             env={**env, "LULL_WAIT": wait})
-                    self.assertEqual((result.stdout, spin_counts(result)), (stock.stdout, [0]))
+                    self.assertEqual((result.stdout, spin_counts(result)),
+                                     (stock.stdout, [LULL_SPINS]))
                     self.assertEqual(libraries(summary(result).used), ["libgomp"])
 
     def test_idle_workers_sleep_in_lull_and_are_woken(self) -> None:

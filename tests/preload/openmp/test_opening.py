@@ -4,7 +4,7 @@ import os
 import unittest
 
 from copies import CopyTest
-from teams import DISPLAY, EXEC, program, spin_counts, summary
+from teams import DISPLAY, EXEC, LULL_SPINS, program, spin_counts, summary
 
 # libgomp frees nothing when it is unloaded, and TSan cannot see how it synchronises.
 os.environ.update(ASAN_OPTIONS="detect_leaks=0",
@@ -20,7 +20,7 @@ class Opening(CopyTest):
     def test_opened_later(self) -> None:
         result = self.under_lull(["libgomp"], program("load"), "together", program("module.so"),
                                  env=DISPLAY)
-        self.assertEqual(spin_counts(result), [0])
+        self.assertEqual(spin_counts(result), [LULL_SPINS])
 
     def test_several_copies_under_other_names(self) -> None:
         self.assertEqual(self.load("together", 1, 2, 3),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from commands import LULL, Word, run
 from copies import CopyTest
-from teams import DISPLAY, EXEC, Environment, libraries, program, spin_counts, summary
+from teams import DISPLAY, EXEC, LULL_SPINS, Environment, libraries, program, spin_counts, summary
 
 
 def alter_one_site(library: bytes) -> bytes:
@@ -22,7 +22,7 @@ class Obstacles(CopyTest):
     def check(self, line: str, *command: Word, prefix: tuple[Word, ...] = ()) -> None:
         env = {**self.search_path, **DISPLAY}
         stock = self.finish(*prefix, *command, env=env)
-        self.assertGreater(spin_counts(stock)[0], 0)
+        self.assertGreater(spin_counts(stock)[0], LULL_SPINS)
         quiet = self.finish(*prefix, LULL, "exec", *command, env=env)
         self.assertEqual((quiet.stdout, quiet.stderr), (stock.stdout, stock.stderr))
         found = summary(self.finish(*prefix, *EXEC, *command, env=env))
@@ -46,7 +46,8 @@ class Obstacles(CopyTest):
         modules = self.module(1), self.module(2, alter_one_site), self.module(3)
         result = self.finish(*EXEC, program("load"), "together", *modules,
                              env={**self.search_path, **DISPLAY})
-        self.assertEqual([count > 0 for count in spin_counts(result)], [False, True, False])
+        self.assertEqual([count > LULL_SPINS for count in spin_counts(result)],
+                         [False, True, False])
         self.assertEqual(len(summary(result).used), 2)
 
     def test_memory_deny_write_execute(self) -> None:
