@@ -5,6 +5,7 @@
 #include "wait/wait.h"
 #include "wait/yield_loop.h"
 
+#include <string.h>
 #include <time.h>
 
 #define POLL_NS (2 * TEST_US)
@@ -72,6 +73,7 @@ static int set_up(void **state)
 {
     site++;
     now += 100 * TEST_SECOND;
+    memset(lull_occupancy_row(0), 0, sizeof(struct lull_occupancy_row));
     may_be_working = false;
     is_quota_tight = false;
     reset_counts();
@@ -150,6 +152,19 @@ static void beside_foreign_load_it_sleeps_only_briefly(void **state)
     assert_in_range(longest_sleep_ns, 1, 100 * TEST_US);
 }
 
+static void after_many_quick_yields_only_a_slow_step_is_observed(void **state)
+{
+    (void)state;
+    may_be_working = true;
+    loop_for(TEST_MS);
+    uint64_t heartbeat = LULL_GET(&lull_occupancy_row(0)->heartbeat);
+    loop_for(TEST_MS);
+    assert_int_equal(LULL_GET(&lull_occupancy_row(0)->heartbeat), heartbeat);
+    now += 3 * TEST_MS;
+    loop_for(4 * POLL_NS);
+    assert_true(LULL_GET(&lull_occupancy_row(0)->heartbeat) > heartbeat + 3 * TEST_MS);
+}
+
 #define LOOP_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, test_sysroot_destroy)
 
 int main(void)
@@ -161,6 +176,7 @@ int main(void)
         LOOP_TEST(another_site_begins_a_new_wait),
         LOOP_TEST(a_loop_that_may_be_working_does_not_sleep),
         LOOP_TEST(beside_foreign_load_it_sleeps_only_briefly),
+        LOOP_TEST(after_many_quick_yields_only_a_slow_step_is_observed),
     };
     return TEST_RUN_UNDER("auto", tests);
 }
