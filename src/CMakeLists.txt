@@ -3,7 +3,7 @@ configure_file(lull.map.in lull.map @ONLY)
 lull_add_library(lull
   DESCRIPTION "Adaptive waiting and a progress engine"
   MAP ${CMAKE_CURRENT_BINARY_DIR}/lull.map
-  HEADERS barrier.h base.h clock.h counters.h engine.h lull.h pool.h safepoint.h wait.h
+  HEADERS barrier.h base.h clock.h counters.h engine.h lull.h mutex.h pool.h safepoint.h wait.h
   LINK Threads::Threads
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
@@ -17,11 +17,11 @@ lull_add_library(lull
 
     wait/callback.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
     wait/mode.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
-    wait/tracing.c wait/wait.c wait/wake_cost.c
+    wait/owner.c wait/tracing.c wait/wait.c wait/wake_cost.c
 
     init/init.c
 
-    sync/barrier.c sync/event.c sync/notifier.c sync/waiter.c sync/word.c
+    sync/barrier.c sync/cond.c sync/event.c sync/mutex.c sync/notifier.c sync/waiter.c sync/word.c
 
     safepoint/attach.c safepoint/block.c safepoint/counters.c safepoint/entries.c
     safepoint/exported.c safepoint/mutator.c safepoint/request_lock.c safepoint/signal.c

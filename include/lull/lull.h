@@ -10,6 +10,7 @@
 #include <lull/clock.h>
 #include <lull/counters.h>
 #include <lull/engine.h>
+#include <lull/mutex.h>
 #include <lull/pool.h>
 #include <lull/safepoint.h>
 #include <lull/wait.h>

@@ -50,22 +50,29 @@ static void add_sleeper(struct bucket *bucket, uint64_t tag)
     lull_fence();
 }
 
-static void sleep_on_word(struct lull_wait *wait, const uint32_t *word, uint32_t expected)
+struct lull_notifier *lull_word_notifier(const uint32_t *word)
+{
+    return &bucket_of(word)->notifier;
+}
+
+bool lull_word_sleep(struct lull_wait *wait, const uint32_t *word, uint32_t expected,
+                     uint64_t until)
 {
     struct bucket *bucket = bucket_of(word);
     uint64_t start = wait->now;
     add_sleeper(bucket, tag_of(word));
-    lull_wait_sleep(wait, (_Atomic uint32_t *)(uintptr_t)word, expected, false,
-                    wait->options.deadline);
+    bool was_woken =
+        lull_wait_sleep(wait, (_Atomic uint32_t *)(uintptr_t)word, expected, false, until);
     atomic_fetch_sub_explicit(&bucket->sleepers, 1, memory_order_relaxed);
     wait->late_ns = lull_wake_measure(&bucket->last_wake, start, wait->now);
+    return was_woken;
 }
 
 int lull_word_wait_with(const uint32_t *word, uint32_t expected, struct lull_wait_options options)
 {
     struct lull_wait wait;
     options.locate = lull_notifier_locate;
-    options.locate_arg = &bucket_of(word)->notifier;
+    options.locate_arg = lull_word_notifier(word);
     lull_wait_begin(&wait, options);
     /* Acquire pairs with the caller's release store, so the waiter sees what preceded that. */
     while (atomic_load_explicit((const _Atomic uint32_t *)word, memory_order_acquire) == expected) {
@@ -74,7 +81,7 @@ int lull_word_wait_with(const uint32_t *word, uint32_t expected, struct lull_wai
             return lull_fail_timeout();
         }
         if (step == LULL_STEP_SLEEP) {
-            sleep_on_word(&wait, word, expected);
+            lull_word_sleep(&wait, word, expected, options.deadline);
         }
     }
     lull_wait_end(&wait);

@@ -29,6 +29,13 @@
  */
 int lull_word_wait_with(const uint32_t *word, uint32_t expected, struct lull_wait_options options);
 
+/* Sleeps once, like lull_wait_sleep(), for a caller that writes the wait's loop itself. */
+bool lull_word_sleep(struct lull_wait *wait, const uint32_t *word, uint32_t expected,
+                     uint64_t until);
+
+/* Where the threads that wake the word run. It is shared with the other words of its bucket. */
+struct lull_notifier *lull_word_notifier(const uint32_t *word);
+
 /* Wakes up to `count` sleeping threads. Threads that are spinning or yielding all see the change.
  */
 void lull_word_wake_many(const uint32_t *word, int count);

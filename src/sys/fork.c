@@ -1,6 +1,8 @@
 /* Counts forks with a pthread_atfork() handler. */
 #include "sys/fork.h"
 
+#include "sys/scheduler.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -9,6 +11,7 @@ unsigned lull_fork_count;
 static void count_fork(void)
 {
     lull_fork_count++;
+    lull_scheduler_cached_self = 0;
 }
 
 /* The next call retries a failure. If threads race here, forks count twice, which is harmless. */

@@ -12,7 +12,7 @@ static int operation(int command, bool shared)
     return shared ? command : command | FUTEX_PRIVATE_FLAG;
 }
 
-void lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+bool lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
                      bool precise)
 {
     int saved_errno = errno;
@@ -23,12 +23,13 @@ void lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uin
     }
     /* Unlike FUTEX_WAIT, this form takes an absolute time on CLOCK_MONOTONIC. */
     struct timespec until = lull_timespec(deadline);
-    syscall(SYS_futex, word, operation(FUTEX_WAIT_BITSET, shared), expected,
-            deadline == UINT64_MAX ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+    long result = syscall(SYS_futex, word, operation(FUTEX_WAIT_BITSET, shared), expected,
+                          deadline == UINT64_MAX ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
     if (slack > 1) {
         prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
     }
     errno = saved_errno;
+    return result == 0;
 }
 
 bool lull_futex_wake(_Atomic uint32_t *word, int count, bool shared)

@@ -10,8 +10,9 @@
 /*
  * Sleeps while the word holds `expected`, until a wake, a signal or the deadline. UINT64_MAX means
  * no deadline. If `precise` is set, the thread's timer slack is disabled for this one sleep.
+ * Returns whether a wake ended it.
  */
-void lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+bool lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
                      bool precise);
 
 /* Wakes up to `count` threads, and returns whether it woke any. */

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,8 +17,21 @@ enum {
     /* Enough for schedstat's three 64-bit numbers, or for stat's id, name and state. */
     TEXT_BYTES = 96,
     /* The low bits of a clock id from pthread_getcpuclockid(): per-thread, and exact. */
-    THREAD_CLOCK_BITS = 6
+    THREAD_CLOCK_BITS = 6,
+    /* Above those bits is the complement of the thread id. */
+    CLOCK_ID_SHIFT = 3
 };
+
+LULL_THREAD_LOCAL pid_t lull_scheduler_cached_self;
+
+pid_t lull_scheduler_cache_self(void)
+{
+    /* libc knows the id, and encodes it in the id of the thread's clock. */
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    lull_scheduler_cached_self = (pid_t)(~(unsigned)clock >> CLOCK_ID_SHIFT);
+    return lull_scheduler_cached_self;
+}
 
 void lull_scheduler_list(bool (*visit)(pid_t thread, void *arg), void *arg)
 {
@@ -36,7 +50,7 @@ void lull_scheduler_list(bool (*visit)(pid_t thread, void *arg), void *arg)
 
 uint64_t lull_scheduler_cpu_ns(pid_t thread)
 {
-    return lull_read_clock((clockid_t)(~(unsigned)thread << 3 | THREAD_CLOCK_BITS));
+    return lull_read_clock((clockid_t)(~(unsigned)thread << CLOCK_ID_SHIFT | THREAD_CLOCK_BITS));
 }
 
 static bool read_file(pid_t thread, const char *name, char text[TEXT_BYTES])

@@ -2,9 +2,24 @@
 #ifndef LULL_SYS_SCHEDULER_H
 #define LULL_SYS_SCHEDULER_H
 
+#include "sys/cpu.h"
+#include "sys/thread.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+/* The calling thread's id, or 0 until lull_scheduler_self() has cached it. A fork clears it. */
+extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL pid_t lull_scheduler_cached_self;
+
+pid_t lull_scheduler_cache_self(void);
+
+/* Returns the calling thread's id, without a system call. */
+static inline pid_t lull_scheduler_self(void)
+{
+    pid_t self = lull_scheduler_cached_self;
+    return LULL_LIKELY(self != 0) ? self : lull_scheduler_cache_self();
+}
 
 /* Calls visit() for each thread until it returns false. Without /proc it visits none. */
 void lull_scheduler_list(bool (*visit)(pid_t thread, void *arg), void *arg);

@@ -58,6 +58,18 @@
 #define MAX_SLEEP_NS (10 * LULL_MS)
 #define MAX_BASELINE_SLEEP_NS (40 * LULL_MS)
 
+/* The bounds of a sleep on a lock. The least is longer than a wait for a few time slices. */
+#define MIN_LOCK_SLEEP_NS (20 * LULL_MS)
+#define MAX_LOCK_SLEEP_NS LULL_SECOND
+
+/*
+ * How many budgets a wait may spin for while a lock's owner is running, if nothing else wants the
+ * CPU. The lock lies unused during a wake-up, which after this long costs a twentieth of the wait.
+ */
+enum {
+    RUNNING_OWNER_BUDGETS = 10
+};
+
 uint64_t lull_policy_budget(const struct lull_observations *observed)
 {
     uint64_t wake_cost_ns = observed->wake_cost_ns + (observed->peer_is_remote ? ROUND_TRIP_NS : 0);
@@ -107,8 +119,26 @@ uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify)
     return lull_min(lull_max(waited_ns / 24, MIN_SLEEP_NS), MAX_BASELINE_SLEEP_NS);
 }
 
+uint64_t lull_policy_lock_sleep(uint64_t waited_ns)
+{
+    return lull_min(lull_max(waited_ns, MIN_LOCK_SLEEP_NS), MAX_LOCK_SLEEP_NS);
+}
+
+/* A contender never yields, since whatever ran instead would keep the CPU for a time slice. */
+static enum lull_action decide_for_lock(const struct lull_observations *observed)
+{
+    bool has_cpu_to_spare =
+        !observed->cpu_shared && !observed->foreign_load && !observed->quota_tight;
+    uint64_t limit = lull_policy_budget(observed) * (has_cpu_to_spare ? RUNNING_OWNER_BUDGETS : 1);
+    return observed->peer == LULL_PEER_RUNNING && observed->spent_ns < limit ? LULL_SPIN
+                                                                             : LULL_SLEEP;
+}
+
 static enum lull_action decide_without_baseline(const struct lull_observations *observed)
 {
+    if (observed->peer == LULL_PEER_RUNNING || observed->peer == LULL_PEER_NOT_RUNNING) {
+        return decide_for_lock(observed);
+    }
     if (observed->spent_ns >= lull_policy_budget(observed)) {
         return LULL_SLEEP;
     }

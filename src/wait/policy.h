@@ -19,7 +19,10 @@ enum lull_peer {
     LULL_PEER_UNKNOWN,
     LULL_PEER_HERE,
     LULL_PEER_ELSEWHERE,
-    LULL_PEER_ELSEWHERE_CPU_SHARED /* and other threads in the same wait share this CPU */
+    LULL_PEER_ELSEWHERE_CPU_SHARED, /* and other threads in the same wait share this CPU */
+    /* The peer is the owner of a lock, of which more is known; see wait/owner.h. */
+    LULL_PEER_RUNNING, /* on another CPU */
+    LULL_PEER_NOT_RUNNING
 };
 
 /*
@@ -93,5 +96,8 @@ uint64_t lull_policy_timed_sleep(uint64_t waited_ns);
 
 /* The same for a wait with a baseline, which may be only a few percent late. */
 uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify);
+
+/* The timeout of a sleep on a lock, in case the thread that should end it has been suspended. */
+uint64_t lull_policy_lock_sleep(uint64_t waited_ns);
 
 #endif

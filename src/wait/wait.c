@@ -335,12 +335,14 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
     return could_spin ? lull_wake_calibrate_begin(wait->now, until) : until;
 }
 
-void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
+bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
                      uint64_t until)
 {
     lull_count(LULL_COUNTER_SLEEPS, 1);
-    lull_futex_wait(word, expected, shared, until, until < wait->now + PRECISE_BELOW_NS);
+    bool was_woken =
+        lull_futex_wait(word, expected, shared, until, until < wait->now + PRECISE_BELOW_NS);
     lull_wait_record_sleep(wait);
+    return was_woken;
 }
 
 void lull_wait_record_sleep(struct lull_wait *wait)

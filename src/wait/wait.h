@@ -118,8 +118,11 @@ void lull_wait_for_batch(void);
  */
 uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t until);
 
-/* Sleeps until `until`, a wake or a signal, while the word holds `expected`. */
-void lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
+/*
+ * Sleeps until `until`, a wake or a signal, while the word holds `expected`. Returns whether a wake
+ * ended the sleep.
+ */
+bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
                      uint64_t until);
 
 /*

@@ -69,13 +69,14 @@ TEST_WRAP(uint64_t, lull_ns_to_ticks, (uint64_t ns))
     return ns;
 }
 
-TEST_WRAP(void, lull_futex_wait,
+TEST_WRAP(bool, lull_futex_wait,
           (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
            bool punctual))
 {
     if (deadline == LULL_FOREVER) {
-        TEST_REAL(lull_futex_wait)(word, expected, shared, deadline, punctual);
-    } else if (word != &engine->standby.word) {
+        return TEST_REAL(lull_futex_wait)(word, expected, shared, deadline, punctual);
+    }
+    if (word != &engine->standby.word) {
         test_sleep(POLL_NS);
     } else {
         if (own_standby_end == NULL) {
@@ -88,4 +89,5 @@ TEST_WRAP(void, lull_futex_wait,
         }
         atomic_store(own_standby_end, 0);
     }
+    return false;
 }

@@ -1,5 +1,7 @@
 lull_test(barrier)
+lull_test(cond LINK lull-test-kernel)
 lull_test(event)
+lull_test(mutex LINK lull-test-kernel)
 lull_test(signals SOURCES pingpong.c WRAP aligned_alloc calloc malloc)
 lull_test(syscalls LINK lull-test-kernel)
 lull_test(waiter LINK lull-test-kernel)

@@ -58,14 +58,16 @@ TEST_WRAP(int, sched_yield, (void))
     return 0;
 }
 
-TEST_WRAP(void, lull_futex_wait,
+TEST_WRAP(bool, lull_futex_wait,
           (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
 {
     (void)expected;
     (void)shared;
     (void)precise;
     CHECK(deadline != LULL_FOREVER && deadline > now);
-    if (word == &eventcount.word && notify_every_ns != 0 && now + notify_every_ns < deadline) {
+    bool is_woken =
+        word == &eventcount.word && notify_every_ns != 0 && now + notify_every_ns < deadline;
+    if (is_woken) {
         deadline = now + notify_every_ns;
         lull_eventcount_wake_all(&eventcount);
         wakeups++;
@@ -73,6 +75,7 @@ TEST_WRAP(void, lull_futex_wait,
     asleep_ns += deadline - now;
     now = deadline;
     sleeps++;
+    return is_woken;
 }
 
 /* Begins a wait at a site that has no history, or at the previous site if `is_same_site`. */

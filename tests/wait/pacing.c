@@ -31,7 +31,7 @@ TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
     return is_contended ? yields : 0;
 }
 
-TEST_WRAP(void, lull_futex_wait,
+TEST_WRAP(bool, lull_futex_wait,
           (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
 {
     (void)word;
@@ -41,6 +41,7 @@ TEST_WRAP(void, lull_futex_wait,
     CHECK(deadline != LULL_FOREVER);
     now = (deadline > now ? deadline : now) + (precise ? 0 : default_slack);
     sleeps++;
+    return false;
 }
 
 static bool time_has_come(void *time)

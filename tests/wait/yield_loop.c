@@ -48,7 +48,7 @@ TEST_WRAP(int, sched_yield, (void))
 }
 
 /* Nothing wakes these sleeps, so each must have a timeout. */
-TEST_WRAP(void, lull_futex_wait,
+TEST_WRAP(bool, lull_futex_wait,
           (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
 {
     (void)word;
@@ -59,6 +59,7 @@ TEST_WRAP(void, lull_futex_wait,
     asleep_ns += deadline - now;
     longest_sleep_ns = deadline - now > longest_sleep_ns ? deadline - now : longest_sleep_ns;
     now = deadline;
+    return false;
 }
 
 static void reset_counts(void)

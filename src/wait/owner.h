@@ -1,0 +1,45 @@
+/*
+ * Finds out whether the owner of a lock is running.
+ *
+ * The owner stores a tag in the lock, which holds its thread id and its CPU. A contender on that
+ * same CPU knows that the owner is not running there. Otherwise, once a wait has lasted a few
+ * microseconds, the contender reads the owner's CPU clock from time to time. That clock stands
+ * still while the owner is preempted or blocked. A wrong tag affects only the speed of a wait.
+ */
+#ifndef LULL_WAIT_OWNER_H
+#define LULL_WAIT_OWNER_H
+
+#include "sys/scheduler.h"
+#include "wait/policy.h"
+
+#include <sched.h>
+
+enum {
+    /* The low bits of a tag. Linux's thread ids need the other 22. */
+    LULL_OWNER_CPU_BITS = 10,
+    LULL_OWNER_CPU_MASK = (1 << LULL_OWNER_CPU_BITS) - 1
+};
+
+/* Returns the calling thread's tag, which is never 0. */
+static inline uint32_t lull_owner_tag(void)
+{
+    return (uint32_t)lull_scheduler_self() << LULL_OWNER_CPU_BITS |
+           ((uint32_t)sched_getcpu() & LULL_OWNER_CPU_MASK);
+}
+
+/* What one contender has observed of the owner. All zeroes is the initial state. */
+struct lull_owner_samples {
+    uint32_t tag;
+    unsigned count;
+    uint64_t sampled_at; /* the time of the last sample, or when the tag was first seen */
+    uint64_t cpu_ns;     /* the owner's CPU time in the last sample */
+};
+
+/*
+ * Returns LULL_PEER_RUNNING or LULL_PEER_NOT_RUNNING, for a contender on `cpu`. A tag of 0 stands
+ * for an unknown owner, which counts as running only until the first sample is due.
+ */
+enum lull_peer lull_owner_locate(struct lull_owner_samples *samples, uint32_t tag, int cpu,
+                                 uint64_t now);
+
+#endif
