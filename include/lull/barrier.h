@@ -39,8 +39,9 @@ LULL_API int lull_barrier_test(lull_barrier *barrier, unsigned party);
 /*
  * Waits until all parties have arrived, and returns 0. It first arrives, unless the party has
  * already done so. After -ETIMEDOUT the party still counts as arrived, and its next wait or test
- * resumes the same phase. Any thread that acts for the party may call it. In a callback it returns
- * -EDEADLK unless the deadline is 0.
+ * resumes the same phase. Any thread that acts for the party may call it. In a callback it
+ * succeeds if all other parties have arrived. Otherwise, unless the deadline is 0, it returns
+ * -EDEADLK without arriving.
  */
 LULL_API int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline);
 

@@ -8,6 +8,10 @@
  * block, leave by longjmp or an exception, or switch fibers. A thread must not be cancelled while
  * it is inside one of these calls.
  *
+ * If a callback does leave by longjmp or an exception, its engine is fit only to be destroyed.
+ * Until the thread that it ran on has done that, the thread counts as inside a callback, and the
+ * messages of its -EDEADLK errors name this cause.
+ *
  * Removal works in the same way for sources, descriptors and timers. Outside callbacks, the call
  * waits until none of the object's callbacks is running on any thread, calls `release`, and
  * returns. Inside a callback, the call does not wait, and `release` runs when the last use of the
@@ -71,8 +75,8 @@ LULL_API int lull_progress(lull_engine *engine);
  * an event or notified the engine. With a deadline of 0 it makes at most one pass, which checks
  * everything.
  *
- * Any number of threads may call it at the same time. In a callback it returns -EDEADLK, unless the
- * deadline is 0 and the callback belongs to another engine.
+ * Any number of threads may call it at the same time. In a callback it returns -EDEADLK if
+ * `ready` is false at first, unless the deadline is 0 and the callback belongs to another engine.
  */
 LULL_API int lull_progress_until(lull_engine *engine, lull_ready_fn ready, void *arg,
                                  uint64_t deadline);

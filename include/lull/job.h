@@ -242,7 +242,7 @@ LULL_API int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uin
  *
  * If it returns the job's failure, the memory of the accesses is no longer in use either. It waits
  * past the deadline if that is needed to ensure this. After any other error, that memory is still
- * in use. Any thread may call it, but a callback gets -EDEADLK.
+ * in use. Any thread may call it, but a callback gets -EDEADLK if the call would have to wait.
  */
 LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
 

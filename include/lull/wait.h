@@ -2,8 +2,9 @@
  * Waiting for a condition. A wait spins, yields or sleeps, whichever is cheapest at the moment.
  *
  * A deadline is a time on the scale of lull_now(), or LULL_FOREVER. With a deadline of 0, a wait
- * checks its condition once and never yields or sleeps. With any other deadline, a wait returns
- * -EDEADLK inside an engine's callback, and inside a signal handler that has interrupted one.
+ * checks its condition once and never yields or sleeps. Inside an engine's callback, or a signal
+ * handler that has interrupted one, a wait with any other deadline also checks once: it succeeds if
+ * its condition holds, and otherwise returns -EDEADLK.
  *
  * Any thread or callback may call every function here. Except for lull_event_init(), they are
  * async-signal-safe, allocate nothing and preserve errno.
@@ -27,18 +28,22 @@ typedef bool (*lull_ready_fn)(void *arg);
 
 /*
  * An event is what waiting threads sleep on, so that a notifier can wake them. It does not hold the
- * condition itself, and it does not need to be destroyed.
+ * condition itself, and it does not need to be destroyed. An event that is all zero is ready for
+ * use by the threads of one process. It may lie wherever malloc() puts it; one that is notified
+ * very often is faster with cache lines of its own.
  */
 typedef struct lull_event {
     uint64_t private_words[16];
-} __attribute__((aligned(64))) lull_event;
+} __attribute__((aligned(8))) lull_event;
 
 /* This flag is for an event in memory that several processes map, each at any address. */
 #define LULL_SHARED 1U
 
 /*
- * Initialises an event. `flags` is 0 or LULL_SHARED. Returns -EINVAL for an unknown flag, a
- * misaligned event or an invalid LULL_* variable.
+ * Initialises an event, which only a shared event needs. `flags` is 0 or LULL_SHARED. Returns
+ * -EINVAL for an unknown flag, or an address that is NULL or not a multiple of 8. It also fails if
+ * LULL_WAIT is invalid or LULL_TRACE cannot be obeyed, but the event is then usable all the same.
+ * No other setting concerns it.
  */
 LULL_API int lull_event_init(lull_event *event, unsigned flags);
 
@@ -57,8 +62,8 @@ LULL_API void lull_event_notify_one(lull_event *event);
 
 /*
  * Waits on an event until ready(arg) is true, and returns 0. Returns -ETIMEDOUT if the condition is
- * still false after the deadline, and -EINVAL if the event was not initialised. Signals do not end
- * the wait.
+ * still false after the deadline, and -EINVAL if the event is neither zeroed nor initialised.
+ * Signals do not end the wait.
  */
 LULL_API int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t deadline);
 
@@ -99,7 +104,7 @@ LULL_API void lull_waiter_begin(lull_waiter *waiter, lull_event *event, uint64_t
 /*
  * Spins, yields or sleeps once, and returns 0. Call it when a poll has found nothing, and check
  * everything that the loop waits for before calling it again. Returns -ETIMEDOUT once such a check
- * has been made after the deadline, and -EINVAL if the event was not initialised.
+ * has been made after the deadline, and -EINVAL if the event is neither zeroed nor initialised.
  */
 LULL_API int lull_waiter_idle(lull_waiter *waiter);
 

@@ -105,7 +105,9 @@ int lull_context_get(lull_engine *engine, struct lull_context **out)
 {
     for (struct lull_context *open = lull_context_current(); open != NULL; open = open->outer) {
         if (open->engine == engine) {
-            return lull_fail(-EDEADLK, "an engine's callback cannot make progress on that engine");
+            return lull_fail(
+                -EDEADLK,
+                "an engine's callback cannot make progress on that engine" LULL_OR_LEFT_CALLBACK);
         }
     }
     int result = lull_thread_number != 0 ? 0 : allocate_thread_number();
@@ -177,12 +179,26 @@ void lull_context_refresh(struct lull_context *context)
     pthread_mutex_unlock(&engine->mutex);
 }
 
+void lull_context_abandon(lull_engine *engine)
+{
+    for (struct lull_context *open = lull_context_current(); open != NULL; open = open->outer) {
+        if (open->engine == engine) {
+            LULL_SET(&open->hazard, NULL);
+            lull_context_resume_outer(open);
+        }
+    }
+}
+
 void lull_contexts_free(lull_engine *engine)
 {
     for (struct lull_context *context = lull_context_first(engine); context != NULL;) {
         struct lull_context *next = context->next;
         free_entries(context);
-        free(context);
+        context->engine = NULL;
+        /* Another thread has left a callback by longjmp(), and still points to this context. */
+        if (LULL_GET(&context->hazard) == NULL) {
+            free(context);
+        }
         context = next;
     }
     for (struct lull_context_table *table = atomic_load(&engine->context_table); table != NULL;) {

@@ -47,6 +47,12 @@ static inline struct lull_context *lull_context_find(lull_engine *engine)
 /* Finds or creates the calling thread's context. It fails inside the engine's own callbacks. */
 int lull_context_get(lull_engine *engine, struct lull_context **out);
 
+/*
+ * Call it before destroying the engine, which its own callbacks must not do. If the thread still
+ * counts as inside one of those, it has left that by longjmp() or an exception, and is taken out.
+ */
+void lull_context_abandon(lull_engine *engine);
+
 int lull_contexts_init(lull_engine *engine);
 void lull_contexts_free(lull_engine *engine);
 

@@ -140,12 +140,15 @@ void lull_engine_destroy(lull_engine *engine)
     if (engine == NULL) {
         return;
     }
+    lull_context_abandon(engine);
     lull_progress_thread_join(engine);
-    /* A temporary context makes what runs from here on a callback like any other. */
-    struct lull_context context = {.engine = engine, .outer = lull_context_current()};
-    lull_context_enter(&context);
+    /* A context of its own makes what runs from here on a callback like any other. */
+    struct lull_context *context = &engine->final_context;
+    context->engine = engine;
+    context->outer = lull_context_current();
+    lull_context_enter(context);
     while (drain_some(engine)) {
     }
-    lull_context_resume_outer(&context);
+    lull_context_resume_outer(context);
     free_engine(engine);
 }

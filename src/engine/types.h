@@ -198,6 +198,9 @@ struct lull_engine {
     struct lull_progress_thread *thread;
 
     struct lull_source builtins[LULL_BUILTINS];
+    /* For lull_engine_destroy(). On the stack it would dangle after a longjmp() out of a callback.
+     */
+    struct lull_context final_context;
 };
 
 LULL_ASSERT_APART(struct lull_engine, generation, leader);

@@ -220,6 +220,11 @@ static int wait_loop(struct wait *wait)
 
 int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops, uint64_t deadline)
 {
+    if (ops->ready(ops->arg)) {
+        /* The hint was for this wait, and must not reach the next. */
+        lull_wait_hint(-1);
+        return 0;
+    }
     struct lull_context *context = lull_context_find(engine);
     if (LULL_UNLIKELY(context == NULL || lull_in_callback())) {
         int result = lull_would_deadlock(deadline) ? lull_fail_in_callback()
@@ -236,9 +241,6 @@ int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops
                                                .locate = locate_peer,
                                                .locate_arg = &wait,
                                                .is_remote = context->has_remote});
-    if (ops->ready(ops->arg)) {
-        return 0;
-    }
     lull_context_count(&context->calls, 1);
     if (deadline == 0) {
         return try_once(context, ops);

@@ -8,14 +8,14 @@
 #include "wait/mode.h"
 
 /*
- * lull_fork_count plus one if the last lull_init() succeeded, and 0 otherwise. A forked child has
- * another count, so it initialises again and starts a trace of its own.
+ * lull_fork_count plus one if the last initialisation succeeded, and 0 otherwise. A forked child
+ * has another count, so it initialises again and starts a trace of its own.
  */
 static atomic_uint initialised_in;
 
-int lull_init(void)
+/* `result` is that of checking the settings. */
+static int start(int result)
 {
-    int result = lull_settings_check();
     if (result == 0) {
         result = lull_trace_start();
     }
@@ -24,7 +24,22 @@ int lull_init(void)
     return result;
 }
 
-int lull_init_once(void)
+int lull_init(void)
 {
-    return LULL_GET(&initialised_in) == lull_fork_count + 1 ? 0 : lull_init();
+    return start(lull_settings_check());
+}
+
+int lull_init_waiting(void)
+{
+    if (LULL_GET(&initialised_in) == lull_fork_count + 1) {
+        return 0;
+    }
+    int result = lull_setting_check(LULL_SETTING_WAIT);
+    if (result == 0) {
+        result = lull_setting_check(LULL_SETTING_TRACE);
+    }
+    if (result == 0 && lull_setting_text(LULL_SETTING_TRACE) != NULL) {
+        result = lull_setting_check(LULL_SETTING_TRACE_BUFFER);
+    }
+    return start(result);
 }

@@ -13,7 +13,10 @@
  */
 LULL_PRIVATE int lull_init(void);
 
-/* Calls lull_init(), unless the last call in this process succeeded. */
-int lull_init_once(void);
+/*
+ * The same for an object that only waits and may be created very often. It checks only the settings
+ * that waits use, and does nothing if the last initialisation in this process succeeded.
+ */
+int lull_init_waiting(void);
 
 #endif

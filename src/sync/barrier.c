@@ -180,10 +180,15 @@ int lull_barrier_wait(lull_barrier *barrier, unsigned party, uint64_t deadline)
     if (party >= barrier->tree.parties) {
         return fail_bad_party(barrier, party);
     }
-    if (lull_would_deadlock(deadline)) {
-        return lull_fail_in_callback();
-    }
     struct party *self = &barrier->parties[party];
+    if (lull_would_deadlock(deadline)) {
+        if (has_arrived(self)) {
+            return lull_barrier_test(barrier, party) == 1 ? 0 : lull_fail_in_callback();
+        }
+        if (!lull_tree_is_last(&barrier->tree, party, self->phase + 1)) {
+            return lull_fail_in_callback();
+        }
+    }
     bool last = false;
     if (!has_arrived(self)) {
         last = arrive(barrier, self);

@@ -8,30 +8,23 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(struct lull_event_layout) == sizeof(lull_event),
+_Static_assert(sizeof(struct lull_event_layout) <= sizeof(lull_event) &&
+                   _Alignof(struct lull_event_layout) <= _Alignof(lull_event),
                "the public type holds the private one");
-LULL_ASSERT_APART(struct lull_event_layout, eventcount, notifier);
 
 int lull_event_init(lull_event *event, unsigned flags)
 {
-    /* Without volatile, the compiler would assume the type's alignment and drop the check. */
-    volatile uintptr_t address = (uintptr_t)event;
-    if (event == NULL || address % _Alignof(lull_event) != 0) {
-        return lull_fail(-EINVAL, "an event must lie at a multiple of 64 bytes; see aligned_alloc");
+    if (!lull_event_is_aligned(event)) {
+        return lull_fail(-EINVAL, "an event must be aligned to 8 bytes, and not be NULL");
     }
     if ((flags & ~LULL_SHARED) != 0) {
         return lull_set_error(-EINVAL, "an event has no flag %#x", flags & ~LULL_SHARED);
-    }
-    int result = lull_init_once();
-    if (result < 0) {
-        return result;
     }
     memset(event, 0, sizeof *event);
     struct lull_event_layout *self = (struct lull_event_layout *)event;
     self->layout = LULL_EVENT_LAYOUT;
     self->eventcount.shared = (flags & LULL_SHARED) != 0;
-    atomic_init(&self->notifier.cpu, LULL_NOTIFIER_NO_CPU);
-    return 0;
+    return lull_init_waiting();
 }
 
 /* Records the notifier's CPU, and returns whether any thread may be asleep. */
@@ -68,7 +61,7 @@ int lull_event_wait(lull_event *event, lull_ready_fn ready, void *arg, uint64_t 
         return lull_fail_no_condition();
     }
     if (lull_would_deadlock(deadline)) {
-        return lull_fail_in_callback();
+        return ready(arg) ? 0 : lull_fail_in_callback();
     }
     return lull_wait_until(ready, arg, lull_event_wait_options(event, (uintptr_t)ready, deadline));
 }

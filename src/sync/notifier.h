@@ -10,16 +10,16 @@
 #include <sched.h>
 
 enum {
-    LULL_NOTIFIER_NO_CPU = -1,
-    LULL_NOTIFIER_SEVERAL_CPUS = -2,
+    LULL_NOTIFIER_NO_CPU = 0,
+    LULL_NOTIFIER_SEVERAL_CPUS = -1,
     /* Once in this many notifies, a thread replaces "several CPUs" with its own CPU. */
     LULL_NOTIFIES_PER_RESET = 64
 };
 
 /*
- * The CPU that all recent notifiers ran on, or one of the values above. Storing the last notifier's
- * CPU instead would make threads that notify each other through one object bounce this cache line,
- * and each would find its own CPU here.
+ * The CPU that all recent notifiers ran on plus one, or one of the values above, so that zero is
+ * the first state. Storing the last notifier's CPU instead would make threads that notify each
+ * other through one object bounce this cache line, and each would find its own CPU here.
  */
 struct lull_notifier {
     atomic_int cpu;
@@ -30,7 +30,7 @@ extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL unsigned lull_not
 /* Call it on each notification. */
 static inline void lull_notifier_record(struct lull_notifier *notifier)
 {
-    int cpu = sched_getcpu();
+    int cpu = sched_getcpu() + 1;
     int known = LULL_GET(&notifier->cpu);
     if (known == LULL_NOTIFIER_NO_CPU ||
         (known == LULL_NOTIFIER_SEVERAL_CPUS &&

@@ -122,6 +122,23 @@ static inline bool lull_tree_arrive(const struct lull_tree *tree, unsigned party
     return lull_tree_climb(tree->parties, LULL_TREE_FAN_IN, party, lull_tree_count, &arrival);
 }
 
+static inline bool lull_tree_lacks_one(void *arg, size_t node, unsigned child, unsigned children)
+{
+    (void)child;
+    const struct lull_tree_arrival *arrival = arg;
+    return LULL_GET(&arrival->nodes[node].arrivals) + 1 == arrival->phase * children;
+}
+
+/*
+ * Whether the arrival of a party that has not arrived would complete the phase. If so, that stays
+ * true until it arrives.
+ */
+static inline bool lull_tree_is_last(const struct lull_tree *tree, unsigned party, uint64_t phase)
+{
+    struct lull_tree_arrival arrival = {tree->nodes, phase};
+    return lull_tree_climb(tree->parties, LULL_TREE_FAN_IN, party, lull_tree_lacks_one, &arrival);
+}
+
 /* If it returns true, the caller has acquired what every party wrote before it arrived. */
 static inline bool lull_tree_is_complete(const struct lull_tree *tree, uint64_t phase)
 {

@@ -68,14 +68,19 @@ bool lull_word_sleep(struct lull_wait *wait, const uint32_t *word, uint32_t expe
     return was_woken;
 }
 
+static bool has_changed(const uint32_t *word, uint32_t expected)
+{
+    /* Acquire pairs with the caller's release store, so the waiter sees what preceded that. */
+    return atomic_load_explicit((const _Atomic uint32_t *)word, memory_order_acquire) != expected;
+}
+
 int lull_word_wait_with(const uint32_t *word, uint32_t expected, struct lull_wait_options options)
 {
     struct lull_wait wait;
     options.locate = lull_notifier_locate;
     options.locate_arg = lull_word_notifier(word);
     lull_wait_begin(&wait, options);
-    /* Acquire pairs with the caller's release store, so the waiter sees what preceded that. */
-    while (atomic_load_explicit((const _Atomic uint32_t *)word, memory_order_acquire) == expected) {
+    while (!has_changed(word, expected)) {
         enum lull_step step = lull_wait_step(&wait);
         if (step == LULL_STEP_TIMEOUT) {
             return lull_fail_timeout();
@@ -108,7 +113,7 @@ int lull_word_wait(const uint32_t *word, uint32_t expected, uint64_t deadline)
         return lull_fail(-EINVAL, "the address of a word must be a multiple of 4, and not NULL");
     }
     if (lull_would_deadlock(deadline)) {
-        return lull_fail_in_callback();
+        return has_changed(word, expected) ? 0 : lull_fail_in_callback();
     }
     /* A word on the stack has no lasting address, so the wait history belongs to the call site. */
     uintptr_t site = (uintptr_t)__builtin_return_address(0);

@@ -1,6 +1,9 @@
 /*
  * Whether the calling thread is inside a callback that must not block. Code that runs such
- * callbacks sets the flag around them, and every public call that can block checks it first.
+ * callbacks sets the flag around them, and every public call checks it before it blocks.
+ *
+ * A callback that leaves by longjmp() or an exception leaves the flag set. Without an unwinder that
+ * cannot be told from a callback that is still running, so the error messages name both causes.
  */
 #ifndef LULL_WAIT_CALLBACK_H
 #define LULL_WAIT_CALLBACK_H
@@ -12,6 +15,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Ends every error message that says that the thread is inside a callback. */
+#define LULL_OR_LEFT_CALLBACK ", or this thread has left one by longjmp() or an exception"
+
 LULL_PRIVATE extern LULL_THREAD_LOCAL bool lull_thread_in_callback;
 
 static inline bool lull_in_callback(void)
@@ -19,7 +25,8 @@ static inline bool lull_in_callback(void)
     return lull_thread_in_callback;
 }
 
-/* Whether a public call must refuse this deadline with -EDEADLK. A deadline of 0 never blocks. */
+/* Whether a public call may only check its condition once, and must return -EDEADLK if that is
+ * false. */
 static inline bool lull_would_deadlock(uint64_t deadline)
 {
     return deadline != 0 && lull_in_callback();
@@ -27,7 +34,9 @@ static inline bool lull_would_deadlock(uint64_t deadline)
 
 static inline int lull_fail_in_callback(void)
 {
-    return lull_fail(-EDEADLK, "a call that can block was made inside an engine's callback");
+    return lull_fail(
+        -EDEADLK,
+        "a call that would block was made inside an engine's callback" LULL_OR_LEFT_CALLBACK);
 }
 
 #endif

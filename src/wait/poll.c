@@ -9,7 +9,7 @@ int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
         return lull_fail_no_condition();
     }
     if (lull_would_deadlock(deadline)) {
-        return lull_fail_in_callback();
+        return ready(arg) ? 0 : lull_fail_in_callback();
     }
     return lull_wait_on(NULL, ready, arg, deadline);
 }

@@ -204,10 +204,12 @@ static void try_to_block(void *arg)
     int timeout_ms = 0;
     CHECK(lull_event_init(&event, 0) == 0 && lull_barrier_create(2, &barrier) == 0);
     CHECK_ERROR(lull_event_wait(&event, test_never, NULL, LULL_FOREVER), -EDEADLK, "callback");
-    CHECK_ERROR(lull_event_wait(&event, test_always, NULL, 1), -EDEADLK, "callback");
+    CHECK_ERROR(lull_event_wait(&event, test_never, NULL, 1), -EDEADLK, "callback");
     CHECK_ERROR(lull_poll_until(test_never, NULL, LULL_FOREVER), -EDEADLK, "callback");
     CHECK_ERROR(lull_barrier_wait(barrier, 0, LULL_FOREVER), -EDEADLK, "callback");
+    CHECK(lull_source_lock(inside->source, LULL_FOREVER) == 0);
     CHECK_ERROR(lull_source_lock(inside->source, LULL_FOREVER), -EDEADLK, "callback");
+    lull_source_unlock(inside->source);
     CHECK_ERROR(lull_progress(engine), -EDEADLK, "callback");
     CHECK_ERROR(lull_progress_until(engine, test_never, NULL, 0), -EDEADLK, "callback");
     CHECK_ERROR(lull_progress_until(inside->other, test_never, NULL, 1), -EDEADLK, "callback");

@@ -1,5 +1,6 @@
 /* The contract of a single wait: its results, its deadline, and how it calls its condition. */
 #include "support/support.h"
+#include "sync/notifier.h"
 
 #include <lull/lull.h>
 
@@ -43,7 +44,9 @@ static void the_layout_is_fixed(void **state)
 {
     (void)state;
     assert_int_equal(sizeof(lull_event), 128);
-    assert_int_equal(_Alignof(lull_event), 64);
+    assert_int_equal(_Alignof(lull_event), 8);
+    assert_int_equal(sizeof(lull_waiter), 320);
+    assert_true(_Alignof(lull_waiter) <= 8);
 }
 
 static void init_refuses_bad_arguments(void **state)
@@ -52,20 +55,75 @@ static void init_refuses_bad_arguments(void **state)
     static lull_event storage[2];
     CHECK_ERROR(lull_event_init(storage, 2), -EINVAL, "flag");
     CHECK_ERROR(lull_event_init(storage, LULL_SHARED | 1U << 31), -EINVAL, "flag");
-    void *misaligned = (char *)storage + 8;
+    void *misaligned = (char *)storage + 4;
     CHECK_ERROR(lull_event_init(misaligned, 0), -EINVAL, "align");
+    CHECK_ERROR(lull_event_wait(misaligned, test_always, NULL, 0), -EINVAL, "align");
+    CHECK_ERROR(lull_event_init(NULL, 0), -EINVAL, "NULL");
+    CHECK_ERROR(lull_event_wait(NULL, test_always, NULL, 0), -EINVAL, "NULL");
 }
 
-static void an_event_must_be_initialised(void **state)
+static void an_event_must_be_zeroed_or_initialised(void **state)
 {
     (void)state;
     lull_event raw;
-    for (int fill = 0; fill <= UCHAR_MAX; fill += 0x55) {
+    for (int fill = 0x55; fill <= UCHAR_MAX; fill += 0x55) {
         memset(&raw, fill, sizeof raw);
         CHECK_ERROR(lull_event_wait(&raw, test_never, NULL, LULL_FOREVER), -EINVAL, "init");
         assert_int_equal(lull_event_init(&raw, 0), 0);
         assert_int_equal(lull_event_wait(&raw, test_never, NULL, 1), -ETIMEDOUT);
     }
+}
+
+struct mailbox {
+    lull_event *event;
+    atomic_uint flag;
+};
+
+static void wait_for_mail(void *arg, unsigned uses_waiter)
+{
+    struct mailbox *mailbox = arg;
+    if (!uses_waiter) {
+        CHECK(lull_event_wait(mailbox->event, test_is_set, &mailbox->flag, LULL_FOREVER) == 0);
+        return;
+    }
+    lull_waiter waiter;
+    lull_waiter_begin(&waiter, mailbox->event, LULL_FOREVER);
+    while (!test_is_set(&mailbox->flag)) {
+        CHECK(lull_waiter_idle(&waiter) == 0);
+    }
+    lull_waiter_end(&waiter);
+}
+
+static void an_event_works_at_any_aligned_address_with_or_without_init(void **state)
+{
+    (void)state;
+    for (unsigned round = 0; round < 16; round++) {
+        _Alignas(64) unsigned char memory[sizeof(lull_event) + 64];
+        size_t offset = (size_t)round / 2 * 8;
+        memset(memory, 0x55, sizeof memory);
+        struct mailbox mailbox = {.event = (void *)(memory + offset)};
+        if (round % 2 == 0) {
+            *mailbox.event = (lull_event){0};
+        } else {
+            assert_int_equal(lull_event_init(mailbox.event, 0), 0);
+        }
+        struct test_team *team = test_team_start(2, wait_for_mail, &mailbox);
+        test_sleep(TEST_MS);
+        atomic_store(&mailbox.flag, 1);
+        lull_event_notify(mailbox.event);
+        test_team_join(team);
+        memset(mailbox.event, 0x55, sizeof(lull_event));
+        for (size_t index = 0; index < sizeof memory; index++) {
+            assert_int_equal(memory[index], 0x55);
+        }
+    }
+}
+
+static void a_zeroed_event_assumes_no_notifier(void **state)
+{
+    (void)state;
+    struct lull_notifier notifier = {0};
+    assert_int_equal(lull_notifier_locate(&notifier, 0), LULL_PEER_UNKNOWN);
 }
 
 static void a_wait_needs_a_condition(void **state)
@@ -213,7 +271,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_layout_is_fixed),
         cmocka_unit_test(init_refuses_bad_arguments),
-        cmocka_unit_test(an_event_must_be_initialised),
+        cmocka_unit_test(an_event_must_be_zeroed_or_initialised),
+        cmocka_unit_test(an_event_works_at_any_aligned_address_with_or_without_init),
+        cmocka_unit_test(a_zeroed_event_assumes_no_notifier),
         cmocka_unit_test(a_wait_needs_a_condition),
         cmocka_unit_test_setup(a_true_condition_beats_any_deadline, init_event),
         cmocka_unit_test_setup(a_deadline_of_zero_tries_once, init_event),

@@ -4,6 +4,7 @@
 #include <lull/lull.h>
 
 #include <errno.h>
+#include <string.h>
 
 enum {
     CLIENTS = 3
@@ -145,10 +146,11 @@ static void wait_in_callback(void *result)
 static void misuse_is_refused(void **state)
 {
     (void)state;
-    static lull_event never_initialised;
+    lull_event never_initialised;
+    memset(&never_initialised, 0x55, sizeof never_initialised);
     lull_waiter waiter;
     lull_waiter_begin(&waiter, &never_initialised, LULL_FOREVER);
-    CHECK_ERROR(lull_waiter_idle(&waiter), -EINVAL, "not initialised");
+    CHECK_ERROR(lull_waiter_idle(&waiter), -EINVAL, "nor initialised");
     lull_waiter_end(&waiter);
 
     lull_engine *engine = NULL;

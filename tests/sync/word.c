@@ -367,7 +367,8 @@ static void waking_an_unmapped_word_is_harmless(void **state)
 static void use_word_in_callback(void *has_run)
 {
     CHECK_ERROR(lull_word_wait(word, 0, LULL_FOREVER), -EDEADLK, "callback");
-    CHECK_ERROR(lull_word_wait(word, 1, lull_now() + TEST_MS), -EDEADLK, "callback");
+    CHECK_ERROR(lull_word_wait(word, 0, lull_now() + TEST_MS), -EDEADLK, "callback");
+    assert_int_equal(lull_word_wait(word, 1, LULL_FOREVER), 0);
     assert_int_equal(lull_word_wait(word, 0, 0), -ETIMEDOUT);
     assert_int_equal(lull_word_wait(word, 1, 0), 0);
     store_and_wake(word, 1);

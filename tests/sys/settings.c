@@ -227,9 +227,15 @@ static void check_creates_fail(void *arg)
     memset(bad + 4, 'x', sizeof bad - 5);
     test_setenv(setting->name, bad);
     lull_event event;
+    memset(&event, 1, sizeof event);
     lull_barrier *barrier = NULL;
     lull_engine *engine = NULL;
-    CHECK_ERROR(lull_event_init(&event, 0), -EINVAL, setting->name);
+    if (strcmp(setting->name, "LULL_WAIT") == 0 || strcmp(setting->name, "LULL_TRACE") == 0) {
+        CHECK_ERROR(lull_event_init(&event, 0), -EINVAL, setting->name);
+    } else {
+        CHECK(lull_event_init(&event, 0) == 0);
+    }
+    CHECK(lull_event_wait(&event, test_never, NULL, 1) == -ETIMEDOUT);
     CHECK_ERROR(lull_barrier_create(1, &barrier), -EINVAL, setting->accepted);
     CHECK_ERROR(lull_engine_create(NULL, &engine), -EINVAL, "%s%n");
     CHECK(lull_poll_until(test_never, NULL, lull_now() + 100 * TEST_US) == -ETIMEDOUT);

@@ -339,7 +339,7 @@ static bool is_flushed(void *arg)
 int lull_job_flush(lull_job *job, uint64_t deadline)
 {
     if (lull_in_callback()) {
-        return lull_fail_in_callback();
+        return !lull_job_has_failed(job) && is_flushed(job) ? 0 : lull_fail_in_callback();
     }
     int result = progress_periodically(job);
     if (result >= 0) {

@@ -237,6 +237,25 @@ static void atomics_from_everywhere_lose_no_update(void **state)
     run_plan((struct plan){.ranks = 3, .run = count_together, .segment_size = 24});
 }
 
+static void flush_in_callback(void *result)
+{
+    *(int *)result = lull_job_flush(job, LULL_FOREVER);
+}
+
+static void flush_nothing(void)
+{
+    int result = 1;
+    CHECK(lull_job_flush(job, LULL_FOREVER) == 0);
+    CHECK(lull_engine_post(lull_job_engine(job), flush_in_callback, &result) == 0);
+    CHECK(lull_progress(lull_job_engine(job)) >= 1 && result == 0);
+}
+
+static void a_callback_may_flush_if_nothing_is_in_flight(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 1, .run = flush_nothing});
+}
+
 /* A token circulates. Each rank must find the data that the sender put before sending the token. */
 static void check_then_count(lull_job *from, const lull_message *message, void *arg)
 {
