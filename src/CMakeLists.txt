@@ -8,7 +8,7 @@ lull_add_library(lull
   SOURCES
     sys/affinity.c sys/cgroup.c sys/cpu.c sys/error.c sys/file.c sys/futex.c sys/membarrier.c
     sys/options.c sys/scheduler.c sys/settings.c sys/version.c
-    sys/code.c sys/exit.c sys/frame.c sys/fork.c sys/spawn.c
+    sys/code.c sys/exit.c sys/frame.c sys/fork.c sys/spawn.c sys/stack.c
 
     clock/clock.c clock/rate.c
 
@@ -31,6 +31,7 @@ lull_add_library(lull
     pool/budget.c pool/callback.c pool/controller.c pool/counters.c pool/dispatch.c pool/drain.c
     pool/handle.c pool/lock.c pool/options.c pool/pool.c pool/queue.c pool/sampler.c pool/submit.c
     pool/submit_queue.c pool/supervisor.c pool/task.c pool/throttle.c pool/tracing.c pool/worker.c
+    pool/cooldown.c pool/wait.c
 
     engine/arm.c engine/context.c engine/descriptor.c engine/engine.c engine/external_loop.c
     engine/handle.c engine/heap.c engine/leader.c engine/pass.c engine/post.c

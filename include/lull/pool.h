@@ -5,9 +5,10 @@
  *
  * Unless its comment says otherwise, any thread, task or hook may call any function here, and no
  * signal handler may. An engine's callback may call the functions that take no deadline, except
- * lull_pool_destroy(). The other functions return -EDEADLK in an engine's callback unless the
- * deadline is 0. Tasks and hooks run with none of lull's locks held, and must return on the thread
- * that called them.
+ * lull_pool_destroy(). The other functions return -EDEADLK there if they would have to wait and the
+ * deadline is not 0. Tasks and hooks run with none of lull's locks held, and must return on the
+ * thread that called them. A task that leaves by longjmp or an exception instead never ends, so its
+ * pool can no longer be drained or destroyed.
  *
  * In the child of a fork, calls on an inherited pool or its tasks return -ECHILD or do nothing.
  */
@@ -89,8 +90,9 @@ LULL_API int lull_pool_destroy(lull_pool *pool);
 
 /*
  * Waits until no task is queued or running, including tasks that other tasks submit. Returns 0 or
- * -ETIMEDOUT. The budget stays in force meanwhile. Any thread may call it, but unless the deadline
- * is 0 it returns -EDEADLK in the pool's own tasks and hooks and in an engine's callback.
+ * -ETIMEDOUT. The budget stays in force meanwhile. Any thread may call it. In the pool's own tasks
+ * and hooks and in an engine's callback, it returns -EDEADLK if it would have to wait and the
+ * deadline is not 0.
  */
 LULL_API int lull_pool_drain(lull_pool *pool, uint64_t deadline);
 
@@ -177,14 +179,21 @@ LULL_API int lull_task_checkpoint(lull_task *task);
 
 /*
  * Waits for a task to end. Returns 0 once the task has run, -ECANCELED once it has been cancelled
- * instead, or -ETIMEDOUT. Any thread may call it, but unless the deadline is 0 it returns -EDEADLK
- * inside the task itself, in its pool's hooks and in an engine's callback.
+ * instead, or -ETIMEDOUT. Any thread may call it. Inside the task itself, in its pool's hooks and
+ * in an engine's callback, it returns -EDEADLK if the task has not ended and the deadline is not 0.
  *
  * With any deadline but 0, the task is exempt from the budget for as long as the call waits, unless
  * the caller is itself a task within that budget. A task that is still queued starts at once, even
  * beyond `max_workers`. It runs on the calling thread if the deadline is LULL_FOREVER and either
  * the caller is one of the pool's workers or the pool lacks LULL_POOL_WORKERS_ONLY. Otherwise it
- * runs on a worker.
+ * runs on a worker, as it also does if the caller is a task with less than half of its stack left.
+ *
+ * Once such a wait has timed out, waits of up to twice its length only put their tasks first in
+ * line, until the pool is back within `max_workers` and its budget. Polling with short deadlines
+ * therefore lifts neither.
+ *
+ * Returns -EAGAIN to a task if waits are nested so deeply that the pool cannot get another worker.
+ * The awaited task then stays queued.
  */
 LULL_API int lull_task_wait(lull_task *task, uint64_t deadline);
 

@@ -1,50 +1,49 @@
 /*
- * Calls into the user's tasks and hooks. Each thread keeps a stack of frames that says which pools
- * and tasks it is running, so that the pool can detect calls that would deadlock. Nothing here uses
- * the pool's lock, and the user's code must be called without it.
+ * Calls into the user's tasks and hooks. Each thread keeps a list of the tasks that it is running,
+ * so that the pool can detect calls that would deadlock. The list is linked through the tasks and
+ * not through the stack: a task that leaves by longjmp() or an exception never ends and is never
+ * freed, so the list stays valid. Nothing here uses the pool's lock, and the user's code must be
+ * called without it.
  */
 #ifndef LULL_POOL_CALLBACK_H
 #define LULL_POOL_CALLBACK_H
 
 #include "pool/state.h"
 
-/* One frame spans a worker thread's whole life, or one callback of a task. */
-struct lull_pool_frame {
-    const struct lull_pool_frame *outer;
-    const lull_pool *pool;
-    const lull_task *task;      /* NULL in a worker's outermost frame */
+struct lull_pool_thread {
+    lull_task *task;            /* the innermost task whose callback it is in, or NULL */
     struct lull_worker *worker; /* set if this thread is a worker, of any pool */
 };
 
-/* The calling thread's innermost frame, or NULL. */
 extern __attribute__((visibility("hidden")))
-LULL_THREAD_LOCAL const struct lull_pool_frame *lull_pool_frame;
+LULL_THREAD_LOCAL struct lull_pool_thread lull_pool_thread;
 
 /* Returns the calling thread's worker if it belongs to `pool`, or else NULL. */
 static inline struct lull_worker *lull_current_worker(const lull_pool *pool)
 {
-    struct lull_worker *worker = lull_pool_frame != NULL ? lull_pool_frame->worker : NULL;
+    struct lull_worker *worker = lull_pool_thread.worker;
     return worker != NULL && worker->pool == pool ? worker : NULL;
 }
 
 /* Whether one of the task's callbacks is on the calling thread's stack. */
 static inline bool lull_task_runs_here(const lull_task *task)
 {
-    const struct lull_pool_frame *frame = lull_pool_frame;
-    while (frame != NULL && frame->task != task) {
-        frame = frame->outer;
-    }
-    return frame != NULL;
+    return LULL_GET(&task->thread) == &lull_pool_thread;
 }
 
 static inline void lull_task_call(lull_task *task, lull_task_fn callback)
 {
-    const struct lull_pool_frame *outer = lull_pool_frame;
-    struct lull_pool_frame frame = {outer, task->pool, task, outer != NULL ? outer->worker : NULL};
-    lull_pool_frame = &frame;
+    task->outer = lull_pool_thread.task;
+    lull_pool_thread.task = task;
+    LULL_SET(&task->thread, &lull_pool_thread);
     callback(task, task->arg);
-    lull_pool_frame = outer;
+    LULL_SET(&task->thread, NULL);
+    lull_pool_thread.task = task->outer;
 }
+
+/* Whether the calling thread has enough stack left to run a task inside those that it is running.
+ */
+bool lull_task_fits_on_stack(void);
 
 /* A NULL hook is ignored. */
 void lull_worker_call_hook(struct lull_worker *worker, lull_worker_fn hook);

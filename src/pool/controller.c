@@ -2,6 +2,7 @@
 #include "pool/controller.h"
 
 #include "clock/clock.h"
+#include "pool/cooldown.h"
 #include "pool/counters.h"
 #include "pool/dispatch.h"
 #include "pool/sampler.h"
@@ -83,7 +84,7 @@ static void read_machine(struct lull_controller *self, uint64_t now)
     self->machine_read_at = now;
     self->quota_millicpus = lull_cgroup_quota(&self->scratch).millicpus;
     sched_getaffinity(0, sizeof self->cpus, self->cpus.sets);
-    uint64_t usable = lull_min(count_cpus(&self->cpus), pool->slots - LULL_EXTRA_WORKERS);
+    uint64_t usable = lull_min(count_cpus(&self->cpus), lull_pool_max_workers(pool));
     if (self->quota_millicpus != 0) {
         usable = lull_min(usable, (self->quota_millicpus + 999) / 1000);
     }
@@ -260,6 +261,7 @@ static void take_sample(struct lull_controller *self, uint64_t now)
         pool->throttled_ns += self->sample.elapsed_ns;
     }
     pool->supervisor_is_idle = !has_work(self, now);
+    lull_cooldown_review(pool, now);
     lull_pool_set_throttled(pool, self->budget.throttled && !pool->supervisor_is_idle, now);
 }
 

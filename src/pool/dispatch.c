@@ -13,10 +13,15 @@ void lull_pool_wake_supervisor(lull_pool *pool)
 
 static bool request_thread(lull_pool *pool)
 {
-    for (unsigned number = 0; number < pool->slots && !pool->start_failed; number++) {
+    unsigned slots = (unsigned)lull_min(
+        lull_pool_max_workers(pool) + LULL_EXTRA_WORKERS + pool->waiting, pool->slots);
+    for (unsigned number = 0; number < slots && !pool->start_failed; number++) {
+        if (number == pool->slots_used) {
+            pool->workers[pool->slots_used++] =
+                (struct lull_worker){.pool = pool, .number = number};
+        }
         if (pool->workers[number].state == LULL_WORKER_UNUSED) {
             pool->workers[number].state = LULL_WORKER_REQUESTED;
-            pool->slots_used = (unsigned)lull_max(pool->slots_used, number + 1);
             lull_pool_wake_supervisor(pool);
             return true;
         }
@@ -59,12 +64,13 @@ static bool activate_for_urgent(lull_pool *pool)
 /* Whether a queued task has no worker yet, and the unfinished weight calls for another. */
 static bool needs_worker(const lull_pool *pool)
 {
-    if (pool->active >= pool->limit ||
+    if (pool->active >= lull_pool_limit_for_next(pool) ||
         pool->queue.count <= pool->searching + pool->permit_waiters_without_task) {
         return false;
     }
     uint64_t weight = pool->queue.weight + pool->running_weight;
-    return (weight - 1) / pool->options.worker_weight >= pool->active;
+    return lull_pool_next_is_awaited(pool) ||
+           (weight - 1) / pool->options.worker_weight >= pool->active;
 }
 
 void lull_pool_dispatch(lull_pool *pool)

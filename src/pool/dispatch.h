@@ -13,6 +13,21 @@
 
 #include "pool/lock.h"
 
+static inline bool lull_pool_next_is_awaited(const lull_pool *pool)
+{
+    return lull_queue_top_priority(&pool->queue) >= LULL_PRIORITY_AWAITED;
+}
+
+/*
+ * The most workers that may be active if the next task is to start without being urgent. Workers
+ * that wait for tasks do not count against an awaited task, which could otherwise never start.
+ */
+static inline unsigned lull_pool_limit_for_next(const lull_pool *pool)
+{
+    return pool->limit +
+           (pool->waiting != 0 && lull_pool_next_is_awaited(pool) ? pool->waiting : 0);
+}
+
 void lull_pool_dispatch(lull_pool *pool);
 
 /* Ends every worker's wait for work or for a permit, so that it sees that the pool is closing. */

@@ -73,28 +73,34 @@ void lull_pool_wait_until_drained(lull_pool *pool)
     wait_locked(pool, &pool->drained, LULL_FOREVER);
 }
 
-int lull_pool_check_may_wait(const lull_pool *pool, uint64_t deadline)
+int lull_pool_check_may_block(const lull_pool *pool)
 {
-    if (lull_pool_is_inherited(pool)) {
-        return lull_pool_fail_inherited();
+    const lull_task *task = lull_pool_thread.task;
+    while (task != NULL && task->pool != pool) {
+        task = task->outer;
     }
-    for (const struct lull_pool_frame *frame = lull_pool_frame; frame != NULL && deadline != 0;
-         frame = frame->outer) {
-        if (frame->pool == pool) {
-            return lull_fail(-EDEADLK, "a pool's own task or hook cannot wait for the pool");
-        }
+    if (task != NULL || lull_current_worker(pool) != NULL) {
+        return lull_fail(
+            -EDEADLK,
+            "a wait for a pool was made in one of its own tasks or hooks" LULL_OR_LEFT_CALLBACK);
     }
-    return lull_would_deadlock(deadline) ? lull_fail_in_callback() : 0;
+    return lull_in_callback() ? lull_fail_in_callback() : 0;
 }
 
 static int lock_and_wait(lull_pool *pool, struct lull_pool_condition *condition, uint64_t deadline)
 {
-    int result = lull_pool_check_may_wait(pool, deadline);
-    if (result == 0) {
-        lull_pool_lock(pool);
-        result = wait_locked(pool, condition, deadline);
-        lull_pool_unlock(pool);
+    if (lull_pool_is_inherited(pool)) {
+        return lull_pool_fail_inherited();
     }
+    lull_pool_lock(pool);
+    int result = 0;
+    if (deadline != 0 && !is_true(pool, condition)) {
+        result = lull_pool_check_may_block(pool);
+    }
+    if (result == 0) {
+        result = wait_locked(pool, condition, deadline);
+    }
+    lull_pool_unlock(pool);
     return result;
 }
 

@@ -10,7 +10,7 @@ void lull_pool_wake_drain_waiters(lull_pool *pool);
 /* Waits, with the lock dropped, until no task is queued or running. */
 void lull_pool_wait_until_drained(lull_pool *pool);
 
-/* Returns a negative errno if the calling thread must not wait for the pool. It needs no lock. */
-int lull_pool_check_may_wait(const lull_pool *pool, uint64_t deadline);
+/* Returns -EDEADLK if the calling thread must not wait for the pool. It needs no lock. */
+int lull_pool_check_may_block(const lull_pool *pool);
 
 #endif

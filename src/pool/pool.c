@@ -40,17 +40,10 @@ static int allocate_tables(lull_pool *pool)
     if (max_workers == 0) {
         max_workers = (unsigned)lull_min((uint64_t)sysconf(_SC_NPROCESSORS_CONF), LULL_MAX_CPUS);
     }
-    pool->slots = max_workers + LULL_EXTRA_WORKERS;
-    pool->workers = lull_allocate_lines(pool->slots * sizeof *pool->workers);
+    pool->slots = max_workers + LULL_EXTRA_WORKERS + LULL_REPLACEMENT_WORKERS;
+    pool->workers = aligned_alloc(LULL_LINE_BYTES, pool->slots * sizeof *pool->workers);
     pool->queue.heap = reallocarray(NULL, pool->options.queue_capacity, sizeof(void *));
-    if (pool->workers == NULL || pool->queue.heap == NULL) {
-        return lull_fail_memory();
-    }
-    for (unsigned number = 0; number < pool->slots; number++) {
-        pool->workers[number].pool = pool;
-        pool->workers[number].number = number;
-    }
-    return 0;
+    return pool->workers != NULL && pool->queue.heap != NULL ? 0 : lull_fail_memory();
 }
 
 int lull_pool_create(const lull_pool_options *options, lull_pool **out)
@@ -95,7 +88,8 @@ int lull_pool_destroy(lull_pool *pool)
     if (pool == NULL) {
         return 0;
     }
-    int result = lull_pool_check_may_wait(pool, LULL_FOREVER);
+    int result =
+        lull_pool_is_inherited(pool) ? lull_pool_fail_inherited() : lull_pool_check_may_block(pool);
     if (result < 0) {
         return result;
     }

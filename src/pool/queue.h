@@ -16,10 +16,11 @@
 #include <stddef.h>
 
 /*
- * The priority of a task that a thread is waiting for. It is above every priority that a user can
- * give, and aging never overrides it.
+ * The priorities of a task that a thread is waiting for, which are above all that a user can give.
+ * Aging never overrides the urgent one.
  */
-#define LULL_PRIORITY_URGENT ((int64_t)INT_MAX + 1)
+#define LULL_PRIORITY_AWAITED ((int64_t)INT_MAX + 1)
+#define LULL_PRIORITY_URGENT ((int64_t)INT_MAX + 2)
 
 /*
  * Once the oldest entry has waited for LULL_QUEUE_AGING_NS, one take in every

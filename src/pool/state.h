@@ -22,6 +22,8 @@
 enum {
     /* Workers that may be started beyond the limit, for tasks that a thread is waiting for. */
     LULL_EXTRA_WORKERS = 64,
+    /* Further workers, each of which takes the place of one that is waiting for a task. */
+    LULL_REPLACEMENT_WORKERS = 1024,
     LULL_POOL_NAME_BYTES = 11,
     LULL_POOL_DEFERRED_WAKES = 6,
     LULL_POOL_TASK_EVENTCOUNTS = 16
@@ -44,11 +46,15 @@ struct lull_task {
     lull_pool *pool;
     struct lull_worker *worker;    /* the worker that is running it, or NULL */
     struct lull_task_trace *trace; /* NULL unless it is traced */
+    lull_task *outer;              /* see callback.h; only the thread that runs it uses this */
+    _Atomic(const void *) thread;  /* identifies the thread that is in its callback, or NULL */
     _Atomic(enum lull_task_state) state;
-    int base_priority;   /* the user's; the entry has the same one unless it is urgent */
-    unsigned waiters;    /* threads that wait for it in lull_task_wait() */
-    unsigned exemptions; /* those waiters that are themselves exempt from the budget */
+    int base_priority;       /* the user's; the entry has the same one unless it has waiters */
+    unsigned waiters;        /* threads that wait for it in lull_task_wait() */
+    unsigned urgent_waiters; /* those waiters whose waits are urgent; see cooldown.h */
+    unsigned exemptions;     /* those waiters that are themselves exempt from the budget */
     bool has_handle;
+    bool caused_cooldown; /* an urgent wait for it has timed out */
     atomic_bool must_return;
 };
 
@@ -113,6 +119,12 @@ struct lull_pool_condition {
     unsigned waiters;            /* threads that are waiting in this generation */
 };
 
+/* See cooldown.h. */
+struct lull_cooldown {
+    uint64_t timeout_ns; /* the longest timeout that is not urgent, or 0 outside a cooldown */
+    uint64_t until;      /* it does not end before this time */
+};
+
 struct lull_pool {
     /* Rarely written, and read without a lock. */
     lull_pool_options options; /* with the defaults filled in; no data pointer but `arg` is valid */
@@ -150,8 +162,9 @@ struct lull_pool {
     unsigned limit; /* the most that may be active, apart from those for urgent tasks */
     unsigned active;
     unsigned searching; /* active workers that have no task and do not wait for a permit */
+    unsigned waiting;   /* active workers that are blocked in lull_task_wait() */
     unsigned alive;
-    unsigned slots_used; /* no slot from here on has ever had a worker */
+    unsigned slots_used; /* the slots from here on have had no worker, and are not initialised */
     struct lull_worker *idle;
     bool start_failed; /* no thread is requested until the controller's next sample */
 
@@ -162,6 +175,7 @@ struct lull_pool {
     unsigned permit_waiters_without_task;
     unsigned permit_waiters_with_task;
     unsigned bypasses; /* times in a row that the first waiter was passed over */
+    struct lull_cooldown cooldown;
 
     uint64_t charged_ns; /* the workers' CPU time that counts against the budget */
     uint64_t exempt_ns;  /* the rest of their CPU time */
@@ -188,6 +202,12 @@ struct lull_pool {
 LULL_ASSERT_APART(struct lull_pool, closing, submit_queue);
 LULL_ASSERT_APART(struct lull_pool, submit_queue.needs_dispatch, submitted_priority);
 LULL_ASSERT_APART(struct lull_pool, submitted_priority, mutex);
+
+/* The most workers that the pool's options can ever allow, without extra ones and replacements. */
+static inline unsigned lull_pool_max_workers(const lull_pool *pool)
+{
+    return pool->slots - LULL_EXTRA_WORKERS - LULL_REPLACEMENT_WORKERS;
+}
 
 /* The functions below need no lock. */
 

@@ -7,6 +7,26 @@
 #include "pool/throttle.h"
 #include "pool/tracing.h"
 
+enum lull_task_state lull_task_lock(lull_task *task)
+{
+    lull_pool_lock(task->pool);
+    if (lull_task_state(task) == LULL_TASK_SUBMITTED) {
+        lull_submit_queue_transfer(task->pool);
+    }
+    return lull_task_state(task);
+}
+
+void lull_task_update_priority(lull_task *task)
+{
+    int64_t priority = task->base_priority;
+    if (task->waiters != 0) {
+        priority = task->urgent_waiters != 0 ? LULL_PRIORITY_URGENT : LULL_PRIORITY_AWAITED;
+    }
+    if (lull_task_state(task) == LULL_TASK_QUEUED) {
+        lull_queue_set_priority(&task->pool->queue, &task->entry, priority);
+    }
+}
+
 static void begin(lull_task *task, enum lull_task_state state)
 {
     lull_pool *pool = task->pool;
@@ -22,7 +42,7 @@ static void end(lull_task *task, enum lull_task_state state)
 {
     lull_pool *pool = task->pool;
     pool->running--;
-    /* Pairs with the acquire in handle.c's state_of(). */
+    /* Pairs with the acquire in lull_task_state(). */
     atomic_store_explicit(&task->state, state, memory_order_release);
     if (task->waiters != 0) {
         lull_pool_wake_later(pool, lull_task_eventcount(task));

@@ -10,6 +10,19 @@ static inline struct lull_eventcount *lull_task_eventcount(const lull_task *task
     return &task->pool->task_eventcounts[task->entry.order % LULL_POOL_TASK_EVENTCOUNTS];
 }
 
+/* It needs no lock. */
+static inline enum lull_task_state lull_task_state(const lull_task *task)
+{
+    /* Pairs with the release in task.c's end(), so that a waiter sees what the task wrote. */
+    return atomic_load_explicit(&task->state, memory_order_acquire);
+}
+
+/* Takes the pool's lock and returns the task's state, which is never LULL_TASK_SUBMITTED. */
+enum lull_task_state lull_task_lock(lull_task *task);
+
+/* Moves a queued task to where its own priority and its waiters put it in the queue. */
+void lull_task_update_priority(lull_task *task);
+
 /* Runs a task that was just removed from the queue. `worker` is NULL on an application thread. */
 void lull_task_run(lull_task *task, struct lull_worker *worker);
 

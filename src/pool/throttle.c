@@ -74,8 +74,10 @@ void lull_throttle_wake_waiter(struct lull_worker *worker)
 /* A worker without a task competes with the priority of the task that it would start. */
 static int64_t priority_of(const struct lull_worker *worker)
 {
-    return worker->task != NULL ? worker->task->base_priority
-                                : lull_queue_top_priority(&worker->pool->queue);
+    if (worker->task == NULL) {
+        return lull_queue_top_priority(&worker->pool->queue);
+    }
+    return worker->task->waiters != 0 ? LULL_PRIORITY_AWAITED : worker->task->base_priority;
 }
 
 static struct lull_worker *choose_waiter(lull_pool *pool)
@@ -203,8 +205,7 @@ static LULL_OUT_OF_LINE void check_throttle(lull_task *task, struct lull_worker 
 
 int lull_task_checkpoint(lull_task *task)
 {
-    const struct lull_pool_frame *frame = lull_pool_frame;
-    struct lull_worker *worker = frame != NULL && frame->task == task ? task->worker : NULL;
+    struct lull_worker *worker = lull_pool_thread.task == task ? task->worker : NULL;
     if (worker != NULL && LULL_UNLIKELY(LULL_GET(&worker->check_pending)) && !lull_in_callback() &&
         !worker->in_hook && !lull_pool_is_inherited(task->pool)) {
         check_throttle(task, worker);

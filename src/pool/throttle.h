@@ -9,7 +9,7 @@
  * chosen now and then, as with the queue's aging.
  *
  * A task that the application waits for is exempt: it needs no permit. So is any task that an
- * exempt task waits for.
+ * exempt task waits for. cooldown.h limits this for waits that time out.
  */
 #ifndef LULL_POOL_THROTTLE_H
 #define LULL_POOL_THROTTLE_H

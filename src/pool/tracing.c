@@ -51,8 +51,7 @@ void lull_task_trace_start(lull_task *task)
 /* Returns the trace of the innermost task on this thread's stack, or NULL. */
 static struct lull_task_trace *current_trace(void)
 {
-    const struct lull_pool_frame *frame = lull_pool_frame;
-    return frame != NULL && frame->task != NULL ? frame->task->trace : NULL;
+    return lull_pool_thread.task != NULL ? lull_pool_thread.task->trace : NULL;
 }
 
 void lull_task_trace_finish(lull_task *task, bool has_run)

@@ -49,8 +49,12 @@ static bool wait_for_work(struct lull_worker *worker)
 
 static lull_task *take_next(lull_pool *pool)
 {
-    /* The queue needs the time only if it is about to bypass its oldest task. */
-    uint64_t now = pool->queue.heap[0] != pool->queue.oldest ? lull_now() : 0;
+    /*
+     * The queue needs the time only if it is about to bypass its oldest task. A worker beyond the
+     * limit is there for an awaited task, so it passes 0, at which no task has aged.
+     */
+    bool may_age = pool->queue.heap[0] != pool->queue.oldest && pool->active <= pool->limit;
+    uint64_t now = may_age ? lull_now() : 0;
     return (lull_task *)lull_queue_take(&pool->queue, now);
 }
 
@@ -85,7 +89,7 @@ static void run_task(struct lull_worker *worker, lull_task *task)
     worker->slice_expired = false;
     worker->slices++;
     LULL_SET(&worker->check_pending, !worker->has_permit);
-    if (pool->queue.urgent != 0) {
+    if (lull_pool_next_is_awaited(pool)) {
         lull_pool_dispatch(pool);
     }
     lull_task_run(task, worker);
@@ -121,7 +125,7 @@ static void run_tasks(struct lull_worker *worker)
         }
         if (pool->queue.urgent != 0) {
             run_task(worker, take_urgent_or_starved(worker));
-        } else if (pool->queue.count == 0 || pool->active > pool->limit) {
+        } else if (pool->queue.count == 0 || pool->active > lull_pool_limit_for_next(pool)) {
             if (!wait_for_work(worker)) {
                 return;
             }
@@ -159,7 +163,7 @@ void *lull_worker_main(void *arg)
          */
         setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + pool->options.nice);
     }
-    lull_pool_frame = &(struct lull_pool_frame){.pool = pool, .worker = worker};
+    lull_pool_thread.worker = worker;
     lull_pool_lock(pool);
     worker->thread = gettid();
     worker->is_after_exempt_task = false;
@@ -174,7 +178,7 @@ void *lull_worker_main(void *arg)
     lull_pool_unlock(pool);
 
     lull_worker_call_hook(worker, pool->options.on_stop);
-    lull_pool_frame = NULL;
+    lull_pool_thread.worker = NULL;
     lull_pool_lock(pool);
     lull_worker_account_cpu(worker);
     worker->thread = 0;

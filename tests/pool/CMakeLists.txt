@@ -8,6 +8,7 @@ foreach(name tasks stress)
 endforeach()
 lull_test(workers LINK test-pool-fixture
           WRAP aligned_alloc calloc malloc pthread_create reallocarray)
+lull_test(wait LINK test-pool-fixture WRAP pthread_create)
 lull_test(throttle SOURCES fake_budget.c LINK test-pool-fixture WRAP lull_budget_decide)
 lull_test(world SOURCES fake_budget.c LINK test-pool-fixture
           WRAP lull_budget_decide pthread_mutex_lock)

@@ -45,6 +45,14 @@ void occupy(lull_pool *pool, struct latch *latch, unsigned count)
     test_await(&latch->arrived, before + count);
 }
 
+void start_and_give_up(lull_task *task, struct latch *latch)
+{
+    unsigned before = atomic_load(&latch->arrived);
+    for (uint64_t timeout_ns = TEST_MS; atomic_load(&latch->arrived) == before; timeout_ns *= 3) {
+        CHECK(lull_task_wait(task, lull_now() + timeout_ns) == -ETIMEDOUT);
+    }
+}
+
 void run_busy(lull_task *task, void *busy)
 {
     struct busy_task *self = busy;

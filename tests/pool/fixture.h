@@ -40,6 +40,9 @@ void run_latch(lull_task *task, void *latch);
 /* Submits `count` latch tasks, and returns once they all sleep. */
 void occupy(lull_pool *pool, struct latch *latch, unsigned count);
 
+/* Waits, with ever longer timeouts, until a queued task has started and arrived at the latch. */
+void start_and_give_up(lull_task *task, struct latch *latch);
+
 /* A task that computes and passes checkpoints until it is cancelled or `done` is set. */
 struct busy_task {
     atomic_uint rounds;

@@ -1,6 +1,5 @@
 /* Ordering, cancelling and waiting for tasks, with throttling turned off. */
 #include "fixture.h"
-#include "pool/state.h"
 
 #include <limits.h>
 #include <string.h>
@@ -208,30 +207,17 @@ static void an_extra_worker_goes_on_while_the_others_sleep(void **state)
     SUBMIT(shared.pool, .run = need_the_lock);
     test_await(&shared.ran, 1);
     lull_task *task = SUBMIT_WITH_HANDLE(shared.pool, .run = hold_the_lock_across_a_checkpoint);
-    CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
+    start_and_give_up(task, &shared.latch);
     lull_task_release(task);
     finish();
-}
-
-static void occupy_the_extra_workers(struct latch *latch)
-{
-    for (unsigned count = 1; count <= LULL_EXTRA_WORKERS; count++) {
-        lull_task *task = SUBMIT_WITH_HANDLE(shared.pool, .run = run_latch, .arg = latch);
-        CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
-        lull_task_release(task);
-    }
 }
 
 static void a_task_leaves_the_head_of_the_queue_when_its_waiter_gives_up(void **state)
 {
     (void)state;
-    memset(&shared, 0, sizeof shared);
-    shared.pool = CREATE_POOL(UNTHROTTLED, .max_workers = 1);
-    occupy(shared.pool, &shared.latch, 1);
-    occupy_the_extra_workers(&shared.latch);
-    test_await(&shared.latch.arrived, 1 + LULL_EXTRA_WORKERS);
-    SUBMIT(shared.pool, RECORD('a'), .priority = 1);
-    lull_task *task = SUBMIT_WITH_HANDLE(shared.pool, RECORD('b'));
+    lull_pool *pool = create_occupied_pool(0, 0);
+    SUBMIT(pool, RECORD('a'), .priority = 1);
+    lull_task *task = SUBMIT_WITH_HANDLE(pool, RECORD('b'));
     CHECK_ERROR(lull_task_wait(task, lull_now()), -ETIMEDOUT, "deadline");
     lull_task_release(task);
     finish();
@@ -353,7 +339,7 @@ static void try_to_deadlock(lull_task *task, void *arg)
     CHECK(lull_task_wait(task, LULL_FOREVER) == -EDEADLK);
     CHECK(lull_pool_drain(shared.pool, LULL_FOREVER) == -EDEADLK);
     CHECK(lull_pool_drain(shared.pool, 0) == -ETIMEDOUT);
-    CHECK(lull_pool_wait_for_room(shared.pool, DISTANT) == -EDEADLK);
+    CHECK(lull_pool_wait_for_room(shared.pool, DISTANT) == 0);
     CHECK(lull_pool_destroy(shared.pool) == -EDEADLK);
     run_count(task, arg);
 }
@@ -391,6 +377,30 @@ static void waits_that_could_never_end_are_refused(void **state)
     SUBMIT(pool, .run = try_to_deadlock, .arg = &shared.ran);
     finish();
     assert_int_equal(shared.ran, 3);
+}
+
+static void wait_for_what_is_over(void *pool)
+{
+    CHECK(lull_task_wait(shared.handle, LULL_FOREVER) == 0);
+    CHECK(lull_pool_drain(pool, LULL_FOREVER) == 0);
+    CHECK(lull_pool_wait_for_room(pool, LULL_FOREVER) == 0);
+    atomic_fetch_add(&shared.ran, 1);
+}
+
+static void a_callback_may_wait_for_what_is_over(void **state)
+{
+    (void)state;
+    lull_pool *pool = create_occupied_pool(0, 0);
+    shared.handle = SUBMIT_WITH_HANDLE(pool, RECORD('a'));
+    atomic_store(&shared.latch.open, 1);
+    assert_int_equal(lull_pool_drain(pool, LULL_FOREVER), 0);
+    lull_engine *engine = NULL;
+    assert_int_equal(lull_engine_create(NULL, &engine), 0);
+    assert_int_equal(lull_engine_post(engine, wait_for_what_is_over, pool), 0);
+    lull_engine_destroy(engine);
+    assert_int_equal(shared.ran, 2);
+    lull_task_release(shared.handle);
+    finish();
 }
 
 static void options_from_other_releases_work_and_bad_ones_are_named(void **state)
@@ -435,6 +445,7 @@ int main(void)
         cmocka_unit_test(a_cancelled_callback_may_wait_for_the_next_task),
         cmocka_unit_test(the_child_of_a_fork_is_refused_and_does_not_hang),
         cmocka_unit_test(waits_that_could_never_end_are_refused),
+        cmocka_unit_test(a_callback_may_wait_for_what_is_over),
         cmocka_unit_test(options_from_other_releases_work_and_bad_ones_are_named),
     };
     return TEST_RUN_UNDER("auto sleep", tests);

@@ -187,9 +187,9 @@ static void a_task_is_exempt_while_it_is_waited_for(void **state)
     budget_allow_and_wait(0);
     await_all_paused();
     unsigned other_rounds = atomic_load(&busy_tasks[1].rounds);
-    for (unsigned target = busy_tasks[0].rounds + 10;
-         atomic_load(&busy_tasks[0].rounds) < target;) {
-        assert_int_equal(lull_task_wait(task, lull_now() + 5 * TEST_MS), -ETIMEDOUT);
+    unsigned target = atomic_load(&busy_tasks[0].rounds) + 10;
+    for (uint64_t ns = 5 * TEST_MS; atomic_load(&busy_tasks[0].rounds) < target; ns *= 3) {
+        assert_int_equal(lull_task_wait(task, lull_now() + ns), -ETIMEDOUT);
     }
     check_is_paused(&busy_tasks[0]);
 
@@ -203,6 +203,28 @@ static void a_task_is_exempt_while_it_is_waited_for(void **state)
     test_thread_join(waiter);
     lull_task_release(task);
     assert_int_equal(busy_tasks[1].rounds, other_rounds);
+}
+
+static void waits_that_time_out_do_not_lift_the_budget(void **state)
+{
+    (void)state;
+    create(2);
+    lull_task *tasks[] = {start(run_busy, &busy_tasks[0]), NULL};
+    budget_allow_and_wait(0);
+    assert_int_equal(lull_task_wait(tasks[0], lull_now() + 20 * TEST_MS), -ETIMEDOUT);
+    check_is_paused(&busy_tasks[0]);
+    unsigned rounds = atomic_load(&busy_tasks[0].rounds);
+    tasks[1] = SUBMIT_WITH_HANDLE(pool, .run = run_busy, .arg = &busy_tasks[1]);
+    /* These outlast the shortest cooldown, which must go on while the budget is used up. */
+    for (unsigned index = 0; index < 150; index++) {
+        assert_int_equal(lull_task_wait(tasks[index % 2], lull_now() + TEST_MS), -ETIMEDOUT);
+    }
+    assert_int_equal(busy_tasks[0].rounds, rounds);
+    assert_int_equal(busy_tasks[1].rounds, 0);
+    atomic_store(&busy_tasks[1].done, 1);
+    assert_int_equal(lull_task_wait(tasks[1], DISTANT), 0);
+    lull_task_release(tasks[0]);
+    lull_task_release(tasks[1]);
 }
 
 static void a_queued_task_that_is_waited_for_needs_no_permit(void **state)
@@ -306,6 +328,7 @@ int main(void)
         THROTTLE_TEST(a_task_with_no_checkpoint_keeps_its_permit),
         THROTTLE_TEST(cancelling_ends_a_pause),
         THROTTLE_TEST(a_task_is_exempt_while_it_is_waited_for),
+        THROTTLE_TEST(waits_that_time_out_do_not_lift_the_budget),
         THROTTLE_TEST(a_queued_task_that_is_waited_for_needs_no_permit),
         THROTTLE_TEST(a_tasks_own_wait_is_exempt_only_if_the_task_is),
         THROTTLE_TEST(tasks_that_wait_for_each_other_leave_no_exemption_behind),

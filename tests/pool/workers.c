@@ -239,8 +239,11 @@ static void on_pause(unsigned worker, void *arg)
     CHECK(phase == ACTIVE && atomic_load(&hooks->is_live[worker]) == 1);
     /* This would deadlock if the hook ran under the pool's lock. */
     CHECK(lull_pool_counter_read(hooks->pool, LULL_POOL_WORKERS) != 0);
-    CHECK(lull_pool_drain(hooks->pool, LULL_FOREVER) == -EDEADLK);
-    CHECK(lull_task_wait(hooks->first, DISTANT) == -EDEADLK);
+    /* A hook's wait succeeds if it is already over, and never blocks. */
+    int result = lull_pool_drain(hooks->pool, LULL_FOREVER);
+    CHECK(result == 0 || result == -EDEADLK);
+    result = lull_task_wait(hooks->first, DISTANT);
+    CHECK(result == 0 || result == -EDEADLK);
     phase = PAUSED;
     atomic_fetch_add(&hooks->pauses, 1);
 }
