@@ -2,6 +2,10 @@ add_executable(inbox inbox.c)
 target_link_libraries(inbox PRIVATE lull::lull Threads::Threads)
 set_target_properties(inbox PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+add_executable(fork_join fork_join.c)
+target_link_libraries(fork_join PRIVATE lull::lull Threads::Threads)
+set_target_properties(fork_join PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 if(TARGET lull::job)
   add_executable(hello hello.c)
   add_executable(stencil stencil.c)

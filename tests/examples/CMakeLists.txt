@@ -1,4 +1,5 @@
 if(TARGET lull-cli AND TARGET wordcount)
+  lull_python_test(fork_join)
   lull_python_test(hello)
   lull_python_test(inbox)
   lull_python_test(stencil TEST_OFI=$<TARGET_EXISTS:lull::ofi>)
