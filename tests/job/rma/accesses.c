@@ -504,6 +504,7 @@ int main(void)
         cmocka_unit_test(a_put_is_read_back_only_where_another_rail_could_overtake_it),
         cmocka_unit_test(a_lock_made_of_atomics_works),
         cmocka_unit_test(a_loop_of_flushes_serves_other_hosts),
+        cmocka_unit_test(a_callback_may_flush_if_nothing_is_in_flight),
         cmocka_unit_test(a_loop_over_two_jobs_serves_both),
         cmocka_unit_test(an_access_that_times_out_releases_the_callers_memory),
         cmocka_unit_test(a_busy_rank_delays_no_access_to_another),
