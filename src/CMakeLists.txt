@@ -17,16 +17,17 @@ lull_add_library(lull
 
     wait/callback.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
     wait/mode.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
-    wait/owner.c wait/tracing.c wait/wait.c wait/wake_cost.c
+    wait/owner.c wait/sleep_hook.c wait/tracing.c wait/wait.c wait/wake_cost.c
 
     init/init.c
 
     sync/barrier.c sync/cond.c sync/event.c sync/mutex.c sync/notifier.c sync/waiter.c sync/word.c
 
-    safepoint/attach.c safepoint/block.c safepoint/counters.c safepoint/entries.c
-    safepoint/exported.c safepoint/mutator.c safepoint/request_lock.c safepoint/signal.c
-    safepoint/stop.c safepoint/synchronize.c safepoint/timeout.c safepoint/transition.c
-    safepoint/visit.c safepoint/wait_queue.c safepoint/world.c
+    safepoint/acknowledge.c safepoint/attach.c safepoint/block.c safepoint/compose.c
+    safepoint/counters.c safepoint/entries.c safepoint/exported.c safepoint/fork.c
+    safepoint/mutator.c safepoint/request.c safepoint/signal.c
+    safepoint/sleep.c safepoint/stop.c safepoint/synchronize.c safepoint/timeout.c
+    safepoint/transition.c safepoint/visit.c safepoint/wait_queue.c safepoint/world.c
 
     pool/budget.c pool/callback.c pool/controller.c pool/counters.c pool/dispatch.c pool/drain.c
     pool/handle.c pool/lock.c pool/options.c pool/pool.c pool/queue.c pool/sampler.c pool/submit.c
@@ -38,8 +39,8 @@ lull_add_library(lull
     engine/progress_thread.c engine/reclaim.c engine/saved_error.c engine/source.c
     engine/source_lock.c engine/standby.c engine/timer.c engine/until.c)
 
-# Link-time optimisation sees neither what the file's assembly defines nor what it calls.
-set_source_files_properties(safepoint/entries.c PROPERTIES COMPILE_OPTIONS -fno-lto)
+# Link-time optimisation sees neither what these files' assembly defines nor what it calls.
+set_source_files_properties(safepoint/entries.c sys/frame.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 
 # Threads that have used an engine call into the library when they exit, so dlclose must leave it,
 # and any plug-in that has a copy of its own.

@@ -4,7 +4,12 @@
  * A thread that attaches to a world is a mutator. A requester, which may be attached or not, stops
  * all the mutators, inspects their registers and stacks, and resumes them. A mutator counts as
  * stopped at a poll, inside a native region, or where the world's signal has interrupted it.
- * Waiting in one of lull's calls is none of these, so put a long wait inside a native region.
+ * Waiting in one of lull's calls is none of these, so put a long wait inside a native region, or
+ * give the world LULL_WORLD_SLEEP_IS_NATIVE.
+ *
+ * A thread may attach to any number of worlds, and their requesters need not know of each other.
+ * While one world keeps the thread stopped, it also counts as stopped in each other world whose
+ * signal could have stopped it there. A stop of any other world waits until the first has ended.
  *
  * A function whose first parameter is `self` may be called only by that mutator's own thread. An
  * engine's callback on that thread may call it, but a signal handler or one of this header's
@@ -30,10 +35,14 @@ typedef struct lull_mutator lull_mutator;
 
 typedef enum lull_mutator_state {
     LULL_MUTATOR_POLLED, /* stopped at a poll */
-    /* In a native region, or waiting to leave one or to become the requester. */
+    /*
+     * In a native region, or waiting to leave one or to become a requester. With
+     * LULL_WORLD_SLEEP_IS_NATIVE, also asleep in one of lull's calls.
+     */
     LULL_MUTATOR_NATIVE,
-    LULL_MUTATOR_INTERRUPTED, /* stopped by the world's signal */
-    LULL_MUTATOR_REQUESTING,  /* the requester itself */
+    /* Stopped by the world's signal, or by another world at a place that the signal allows. */
+    LULL_MUTATOR_INTERRUPTED,
+    LULL_MUTATOR_REQUESTING, /* the requester itself */
     /* Still running at the deadline, so its view has no registers or stack. */
     LULL_MUTATOR_LATE
 } lull_mutator_state;
@@ -66,9 +75,42 @@ typedef struct lull_mutator_view {
     const uintptr_t *vector_words;
     size_t vector_word_count;
     void *context; /* the ucontext_t that its signal handler will return to, or NULL */
+    /* How many bytes below `stack_pointer` may be in use. `stack_low` already allows for them. */
+    size_t red_zone;
+    bool is_asleep;    /* it is asleep in one of lull's waits; this is set for a late thread too */
+    bool is_suspended; /* see lull_mutator_suspend() */
 } lull_mutator_view;
 
 typedef void (*lull_visit_fn)(const lull_mutator_view *view, void *arg);
+
+/*
+ * A mutator that is asleep in any of lull's calls counts as stopped, as if in a native region, and
+ * goes on with its wait only after the resume, even if its deadline passes. Every call that can
+ * block is then a safepoint, lull_mutex_lock() included.
+ */
+#define LULL_WORLD_SLEEP_IS_NATIVE (1U << 0)
+
+/*
+ * The child of a fork can use the world. The thread that forked keeps its mutator, its regions and
+ * a stop that it had made. All other threads count as detached, and their stops as ended.
+ */
+#define LULL_WORLD_SURVIVES_FORK (1U << 1)
+
+/* The next three flags need a `signal`. With this one, a stop sends its signals at once. */
+#define LULL_WORLD_NO_GRACE (1U << 2)
+
+/*
+ * The signal also stops a thread that is outside its stack range. The view's range is then empty,
+ * and the visitor must find the stack from `stack_pointer` and `red_zone`.
+ */
+#define LULL_WORLD_ANY_STACK (1U << 3)
+
+/*
+ * A thread that this world has interrupted runs no other signal handler until the resume. By
+ * default it takes the signals with which other runtimes suspend threads: SIGUSR1, SIGUSR2, SIGURG,
+ * SIGPWR, SIGXCPU, SIGXFSZ and the real-time signals, apart from those that worlds use.
+ */
+#define LULL_WORLD_BLOCK_SIGNALS (1U << 4)
 
 typedef struct lull_world_options {
     size_t size;
@@ -85,8 +127,8 @@ typedef struct lull_world_options {
     uint64_t grace_ns;
     /*
      * Returns whether a thread may stop where it was interrupted. If not, the thread runs on and is
-     * signalled again later. It is called on that thread, in a signal handler. By default a thread
-     * may stop anywhere.
+     * signalled again later. It is called on that thread, in a signal handler, and also when
+     * another world stops the thread. By default a thread may stop anywhere.
      */
     bool (*is_safe)(const lull_mutator_view *view, void *arg);
     /*
@@ -94,7 +136,8 @@ typedef struct lull_world_options {
      * have been resumed.
      */
     lull_visit_fn on_late;
-    void *arg; /* passed to both callbacks */
+    void *arg;      /* passed to both callbacks */
+    uint64_t flags; /* any of the LULL_WORLD_* flags above */
 } lull_world_options;
 
 typedef struct lull_mutator_options {
@@ -107,14 +150,15 @@ typedef struct lull_mutator_options {
 
 /*
  * Creates a world, and installs a handler if the options name a signal. Returns -EINVAL for an
- * unsuitable signal or a bad LULL_* variable. Any thread or callback may call it.
+ * unsuitable signal or flag, or a bad LULL_* variable. Any thread or callback may call it.
  */
 LULL_API int lull_world_create(const lull_world_options *options, lull_world **out);
 
 /*
  * Destroys a world. While a thread is attached or a stop is in force, it returns -EBUSY and changes
- * nothing. Returns -ECHILD if the world was inherited through fork. NULL is ignored. Any thread or
- * callback may call it, provided that no other call on the world is in progress.
+ * nothing. Returns -ECHILD if the world was inherited through fork and lacks
+ * LULL_WORLD_SURVIVES_FORK. NULL is ignored. Any thread or callback may call it, provided that no
+ * other call on the world is in progress.
  */
 LULL_API int lull_world_destroy(lull_world *world);
 
@@ -150,9 +194,9 @@ LULL_API void lull_mutator_set_data(lull_mutator *self, void *data);
 
 /*
  * Sets the stack range that the thread is about to switch to. Two NULLs restore the range that it
- * was attached with. A signal never stops a thread while it runs outside its range. Returns -EINVAL
- * unless `low` is below `high`. Only the mutator's own thread may call it; an engine's callback on
- * that thread may.
+ * was attached with. Without LULL_WORLD_ANY_STACK, a signal never stops a thread while it runs
+ * outside its range. Returns -EINVAL unless `low` is below `high`. Only the mutator's own thread may
+ * call it; an engine's callback on that thread may.
  */
 LULL_API int lull_mutator_set_stack(lull_mutator *self, const void *low, const void *high);
 
@@ -212,13 +256,14 @@ LULL_API void lull_no_interrupt_leave(lull_mutator *self);
 
 /*
  * Stops the world, and returns 0 once every mutator but the caller is stopped. Requesters are
- * served one at a time. An attached requester counts as stopped while it waits for another, so its
- * call cannot return during the other's stop.
+ * served one at a time. While a requester waits for another, it counts as stopped in every world
+ * that it is attached to, so its call cannot return during a stop of any of those.
  *
  * At the deadline it resumes every thread and returns -ETIMEDOUT; lull_last_error() and `on_late`
  * report which threads were late. Returns -EDEADLK if the thread is already in a stop or handshake
- * of this world, and -ECHILD if the world was inherited through fork. Any thread may call it, but
- * an engine's callback only with a deadline of 0.
+ * of this world, and -ECHILD if the world was inherited through fork and lacks
+ * LULL_WORLD_SURVIVES_FORK. Any thread may call it, but an engine's callback only with a deadline
+ * of 0.
  */
 LULL_API int lull_world_stop(lull_world *world, uint64_t deadline);
 
@@ -250,6 +295,24 @@ LULL_API void lull_world_resume_patched(lull_world *world, const void *code, siz
  */
 LULL_API int lull_mutator_handshake(lull_mutator *mutator, lull_visit_fn visit, void *arg,
                                     uint64_t deadline);
+
+/*
+ * Stops one mutator, and keeps it stopped until lull_mutator_resume(). Stops and handshakes visit
+ * it meanwhile without waking it. A thread in a native region runs on until it leaves the region.
+ * So a thread that suspends itself blocks in this call, whatever the deadline, unless it is in one.
+ *
+ * Suspensions do not nest: the call returns -EALREADY for a suspended mutator. Otherwise it fails
+ * as lull_mutator_handshake() does, and the same threads may call it. A requester may also call it
+ * for another thread during its stop.
+ */
+LULL_API int lull_mutator_suspend(lull_mutator *mutator, uint64_t deadline);
+
+/*
+ * Ends a suspension. If the world is stopped, the thread runs again only after the world's resume.
+ * The call never blocks. Returns -EINVAL if the mutator is not suspended, and -ECHILD as
+ * lull_world_stop() does. Any thread or callback may call it.
+ */
+LULL_API int lull_mutator_resume(lull_mutator *mutator);
 
 typedef enum lull_world_counter {
     LULL_WORLD_STOPS,      /* stops that succeeded; the times below are of these */

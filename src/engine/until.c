@@ -9,6 +9,7 @@
 #include "engine/standby.h"
 #include "trace/counters.h"
 #include "wait/idle.h"
+#include "wait/sleep_hook.h"
 
 enum {
     /* A wait that never sleeps samples for standby after this many passes that handled events. */
@@ -95,6 +96,18 @@ static bool may_follow(const struct lull_context *context)
     return has_leader && (!has_error || lull_context_is_progress_thread(context));
 }
 
+/*
+ * Sleeps as the leader, and resigns. The sleep hook may block after this, and must not keep other
+ * threads from leading meanwhile.
+ */
+static void sleep_and_resign(void *arg)
+{
+    struct wait *wait = arg;
+    lull_arm_collect_signals(wait->context, true);
+    lull_wait_record_sleep(&wait->waiter);
+    lull_leader_finish(wait->context);
+}
+
 /* Arms the sources, sleeps as the leader, and resigns. Returns what a pass would. */
 static int lead(struct wait *wait)
 {
@@ -108,12 +121,12 @@ static int lead(struct wait *wait)
         until = lull_wait_descriptor_deadline(waiter, until);
         lull_leader_set_timeout(context->engine, start, until);
         lull_count(LULL_COUNTER_SLEEPS, 1);
-        lull_arm_collect_signals(context, true);
-        lull_wait_record_sleep(waiter);
+        lull_sleep_through_hook(sleep_and_resign, wait);
         lull_wake_calibrate_end(start, until, waiter->now);
         lull_wake_measure(&context->engine->last_wake, start, waiter->now);
+    } else {
+        lull_leader_finish(context);
     }
-    lull_leader_finish(context);
     return result;
 }
 

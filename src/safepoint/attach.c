@@ -2,10 +2,12 @@
  * Attaching and detaching threads, and their stack ranges. state.h explains why a thread may attach
  * or detach during a stop.
  */
-#include "safepoint/block.h"
+#include "safepoint/acknowledge.h"
+#include "safepoint/compose.h"
+#include "safepoint/request.h"
 #include "safepoint/signal.h"
+#include "safepoint/sleep.h"
 #include "safepoint/synchronize.h"
-#include "safepoint/transition.h"
 #include "sys/code.h"
 #include "sys/exit.h"
 #include "sys/memory.h"
@@ -79,6 +81,8 @@ static void initialize(lull_mutator *self, const lull_mutator_options *options)
     LULL_SET(&self->is_signal_pending, false);
     LULL_SET(&self->no_interrupt_depth, 0);
     LULL_SET(&self->has_deferred_signal, false);
+    LULL_SET(&self->is_asleep, false);
+    LULL_SET(&self->implicit_place, NULL);
     LULL_SET(&self->data, options->data);
     LULL_SET(&self->stack_low, options->stack_low);
     LULL_SET(&self->stack_high, options->stack_high);
@@ -89,6 +93,7 @@ static void initialize(lull_mutator *self, const lull_mutator_options *options)
     /* The thread's signal handler may walk the list at any moment. */
     atomic_signal_fence(memory_order_seq_cst);
     LULL_SET(&lull_mutator_thread.mutators, self);
+    lull_sleep_hook = lull_mutator_sleep;
 }
 
 static bool is_attached(lull_mutator *self)
@@ -102,12 +107,18 @@ static bool is_attached(lull_mutator *self)
     return (word & LULL_ATTACHING) == 0;
 }
 
+static void wait_to_attach(const struct lull_call_frame *frame, void *self)
+{
+    const struct lull_place place = {.frame = frame, .kind = LULL_PLACE_WAIT};
+    lull_compose_block(self, &place, is_attached, false);
+    lull_implicit_leave(&place);
+}
+
 /* Makes the mutator visible to requesters, after waiting for any other thread's stop to end. */
 static void finish_attach(lull_mutator *self)
 {
     lull_world *world = self->world;
-    if (LULL_GET(&world->request_lock.holder) == &lull_mutator_thread &&
-        LULL_GET(&world->is_stopped)) {
+    if (lull_request_is_own(world) && LULL_GET(&world->is_stopped)) {
         /* The requester is attaching during its own stop, so it must not wait for the resume. */
         LULL_SET(&world->requester, self);
         self->point = (struct lull_stop_point){.state = LULL_MUTATOR_REQUESTING};
@@ -116,7 +127,7 @@ static void finish_attach(lull_mutator *self)
     }
     atomic_fetch_or(&self->word, LULL_ATTACHING);
     if (!is_attached(self)) {
-        lull_mutator_block(self, is_attached, false);
+        lull_call_with_frame(wait_to_attach, self);
     }
     /* A resume that patched code did not set STALE_CODE for threads that attach after it. */
     if (LULL_GET(&world->has_stale_code)) {
@@ -170,7 +181,7 @@ static void mark_detached(lull_mutator *self)
 
 void lull_mutator_detach(lull_mutator *self)
 {
-    if (self == NULL || self->world->fork_count != lull_fork_count) {
+    if (self == NULL || lull_world_is_dead(self->world)) {
         return;
     }
     lull_world *world = self->world;
@@ -189,11 +200,7 @@ void lull_mutator_detach(lull_mutator *self)
     if (LULL_GET(&self->is_signal_pending)) {
         lull_signal_pin_handler(world->options.signal);
     }
-    _Atomic(lull_mutator *) *link = &lull_mutator_thread.mutators;
-    while (LULL_GET(link) != self) {
-        link = &LULL_GET(link)->sibling;
-    }
-    LULL_SET(link, LULL_GET(&self->sibling));
+    lull_mutator_unlink(self);
     lull_critical_end();
     atomic_store(&self->is_in_use, false);
     /* This is the last use of the world. It pairs with the load in lull_world_destroy(). */

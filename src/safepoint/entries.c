@@ -25,3 +25,6 @@ LULL_CAPTURING(int, lull_world_visit, (lull_world * world, lull_visit_fn visit, 
 LULL_CAPTURING(int, lull_mutator_handshake,
                (lull_mutator * mutator, lull_visit_fn visit, void *arg, uint64_t deadline),
                lull_mutator_handshake_at, mutator, visit, arg, deadline)
+
+LULL_CAPTURING(int, lull_mutator_suspend, (lull_mutator * mutator, uint64_t deadline),
+               lull_mutator_suspend_at, mutator, deadline)

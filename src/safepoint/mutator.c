@@ -12,6 +12,15 @@ lull_mutator *lull_mutator_current(const lull_world *world)
     return mutator;
 }
 
+void lull_mutator_unlink(lull_mutator *self)
+{
+    _Atomic(lull_mutator *) *link = &lull_mutator_thread.mutators;
+    while (LULL_GET(link) != self) {
+        link = &LULL_GET(link)->sibling;
+    }
+    LULL_SET(link, LULL_GET(&self->sibling));
+}
+
 void *lull_mutator_data(const lull_mutator *mutator)
 {
     /* Pairs with lull_mutator_set_data(), so that the reader sees what the pointer points to. */

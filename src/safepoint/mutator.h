@@ -17,6 +17,13 @@ struct lull_mutator_thread {
 extern __attribute__((visibility("hidden")))
 LULL_THREAD_LOCAL struct lull_mutator_thread lull_mutator_thread;
 
+#define LULL_EACH_OWN_MUTATOR(mutator)                                                             \
+    for (lull_mutator * (mutator) = LULL_GET(&lull_mutator_thread.mutators); (mutator) != NULL;    \
+         (mutator) = LULL_GET(&(mutator)->sibling))
+
+/* Takes one of the calling thread's mutators out of its list. Its `sibling` stays valid. */
+void lull_mutator_unlink(lull_mutator *self);
+
 /*
  * Sets a nesting depth that only the thread and its signal handler use. The fences keep the
  * compiler from moving code into or out of the region.

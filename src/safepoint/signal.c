@@ -31,7 +31,7 @@ static struct signal_state {
     struct previous_handler chain[MAX_CHAIN_LENGTH];
     unsigned chain_length;
     atomic_bool is_pinned;
-    unsigned worlds;
+    atomic_uint worlds;
     lull_interrupt_fn interrupt;
 } states[NSIG];
 
@@ -69,6 +69,29 @@ void lull_signal_deliver_pending(void)
 {
     /* The kernel delivers pending signals on the return from any system call. */
     syscall(SYS_gettid);
+}
+
+/* Runtimes choose among the signals that have no fixed use, or that programs seldom get. */
+static bool may_suspend(int number)
+{
+    return number == SIGUSR1 || number == SIGUSR2 || number == SIGURG || number == SIGPWR ||
+           number == SIGXCPU || number == SIGXFSZ || number >= SIGRTMIN;
+}
+
+void lull_signal_unblock_foreign(const void *context)
+{
+    const sigset_t *blocked = &((const ucontext_t *)context)->uc_sigmask;
+    sigset_t foreign;
+    sigemptyset(&foreign);
+    for (int number = 1; number < NSIG; number++) {
+        /* lull's own stay blocked, so a signal stack never has to hold two of its handlers. */
+        if (may_suspend(number) && LULL_GET(&states[number].worlds) == 0 &&
+            sigismember(blocked, number) == 0) {
+            sigaddset(&foreign, number);
+        }
+    }
+    /* The return from the handler restores the mask. */
+    pthread_sigmask(SIG_UNBLOCK, &foreign, NULL);
 }
 
 static void take_default_action(int number)
@@ -144,8 +167,7 @@ static void handle(int number, siginfo_t *info, void *context)
      * information.
      */
     bool has_no_sender = number < SIGRTMIN && info->si_code == SI_USER && info->si_pid == 0;
-    for (lull_mutator *mutator = LULL_GET(&lull_mutator_thread.mutators); mutator != NULL;
-         mutator = LULL_GET(&mutator->sibling)) {
+    LULL_EACH_OWN_MUTATOR(mutator) {
         if (mutator->world->options.signal != number) {
             continue;
         }
@@ -201,7 +223,10 @@ static int install(int number, lull_interrupt_fn interrupt)
         state->interrupt = interrupt;
         struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_RESTART};
         action.sa_flags |= LULL_CONTEXT_HAS_STACK_POINTER ? SA_ONSTACK : 0;
-        /* No other handler may run on a stopped thread. Faults and SIGABRT stay unblocked. */
+        /*
+         * The program's handlers must not run on a stopped thread; but see
+         * lull_signal_unblock_foreign(). Faults and SIGABRT stay unblocked.
+         */
         lull_spawn_signal_mask(&action.sa_mask);
         sigdelset(&action.sa_mask, SIGABRT);
         if (sigaction(number, &action, NULL) != 0) {

@@ -23,6 +23,12 @@ void lull_signal_pin_handler(int number);
 /* Resets the module's lock in the child of a fork. */
 void lull_signal_after_fork(void);
 
+/*
+ * For lull's handler, which starts with nearly all signals blocked. Unblocks those with which other
+ * runtimes suspend threads, unless the interrupted code had blocked them. It is async-signal-safe.
+ */
+void lull_signal_unblock_foreign(const void *context);
+
 /* Returns false if the kernel refuses. It is async-signal-safe and preserves errno. */
 bool lull_signal_send(const lull_world *world, pid_t thread);
 

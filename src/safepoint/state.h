@@ -28,22 +28,30 @@
  * before it enters, so no signal arrives inside a region. A detaching thread does the same, so no
  * signal goes to a thread id that has been reused.
  *
+ * SUSPENDED keeps a thread blocked after its release. It is set only while the thread cannot run on
+ * without reading its word: the word is STOPPED, or the thread sets the bit itself in a native
+ * region. A requester makes such a word STOPPED at once. The thread runs only when both bits are
+ * clear, so ending a suspension needs no lock, and takes effect only after a stop in progress.
+ *
  * Mutators are never unlinked or freed before their world is, so any thread may walk the list
  * without a lock. An attaching thread sets ATTACHING and then reads `is_stopping`. A requester sets
  * `is_stopping` and then reads the words. So either the thread waits for the resume, or the
  * requester sees it and arms it.
+ *
+ * compose.h covers threads that belong to several worlds.
  *
  * Checked by tests/models/spin/safepoint.pml and tests/models/relacy/safepoint.c.
  */
 #ifndef LULL_SAFEPOINT_STATE_H
 #define LULL_SAFEPOINT_STATE_H
 
-#include "safepoint/request_lock.h"
 #include "sys/fork.h"
 #include "sys/frame.h"
 #include "trace/trace.h"
 #include "wait/arrivals.h"
+#include "wait/idle.h"
 
+#include <lull/mutex.h>
 #include <lull/safepoint.h>
 
 #include <sys/types.h>
@@ -62,6 +70,23 @@
 /* It has not polled since its last signal. Only a poll clears this; native regions ignore it. */
 #define LULL_NOT_POLLING 0x200U
 
+#define LULL_SUSPENDED 0x400U /* it must stay blocked until lull_mutator_resume() */
+
+/* A thread that finds any of these bits set blocks. */
+#define LULL_MUST_STOP (LULL_ARMED | LULL_STOPPED | LULL_SUSPENDED)
+
+/* Where a thread is about to block. Exactly one of `frame` and `context` is NULL. */
+struct lull_place {
+    const struct lull_call_frame *frame;
+    void *context;
+    enum {
+        LULL_PLACE_INTERRUPT, /* where a signal took effect, which may be anywhere */
+        LULL_PLACE_WAIT,      /* in a call of lull's that can block */
+        LULL_PLACE_REQUEST    /* in a call that stops threads, a safepoint of every world */
+    } kind;
+    const lull_mutator *polled; /* the mutator whose poll this is, or NULL */
+};
+
 /*
  * Where a mutator stopped. The thread writes this before it can become STOPPED, and never while it
  * is STOPPED.
@@ -77,6 +102,8 @@ struct lull_stop_point {
 /* The report on a thread that missed a deadline. It is a copy, because the thread runs on. */
 struct lull_late_thread {
     bool is_late;
+    bool is_asleep;
+    bool is_held;
     pid_t thread;
     void *data;
     const void *address;
@@ -101,10 +128,18 @@ struct lull_mutator {
     LULL_OWN_LINE atomic_uint native_depth;
     atomic_uint no_interrupt_depth;
     atomic_bool has_deferred_signal; /* a signal arrived in a no-interrupt region */
+    atomic_bool is_asleep;           /* it is asleep in one of lull's waits */
+    atomic_uint holds;               /* counts each start and end of a hold; see compose.h */
     _Atomic(const void *) stack_low;
     _Atomic(const void *) stack_high;
     _Atomic(void *) data;
+    _Atomic(const struct lull_place *) implicit_place; /* NULL outside an implicit region */
     struct lull_stop_point point;
+    /*
+     * It replaces `point` in an implicit region. A requester may enter one during its own stop,
+     * while the threads that work for it read `point`.
+     */
+    struct lull_stop_point implicit_point;
     const void *initial_stack_low;
     const void *initial_stack_high;
     _Atomic(lull_mutator *) sibling; /* the same thread's mutator in another world */
@@ -134,11 +169,14 @@ struct lull_world {
     LULL_OWN_LINE lull_world_options options;
     _Atomic(lull_mutator *) mutators;
     pid_t process;
-    unsigned fork_count; /* lull_fork_count when it was created */
+    unsigned fork_count;        /* lull_fork_count when it was created */
+    _Atomic(lull_world *) next; /* the next world that survives a fork */
     /* A resume has left it to each thread to refetch its instructions. */
     atomic_bool has_stale_code;
 
-    LULL_OWN_LINE struct lull_request_lock request_lock;
+    /* A requester holds the request lock for a whole stop, handshake or suspending call. */
+    LULL_OWN_LINE lull_mutex request_lock;
+    _Atomic(const void *) lock_holder; /* the holding thread's lull_mutator_thread, or NULL */
     atomic_uint attached;
 
     /* Written by the holder of the request lock, and read by the threads that it stops. */
@@ -151,6 +189,7 @@ struct lull_world {
     LULL_OWN_LINE atomic_int pending_acks; /* see synchronize.h */
     atomic_uint sleeps;                    /* sleeps in the wait queues since the request began */
     _Atomic pid_t last_thread;             /* the last one to stop, for the trace */
+    atomic_int held;                       /* threads that other worlds hold; see compose.h */
     struct lull_eventcount requester_eventcount;
     _Atomic(enum lull_helper_state) helper_state;
     _Atomic(lull_mutator *) helper;
@@ -208,11 +247,25 @@ static inline bool lull_mutator_change_word(lull_mutator *mutator, uint32_t mask
     return false;
 }
 
-/* Returns -ECHILD, with an error message, if this process inherited the world through fork. */
+/* Whether a mutator whose `holds` has this value is held by another world. */
+static inline bool lull_is_held(unsigned holds)
+{
+    return holds % 2 != 0;
+}
+
+/* Whether this process inherited the world through fork, and cannot use it. */
+static inline bool lull_world_is_dead(const lull_world *world)
+{
+    return world->fork_count != lull_fork_count &&
+           (world->options.flags & LULL_WORLD_SURVIVES_FORK) == 0;
+}
+
+/* Returns -ECHILD, with an error message, if lull_world_is_dead(). */
 static inline int lull_world_check_process(const lull_world *world)
 {
-    if (world->fork_count != lull_fork_count) {
-        return lull_fail(-ECHILD, "the world was inherited through fork; create a new one");
+    if (lull_world_is_dead(world)) {
+        return lull_fail(-ECHILD, "the world was inherited through fork; create a new one, or "
+                                  "create it with LULL_WORLD_SURVIVES_FORK");
     }
     return 0;
 }

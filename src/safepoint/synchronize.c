@@ -32,6 +32,15 @@
 #define HELPER_PERIOD_NS (5 * LULL_MS)
 
 /*
+ * The least time for which a first attempt waits before it withdraws because of a held thread. Most
+ * short stops of another world end within it. It doubles for each further attempt, up to about 0.1 s.
+ */
+#define FIRST_PATIENCE_NS (100 * LULL_US)
+enum {
+    MAX_PATIENCE_DOUBLINGS = 10
+};
+
+/*
  * A thread that has not run since the last stop is still blocked, so it counts as stopped without
  * being scheduled. After this many consecutive stops the requester waits for it anyway, because
  * back-to-back stops would otherwise starve it.
@@ -47,6 +56,7 @@ struct summary {
     bool has_non_polling;
     /* A thread is in a native region, or does not poll and may be about to enter one. */
     bool needs_claim;
+    bool may_miss_entry; /* a thread could enter a native region without noticing a signal */
     bool counts_cpus; /* whether to update `arrivals`, which only a stop's requester may */
     bool has_shared_cpus;
 };
@@ -54,7 +64,9 @@ struct summary {
 struct request {
     lull_world *world;
     lull_mutator *only;
+    struct lull_conflict *conflict;
     bool has_claimed;
+    uint64_t withdraw_at; /* from then on, a held thread makes it withdraw */
     uint64_t signal_at;
     uint64_t latest_grace_end;
     uint64_t retry_ns; /* 0 during the grace period */
@@ -88,6 +100,7 @@ static bool count_armed(struct summary *summary, lull_mutator *mutator, uint32_t
     bool is_native = LULL_GET(&mutator->is_native);
     summary->needs_claim |=
         is_native || (word & (LULL_NOT_POLLING | LULL_SENT)) == LULL_NOT_POLLING;
+    summary->may_miss_entry |= (word & LULL_SENT) == 0;
     return !is_native;
 }
 
@@ -104,7 +117,8 @@ static bool arm(struct summary *summary, lull_mutator *mutator, bool includes_at
         }
         unsigned stops_while_blocked = LULL_GET(&mutator->stops_while_blocked);
         bool stays_stopped =
-            (word & LULL_BLOCKED) != 0 && stops_while_blocked < MAX_STOPS_WHILE_BLOCKED;
+            (word & LULL_SUSPENDED) != 0 ||
+            ((word & LULL_BLOCKED) != 0 && stops_while_blocked < MAX_STOPS_WHILE_BLOCKED);
         next = (is_attaching ? 0 : word) | (stays_stopped ? LULL_STOPPED : LULL_ARMED);
         /* Write these before arming, because the thread then takes the cache line back. */
         LULL_SET(&mutator->stops_while_blocked, stays_stopped ? stops_while_blocked + 1 : 0);
@@ -275,19 +289,37 @@ static void signal_or_extend_grace(struct request *request, uint64_t now)
     request->signal_at = lull_now() + request->retry_ns;
 }
 
+/* Returns whether another world holds an ARMED thread, and records that thread in the conflict. */
+static bool find_conflict(struct request *request)
+{
+    if (LULL_LIKELY(atomic_load(&request->world->held) == 0)) {
+        return false;
+    }
+    LULL_EACH_MUTATOR(mutator, request->world, request->only) {
+        unsigned holds = LULL_GET(&mutator->holds);
+        if (lull_is_held(holds) && (LULL_GET(&mutator->word) & LULL_ARMED) != 0) {
+            request->conflict->mutator = mutator;
+            request->conflict->holds = holds;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void sleep_for_acks(struct request *request, struct lull_wait *waiter)
 {
     struct lull_eventcount *eventcount = &request->world->requester_eventcount;
     uint32_t ticket = lull_eventcount_enter(eventcount);
     if (!all_have_acknowledged(request->world)) {
+        uint64_t until = lull_min(waiter->options.deadline, request->signal_at);
         lull_wait_sleep_on(waiter, eventcount, ticket,
-                           lull_min(waiter->options.deadline, request->signal_at));
+                           find_conflict(request) ? lull_min(until, request->withdraw_at) : until);
     }
     lull_eventcount_leave(eventcount);
 }
 
-/* Returns false if the deadline passes first. */
-static bool wait_for_acks(struct request *request, uint64_t deadline)
+/* Returns 0, -ETIMEDOUT or -EAGAIN. */
+static int wait_for_acks(struct request *request, uint64_t deadline)
 {
     lull_world *world = request->world;
     uint64_t requested_at = LULL_GET(&world->requested_at);
@@ -303,7 +335,12 @@ static bool wait_for_acks(struct request *request, uint64_t deadline)
             claim_once(request);
         }
         if (step == LULL_STEP_TIMEOUT) {
-            return false;
+            return -ETIMEDOUT;
+        }
+        if (waiter.now >= request->withdraw_at && find_conflict(request)) {
+            lull_wait_end(&waiter);
+            request->conflict->count++;
+            return -EAGAIN;
         }
         if (waiter.now >= request->signal_at) {
             signal_or_extend_grace(request, waiter.now);
@@ -312,7 +349,7 @@ static bool wait_for_acks(struct request *request, uint64_t deadline)
         }
     }
     lull_wait_end(&waiter);
-    return true;
+    return 0;
 }
 
 /* Arms the threads, claims and signals those that need no waiting, and sets `signal_at`. */
@@ -325,7 +362,8 @@ static void begin(struct request *request)
     LULL_SET(&world->sleeps, 0);
     arm_all(&summary, world, request->only);
     world->has_shared_cpus = summary.has_shared_cpus;
-    if (summary.needs_claim) {
+    bool has_no_grace = (world->options.flags & LULL_WORLD_NO_GRACE) != 0;
+    if (summary.needs_claim || (has_no_grace && summary.may_miss_entry)) {
         claim_once(request);
     }
     request->signal_at = LULL_FOREVER;
@@ -335,7 +373,10 @@ static void begin(struct request *request)
         request->signal_at =
             requested_at + lull_min(grace, request->latest_grace_end - requested_at);
     }
-    if (summary.has_non_polling && world->options.grace_ns == 0) {
+    if (has_no_grace) {
+        signal_all(world, request->only, request->has_claimed ? 0 : LULL_SENT);
+        request->retry_ns = FIRST_RETRY_NS;
+    } else if (summary.has_non_polling && world->options.grace_ns == 0) {
         /* These threads have not polled since their last signal, so they get no grace period. */
         signal_all(world, request->only,
                    request->has_claimed ? LULL_NOT_POLLING : LULL_NOT_POLLING | LULL_SENT);
@@ -343,10 +384,24 @@ static void begin(struct request *request)
     request->pending_before = LULL_GET(&world->pending_acks);
 }
 
-bool lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline)
+/* Returns a time that is at least the attempt's patience, and below twice that. */
+static uint64_t choose_patience(const struct lull_conflict *conflict, uint64_t now)
 {
-    struct request request = {.world = world, .only = only, .latest_grace_end = LULL_FOREVER};
+    uint64_t patience = FIRST_PATIENCE_NS << lull_min(conflict->count, MAX_PATIENCE_DOUBLINGS);
+    /* The hash scatters requests that began almost at once. Its top byte is the random part. */
+    uint64_t random = (now ^ (uintptr_t)conflict) * UINT64_C(0x9e3779b97f4a7c15) >> 56;
+    return patience + patience * random / 256;
+}
+
+int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
+                     struct lull_conflict *conflict)
+{
     uint64_t requested_at = LULL_GET(&world->requested_at);
+    struct request request = {.world = world,
+                              .only = only,
+                              .conflict = conflict,
+                              .withdraw_at = requested_at + choose_patience(conflict, requested_at),
+                              .latest_grace_end = LULL_FOREVER};
     if (deadline > requested_at && deadline != LULL_FOREVER) {
         /*
          * Leave half of the time for signals to stop the threads, or at least to find where the
@@ -363,13 +418,13 @@ bool lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline)
     atomic_store_explicit(&world->helper_state, helper_state, memory_order_release);
     begin(&request);
     for (;;) {
-        bool in_time = wait_for_acks(&request, deadline);
+        int result = wait_for_acks(&request, deadline);
         disable_helper(world);
         if (all_have_acknowledged(world)) {
-            return true;
+            return 0;
         }
-        if (!in_time) {
-            return false;
+        if (result < 0) {
+            return result;
         }
         /* The count was too low: the helper had armed threads and not yet added them to it. */
         atomic_store_explicit(&world->helper_state, helper_state, memory_order_release);

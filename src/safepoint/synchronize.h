@@ -17,11 +17,20 @@
 
 #include "safepoint/state.h"
 
+/* Why a request has to be withdrawn; see compose.h. It is all zeroes before the first attempt. */
+struct lull_conflict {
+    lull_mutator *mutator; /* it is ARMED, and another world holds its thread */
+    unsigned holds;        /* its `holds` at that time */
+    unsigned count;        /* the request's conflicts so far */
+};
+
 /*
- * Stops `only`, or every mutator but the requester if `only` is NULL. Returns false if the deadline
- * passes first. The caller holds the request lock and has set `requested_at`.
+ * Stops `only`, or every mutator but the requester if `only` is NULL. Returns 0, -ETIMEDOUT, or
+ * -EAGAIN after updating `conflict`, and sets no error message. The caller holds the request lock
+ * and has set `requested_at`.
  */
-bool lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline);
+int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
+                     struct lull_conflict *conflict);
 
 /* The functions below are for mutators, and are async-signal-safe. */
 

@@ -10,12 +10,6 @@
  */
 void lull_mutator_interrupt(lull_mutator *self, const struct lull_call_frame *frame, void *context);
 
-/*
- * Waits until a signal that is being sent to the thread has been delivered, and clears SENT.
- * Returns the word as it then is.
- */
-uint32_t lull_mutator_drain_signal(lull_mutator *self);
-
 /* The public functions of the same names, each given its caller's frame by entries.c. */
 void lull_safepoint_slow_at(const struct lull_call_frame *frame, lull_mutator *self);
 void lull_native_enter_at(const struct lull_call_frame *frame, lull_mutator *self);

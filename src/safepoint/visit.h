@@ -4,14 +4,17 @@
 
 #include "safepoint/state.h"
 
-/* `view` points into `registers` and the stop point, so neither may move while it is in use. */
-struct lull_view_storage {
-    lull_mutator_view view;
-    struct lull_registers registers;
-};
+/*
+ * The next two are never inlined, so that their copies of the registers no longer take up the
+ * signal stack while the thread is blocked.
+ */
 
-void lull_view_init(struct lull_view_storage *storage, lull_mutator *mutator,
-                    const struct lull_stop_point *point);
+/* Returns the instruction at which the thread will continue, or NULL if that is unknown. */
+LULL_OUT_OF_LINE const void *lull_place_address(const struct lull_place *place);
+
+/* Whether the calling thread's stack range and the world's `is_safe` allow a stop at `place`. */
+LULL_OUT_OF_LINE bool lull_mutator_is_interruptible(lull_mutator *self,
+                                                    const struct lull_place *place);
 
 /*
  * Calls visit() if the mutator is STOPPED or is the requester, and returns whether it did. `frame`

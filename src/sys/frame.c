@@ -144,3 +144,12 @@ void lull_registers_from_context(struct lull_registers *registers, const void *c
 #endif
 
 /* NOLINTEND(performance-no-int-to-ptr) */
+
+/* Only the assembly calls it. */
+__attribute__((used)) static void run_with_frame(const struct lull_call_frame *frame,
+                                                 lull_frame_fn run, void *arg)
+{
+    run(frame, arg);
+}
+
+LULL_CAPTURING_VOID(lull_call_with_frame, (lull_frame_fn run, void *arg), run_with_frame, run, arg)

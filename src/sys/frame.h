@@ -53,6 +53,14 @@ void lull_registers_from_frame(struct lull_registers *registers,
 /* `context` is the third argument of a signal handler that has not returned. */
 void lull_registers_from_context(struct lull_registers *registers, const void *context);
 
+typedef void (*lull_frame_fn)(const struct lull_call_frame *frame, void *arg);
+
+/*
+ * Calls run(frame, arg), where `frame` holds the caller's registers. The attribute keeps the
+ * assembly's symbol from being exported.
+ */
+__attribute__((visibility("hidden"))) void lull_call_with_frame(lull_frame_fn run, void *arg);
+
 /*
  * LULL_CAPTURING(type, name, (parameters), inner, arguments...) defines the exported function
  * `name`. It saves its caller's registers in a lull_call_frame, and returns inner(&frame,

@@ -2,6 +2,7 @@
 #include "wait/poll.h"
 
 #include "wait/idle.h"
+#include "wait/sleep_hook.h"
 
 int lull_poll_until(lull_ready_fn ready, void *arg, uint64_t deadline)
 {
@@ -25,12 +26,31 @@ void lull_sleep_until(uint64_t deadline)
     lull_park(&(struct lull_eventcount){0}, &never_set, deadline);
 }
 
+struct descriptor_poll {
+    struct pollfd *fds;
+    size_t count;
+    const struct timespec *timeout;
+    int ready;
+};
+
+static void poll_once(void *arg)
+{
+    struct descriptor_poll *call = arg;
+    call->ready = ppoll(call->fds, call->count, call->timeout, NULL);
+}
+
 int lull_poll_descriptors(struct pollfd *fds, size_t count, uint64_t deadline)
 {
     for (;;) {
         uint64_t now = lull_now();
         struct timespec timeout = lull_timespec(lull_sub_time(deadline, now));
-        int ready = ppoll(fds, count, deadline == LULL_FOREVER ? NULL : &timeout, NULL);
+        struct descriptor_poll call = {fds, count, deadline == LULL_FOREVER ? NULL : &timeout, 0};
+        if (now < deadline) {
+            lull_sleep_through_hook(poll_once, &call);
+        } else {
+            poll_once(&call);
+        }
+        int ready = call.ready;
         if (ready > 0) {
             return ready;
         }

@@ -9,6 +9,7 @@
 #include "trace/counters.h"
 #include "wait/mode.h"
 #include "wait/quota.h"
+#include "wait/sleep_hook.h"
 #include "wait/wake_cost.h"
 
 #include <sched.h>
@@ -263,6 +264,11 @@ static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_wait *wait)
     } else {
         lull_participant_may_block(&lull_wait_thread.participant);
     }
+    if (LULL_UNLIKELY(wait->observed.mode != LULL_WAIT_AUTO) && action != LULL_SLEEP &&
+        wait->observed.spent_ns >= lull_policy_budget(&wait->observed)) {
+        /* A program that relies on the hook must work whatever LULL_WAIT says. */
+        lull_sleep_hook_poll();
+    }
     return action == LULL_SLEEP ? LULL_STEP_SLEEP : LULL_STEP_POLL;
 }
 
@@ -335,14 +341,31 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
     return could_spin ? lull_wake_calibrate_begin(wait->now, until) : until;
 }
 
+struct futex_sleep {
+    struct lull_wait *wait;
+    _Atomic uint32_t *word;
+    uint32_t expected;
+    bool shared;
+    uint64_t until;
+    bool was_woken;
+};
+
+static void sleep_on_futex(void *arg)
+{
+    struct futex_sleep *call = arg;
+    call->was_woken = lull_futex_wait(call->word, call->expected, call->shared, call->until,
+                    call->until < call->wait->now + PRECISE_BELOW_NS);
+    /* Do this before the hook can block, which would look like a slow wake-up. */
+    lull_wait_record_sleep(call->wait);
+}
+
 bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
                      uint64_t until)
 {
     lull_count(LULL_COUNTER_SLEEPS, 1);
-    bool was_woken =
-        lull_futex_wait(word, expected, shared, until, until < wait->now + PRECISE_BELOW_NS);
-    lull_wait_record_sleep(wait);
-    return was_woken;
+    struct futex_sleep call = {wait, word, expected, shared, until, false};
+    lull_sleep_through_hook(sleep_on_futex, &call);
+    return call.was_woken;
 }
 
 void lull_wait_record_sleep(struct lull_wait *wait)

@@ -11,6 +11,8 @@
  *     }
  *     lull_wait_end(&wait);
  *
+ * Such a caller makes its sleep through wait/sleep_hook.h, as lull_wait_sleep() does.
+ *
  * Callers pass what they know in the options, and write no other field of the wait. Everything here
  * is async-signal-safe and preserves errno.
  */

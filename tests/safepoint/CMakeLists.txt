@@ -1,6 +1,7 @@
 add_library(lull-test-world OBJECT fixture.c)
 target_link_libraries(lull-test-world PUBLIC lull-test-support)
 
+lull_test(forks LINK lull-test-world)
 lull_test(handler LINK lull-test-world)
 lull_test(handshakes LINK lull-test-world lull-test-kernel)
 lull_test(faults LINK lull-test-world lull-test-kernel
@@ -8,7 +9,10 @@ lull_test(faults LINK lull-test-world lull-test-kernel
 lull_test(interrupts LINK lull-test-world)
 lull_test(native LINK lull-test-world lull-test-kernel)
 lull_test(roots LINK lull-test-world)
+lull_test(sleeping LINK lull-test-world)
 lull_test(stops LINK lull-test-world)
+lull_test(suspensions LINK lull-test-world)
+lull_test(worlds LINK lull-test-world)
 
 lull_test_program(traced LINK lull-test-world)
 if(TARGET lull-cli)

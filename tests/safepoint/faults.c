@@ -324,6 +324,13 @@ static void bad_options_are_refused(void **state)
         lull_world_options options = {.size = sizeof options, .signal = numbers[i]};
         CHECK_ERROR(lull_world_create(&options, &world), -EINVAL, "signal");
     }
+    lull_world_options flagged = {.size = sizeof flagged, .flags = UINT64_C(1) << 40};
+    CHECK_ERROR(lull_world_create(&flagged, &world), -EINVAL, "no flag");
+    flagged.flags = LULL_WORLD_ANY_STACK;
+    CHECK_ERROR(lull_world_create(&flagged, &world), -EINVAL, "`signal`");
+    flagged = (lull_world_options){
+        .size = sizeof flagged, .signal = SIGURG, .grace_ns = 1, .flags = LULL_WORLD_NO_GRACE};
+    CHECK_ERROR(lull_world_create(&flagged, &world), -EINVAL, "`grace_ns`");
     CHECK_ERROR(lull_world_create(&(lull_world_options){0}, &world), -EINVAL, "size");
     CHECK_ERROR(lull_world_create(NULL, NULL), -EINVAL, "`out`");
     test_setenv("LULL_WAIT", "never");
@@ -343,6 +350,10 @@ static int stop_in_a_callback(lull_source *source, void *world)
     CHECK_ERROR(lull_world_stop(world, LULL_FOREVER), -EDEADLK, "callback");
     CHECK(lull_world_stop(world, 0) == 0);
     lull_world_resume(world);
+    lull_mutator *self = NULL;
+    CHECK(lull_mutator_attach(world, NULL, &self) == 0);
+    CHECK_ERROR(lull_mutator_suspend(self, 0), -EDEADLK, "callback");
+    lull_mutator_detach(self);
     return 1;
 }
 

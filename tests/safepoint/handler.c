@@ -121,6 +121,50 @@ static void with_no_previous_handler_other_signals_have_their_default_effect(voi
     assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGUSR2);
 }
 
+static void block_sigusr2(struct actor *self)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR2);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    run_without_polling(self);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+/* Checks whether an interrupted thread runs the signal's handler before the resume. */
+static void check_delivery(uint64_t flags, int number, bool is_immediate)
+{
+    struct sigaction before;
+    CHECK(sigaction(number, &(struct sigaction){.sa_handler = count}, &before) == 0);
+    atomic_store(&handled, 0);
+    lull_world *world =
+        world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .flags = flags});
+    struct actor *actor = actor_start(world, block_sigusr2, NULL);
+    world_stop(world);
+    CHECK(pthread_kill(actor->thread, number) == 0);
+    test_await(&handled, is_immediate);
+    actor_check_stopped(actor);
+    CHECK(atomic_load(&handled) == is_immediate);
+    lull_world_resume(world);
+    actor_end(actor);
+    test_await(&handled, 1);
+    world_destroy(world);
+    CHECK(sigaction(number, &before, NULL) == 0);
+}
+
+static void an_interrupted_thread_takes_only_the_suspend_signals_of_other_runtimes(void **state)
+{
+    (void)state;
+    check_delivery(0, SIGALRM, false);
+    check_delivery(0, SIGUSR2, false);
+    check_delivery(LULL_WORLD_BLOCK_SIGNALS, SIGPWR, false);
+    /* ThreadSanitizer does not run one handler inside another. */
+    const int numbers[] = {SIGPWR, SIGXCPU, SIGUSR1, SIGRTMIN + 6};
+    for (size_t i = 0; i < TEST_COUNT(numbers) && !TEST_UNDER_TSAN; i++) {
+        check_delivery(0, numbers[i], true);
+    }
+}
+
 static void block_the_signal(struct actor *self)
 {
     sigset_t signals;
@@ -241,6 +285,7 @@ int main(void)
         cmocka_unit_test(with_no_previous_handler_other_signals_have_their_default_effect),
         cmocka_unit_test(a_later_handler_that_passes_signals_back_makes_no_loop),
         cmocka_unit_test(other_signals_go_to_the_previous_handler_which_is_restored),
+        cmocka_unit_test(an_interrupted_thread_takes_only_the_suspend_signals_of_other_runtimes),
         cmocka_unit_test(one_signal_is_in_flight_for_a_thread),
         cmocka_unit_test(a_full_signal_queue_only_delays_a_stop),
         cmocka_unit_test(on_an_alternate_stack_the_handler_is_small_and_shows_the_real_one),

@@ -119,6 +119,22 @@ by_default_only_a_thread_that_has_not_polled_since_its_signal_gets_no_grace(void
     world_destroy(world);
 }
 
+static void a_world_without_grace_signals_before_it_waits(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(
+        &(lull_world_options){.signal = FIXTURE_SIGNAL, .flags = LULL_WORLD_NO_GRACE});
+    struct actor *native = actor_start(world, run_native, NULL);
+    struct actor *actor = actor_start(world, run_commands, NULL);
+    /* actor_block() checks that the native thread gets no signal. */
+    for (unsigned command = 0; command <= 2; command++) {
+        assert_true(is_signalled_at_once(actor, command));
+    }
+    actor_end(actor);
+    actor_end(native);
+    world_destroy(world);
+}
+
 struct checker {
     atomic_uint refusals_left;
     atomic_uint calls;
@@ -288,6 +304,7 @@ int main(void)
         cmocka_unit_test(threads_get_a_grace_period_before_the_signal),
         cmocka_unit_test(
             by_default_only_a_thread_that_has_not_polled_since_its_signal_gets_no_grace),
+        cmocka_unit_test(a_world_without_grace_signals_before_it_waits),
         cmocka_unit_test(an_unsafe_instruction_is_retried_with_backoff),
         cmocka_unit_test(a_late_thread_is_named_with_its_address_whatever_the_grace),
         cmocka_unit_test(no_interrupt_regions_nest),

@@ -260,6 +260,32 @@ static void a_coroutine_is_interrupted_only_on_the_stack_that_it_has_named(void 
     free(stack);
 }
 
+static void with_the_flag_a_coroutine_is_interrupted_on_any_stack(void **state)
+{
+    (void)state;
+    char *stack = test_allocate(COROUTINE_BYTES);
+    lull_world *world = world_create(
+        &(lull_world_options){.signal = FIXTURE_SIGNAL, .flags = LULL_WORLD_ANY_STACK});
+    struct actor *actor = actor_start(world, switch_stacks, stack);
+    world_stop(world);
+    actor_check_stopped(actor);
+    lull_mutator_view outside = view_of(world, actor->mutator);
+    assert_ptr_equal(outside.stack_low, outside.stack_high);
+    assert_in_range((uintptr_t)outside.stack_pointer - outside.red_zone, (uintptr_t)stack,
+                    (uintptr_t)stack + COROUTINE_BYTES);
+    atomic_store(&actor->command, 1);
+    lull_world_resume(world);
+    test_await(&actor->steps, atomic_load(&actor->steps) + 2);
+    world_stop(world);
+    lull_mutator_view inside = view_of(world, actor->mutator);
+    assert_int_equal(inside.red_zone, outside.red_zone);
+    assert_ptr_equal((const char *)inside.stack_pointer - inside.red_zone, inside.stack_low);
+    lull_world_resume(world);
+    actor_end(actor);
+    world_destroy(world);
+    free(stack);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +293,7 @@ int main(void)
         cmocka_unit_test(the_requester_is_seen_as_it_is_at_the_visit),
         cmocka_unit_test(a_signal_keeps_every_register_and_the_red_zone),
         cmocka_unit_test(a_coroutine_is_interrupted_only_on_the_stack_that_it_has_named),
+        cmocka_unit_test(with_the_flag_a_coroutine_is_interrupted_on_any_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,6 +7,8 @@
 #include "safepoint/signal.h"
 #include "safepoint/transition.h"
 
+#include <lull/wait.h>
+
 #include <signal.h>
 #include <stdlib.h>
 #include <ucontext.h>
@@ -17,6 +19,7 @@ enum {
 
 static lull_world *world;
 static int *heap; /* a word for each thread */
+static int *suspension_words; /* a word for each thread, which a suspension guards */
 static int requesters_left;
 static bool is_native[MACHINE_THREADS];
 
@@ -42,6 +45,11 @@ void lull_signal_deliver_pending(void)
     machine_take_signal();
 }
 
+void lull_signal_unblock_foreign(const void *context)
+{
+    (void)context;
+}
+
 int lull_signal_install(int number, lull_interrupt_fn interrupt)
 {
     (void)number;
@@ -63,30 +71,31 @@ void lull_signal_after_fork(void)
 {
 }
 
-static void begin_with(int requesters, int signal)
+static void begin_with(int requesters, lull_world_options options)
 {
+    suspension_words = calloc(MACHINE_THREADS, sizeof *suspension_words);
     heap = calloc(MACHINE_THREADS, sizeof *heap);
     requesters_left = requesters;
     for (int thread = 0; thread < MACHINE_THREADS; thread++) {
         is_native[thread] = false;
     }
-    const lull_world_options options = {.size = sizeof options, .signal = signal};
+    options.size = sizeof options;
     MACHINE_ASSERT(lull_world_create(&options, &world) == 0);
 }
 
 static void begin(void)
 {
-    begin_with(1, 0);
+    begin_with(1, (lull_world_options){0});
 }
 
 static void begin_with_two_requesters(void)
 {
-    begin_with(2, 0);
+    begin_with(2, (lull_world_options){0});
 }
 
 static void begin_with_signal(void)
 {
-    begin_with(1, SIGURG);
+    begin_with(1, (lull_world_options){.signal = SIGURG, .flags = machine_random(2) * LULL_WORLD_NO_GRACE});
 }
 
 static void end(void)
@@ -94,23 +103,30 @@ static void end(void)
     MACHINE_ASSERT(atomic_load(&world->pending_acks) == 0);
     MACHINE_ASSERT(lull_world_destroy(world) == 0);
     free(heap);
+    free(suspension_words);
 }
 
-static lull_mutator *attach(void)
+static lull_mutator *attach_to(lull_world *target, int *words)
 {
     /* Any range that contains all of the fiber's stack will do. */
     const lull_mutator_options options = {
         .size = sizeof options,
-        .data = &heap[machine_thread()],
+        .data = &words[machine_thread()],
         .stack_low = (char *)__builtin_frame_address(0) - STACK_BYTES,
         .stack_high = (char *)__builtin_frame_address(0) + STACK_BYTES};
     lull_mutator *self = NULL;
-    MACHINE_ASSERT(lull_mutator_attach(world, &options, &self) == 0);
+    MACHINE_ASSERT(lull_mutator_attach(target, &options, &self) == 0);
     return self;
+}
+
+static lull_mutator *attach(void)
+{
+    return attach_to(world, heap);
 }
 
 static void work(void)
 {
+    suspension_words[machine_thread()]++;
     heap[machine_thread()]++;
     machine_step();
 }
@@ -173,18 +189,23 @@ static void visit(const lull_mutator_view *view, void *arg)
     ++*(int *)view->data;
 }
 
-static void stop(void)
+static void stop_world(lull_world *target, int *words)
 {
-    int result = lull_world_stop(world, machine_random(4) == 0 ? lull_now() + 100 : LULL_FOREVER);
+    int result = lull_world_stop(target, machine_random(4) == 0 ? lull_now() + 100 : LULL_FOREVER);
     MACHINE_ASSERT(result == 0 || result == -ETIMEDOUT);
     if (result == 0) {
         for (int thread = 0; thread < MACHINE_THREADS; thread++) {
-            heap[thread]++;
+            words[thread]++;
         }
-        MACHINE_ASSERT(lull_world_visit(world, visit, NULL) >= 0);
+        MACHINE_ASSERT(lull_world_visit(target, visit, NULL) >= 0);
         machine_yield();
-        lull_world_resume(world);
+        lull_world_resume(target);
     }
+}
+
+static void stop(void)
+{
+    stop_world(world, heap);
 }
 
 static void request(void)
@@ -214,48 +235,130 @@ static void mutate_and_request(void)
     lull_mutator_detach(self);
 }
 
-/* Each thread takes the lock only once, so that no later release can make up for a lost wake-up. */
-static void lock_with_deadline(uint64_t deadline)
+/* Suspends a mutator, and writes its word while other requests come and go. */
+static void suspend(void)
 {
-    int *own = &heap[machine_thread()];
-    if (lull_request_lock_try(&world->request_lock, own) ||
-        lull_request_lock_acquire(&world->request_lock, own, deadline) == 0) {
-        heap[0]++;
-        for (unsigned step = machine_random(6); step > 0; step--) {
+    for (int round = 0; round < 2; round++) {
+        machine_yield();
+        lull_mutator *newest = atomic_load_explicit(&world->mutators, memory_order_acquire);
+        if (newest != NULL && lull_mutator_suspend(newest, LULL_FOREVER) == 0) {
+            int *word = lull_mutator_data(newest);
+            MACHINE_ASSERT(lull_mutator_handshake(newest, visit, NULL, LULL_FOREVER) == 0);
+            suspension_words[word - heap]++;
             machine_yield();
+            MACHINE_ASSERT(lull_mutator_resume(newest) == 0);
         }
-        lull_request_lock_release(&world->request_lock);
     }
 }
 
-static void lock_once(void)
+static uint32_t is_done;
+
+static void begin_with_native_sleeps(void)
 {
-    lock_with_deadline(LULL_FOREVER);
+    begin_with(1, (lull_world_options){.flags = LULL_WORLD_SLEEP_IS_NATIVE});
+    atomic_init((_Atomic uint32_t *)&is_done, 0);
 }
 
-static void lock_or_time_out(void)
+/* It never polls, so only its sleeps let a stop complete. */
+static void mutate_and_sleep(void)
 {
-    lock_with_deadline(lull_now() + 100);
+    lull_mutator *self = attach();
+    do {
+        work();
+    } while (lull_word_wait(&is_done, 0, machine_random(2) == 0 ? lull_now() + 100 : LULL_FOREVER) <
+             0);
+    work();
+    lull_mutator_detach(self);
+}
+
+static void request_and_wake(void)
+{
+    stop();
+    atomic_store((_Atomic uint32_t *)&is_done, 1);
+    lull_word_wake(&is_done);
+    stop();
+}
+
+/* The second world guards `second_heap`. */
+static lull_world *second_world;
+static int *second_heap;
+
+static void begin_with_two_worlds(void)
+{
+    begin_with(2, (lull_world_options){0});
+    second_heap = calloc(MACHINE_THREADS, sizeof *second_heap);
+    const lull_world_options options = {
+        .size = sizeof options, .flags = machine_random(2) * LULL_WORLD_SLEEP_IS_NATIVE};
+    MACHINE_ASSERT(lull_world_create(&options, &second_world) == 0);
+}
+
+static void end_with_two_worlds(void)
+{
+    MACHINE_ASSERT(atomic_load(&world->held) == 0 && atomic_load(&second_world->held) == 0);
+    MACHINE_ASSERT(lull_world_destroy(second_world) == 0);
+    free(second_heap);
+    end();
+}
+
+static void mutate_in_two_worlds(void)
+{
+    lull_mutator *own[] = {attach(), attach_to(second_world, second_heap)};
+    for (unsigned step = machine_random(6); step > 0; step--) {
+        work();
+        second_heap[machine_thread()]++;
+        machine_yield();
+        lull_safepoint(own[machine_random(2)]);
+    }
+    lull_mutator_detach(own[0]);
+    lull_mutator_detach(own[1]);
+}
+
+/* It belongs to both worlds, and is in a native region of neither. */
+static void request_in_two_worlds(void)
+{
+    lull_mutator *own[] = {attach(), attach_to(second_world, second_heap)};
+    for (int round = 0; round < 2; round++) {
+        work();
+        second_heap[machine_thread()]++;
+        machine_yield();
+        if (machine_random(2) == 0) {
+            stop();
+        } else {
+            stop_world(second_world, second_heap);
+        }
+    }
+    lull_mutator_detach(own[0]);
+    lull_mutator_detach(own[1]);
 }
 
 const struct check safepoint_checks[] = {
-    {"safepoint/a waiter for the request lock times out",
-     {begin, {lock_once, lock_or_time_out, lock_once}, end},
-     20000,
-     {{"lull_request_lock_release", "holder", MACHINE_RACE}}},
     {"safepoint/polls and native regions",
      {begin, {mutate, mutate, mutate, request}, end},
      4000,
      {{"claim_all", "lull_fence_heavy", MACHINE_RACE},
       {"claim_all", "is_native", MACHINE_RACE},
-      {"lull_native_enter_at", "is_native", MACHINE_RACE},
-      {"lull_native_leave", "word", MACHINE_RACE}}},
+      {"lull_mutator_become_native", "is_native", MACHINE_RACE},
+      {"lull_mutator_end_native", "word", MACHINE_RACE}}},
     {"safepoint/two requesters",
      {begin_with_two_requesters, {mutate, mutate, mutate_and_request, request}, end},
      3000,
-     {{"lull_request_lock_release", "holder", MACHINE_RACE}}},
+     {{"release", "word", MACHINE_RACE}}},
     {"safepoint/signals",
      {begin_with_signal, {mutate, mutate_without_polling, mutate_without_polling, request}, end},
      3000,
-     {{"acknowledge", "word", MACHINE_RACE}}},
+     {{"lull_mutator_acknowledge", "word", MACHINE_RACE}}},
+    {"safepoint/suspensions",
+     {begin, {mutate, mutate, suspend, request}, end},
+     2000,
+     {{"lull_mutator_change_word", "word", MACHINE_RACE}}},
+    {"safepoint/sleeps as native regions",
+     {begin_with_native_sleeps, {mutate_and_sleep, mutate_and_sleep, request_and_wake}, end},
+     2000,
+     {{"lull_mutator_end_native", "word", MACHINE_RACE}}},
+    {"safepoint/two worlds",
+     {begin_with_two_worlds,
+      {mutate_in_two_worlds, mutate_in_two_worlds, request_in_two_worlds, request_in_two_worlds},
+      end_with_two_worlds},
+     2000,
+     {{"lull_mutator_acknowledge", "word", MACHINE_RACE}}},
     {0}};

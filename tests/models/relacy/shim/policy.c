@@ -8,6 +8,7 @@
 #include "kernel.h"
 #include "sys/code.h"
 #include "sys/futex.h"
+#include "wait/sleep_hook.h"
 #include "wait/wait.h"
 
 LULL_THREAD_LOCAL struct lull_wait_thread lull_wait_thread;
@@ -61,12 +62,27 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
     return until;
 }
 
+struct futex_sleep {
+    _Atomic uint32_t *word;
+    uint32_t expected;
+    bool shared;
+    uint64_t until;
+    bool was_woken;
+};
+
+static void sleep_on_futex(void *arg)
+{
+    struct futex_sleep *call = arg;
+    call->was_woken = lull_futex_wait(call->word, call->expected, call->shared, call->until, false);
+}
+
 bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
                      uint64_t until)
 {
-    bool was_woken = lull_futex_wait(word, expected, shared, until, false);
+    struct futex_sleep call = {word, expected, shared, until, false};
+    lull_sleep_through_hook(sleep_on_futex, &call);
     lull_wait_record_sleep(wait);
-    return was_woken;
+    return call.was_woken;
 }
 
 void lull_wait_record_sleep(struct lull_wait *wait)
