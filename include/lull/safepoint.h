@@ -172,7 +172,8 @@ LULL_API int lull_mutator_attach(lull_world *world, const lull_mutator_options *
 
 /*
  * Detaches the calling thread, after leaving any regions that it is in. A thread that exits is
- * detached automatically. NULL is ignored. Only the mutator's own thread may call it; an engine's
+ * detached automatically; if the world has a signal, only after the first round of the thread's
+ * pthread key destructors. NULL is ignored. Only the mutator's own thread may call it; an engine's
  * callback on that thread may.
  */
 LULL_API void lull_mutator_detach(lull_mutator *self);

@@ -16,11 +16,21 @@
 #include <sched.h>
 #include <unistd.h>
 
-static void detach_all(void *unused)
+static void detach_at_exit(void *hook)
 {
-    (void)unused;
-    while (LULL_GET(&lull_mutator_thread.mutators) != NULL) {
-        lull_mutator_detach(LULL_GET(&lull_mutator_thread.mutators));
+    /*
+     * A runtime may use its heap and detach in a key destructor of its own, which can run after
+     * this one. Where a signal can still stop the thread, wait for the next round of destructors.
+     */
+    bool may_wait = !lull_mutator_thread.is_exiting;
+    lull_mutator_thread.is_exiting = true;
+    for (lull_mutator *mutator = LULL_GET(&lull_mutator_thread.mutators); mutator != NULL;) {
+        /* Another thread may reuse the mutator as soon as it is detached. */
+        lull_mutator *next = LULL_GET(&mutator->sibling);
+        if (!may_wait || mutator->world->options.signal == 0 || lull_exit_hook_set(hook) < 0) {
+            lull_mutator_detach(mutator);
+        }
+        mutator = next;
     }
 }
 
@@ -149,7 +159,7 @@ int lull_mutator_attach(lull_world *world, const lull_mutator_options *options, 
     if (lull_mutator_current(world) != NULL) {
         return lull_fail(-EEXIST, "the thread is already attached to this world");
     }
-    static struct lull_exit_hook exit_hook = {.run = detach_all};
+    static struct lull_exit_hook exit_hook = {.run = detach_at_exit};
     result = lull_exit_hook_set(&exit_hook);
     if (result < 0) {
         return result;

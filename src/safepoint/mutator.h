@@ -11,6 +11,7 @@ struct lull_mutator_thread {
      * No world's signal stops the thread there.
      */
     atomic_uint critical_depth;
+    bool is_exiting; /* its exit hook has run */
 };
 
 /* Its address also identifies the thread as the holder of a request lock. */

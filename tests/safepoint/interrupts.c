@@ -297,6 +297,36 @@ static void worlds_may_share_a_signal_and_a_thread(void **state)
     world_destroy(worlds[1]);
 }
 
+static pthread_key_t exit_key;
+
+static void run_in_a_destructor(void *actor)
+{
+    struct actor *self = actor;
+    CHECK(lull_mutator_current(self->world) == self->mutator);
+    run_without_polling(self);
+    lull_mutator_detach(self->mutator);
+}
+
+/* The key is younger than lull's, so its destructor runs later. */
+static void exit_at_once(struct actor *self)
+{
+    CHECK(pthread_key_create(&exit_key, run_in_a_destructor) == 0);
+    CHECK(pthread_setspecific(exit_key, self) == 0);
+}
+
+static void an_exiting_thread_is_still_stopped_in_its_key_destructors(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    struct actor *actor = actor_start(world, exit_at_once, NULL);
+    world_stop(world);
+    actor_check_stopped(actor);
+    lull_world_resume(world);
+    actor_end(actor);
+    assert_int_equal(pthread_key_delete(exit_key), 0);
+    world_destroy(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -310,6 +340,7 @@ int main(void)
         cmocka_unit_test(no_interrupt_regions_nest),
         cmocka_unit_test(a_deferred_signal_takes_effect_on_leaving),
         cmocka_unit_test(worlds_may_share_a_signal_and_a_thread),
+        cmocka_unit_test(an_exiting_thread_is_still_stopped_in_its_key_destructors),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
 }

@@ -1,5 +1,5 @@
 /*
- * The part of safepoint.pml that a requester or the helper runs: synchronize.c, stop.c and
+ * The part of safepoint.pml that a requester or the helper runs: synchronize.c, request.c and
  * wait_queue.c.
  */
 
@@ -50,12 +50,16 @@ inline arm_all(upto, includes_attaching)
            :: else ->
               if
               :: has(word[i], ARMED | STOPPED | DETACHED)
+              :: (word[i] & (ARMED | STOPPED | SUSPENDED)) == SUSPENDED ->
+                 word[i] = word[i] | STOPPED
               /*
                * A BLOCKED thread may count as stopped at once, or be armed to keep it from
                * starving.
                */
               :: (word[i] & (ARMED | STOPPED | BLOCKED)) == BLOCKED -> word[i] = word[i] | STOPPED
-              :: !has(word[i], ARMED | STOPPED | DETACHED) -> word[i] = word[i] | ARMED; count++
+              :: !has(word[i], ARMED | STOPPED | DETACHED | SUSPENDED) ->
+                 word[i] = word[i] | ARMED;
+                 count++
               fi
            fi;
            i++

@@ -1,6 +1,7 @@
 /*
- * Stopping the world: state.h, transition.c, block.c, synchronize.c, wait_queue.c, stop.c and
- * attach.c of src/safepoint, on top of eventcount.inc. Each inline is named after its C function.
+ * Stopping the world: state.h, acknowledge.c, transition.c, block.c, synchronize.c, wait_queue.c,
+ * request.c, stop.c and attach.c of src/safepoint, on top of eventcount.inc. Each inline is named
+ * after its C function. A sleep that counts as stopped is a native region here.
  *
  * MUTATORS threads run and poll for as long as they like, and then detach. REQUESTERS threads make
  * STOPS stops each, and the request lock is a plain lock here. QUEUES is the number of wait queues,
@@ -12,6 +13,7 @@
  *     HELPER       a sleeping thread may do the requester's work
  *     TIMEOUT      a stop may time out at any moment
  *     HANDSHAKE    a request may be for the first mutator alone
+ *     SUSPEND      a request may suspend the first mutator, which a further thread resumes
  *
  * The model checks that no mutator runs while it counts as stopped, that none changes its stop
  * point while it is STOPPED, that no signal reaches a native region or a detached thread, that
@@ -19,6 +21,9 @@
  *
  *     passes: MUTATORS=2 STOPS=1
  *     passes: MUTATORS=1 STOPS=2 NATIVE SIGNAL ATTACH TIMEOUT HANDSHAKE
+ *     passes: MUTATORS=1 STOPS=2 NATIVE SUSPEND
+ *     thorough: MUTATORS=1 STOPS=2 NATIVE SIGNAL TIMEOUT HANDSHAKE SUSPEND
+ *     thorough: MUTATORS=2 STOPS=1 SUSPEND
  *     thorough: MUTATORS=2 STOPS=1 QUEUES=2
  *     thorough: MUTATORS=2 STOPS=1 NATIVE
  *     thorough: MUTATORS=2 STOPS=1 HELPER ATTACH
@@ -26,6 +31,7 @@
  *     thorough: MUTATORS=1 STOPS=1 REQUESTERS=2 NATIVE SIGNAL ATTACH HELPER TIMEOUT HANDSHAKE
  *     mutant: MUTATORS=1 STOPS=1 NATIVE NO_CHECK_ON_LEAVING -> word
  *     mutant: MUTATORS=1 STOPS=1 NATIVE SIGNAL NO_SIGNAL_DRAIN -> signalled
+ *     mutant: MUTATORS=1 STOPS=2 SUSPEND RESUME_ENDS_STOP -> stopped
  *     mutant: MUTATORS=1 STOPS=1 QUEUES_READ_ONCE -> deadlock
  *     mutant: MUTATORS=2 STOPS=1 NO_WAKE_ON_LEAVING -> deadlock
  *     mutant: MUTATORS=2 STOPS=1 HELPER HELPER_LEFT_ENABLED -> deadlock
@@ -48,6 +54,7 @@
 #define NOT_POLLING 64
 #define DETACHED 128
 #define ATTACHING 256
+#define SUSPENDED 512
 
 /* Why a thread is blocked, which decides where it continues. */
 #define POLLS 1
@@ -105,8 +112,8 @@ inline wait_queues_wake_marked()
 inline acknowledge(extra)
 {
     if
-    :: atomic { !has(OWN, ARMED | STOPPED); wanted = false }
-    :: atomic { (OWN & (ARMED | STOPPED)) == STOPPED; OWN = OWN | extra; wanted = true }
+    :: atomic { !has(OWN, ARMED | STOPPED | SUSPENDED); wanted = false }
+    :: atomic { !has(OWN, ARMED) && has(OWN, STOPPED | SUSPENDED); OWN = OWN | extra; wanted = true }
     :: atomic { has(OWN, ARMED); OWN = OWN & ~ARMED | STOPPED | extra; wanted = true; count = -1 };
        add_pending_acks()
     fi
@@ -125,11 +132,11 @@ inline is_over()
        fi
 #endif
     :: atomic {
-           from != ATTACHES && !has(OWN, STOPPED);
+           from != ATTACHES && !has(OWN, STOPPED | SUSPENDED);
            OWN = OWN & ~(BLOCKED | SPINNING);
            done = true
        }
-    :: from != ATTACHES && has(OWN, STOPPED)
+    :: from != ATTACHES && has(OWN, STOPPED | SUSPENDED)
     fi
 }
 
@@ -205,7 +212,7 @@ inline drain_signal()
     fi
 }
 
-#define SET_STOP_POINT assert(!has(OWN, STOPPED))
+#define SET_STOP_POINT assert(!has(OWN, STOPPED | SUSPENDED))
 #define BECOME_UNREACHABLE                                                                         \
     atomic { unreachable = unreachable | ME; assert(!has(signalled, unreachable)) }
 
@@ -232,6 +239,9 @@ active [MUTATORS] proctype mutator()
 running:
     if
     :: atomic { has(stopped, ME); assert(!has(stopped, ME)) }
+#ifdef SUSPEND
+    :: atomic { has(OWN, SUSPENDED); assert(!has(OWN, SUSPENDED)) }
+#endif
     :: atomic { OWN != 0; SET_STOP_POINT; from = POLLS }; /* lull_safepoint_slow_at() */
        goto stop_if_requested
 #ifdef SIGNAL
@@ -353,6 +363,12 @@ active [REQUESTERS] proctype requester()
             has_claimed = false;
             late = false
         };
+#ifdef SUSPEND
+        if /* lull_mutator_suspend() */
+        :: atomic { has(stopped, 1); word[0] = word[0] | SUSPENDED }
+        :: skip
+        fi;
+#endif
         release_all();
         atomic { request_lock = false; upto = 0 };
         wait_queues_wake_one()
@@ -360,6 +376,27 @@ active [REQUESTERS] proctype requester()
     requesters_left--;
     end_thread()
 }
+
+#ifdef SUSPEND
+/* lull_mutator_resume(), which takes no lock. */
+active proctype resumer()
+{
+    byte seen, i, marks;
+end:
+    do
+    :: atomic {
+           has(word[0], SUSPENDED);
+#ifdef RESUME_ENDS_STOP
+           word[0] = word[0] & ~(SUSPENDED | STOPPED)
+#else
+           word[0] = word[0] & ~SUSPENDED
+#endif
+       };
+       wait_queues_mark();
+       wait_queues_wake_one()
+    od
+}
+#endif
 
 #ifdef SIGNAL
 /*
