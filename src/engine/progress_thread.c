@@ -10,6 +10,7 @@
 #include "sys/spawn.h"
 #include "wait/idle.h"
 #include "wait/poll.h"
+#include "wait/sleep_hook.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -89,7 +90,7 @@ static int spawn(struct lull_progress_thread *thread, const struct lull_cpu_mask
     errno = -atomic_load(&thread->start_result);
     if (errno != 0) {
         int result = lull_fail_errno("create the progress thread's context");
-        pthread_join(thread->id, NULL);
+        lull_sleep_join(thread->id);
         return result;
     }
     return 0;
@@ -179,7 +180,7 @@ int lull_progress_thread_join(lull_engine *engine)
     }
     atomic_store(&request.thread->stopping, true);
     lull_engine_notify(engine);
-    pthread_join(request.thread->id, NULL);
+    lull_sleep_join(request.thread->id);
     swap_thread(engine, request.thread, NULL);
     free(request.thread);
     struct lull_saved_error error;

@@ -10,6 +10,7 @@
 #include "pool/supervisor.h"
 #include "pool/task.h"
 #include "sys/memory.h"
+#include "wait/sleep_hook.h"
 
 #include <unistd.h>
 
@@ -105,7 +106,7 @@ int lull_pool_destroy(lull_pool *pool)
     lull_pool_wait_until_drained(pool);
     lull_pool_wake_supervisor(pool);
     lull_pool_unlock(pool);
-    pthread_join(pool->supervisor, NULL);
+    lull_sleep_join(pool->supervisor);
     lull_trace_probe_remove(&pool->probe);
     lull_pool_lock(pool);
     lull_pool_unlock_and_unref(pool);

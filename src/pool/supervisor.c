@@ -7,6 +7,7 @@
 #include "pool/submit_queue.h"
 #include "pool/worker.h"
 #include "sys/spawn.h"
+#include "wait/sleep_hook.h"
 
 #include <string.h>
 #include <sys/resource.h>
@@ -138,7 +139,7 @@ int lull_supervisor_start(lull_pool *pool, const struct lull_cpu_mask *cpus)
     result = pool->start_result;
     lull_pool_unlock(pool);
     if (result < 0) {
-        pthread_join(pool->supervisor, NULL);
+        lull_sleep_join(pool->supervisor);
         return result == -ENOMEM ? lull_fail_memory()
                                  : lull_set_error(result, "cannot give the pool a `nice` of %d: %s",
                                                   pool->options.nice, strerror(-result));
