@@ -196,8 +196,8 @@ LULL_API void lull_mutator_set_data(lull_mutator *self, void *data);
 /*
  * Sets the stack range that the thread is about to switch to. Two NULLs restore the range that it
  * was attached with. Without LULL_WORLD_ANY_STACK, a signal never stops a thread while it runs
- * outside its range. Returns -EINVAL unless `low` is below `high`. Only the mutator's own thread may
- * call it; an engine's callback on that thread may.
+ * outside its range. Returns -EINVAL unless `low` is below `high`. Only the mutator's own thread
+ * may call it; an engine's callback on that thread may.
  */
 LULL_API int lull_mutator_set_stack(lull_mutator *self, const void *low, const void *high);
 

@@ -33,7 +33,8 @@
 
 /*
  * The least time for which a first attempt waits before it withdraws because of a held thread. Most
- * short stops of another world end within it. It doubles for each further attempt, up to about 0.1 s.
+ * short stops of another world end within it. It doubles for each further attempt, up to about 0.1
+ * s.
  */
 #define FIRST_PATIENCE_NS (100 * LULL_US)
 enum {
@@ -57,7 +58,7 @@ struct summary {
     /* A thread is in a native region, or does not poll and may be about to enter one. */
     bool needs_claim;
     bool may_miss_entry; /* a thread could enter a native region without noticing a signal */
-    bool counts_cpus; /* whether to update `arrivals`, which only a stop's requester may */
+    bool counts_cpus;    /* whether to update `arrivals`, which only a stop's requester may */
     bool has_shared_cpus;
 };
 

@@ -18,21 +18,21 @@ static void init_view(struct view_storage *storage, lull_mutator *mutator,
     } else {
         lull_registers_from_frame(registers, &point->frame);
     }
-    storage->view = (lull_mutator_view){.mutator = mutator,
-                                        .data = lull_mutator_data(mutator),
-                                        .thread = LULL_GET(&mutator->thread),
-                                        .state = point->state,
-                                        .address = registers->address,
-                                        .stack_pointer = registers->stack_pointer,
-                                        .registers = registers->general,
-                                        .register_count = registers->general_count,
-                                        .vector_words = registers->vector_words,
-                                        .vector_word_count = registers->vector_word_count,
-                                        .context = point->context,
-                                        .red_zone = registers->red_zone,
-                                        .is_asleep = LULL_GET(&mutator->is_asleep),
-                                        .is_suspended =
-                                            (LULL_GET(&mutator->word) & LULL_SUSPENDED) != 0};
+    storage->view =
+        (lull_mutator_view){.mutator = mutator,
+                            .data = lull_mutator_data(mutator),
+                            .thread = LULL_GET(&mutator->thread),
+                            .state = point->state,
+                            .address = registers->address,
+                            .stack_pointer = registers->stack_pointer,
+                            .registers = registers->general,
+                            .register_count = registers->general_count,
+                            .vector_words = registers->vector_words,
+                            .vector_word_count = registers->vector_word_count,
+                            .context = point->context,
+                            .red_zone = registers->red_zone,
+                            .is_asleep = LULL_GET(&mutator->is_asleep),
+                            .is_suspended = (LULL_GET(&mutator->word) & LULL_SUSPENDED) != 0};
     uintptr_t pointer = (uintptr_t)registers->stack_pointer;
     uintptr_t low = (uintptr_t)point->stack_low;
     if (pointer >= low && pointer < (uintptr_t)point->stack_high) {

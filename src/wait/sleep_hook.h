@@ -13,8 +13,8 @@
 typedef void (*lull_sleep_fn)(void *arg);
 
 /* If it is not NULL, it must call sleep(arg) once, and leave errno as that call left it. */
-extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL void (*lull_sleep_hook)(
-    lull_sleep_fn sleep, void *arg);
+extern __attribute__((visibility("hidden")))
+LULL_THREAD_LOCAL void (*lull_sleep_hook)(lull_sleep_fn sleep, void *arg);
 
 /* Calls sleep(arg) through the thread's hook. The hook may block afterwards for any time. */
 void lull_sleep_through_hook(lull_sleep_fn sleep, void *arg);

@@ -354,7 +354,7 @@ static void sleep_on_futex(void *arg)
 {
     struct futex_sleep *call = arg;
     call->was_woken = lull_futex_wait(call->word, call->expected, call->shared, call->until,
-                    call->until < call->wait->now + PRECISE_BELOW_NS);
+                                      call->until < call->wait->now + PRECISE_BELOW_NS);
     /* Do this before the hook can block, which would look like a slow wake-up. */
     lull_wait_record_sleep(call->wait);
 }

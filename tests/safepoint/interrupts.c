@@ -122,8 +122,8 @@ by_default_only_a_thread_that_has_not_polled_since_its_signal_gets_no_grace(void
 static void a_world_without_grace_signals_before_it_waits(void **state)
 {
     (void)state;
-    lull_world *world = world_create(
-        &(lull_world_options){.signal = FIXTURE_SIGNAL, .flags = LULL_WORLD_NO_GRACE});
+    lull_world *world =
+        world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .flags = LULL_WORLD_NO_GRACE});
     struct actor *native = actor_start(world, run_native, NULL);
     struct actor *actor = actor_start(world, run_commands, NULL);
     /* actor_block() checks that the native thread gets no signal. */

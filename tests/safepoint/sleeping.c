@@ -87,8 +87,9 @@ static int sleep_in_steps(void)
     return 0;
 }
 
-static int (*const kinds[])(void) = {wait_on_event,  wait_on_word, wait_on_mutex, wait_by_polling,
-                                     wait_in_engine, wait_in_own_loop, sleep_in_steps};
+static int (*const kinds[])(void) = {wait_on_event,   wait_on_word,   wait_on_mutex,
+                                     wait_by_polling, wait_in_engine, wait_in_own_loop,
+                                     sleep_in_steps};
 
 static void run_wait(struct actor *self)
 {

@@ -35,10 +35,10 @@ file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|exported)[.]c$")
 list(APPEND sources ${src}/node/doorbell.c ${src}/job/transport/receive.c ${src}/job/transport/shm/copy.c
                     ${src}/job/transport/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
-                    ${src}/sys/futex.c ${src}/sys/spawn.c
+                    ${src}/sys/futex.c ${src}/sys/spawn.c ${src}/wait/sleep_hook.c
                     ${src}/sync/barrier.c ${src}/sync/event.c ${src}/wait/poll.c
                     ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/sync/waiter.c
-                    ${src}/sync/notifier.c ${src}/sync/word.c)
+                    ${src}/sync/cond.c ${src}/sync/mutex.c ${src}/sync/notifier.c ${src}/sync/word.c)
 add_library(lull-relacy-sources OBJECT ${sources} ${src}/sys/membarrier.c)
 target_link_libraries(lull-relacy-sources PRIVATE lull-relacy-shim)
 # The linter reads these files as liblull builds them.

@@ -18,7 +18,7 @@ enum {
 };
 
 static lull_world *world;
-static int *heap; /* a word for each thread */
+static int *heap;             /* a word for each thread */
 static int *suspension_words; /* a word for each thread, which a suspension guards */
 static int requesters_left;
 static bool is_native[MACHINE_THREADS];
@@ -95,7 +95,8 @@ static void begin_with_two_requesters(void)
 
 static void begin_with_signal(void)
 {
-    begin_with(1, (lull_world_options){.signal = SIGURG, .flags = machine_random(2) * LULL_WORLD_NO_GRACE});
+    begin_with(1, (lull_world_options){.signal = SIGURG,
+                                       .flags = machine_random(2) * LULL_WORLD_NO_GRACE});
 }
 
 static void end(void)
@@ -287,8 +288,8 @@ static void begin_with_two_worlds(void)
 {
     begin_with(2, (lull_world_options){0});
     second_heap = calloc(MACHINE_THREADS, sizeof *second_heap);
-    const lull_world_options options = {
-        .size = sizeof options, .flags = machine_random(2) * LULL_WORLD_SLEEP_IS_NATIVE};
+    const lull_world_options options = {.size = sizeof options,
+                                        .flags = machine_random(2) * LULL_WORLD_SLEEP_IS_NATIVE};
     MACHINE_ASSERT(lull_world_create(&options, &second_world) == 0);
 }
 
@@ -354,7 +355,7 @@ const struct check safepoint_checks[] = {
     {"safepoint/sleeps as native regions",
      {begin_with_native_sleeps, {mutate_and_sleep, mutate_and_sleep, request_and_wake}, end},
      2000,
-     {{"lull_mutator_end_native", "word", MACHINE_RACE}}},
+     {{"lull_mutator_become_native", "is_native", MACHINE_RACE}}},
     {"safepoint/two worlds",
      {begin_with_two_worlds,
       {mutate_in_two_worlds, mutate_in_two_worlds, request_in_two_worlds, request_in_two_worlds},

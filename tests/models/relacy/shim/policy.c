@@ -37,6 +37,11 @@ int lull_init(void)
     return 0;
 }
 
+void lull_wait_hint(int cpu)
+{
+    (void)cpu;
+}
+
 enum lull_step lull_wait_decide(struct lull_wait *wait)
 {
     if (wait->expired) {
