@@ -198,8 +198,7 @@ struct lull_engine {
     struct lull_progress_thread *thread;
 
     struct lull_source builtins[LULL_BUILTINS];
-    /* For lull_engine_destroy(). On the stack it would dangle after a longjmp() out of a callback.
-     */
+    /* For lull_engine_destroy(). On the stack it would dangle if a callback left by longjmp(). */
     struct lull_context final_context;
 };
 

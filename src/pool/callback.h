@@ -41,8 +41,7 @@ static inline void lull_task_call(lull_task *task, lull_task_fn callback)
     lull_pool_thread.task = task->outer;
 }
 
-/* Whether the calling thread has enough stack left to run a task inside those that it is running.
- */
+/* Whether the calling thread has enough stack left to run one more nested task. */
 bool lull_task_fits_on_stack(void);
 
 /* A NULL hook is ignored. */

@@ -57,8 +57,7 @@ static void wait_unlocked(lull_task *task, uint64_t deadline)
     lull_pool_lock(task->pool);
 }
 
-/* Waits until the task has left the queue. Returns false if the system keeps refusing it a thread.
- */
+/* Waits until the task leaves the queue. Returns false if the system keeps refusing a thread. */
 static bool wait_for_start(lull_task *task)
 {
     uint64_t failed_starts = 0;

@@ -25,8 +25,7 @@ static inline bool lull_in_callback(void)
     return lull_thread_in_callback;
 }
 
-/* Whether a public call may only check its condition once, and must return -EDEADLK if that is
- * false. */
+/* Whether a public call must check its condition once, and return -EDEADLK if that is false. */
 static inline bool lull_would_deadlock(uint64_t deadline)
 {
     return deadline != 0 && lull_in_callback();

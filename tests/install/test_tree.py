@@ -28,10 +28,34 @@ class Installed(TreeTest):
     def test_the_program_in_the_page_on_jobs(self) -> None:
         self.assert_job_runs(self.build_shared(C, self.first_program("docs/job.md"), "lull-job"))
 
+    def recipe(self, name: str) -> list[str]:
+        """The blocks of code in one of the guide's recipes."""
+        text = (SOURCE / "docs/guide.md").read_text(encoding="utf-8")
+        section = text.split(f"\n## Recipe: {name}\n")[1].split("\n## ")[0]
+        return re.findall(r"```c\n(.*?)```", section, re.S)
+
+    def test_the_polling_macro_in_the_guide(self) -> None:
+        for suffix, compiler in {"c": C, "cpp": CXX}.items():
+            source = self.write(f"macro.{suffix}", self.recipe("a polling macro")[0])
+            program = self.build_shared([*compiler, "-pthread"], source, "lull")
+            for policy in ("auto", "sleep"):
+                self.assertEqual(self.output(program, env={"LULL_WAIT": policy}), "served 100\n")
+
+    def test_the_thread_pool_in_the_guide_quotes_its_example(self) -> None:
+        example = (SOURCE / "examples/fork_join.c").read_text(encoding="utf-8")
+        blocks = self.recipe("a thread pool")
+        self.assertTrue(blocks)
+        for block in blocks:
+            self.assertIn(block, example)
+
     def test_safepoints_in_cxx(self) -> None:
         program = self.build_shared([*CXX, "-pthread", "-Wold-style-cast"], HERE / "stop.cpp",
                                     "lull")
         self.assertEqual(self.output(program), "stopped: 1\n")
+
+    def test_an_exception_out_of_a_callback(self) -> None:
+        program = self.build_shared(CXX, HERE / "throw.cpp", "lull")
+        self.assertEqual(self.output(program), "ok\n" * 5)
 
     def test_each_header_compiles_alone(self) -> None:
         packages = [file.stem for file in (self.lib / "pkgconfig").glob("*.pc")]
