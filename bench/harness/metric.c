@@ -11,6 +11,7 @@ static const struct metric METRICS[] = {
     {"time", UNIT_NS, false},
     {"p50", UNIT_NS, false},
     {"p99", UNIT_NS, false},
+    {"longest", UNIT_NS, false},
     {"startup", UNIT_NS, false},
     {"added", UNIT_NS, false},
     {"stop", UNIT_NS, false},

@@ -30,6 +30,11 @@ if(PEER_CK_FOUND)
   lull_peer(ck SOURCES ck.c LINK PkgConfig::PEER_CK)
 endif()
 
+find_library(PEER_NSYNC nsync)
+if(PEER_NSYNC)
+  lull_peer(nsync SOURCES nsync.c LINK ${PEER_NSYNC})
+endif()
+
 # These are found by soname, since LLVM's folder has a libgomp.so that is really libomp.
 find_library(PEER_LIBGOMP libgomp.so.1)
 if(PEER_LIBGOMP)

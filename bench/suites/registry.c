@@ -10,6 +10,8 @@ const struct suite SUITES[] = {
     {.name = "barrier",
      "the thread barrier, against the fixed policies and its peers",
      suite_barrier},
+    {"lock", "the mutex and condition variable, against glibc, a spinlock and nsync", suite_lock,
+     LAYOUT_GRID, "time"},
     {.name = "job", "messages between ranks, against the fixed policies; an idle job", suite_job},
     {.name = "change",
      "events, the barrier and messages, 200 ms after a change of regime",

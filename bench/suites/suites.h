@@ -7,6 +7,7 @@
 void suite_pingpong(void);
 void suite_wait(void);
 void suite_barrier(void);
+void suite_lock(void);
 void suite_job(void);
 void suite_change(void);
 void suite_quota(void);
