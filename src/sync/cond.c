@@ -21,12 +21,14 @@
 #include "sync/mutex.h"
 #include "sync/notifier.h"
 #include "sync/word.h"
+#include "wait/contention.h"
 
 #include <limits.h>
 
 /* The fields of the word. The sleepers' count saturates, above Linux's limit on threads. */
 #define GENERATION UINT64_C(0x00000000ffffffff)
-#define AWAKE UINT64_C(0x000001ff00000000)
+#define PAUSED UINT64_C(0x0000000100000000) /* a signal clears it; it affects only speed */
+#define AWAKE UINT64_C(0x000001fe00000000)
 #define ASLEEP UINT64_C(0xfffffe0000000000)
 #define ONE_AWAKE (AWAKE & -AWAKE)
 #define ONE_ASLEEP (ASLEEP & -ASLEEP)
@@ -40,6 +42,7 @@ struct cond_waiter {
     _Atomic uint64_t *cond;
     uint32_t generation;
     bool is_asleep; /* which of the two counts includes it */
+    bool is_spare;  /* another waiter was awake when it began */
 };
 
 static const uint32_t *generation_of(const _Atomic uint64_t *cond)
@@ -60,12 +63,13 @@ static uint64_t add_sleeper(uint64_t word)
 
 static struct cond_waiter enter(_Atomic uint64_t *cond)
 {
+    lull_prefetch_to_write(cond);
     uint64_t word = LULL_GET(cond);
     bool is_full = false;
     do {
         is_full = (word & AWAKE) == AWAKE;
     } while (!replace(cond, &word, is_full ? add_sleeper(word) : word + ONE_AWAKE));
-    return (struct cond_waiter){cond, (uint32_t)word, is_full};
+    return (struct cond_waiter){cond, (uint32_t)word, is_full, (word & AWAKE) != 0};
 }
 
 /* Moves the waiter to the sleepers' count. Returns false if it has been signalled instead. */
@@ -90,6 +94,14 @@ static bool leave(const struct cond_waiter *self)
     return false;
 }
 
+/* Returns whether another signal came during the pause. */
+static bool pause_for_batch(_Atomic uint64_t *cond)
+{
+    atomic_fetch_or_explicit(cond, PAUSED, memory_order_relaxed);
+    lull_batch_pause();
+    return (atomic_fetch_and_explicit(cond, ~PAUSED, memory_order_relaxed) & PAUSED) == 0;
+}
+
 static int wait_for_signal(struct cond_waiter *self, uint64_t deadline)
 {
     const uint32_t *generation = generation_of(self->cond);
@@ -98,6 +110,7 @@ static int wait_for_signal(struct cond_waiter *self, uint64_t deadline)
                                                       .site = (uintptr_t)self->cond,
                                                       .locate = lull_notifier_locate,
                                                       .locate_arg = lull_word_notifier(generation),
+                                                      .is_spare = self->is_spare,
                                                       .name = "condition variable"});
     while ((uint32_t)LULL_GET(self->cond) == self->generation) {
         enum lull_step step = lull_wait_step(&wait);
@@ -109,7 +122,11 @@ static int wait_for_signal(struct cond_waiter *self, uint64_t deadline)
             break;
         }
     }
+    bool pauses = lull_batch_is_likely(&wait);
     lull_wait_end(&wait);
+    if (pauses) {
+        lull_batch_report(&wait, pause_for_batch(self->cond));
+    }
     return 0;
 }
 
@@ -126,6 +143,7 @@ int lull_cond_wait(lull_cond *cond, lull_mutex *mutex, uint64_t deadline)
     }
     struct cond_waiter self = enter((_Atomic uint64_t *)cond);
     lull_mutex_unlock(mutex);
+    lull_contention_reset();
     int result = wait_for_signal(&self, deadline);
     lull_mutex_lock(mutex, LULL_FOREVER);
     return result == 0 ? 0 : lull_fail_timeout();
@@ -142,6 +160,7 @@ static void notify(_Atomic uint64_t *cond, bool wakes_all)
         bool wakes_one = (word & AWAKE) == 0 || word % SIGNALS_PER_FAIR_WAKE == 0;
         woken = wakes_all ? word & ASLEEP : lull_min(word & ASLEEP, wakes_one ? ONE_ASLEEP : 0);
     } while (!replace(cond, &word, ((word & ASLEEP) - woken) | ((word + 1) & GENERATION)));
+    lull_contention_reset();
     if (woken != 0) {
         lull_word_wake_many(generation_of(cond), wakes_all ? INT_MAX : 1);
     } else {

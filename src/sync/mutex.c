@@ -2,6 +2,7 @@
 #include "sync/mutex.h"
 
 #include "sync/word.h"
+#include "wait/contention.h"
 #include "wait/owner.h"
 
 #include <limits.h>
@@ -19,6 +20,9 @@
 /* The grace period of a waiter's first reservation. */
 #define FIRST_GRACE_NS (2 * LULL_MS)
 
+/* An older wait starts again, because only times within 9 minutes of each other compare rightly. */
+#define MAX_AGE_NS (240 * LULL_SECOND)
+
 enum {
     /* Times in a mutex have this many low bits removed. They wrap around after 18 minutes. */
     TIME_SHIFT = 8,
@@ -34,6 +38,7 @@ static struct {
 struct contender {
     struct lull_mutex_layout *mutex;
     uint64_t start;       /* when it first read the clock, or 0 */
+    uint64_t reserved_at; /* when it made its latest reservation */
     uint32_t reservation; /* its latest, or 0 */
     uint32_t sleepers;    /* SLEEPERS once it has slept on the state, and 0 before */
     struct lull_owner_samples samples;
@@ -75,12 +80,16 @@ static bool has_priority(const struct contender *self, uint32_t state)
            (self->start != 0 && (state & START) - (short_time(self->start) & START) <= INT32_MAX);
 }
 
+static uint64_t grace_period(uint32_t reservation)
+{
+    return FIRST_GRACE_NS << ((reservation & ATTEMPTS) / ONE_ATTEMPT - 1);
+}
+
 /* For a state that is unlocked and reserved: how much of its grace period is left at `now`. */
 static uint64_t grace_left(const struct contender *self, uint32_t state, uint64_t now)
 {
-    uint64_t grace_ns = FIRST_GRACE_NS << ((state & ATTEMPTS) / ONE_ATTEMPT - 1);
     uint64_t unused_ns = (uint64_t)(short_time(now) - LULL_GET(&self->mutex->owner)) << TIME_SHIFT;
-    return lull_sub_time(grace_ns, unused_ns);
+    return lull_sub_time(grace_period(state), unused_ns);
 }
 
 static bool is_available(const struct contender *self, uint32_t state)
@@ -119,10 +128,16 @@ static bool should_reserve(const struct contender *self, uint32_t state)
 
 static void reserve(struct contender *self, uint32_t state)
 {
-    uint32_t attempts = (uint32_t)lull_min((self->reservation & ATTEMPTS) + ONE_ATTEMPT, ATTEMPTS);
+    /* A reservation that was lost within its grace period was replaced, and has not lapsed. */
+    uint32_t attempts = self->reservation & ATTEMPTS;
+    if (attempts == 0 ||
+        (attempts != ATTEMPTS && self->wait.now - self->reserved_at >= grace_period(attempts))) {
+        attempts += ONE_ATTEMPT;
+    }
     uint32_t reservation = (short_time(self->start) & START) | attempts;
     if (change_state(self, state, (state & ~RESERVATION) | reservation)) {
         self->reservation = reservation;
+        self->reserved_at = self->wait.now;
     }
 }
 
@@ -162,8 +177,7 @@ static void sleep_once(struct contender *self, uint32_t state)
     }
 }
 
-/* Withdraws the reservation and sets SLEEPERS again. Returns true if it locked the mutex instead.
- */
+/* Withdraws the reservation and sets SLEEPERS again. Returns true if it has locked instead. */
 static bool give_up(struct contender *self)
 {
     for (;;) {
@@ -191,10 +205,16 @@ static enum lull_peer locate_owner(void *arg, int cpu)
     return lull_owner_locate(&self->samples, tag, cpu, self->wait.now);
 }
 
-/* Returns whether it locked the mutex before the deadline. */
+/* Returns true once it has locked the mutex, and false at the deadline or after MAX_AGE_NS. */
 static bool contend(struct contender *self)
 {
+    self->start = 0;
+    self->reservation = 0;
     for (enum lull_step step = LULL_STEP_POLL; step != LULL_STEP_TIMEOUT;) {
+        self->start = self->start != 0 ? self->start : self->wait.now;
+        if (self->wait.now - self->start >= MAX_AGE_NS) {
+            break;
+        }
         uint32_t state = load_state(self);
         if (is_available(self, state)) {
             if (take(self, state)) {
@@ -205,20 +225,25 @@ static bool contend(struct contender *self)
         } else if (step == LULL_STEP_SLEEP) {
             sleep_once(self, state);
             step = LULL_STEP_POLL;
+        } else if (self->samples.has_relocked && !has_reserved(self, state)) {
+            self->samples = (struct lull_owner_samples){0};
+            lull_contention_back_off(&self->wait);
         } else {
             step = lull_wait_step(&self->wait);
-            self->start = self->start != 0 ? self->start : self->wait.now;
         }
     }
     return give_up(self);
+}
+
+static void record_owner(struct lull_mutex_layout *mutex, uint32_t owner)
+{
+    LULL_SET(&mutex->owner, lull_owner_tag(owner, LULL_GET(&mutex->owner)));
 }
 
 static LULL_OUT_OF_LINE int lock_slowly(struct lull_mutex_layout *mutex, uint64_t deadline)
 {
     struct contender self;
     self.mutex = mutex;
-    self.start = 0;
-    self.reservation = 0;
     self.sleepers = 0;
     self.samples = (struct lull_owner_samples){0};
     lull_wait_begin(&self.wait, (struct lull_wait_options){.deadline = deadline,
@@ -226,10 +251,13 @@ static LULL_OUT_OF_LINE int lock_slowly(struct lull_mutex_layout *mutex, uint64_
                                                            .locate = locate_owner,
                                                            .locate_arg = &self,
                                                            .name = "mutex"});
-    if (!contend(&self)) {
-        return lull_fail(-ETIMEDOUT, "the mutex was still unavailable at the deadline");
+    lull_contention_begin(&self.wait);
+    while (!contend(&self)) {
+        if (self.wait.expired) {
+            return lull_fail(-ETIMEDOUT, "the mutex was still unavailable at the deadline");
+        }
     }
-    LULL_SET(&mutex->owner, lull_owner_tag());
+    record_owner(mutex, lull_owner_self());
     lull_wait_end(&self.wait);
     return 0;
 }
@@ -240,14 +268,14 @@ int lull_mutex_lock(lull_mutex *mutex, uint64_t deadline)
     if (LULL_UNLIKELY(self == NULL)) {
         return lull_fail(-EINVAL, "the mutex is NULL");
     }
-    uint32_t tag = lull_owner_tag();
+    uint32_t owner = lull_owner_self();
     uint32_t state = 0;
     /* Pairs with the release of the last unlock. */
     if (LULL_UNLIKELY(!atomic_compare_exchange_strong_explicit(
             &self->state, &state, LOCKED, memory_order_acquire, memory_order_relaxed))) {
         return lock_slowly(self, deadline);
     }
-    LULL_SET(&self->owner, tag);
+    record_owner(self, owner);
     return 0;
 }
 

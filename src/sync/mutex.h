@@ -11,16 +11,16 @@
  * Fairness. A thread that has waited long writes a reservation into the locked state. That is the
  * time at which it began to wait, and it replaces any younger one. An unlock keeps the reservation,
  * and only a waiter at least that old may then lock. The kernel wakes sleepers in turn, so each
- * gets to reserve, and from then on only older waiters overtake it. The thread with the reservation
- * must not queue behind the other sleepers, so it sleeps on a hand-off counter in a static table.
- * Whoever unlocks with a reservation standing, or withdraws one, increments that counter and wakes
- * all its sleepers, which include threads whose reservations were replaced.
+ * gets to reserve, and nobody overtakes the oldest waiter once it has. The thread with the
+ * reservation must not queue behind the other sleepers, so it sleeps on a hand-off counter in a
+ * static table. Whoever unlocks with a reservation standing, or withdraws one, increments that
+ * counter and wakes all its sleepers, which include threads whose reservations were replaced.
  *
  * Suspended waiters. A signal handler or a safepoint may stop a waiter indefinitely, and fork()
  * makes it vanish. So a reservation lapses if the mutex lies unused for a grace period, which
- * doubles with each reservation of one wait so that a slow thread still succeeds. And sleeps have a
- * long timeout, in case the thread that was woken never sets SLEEPERS again. The protocol needs
- * neither while all waiters run.
+ * doubles each time that may have happened to one wait, so that a slow thread still succeeds. And
+ * sleeps have a long timeout, in case the thread that was woken never sets SLEEPERS again. The
+ * protocol needs neither while all waiters run.
  *
  * Checked by tests/models/spin/mutex.pml and tests/models/relacy/mutex.c.
  */
@@ -34,7 +34,7 @@
 /* The bits of the state. The last two fields are the reservation, and are 0 if there is none. */
 #define LULL_MUTEX_LOCKED 0x1U
 #define LULL_MUTEX_SLEEPERS 0x2U
-#define LULL_MUTEX_ATTEMPTS 0x3cU    /* how many reservations the waiter has made */
+#define LULL_MUTEX_ATTEMPTS 0x3cU    /* 1 plus how often its grace period has doubled */
 #define LULL_MUTEX_START 0xffffffc0U /* when it began to wait */
 
 struct lull_mutex_layout {

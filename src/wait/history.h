@@ -49,6 +49,9 @@ struct lull_history {
     struct lull_backoff first_spin;
     /* A miss is a wait for which spinning and yielding before the sleep were wasted. */
     struct lull_backoff staying_awake;
+    /* A longer backoff, for pauses in which no signal came; see wait/contention.h. */
+    uint16_t batch_skips;
+    uint8_t batch_misses;
     uint8_t quick_waits; /* consecutive waits that ended in their first spin, up to 255 */
     /* The last wait that lasted LULL_TEAM_SPIN_NS ended within the time that it may stay awake. */
     bool long_waits_end_soon;

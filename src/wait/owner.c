@@ -5,12 +5,21 @@
 
 /*
  * A sample is a system call that takes a lock in the scheduler of the owner's CPU. So the first is
- * taken only when the wait has cost several times as much. The second follows at once, because it
+ * taken only when the wait has cost many times as much. The second follows at once, because it
  * takes two to see the clock stand still. The rest are further apart.
  */
-#define FIRST_SAMPLE_NS (4 * LULL_US)
+#define FIRST_SAMPLE_NS (8 * LULL_US)
 #define SECOND_SAMPLE_NS LULL_US
 #define LATER_SAMPLE_NS (16 * LULL_US)
+
+/*
+ * A sample also makes the scheduler check the owner's time slice. If other threads want that CPU,
+ * the owner is then preempted while it holds the lock, and not at the next tick. So a thread that
+ * has found an owner not running takes no samples for many time slices, and sleeps instead.
+ */
+#define NO_SAMPLES_NS (200 * LULL_MS)
+
+static LULL_THREAD_LOCAL uint64_t no_samples_until;
 
 static bool is_sample_due(const struct lull_owner_samples *samples, uint64_t now)
 {
@@ -22,9 +31,9 @@ static bool is_sample_due(const struct lull_owner_samples *samples, uint64_t now
 static bool take_sample(struct lull_owner_samples *samples, uint64_t now)
 {
     int saved_errno = errno;
-    pid_t thread = (pid_t)(samples->tag >> LULL_OWNER_CPU_BITS);
     uint64_t previous_ns = samples->cpu_ns;
-    samples->cpu_ns = thread != 0 ? lull_scheduler_cpu_ns(thread) : 0;
+    samples->cpu_ns = lull_scheduler_cpu_ns(
+        (pid_t)((samples->tag & LULL_OWNER_THREAD) >> LULL_OWNER_THREAD_SHIFT));
     samples->sampled_at = now;
     samples->count++;
     errno = saved_errno;
@@ -34,12 +43,24 @@ static bool take_sample(struct lull_owner_samples *samples, uint64_t now)
 enum lull_peer lull_owner_locate(struct lull_owner_samples *samples, uint32_t tag, int cpu,
                                  uint64_t now)
 {
-    if (tag != 0 && ((tag ^ (uint32_t)cpu) & LULL_OWNER_CPU_MASK) == 0) {
+    bool is_known = (tag & LULL_OWNER_THREAD) != 0;
+    if (is_known && ((tag ^ (uint32_t)cpu) & LULL_OWNER_CPU) == 0) {
         return LULL_PEER_NOT_RUNNING;
     }
     if (samples->sampled_at == 0 || samples->tag != tag) {
-        *samples = (struct lull_owner_samples){.tag = tag, .sampled_at = now};
+        bool has_relocked = is_known && ((tag ^ samples->tag) & ~LULL_OWNER_COUNT) == 0;
+        *samples = (struct lull_owner_samples){
+            .tag = tag, .has_relocked = has_relocked, .sampled_at = now};
     }
-    return !is_sample_due(samples, now) || take_sample(samples, now) ? LULL_PEER_RUNNING
-                                                                     : LULL_PEER_NOT_RUNNING;
+    if (!is_sample_due(samples, now)) {
+        return LULL_PEER_RUNNING;
+    }
+    if (!is_known || now < no_samples_until) {
+        return LULL_PEER_NOT_RUNNING;
+    }
+    if (take_sample(samples, now)) {
+        return LULL_PEER_RUNNING;
+    }
+    no_samples_until = now + NO_SAMPLES_NS;
+    return LULL_PEER_NOT_RUNNING;
 }

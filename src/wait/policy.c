@@ -124,12 +124,16 @@ uint64_t lull_policy_lock_sleep(uint64_t waited_ns)
     return lull_min(lull_max(waited_ns, MIN_LOCK_SLEEP_NS), MAX_LOCK_SLEEP_NS);
 }
 
+bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed)
+{
+    return !observed->cpu_shared && !observed->foreign_load && !observed->quota_tight;
+}
+
 /* A contender never yields, since whatever ran instead would keep the CPU for a time slice. */
 static enum lull_action decide_for_lock(const struct lull_observations *observed)
 {
-    bool has_cpu_to_spare =
-        !observed->cpu_shared && !observed->foreign_load && !observed->quota_tight;
-    uint64_t limit = lull_policy_budget(observed) * (has_cpu_to_spare ? RUNNING_OWNER_BUDGETS : 1);
+    uint64_t limit = lull_policy_budget(observed) *
+                     (lull_policy_has_cpu_to_spare(observed) ? RUNNING_OWNER_BUDGETS : 1);
     return observed->peer == LULL_PEER_RUNNING && observed->spent_ns < limit ? LULL_SPIN
                                                                              : LULL_SLEEP;
 }
@@ -140,6 +144,10 @@ static enum lull_action decide_without_baseline(const struct lull_observations *
         return decide_for_lock(observed);
     }
     if (observed->spent_ns >= lull_policy_budget(observed)) {
+        return LULL_SLEEP;
+    }
+    if (observed->is_spare && !lull_policy_has_cpu_to_spare(observed)) {
+        /* Both waiters would rush for each signal, and take CPU time from whoever sends it. */
         return LULL_SLEEP;
     }
     if (observed->peer == LULL_PEER_HERE) {

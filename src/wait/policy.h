@@ -62,6 +62,7 @@ struct lull_observations {
     uint64_t since_yield_ns;      /* time since the last yield, in this wait or an earlier one */
     uint64_t wake_cost_ns;        /* time from a wake until a sleeper on another CPU runs */
     bool peer_is_remote;          /* the peer is on another host */
+    bool is_spare;                /* another waiter is awake, and either of them will do */
     bool yield_switched;          /* the thread's last yield let another thread run */
     bool cpu_shared;              /* another thread that waits in lull shares this CPU */
     bool cpu_computing;           /* such threads spend much of this CPU's time working */
@@ -96,6 +97,9 @@ uint64_t lull_policy_timed_sleep(uint64_t waited_ns);
 
 /* The same for a wait with a baseline, which may be only a few percent late. */
 uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify);
+
+/* Whether nothing else wants the CPU, or the quota that spinning would use. */
+bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed);
 
 /* The timeout of a sleep on a lock, in case the thread that should end it has been suspended. */
 uint64_t lull_policy_lock_sleep(uint64_t waited_ns);

@@ -22,6 +22,7 @@ struct lull_wait_options {
     enum lull_baseline baseline;
     bool is_remote;   /* the peer is on another host */
     bool is_urgent;   /* others are stalled meanwhile, so it skips file reads and routine yields */
+    bool is_spare;    /* another waiter is awake, and either of them will do */
     bool is_measured; /* its CPU time is counted even if tracing is off */
     /*
      * The polls are made by another library. One poll may not check everything, or may do work

@@ -90,6 +90,7 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
         .baseline = wait->options.baseline,
         .wake_cost_ns = lull_wake_cost(),
         .peer_is_remote = wait->options.is_remote,
+        .is_spare = wait->options.is_spare,
         .long_waits_end_soon = history_of(wait)->long_waits_end_soon,
         .try_first_spin = lull_backoff_allows(&history_of(wait)->first_spin),
         .try_staying_awake = lull_backoff_allows(&history_of(wait)->staying_awake),

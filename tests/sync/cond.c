@@ -9,7 +9,7 @@
 enum {
     WAITERS = 4,
     /* More than the condition variable can count as awake. */
-    MANY_WAITERS = 520,
+    MANY_WAITERS = 260,
     CAPACITY = 2
 };
 
