@@ -11,7 +11,7 @@ enable_language(CXX)
 
 set(here ${CMAKE_CURRENT_LIST_DIR})
 set(src ${PROJECT_SOURCE_DIR}/src)
-set(checks barrier engine event litmus pool queue removal ring safepoint word)
+set(checks barrier engine event litmus mutex pool queue removal ring safepoint word)
 
 add_library(lull-relacy-shim INTERFACE)
 target_include_directories(lull-relacy-shim INTERFACE ${here}/shim ${src}

@@ -31,6 +31,7 @@ extern const struct check barrier_checks[];
 extern const struct check engine_checks[];
 extern const struct check event_checks[];
 extern const struct check litmus_checks[];
+extern const struct check mutex_checks[];
 extern const struct check pool_checks[];
 extern const struct check queue_checks[];
 extern const struct check removal_checks[];

@@ -20,8 +20,8 @@ enum {
 };
 
 static const struct check *const lists[] = {
-    litmus_checks, event_checks, barrier_checks,   engine_checks, removal_checks,
-    ring_checks,   queue_checks, safepoint_checks, pool_checks,   word_checks};
+    litmus_checks, event_checks,     barrier_checks, engine_checks, removal_checks, ring_checks,
+    queue_checks,  safepoint_checks, pool_checks,    word_checks,   mutex_checks};
 
 static const char *const verdicts[] = {[MACHINE_PASSED] = "no fault",
                                        [MACHINE_RACE] = "a race",

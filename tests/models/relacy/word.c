@@ -172,7 +172,7 @@ const struct check word_checks[] = {
      20000,
      {{"lull_word_wake_many", "lull_fence", MACHINE_HANG},
       {"add_sleeper", "lull_fence", MACHINE_HANG},
-      {"lull_word_wait_with", "word", MACHINE_RACE}}},
+      {"has_changed", "word", MACHINE_RACE}}},
     {"word/wake_one",
      {begin, {give_two, consume, consume, borrow}, end},
      20000,
@@ -188,5 +188,5 @@ const struct check word_checks[] = {
      20000,
      {{"lull_word_wake_many", "lull_fence", MACHINE_HANG},
       {"add_sleeper", "lull_fence", MACHINE_HANG},
-      {"lull_word_wait_with", "word", MACHINE_RACE}}},
+      {"has_changed", "word", MACHINE_RACE}}},
     {0}};

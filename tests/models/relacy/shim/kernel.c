@@ -42,6 +42,7 @@ static struct file files[MAX_FILES];
 static int file_count;
 static bool membarrier_refused;
 static uint64_t now;
+static uint64_t longest_timeout;
 
 void kernel_reset(void)
 {
@@ -49,6 +50,7 @@ void kernel_reset(void)
     file_count = 0;
     membarrier_refused = false;
     now = LULL_SECOND;
+    longest_timeout = UINT64_MAX;
 }
 
 void kernel_refuse_membarrier(void)
@@ -61,17 +63,30 @@ uint64_t kernel_now(void)
     return ++now;
 }
 
+void kernel_pass_time(uint64_t ns)
+{
+    now += ns;
+}
+
+void kernel_ignore_timeouts_over(uint64_t ns)
+{
+    longest_timeout = ns;
+}
+
 static uint64_t nanoseconds(const struct timespec *time)
 {
     return (uint64_t)time->tv_sec * LULL_SECOND + (uint64_t)time->tv_nsec;
 }
 
-/* A deadline of 0 means no deadline. */
-static void sleep_on(const volatile void *key, uint64_t deadline)
+/* A deadline of 0 means no deadline. Returns false if it timed out. */
+static bool sleep_on(const volatile void *key, uint64_t deadline)
 {
-    if (!machine_block(key, deadline != 0) && now < deadline) {
+    bool is_timed = deadline != 0 && lull_sub_time(deadline, now) <= longest_timeout;
+    bool was_woken = machine_block(key, is_timed);
+    if (!was_woken && now < deadline) {
         now = deadline;
     }
+    return was_woken;
 }
 
 static long futex(va_list arguments)
@@ -85,10 +100,11 @@ static long futex(va_list arguments)
         return machine_unblock(word, (int)value);
     }
     MACHINE_ASSERT(command == FUTEX_WAIT_BITSET);
-    if (machine_newest(word, sizeof value) == value && machine_random(SIGNAL_ODDS) != 0) {
-        sleep_on(word, until != NULL ? nanoseconds(until) : 0);
+    /* The word may be the lower half of a 64-bit object. */
+    if ((uint32_t)machine_newest(word, sizeof value) != value || machine_random(SIGNAL_ODDS) == 0) {
+        return -1;
     }
-    return 0;
+    return sleep_on(word, until != NULL ? nanoseconds(until) : 0) ? 0 : -1;
 }
 
 static long membarrier(int command)

@@ -1,6 +1,6 @@
 /*
- * Replaces the clock, lull_init() and wait/wait.c. A protocol must be correct whatever the waiting
- * policy decides, so this policy decides at random.
+ * Replaces the clock, lull_init(), wait/wait.c and wait/contention.c. A protocol must be correct
+ * whatever the waiting policy decides, so this policy decides at random.
  */
 #include "clock/clock.h"
 #include "clock/rate.h"
@@ -8,6 +8,7 @@
 #include "kernel.h"
 #include "sys/code.h"
 #include "sys/futex.h"
+#include "wait/contention.h"
 #include "wait/sleep_hook.h"
 #include "wait/wait.h"
 
@@ -33,6 +34,11 @@ void lull_code_register(void)
 }
 
 int lull_init(void)
+{
+    return 0;
+}
+
+int lull_init_waiting(void)
 {
     return 0;
 }
@@ -104,4 +110,34 @@ void lull_wait_trace_end(struct lull_wait *wait, bool timed_out)
 void lull_wait_update_history(struct lull_wait *wait)
 {
     (void)wait;
+}
+
+void lull_contention_begin(struct lull_wait *wait)
+{
+    (void)wait;
+}
+
+void lull_contention_back_off(struct lull_wait *wait)
+{
+    (void)wait;
+}
+
+void lull_contention_reset(void)
+{
+}
+
+bool lull_batch_is_likely(const struct lull_wait *wait)
+{
+    (void)wait;
+    return machine_random(2) == 0;
+}
+
+void lull_batch_pause(void)
+{
+}
+
+void lull_batch_report(const struct lull_wait *wait, bool has_grown)
+{
+    (void)wait;
+    (void)has_grown;
 }
