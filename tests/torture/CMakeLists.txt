@@ -1,6 +1,6 @@
 # The workload, which tests/faults also runs.
-add_library(test-torture-workload OBJECT barrier.c engine.c events.c growth.c job.c pool.c rank.c
-                                         safepoint.c torture.c trace_check.c watchdog.c)
+add_library(test-torture-workload OBJECT barrier.c engine.c events.c growth.c job.c mutex.c pool.c
+                                         rank.c safepoint.c torture.c trace_check.c watchdog.c)
 target_link_libraries(test-torture-workload PUBLIC test-engine-fixture)
 
 # A second copy of the libraries, with injected delays.

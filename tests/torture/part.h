@@ -17,7 +17,7 @@ struct part {
 };
 
 enum {
-    PARTS = 7,
+    PARTS = 8,
     MAX_SITES = 8192
 };
 
@@ -27,6 +27,7 @@ extern const struct part parts[PARTS];
 
 void events_round(uint64_t *random);
 void barrier_round(uint64_t *random);
+void mutex_round(uint64_t *random);
 void engine_round(uint64_t *random);
 void adapters_round(uint64_t *random);
 void safepoint_round(uint64_t *random);

@@ -16,6 +16,7 @@ struct shared_state *shared_state;
 const struct part parts[PARTS] = {
     {"events", events_round, events_open, NULL},
     {"barrier", barrier_round, barrier_open, barrier_close},
+    {"mutex", mutex_round, NULL, NULL},
     {"engine", engine_round, engine_open, engine_close},
     {"adapters", adapters_round, NULL, NULL},
     {"safepoint", safepoint_round, NULL, NULL},
