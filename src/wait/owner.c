@@ -21,6 +21,11 @@
 
 static LULL_THREAD_LOCAL uint64_t no_samples_until;
 
+static pid_t thread_of(uint32_t tag)
+{
+    return (pid_t)((tag & LULL_OWNER_THREAD) >> LULL_OWNER_THREAD_SHIFT);
+}
+
 static bool is_sample_due(const struct lull_owner_samples *samples, uint64_t now)
 {
     uint64_t interval = samples->count == 1 ? SECOND_SAMPLE_NS : LATER_SAMPLE_NS;
@@ -32,8 +37,7 @@ static bool take_sample(struct lull_owner_samples *samples, uint64_t now)
 {
     int saved_errno = errno;
     uint64_t previous_ns = samples->cpu_ns;
-    samples->cpu_ns = lull_scheduler_cpu_ns(
-        (pid_t)((samples->tag & LULL_OWNER_THREAD) >> LULL_OWNER_THREAD_SHIFT));
+    samples->cpu_ns = lull_scheduler_cpu_ns(thread_of(samples->tag));
     samples->sampled_at = now;
     samples->count++;
     errno = saved_errno;
@@ -43,7 +47,8 @@ static bool take_sample(struct lull_owner_samples *samples, uint64_t now)
 enum lull_peer lull_owner_locate(struct lull_owner_samples *samples, uint32_t tag, int cpu,
                                  uint64_t now)
 {
-    bool is_known = (tag & LULL_OWNER_THREAD) != 0;
+    /* The caller's own tag is left from before, if the new owner has yet to store one. */
+    bool is_known = thread_of(tag) != 0 && thread_of(tag) != lull_scheduler_self();
     if (is_known && ((tag ^ (uint32_t)cpu) & LULL_OWNER_CPU) == 0) {
         return LULL_PEER_NOT_RUNNING;
     }

@@ -282,6 +282,31 @@ static void an_older_waiter_replaces_a_reservation(void **state)
     assert_int_equal(guarded, 2);
 }
 
+static atomic_uint acquisitions;
+
+/* In a tight loop the contenders back off, which must not keep any of them out. */
+static void lock_until_all_have(void *finished, unsigned index)
+{
+    (void)index;
+    for (unsigned rounds = 1; atomic_load((atomic_uint *)finished) < THREADS; rounds++) {
+        lock_once(NULL, 0);
+        if (rounds == 1000) {
+            atomic_fetch_add((atomic_uint *)finished, 1);
+        }
+        atomic_fetch_add_explicit(&acquisitions, 1, memory_order_relaxed);
+    }
+}
+
+static void every_thread_of_a_tight_loop_makes_progress(void **state)
+{
+    (void)state;
+    atomic_uint finished = 0;
+    acquisitions = 0;
+    test_team_run(THREADS, lock_until_all_have, &finished);
+    assert_int_equal(guarded, acquisitions);
+    assert_int_equal(state_of_mutex(), 0);
+}
+
 static void *time_out_and_count_spins(void *spins)
 {
     uint64_t before = lull_counter_read(LULL_COUNTER_SPINS);
@@ -351,6 +376,7 @@ int main(void)
         MUTEX_TEST(a_child_may_unlock_it_although_its_waiters_are_gone),
         MUTEX_TEST(sleepers_outlast_a_wake_that_goes_to_a_suspended_thread),
         MUTEX_TEST(an_older_waiter_replaces_a_reservation),
+        MUTEX_TEST(every_thread_of_a_tight_loop_makes_progress),
         MUTEX_TEST(a_contender_on_the_owners_cpu_neither_spins_nor_yields),
         MUTEX_TEST(a_callback_may_wait_for_it_and_any_thread_may_unlock_it),
     };

@@ -67,6 +67,25 @@ static void a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu(void **state)
     }
 }
 
+static void a_contender_spins_only_for_a_running_owner_and_never_yields(void **state)
+{
+    (void)state;
+    uint64_t random = test_seed(4);
+    for (int index = 0; index < CASES; index++) {
+        struct lull_observations observed = random_observations(&random);
+        observed.peer = LULL_PEER_NOT_RUNNING;
+        assert_int_equal(lull_policy_decide(&observed), LULL_SLEEP);
+        observed.peer = LULL_PEER_RUNNING;
+        enum lull_action action = lull_policy_decide(&observed);
+        uint64_t budget = lull_policy_budget(&observed);
+        assert_int_not_equal(action, LULL_YIELD);
+        assert_false(action == LULL_SPIN &&
+                     observed.spent_ns >= (observed.foreign_load ? budget : 10 * budget));
+        assert_false(action == LULL_SLEEP && observed.spent_ns < budget &&
+                     observed.try_staying_awake && !observed.quota_exhausted);
+    }
+}
+
 static void a_team_never_yields_to_foreign_load_or_stays_awake_for_long(void **state)
 {
     (void)state;
@@ -271,6 +290,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rules_hold_for_any_observations),
         cmocka_unit_test(a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu),
+        cmocka_unit_test(a_contender_spins_only_for_a_running_owner_and_never_yields),
         cmocka_unit_test(a_team_never_yields_to_foreign_load_or_stays_awake_for_long),
         cmocka_unit_test(a_team_spins_for_longer_only_where_that_has_ended_waits),
         cmocka_unit_test(a_wait_deviates_from_its_baseline_only_on_evidence),
