@@ -25,8 +25,8 @@ lull_add_library(lull
 
     safepoint/acknowledge.c safepoint/attach.c safepoint/block.c safepoint/compose.c
     safepoint/counters.c safepoint/entries.c safepoint/exported.c safepoint/fork.c
-    safepoint/mutator.c safepoint/request.c safepoint/signal.c
-    safepoint/sleep.c safepoint/stop.c safepoint/synchronize.c safepoint/timeout.c
+    safepoint/mutator.c safepoint/request.c safepoint/signal.c safepoint/sleep.c
+    safepoint/stall.c safepoint/stop.c safepoint/synchronize.c safepoint/timeout.c
     safepoint/transition.c safepoint/visit.c safepoint/wait_queue.c safepoint/world.c
 
     pool/budget.c pool/callback.c pool/controller.c pool/counters.c pool/dispatch.c pool/drain.c

@@ -99,6 +99,7 @@ static void initialize(lull_mutator *self, const lull_mutator_options *options)
     self->initial_stack_low = options->stack_low;
     self->initial_stack_high = options->stack_high;
     self->priority_read_at = 0;
+    LULL_SET(&self->revoked_request, LULL_FOREVER);
     LULL_SET(&self->sibling, LULL_GET(&lull_mutator_thread.mutators));
     /* The thread's signal handler may walk the list at any moment. */
     atomic_signal_fence(memory_order_seq_cst);

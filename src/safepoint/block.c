@@ -1,6 +1,7 @@
 /* How a stopped or attaching thread waits for the resume: it may spin, and then it sleeps. */
 #include "safepoint/block.h"
 
+#include "safepoint/stall.h"
 #include "safepoint/synchronize.h"
 #include "safepoint/wait_queue.h"
 #include "wait/mode.h"
@@ -11,6 +12,11 @@
 
 /* A thread's priority seldom changes, and reading it takes two system calls. */
 #define PRIORITY_CACHE_NS (100 * LULL_MS)
+
+/* Once a request is complete, an interrupted thread sleeps this many times as long as it has. */
+enum {
+    CHECK_GROWTH = 3
+};
 
 static void read_priority(lull_mutator *self, uint64_t now)
 {
@@ -68,9 +74,9 @@ static bool spin(lull_mutator *self, bool (*is_over)(lull_mutator *self), struct
     return true;
 }
 
-/* Sleeps once in a wait queue. Returns whether the wait is over. */
+/* Sleeps once in a wait queue, until `latest` at most. Returns whether the wait is over. */
 static bool sleep_once(lull_mutator *self, bool (*is_over)(lull_mutator *self),
-                       struct lull_wait *waiter)
+                       struct lull_wait *waiter, uint64_t latest)
 {
     lull_world *world = self->world;
     lull_wait_queues_wake_marked(world);
@@ -92,17 +98,37 @@ static bool sleep_once(lull_mutator *self, bool (*is_over)(lull_mutator *self),
          * Do not measure this wake-up's cost. It comes through a chain waker and together with many
          * others, so it is not typical.
          */
-        lull_wait_sleep(waiter, &eventcount->word, ticket, false, until);
+        lull_wait_sleep(waiter, &eventcount->word, ticket, false, lull_min(until, latest));
     }
     lull_eventcount_leave(eventcount);
     done = done || is_over(self);
     if (!done && waiter->now >= until) {
-        lull_helper_run(world);
+        lull_helper_run(self);
     }
     return done;
 }
 
-void lull_mutator_block(lull_mutator *self, bool (*is_over)(lull_mutator *self), bool may_spin)
+static void sleep_until_over(lull_mutator *self, bool (*is_over)(lull_mutator *self),
+                             struct lull_wait *waiter, bool is_interrupted)
+{
+    uint64_t start = waiter->now;
+    uint64_t check_at = is_interrupted ? start + LULL_STALL_CHECK_NS : LULL_FOREVER;
+    while (!sleep_once(self, is_over, waiter, check_at)) {
+        if (waiter->now < check_at) {
+            continue;
+        }
+        if (lull_request_is_stalled(self->world) && lull_synchronize_revoke(self) &&
+            is_over(self)) {
+            return;
+        }
+        bool is_complete = LULL_GET(&self->world->helper_state) == LULL_HELPER_DISABLED;
+        check_at = waiter->now +
+                   (is_complete ? CHECK_GROWTH * (waiter->now - start) : LULL_STALL_CHECK_NS);
+    }
+}
+
+void lull_mutator_block(lull_mutator *self, const struct lull_place *place,
+                        bool (*is_over)(lull_mutator *self), bool may_spin)
 {
     struct lull_wait waiter;
     lull_wait_begin(&waiter, (struct lull_wait_options){.deadline = LULL_FOREVER,
@@ -115,8 +141,7 @@ void lull_mutator_block(lull_mutator *self, bool (*is_over)(lull_mutator *self),
     if (may_spin && spin(self, is_over, &waiter)) {
         lull_wait_end(&waiter);
     } else {
-        while (!sleep_once(self, is_over, &waiter)) {
-        }
+        sleep_until_over(self, is_over, &waiter, place->kind == LULL_PLACE_INTERRUPT);
         if (waiter.stage == LULL_STAGE_SLEEPING) {
             lull_wait_end(&waiter);
         }

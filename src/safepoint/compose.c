@@ -113,7 +113,7 @@ void lull_compose_block(lull_mutator *self, const struct lull_place *place,
     }
     errno = saved_errno;
     lull_holds_begin(self);
-    lull_mutator_block(self, is_over, may_spin);
+    lull_mutator_block(self, place, is_over, may_spin);
     lull_holds_end();
 }
 

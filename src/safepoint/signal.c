@@ -94,6 +94,18 @@ void lull_signal_unblock_foreign(const void *context)
     pthread_sigmask(SIG_UNBLOCK, &foreign, NULL);
 }
 
+void lull_signal_block_all(sigset_t *previous)
+{
+    sigset_t all;
+    lull_spawn_signal_mask(&all);
+    pthread_sigmask(SIG_BLOCK, &all, previous);
+}
+
+void lull_signal_restore_mask(const sigset_t *previous)
+{
+    pthread_sigmask(SIG_SETMASK, previous, NULL);
+}
+
 static void take_default_action(int number)
 {
     if (number != SIGCHLD && number != SIGURG && number != SIGWINCH) {

@@ -4,6 +4,8 @@
 
 #include "safepoint/state.h"
 
+#include <signal.h>
+
 /* The handler calls this for the thread's mutator in each world that uses the signal. */
 typedef void (*lull_interrupt_fn)(lull_mutator *self, const struct lull_call_frame *frame,
                                   void *context);
@@ -28,6 +30,10 @@ void lull_signal_after_fork(void);
  * runtimes suspend threads, unless the interrupted code had blocked them. It is async-signal-safe.
  */
 void lull_signal_unblock_foreign(const void *context);
+
+/* Blocks all signals but faults, and undoes that. Both calls are async-signal-safe. */
+void lull_signal_block_all(sigset_t *previous);
+void lull_signal_restore_mask(const sigset_t *previous);
 
 /* Returns false if the kernel refuses. It is async-signal-safe and preserves errno. */
 bool lull_signal_send(const lull_world *world, pid_t thread);

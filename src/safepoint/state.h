@@ -38,7 +38,8 @@
  * `is_stopping` and then reads the words. So either the thread waits for the resume, or the
  * requester sees it and arms it.
  *
- * compose.h covers threads that belong to several worlds.
+ * compose.h covers threads that belong to several worlds, and stall.h threads that another runtime
+ * suspends.
  *
  * Checked by tests/models/spin/safepoint.pml and tests/models/relacy/safepoint.c.
  */
@@ -144,6 +145,7 @@ struct lull_mutator {
     const void *initial_stack_high;
     _Atomic(lull_mutator *) sibling; /* the same thread's mutator in another world */
     uint64_t priority_read_at;
+    _Atomic uint64_t revoked_request; /* `requested_at` when it last revoked an acknowledgement */
 
     struct lull_late_thread late; /* guarded by the request lock */
 };
@@ -157,7 +159,7 @@ enum {
     LULL_WORLD_COUNTERS = LULL_WORLD_LONGEST_RESUME_NS + 1
 };
 
-/* Whether a stopped thread may do the requester's work for it. See synchronize.h. */
+/* Whether a stopped thread may help the requester, or revoke. See synchronize.h. */
 enum lull_helper_state {
     LULL_HELPER_DISABLED,
     LULL_HELPER_ENABLED,
@@ -184,12 +186,15 @@ struct lull_world {
     atomic_int requester_cpu;
     _Atomic(lull_mutator *) requester;
     _Atomic uint64_t requested_at;
+    _Atomic uint64_t requester_due_at; /* when the requester's latest sleep ends, or its start */
+    _Atomic pid_t requester_thread;
 
     /* Written by each thread that acknowledges. */
     LULL_OWN_LINE atomic_int pending_acks; /* see synchronize.h */
     atomic_uint sleeps;                    /* sleeps in the wait queues since the request began */
     _Atomic pid_t last_thread;             /* the last one to stop, for the trace */
     atomic_int held;                       /* threads that other worlds hold; see compose.h */
+    atomic_bool has_interrupted;           /* this request has interrupted a thread */
     struct lull_eventcount requester_eventcount;
     _Atomic(enum lull_helper_state) helper_state;
     _Atomic(lull_mutator *) helper;

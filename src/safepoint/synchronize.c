@@ -6,6 +6,7 @@
 #include "safepoint/signal.h"
 #include "safepoint/wait_queue.h"
 #include "sys/membarrier.h"
+#include "sys/scheduler.h"
 
 #include <sched.h>
 
@@ -196,7 +197,7 @@ static void signal_all(lull_world *world, lull_mutator *only, uint32_t required)
 uint64_t lull_helper_volunteer(lull_mutator *self, uint64_t now)
 {
     lull_world *world = self->world;
-    if (LULL_GET(&world->helper_state) == LULL_HELPER_DISABLED ||
+    if (LULL_GET(&world->helper_state) == LULL_HELPER_DISABLED || !LULL_GET(&world->is_stopping) ||
         LULL_GET(&self->has_low_priority)) {
         return LULL_FOREVER;
     }
@@ -208,25 +209,69 @@ uint64_t lull_helper_volunteer(lull_mutator *self, uint64_t now)
     return LULL_FOREVER;
 }
 
-void lull_helper_run(lull_world *world)
+/* Returns act(self) if the helper is enabled and is not running, and otherwise false. */
+static bool run_as_helper(lull_mutator *self, bool (*act)(lull_mutator *self))
 {
+    lull_world *world = self->world;
+    if (LULL_GET(&world->helper_state) != LULL_HELPER_ENABLED) {
+        return false;
+    }
+    /* If another runtime suspended the thread in here, no other thread could revoke. */
+    sigset_t mask;
+    lull_signal_block_all(&mask);
     /*
      * This pairs with the requester's store that enables the helper. The store at the end pairs
      * with try_disable_helper(), so that the requester sees what the helper did.
      */
     enum lull_helper_state enabled = LULL_HELPER_ENABLED;
-    if (!atomic_compare_exchange_strong(&world->helper_state, &enabled, LULL_HELPER_RUNNING)) {
-        return;
+    bool result = false;
+    if (atomic_compare_exchange_strong(&world->helper_state, &enabled, LULL_HELPER_RUNNING)) {
+        int saved_errno = errno;
+        result = act(self);
+        errno = saved_errno;
+        atomic_store(&world->helper_state, LULL_HELPER_ENABLED);
     }
-    int saved_errno = errno;
+    lull_signal_restore_mask(&mask);
+    return result;
+}
+
+static bool help(lull_mutator *self)
+{
+    lull_world *world = self->world;
+    if (!LULL_GET(&world->is_stopping)) {
+        return false;
+    }
     arm_all(&(struct summary){0}, world, NULL);
     claim_all(world, NULL);
     uint64_t grace = lull_max(world->options.grace_ns, HELPER_PERIOD_NS);
     if (world->options.signal != 0 && lull_now() - LULL_GET(&world->requested_at) >= grace) {
         signal_all(world, NULL, 0);
     }
-    errno = saved_errno;
-    atomic_store(&world->helper_state, LULL_HELPER_ENABLED);
+    return true;
+}
+
+void lull_helper_run(lull_mutator *self)
+{
+    run_as_helper(self, help);
+}
+
+static bool revoke_acknowledgement(lull_mutator *self)
+{
+    lull_world *world = self->world;
+    if (!lull_mutator_change_word(self, LULL_STOPPED | LULL_SUSPENDED, LULL_STOPPED, LULL_STOPPED,
+                                  LULL_ARMED)) {
+        return false;
+    }
+    add_pending_acks(world, 1);
+    LULL_SET(&self->revoked_request, LULL_GET(&world->requested_at));
+    /* The time until this thread runs again is no part of the world's last resume. */
+    LULL_SET(&world->resume_counted_until, 0);
+    return true;
+}
+
+bool lull_synchronize_revoke(lull_mutator *self)
+{
+    return run_as_helper(self, revoke_acknowledgement);
 }
 
 static bool try_disable_helper(void *world)
@@ -313,6 +358,7 @@ static void sleep_for_acks(struct request *request, struct lull_wait *waiter)
     uint32_t ticket = lull_eventcount_enter(eventcount);
     if (!all_have_acknowledged(request->world)) {
         uint64_t until = lull_min(waiter->options.deadline, request->signal_at);
+        LULL_SET(&request->world->requester_due_at, until);
         lull_wait_sleep_on(waiter, eventcount, ticket,
                            find_conflict(request) ? lull_min(until, request->withdraw_at) : until);
     }
@@ -360,6 +406,7 @@ static void begin(struct request *request)
     struct summary summary = {.counts_cpus = request->only == NULL};
     LULL_SET(&world->requester_cpu, sched_getcpu());
     LULL_SET(&world->last_thread, 0);
+    LULL_SET(&world->has_interrupted, false);
     LULL_SET(&world->sleeps, 0);
     arm_all(&summary, world, request->only);
     world->has_shared_cpus = summary.has_shared_cpus;
@@ -410,16 +457,21 @@ int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
          */
         request.latest_grace_end = requested_at + (deadline - requested_at) / 2;
     }
-    enum lull_helper_state helper_state = only == NULL ? LULL_HELPER_ENABLED : LULL_HELPER_DISABLED;
+    LULL_SET(&world->requester_due_at, requested_at);
+    LULL_SET(&world->requester_thread, lull_scheduler_self());
     LULL_SET(&world->helper, NULL);
     /*
-     * Pairs with the compare-and-swap in lull_helper_run(), so that the helper sees `requester` and
+     * Pairs with the compare-and-swap in run_as_helper(), so that the helper sees `requester` and
      * `is_stopping`.
      */
-    atomic_store_explicit(&world->helper_state, helper_state, memory_order_release);
+    atomic_store_explicit(&world->helper_state, LULL_HELPER_ENABLED, memory_order_release);
     begin(&request);
     for (;;) {
         int result = wait_for_acks(&request, deadline);
+        if (LULL_GET(&world->has_interrupted)) {
+            /* See stall.h. */
+            lull_signal_deliver_pending();
+        }
         disable_helper(world);
         if (all_have_acknowledged(world)) {
             return 0;
@@ -427,7 +479,7 @@ int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
         if (result < 0) {
             return result;
         }
-        /* The count was too low: the helper had armed threads and not yet added them to it. */
-        atomic_store_explicit(&world->helper_state, helper_state, memory_order_release);
+        /* The helper has armed a thread, or one has revoked, since the count was last read. */
+        atomic_store_explicit(&world->helper_state, LULL_HELPER_ENABLED, memory_order_release);
     }
 }

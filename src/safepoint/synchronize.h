@@ -11,6 +11,9 @@
  * signals every few milliseconds just as the requester would. Each step is a compare-and-swap, so
  * it is safe for both to try it. The requester disables the helper before it trusts `pending_acks`
  * or gives up, so the helper never acts after the stop has completed or timed out.
+ *
+ * A thread revokes its acknowledgement by arming itself again. It does so in the helper's place,
+ * with `helper_state` RUNNING, so it too never acts after the request has completed or timed out.
  */
 #ifndef LULL_SAFEPOINT_SYNCHRONIZE_H
 #define LULL_SAFEPOINT_SYNCHRONIZE_H
@@ -37,13 +40,17 @@ int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
 /* Counts the acknowledgement of a thread that has cleared its own ARMED bit. */
 void lull_synchronize_acknowledge(lull_mutator *self);
 
+/* Changes the thread's STOPPED back to ARMED, if the request still allows. Returns whether it did.
+ */
+bool lull_synchronize_revoke(lull_mutator *self);
+
 /*
  * Makes a thread that is about to sleep the helper, if one is needed. Returns the time at which it
  * should wake and call lull_helper_run(), or LULL_FOREVER if it is not the helper.
  */
 uint64_t lull_helper_volunteer(lull_mutator *self, uint64_t now);
 
-/* Arms, claims and signals once, unless the requester has disabled the helper. */
-void lull_helper_run(lull_world *world);
+/* Arms, claims and signals once, if a stop is in progress and has not disabled the helper. */
+void lull_helper_run(lull_mutator *self);
 
 #endif

@@ -114,6 +114,7 @@ void lull_mutator_interrupt(lull_mutator *self, const struct lull_call_frame *fr
         LULL_SET(&self->is_signal_pending, false);
     }
     if (stops) {
+        LULL_SET(&self->world->has_interrupted, true);
         lull_stop_point_set(&self->point, self, LULL_MUTATOR_INTERRUPTED, frame, context);
         lull_compose_stop(self, &place);
         lull_implicit_leave(&place);

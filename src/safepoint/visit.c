@@ -2,6 +2,7 @@
 #include "safepoint/visit.h"
 
 #include "safepoint/mutator.h"
+#include "safepoint/stall.h"
 
 /* `view` points into `registers` and the stop point, so neither may move while it is in use. */
 struct view_storage {
@@ -64,7 +65,8 @@ bool lull_mutator_is_interruptible(lull_mutator *self, const struct lull_place *
      */
     const lull_world_options *options = &self->world->options;
     return (storage.view.stack_high != NULL || (options->flags & LULL_WORLD_ANY_STACK) != 0) &&
-           (options->is_safe == NULL || options->is_safe(&storage.view, options->arg));
+           (options->is_safe == NULL || options->is_safe(&storage.view, options->arg)) &&
+           !lull_mutator_must_run(self);
 }
 
 bool lull_mutator_visit(lull_mutator *mutator, const struct lull_call_frame *frame,

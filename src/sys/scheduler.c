@@ -7,7 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -53,10 +52,16 @@ uint64_t lull_scheduler_cpu_ns(pid_t thread)
     return lull_read_clock((clockid_t)(~(unsigned)thread << CLOCK_ID_SHIFT | THREAD_CLOCK_BITS));
 }
 
+/* It does without snprintf(), which is not async-signal-safe and needs kilobytes of stack. */
 static bool read_file(pid_t thread, const char *name, char text[TEXT_BYTES])
 {
+    char digits[sizeof "4294967295/"];
+    char *first = stpcpy(digits + sizeof digits - 2, "/") - 1;
+    for (unsigned rest = (unsigned)thread; rest != 0; rest /= 10) {
+        *--first = (char)('0' + rest % 10);
+    }
     char path[PATH_BYTES];
-    (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
+    stpcpy(stpcpy(stpcpy(path, "/proc/self/task/"), first), name);
     return lull_file_read(path, text, TEXT_BYTES) == 0;
 }
 
@@ -67,12 +72,29 @@ uint64_t lull_scheduler_run_delay_ns(pid_t thread)
     return second != NULL ? strtoull(second, NULL, 10) : 0;
 }
 
-bool lull_scheduler_is_runnable(pid_t thread)
+/* Returns the letter of the thread's state, or 0. */
+static char read_state(pid_t thread)
 {
     /* The state follows the name, which is in parentheses and may itself contain some. */
     char text[TEXT_BYTES];
     const char *name_end = read_file(thread, "stat", text) ? strrchr(text, ')') : NULL;
-    return name_end != NULL && strncmp(name_end, ") R", 3) == 0;
+    if (name_end == NULL || name_end[1] != ' ') {
+        return 0;
+    }
+    return name_end[2];
+}
+
+bool lull_scheduler_is_runnable(pid_t thread)
+{
+    return read_state(thread) == 'R';
+}
+
+bool lull_scheduler_is_asleep(pid_t thread)
+{
+    int saved_errno = errno;
+    bool is_asleep = read_state(thread) == 'S';
+    errno = saved_errno;
+    return is_asleep;
 }
 
 uint64_t lull_scheduler_preemptions(void)

@@ -37,6 +37,12 @@ uint64_t lull_scheduler_run_delay_ns(pid_t thread);
 /* Whether the thread is running or waiting for a CPU. False if the kernel does not report it. */
 bool lull_scheduler_is_runnable(pid_t thread);
 
+/*
+ * Whether the thread is in a sleep that a signal could interrupt. False if the kernel does not
+ * report it. It is async-signal-safe, needs little stack and preserves errno.
+ */
+bool lull_scheduler_is_asleep(pid_t thread);
+
 /* Returns the calling thread's number of involuntary context switches. Async-signal-safe. */
 uint64_t lull_scheduler_preemptions(void);
 

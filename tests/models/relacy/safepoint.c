@@ -6,6 +6,7 @@
 #include "check.h"
 #include "safepoint/signal.h"
 #include "safepoint/transition.h"
+#include "sys/scheduler.h"
 
 #include <lull/wait.h>
 
@@ -48,6 +49,23 @@ void lull_signal_deliver_pending(void)
 void lull_signal_unblock_foreign(const void *context)
 {
     (void)context;
+}
+
+void lull_signal_block_all(sigset_t *previous)
+{
+    (void)previous;
+}
+
+void lull_signal_restore_mask(const sigset_t *previous)
+{
+    (void)previous;
+}
+
+/* Any verdict on a stall must be safe. */
+bool lull_scheduler_is_asleep(pid_t thread)
+{
+    (void)thread;
+    return machine_random(2) == 0;
 }
 
 int lull_signal_install(int number, lull_interrupt_fn interrupt)

@@ -121,8 +121,8 @@ inline signal_all(upto, required)
 inline helper_run()
 {
     if
-    :: helper_state != ENABLED
-    :: atomic { helper_state == ENABLED; helper_state = RUNNING };
+    :: helper_state != ENABLED || !is_stopping
+    :: atomic { helper_state == ENABLED && is_stopping; helper_state = RUNNING };
        arm_all(MUTATORS, true);
        claim_all(MUTATORS);
 #ifdef SIGNAL
@@ -132,6 +132,25 @@ inline helper_run()
        fi;
 #endif
        helper_state = ENABLED
+    fi
+}
+
+/* lull_synchronize_revoke() */
+inline revoke()
+{
+    if
+#ifdef LATE_REVOCATION
+    :: atomic { helper_state != RUNNING; helper_state = RUNNING };
+#else
+    :: atomic { helper_state == ENABLED; helper_state = RUNNING };
+#endif
+       atomic {
+           count = ((OWN & (STOPPED | SUSPENDED)) == STOPPED);
+           OWN = (count -> OWN & ~STOPPED | ARMED : OWN)
+       };
+       add_pending_acks();
+       helper_state = ENABLED
+    :: skip
     fi
 }
 
@@ -175,7 +194,7 @@ inline wait_for_acks()
 /* Leaves `late` set if the deadline passed while a thread was still ARMED. */
 inline synchronize()
 {
-    atomic { helper = 0; helper_state = (is_stopping -> ENABLED : DISABLED) };
+    atomic { helper = 0; helper_state = ENABLED };
     arm_all(upto, is_stopping);
 #ifdef SIGNAL
     if /* begin(); the protocol must hold whenever the claim is made */
@@ -197,7 +216,7 @@ inline synchronize()
           :: atomic { i == upto; i = 0; break }
           od;
           break
-       :: pending_acks > 0 && !late -> helper_state = (is_stopping -> ENABLED : DISABLED)
+       :: pending_acks > 0 && !late -> helper_state = ENABLED
        fi
     od
 }

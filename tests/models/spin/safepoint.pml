@@ -14,6 +14,7 @@
  *     TIMEOUT      a stop may time out at any moment
  *     HANDSHAKE    a request may be for the first mutator alone
  *     SUSPEND      a request may suspend the first mutator, which a further thread resumes
+ *     REVOKE       a thread that is not at a poll may revoke its acknowledgement before any sleep
  *
  * The model checks that no mutator runs while it counts as stopped, that none changes its stop
  * point while it is STOPPED, that no signal reaches a native region or a detached thread, that
@@ -22,6 +23,8 @@
  *     passes: MUTATORS=2 STOPS=1
  *     passes: MUTATORS=1 STOPS=2 NATIVE SIGNAL ATTACH TIMEOUT HANDSHAKE
  *     passes: MUTATORS=1 STOPS=2 NATIVE SUSPEND
+ *     passes: MUTATORS=1 STOPS=1 SIGNAL TIMEOUT HANDSHAKE REVOKE
+ *     thorough: MUTATORS=1 STOPS=2 NATIVE SIGNAL TIMEOUT HANDSHAKE REVOKE
  *     thorough: MUTATORS=1 STOPS=2 NATIVE SIGNAL TIMEOUT HANDSHAKE SUSPEND
  *     thorough: MUTATORS=2 STOPS=1 SUSPEND
  *     thorough: MUTATORS=2 STOPS=1 QUEUES=2
@@ -32,6 +35,7 @@
  *     mutant: MUTATORS=1 STOPS=1 NATIVE NO_CHECK_ON_LEAVING -> word
  *     mutant: MUTATORS=1 STOPS=1 NATIVE SIGNAL NO_SIGNAL_DRAIN -> signalled
  *     mutant: MUTATORS=1 STOPS=2 SUSPEND RESUME_ENDS_STOP -> stopped
+ *     mutant: MUTATORS=1 STOPS=1 SIGNAL REVOKE LATE_REVOCATION -> pending_acks
  *     mutant: MUTATORS=1 STOPS=1 QUEUES_READ_ONCE -> deadlock
  *     mutant: MUTATORS=2 STOPS=1 NO_WAKE_ON_LEAVING -> deadlock
  *     mutant: MUTATORS=2 STOPS=1 HELPER HELPER_LEFT_ENABLED -> deadlock
@@ -159,10 +163,16 @@ inline spin()
 
 inline sleep_once()
 {
+#ifdef REVOKE
+    if
+    :: from == RETURNS -> revoke()
+    :: else
+    fi;
+#endif
     wait_queues_wake_marked();
 #ifdef HELPER
     if /* lull_helper_volunteer(); a thread of low priority does not */
-    :: helper_state != DISABLED ->
+    :: helper_state != DISABLED && is_stopping ->
        atomic { helper = (helper == 0 -> ME : helper); timed = (helper == ME) }
     :: skip
     fi;
