@@ -48,6 +48,11 @@ class Installed(TreeTest):
         for block in blocks:
             self.assertIn(block, example)
 
+    def test_the_collector_in_the_guide(self) -> None:
+        source = self.write("collector.c", self.recipe("a collector")[0])
+        program = self.build_shared([*C, "-pthread"], source, "lull")
+        self.assertEqual(self.output(program), "every root was found\n")
+
     def test_safepoints_in_cxx(self) -> None:
         program = self.build_shared([*CXX, "-pthread", "-Wold-style-cast"], HERE / "stop.cpp",
                                     "lull")
