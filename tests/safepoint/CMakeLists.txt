@@ -2,6 +2,9 @@ add_library(lull-test-world OBJECT fixture.c)
 target_link_libraries(lull-test-world PUBLIC lull-test-support)
 
 lull_test(forks LINK lull-test-world)
+if(CMAKE_CROSSCOMPILING)
+  set_property(TEST safepoint/forks APPEND PROPERTY ENVIRONMENT TEST_SLOW=1)
+endif()
 lull_test(handler LINK lull-test-world)
 lull_test(handshakes LINK lull-test-world lull-test-kernel)
 lull_test(faults LINK lull-test-world lull-test-kernel
