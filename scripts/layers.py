@@ -35,7 +35,7 @@ LAYER_OF = {part: layer for layer, parts in enumerate(LAYERS) for part in parts}
 
 # The part of each public header that is not named after its folder. lull.h gathers all of liblull.
 PART_OF_HEADER = {
-    "base": "sys", "counters": "trace", "barrier": "sync", "lull": "adapters",
+    "base": "sys", "counters": "trace", "barrier": "sync", "mutex": "sync", "lull": "adapters",
     **dict.fromkeys(["adapter", "ofi", "ucx", "uring", "verbs"], "adapters"),
 }
 
