@@ -126,5 +126,5 @@ void lull_batch_report(const struct lull_wait *wait, bool has_grown)
     history->batch_misses =
         (uint8_t)(has_grown ? lull_sub_time(history->batch_misses, 1)
                             : lull_min(history->batch_misses + 1U, MAX_BATCH_MISSES));
-    history->batch_skips = has_grown ? 0 : (uint16_t)((1U << history->batch_misses) - 1);
+    history->batch_skips = (uint16_t)(has_grown ? 0 : (1U << history->batch_misses) - 1);
 }
