@@ -125,12 +125,12 @@ static void end(void)
     free(suspension_words);
 }
 
-static lull_mutator *attach_to(lull_world *target, int *words)
+static lull_mutator *attach_to(lull_world *target, void *word)
 {
     /* Any range that contains all of the fiber's stack will do. */
     const lull_mutator_options options = {
         .size = sizeof options,
-        .data = &words[machine_thread()],
+        .data = word,
         .stack_low = (char *)__builtin_frame_address(0) - STACK_BYTES,
         .stack_high = (char *)__builtin_frame_address(0) + STACK_BYTES};
     lull_mutator *self = NULL;
@@ -140,7 +140,7 @@ static lull_mutator *attach_to(lull_world *target, int *words)
 
 static lull_mutator *attach(void)
 {
-    return attach_to(world, heap);
+    return attach_to(world, &heap[machine_thread()]);
 }
 
 static void work(void)
@@ -321,7 +321,7 @@ static void end_with_two_worlds(void)
 
 static void mutate_in_two_worlds(void)
 {
-    lull_mutator *own[] = {attach(), attach_to(second_world, second_heap)};
+    lull_mutator *own[] = {attach(), attach_to(second_world, &second_heap[machine_thread()])};
     for (unsigned step = machine_random(6); step > 0; step--) {
         work();
         second_heap[machine_thread()]++;
@@ -335,7 +335,7 @@ static void mutate_in_two_worlds(void)
 /* It belongs to both worlds, and is in a native region of neither. */
 static void request_in_two_worlds(void)
 {
-    lull_mutator *own[] = {attach(), attach_to(second_world, second_heap)};
+    lull_mutator *own[] = {attach(), attach_to(second_world, &second_heap[machine_thread()])};
     for (int round = 0; round < 2; round++) {
         work();
         second_heap[machine_thread()]++;
