@@ -5,9 +5,17 @@
 #include "sys/cpu.h"
 #include "sys/thread.h"
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#if defined(__has_builtin) && __has_include(<sys/rseq.h>) && !defined(LULL_PORTABLE)
+#if __has_builtin(__builtin_thread_pointer)
+#include <sys/rseq.h>
+#define LULL_HAS_RSEQ
+#endif
+#endif
 
 /* The calling thread's id, or 0 until lull_scheduler_self() has cached it. A fork clears it. */
 extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL pid_t lull_scheduler_cached_self;
@@ -19,6 +27,19 @@ static inline pid_t lull_scheduler_self(void)
 {
     pid_t self = lull_scheduler_cached_self;
     return LULL_LIKELY(self != 0) ? self : lull_scheduler_cache_self();
+}
+
+/* Like sched_getcpu(), but without a call if libc has registered the thread's rseq area. */
+static inline int lull_scheduler_cpu(void)
+{
+#ifdef LULL_HAS_RSEQ
+    const volatile struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+    int cpu = (int)area->cpu_id;
+    if (LULL_LIKELY(cpu >= 0)) {
+        return cpu;
+    }
+#endif
+    return sched_getcpu();
 }
 
 /* Calls visit() for each thread until it returns false. Without /proc it visits none. */

@@ -12,8 +12,6 @@
 #include "sys/scheduler.h"
 #include "wait/policy.h"
 
-#include <sched.h>
-
 /* The fields of a tag. Linux's thread ids have at most 22 bits. */
 #define LULL_OWNER_CPU 0x000000ffU /* CPUs whose numbers differ by 256 count as one */
 #define LULL_OWNER_THREAD 0x3fffff00U
@@ -24,7 +22,7 @@
 static inline uint32_t lull_owner_self(void)
 {
     return (uint32_t)lull_scheduler_self() << LULL_OWNER_THREAD_SHIFT |
-           ((uint32_t)sched_getcpu() & LULL_OWNER_CPU);
+           ((uint32_t)lull_scheduler_cpu() & LULL_OWNER_CPU);
 }
 
 /* Returns the tag that the new owner `self` stores in place of the `previous` one. */
