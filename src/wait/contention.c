@@ -5,11 +5,10 @@
 #include "wait/mode.h"
 
 /*
- * Waits that start this close together leave time for little but moving cache lines. The second
- * limit applies if other threads could use the CPU.
+ * Waits that start this close together leave time for little but moving cache lines. Threads whose
+ * waits are further apart gain more by working in parallel than by taking turns.
  */
-#define QUICK_NS LULL_US
-#define CROWDED_QUICK_NS 2500
+#define QUICK_NS 650
 
 /* After this long without a wait, the earlier ones say nothing about the next. */
 #define FORGET_NS (500 * LULL_US)
@@ -45,16 +44,13 @@ static void spin_until(uint64_t end)
 
 static void record_wait(uintptr_t site, uint64_t now)
 {
-    const struct lull_wait_thread *thread = &lull_wait_thread;
-    bool is_crowded =
-        thread->saw_foreign_load || lull_participant_shares_cpu(&thread->participant, now);
     uint64_t interval = now - recent.waited_at;
     recent.waited_at = now;
     if (recent.site != site || interval >= FORGET_NS) {
         recent.site = site;
         recent.quick_waits = 0;
         recent.backoffs_left = 0;
-    } else if (interval >= (is_crowded ? CROWDED_QUICK_NS : QUICK_NS)) {
+    } else if (interval >= QUICK_NS) {
         recent.quick_waits = 0;
     } else if (++recent.quick_waits >= QUICK_WAITS) {
         recent.backoffs_left = BACKOFFS;

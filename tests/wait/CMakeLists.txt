@@ -1,4 +1,5 @@
 lull_test(condition SOURCES ${PROJECT_SOURCE_DIR}/src/wait/condition.c)
+lull_test(contention WRAP clock_gettime lull_futex_wait lull_scheduler_preemptions)
 lull_test(foreign_load)
 lull_test(occupancy WRAP lull_scheduler_preemptions)
 lull_test(opaque WRAP clock_gettime lull_futex_wait lull_scheduler_preemptions sched_getcpu
