@@ -47,9 +47,10 @@ struct cond_waiter {
 
 static const uint32_t *generation_of(const _Atomic uint64_t *cond)
 {
-    return (const uint32_t *)(uintptr_t)cond + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+    return (const uint32_t *)cond + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 }
 
+/* NOLINTNEXTLINE(readability-non-const-parameter): a failure writes to `old`. */
 static bool replace(_Atomic uint64_t *cond, uint64_t *old, uint64_t next)
 {
     return atomic_compare_exchange_weak_explicit(cond, old, next, memory_order_relaxed,

@@ -47,7 +47,7 @@ struct contender {
 
 static const uint32_t *word_of(const _Atomic uint32_t *word)
 {
-    return (const uint32_t *)(uintptr_t)word;
+    return (const uint32_t *)word;
 }
 
 static uint32_t short_time(uint64_t ns)

@@ -129,13 +129,22 @@ bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed)
     return !observed->cpu_shared && !observed->foreign_load && !observed->quota_tight;
 }
 
-/* A contender never yields, since whatever ran instead would keep the CPU for a time slice. */
 static enum lull_action decide_for_lock(const struct lull_observations *observed)
 {
+    if (observed->peer != LULL_PEER_RUNNING) {
+        return LULL_SLEEP;
+    }
+    if (observed->cpu_shared && !observed->foreign_load && observed->waited_ns == 0 &&
+        observed->since_yield_ns >= LULL_QUANTUM_NS) {
+        /*
+         * Contenders whose spins succeed would each keep the CPU for a whole time slice, and one
+         * that was preempted in its wait would wait for all of those.
+         */
+        return LULL_YIELD;
+    }
     uint64_t limit = lull_policy_budget(observed) *
                      (lull_policy_has_cpu_to_spare(observed) ? RUNNING_OWNER_BUDGETS : 1);
-    return observed->peer == LULL_PEER_RUNNING && observed->spent_ns < limit ? LULL_SPIN
-                                                                             : LULL_SLEEP;
+    return observed->spent_ns < limit ? LULL_SPIN : LULL_SLEEP;
 }
 
 static enum lull_action decide_without_baseline(const struct lull_observations *observed)
