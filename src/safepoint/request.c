@@ -3,6 +3,7 @@
 
 #include "safepoint/compose.h"
 #include "safepoint/counters.h"
+#include "safepoint/signal.h"
 #include "safepoint/synchronize.h"
 #include "safepoint/timeout.h"
 #include "safepoint/wait_queue.h"
@@ -152,13 +153,23 @@ void lull_request_end(lull_world *world, lull_mutator *only, uint32_t set)
     trace(&event);
 }
 
+/* Undoes what lull_synchronize() did to the signal mask when it failed. */
+static void restore_signals(const lull_world *world, const sigset_t *mask)
+{
+    if (world->options.signal != 0) {
+        lull_signal_restore_mask(mask);
+    }
+}
+
 /* Ends a request for which lull_timeout_record() has recorded `late_count` threads. */
-static int time_out(lull_world *world, lull_mutator *only, unsigned late_count)
+static int time_out(lull_world *world, lull_mutator *only, unsigned late_count,
+                    const sigset_t *mask)
 {
     struct lull_trace_stop event = world->trace_event;
     event.resuming = lull_now();
     LULL_SET(&world->resume_counted_until, 0);
     lull_wait_queues_wake_one(world, release_all(world, only, 0));
+    restore_signals(world, mask);
     int result = lull_timeout_report(world, only, late_count);
     unlock(world);
     trace(&event);
@@ -175,8 +186,9 @@ static void become_requester(lull_world *world, lull_mutator *self,
 }
 
 /*
- * Makes one attempt to stop the mutators. Returns 0, or -ETIMEDOUT after ending the request, or
- * -EAGAIN if the caller must withdraw it because of `conflict`.
+ * Makes one attempt to stop the mutators. Returns 0, or -ETIMEDOUT after ending the request. It
+ * may also withdraw the request, and return -EAGAIN. The caller then waits for `conflict`, if that
+ * names a mutator, and tries again.
  */
 static int attempt(const struct lull_call_frame *frame, lull_world *world, lull_mutator *only,
                    uint64_t deadline, struct lull_conflict *conflict)
@@ -194,12 +206,25 @@ static int attempt(const struct lull_call_frame *frame, lull_world *world, lull_
     uint64_t start = lull_now();
     LULL_SET(&world->requested_at, start);
     lull_holds_begin(self);
-    int result = lull_synchronize(world, only, deadline, conflict);
+    sigset_t mask;
+    conflict->mutator = NULL;
+    int result = lull_synchronize(world, only, deadline, conflict, &mask);
     lull_holds_end();
-    if (result == -EAGAIN) {
-        return result;
+    unsigned late_count = result == -ETIMEDOUT ? lull_timeout_record(world, only) : 0;
+    if (result < 0 && late_count == 0) {
+        /*
+         * Without a conflict, the last thread stopped just in time. But one that was interrupted
+         * may have sent this thread a suspend signal, which it must not take during the request.
+         */
+        bool withdraws = result == -EAGAIN || LULL_GET(&world->has_interrupted);
+        if (withdraws) {
+            release_and_unlock(world, only, 0, 0);
+        }
+        restore_signals(world, &mask);
+        if (withdraws) {
+            return -EAGAIN;
+        }
     }
-    unsigned late_count = result == 0 ? 0 : lull_timeout_record(world, only);
     world->trace_event = (struct lull_trace_stop){
         .start = start,
         .stopped = lull_now(),
@@ -208,7 +233,7 @@ static int attempt(const struct lull_call_frame *frame, lull_world *world, lull_
         .last_thread = LULL_GET(&world->last_thread),
         .timed_out = late_count != 0,
         .handshake = only != NULL};
-    return late_count == 0 ? 0 : time_out(world, only, late_count);
+    return late_count == 0 ? 0 : time_out(world, only, late_count, &mask);
 }
 
 static bool has_hold_ended(void *arg)
@@ -217,12 +242,14 @@ static bool has_hold_ended(void *arg)
     return LULL_GET(&conflict->mutator->holds) != conflict->holds;
 }
 
-/* Ends the attempt, and waits for the conflict to pass. Returns 0 or -ETIMEDOUT. */
-static int withdraw(lull_world *world, lull_mutator *only, const struct lull_place *place,
-                    uint64_t deadline, struct lull_conflict *conflict)
+/* Returns 0 once the conflict has passed, or -ETIMEDOUT. */
+static int await_conflict(lull_world *world, const struct lull_place *place, uint64_t deadline,
+                          struct lull_conflict *conflict)
 {
+    if (conflict->mutator == NULL) {
+        return 0;
+    }
     struct lull_late_thread late = lull_timeout_describe(conflict->mutator);
-    release_and_unlock(world, only, 0, 0);
     enter_all_worlds(place);
     int result = lull_wait_on(&world->requester_eventcount, has_hold_ended, conflict, deadline);
     lull_implicit_leave(place);
@@ -252,6 +279,6 @@ int lull_request_begin(const struct lull_call_frame *frame, lull_world *world, l
         }
         result = attempt(frame, world, only, deadline, &conflict);
     } while (result == -EAGAIN &&
-             (result = withdraw(world, only, &place, deadline, &conflict)) == 0);
+             (result = await_conflict(world, &place, deadline, &conflict)) == 0);
     return result;
 }

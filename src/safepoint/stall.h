@@ -7,10 +7,11 @@
  *
  * So an interrupted thread wakes from time to time. If the request is stalled, the thread revokes
  * its acknowledgement (see synchronize.h), and declines the world's signal until the stall is over.
- * Two more rules cover a suspend signal that is still on its way:
+ * Three more rules cover a suspend signal that is still on its way:
  *
  * - A requester takes its pending signals before it completes a request that has interrupted a
  *   thread. So that thread cannot have it suspended once it is too late to revoke.
+ * - A requester that gives up blocks its signals until it has released the threads.
  * - An interrupted thread also wakes after the request has completed, at growing intervals, in
  *   case it has suspended the chain waker of the resume.
  *

@@ -442,7 +442,7 @@ static uint64_t choose_patience(const struct lull_conflict *conflict, uint64_t n
 }
 
 int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
-                     struct lull_conflict *conflict)
+                     struct lull_conflict *conflict, sigset_t *mask)
 {
     uint64_t requested_at = LULL_GET(&world->requested_at);
     struct request request = {.world = world,
@@ -468,6 +468,13 @@ int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
     begin(&request);
     for (;;) {
         int result = wait_for_acks(&request, deadline);
+        if (result < 0) {
+            if (world->options.signal != 0) {
+                lull_signal_block_all(mask);
+            }
+            disable_helper(world);
+            return result;
+        }
         if (LULL_GET(&world->has_interrupted)) {
             /* See stall.h. */
             lull_signal_deliver_pending();
@@ -475,9 +482,6 @@ int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
         disable_helper(world);
         if (all_have_acknowledged(world)) {
             return 0;
-        }
-        if (result < 0) {
-            return result;
         }
         /* The helper has armed a thread, or one has revoked, since the count was last read. */
         atomic_store_explicit(&world->helper_state, LULL_HELPER_ENABLED, memory_order_release);

@@ -20,6 +20,8 @@
 
 #include "safepoint/state.h"
 
+#include <signal.h>
+
 /* Why a request has to be withdrawn; see compose.h. It is all zeroes before the first attempt. */
 struct lull_conflict {
     lull_mutator *mutator; /* it is ARMED, and another world holds its thread */
@@ -31,9 +33,12 @@ struct lull_conflict {
  * Stops `only`, or every mutator but the requester if `only` is NULL. Returns 0, -ETIMEDOUT, or
  * -EAGAIN after updating `conflict`, and sets no error message. The caller holds the request lock
  * and has set `requested_at`.
+ *
+ * If it fails in a world that has a signal, it returns with the caller's signals blocked, and
+ * stores the previous mask in `mask`. stall.h gives the reason.
  */
 int lull_synchronize(lull_world *world, lull_mutator *only, uint64_t deadline,
-                     struct lull_conflict *conflict);
+                     struct lull_conflict *conflict, sigset_t *mask);
 
 /* The functions below are for mutators, and are async-signal-safe. */
 

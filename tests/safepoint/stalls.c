@@ -141,6 +141,33 @@ static void the_victim_may_be_suspended_in_the_worlds_handler(void **state)
     end();
 }
 
+static void check_unblocked(const lull_mutator_view *view, void *unused)
+{
+    (void)view;
+    (void)unused;
+    sigset_t mask;
+    CHECK(pthread_sigmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGPWR) == 0);
+}
+
+/* A stop that passes its deadline blocks signals, whether or not a thread turns out to be late. */
+static void a_requester_gets_its_signal_mask_back(void **state)
+{
+    (void)state;
+    world = world_create(&(lull_world_options){
+        .signal = FIXTURE_SIGNAL, .on_late = check_unblocked, .flags = LULL_WORLD_NO_GRACE});
+    other = actor_start(world, run_without_polling, NULL);
+    uint64_t random = test_seed(0);
+    for (struct test_budget budget = test_budget(50 * TEST_MS); test_budget_left(&budget);) {
+        if (lull_world_stop(world, lull_now() + test_below(&random, 20 * TEST_US)) == 0) {
+            check_unblocked(NULL, NULL);
+            lull_world_resume(world);
+        }
+        check_unblocked(NULL, NULL);
+    }
+    actor_end(other);
+    world_destroy(world);
+}
+
 int main(void)
 {
     struct sigaction action = {.sa_handler = stay_suspended, .sa_flags = SA_RESTART};
@@ -150,6 +177,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_collector_runs_on_until_it_has_restarted_a_mutator),
         cmocka_unit_test(the_collector_runs_on_until_it_has_restarted_the_requester),
+        cmocka_unit_test(a_requester_gets_its_signal_mask_back),
         cmocka_unit_test(the_victim_may_be_suspended_in_the_worlds_handler),
     };
     /* The last test needs one handler to run inside another, which ThreadSanitizer prevents. */

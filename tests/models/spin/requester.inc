@@ -209,8 +209,8 @@ inline synchronize()
        atomic { helper_state != RUNNING; helper_state = DISABLED }; /* disable_helper() */
 #endif
        if
-       :: atomic { pending_acks <= 0; late = false; break }
-       :: atomic { pending_acks > 0 && late; late = false }; /* lull_timeout_record() */
+       :: pending_acks <= 0 && !late -> break
+       :: atomic { late; late = false }; /* lull_timeout_record() */
           do
           :: atomic { i < upto; late = late || has(word[i], ARMED); i++ }
           :: atomic { i == upto; i = 0; break }

@@ -163,7 +163,7 @@ inline request_begin(w)
        holds_end();
        if
        :: has(stopped, 1 << w) -> break
-       :: else -> /* withdraw() */
+       :: else -> /* attempt() withdraws, and await_conflict() follows */
           atomic { armed[w] = 0; acknowledged[w] = 0 };
 #ifdef ATTACHED
           for (i : 0 .. WORLDS - 1) {
