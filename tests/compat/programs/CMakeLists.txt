@@ -38,7 +38,7 @@ function(release_tests part)
   endforeach()
 endfunction()
 
-release_tests(support FIXTURES team.c files.c process.c support.c)
+release_tests(support FIXTURES crew.c files.c process.c support.c)
 release_tests(wait FIXTURES rally.c TESTS barrier event)
 release_tests(engine FIXTURES fixture.c queue.c stream.c
               TESTS descriptors foreign passes post removal thread timers)
