@@ -97,7 +97,7 @@ class Service(CommandTest):
             self.assertEqual(service.wait(PATIENCE_SECONDS), 0)
         self.assertEqual(list(self.folder.glob("endless.*")), [])
 
-    def test_the_report_names_the_kind_of_task_that_became_dearer(self) -> None:
+    def test_the_report_names_the_kind_of_task_whose_cost_grew(self) -> None:
         for label, size in [("before", 100_000), ("after", 2_000_000)]:
             self.write(label, text(size))
             self.ask(f"compress {label}\n", env={"LULL_TRACE": f"{self.folder}/{label}.trace"})

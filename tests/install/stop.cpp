@@ -1,4 +1,4 @@
-// One thread stops another, from C++. The other polls through the inline function's exported twin.
+// One thread stops another, from C++. The other polls through the inline function's exported copy.
 #include <lull/lull.h>
 
 #include <atomic>
@@ -8,9 +8,9 @@
 
 int main()
 {
-    auto twin = reinterpret_cast<void (*)(lull_mutator *)>(dlsym(RTLD_DEFAULT, "lull_safepoint"));
+    auto copy = reinterpret_cast<void (*)(lull_mutator *)>(dlsym(RTLD_DEFAULT, "lull_safepoint"));
     lull_world *world = nullptr;
-    if (twin == nullptr || lull_world_create(nullptr, &world) != 0)
+    if (copy == nullptr || lull_world_create(nullptr, &world) != 0)
         return 1;
     std::atomic<bool> attached{false};
     std::atomic<bool> done{false};
@@ -20,7 +20,7 @@ int main()
         lull_safepoint(self);
         attached = true;
         while (!done)
-            twin(self);
+            copy(self);
     });
     while (!attached)
         std::this_thread::yield();
