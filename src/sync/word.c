@@ -61,8 +61,7 @@ bool lull_word_sleep(struct lull_wait *wait, const uint32_t *word, uint32_t expe
     struct bucket *bucket = bucket_of(word);
     uint64_t start = wait->now;
     add_sleeper(bucket, tag_of(word));
-    bool was_woken =
-        lull_wait_sleep(wait, (_Atomic uint32_t *)(uintptr_t)word, expected, false, until);
+    bool was_woken = lull_wait_sleep(wait, (const _Atomic uint32_t *)word, expected, false, until);
     atomic_fetch_sub_explicit(&bucket->sleepers, 1, memory_order_relaxed);
     wait->late_ns = lull_wake_measure(&bucket->last_wake, start, wait->now);
     return was_woken;
@@ -103,7 +102,7 @@ void lull_word_wake_many(const uint32_t *word, int count)
     uint64_t tag = sleepers & ~COUNT_MASK;
     if (sleepers != tag && (tag == tag_of(word) || tag == SEVERAL_WORDS)) {
         lull_wake_record(&bucket->last_wake);
-        lull_futex_wake((_Atomic uint32_t *)(uintptr_t)word, count, false);
+        lull_futex_wake((const _Atomic uint32_t *)word, count, false);
     }
 }
 

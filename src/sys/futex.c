@@ -12,8 +12,8 @@ static int operation(int command, bool shared)
     return shared ? command : command | FUTEX_PRIVATE_FLAG;
 }
 
-bool lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
-                     bool precise)
+bool lull_futex_wait(const _Atomic uint32_t *word, uint32_t expected, bool shared,
+                     uint64_t deadline, bool precise)
 {
     int saved_errno = errno;
     /* glibc's prctl() returns an int, which would truncate a slack of several seconds. */
@@ -32,7 +32,7 @@ bool lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uin
     return result == 0;
 }
 
-bool lull_futex_wake(_Atomic uint32_t *word, int count, bool shared)
+bool lull_futex_wake(const _Atomic uint32_t *word, int count, bool shared)
 {
     int saved_errno = errno;
     long woken = syscall(SYS_futex, word, operation(FUTEX_WAKE, shared), count, NULL, NULL, 0);

@@ -12,10 +12,10 @@
  * no deadline. If `precise` is set, the thread's timer slack is disabled for this one sleep.
  * Returns whether a wake ended it.
  */
-bool lull_futex_wait(_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
-                     bool precise);
+bool lull_futex_wait(const _Atomic uint32_t *word, uint32_t expected, bool shared,
+                     uint64_t deadline, bool precise);
 
 /* Wakes up to `count` threads, and returns whether it woke any. */
-bool lull_futex_wake(_Atomic uint32_t *word, int count, bool shared);
+bool lull_futex_wake(const _Atomic uint32_t *word, int count, bool shared);
 
 #endif

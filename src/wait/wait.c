@@ -344,7 +344,7 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
 
 struct futex_sleep {
     struct lull_wait *wait;
-    _Atomic uint32_t *word;
+    const _Atomic uint32_t *word;
     uint32_t expected;
     bool shared;
     uint64_t until;
@@ -360,8 +360,8 @@ static void sleep_on_futex(void *arg)
     lull_wait_record_sleep(call->wait);
 }
 
-bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
-                     uint64_t until)
+bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint32_t expected,
+                     bool shared, uint64_t until)
 {
     lull_count(LULL_COUNTER_SLEEPS, 1);
     struct futex_sleep call = {wait, word, expected, shared, until, false};

@@ -124,8 +124,8 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
  * Sleeps until `until`, a wake or a signal, while the word holds `expected`. Returns whether a wake
  * ended the sleep.
  */
-bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
-                     uint64_t until);
+bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint32_t expected,
+                     bool shared, uint64_t until);
 
 /*
  * Yields the CPU, counts the yield, and stamps `row`, which the thread stamped last at `start`.

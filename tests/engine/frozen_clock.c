@@ -70,7 +70,7 @@ TEST_WRAP(uint64_t, lull_ns_to_ticks, (uint64_t ns))
 }
 
 TEST_WRAP(bool, lull_futex_wait,
-          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+          (const _Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
            bool punctual))
 {
     if (deadline == LULL_FOREVER) {

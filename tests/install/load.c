@@ -16,7 +16,7 @@ int main(int argc, char **argv)
     *(void **)&set_error = dlsym(library, "lull_set_error");
     *(void **)&last_error = dlsym(library, "lull_last_error");
 
-    /* The error message is thread-local, and such storage is what fails in a library loaded late. */
+    /* The error message is thread-local, which is what can fail in a library loaded late. */
     set_error(-1, "lull %s", version());
     puts(last_error());
     return dlclose(library);

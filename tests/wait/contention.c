@@ -26,7 +26,8 @@ TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
 }
 
 TEST_WRAP(bool, lull_futex_wait,
-          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
+          (const _Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+           bool precise))
 {
     (void)word;
     (void)expected;

@@ -59,7 +59,8 @@ TEST_WRAP(int, sched_yield, (void))
 }
 
 TEST_WRAP(bool, lull_futex_wait,
-          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
+          (const _Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+           bool precise))
 {
     (void)expected;
     (void)shared;

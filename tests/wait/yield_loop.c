@@ -49,7 +49,8 @@ TEST_WRAP(int, sched_yield, (void))
 
 /* Nothing wakes these sleeps, so each must have a timeout. */
 TEST_WRAP(bool, lull_futex_wait,
-          (_Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline, bool precise))
+          (const _Atomic uint32_t *word, uint32_t expected, bool shared, uint64_t deadline,
+           bool precise))
 {
     (void)word;
     (void)expected;

@@ -74,7 +74,7 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
 }
 
 struct futex_sleep {
-    _Atomic uint32_t *word;
+    const _Atomic uint32_t *word;
     uint32_t expected;
     bool shared;
     uint64_t until;
@@ -87,8 +87,8 @@ static void sleep_on_futex(void *arg)
     call->was_woken = lull_futex_wait(call->word, call->expected, call->shared, call->until, false);
 }
 
-bool lull_wait_sleep(struct lull_wait *wait, _Atomic uint32_t *word, uint32_t expected, bool shared,
-                     uint64_t until)
+bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint32_t expected,
+                     bool shared, uint64_t until)
 {
     struct futex_sleep call = {word, expected, shared, until, false};
     lull_sleep_through_hook(sleep_on_futex, &call);

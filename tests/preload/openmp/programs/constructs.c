@@ -168,7 +168,7 @@ static void tasks(void)
         }
 #pragma omp taskwait
 #pragma omp taskloop grainsize(1)
-        for (int i = 0; i < STEPS; i++)
+        for (int i = 0; i < STEPS; i++) /* NOLINT(clang-diagnostic-*): clang's own conversions */
             cells[i] /= 7;
     }
     print_digest("tasks", cells, sizeof cells);
