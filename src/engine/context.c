@@ -181,11 +181,21 @@ void lull_context_refresh(struct lull_context *context)
 
 void lull_context_abandon(lull_engine *engine)
 {
-    for (struct lull_context *open = lull_context_current(); open != NULL; open = open->outer) {
-        if (open->engine == engine) {
-            LULL_SET(&open->hazard, NULL);
-            lull_context_resume_outer(open);
-        }
+    struct lull_context *own = lull_context_find(engine);
+    if (own != NULL) {
+        LULL_SET(&own->hazard, NULL);
+    }
+    if (!lull_in_callback()) {
+        return;
+    }
+    /* Keep the contexts that were entered later, whose callbacks may really be running. */
+    struct lull_context **link = &lull_current_context;
+    while (*link != NULL && (*link)->engine != engine) {
+        link = &(*link)->outer;
+    }
+    if (*link != NULL) {
+        *link = (*link)->outer;
+        lull_thread_in_callback = lull_current_context != NULL;
     }
 }
 

@@ -97,7 +97,10 @@ static inline void lull_context_leave(struct lull_context *context)
     lull_fence_light();
     uint64_t generation = atomic_load_explicit(&context->engine->generation, memory_order_relaxed);
     if (LULL_UNLIKELY(lull_context_is_stale(context, generation))) {
+        /* lull_contexts_free() needs a hazard pointer if a `release` leaves by longjmp(). */
+        atomic_store(&context->hazard, context->builtins[LULL_POSTS].source);
         lull_reclaim_retired(context->engine);
+        atomic_store(&context->hazard, NULL);
     }
     lull_thread_in_callback = false;
 }

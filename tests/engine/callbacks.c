@@ -82,7 +82,7 @@ static void leave_a_callback(void)
 {
     if (setjmp(outside) == 0) {
         lull_progress(engine);
-        CHECK(!"the callback returned");
+        test_die(__FILE__, __LINE__, "the callback returned");
     }
 }
 
@@ -113,17 +113,72 @@ static void destroying_the_engine_undoes_a_longjmp(void **state)
     assert_int_equal(lull_poll_until(test_never, NULL, 1), -ETIMEDOUT);
 }
 
+static void destroy_in_callback(void *unused)
+{
+    (void)unused;
+    lull_engine_destroy(engine);
+    engine = NULL;
+    CHECK(lull_poll_until(test_never, NULL, 1) == -EDEADLK);
+}
+
+static void another_engines_callback_may_destroy_the_engine(void **state)
+{
+    (void)state;
+    lull_engine *other = NULL;
+    assert_int_equal(lull_engine_create(NULL, &other), 0);
+    add_source((lull_source_options){.poll = jump_from_poll});
+    leave_a_callback();
+    assert_int_equal(lull_engine_post(other, destroy_in_callback, NULL), 0);
+    assert_int_equal(lull_progress(other), 1);
+    assert_int_equal(lull_poll_until(test_never, NULL, 1), -ETIMEDOUT);
+    lull_engine_destroy(other);
+}
+
+static void leave_an_inner_callback(void *unused)
+{
+    (void)unused;
+    leave_a_callback();
+}
+
+static void a_longjmp_may_end_in_an_outer_callback(void **state)
+{
+    (void)state;
+    atomic_uint releases = 0;
+    lull_engine *outer = NULL;
+    assert_int_equal(lull_engine_create(NULL, &outer), 0);
+    add_source(
+        (lull_source_options){.poll = jump_from_poll, .release = count_call, .arg = &releases});
+    assert_int_equal(lull_engine_post(outer, leave_an_inner_callback, NULL), 0);
+    assert_int_equal(lull_progress(outer), 1);
+    lull_engine_destroy(outer);
+    lull_engine_destroy(engine);
+    engine = NULL;
+    assert_int_equal(releases, 1);
+    assert_int_equal(lull_poll_until(test_never, NULL, 1), -ETIMEDOUT);
+}
+
+static int remove_own_source(lull_source *source, void *arg)
+{
+    (void)arg;
+    lull_source_remove(source);
+    return 0;
+}
+
+static void jump_from_release(void *arg)
+{
+    jump_from_poll(NULL, arg);
+}
+
 static void *destroy_engine(void *unused)
 {
     lull_engine_destroy(engine);
     return unused;
 }
 
-static void outlive_the_engine(void *unused)
+static void outlive_the_engine(void *options)
 {
-    (void)unused;
     CHECK(lull_engine_create(NULL, &engine) == 0);
-    add_source((lull_source_options){.poll = jump_from_poll});
+    add_source(*(lull_source_options *)options);
     leave_a_callback();
     test_thread_join(test_thread_start(destroy_engine, NULL));
     check_errors_name_the_cause();
@@ -133,7 +188,9 @@ static void outlive_the_engine(void *unused)
 static void another_thread_may_destroy_the_engine(void **state)
 {
     (void)state;
-    test_in_child(outlive_the_engine, NULL);
+    test_in_child(outlive_the_engine, &(lull_source_options){.poll = jump_from_poll});
+    test_in_child(outlive_the_engine,
+                  &(lull_source_options){.poll = remove_own_source, .release = jump_from_release});
 }
 
 int main(void)
@@ -142,6 +199,8 @@ int main(void)
         ENGINE_TEST(a_wait_whose_condition_holds_succeeds),
         ENGINE_TEST(a_barrier_admits_a_party_that_need_not_wait),
         ENGINE_TEST(destroying_the_engine_undoes_a_longjmp),
+        ENGINE_TEST(another_engines_callback_may_destroy_the_engine),
+        ENGINE_TEST(a_longjmp_may_end_in_an_outer_callback),
         cmocka_unit_test(another_thread_may_destroy_the_engine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
