@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -21,6 +22,28 @@ static int open_below_root(const char *path)
     int fd = openat(directory, path + strspn(path, "/"), O_RDONLY | O_CLOEXEC);
     close(directory);
     return fd;
+}
+
+struct file {
+    int fd;
+    int cancel_state;
+};
+
+/* Calls on files are cancellation points, and the caller may be in the middle of a protocol. */
+static bool open_file(struct file *file, const char *path)
+{
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &file->cancel_state);
+    file->fd = open_below_root(path);
+    if (file->fd < 0) {
+        pthread_setcancelstate(file->cancel_state, NULL);
+    }
+    return file->fd >= 0;
+}
+
+static void close_file(const struct file *file)
+{
+    close(file->fd);
+    pthread_setcancelstate(file->cancel_state, NULL);
 }
 
 /* Returns the number of bytes read, which is below `size` only at end of file or on an error. */
@@ -40,20 +63,20 @@ static size_t fill(int fd, char *buffer, size_t size)
 
 int lull_file_read(const char *path, char *text, size_t size)
 {
-    int fd = open_below_root(path);
-    if (fd < 0) {
+    struct file file;
+    if (!open_file(&file, path)) {
         return -errno;
     }
-    text[fill(fd, text, size - 1)] = '\0';
-    close(fd);
+    text[fill(file.fd, text, size - 1)] = '\0';
+    close_file(&file);
     return 0;
 }
 
 bool lull_file_find_line(const char *path, char *buffer, size_t size,
                          bool (*visit)(char *line, void *arg), void *arg)
 {
-    int fd = open_below_root(path);
-    if (fd < 0) {
+    struct file file;
+    if (!open_file(&file, path)) {
         return false;
     }
     bool found = false;
@@ -61,7 +84,7 @@ bool lull_file_find_line(const char *path, char *buffer, size_t size,
     bool ended = false;
     size_t buffered = 0;
     while (!found && !ended) {
-        buffered += fill(fd, buffer + buffered, size - 1 - buffered);
+        buffered += fill(file.fd, buffer + buffered, size - 1 - buffered);
         ended = buffered < size - 1;
         buffer[buffered] = '\0';
         char *line = buffer;
@@ -82,6 +105,6 @@ bool lull_file_find_line(const char *path, char *buffer, size_t size,
             memmove(buffer, line, buffered);
         }
     }
-    close(fd);
+    close_file(&file);
     return found;
 }

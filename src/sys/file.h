@@ -1,4 +1,7 @@
-/* Reads files in /proc and /sys, relative to LULL_SYSROOT if that is set. Async-signal-safe. */
+/*
+ * Reads files in /proc and /sys, relative to LULL_SYSROOT if that is set. The calls are
+ * async-signal-safe, and are not cancellation points.
+ */
 #ifndef LULL_SYS_FILE_H
 #define LULL_SYS_FILE_H
 
