@@ -85,7 +85,9 @@ uint64_t lull_policy_budget(const struct lull_observations *observed)
 /* For a wait with a baseline: whether a yield would give the CPU away for a long time. */
 static bool yields_are_slow(const struct lull_observations *observed)
 {
+    /* Only a team is sure to be woken, so only for a team is sleeping a cure for starvation. */
     return observed->foreign_load ||
+           (observed->is_starved && observed->baseline == LULL_BASELINE_TEAM) ||
            (observed->cpu_computing && observed->baseline != LULL_BASELINE_YIELD);
 }
 

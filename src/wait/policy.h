@@ -66,6 +66,7 @@ struct lull_observations {
     bool yield_switched;          /* the thread's last yield let another thread run */
     bool cpu_shared;              /* another thread that waits in lull shares this CPU */
     bool cpu_computing;           /* such threads spend much of this CPU's time working */
+    bool is_starved;              /* its yields keep giving others far more time than it gets */
     bool foreign_load;            /* something else recently took this CPU for a time slice */
     bool yield_overdue;           /* the thread has made many waits since it last yielded */
     bool try_first_spin;          /* recent waits at this site ended in their first spin */

@@ -125,6 +125,7 @@ static void observe_cpu(struct lull_wait *wait, int cpu)
     lull_participant_stamp(&thread->participant, row, wait->now);
     observed->cpu_shared = lull_participant_shares_cpu(&thread->participant, wait->now);
     observed->cpu_computing = lull_occupancy_is_computing(row, wait->now);
+    observed->is_starved = lull_starvation_is_present(&thread->starvation, wait->now);
     observed->foreign_load = lull_foreign_load_is_present(&row->foreign_load, wait->now);
     thread->saw_foreign_load = observed->foreign_load;
     /* With foreign load the thread stops yielding, so no yield would ever clear this flag. */
@@ -198,6 +199,7 @@ static void yield(struct lull_wait *wait, int cpu)
     if (LULL_UNLIKELY(wait->traces_end)) {
         lull_wait_trace_return(wait, elapsed);
     }
+    lull_starvation_record(&thread->starvation, start - thread->yielded_at, elapsed, wait->now);
     thread->yield_switched = elapsed >= SWITCHED_NS;
     if (wait->observed.yield_overdue && thread->yield_switched) {
         /* The time alone does not prove a switch, because on some machines every yield is slow. */

@@ -25,6 +25,7 @@
 #include "wait/callback.h"
 #include "wait/history.h"
 #include "wait/occupancy.h"
+#include "wait/starvation.h"
 #include "wait/tracing.h"
 
 #include <lull/wait.h>
@@ -48,6 +49,7 @@ enum lull_step {
 /* What a thread has observed about its CPU, over its waits at all sites. */
 struct lull_wait_thread {
     struct lull_participant participant;
+    struct lull_starvation starvation;
     uint64_t yielded_at;
     unsigned waits_since_yield; /* waits since it last yielded, or was due to */
     unsigned hint;              /* the CPU given to lull_wait_hint() plus one, or 0 */
