@@ -52,6 +52,13 @@ static enum lull_peer locate_peer(void *arg, int cpu)
     return peer;
 }
 
+/* A follower may have taken the wake of lull_engine_notify_one(), which the leader can use too. */
+static void pass_wake_on(void *arg)
+{
+    const struct wait *wait = arg;
+    lull_engine_notify(wait->context->engine);
+}
+
 /* Calls `ready` unless it has already returned true, since it may consume what it waited for. */
 static bool check_ready(struct wait *wait)
 {
@@ -121,7 +128,7 @@ static int lead(struct wait *wait)
         until = lull_wait_descriptor_deadline(waiter, until);
         lull_leader_set_timeout(context->engine, start, until);
         lull_count(LULL_COUNTER_SLEEPS, 1);
-        lull_sleep_through_hook(sleep_and_resign, wait);
+        lull_sleep_through_hook(sleep_and_resign, NULL, wait);
         lull_wake_calibrate_end(start, until, waiter->now);
         lull_wake_measure(&context->engine->last_wake, start, waiter->now);
     } else {
@@ -252,6 +259,7 @@ int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops
                     (struct lull_wait_options){.deadline = deadline,
                                                .site = (uintptr_t)engine ^ (uintptr_t)ops->ready,
                                                .locate = locate_peer,
+                                               .pass_on = pass_wake_on,
                                                .locate_arg = &wait,
                                                .is_remote = context->has_remote});
     lull_context_count(&context->calls, 1);

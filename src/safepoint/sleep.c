@@ -5,6 +5,7 @@
 
 struct call {
     lull_sleep_fn sleep;
+    lull_sleep_fn pass_on;
     void *arg;
 };
 
@@ -24,19 +25,24 @@ static void sleep_at(const struct lull_call_frame *frame, void *arg)
     lull_critical_end();
     call->sleep(call->arg);
     lull_critical_begin();
-    lull_implicit_leave(&place);
+    if (!lull_implicit_try_leave(&place)) {
+        if (call->pass_on != NULL) {
+            call->pass_on(call->arg);
+        }
+        lull_implicit_leave(&place);
+    }
     LULL_EACH_OWN_MUTATOR(mutator) {
         LULL_SET(&mutator->is_asleep, false);
     }
     lull_critical_end();
 }
 
-void lull_mutator_sleep(lull_sleep_fn sleep, void *arg)
+void lull_mutator_sleep(lull_sleep_fn sleep, lull_sleep_fn pass_on, void *arg)
 {
     /* In a critical region the sleep is one of the safepoints' own, or is in their callbacks. */
     if (LULL_GET(&lull_mutator_thread.critical_depth) != 0) {
         sleep(arg);
     } else {
-        lull_call_with_frame(sleep_at, &(struct call){sleep, arg});
+        lull_call_with_frame(sleep_at, &(struct call){sleep, pass_on, arg});
     }
 }

@@ -8,6 +8,6 @@
  * The sleep hook of an attached thread. It marks the thread as asleep, for the report on late
  * threads. In each world with LULL_WORLD_SLEEP_IS_NATIVE, it makes the sleep a native region.
  */
-void lull_mutator_sleep(lull_sleep_fn sleep, void *arg);
+void lull_mutator_sleep(lull_sleep_fn sleep, lull_sleep_fn pass_on, void *arg);
 
 #endif

@@ -46,7 +46,7 @@ int lull_poll_descriptors(struct pollfd *fds, size_t count, uint64_t deadline)
         struct timespec timeout = lull_timespec(lull_sub_time(deadline, now));
         struct descriptor_poll call = {fds, count, deadline == LULL_FOREVER ? NULL : &timeout, 0};
         if (now < deadline) {
-            lull_sleep_through_hook(poll_once, &call);
+            lull_sleep_through_hook(poll_once, NULL, &call);
         } else {
             poll_once(&call);
         }

@@ -3,12 +3,12 @@
 
 #include <stddef.h>
 
-LULL_THREAD_LOCAL void (*lull_sleep_hook)(lull_sleep_fn sleep, void *arg);
+LULL_THREAD_LOCAL void (*lull_sleep_hook)(lull_sleep_fn sleep, lull_sleep_fn pass_on, void *arg);
 
-void lull_sleep_through_hook(lull_sleep_fn sleep, void *arg)
+void lull_sleep_through_hook(lull_sleep_fn sleep, lull_sleep_fn pass_on, void *arg)
 {
     if (lull_sleep_hook != NULL) {
-        lull_sleep_hook(sleep, arg);
+        lull_sleep_hook(sleep, pass_on, arg);
     } else {
         sleep(arg);
     }
@@ -21,7 +21,7 @@ static void do_nothing(void *unused)
 
 void lull_sleep_hook_poll(void)
 {
-    lull_sleep_through_hook(do_nothing, NULL);
+    lull_sleep_through_hook(do_nothing, NULL, NULL);
 }
 
 static void join(void *thread)
@@ -31,5 +31,5 @@ static void join(void *thread)
 
 void lull_sleep_join(pthread_t thread)
 {
-    lull_sleep_through_hook(join, &thread);
+    lull_sleep_through_hook(join, NULL, &thread);
 }

@@ -9,15 +9,21 @@
 
 #include <pthread.h>
 
-/* Makes the system call that sleeps. It must run none of the application's code. */
+/* Makes the system call that sleeps or wakes. It must run none of the application's code. */
 typedef void (*lull_sleep_fn)(void *arg);
 
-/* If it is not NULL, it must call sleep(arg) once, and leave errno as that call left it. */
+/*
+ * If it is not NULL, it must call sleep(arg) once, and leave errno as that call left it. If it is
+ * then going to block, it must first call pass_on(arg), unless that is NULL.
+ */
 extern __attribute__((visibility("hidden")))
-LULL_THREAD_LOCAL void (*lull_sleep_hook)(lull_sleep_fn sleep, void *arg);
+LULL_THREAD_LOCAL void (*lull_sleep_hook)(lull_sleep_fn sleep, lull_sleep_fn pass_on, void *arg);
 
-/* Calls sleep(arg) through the thread's hook. The hook may block afterwards for any time. */
-void lull_sleep_through_hook(lull_sleep_fn sleep, void *arg);
+/*
+ * Calls sleep(arg) through the thread's hook. The hook may block afterwards for any time. So if the
+ * sleep can take a wake that only one of several threads gets, `pass_on` must wake another.
+ */
+void lull_sleep_through_hook(lull_sleep_fn sleep, lull_sleep_fn pass_on, void *arg);
 
 /* Runs the hook around an empty sleep, for a wait that LULL_WAIT forbids to sleep. */
 void lull_sleep_hook_poll(void);

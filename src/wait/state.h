@@ -17,7 +17,9 @@ struct lull_wait_options {
     uintptr_t site;                     /* waits at one site share their history */
     struct lull_eventcount *eventcount; /* notified when the condition may have changed, or NULL */
     lull_locate_fn locate;
-    void *locate_arg;
+    /* Wakes other waiters in its place, if some are on another futex; see wait/sleep_hook.h. */
+    void (*pass_on)(void *arg);
+    void *locate_arg; /* passed to both functions */
     const char *name; /* the name of the waiting call, for the trace */
     enum lull_baseline baseline;
     bool is_remote;   /* the peer is on another host */

@@ -362,12 +362,23 @@ static void sleep_on_futex(void *arg)
     lull_wait_record_sleep(call->wait);
 }
 
+static void pass_wake_on(void *arg)
+{
+    const struct futex_sleep *call = arg;
+    const struct lull_wait_options *options = &call->wait->options;
+    if (call->was_woken && options->pass_on != NULL) {
+        options->pass_on(options->locate_arg);
+    } else if (call->was_woken) {
+        lull_futex_wake(call->word, 1, call->shared);
+    }
+}
+
 bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint32_t expected,
                      bool shared, uint64_t until)
 {
     lull_count(LULL_COUNTER_SLEEPS, 1);
     struct futex_sleep call = {wait, word, expected, shared, until, false};
-    lull_sleep_through_hook(sleep_on_futex, &call);
+    lull_sleep_through_hook(sleep_on_futex, pass_wake_on, &call);
     return call.was_woken;
 }
 

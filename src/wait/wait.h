@@ -124,7 +124,7 @@ uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t un
 
 /*
  * Sleeps until `until`, a wake or a signal, while the word holds `expected`. Returns whether a wake
- * ended the sleep.
+ * ended the sleep. If the sleep hook then blocks the thread, another sleeper gets a wake too.
  */
 bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint32_t expected,
                      bool shared, uint64_t until);

@@ -12,6 +12,7 @@ static struct {
     lull_event event;
     lull_engine *engine;
     lull_mutex mutex;
+    lull_cond cond;
     atomic_uint polls;
     _Atomic(int (*)(void)) call; /* how the actors wait */
 } waits;
@@ -220,6 +221,86 @@ static void a_requester_may_sleep_during_its_stop_and_beyond(void **state)
     world_destroy(world);
 }
 
+static void wait_attached(void *world, unsigned index)
+{
+    (void)index;
+    lull_mutator *self = NULL;
+    CHECK(lull_mutator_attach(world, NULL, &self) == 0);
+    CHECK(atomic_load(&waits.call)() >= 0);
+}
+
+static void wait_unattached(void *unused, unsigned index)
+{
+    (void)unused;
+    (void)index;
+    CHECK(atomic_load(&waits.call)() >= 0);
+}
+
+static int wait_on_cond(void)
+{
+    CHECK(lull_mutex_lock(&waits.mutex, LULL_FOREVER) == 0);
+    while (!is_over(NULL)) {
+        CHECK(lull_cond_wait(&waits.cond, &waits.mutex, LULL_FOREVER) == 0);
+    }
+    lull_mutex_unlock(&waits.mutex);
+    return 0;
+}
+
+/* The kernel gives a single wake to the thread that went to sleep first, which is stopped here. */
+static void a_stopped_sleeper_passes_its_wake_on(void **state)
+{
+    (void)state;
+    int (*const calls[])(void) = {wait_on_cond, wait_on_word, wait_on_event};
+    lull_world *world = world_create(&(lull_world_options){.flags = LULL_WORLD_SLEEP_IS_NATIVE});
+    for (size_t kind = 0; kind < TEST_COUNT(calls); kind++) {
+        begin_waits();
+        lull_mutex_unlock(&waits.mutex);
+        atomic_store(&waits.call, calls[kind]);
+        struct test_team *stopped = test_team_start(2, wait_attached, world);
+        test_team_await_sleep(stopped);
+        struct test_team *running = test_team_start(1, wait_unattached, NULL);
+        test_team_await_sleep(running);
+        world_stop(world);
+        CHECK(lull_mutex_lock(&waits.mutex, LULL_FOREVER) == 0);
+        atomic_store(&waits.is_over, 1);
+        lull_mutex_unlock(&waits.mutex);
+        __atomic_store_n(&waits.word, 1, __ATOMIC_RELEASE);
+        lull_cond_signal(&waits.cond);
+        lull_word_wake_one(&waits.word);
+        lull_event_notify_one(&waits.event);
+        test_team_join(running);
+        lull_world_resume(world);
+        lull_cond_broadcast(&waits.cond);
+        lull_word_wake(&waits.word);
+        lull_event_notify(&waits.event);
+        test_team_join(stopped);
+        lull_engine_destroy(waits.engine);
+    }
+    world_destroy(world);
+}
+
+/* The thread that sleeps first is the leader, and a single notify goes to a follower. */
+static void a_stopped_follower_passes_its_wake_on(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(&(lull_world_options){.flags = LULL_WORLD_SLEEP_IS_NATIVE});
+    begin_waits();
+    atomic_store(&waits.call, wait_in_engine);
+    struct test_team *running = test_team_start(1, wait_unattached, NULL);
+    test_team_await_sleep(running);
+    struct test_team *stopped = test_team_start(1, wait_attached, world);
+    test_team_await_sleep(stopped);
+    world_stop(world);
+    atomic_store(&waits.is_over, 1);
+    lull_engine_notify_one(waits.engine);
+    test_team_join(running);
+    lull_world_resume(world);
+    end_waits();
+    test_team_join(stopped);
+    lull_engine_destroy(waits.engine);
+    world_destroy(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest any_policy[] = {
@@ -229,6 +310,8 @@ int main(void)
     };
     const struct CMUnitTest sleeping_policy[] = {
         cmocka_unit_test(without_the_flag_a_sleeper_is_late_and_reported_as_asleep),
+        cmocka_unit_test(a_stopped_follower_passes_its_wake_on),
+        cmocka_unit_test(a_stopped_sleeper_passes_its_wake_on),
     };
     return TEST_RUN_UNDER("auto sleep yield spin", any_policy) +
            TEST_RUN_UNDER("auto", sleeping_policy);

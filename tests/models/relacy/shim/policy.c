@@ -91,7 +91,7 @@ bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint3
                      bool shared, uint64_t until)
 {
     struct futex_sleep call = {word, expected, shared, until, false};
-    lull_sleep_through_hook(sleep_on_futex, &call);
+    lull_sleep_through_hook(sleep_on_futex, NULL, &call);
     lull_wait_record_sleep(wait);
     return call.was_woken;
 }
