@@ -73,7 +73,7 @@ static void reset_world(lull_world *world)
     if (is_requester) {
         lull_mutex_lock(&world->request_lock, 0);
     } else {
-        LULL_SET(&world->lock_holder, NULL);
+        LULL_SET(&world->lock_holder, 0);
         LULL_SET(&world->is_stopping, false);
         LULL_SET(&world->is_stopped, false);
         LULL_SET(&world->requester, NULL);

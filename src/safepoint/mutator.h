@@ -12,9 +12,13 @@ struct lull_mutator_thread {
      */
     atomic_uint critical_depth;
     bool is_exiting; /* its exit hook has run */
+    /*
+     * Identifies it as the holder of a request lock, and is 0 until it first takes one. A stop may
+     * outlive its requester, and a new thread often gets the addresses of one that has exited.
+     */
+    uint64_t serial;
 };
 
-/* Its address also identifies the thread as the holder of a request lock. */
 extern __attribute__((visibility("hidden")))
 LULL_THREAD_LOCAL struct lull_mutator_thread lull_mutator_thread;
 

@@ -15,13 +15,18 @@ static bool lock(lull_world *world, uint64_t deadline)
     if (lull_mutex_lock(&world->request_lock, deadline) != 0) {
         return false;
     }
-    LULL_SET(&world->lock_holder, &lull_mutator_thread);
+    static _Atomic uint64_t threads;
+    if (lull_mutator_thread.serial == 0) {
+        lull_mutator_thread.serial =
+            atomic_fetch_add_explicit(&threads, 1, memory_order_relaxed) + 1;
+    }
+    LULL_SET(&world->lock_holder, lull_mutator_thread.serial);
     return true;
 }
 
 static void unlock(lull_world *world)
 {
-    LULL_SET(&world->lock_holder, NULL);
+    LULL_SET(&world->lock_holder, 0);
     lull_mutex_unlock(&world->request_lock);
 }
 
@@ -267,7 +272,9 @@ int lull_request_begin(const struct lull_call_frame *frame, lull_world *world, l
         return lull_fail_in_callback();
     }
     if (lull_request_is_own(world)) {
-        return lull_fail(-EDEADLK, "the thread is already in a stop or a handshake of this world");
+        return lull_fail(
+            -EDEADLK,
+            "the thread is already in a stop or a handshake of this world" LULL_OR_LEFT_CALLBACK);
     }
     const struct lull_place place = {.frame = frame, .kind = LULL_PLACE_REQUEST};
     struct lull_conflict conflict = {0};

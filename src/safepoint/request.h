@@ -10,7 +10,8 @@
 /* Whether the calling thread holds the world's request lock. */
 static inline bool lull_request_is_own(const lull_world *world)
 {
-    return LULL_GET(&world->lock_holder) == &lull_mutator_thread;
+    uint64_t serial = lull_mutator_thread.serial;
+    return serial != 0 && LULL_GET(&world->lock_holder) == serial;
 }
 
 /*

@@ -178,7 +178,7 @@ struct lull_world {
 
     /* A requester holds the request lock for a whole stop, handshake or suspending call. */
     LULL_OWN_LINE lull_mutex request_lock;
-    _Atomic(const void *) lock_holder; /* the holding thread's lull_mutator_thread, or NULL */
+    _Atomic uint64_t lock_holder; /* the holding thread's `serial`, or 0 */
     atomic_uint attached;
 
     /* Written by the holder of the request lock, and read by the threads that it stops. */

@@ -310,9 +310,38 @@ static void counters_give_the_three_times(void **state)
     world_destroy(world);
 }
 
+static void *stop_and_exit(void *world)
+{
+    world_stop(world);
+    return NULL;
+}
+
+static void *fail_to_stop(void *world)
+{
+    CHECK(lull_world_stop(world, 0) == -ETIMEDOUT);
+    return NULL;
+}
+
+/* The C library gives each of these threads the memory of the one before. */
+static void a_stop_may_outlive_its_requester(void **state)
+{
+    (void)state;
+    lull_world *world = world_create(NULL);
+    test_thread_join(test_thread_start(stop_and_exit, world));
+    test_thread_join(test_thread_start(fail_to_stop, world));
+    struct actor *actor = actor_launch(world, run_polling, NULL);
+    actor_check_stopped(actor);
+    assert_int_equal(atomic_load(&actor->is_ready), 0);
+    lull_world_resume(world);
+    actor_await(actor);
+    actor_end(actor);
+    world_destroy(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_stop_may_outlive_its_requester),
         cmocka_unit_test(polling_threads_stop_and_run_again),
         cmocka_unit_test(the_requester_may_be_attached),
         cmocka_unit_test(a_thread_that_starts_during_a_stop_waits),
