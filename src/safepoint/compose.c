@@ -71,7 +71,9 @@ static void change_hold(lull_mutator *mutator, int change)
 void lull_holds_begin(const lull_mutator *self)
 {
     LULL_EACH_OWN_MUTATOR(mutator) {
-        if (mutator != self && !LULL_GET(&mutator->is_native)) {
+        /* It is held already if a callback makes a request of another world. */
+        if (mutator != self && !LULL_GET(&mutator->is_native) &&
+            !lull_is_held(LULL_GET(&mutator->holds))) {
             change_hold(mutator, 1);
         }
     }
@@ -135,10 +137,10 @@ void lull_compose_stop(lull_mutator *self, const struct lull_place *place)
             lull_signal_unblock_foreign(place->context);
         }
         /*
-         * Do not spin in a handler. Deciding whether to spin can read files, for which a signal
-         * stack may be too small.
+         * An interrupted thread does not spin. It looks for a stall only between sleeps, and
+         * deciding whether to spin can read files, for which a signal stack may be too small.
          */
-        lull_compose_block(self, place, is_released, !is_in_handler);
+        lull_compose_block(self, place, is_released, place->kind != LULL_PLACE_INTERRUPT);
         lull_world_count_resume(self->world);
     }
     refetch_stale_code(self);

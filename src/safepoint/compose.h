@@ -8,7 +8,8 @@
  *   and so counts as stopped. Leaving the region may block it for that world, which puts it into
  *   implicit regions again. It runs on once it has left them all.
  * - Otherwise the thread is held: it cannot stop until the first world releases it. So is a
- *   requester while it waits for acknowledgements.
+ *   requester while it waits for acknowledgements, or runs a callback in a critical region. The
+ *   callback may need a lock, such as malloc()'s, from a thread that the other world has stopped.
  *
  * A stop can therefore wait for another world only through a held thread. Its requester then
  * withdraws: it releases its threads and the request lock, waits in implicit regions until the hold
@@ -37,7 +38,7 @@ bool lull_implicit_try_leave(const struct lull_place *place);
 /* Leaves the implicit regions of `place`, waiting while any of their worlds is stopped. */
 void lull_implicit_leave(const struct lull_place *place);
 
-/* Marks the thread as held in each world but that of `self` in which it is not native. */
+/* Marks the thread as held in each world in which it is not native, except that of any `self`. */
 void lull_holds_begin(const lull_mutator *self);
 void lull_holds_end(void);
 

@@ -1,6 +1,7 @@
 /* The public calls that stop and resume a world, or one of its mutators. */
 #include "safepoint/stop.h"
 
+#include "safepoint/compose.h"
 #include "safepoint/counters.h"
 #include "safepoint/request.h"
 #include "safepoint/transition.h"
@@ -69,7 +70,10 @@ int lull_mutator_handshake_at(const struct lull_call_frame *frame, lull_mutator 
     lull_critical_begin();
     int result = lull_request_begin(frame, world, mutator, deadline);
     if (result == 0) {
-        if (lull_mutator_visit(mutator, frame, visit, arg)) {
+        lull_holds_begin(NULL);
+        bool was_visited = lull_mutator_visit(mutator, frame, visit, arg);
+        lull_holds_end();
+        if (was_visited) {
             lull_world_count(world, LULL_WORLD_HANDSHAKES, 1);
         } else {
             result = fail_detached();

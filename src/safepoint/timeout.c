@@ -1,6 +1,7 @@
 /* Reports the threads that missed a deadline. See timeout.h. */
 #include "safepoint/timeout.h"
 
+#include "safepoint/compose.h"
 #include "safepoint/counters.h"
 
 #include <stdio.h>
@@ -58,6 +59,7 @@ static void report(struct list *list, lull_mutator *mutator, const struct lull_l
 {
     const lull_world_options *options = &mutator->world->options;
     if (options->on_late != NULL) {
+        lull_holds_begin(NULL);
         options->on_late(&(lull_mutator_view){.mutator = mutator,
                                               .data = late->data,
                                               .thread = late->thread,
@@ -65,6 +67,7 @@ static void report(struct list *list, lull_mutator *mutator, const struct lull_l
                                               .address = late->address,
                                               .is_asleep = late->is_asleep},
                          options->arg);
+        lull_holds_end();
     }
     char address[sizeof " at 0xffffffffffffffff"] = "";
     if (late->address != NULL) {

@@ -82,11 +82,7 @@ void lull_quota_refresh(uint64_t now)
     }
     int saved_errno = errno;
     uint64_t before = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    /* Reading a file is a cancellation point, and the caller may be in the middle of a protocol. */
-    int cancel_state = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     take_sample(now);
-    pthread_setcancelstate(cancel_state, NULL);
     uint64_t cost = lull_read_clock(CLOCK_THREAD_CPUTIME_ID) - before;
     errno = saved_errno;
     uint64_t interval = lull_min(lull_max(SAMPLE_NS, cost * SAMPLE_COST_FACTOR), LULL_SECOND);

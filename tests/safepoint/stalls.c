@@ -168,6 +168,40 @@ static void a_requester_gets_its_signal_mask_back(void **state)
     world_destroy(world);
 }
 
+static void sleep_with_the_signal_blocked(struct actor *self)
+{
+    sigset_t all;
+    sigfillset(&all);
+    CHECK(pthread_sigmask(SIG_BLOCK, &all, NULL) == 0);
+    actor_ready(self);
+    actor_block(self);
+}
+
+/* It stops outside the world's handler, and runs on only after it has detected the stall. */
+static void stop_while_cancelled(struct actor *self)
+{
+    lull_no_interrupt_enter(self->mutator);
+    CHECK(pthread_cancel(pthread_self()) == 0);
+    actor_ready(self);
+    /* The other thread is sent one signal, and this one a second only after taking the first. */
+    while (lull_world_counter_read(self->world, LULL_WORLD_SIGNALS) < 3) {
+    }
+    lull_no_interrupt_leave(self->mutator);
+    CHECK(pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL) == 0);
+    actor_wake(other);
+}
+
+static void looking_for_a_stall_is_no_cancellation_point(void **state)
+{
+    (void)state;
+    world = world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL});
+    other = actor_start(world, sleep_with_the_signal_blocked, NULL);
+    collector = actor_start(world, stop_while_cancelled, NULL);
+    world_stop(world);
+    lull_world_resume(world);
+    end();
+}
+
 int main(void)
 {
     struct sigaction action = {.sa_handler = stay_suspended, .sa_flags = SA_RESTART};
@@ -178,6 +212,7 @@ int main(void)
         cmocka_unit_test(the_collector_runs_on_until_it_has_restarted_a_mutator),
         cmocka_unit_test(the_collector_runs_on_until_it_has_restarted_the_requester),
         cmocka_unit_test(a_requester_gets_its_signal_mask_back),
+        cmocka_unit_test(looking_for_a_stall_is_no_cancellation_point),
         cmocka_unit_test(the_victim_may_be_suspended_in_the_worlds_handler),
     };
     /* The last test needs one handler to run inside another, which ThreadSanitizer prevents. */

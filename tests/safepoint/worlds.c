@@ -256,6 +256,55 @@ static void a_thread_that_waits_to_attach_or_is_suspended_elsewhere_delays_no_st
     world_destroy(second);
 }
 
+static struct actor *bystander;
+static atomic_uint callbacks_begun;
+
+/* It stands for a callback that needs a lock which the bystander holds. */
+static void await_the_bystander(const lull_mutator_view *view, void *unused)
+{
+    (void)view;
+    (void)unused;
+    uint64_t signals = lull_world_counter_read(bystander->world, LULL_WORLD_SIGNALS);
+    atomic_fetch_add(&callbacks_begun, 1);
+    while (lull_world_counter_read(bystander->world, LULL_WORLD_SIGNALS) == signals) {
+        test_sleep(50 * TEST_US);
+    }
+    actor_await_step(bystander);
+    actor_await_step(bystander);
+}
+
+static void run_both_callbacks(struct actor *self)
+{
+    const struct actor *late = self->arg;
+    lull_mutator *own = attach(late->world);
+    actor_ready(self);
+    CHECK(lull_mutator_handshake(own, await_the_bystander, NULL, LULL_FOREVER) == 0);
+    test_await(&self->command, 1);
+    CHECK(lull_world_stop(late->world, 0) == -ETIMEDOUT);
+}
+
+static void a_stop_lets_its_threads_run_during_another_worlds_callback(void **state)
+{
+    (void)state;
+    lull_world *first = world_create(&(lull_world_options){.on_late = await_the_bystander});
+    lull_world *second =
+        world_create(&(lull_world_options){.signal = FIXTURE_SIGNAL, .flags = LULL_WORLD_NO_GRACE});
+    bystander = actor_start(second, run_polling, NULL);
+    struct actor *late = actor_start(first, run_without_polling, NULL);
+    struct actor *requester = actor_start(second, run_both_callbacks, late);
+    for (unsigned number = 1; number <= 2; number++) {
+        test_await(&callbacks_begun, number);
+        world_stop(second);
+        lull_world_resume(second);
+        atomic_store(&requester->command, 1);
+    }
+    actor_end(requester);
+    actor_end(late);
+    actor_end(bystander);
+    world_destroy(first);
+    world_destroy(second);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -263,6 +312,7 @@ int main(void)
         cmocka_unit_test(stops_nest_if_the_second_world_allows_the_place),
         cmocka_unit_test(otherwise_the_second_stop_waits_and_lets_its_other_threads_run),
         cmocka_unit_test(a_thread_that_waits_to_attach_or_is_suspended_elsewhere_delays_no_stop),
+        cmocka_unit_test(a_stop_lets_its_threads_run_during_another_worlds_callback),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
