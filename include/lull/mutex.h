@@ -50,8 +50,9 @@ LULL_API void lull_mutex_unlock(lull_mutex *mutex);
 
 /*
  * A condition variable. It may be freed once every wait on it has returned, even if the signal or
- * broadcast that ended the last wait has not. The child of a fork() must set it to zero if other
- * threads may have been waiting on it.
+ * broadcast that ended the last wait has not. Unlike a pthread_cond_t, it is still in use by
+ * waiters that a broadcast has woken. The child of a fork() must set it to zero if other threads
+ * may have been waiting on it.
  */
 typedef struct lull_cond {
     uint64_t private_word;

@@ -13,8 +13,8 @@
  *
  * A function whose first parameter is `self` may be called only by that mutator's own thread. An
  * engine's callback on that thread may call it, but a signal handler or one of this header's
- * callbacks may not. Stopping, visiting and resuming allocate nothing, and take no lock that a
- * stopped thread could hold.
+ * callbacks may not. Those must not leave by longjmp or an exception. Stopping, visiting and
+ * resuming allocate nothing, and take no lock that a stopped thread could hold.
  */
 #ifndef LULL_SAFEPOINT_H
 #define LULL_SAFEPOINT_H
