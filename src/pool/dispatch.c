@@ -1,6 +1,7 @@
 /* Wakes idle workers and requests new ones. See dispatch.h. */
 #include "pool/dispatch.h"
 
+#include "pool/callback.h"
 #include "pool/submit_queue.h"
 #include "pool/throttle.h"
 
@@ -90,6 +91,37 @@ void lull_pool_dispatch(lull_pool *pool)
     if (pool->supervisor_is_idle && pool->active != 0) {
         lull_pool_wake_supervisor(pool);
     }
+}
+
+/* Call it with no lock held. */
+static void set_waiting_in_own_pool(const lull_pool *awaited, bool begins)
+{
+    struct lull_worker *self = lull_pool_thread.worker;
+    if (self == NULL || self->pool == awaited || self->in_hook ||
+        lull_pool_is_inherited(self->pool)) {
+        return;
+    }
+    lull_pool *pool = self->pool;
+    lull_pool_lock(pool);
+    pool->waiting += begins ? 1 : -1U;
+    if (begins) {
+        lull_throttle_release(self);
+        LULL_SET(&self->check_pending, true);
+        lull_pool_dispatch(pool);
+    }
+    lull_pool_unlock(pool);
+}
+
+void lull_pool_unlock_to_wait(lull_pool *pool)
+{
+    lull_pool_unlock(pool);
+    set_waiting_in_own_pool(pool, true);
+}
+
+void lull_pool_lock_after_wait(lull_pool *pool)
+{
+    set_waiting_in_own_pool(pool, false);
+    lull_pool_lock(pool);
 }
 
 void lull_pool_wake_all_workers(lull_pool *pool)

@@ -30,6 +30,14 @@ static inline unsigned lull_pool_limit_for_next(const lull_pool *pool)
 
 void lull_pool_dispatch(lull_pool *pool);
 
+/*
+ * Call these around a wait for `pool` or for one of its tasks. If the calling thread is running a
+ * task as a worker of another pool, that pool counts it as waiting meanwhile, because what it waits
+ * for may in turn need a worker or a permit there. They never hold both pools' locks.
+ */
+void lull_pool_unlock_to_wait(lull_pool *pool);
+void lull_pool_lock_after_wait(lull_pool *pool);
+
 /* Ends every worker's wait for work or for a permit, so that it sees that the pool is closing. */
 void lull_pool_wake_all_workers(lull_pool *pool);
 

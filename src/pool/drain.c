@@ -2,6 +2,7 @@
 #include "pool/drain.h"
 
 #include "pool/callback.h"
+#include "pool/dispatch.h"
 #include "pool/submit_queue.h"
 
 /* Whether at most `max_count` tasks are queued. It locks the submit queue only if it must. */
@@ -57,9 +58,9 @@ static int wait_locked(lull_pool *pool, struct lull_pool_condition *condition, u
     }
     struct condition_wait wait = {condition, LULL_GET(&condition->generation)};
     condition->waiters++;
-    lull_pool_unlock(pool);
+    lull_pool_unlock_to_wait(pool);
     lull_wait_on(&pool->eventcount, has_advanced, &wait, deadline);
-    lull_pool_lock(pool);
+    lull_pool_lock_after_wait(pool);
     if (has_advanced(&wait)) {
         /* The thread that advanced the generation has reset `waiters`. */
         return 0;

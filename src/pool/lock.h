@@ -25,7 +25,10 @@ void lull_pool_unlock(lull_pool *pool);
 /* Defers a wake-up until the unlock, or performs it at once if too many are deferred. */
 void lull_pool_wake_later(lull_pool *pool, struct lull_eventcount *eventcount);
 
-/* Performs the deferred wake-ups without unlocking. */
+/* The same for a word (see sync/word.h), which may have been freed by then. */
+void lull_pool_wake_word_later(lull_pool *pool, const uint32_t *word);
+
+/* Performs the eventcounts' deferred wake-ups without unlocking. */
 void lull_pool_wake_now(lull_pool *pool);
 
 #endif

@@ -25,8 +25,7 @@ enum {
     /* Further workers, each of which takes the place of one that is waiting for a task. */
     LULL_REPLACEMENT_WORKERS = 1024,
     LULL_POOL_NAME_BYTES = 11,
-    LULL_POOL_DEFERRED_WAKES = 6,
-    LULL_POOL_TASK_EVENTCOUNTS = 16
+    LULL_POOL_DEFERRED_WAKES = 6
 };
 
 enum lull_task_state {
@@ -162,7 +161,7 @@ struct lull_pool {
     unsigned limit; /* the most that may be active, apart from those for urgent tasks */
     unsigned active;
     unsigned searching; /* active workers that have no task and do not wait for a permit */
-    unsigned waiting;   /* active workers that are blocked in lull_task_wait() */
+    unsigned waiting;   /* active workers that are blocked in a wait for a task or a pool */
     unsigned alive;
     unsigned slots_used; /* the slots from here on have had no worker, and are not initialised */
     struct lull_worker *idle;
@@ -188,6 +187,7 @@ struct lull_pool {
     int start_result;        /* of the supervisor's start-up, valid once `has_started` is set */
     unsigned deferred_wake_count;
     struct lull_eventcount *deferred_wakes[LULL_POOL_DEFERRED_WAKES];
+    const uint32_t *deferred_word; /* a word to wake at the unlock, or NULL */
 
     /* What waiting threads poll without the lock, and the eventcounts that they sleep on. */
     LULL_OWN_LINE struct lull_pool_condition drained;
@@ -196,7 +196,6 @@ struct lull_pool {
     struct lull_eventcount eventcount; /* for the three above */
     LULL_OWN_LINE atomic_bool supervisor_notified;
     struct lull_eventcount supervisor_eventcount;
-    LULL_OWN_LINE struct lull_eventcount task_eventcounts[LULL_POOL_TASK_EVENTCOUNTS];
 };
 
 LULL_ASSERT_APART(struct lull_pool, closing, submit_queue);

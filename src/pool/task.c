@@ -45,7 +45,7 @@ static void end(lull_task *task, enum lull_task_state state)
     /* Pairs with the acquire in lull_task_state(). */
     atomic_store_explicit(&task->state, state, memory_order_release);
     if (task->waiters != 0) {
-        lull_pool_wake_later(pool, lull_task_eventcount(task));
+        lull_pool_wake_word_later(pool, lull_task_word(task));
     } else if (!task->has_handle) {
         lull_free_list_push(pool, task);
     }

@@ -4,10 +4,11 @@
 
 #include "pool/lock.h"
 
-/* Returns the eventcount that the task's waiters sleep on. Other tasks share it. */
-static inline struct lull_eventcount *lull_task_eventcount(const lull_task *task)
+/* Returns the word that the task's waiters sleep on. It is woken only when the task ends. */
+static inline const uint32_t *lull_task_word(const lull_task *task)
 {
-    return &task->pool->task_eventcounts[task->entry.order % LULL_POOL_TASK_EVENTCOUNTS];
+    _Static_assert(sizeof task->state == sizeof(uint32_t), "the state serves as a futex");
+    return (const uint32_t *)&task->state;
 }
 
 /* It needs no lock. */

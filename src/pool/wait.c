@@ -8,11 +8,12 @@
 #include "pool/dispatch.h"
 #include "pool/task.h"
 #include "pool/throttle.h"
+#include "sync/word.h"
 
 /* How long a task that only a new thread can run may stay queued while threads are refused. */
 #define START_TIMEOUT_NS (100 * LULL_MS)
 
-static bool has_ended(void *task)
+static bool has_ended(const lull_task *task)
 {
     return lull_task_state(task) >= LULL_TASK_COMPLETED;
 }
@@ -51,10 +52,14 @@ static void set_waiting(lull_task *task, struct lull_worker *self, bool is_urgen
 /* Drops the lock while it waits. */
 static void wait_unlocked(lull_task *task, uint64_t deadline)
 {
-    struct lull_eventcount *eventcount = lull_task_eventcount(task);
-    lull_pool_unlock(task->pool);
-    lull_wait_on(eventcount, has_ended, task, deadline);
-    lull_pool_lock(task->pool);
+    struct lull_wait_options options = {.deadline = deadline, .site = (uintptr_t)wait_unlocked};
+    lull_pool_unlock_to_wait(task->pool);
+    enum lull_task_state state = lull_task_state(task);
+    while (state < LULL_TASK_COMPLETED &&
+           lull_word_wait_with(lull_task_word(task), state, options) == 0) {
+        state = lull_task_state(task);
+    }
+    lull_pool_lock_after_wait(task->pool);
 }
 
 /* Waits until the task leaves the queue. Returns false if the system keeps refusing a thread. */
@@ -73,7 +78,8 @@ static int wait_for_worker(lull_task *task, struct lull_worker *self, uint64_t d
                            uint64_t timeout_ns, bool lacks_stack)
 {
     lull_pool *pool = task->pool;
-    if (self != NULL && is_queued(task) && pool->waiting + LULL_EXTRA_WORKERS >= pool->slots) {
+    bool is_worker = lull_pool_thread.worker != NULL; /* of any pool */
+    if (is_worker && is_queued(task) && pool->waiting + LULL_EXTRA_WORKERS >= pool->slots) {
         return lull_set_error(
             -EAGAIN, "tasks are nested too deeply: %u workers are already waiting for tasks",
             pool->waiting);

@@ -58,9 +58,21 @@ static lull_task *take_next(lull_pool *pool)
     return (lull_task *)lull_queue_take(&pool->queue, now);
 }
 
+/* Counts the workers whose tasks are not exempt, whether they are running, paused or waiting. */
+static unsigned count_background_workers(const lull_pool *pool)
+{
+    unsigned count = 0;
+    for (unsigned number = 0; number < pool->slots_used; number++) {
+        count += pool->workers[number].task != NULL && pool->workers[number].exemptions == 0;
+    }
+    return count;
+}
+
 /*
  * Takes the next urgent task. A stream of those could keep every worker from the rest of the queue
- * for ever, so if no other worker is serving the rest, an aged oldest task goes first.
+ * for ever, so if no other worker is serving the rest, an aged oldest task goes first. A task that
+ * waits for its children holds no permit, so the permits alone would not limit how many such tasks
+ * are started.
  */
 static lull_task *take_urgent_or_starved(struct lull_worker *worker)
 {
@@ -68,7 +80,8 @@ static lull_task *take_urgent_or_starved(struct lull_worker *worker)
     struct lull_queue_entry *oldest = pool->queue.oldest;
     if (worker->is_after_exempt_task && oldest->priority != LULL_PRIORITY_URGENT &&
         pool->allowed != 0 && pool->permits == worker->has_permit && pool->permit_waiters == NULL &&
-        lull_now() >= oldest->queued_at + LULL_QUEUE_AGING_NS) {
+        lull_now() >= oldest->queued_at + LULL_QUEUE_AGING_NS &&
+        count_background_workers(pool) < pool->limit) {
         /* A permit is free and no worker waits for one, so this does not pause. */
         lull_throttle_acquire(worker);
         lull_queue_remove(&pool->queue, oldest);

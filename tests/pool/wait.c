@@ -1,6 +1,6 @@
 /* Waits for tasks that time out, and long chains of tasks that wait for each other. */
 #include "fixture.h"
-#include "pool/lock.h"
+#include "pool/task.h"
 
 #include <alloca.h>
 #include <string.h>
@@ -192,6 +192,131 @@ static void a_deep_chain_gets_an_error_if_the_system_refuses_threads(void **stat
     atomic_store(&refuses_threads, false);
 }
 
+static lull_pool *other_pool;
+
+/* `arg` points to the pool that runs this link. Its child goes to the other one. */
+static void run_link_across_pools(lull_task *task, void *arg)
+{
+    (void)task;
+    if (atomic_fetch_add(&chain.started, 1) + 1 < chain.length) {
+        lull_pool **next = arg == &pool ? &other_pool : &pool;
+        lull_task *child = SUBMIT_WITH_HANDLE(*next, .run = run_link_across_pools, .arg = next);
+        int result = lull_task_wait(child, chain.deadline);
+        CHECK(result == 0 || (result == -EAGAIN && strstr(lull_last_error(), "waiting") != NULL));
+        atomic_fetch_add(&chain.refusals, result != 0);
+        lull_task_release(child);
+    }
+}
+
+static void create_two_pools(void)
+{
+    other_pool = CREATE(.max_workers = 1, .stack_size = SMALL_STACK_BYTES);
+    CREATE(.max_workers = 1, .stack_size = SMALL_STACK_BYTES);
+}
+
+static unsigned run_chain_across_pools(unsigned length, uint64_t deadline)
+{
+    chain = (struct chain){.length = length, .deadline = deadline};
+    SUBMIT(pool, .run = run_link_across_pools, .arg = &pool);
+    test_await(&chain.started, length);
+    assert_int_equal(lull_pool_drain(other_pool, LULL_FOREVER), 0);
+    finish();
+    assert_int_equal(lull_pool_destroy(other_pool), 0);
+    return chain.refusals;
+}
+
+static void a_chain_across_two_pools_finishes(void **state)
+{
+    (void)state;
+    create_two_pools();
+    assert_int_equal(run_chain_across_pools(2 * LULL_EXTRA_WORKERS + 12, LULL_FOREVER), 0);
+}
+
+static void a_chain_across_two_pools_that_needs_too_many_workers_gets_an_error(void **state)
+{
+    (void)state;
+    create_two_pools();
+    lull_pool_lock(pool);
+    pool->waiting = LULL_REPLACEMENT_WORKERS - 3;
+    lull_pool_unlock(pool);
+    assert_true(run_chain_across_pools(20, DISTANT) >= 1);
+}
+
+static void wait_for_new_task(lull_task *task, void *count)
+{
+    (void)task;
+    lull_task *child = SUBMIT_WITH_HANDLE(pool, .run = run_count, .arg = count);
+    CHECK(lull_task_wait(child, DISTANT) == 0);
+    lull_task_release(child);
+}
+
+static void drain_other_pool(lull_task *task, void *count)
+{
+    (void)task;
+    SUBMIT(other_pool, .run = wait_for_new_task, .arg = count);
+    CHECK(lull_pool_drain(other_pool, LULL_FOREVER) == 0);
+}
+
+static void a_worker_that_drains_another_pool_is_replaced(void **state)
+{
+    (void)state;
+    create_two_pools();
+    lull_pool_lock(pool);
+    pool->cooldown = (struct lull_cooldown){.timeout_ns = DISTANT, .until = LULL_FOREVER};
+    lull_pool_unlock(pool);
+    atomic_uint count = 0;
+    SUBMIT(pool, .run = drain_other_pool, .arg = &count);
+    finish();
+    assert_int_equal(count, 1);
+    assert_int_equal(lull_pool_destroy(other_pool), 0);
+}
+
+enum {
+    TREE_DEPTH = 11
+};
+
+static atomic_uint leaves;
+static unsigned depths[TREE_DEPTH + 1];
+
+/* `arg` points to the task's depth in `depths`. */
+static void fork_and_join(lull_task *task, void *arg)
+{
+    (void)task;
+    unsigned *depth = arg;
+    if (*depth == TREE_DEPTH) {
+        atomic_fetch_add(&leaves, 1);
+        return;
+    }
+    lull_task *children[2];
+    for (unsigned index = 0; index < 2; index++) {
+        children[index] = SUBMIT_WITH_HANDLE(pool, .run = fork_and_join, .arg = depth + 1);
+    }
+    /* Make the second child look old, as it would in a tree that takes longer. */
+    lull_task_lock(children[1]);
+    children[1]->entry.queued_at -= LULL_QUEUE_AGING_NS;
+    lull_pool_unlock(pool);
+    for (unsigned index = 0; index < 2; index++) {
+        CHECK(lull_task_wait(children[index], DISTANT) == 0);
+        lull_task_release(children[index]);
+    }
+}
+
+static void fork_and_join_with_deadlines_needs_few_workers(void **state)
+{
+    (void)state;
+    CREATE(.max_workers = 1, .stack_size = SMALL_STACK_BYTES, .idle_ns = LULL_FOREVER);
+    for (unsigned depth = 0; depth <= TREE_DEPTH; depth++) {
+        depths[depth] = depth;
+    }
+    lull_task *root = SUBMIT_WITH_HANDLE(pool, .run = fork_and_join, .arg = depths);
+    assert_int_equal(lull_task_wait(root, DISTANT), 0);
+    lull_task_release(root);
+    assert_int_equal(leaves, 1U << TREE_DEPTH);
+    /* Two paths from the root are in progress at most, and workers may be between tasks. */
+    assert_in_range(lull_pool_counter_read(pool, LULL_POOL_WORKERS), 1, 4 * TREE_DEPTH);
+    finish();
+}
+
 static jmp_buf outside;
 
 static void jump_out(lull_task *task, void *arg)
@@ -242,6 +367,10 @@ int main(void)
         cmocka_unit_test(a_chain_moves_from_an_applications_thread_to_a_worker),
         cmocka_unit_test(a_chain_that_needs_too_many_workers_gets_an_error),
         cmocka_unit_test(a_deep_chain_gets_an_error_if_the_system_refuses_threads),
+        cmocka_unit_test(a_chain_across_two_pools_finishes),
+        cmocka_unit_test(a_chain_across_two_pools_that_needs_too_many_workers_gets_an_error),
+        cmocka_unit_test(a_worker_that_drains_another_pool_is_replaced),
+        cmocka_unit_test(fork_and_join_with_deadlines_needs_few_workers),
         cmocka_unit_test(a_longjmp_out_of_a_task_spoils_only_its_own_pool),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
