@@ -136,13 +136,12 @@ static enum lull_action decide_for_lock(const struct lull_observations *observed
     if (observed->peer != LULL_PEER_RUNNING) {
         return LULL_SLEEP;
     }
-    if (observed->cpu_shared && !observed->foreign_load && observed->waited_ns == 0 &&
-        observed->since_yield_ns >= LULL_QUANTUM_NS) {
+    if (observed->cpu_shared && !observed->foreign_load) {
         /*
-         * Contenders whose spins succeed would each keep the CPU for a whole time slice, and one
-         * that was preempted in its wait would wait for all of those.
+         * A contender does not yield, because the scheduler would then keep it waiting later on,
+         * when it holds this lock or another.
          */
-        return LULL_YIELD;
+        return observed->spent_ns < LULL_BRIEF_SPIN_NS ? LULL_SPIN : LULL_SLEEP;
     }
     uint64_t limit = lull_policy_budget(observed) *
                      (lull_policy_has_cpu_to_spare(observed) ? RUNNING_OWNER_BUDGETS : 1);

@@ -86,22 +86,18 @@ static void a_contender_stays_awake_only_for_a_running_owner(void **state)
     }
 }
 
-static void a_contender_yields_a_shared_cpu_once_in_a_quantum(void **state)
+static void a_contender_spins_only_briefly_on_a_shared_cpu(void **state)
 {
     (void)state;
     struct lull_observations observed = favourable;
     observed.peer = LULL_PEER_RUNNING;
     observed.cpu_shared = true;
-    observed.since_yield_ns = LULL_QUANTUM_NS;
-    assert_int_equal(lull_policy_decide(&observed), LULL_YIELD);
-    struct lull_observations others[] = {observed, observed, observed, observed};
-    others[0].since_yield_ns--;
-    others[1].foreign_load = true;
-    others[2].cpu_shared = false;
-    others[3].waited_ns = 1;
-    for (size_t index = 0; index < TEST_COUNT(others); index++) {
-        assert_int_equal(lull_policy_decide(&others[index]), LULL_SPIN);
-    }
+    observed.since_yield_ns = TEST_SECOND;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SPIN);
+    observed.spent_ns = LULL_BRIEF_SPIN_NS;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SLEEP);
+    observed.foreign_load = true;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SPIN);
 }
 
 static void a_team_never_yields_to_foreign_load_or_stays_awake_for_long(void **state)
@@ -309,7 +305,7 @@ int main(void)
         cmocka_unit_test(the_rules_hold_for_any_observations),
         cmocka_unit_test(a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu),
         cmocka_unit_test(a_contender_stays_awake_only_for_a_running_owner),
-        cmocka_unit_test(a_contender_yields_a_shared_cpu_once_in_a_quantum),
+        cmocka_unit_test(a_contender_spins_only_briefly_on_a_shared_cpu),
         cmocka_unit_test(a_team_never_yields_to_foreign_load_or_stays_awake_for_long),
         cmocka_unit_test(a_team_spins_for_longer_only_where_that_has_ended_waits),
         cmocka_unit_test(a_wait_deviates_from_its_baseline_only_on_evidence),
