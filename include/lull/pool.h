@@ -190,7 +190,8 @@ LULL_API int lull_task_checkpoint(lull_task *task);
  *
  * Once such a wait has timed out, waits of up to twice its length only put their tasks first in
  * line, until the pool is back within `max_workers` and its budget. Polling with short deadlines
- * therefore lifts neither.
+ * therefore lifts neither. On a worker such a wait may also time out late, if many workers are
+ * waiting or their pool is out of budget.
  *
  * Returns -EAGAIN to a task if waits are nested so deeply that the pool cannot get another worker.
  * The awaited task then stays queued.

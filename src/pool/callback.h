@@ -25,6 +25,14 @@ static inline struct lull_worker *lull_current_worker(const lull_pool *pool)
     return worker != NULL && worker->pool == pool ? worker : NULL;
 }
 
+/* Returns the calling thread's worker, of any pool, if it is running a task, or else NULL. */
+static inline struct lull_worker *lull_busy_worker(void)
+{
+    struct lull_worker *worker = lull_pool_thread.worker;
+    return worker != NULL && !worker->in_hook && !lull_pool_is_inherited(worker->pool) ? worker
+                                                                                       : NULL;
+}
+
 /* Whether one of the task's callbacks is on the calling thread's stack. */
 static inline bool lull_task_runs_here(const lull_task *task)
 {

@@ -96,9 +96,8 @@ void lull_pool_dispatch(lull_pool *pool)
 /* Call it with no lock held. */
 static void set_waiting_in_own_pool(const lull_pool *awaited, bool begins)
 {
-    struct lull_worker *self = lull_pool_thread.worker;
-    if (self == NULL || self->pool == awaited || self->in_hook ||
-        lull_pool_is_inherited(self->pool)) {
+    struct lull_worker *self = lull_busy_worker();
+    if (self == NULL || self->pool == awaited) {
         return;
     }
     lull_pool *pool = self->pool;

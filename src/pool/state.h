@@ -175,6 +175,8 @@ struct lull_pool {
     unsigned permit_waiters_with_task;
     unsigned bypasses; /* times in a row that the first waiter was passed over */
     struct lull_cooldown cooldown;
+    uint64_t next_timeout; /* the next free turn for a worker's wait to time out; see cooldown.h */
+    uint64_t next_throttled_timeout; /* the same while the pool is out of budget */
 
     uint64_t charged_ns; /* the workers' CPU time that counts against the budget */
     uint64_t exempt_ns;  /* the rest of their CPU time */

@@ -49,15 +49,28 @@ static void set_waiting(lull_task *task, struct lull_worker *self, bool is_urgen
     lull_task_update_priority(task);
 }
 
-/* Drops the lock while it waits. */
-static void wait_unlocked(lull_task *task, uint64_t deadline)
+/* Call it without the lock. Returns whether the task has ended. */
+static bool wait_for_end(const lull_task *task, uint64_t deadline)
 {
-    struct lull_wait_options options = {.deadline = deadline, .site = (uintptr_t)wait_unlocked};
-    lull_pool_unlock_to_wait(task->pool);
+    struct lull_wait_options options = {.deadline = deadline, .site = (uintptr_t)wait_for_end};
     enum lull_task_state state = lull_task_state(task);
     while (state < LULL_TASK_COMPLETED &&
            lull_word_wait_with(lull_task_word(task), state, options) == 0) {
         state = lull_task_state(task);
+    }
+    return state >= LULL_TASK_COMPLETED;
+}
+
+/* Drops the lock while it waits. */
+static void wait_unlocked(lull_task *task, uint64_t deadline, bool is_urgent)
+{
+    struct lull_worker *worker = lull_busy_worker();
+    lull_pool_unlock_to_wait(task->pool);
+    if (!wait_for_end(task, deadline) && !is_urgent && worker != NULL) {
+        uint64_t turn = lull_cooldown_delay_timeout(worker);
+        if (turn != 0) {
+            wait_for_end(task, turn);
+        }
     }
     lull_pool_lock_after_wait(task->pool);
 }
@@ -68,7 +81,7 @@ static bool wait_for_start(lull_task *task)
     uint64_t failed_starts = 0;
     do {
         failed_starts = task->pool->failed_starts;
-        wait_unlocked(task, lull_now() + START_TIMEOUT_NS);
+        wait_unlocked(task, lull_now() + START_TIMEOUT_NS, true);
     } while (is_queued(task) && task->pool->failed_starts == failed_starts);
     return !is_queued(task);
 }
@@ -92,7 +105,7 @@ static int wait_for_worker(lull_task *task, struct lull_worker *self, uint64_t d
     }
     bool can_start = !lacks_stack || wait_for_start(task);
     if (can_start) {
-        wait_unlocked(task, deadline);
+        wait_unlocked(task, deadline, is_urgent);
     }
     set_waiting(task, self, is_urgent, false);
     if (!can_start) {

@@ -1,6 +1,8 @@
 /* Helpers that the pool's tests share. See fixture.h. */
 #include "fixture.h"
 
+#include "pool/lock.h"
+
 #include <sched.h>
 #include <time.h>
 
@@ -51,6 +53,33 @@ void start_and_give_up(lull_task *task, struct latch *latch)
     for (uint64_t timeout_ns = TEST_MS; atomic_load(&latch->arrived) == before; timeout_ns *= 3) {
         CHECK(lull_task_wait(task, lull_now() + timeout_ns) == -ETIMEDOUT);
     }
+}
+
+void hold_cooldown(lull_pool *pool)
+{
+    lull_pool_lock(pool);
+    pool->cooldown = (struct lull_cooldown){.timeout_ns = DISTANT, .until = LULL_FOREVER};
+    lull_pool_unlock(pool);
+}
+
+void poll_until_ended(lull_task *task, atomic_uint *timeouts)
+{
+    int result = 0;
+    while ((result = lull_task_wait(task, lull_now() + 20 * TEST_US)) == -ETIMEDOUT) {
+        atomic_fetch_add(timeouts, 1);
+    }
+    CHECK(result == 0);
+    lull_task_release(task);
+}
+
+void check_timeout_rate(const atomic_uint *timeouts, unsigned pollers, uint64_t interval_ns)
+{
+    uint64_t start = lull_now();
+    unsigned before = atomic_load(timeouts);
+    test_sleep(100 * TEST_MS);
+    unsigned count = atomic_load(timeouts) - before;
+    /* Each poller may have been about to count a timeout from before the start. */
+    CHECK(count <= (lull_now() - start) / interval_ns + pollers + 1);
 }
 
 void run_busy(lull_task *task, void *busy)

@@ -43,6 +43,15 @@ void occupy(lull_pool *pool, struct latch *latch, unsigned count);
 /* Waits, with ever longer timeouts, until a queued task has started and arrived at the latch. */
 void start_and_give_up(lull_task *task, struct latch *latch);
 
+/* Starts a cooldown that does not end while the pool has work, so that no timed wait is urgent. */
+void hold_cooldown(lull_pool *pool);
+
+/* Waits for the task with very short deadlines, counts the timeouts, and releases the task. */
+void poll_until_ended(lull_task *task, atomic_uint *timeouts);
+
+/* Checks for 100 ms that `pollers` threads together time out at most once in each interval. */
+void check_timeout_rate(const atomic_uint *timeouts, unsigned pollers, uint64_t interval_ns);
+
 /* A task that computes and passes checkpoints until it is cancelled or `done` is set. */
 struct busy_task {
     atomic_uint rounds;

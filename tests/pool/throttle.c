@@ -317,6 +317,32 @@ static void a_checkpoint_on_another_thread_never_pauses(void **state)
     lull_task_release(task);
 }
 
+static atomic_uint timeouts;
+
+static void poll_for_child(lull_task *task, void *count)
+{
+    run_latch(task, &latch);
+    poll_until_ended(SUBMIT_WITH_HANDLE(pool, .run = run_count, .arg = count), &timeouts);
+}
+
+/* Otherwise the polling alone could use up the budget, and the child would never get a permit. */
+static void a_task_polls_rarely_while_the_pool_is_out_of_budget(void **state)
+{
+    (void)state;
+    static atomic_uint count;
+    create(1);
+    SUBMIT(pool, .run = poll_for_child, .arg = &count);
+    test_await(&latch.arrived, 1);
+    budget_allow_and_wait(0);
+    hold_cooldown(pool);
+    atomic_store(&latch.open, 1);
+    test_await(&timeouts, 1);
+    check_timeout_rate(&timeouts, 1, 5 * TEST_MS);
+    assert_int_equal(count, 0);
+    budget_allow(1);
+    test_await(&count, 1);
+}
+
 #define THROTTLE_TEST(test) cmocka_unit_test_setup_teardown(test, reset, destroy)
 
 int main(void)
@@ -329,6 +355,7 @@ int main(void)
         THROTTLE_TEST(cancelling_ends_a_pause),
         THROTTLE_TEST(a_task_is_exempt_while_it_is_waited_for),
         THROTTLE_TEST(waits_that_time_out_do_not_lift_the_budget),
+        THROTTLE_TEST(a_task_polls_rarely_while_the_pool_is_out_of_budget),
         THROTTLE_TEST(a_queued_task_that_is_waited_for_needs_no_permit),
         THROTTLE_TEST(a_tasks_own_wait_is_exempt_only_if_the_task_is),
         THROTTLE_TEST(tasks_that_wait_for_each_other_leave_no_exemption_behind),

@@ -129,9 +129,7 @@ static void a_chain_finishes_during_a_cooldown(void **state)
 {
     (void)state;
     CREATE(.max_workers = 1, .worker_weight = 1000, .stack_size = SMALL_STACK_BYTES);
-    lull_pool_lock(pool);
-    pool->cooldown = (struct lull_cooldown){.timeout_ns = DISTANT, .until = LULL_FOREVER};
-    lull_pool_unlock(pool);
+    hold_cooldown(pool);
     assert_int_equal(run_chain(100, DISTANT, NULL), 0);
 }
 
@@ -261,13 +259,42 @@ static void a_worker_that_drains_another_pool_is_replaced(void **state)
 {
     (void)state;
     create_two_pools();
-    lull_pool_lock(pool);
-    pool->cooldown = (struct lull_cooldown){.timeout_ns = DISTANT, .until = LULL_FOREVER};
-    lull_pool_unlock(pool);
+    hold_cooldown(pool);
     atomic_uint count = 0;
     SUBMIT(pool, .run = drain_other_pool, .arg = &count);
     finish();
     assert_int_equal(count, 1);
+    assert_int_equal(lull_pool_destroy(other_pool), 0);
+}
+
+static atomic_uint timeouts;
+
+/* The links alternate between the pools, and the last one waits at the latch. */
+static void run_polling_link(lull_task *task, void *latch)
+{
+    unsigned started = atomic_fetch_add(&chain.started, 1) + 1;
+    if (started == chain.length) {
+        run_latch(task, latch);
+        return;
+    }
+    lull_pool *next = started % 2 == 0 ? pool : other_pool;
+    poll_until_ended(SUBMIT_WITH_HANDLE(next, .run = run_polling_link, .arg = latch), &timeouts);
+}
+
+static void a_chain_that_polls_times_out_at_a_limited_rate(void **state)
+{
+    (void)state;
+    struct latch latch = {0};
+    create_two_pools();
+    hold_cooldown(pool);
+    hold_cooldown(other_pool);
+    chain = (struct chain){.length = 60};
+    SUBMIT(pool, .run = run_polling_link, .arg = &latch);
+    test_await(&latch.arrived, 1);
+    /* Each pool allows one in 200 us, and more at moments when hardly any worker is in its wait. */
+    check_timeout_rate(&timeouts, chain.length, 50 * TEST_US);
+    atomic_store(&latch.open, 1);
+    finish();
     assert_int_equal(lull_pool_destroy(other_pool), 0);
 }
 
@@ -370,6 +397,7 @@ int main(void)
         cmocka_unit_test(a_chain_across_two_pools_finishes),
         cmocka_unit_test(a_chain_across_two_pools_that_needs_too_many_workers_gets_an_error),
         cmocka_unit_test(a_worker_that_drains_another_pool_is_replaced),
+        cmocka_unit_test(a_chain_that_polls_times_out_at_a_limited_rate),
         cmocka_unit_test(fork_and_join_with_deadlines_needs_few_workers),
         cmocka_unit_test(a_longjmp_out_of_a_task_spoils_only_its_own_pool),
     };
