@@ -357,7 +357,7 @@ static void *leave_a_task(void *task)
 {
     if (setjmp(outside) == 0) {
         lull_task_wait(task, LULL_FOREVER);
-        CHECK(!"the task returned");
+        test_die(__FILE__, __LINE__, "the task returned");
     }
     lull_pool *other = create_pool((lull_pool_options){.size = sizeof(lull_pool_options)});
     atomic_uint count = 0;
