@@ -8,9 +8,10 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(struct lull_event_layout) <= sizeof(lull_event) &&
-                   _Alignof(struct lull_event_layout) <= _Alignof(lull_event),
+_Static_assert(sizeof(struct lull_event_layout) <= sizeof(lull_event),
                "the public type holds the private one");
+_Static_assert(_Alignof(struct lull_event_layout) <= _Alignof(lull_event),
+               "the public type is aligned for the private one");
 
 int lull_event_init(lull_event *event, unsigned flags)
 {

@@ -17,11 +17,14 @@ CASES = {"harm/threads/libgomp/crowded/small-": "small-libgomp",
          "harm/threads/openblas/twice/small-alternating": "small-openblas",
          "harm/threads/openblas/crowded/whole-numpy": "numpy-products",
          "harm/threads/libgomp/crowded/whole-sklearn": "boosting-libgomp",
-         "harm/threads/libgomp/twice/whole-lammps": "lammps-openmp",
-         "openmp/libgomp/crowded/lammps-hybrid": "lammps-openmp",
          "openmp/libgomp/twice/loop-50us": "small-libgomp",
          "openmp/libgomp/free/idle-workers": "small-libgomp",
          "openmp/none/free/startup": "startup"}
+
+# No Debian package has this peer. It exists in builds that set LULL_LAMMPS_OPENMP_PREFIX.
+if (BUILD / "peers/lammps-openmp").exists():
+    CASES["harm/threads/libgomp/twice/whole-lammps"] = "lammps-openmp"
+    CASES["openmp/libgomp/crowded/lammps-hybrid"] = "lammps-openmp"
 
 # A peer whose worker never sleeps, and whose result depends on whether it runs under lull. In each
 # trial it appends the scheduler's states of the other subject's threads to the file "states".
