@@ -7,12 +7,11 @@
 #include "wait/idle.h"
 #include "wait/nonblocking.h"
 
-#include <time.h>
+#include "simulated_clock.h"
 
 #define IDLE_POLL_NS 100
 #define SLOW_POLL_NS (100 * TEST_US)
 
-static uint64_t now = 1000 * TEST_SECOND;
 static struct lull_eventcount eventcount;
 static struct lull_wait wait;
 static unsigned sleeps;
@@ -24,13 +23,6 @@ static uint64_t notify_every_ns; /* or 0 */
 /* Another thread on this CPU. It runs for `other_runs_ns` during each yield, unless that is 0. */
 static struct lull_participant other;
 static uint64_t other_runs_ns;
-
-TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
-{
-    uint64_t ns = clock == CLOCK_MONOTONIC ? now : 0;
-    *time = (struct timespec){(time_t)(ns / TEST_SECOND), (long)(ns % TEST_SECOND)};
-    return 0;
-}
 
 TEST_WRAP(int, sched_getcpu, (void))
 {

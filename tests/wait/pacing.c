@@ -1,23 +1,16 @@
 /* How long waits spin and sleep. Each poll and each sleep advances a simulated clock. */
 #include "support/support.h"
 
+#include "simulated_clock.h"
+
 #include <lull/lull.h>
 
 #include <errno.h>
-#include <time.h>
 
-static uint64_t now = 1000 * TEST_SECOND;
 static unsigned sleeps;
 static unsigned yields;
 static uint64_t yield_ns = 300;
 static bool is_contended; /* another thread runs during each yield */
-
-TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
-{
-    uint64_t ns = clock == CLOCK_MONOTONIC ? now : 0;
-    *time = (struct timespec){(time_t)(ns / TEST_SECOND), (long)(ns % TEST_SECOND)};
-    return 0;
-}
 
 TEST_WRAP(int, sched_yield, (void))
 {

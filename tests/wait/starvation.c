@@ -3,23 +3,16 @@
 
 #include "wait/wait.h"
 
+#include "simulated_clock.h"
+
 #include <string.h>
-#include <time.h>
 
 enum {
     ROUNDS = 1000
 };
 
-static uint64_t now = 1000 * TEST_SECOND;
 static struct lull_participant other;
 static uint64_t other_runs_ns;
-
-TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
-{
-    uint64_t ns = clock == CLOCK_MONOTONIC ? now : 0;
-    *time = (struct timespec){(time_t)(ns / TEST_SECOND), (long)(ns % TEST_SECOND)};
-    return 0;
-}
 
 TEST_WRAP(int, sched_getcpu, (void))
 {

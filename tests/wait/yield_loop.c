@@ -5,25 +5,18 @@
 #include "wait/wait.h"
 #include "wait/yield_loop.h"
 
+#include "simulated_clock.h"
+
 #include <string.h>
-#include <time.h>
 
 #define POLL_NS (2 * TEST_US)
 
-static uint64_t now = 1000 * TEST_SECOND;
 static uintptr_t site;
 static bool may_be_working;
 static bool is_quota_tight;
 static unsigned yields;
 static uint64_t asleep_ns;
 static uint64_t longest_sleep_ns;
-
-TEST_WRAP(int, clock_gettime, (clockid_t clock, struct timespec *time))
-{
-    uint64_t ns = clock == CLOCK_MONOTONIC ? now : 0;
-    *time = (struct timespec){(time_t)(ns / TEST_SECOND), (long)(ns % TEST_SECOND)};
-    return 0;
-}
 
 TEST_WRAP(int, sched_getcpu, (void))
 {
