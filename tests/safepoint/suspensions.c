@@ -83,9 +83,12 @@ static void a_thread_may_suspend_itself(void **state)
     lull_world *world = world_create(NULL);
     struct actor *actor = actor_start(world, suspend_self_twice, NULL);
     for (unsigned steps = 0; steps < 2; steps++) {
-        world_stop(world);
-        assert_true(view_of(world, actor->mutator).is_suspended);
-        lull_world_resume(world);
+        /* A stop can find the thread inside its call, native but not yet suspended. */
+        for (bool is_suspended = false; !is_suspended;) {
+            world_stop(world);
+            is_suspended = view_of(world, actor->mutator).is_suspended;
+            lull_world_resume(world);
+        }
         actor_check_stopped(actor);
         assert_int_equal(atomic_load(&actor->steps), steps);
         resume(actor);
