@@ -29,7 +29,8 @@ add_executable(lull-bench
 
   subjects/accesses.c subjects/clock.c subjects/collectives.c subjects/copies.c subjects/engine.c
   subjects/fixed.c subjects/job.c subjects/pool.c subjects/registry.c subjects/requests.c
-  subjects/locks.c subjects/stream.c subjects/traced.c subjects/waits.c subjects/world.c
+  subjects/locks.c subjects/signals.c
+  subjects/stream.c subjects/traced.c subjects/waits.c subjects/world.c
 
   suites/adapters.c suites/barrier.c suites/change.c suites/clock.c suites/collectives.c
   suites/contend.c suites/harm.c suites/harm_threads.c suites/job.c suites/lammps.c suites/lock.c

@@ -8,12 +8,14 @@ set_target_properties(fork_join PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURR
 
 if(TARGET lull::job)
   add_executable(hello hello.c)
+  add_executable(sort sort.c)
   add_executable(stencil stencil.c)
   add_executable(wordcount wordcount/main.c wordcount/table.c wordcount/text.c)
   target_link_libraries(hello PRIVATE lull::job)
+  target_link_libraries(sort PRIVATE lull::job)
   target_link_libraries(stencil PRIVATE lull::job)
   target_link_libraries(wordcount PRIVATE lull::job Threads::Threads)
-  set_target_properties(hello stencil wordcount PROPERTIES
+  set_target_properties(hello sort stencil wordcount PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 

@@ -1,4 +1,4 @@
-/* A rank of a lull job that runs the benchmark of barriers and allreduces. */
+/* A rank of a lull job that runs the benchmark of collectives. */
 #include "harness/participant/collective_loop.h"
 #include "subjects/check.h"
 #include "subjects/subjects.h"
@@ -19,10 +19,20 @@ static uint64_t sum(uint64_t value)
     return total;
 }
 
+static void allgather(const void *input, void *output, size_t size)
+{
+    must_succeed(lull_job_allgather(job, input, output, size, LULL_FOREVER));
+}
+
+static void alltoall(const void *input, void *output, size_t size)
+{
+    must_succeed(lull_job_alltoall(job, input, output, size, LULL_FOREVER));
+}
+
 void serve_job_collectives(void)
 {
     must_succeed(lull_job_join(NULL, LULL_FOREVER, &job));
-    collective_loop_serve(
-        &(struct collective_loop){barrier, sum, .index = (unsigned)lull_job_rank(job)});
+    collective_loop_serve(&(struct collective_loop){barrier, sum, allgather, alltoall,
+                                                    .index = (unsigned)lull_job_rank(job)});
     must_succeed(lull_job_leave(job, LULL_FOREVER));
 }

@@ -42,7 +42,8 @@ static lull_job *join(void)
     lull_job_options options = {.size = sizeof options,
                                 .handlers = HANDLERS,
                                 .handler_count = BENCH_COUNT(HANDLERS),
-                                .arg = &channel};
+                                .arg = &channel,
+                                .segment_size = participant_option("segment", 0)};
     lull_job *job = NULL;
     must_succeed(lull_job_join(&options, LULL_FOREVER, &job));
     return job;

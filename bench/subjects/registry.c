@@ -26,6 +26,7 @@ static const struct {
     {"job-passes", serve_job_passes},
     {"job-idle", serve_job_idle},
     {"job-collectives", serve_job_collectives},
+    {"job-signals", serve_job_signals},
     {"job-copies", serve_job_copies},
     {"plain-copies", serve_plain_copies},
     {"job-accesses", serve_job_accesses},

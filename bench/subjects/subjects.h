@@ -24,6 +24,7 @@ void serve_job_messages(void);
 void serve_job_passes(void);
 void serve_job_idle(void);
 void serve_job_collectives(void);
+void serve_job_signals(void);
 void serve_job_copies(void);
 void serve_plain_copies(void);
 void serve_job_accesses(void);

@@ -1,7 +1,8 @@
-/* The `segment` suite: put and get on one host, against memcpy(). */
+/* The `segment` suite: put and get on one host against memcpy(), and signals against messages. */
 #include "suites/suites.h"
 
 #define MIN_TIMES_MEMCPY 0.9
+#define MAX_TIMES_MESSAGES 1.0
 
 enum {
     COPY_BYTES = 1 << 20
@@ -26,4 +27,16 @@ void suite_segment(void)
 {
     run("put", false);
     run("get", true);
+    run_case(&(struct bench_case){
+        .name = "segment/signal",
+        .regime = &REGIME_FREE,
+        .participants = 2,
+        .subjects = {{"one line", "lull", .launch = LAUNCH_RANKS, .arguments = "kind=job-signals"},
+                     {"two lines", "lull", .launch = LAUNCH_RANKS,
+                      .arguments = "kind=job-signals signal-at=128"},
+                     {"messages", "reference", .launch = LAUNCH_RANKS,
+                      .arguments = "kind=job-messages"}},
+        .figures = {{"signal beside the data", "time", "one line", "messages",
+                     .target = MAX_TIMES_MESSAGES},
+                    {"signal in another line", "time", "two lines", .against = "messages"}}});
 }

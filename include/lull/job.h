@@ -10,8 +10,8 @@
  *
  * A send from inside a callback never blocks, whatever its deadline. If the message does not fit in
  * the receiver's queue, it is copied to the sender's backlog, which later progress drains. If that
- * would exceed the backlog's cap, the send returns -ENOBUFS. While a rank has a backlog, its sends
- * from outside callbacks wait.
+ * already holds a message, and this one would take it past its cap, the send returns -ENOBUFS.
+ * While a rank has a backlog, its sends from outside callbacks wait.
  *
  * Once the job has failed (see lull_job_status()), every call that waits or makes progress returns
  * that error, and each message is delivered at most once.
@@ -52,9 +52,16 @@ typedef struct lull_message {
 } lull_message;
 
 /*
- * Handles a message at its receiver. It is a callback, and `arg` is the one in the job's options.
+ * Handles a message at its receiver. It is a callback, and `arg` is the one in the job's options,
+ * or the one that was passed to lull_job_add_handler().
  */
 typedef void (*lull_handler_fn)(lull_job *job, const lull_message *message, void *arg);
+
+/*
+ * Stores the `size` bytes at `input` of every rank in every rank's `output`, in the order of the
+ * ranks, as MPI_Allgather() does. It returns 0 on success, and only once every rank has called it.
+ */
+typedef int (*lull_allgather_fn)(const void *input, void *output, size_t size, void *arg);
 
 typedef struct lull_job_options {
     size_t size;
@@ -80,18 +87,30 @@ typedef struct lull_job_options {
     size_t backlog_size;
     /*
      * The job fails if another host's kernel has not answered for this many nanoseconds, from 2
-     * seconds to 24 hours. The default is LULL_SILENCE_TIMEOUT, or no timeout if that is not set.
+     * seconds to 24 hours. LULL_FOREVER means no timeout. The default is LULL_SILENCE_TIMEOUT,
+     * which is 60 seconds unless it is set.
      */
     uint64_t silence_ns;
+    /*
+     * If this is set, the job consists of `rank_count` processes of the caller's choice, and lull
+     * does not consult the launcher. Only the join calls it, a few times, with up to 2 KiB. The
+     * join's deadline cannot interrupt it.
+     */
+    lull_allgather_fn allgather;
+    void *allgather_arg;
+    /* With `allgather`: the caller's place in its output, and the number of places. */
+    int rank;
+    int rank_count;
 } lull_job_options;
 
 /*
  * Joins the job that the process was launched in, and returns once every rank has joined. A program
- * that was started without a launcher is a job of one rank. No handler runs before the first call
- * that makes progress.
+ * that was started without a launcher is a job of one rank. If a launcher has started several tasks
+ * that lull cannot join, the call fails. No handler runs before the first call that makes progress.
  *
- * A process may join more than once, and its n-th join meets the n-th join of the other ranks. One
- * thread at a time may call it, and a callback gets -EDEADLK.
+ * A process may join more than once, and its n-th join meets the n-th join of the other ranks.
+ * Joins with an `allgather` are not counted. One thread at a time may call it, and a callback gets
+ * -EDEADLK.
  */
 LULL_API int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job **out);
 
@@ -127,8 +146,8 @@ LULL_API int lull_job_host_of(const lull_job *job, int rank);
  * while the sender makes progress, for example in lull_job_flush().
  *
  * After any error other than the job's failure, including -ETIMEDOUT, nothing is delivered. A
- * message that is larger than the receiver's queue can be sent only as the receiver drains the
- * queue, so give it a deadline that allows for that, or use lull_send_async().
+ * large message travels in parts. If its send times out, and the caller sends it again from the
+ * same buffer, that call continues where the earlier one stopped.
  *
  * If the deadline is LULL_FOREVER, a large message to another host is sent without being copied,
  * and the call waits until the receiver has taken it.
@@ -171,6 +190,17 @@ LULL_API int lull_send_async(lull_job *job, int rank, unsigned handler, const st
 LULL_API int lull_reply(const lull_message *message, unsigned handler, const void *data,
                         size_t size, unsigned flags);
 
+/*
+ * Adds a handler with an argument of its own, so that a library can share a job that it has not
+ * joined. This is a collective call, in which each rank passes its own `handler`. The handler's
+ * index is the same on every rank, and above those of the join. It is stored in `index` before the
+ * handler can run, and a rank may send to it once the call has returned 0. It returns -ENOSPC if
+ * all indexes below LULL_MAX_HANDLERS are taken. One thread of the rank at a time may call it, and
+ * a callback gets -EDEADLK.
+ */
+LULL_API int lull_job_add_handler(lull_job *job, lull_handler_fn handler, void *arg,
+                                  unsigned *index, uint64_t deadline);
+
 /* ---- Segments ---- */
 
 /*
@@ -178,6 +208,13 @@ LULL_API int lull_reply(const lull_message *message, unsigned handler, const voi
  * initially zeroed. Any thread may call it, and so may a callback.
  */
 LULL_API void *lull_job_segment(const lull_job *job);
+
+/*
+ * Returns the address at which the caller can read and write the segment of a rank on its host. It
+ * returns NULL if the rank is on another host, has no segment, or does not exist. A store through
+ * this pointer wakes nobody. Any thread may call it, and so may a callback.
+ */
+LULL_API void *lull_job_segment_of(const lull_job *job, int rank);
 
 /*
  * Returns the size of a rank's segment, or 0 if there is no such rank. Any thread may call it, and
@@ -195,6 +232,10 @@ LULL_API size_t lull_job_segment_size(const lull_job *job, int rank);
  * does next. Accesses that are in flight at the same time are not ordered with each other, or with
  * messages.
  *
+ * The target may wait for a put or an atomic with lull_progress_until() on its job's engine. That
+ * wait is woken at once, except by a plain put from another host, which it notices as
+ * lull_poll_until() would.
+ *
  * A blocking access makes progress while it waits. Within one host it does not wait, and makes
  * progress only occasionally. After an error such as -ETIMEDOUT the caller may reuse its memory,
  * but the access may still take effect later, in whole or in part. Later blocking accesses to the
@@ -208,6 +249,15 @@ LULL_API int lull_get(lull_job *job, int rank, size_t offset, void *data, size_t
                       uint64_t deadline);
 
 /*
+ * Does what lull_put() does, and then atomically stores `signal` in the 64-bit word at
+ * `signal_offset`, which must be a multiple of 8. A thread that reads the signal with acquire
+ * ordering also sees the data. This wakes the target at once, from any host. Any thread may call
+ * it, but a callback gets -EDEADLK.
+ */
+LULL_API int lull_put_signal(lull_job *job, int rank, size_t offset, const void *data, size_t size,
+                             size_t signal_offset, uint64_t signal, uint64_t deadline);
+
+/*
  * These are blocking accesses to the 64-bit word at `offset`, which must be a multiple of 8, or
  * they return -EINVAL. They store the word's previous value in `old`, unless that is NULL. They are
  * atomic with respect to each other, from any host, and to the target's own C11 atomics.
@@ -218,6 +268,14 @@ LULL_API int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t add
                             uint64_t deadline);
 LULL_API int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t expected,
                                uint64_t desired, uint64_t *old, uint64_t deadline);
+LULL_API int lull_swap(lull_job *job, int rank, size_t offset, uint64_t desired, uint64_t *old,
+                       uint64_t deadline);
+LULL_API int lull_fetch_and(lull_job *job, int rank, size_t offset, uint64_t mask, uint64_t *old,
+                            uint64_t deadline);
+LULL_API int lull_fetch_or(lull_job *job, int rank, size_t offset, uint64_t mask, uint64_t *old,
+                           uint64_t deadline);
+LULL_API int lull_fetch_xor(lull_job *job, int rank, size_t offset, uint64_t mask, uint64_t *old,
+                            uint64_t deadline);
 
 /*
  * These start the same accesses as the blocking calls, but never wait and run no callbacks. The
@@ -231,10 +289,21 @@ LULL_API int lull_put_async(lull_job *job, int rank, size_t offset, const void *
                             lull_done_fn done, void *arg);
 LULL_API int lull_get_async(lull_job *job, int rank, size_t offset, void *data, size_t size,
                             lull_done_fn done, void *arg);
+LULL_API int lull_put_signal_async(lull_job *job, int rank, size_t offset, const void *data,
+                                   size_t size, size_t signal_offset, uint64_t signal,
+                                   lull_done_fn done, void *arg);
 LULL_API int lull_fetch_add_async(lull_job *job, int rank, size_t offset, uint64_t addend,
                                   uint64_t *old, lull_done_fn done, void *arg);
 LULL_API int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uint64_t expected,
                                      uint64_t desired, uint64_t *old, lull_done_fn done, void *arg);
+LULL_API int lull_swap_async(lull_job *job, int rank, size_t offset, uint64_t desired,
+                             uint64_t *old, lull_done_fn done, void *arg);
+LULL_API int lull_fetch_and_async(lull_job *job, int rank, size_t offset, uint64_t mask,
+                                  uint64_t *old, lull_done_fn done, void *arg);
+LULL_API int lull_fetch_or_async(lull_job *job, int rank, size_t offset, uint64_t mask,
+                                 uint64_t *old, lull_done_fn done, void *arg);
+LULL_API int lull_fetch_xor_async(lull_job *job, int rank, size_t offset, uint64_t mask,
+                                  uint64_t *old, lull_done_fn done, void *arg);
 
 /*
  * Waits until this rank's accesses have completed, its messages will arrive without any further
@@ -285,7 +354,32 @@ LULL_API int lull_job_barrier_test(lull_job *job);
 LULL_API int lull_job_broadcast(lull_job *job, int root, void *data, size_t size,
                                 uint64_t deadline);
 
-/* The type of the elements of an allreduce. */
+/*
+ * Stores the `size` bytes at `input` of each rank r at `output` + r * `size`, on every rank.
+ * `input` may be the caller's own place in `output`, but must not overlap it otherwise. One thread
+ * of the rank at a time may call it, and a callback gets -EDEADLK.
+ */
+LULL_API int lull_job_allgather(lull_job *job, const void *input, void *output, size_t size,
+                                uint64_t deadline);
+
+/*
+ * Sends each rank r the `size` bytes at `input` + r * `size`, and stores what r sends to the caller
+ * at `output` + r * `size`. The two arrays must not overlap. One thread of the rank at a time may
+ * call it, and a callback gets -EDEADLK.
+ */
+LULL_API int lull_job_alltoall(lull_job *job, const void *input, void *output, size_t size,
+                               uint64_t deadline);
+
+/*
+ * Sends each rank r the bytes of `inputs[r]`, and stores what r sends to the caller in
+ * `outputs[r]`. No output may overlap an input or another output. If a sender and its receiver give
+ * different sizes, the job fails with -EPROTO. A size of 0 causes no message. One thread of the
+ * rank at a time may call it, and a callback gets -EDEADLK.
+ */
+LULL_API int lull_job_alltoallv(lull_job *job, const struct iovec *inputs,
+                                const struct iovec *outputs, uint64_t deadline);
+
+/* The type of the elements of an allreduce or a scan. */
 typedef enum lull_type {
     LULL_INT32,
     LULL_UINT32,
@@ -296,8 +390,8 @@ typedef enum lull_type {
 } lull_type;
 
 /*
- * The operation of an allreduce. Integer arithmetic wraps on overflow. LULL_AND, LULL_OR and
- * LULL_XOR accept only integers. If any operand is a NaN, so are the minimum and the maximum.
+ * The operation of an allreduce or a scan. Integer arithmetic wraps on overflow. LULL_AND, LULL_OR
+ * and LULL_XOR accept only integers. If any operand is a NaN, so are the minimum and the maximum.
  */
 typedef enum lull_reduction {
     LULL_SUM,
@@ -317,6 +411,15 @@ typedef enum lull_reduction {
  */
 LULL_API int lull_job_allreduce(lull_job *job, const void *input, void *output, size_t count,
                                 lull_type type, lull_reduction reduction, uint64_t deadline);
+
+/*
+ * An exclusive scan. It is like lull_job_allreduce(), but combines only the `input` arrays of the
+ * ranks below the caller. Rank 0 gets the operation's identity, such as 0 for a sum, or the type's
+ * largest value for a minimum. One thread of the rank at a time may call it, and a callback gets
+ * -EDEADLK.
+ */
+LULL_API int lull_job_exscan(lull_job *job, const void *input, void *output, size_t count,
+                             lull_type type, lull_reduction reduction, uint64_t deadline);
 
 /*
  * Returns once every rank has called it, every message has been handled, and every access has
@@ -374,6 +477,13 @@ LULL_API int lull_job_rail_count(const lull_job *job);
  * rail. Any thread may call it, and so may a callback.
  */
 LULL_API const char *lull_job_rail_name(const lull_job *job, int rail);
+
+/*
+ * Returns a message if the rank's network is worse than its user probably expects, and otherwise
+ * NULL. That is the case if it uses TCP although its host has an RDMA card, or if it has no way to
+ * notice that another host has gone silent. Any thread may call it, and so may a callback.
+ */
+LULL_API const char *lull_job_network_warning(const lull_job *job);
 
 /*
  * The counters of a rail. Byte counts include lull's headers, but not the provider's. A put or a

@@ -90,11 +90,11 @@ static int arm_queue(void *state)
 }
 
 /*
- * Returns whether the queue has a descriptor to sleep on. The kind of wait object is checked first,
+ * The kind of wait object is checked first,
  * because FI_GETWAIT writes more than an int for the other kinds, and fi_trywait() crashes on a
  * queue that has no wait object.
  */
-static bool find_descriptor(struct fid_cq *cq, int *fd)
+bool lull_ofi_find_descriptor(struct fid_cq *cq, int *fd)
 {
     enum fi_wait_obj kind = FI_WAIT_NONE;
     return fi_control(&cq->fid, FI_GETWAITOBJ, &kind) == 0 && kind == FI_WAIT_FD &&
@@ -137,7 +137,7 @@ int lull_ofi_source_add(lull_engine *engine, struct fid_cq *cq, const lull_ofi_o
     ofi->failed = given.failed;
 
     lull_source_options source = {.poll = poll_queue};
-    if (find_descriptor(cq, &source.fd)) {
+    if (lull_ofi_find_descriptor(cq, &source.fd)) {
         source.arm = arm_queue;
         source.flags = LULL_SOURCE_ARM_LAST;
     }

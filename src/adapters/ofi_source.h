@@ -21,4 +21,7 @@ static inline int lull_ofi_errno(long code)
     return code > 0 && code < FI_ERRNO_OFFSET ? (int)code : EIO;
 }
 
+/* Returns whether the queue has a descriptor to sleep on, and if so stores it in `fd`. */
+bool lull_ofi_find_descriptor(struct fid_cq *cq, int *fd);
+
 #endif

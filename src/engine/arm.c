@@ -226,6 +226,23 @@ int lull_arm_sources(struct lull_context *context, uint64_t now, uint64_t idle_s
     return lull_pass_end(context);
 }
 
+void lull_engine_set_outside_writers(lull_engine *engine,
+                                     const struct lull_outside_writers *writers)
+{
+    engine->outside_writers = *writers;
+}
+
+uint64_t lull_arm_outside_writers(const lull_engine *engine, uint64_t now, uint64_t idle_since,
+                                  uint64_t until)
+{
+    const struct lull_outside_writers *writers = &engine->outside_writers;
+    if (writers->prepare != NULL) {
+        writers->prepare(writers->arg);
+    }
+    return writers->are_silent ? lull_min(until, now + lull_policy_timed_sleep(now - idle_since))
+                               : until;
+}
+
 /* If `fd` is this source's and is one-shot, epoll has disabled it by reporting its signal. */
 static void record_signal(lull_source *source, int fd)
 {

@@ -1,6 +1,6 @@
 /*
  * What the job library needs from the engine beyond <lull/engine.h>: two more source flags, and a
- * wait with two more hooks. None of it is part of the ABI.
+ * wait with more hooks. None of it is part of the ABI.
  */
 #ifndef LULL_ENGINE_PRIVATE_H
 #define LULL_ENGINE_PRIVATE_H
@@ -32,7 +32,22 @@ struct lull_wait_ops {
     void (*prepare)(void *arg);
     /* Optional: says where the peer that will make `ready` true is running, relative to `cpu`. */
     enum lull_peer (*locate)(void *arg, int cpu);
+    /* Whether the engine's lull_outside_writers may make `ready` true. */
+    bool has_outside_writers;
 };
+
+/* How the application's waits learn of writes to their conditions from outside the process. */
+struct lull_outside_writers {
+    /* Requests an event for the next such write. Runs before the last check of a condition. */
+    void (*prepare)(void *arg);
+    void *arg;
+    /* Some of the writes cause no event even then, so the sleeps have to be timed ones. */
+    bool are_silent;
+};
+
+/* This applies to lull_progress_until() and to an external loop. Call it before any wait. */
+LULL_PRIVATE void lull_engine_set_outside_writers(lull_engine *engine,
+                                                  const struct lull_outside_writers *writers);
 
 /* lull_progress_until(), with the hooks above. */
 LULL_PRIVATE int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops,

@@ -43,7 +43,8 @@ static void serve(struct lull_progress_thread *thread)
     uint64_t failing_since = 0;
     uint64_t backoff_expires = 0;
     int result = 0;
-    while ((result = lull_progress_until(thread->engine, must_stop, thread, LULL_FOREVER)) < 0) {
+    const struct lull_wait_ops ops = {.ready = must_stop, .arg = thread};
+    while ((result = lull_progress_until_ops(thread->engine, &ops, LULL_FOREVER)) < 0) {
         lull_saved_error_publish(thread->engine, result);
         /*
          * A source that fails on every poll must not keep the thread spinning, so it backs off. A

@@ -162,6 +162,7 @@ struct lull_engine {
     atomic_uint notified_sources; /* how many are LULL_SOURCE_NOTIFIED */
     atomic_bool has_thread;       /* a progress thread exists, or is being started */
     atomic_bool thread_must_lead; /* some source is exclusive, so no other thread can arm it */
+    struct lull_outside_writers outside_writers;
 
     /* Written around every sleep. */
     LULL_OWN_LINE atomic_uint leader; /* the bits that leader.h defines */

@@ -116,12 +116,11 @@ static void sleep_and_resign(void *arg)
 }
 
 /* Arms the sources, sleeps as the leader, and resigns. Returns what a pass would. */
-static int lead(struct wait *wait)
+static int lead(struct wait *wait, uint64_t until)
 {
     struct lull_context *context = wait->context;
     struct lull_wait *waiter = &wait->waiter;
     uint64_t start = waiter->now;
-    uint64_t until = waiter->options.deadline;
     int result = lull_arm_sources(context, start, waiter->start, &until);
     if (result == 0 && until > start && lull_leader_commit_sleep(context->engine, 0)) {
         start = lull_wait_read_clock(waiter);
@@ -150,11 +149,14 @@ static int lead_or_follow(struct wait *wait)
     if (wait->ops->prepare != NULL) {
         wait->ops->prepare(wait->ops->arg);
     }
+    uint64_t until = wait->waiter.options.deadline;
+    if (wait->ops->has_outside_writers) {
+        until = lull_arm_outside_writers(engine, wait->waiter.now, wait->waiter.start, until);
+    }
     bool is_leader = !check_ready(wait) && lull_leader_try_acquire(context);
     if (!is_leader && !wait->done && may_follow(context)) {
         lull_leader_follow(engine, wait->waiter.start);
-        lull_wait_sleep_on(&wait->waiter, &engine->followers, ticket,
-                           wait->waiter.options.deadline);
+        lull_wait_sleep_on(&wait->waiter, &engine->followers, ticket, until);
     }
     /*
      * A new leader must check `ready` again if the followers have been woken since its last check,
@@ -167,7 +169,7 @@ static int lead_or_follow(struct wait *wait)
         lull_leader_resign(engine);
         return 0;
     }
-    return is_leader ? lead(wait) : 0;
+    return is_leader ? lead(wait, until) : 0;
 }
 
 /* Sleeps in one of the three ways, and then checks everything. Returns what a pass would. */
@@ -284,6 +286,6 @@ int lull_progress_until(lull_engine *engine, lull_ready_fn ready, void *arg, uin
     if (ready == NULL) {
         return lull_fail_no_condition();
     }
-    const struct lull_wait_ops ops = {.ready = ready, .arg = arg};
+    const struct lull_wait_ops ops = {.ready = ready, .arg = arg, .has_outside_writers = true};
     return lull_progress_until_ops(engine, &ops, deadline);
 }

@@ -62,6 +62,13 @@ void *lull_job_segment(const lull_job *job)
     return job->segments[job->node.self];
 }
 
+void *lull_job_segment_of(const lull_job *job, int rank)
+{
+    return rank >= 0 && rank < job->size && lull_job_is_local(job, rank)
+               ? job->segments[job->directory.locations[rank].member]
+               : NULL;
+}
+
 size_t lull_job_segment_size(const lull_job *job, int rank)
 {
     return rank >= 0 && rank < job->size ? job->directory.peers[rank].segment_size : 0;
@@ -75,6 +82,11 @@ int lull_job_rail_count(const lull_job *job)
 const char *lull_job_rail_name(const lull_job *job, int rail)
 {
     return rail >= 0 && rail < lull_job_rail_count(job) ? job->rails[rail].name : NULL;
+}
+
+const char *lull_job_network_warning(const lull_job *job)
+{
+    return job->network_warning[0] != '\0' ? job->network_warning : NULL;
 }
 
 uint64_t lull_rail_counter_read(const lull_job *job, int rail, lull_rail_counter counter)

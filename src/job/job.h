@@ -5,6 +5,7 @@
 #ifndef LULL_JOB_JOB_H
 #define LULL_JOB_JOB_H
 
+#include "engine/private.h"
 #include "job/bootstrap/directory.h"
 #include "job/bootstrap/launcher.h"
 #include "node/node.h"
@@ -13,6 +14,18 @@
 enum {
     LULL_RAIL_COUNTERS = LULL_RAIL_SENDS + 1,
     LULL_RAIL_NAME_BYTES = 128
+};
+
+/* The handlers of lull's own messages follow those of the program. */
+enum {
+    LULL_HANDLER_WAKE = LULL_MAX_HANDLERS, /* see rma/watch.h */
+    LULL_HANDLER_EXCHANGE,                 /* see collectives/exchange.h */
+    LULL_HANDLER_SLOTS
+};
+
+struct lull_handler {
+    _Atomic(lull_handler_fn) fn; /* NULL if there is no such handler */
+    void *arg;
 };
 
 /* What the public calls report about a rail. The network transport writes it. */
@@ -29,18 +42,17 @@ struct lull_rings {
 };
 
 struct lull_job {
-    /* Sends read these. After the join only `failure_code` is written, and at most once. */
+    /* Sends read these. After the join they change only if the job fails or gets a new handler. */
     LULL_OWN_LINE int rank;
     int size;
     struct lull_rings rings;
-    lull_handler_fn *handlers;
-    size_t handler_count;
-    void *arg;
+    struct lull_handler *handlers; /* LULL_HANDLER_SLOTS of them */
     lull_engine *engine;
     struct lull_transport *local;   /* reaches the ranks of this node */
     struct lull_transport *network; /* reaches all other ranks; NULL in a job of one node */
     _Atomic uint64_t failure_code;  /* 0 until the job fails; see failure/failure.h */
     struct lull_backlog *backlog;
+    struct lull_partials *partials;
     struct lull_collectives *collectives;
     struct lull_listeners *listeners;
     struct lull_monitor *monitor;
@@ -50,6 +62,9 @@ struct lull_job {
     struct lull_node node;
     struct lull_placement placement;
     bool has_joined; /* lull_job_join() has succeeded, so there may have been traffic */
+    /* Every rank has the handlers in this range, which lull_job_add_handler() has added. */
+    unsigned first_added_handler;
+    atomic_uint end_of_added_handlers;
     bool all_local_ranks_handle[LULL_MAX_HANDLERS];
 
     /*
@@ -69,6 +84,7 @@ struct lull_job {
     _Atomic uint64_t started_accesses;
 
     LULL_OWN_LINE struct lull_rail_stats rails[LULL_MAX_RAILS];
+    char network_warning[LULL_ERROR_BYTES];
     struct lull_trace_probe probe;
 };
 
@@ -110,6 +126,21 @@ static inline bool lull_job_is_drained(const lull_job *job)
     uint64_t started = atomic_load(&job->started_accesses);
     return atomic_load(&job->pending_accesses) == 0 && lull_job_backlog_is_empty(job) &&
            atomic_load(&job->started_accesses) == started;
+}
+
+static inline void lull_job_set_handler(lull_job *job, unsigned index, lull_handler_fn fn,
+                                        void *arg)
+{
+    job->handlers[index].arg = arg;
+    /* Pairs with lull_deliver(), so that a thread that runs the handler sees its argument. */
+    atomic_store_explicit(&job->handlers[index].fn, fn, memory_order_release);
+}
+
+/* Makes progress until a condition of lull's own holds. Puts to the rank do not wake this wait. */
+static inline int lull_job_wait(lull_job *job, lull_ready_fn ready, void *arg, uint64_t deadline)
+{
+    const struct lull_wait_ops ops = {.ready = ready, .arg = arg};
+    return lull_progress_until_ops(job->engine, &ops, deadline);
 }
 
 /* Sets the error message for a rank that the job does not have, and returns -EINVAL. */

@@ -13,13 +13,14 @@
 
 #include "init/init.h"
 #include "job/bootstrap/startup.h"
-#include "job/collectives/collective.h"
-#include "job/collectives/intra_node.h"
+#include "job/collectives/quiesce.h"
 #include "job/failure/failure.h"
 #include "job/failure/listener.h"
 #include "job/failure/monitor.h"
 #include "job/messaging/backlog.h"
+#include "job/messaging/partial.h"
 #include "job/rma/segment.h"
+#include "job/rma/watch.h"
 #include "job/transports.h"
 #include "node/rendezvous.h"
 #include "sys/memory.h"
@@ -28,6 +29,10 @@
 
 #include <stdio.h>
 #include <sys/random.h>
+#include <sys/utsname.h>
+
+/* How long a rank that has left waits for the ranks that it monitors to leave too. */
+#define EXIT_WAIT_NS (2 * LULL_SECOND)
 
 struct join {
     lull_job *job;
@@ -74,6 +79,8 @@ static int resolve_options(lull_job_options *options, const lull_job_options *gi
     const struct lull_setting *silence = lull_setting_describe(LULL_SETTING_SILENCE_TIMEOUT);
     if (options->silence_ns == 0) {
         options->silence_ns = lull_setting_value(LULL_SETTING_SILENCE_TIMEOUT);
+    } else if (options->silence_ns == LULL_FOREVER) {
+        options->silence_ns = 0;
     } else if (options->silence_ns < silence->min || options->silence_ns > silence->max) {
         return lull_set_error(-EINVAL, "silence_ns is %llu ns, but takes %s",
                               (unsigned long long)options->silence_ns, silence->accepted);
@@ -101,19 +108,21 @@ static int describe_rank(struct join *join)
         .host_leader = job->placement.local_ranks[0],
         .queue_size = options->queue_size,
         .segment_size = options->segment_size,
+        .handler_count = (uint32_t)options->handler_count,
     };
+    struct utsname host = {0};
+    uname(&host);
+    memcpy(info->header.host_name, host.nodename, sizeof info->header.host_name);
     if (join->has_other_nodes && getrandom(&info->header.token, sizeof info->header.token, 0) < 0) {
         return lull_fail_errno("get random bytes");
     }
-    job->arg = options->arg;
-    job->handler_count = options->handler_count;
-    job->handlers = calloc(options->handler_count + 1, sizeof *job->handlers);
+    job->handlers = calloc(LULL_HANDLER_SLOTS, sizeof *job->handlers);
     if (job->handlers == NULL) {
         return lull_fail_memory();
     }
-    for (size_t index = 0; index < options->handler_count; index++) {
-        job->handlers[index] = options->handlers[index];
-        info->handlers[index / 64] |= (uint64_t)(job->handlers[index] != NULL) << index % 64;
+    for (unsigned index = 0; index < options->handler_count; index++) {
+        lull_job_set_handler(job, index, options->handlers[index], options->arg);
+        info->handlers[index / 64] |= (uint64_t)(options->handlers[index] != NULL) << index % 64;
     }
     return 0;
 }
@@ -152,6 +161,9 @@ static int join_node(struct join *join)
     }
     if (result == 0) {
         result = lull_backlog_open(job, join->options.backlog_size);
+    }
+    if (result == 0) {
+        result = lull_partials_open(job, join->options.backlog_size);
     }
     if (result == 0 && members > 1) {
         result = lull_liveness_listen_on_node(job, &join->info);
@@ -194,7 +206,7 @@ static int exchange_peer_info(struct join *join, int result)
         result = lull_network_open(job, info);
     }
     if (result == 0) {
-        result = lull_liveness_listen_on_rails(job, info, join->options.silence_ns != 0);
+        result = lull_liveness_listen_on_rails(job, info);
     }
     if (result < 0) {
         info->header.error = result;
@@ -247,10 +259,15 @@ static int confirm_join(struct join *join, int result)
     return result < 0 ? lull_set_error(result, "%s", message) : confirmed;
 }
 
-/* The inline send uses this table in place of looking up the receiver's handlers. */
-static void find_common_handlers(lull_job *job)
+/* Finds the handlers that the inline send may use, and the first index that no rank uses. */
+static void index_handlers(lull_job *job)
 {
-    for (unsigned handler = 0; handler < job->handler_count; handler++) {
+    for (int rank = 0; rank < job->size; rank++) {
+        job->first_added_handler =
+            (unsigned)lull_max(job->first_added_handler, job->directory.peers[rank].handler_count);
+    }
+    atomic_init(&job->end_of_added_handlers, job->first_added_handler);
+    for (unsigned handler = 0; handler < job->first_added_handler; handler++) {
         int member = 0;
         while (member < job->node.count &&
                lull_directory_has_handler(&job->directory, job->node.ranks[member], handler)) {
@@ -264,7 +281,7 @@ static int run_join(struct join *join)
 {
     lull_job *job = join->job;
     job->placement.join_number = atomic_load(&completed_joins);
-    int result = lull_startup_place(&job->placement);
+    int result = lull_startup_place(&job->placement, &join->options, join->deadline);
     if (result < 0) {
         return result;
     }
@@ -326,10 +343,11 @@ int lull_job_join(const lull_job_options *options, uint64_t deadline, lull_job *
         lull_job_free(job);
         return result;
     }
-    find_common_handlers(job);
+    index_handlers(job);
+    lull_watch_open(job);
     job->has_joined = true;
-    /* A job of one rank meets no other process, so it must not change the numbering of joins. */
-    atomic_fetch_add(&completed_joins, job->size > 1);
+    /* A join that other processes of the launch have no part in must not change the numbering. */
+    atomic_fetch_add(&completed_joins, job->size > 1 && join.options.allgather == NULL);
     lull_job_trace(job);
     *out = job;
     return 0;
@@ -356,7 +374,8 @@ void lull_job_free(lull_job *job)
     if (job->local != NULL) {
         job->local->ops->destroy(job->local);
     }
-    free(job->collectives);
+    lull_partials_free(job->partials);
+    lull_collectives_free(job->collectives);
     lull_listeners_free(job->listeners);
     lull_monitor_free(job->monitor);
     lull_directory_free(&job->directory);
@@ -369,6 +388,19 @@ void lull_job_free(lull_job *job)
     lull_set_error(0, "%s", message);
 }
 
+/*
+ * A provider can crash if a peer's process ends while it is being polled (transport/ofi/
+ * workarounds.h). So each rank announces its exit only once it has stopped polling, and then waits
+ * for the announcements of the others.
+ */
+static void leave_network(lull_job *job, uint64_t deadline)
+{
+    lull_progress_thread_stop(job->engine);
+    lull_job_shutdown_network(job, -ECANCELED);
+    lull_liveness_announce(job, 0);
+    lull_liveness_await_exits(job, lull_min(deadline, lull_now() + EXIT_WAIT_NS));
+}
+
 int lull_job_leave(lull_job *job, uint64_t deadline)
 {
     int result = lull_collectives_acquire(job->collectives);
@@ -376,6 +408,9 @@ int lull_job_leave(lull_job *job, uint64_t deadline)
         return result;
     }
     result = lull_collectives_leave(job, deadline);
+    if (result == 0 && job->network != NULL) {
+        leave_network(job, deadline);
+    }
     /* A thread that has just failed the job may not have announced the failure code yet. */
     uint64_t code = atomic_load(&job->failure_code);
     code = code != 0 ? code : lull_failure_code(LULL_CAUSE_LEFT, job->rank, 0);

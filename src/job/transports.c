@@ -48,3 +48,8 @@ int lull_network_open(lull_job *job, struct lull_peer_info *info)
 {
     return lull_transport_select(true)->open(job, info, NULL, &job->network);
 }
+
+int lull_network_survey(struct lull_survey *survey)
+{
+    return lull_transport_select(true)->survey(survey);
+}

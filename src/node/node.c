@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 static int *allocate_fds(int count)
 {
@@ -34,15 +36,40 @@ int lull_node_init(struct lull_node *node, size_t area_bytes)
     return node->doorbells[node->self] < 0 ? lull_fail_errno("create an eventfd") : 0;
 }
 
+int lull_node_resize(const struct lull_node *node, size_t bytes)
+{
+    /* The limit on files holds for a memfd too, and the kernel would answer with SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+        return lull_set_error(-EFBIG,
+                              "the queues and segments of this host's ranks take %zu KiB of shared "
+                              "memory, and `ulimit -f` allows %llu KiB",
+                              bytes >> 10, (unsigned long long)limit.rlim_cur >> 10);
+    }
+    return ftruncate(node->memory_fd, (off_t)bytes) < 0
+               ? lull_fail_errno("set the size of the job's shared memory")
+               : 0;
+}
+
+void *lull_node_map_range(const struct lull_node *node, size_t offset, size_t bytes)
+{
+    void *memory =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, node->memory_fd, (off_t)offset);
+    if (memory == MAP_FAILED) {
+        return NULL;
+    }
+    /* To write a core dump, the kernel would allocate every page that no member has touched. */
+    madvise(memory, bytes, MADV_DONTDUMP);
+    return memory;
+}
+
 int lull_node_map(struct lull_node *node)
 {
-    char *base =
-        mmap(NULL, node->mapped_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, node->memory_fd, 0);
-    if (base == MAP_FAILED) {
+    node->members = lull_node_map_range(node, 0, node->mapped_bytes);
+    if (node->members == NULL) {
         return lull_fail_errno("map the job's shared memory");
     }
-    node->members = (struct lull_node_member *)(void *)base;
-    node->area = base + area_offset(node);
+    node->area = (char *)node->members + area_offset(node);
     return 0;
 }
 

@@ -25,6 +25,8 @@ struct lull_node_member {
     LULL_OWN_LINE atomic_uint cpu;
     /* Written by whoever wakes the member, which reads it to measure the cost of a wake-up. */
     LULL_OWN_LINE struct lull_last_wake last_wake;
+    /* The member sets this to be woken when its segment is next written; see job/rma/watch.h. */
+    LULL_OWN_LINE atomic_bool watches_segment;
 };
 
 /* One member's view of its node. */
@@ -52,6 +54,13 @@ static inline size_t lull_round_to_pages(size_t bytes)
  * doorbell. The caller closes the node even if this fails.
  */
 int lull_node_init(struct lull_node *node, size_t area_bytes);
+
+/* Sets the size of `memory_fd`. */
+int lull_node_resize(const struct lull_node *node, size_t bytes);
+
+/* Maps a part of `memory_fd`, which core dumps leave out. Returns NULL and sets errno on failure.
+ */
+void *lull_node_map_range(const struct lull_node *node, size_t offset, size_t bytes);
 
 /* Maps `memory_fd`, and sets `members` and `area`. */
 int lull_node_map(struct lull_node *node);

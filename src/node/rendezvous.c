@@ -247,11 +247,11 @@ static int begin_as_leader(struct lull_node *node, const struct lull_rendezvous 
         return result;
     }
     node->memory_fd = memfd_create("lull-job", MFD_CLOEXEC);
-    if (node->memory_fd < 0 || fchmod(node->memory_fd, S_IRUSR | S_IWUSR) < 0 ||
-        ftruncate(node->memory_fd, (off_t)node->mapped_bytes) < 0) {
+    if (node->memory_fd < 0 || fchmod(node->memory_fd, S_IRUSR | S_IWUSR) < 0) {
         return lull_fail_errno("create the job's shared memory");
     }
-    result = lull_node_map(node);
+    result = lull_node_resize(node, node->mapped_bytes);
+    result = result < 0 ? result : lull_node_map(node);
     for (int member = 1; result == 0 && member < node->count; member++) {
         result = transfer_descriptors(node, node->sockets[member], deadline);
         result = name_lost_member(node, result, member);
@@ -305,14 +305,14 @@ int lull_rendezvous_begin(struct lull_node *node, const struct lull_rendezvous *
 
 int lull_rendezvous_extend_memory(struct lull_node *node, size_t bytes)
 {
-    void *extension = ftruncate(node->memory_fd, (off_t)(node->mapped_bytes + bytes)) < 0
-                          ? MAP_FAILED
-                          : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, node->memory_fd,
-                                 (off_t)node->mapped_bytes);
-    if (extension == MAP_FAILED) {
+    int result = lull_node_resize(node, node->mapped_bytes + bytes);
+    if (result < 0) {
+        return propagate_error(node, result);
+    }
+    node->extension = lull_node_map_range(node, node->mapped_bytes, bytes);
+    if (node->extension == NULL) {
         return propagate_error(node, lull_fail_errno("map the segments of this host's ranks"));
     }
-    node->extension = extension;
     node->extension_bytes = bytes;
     return 0;
 }

@@ -43,7 +43,8 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
     [LULL_SETTING_RAILS] = {"LULL_RAILS", "", "names of network devices, with commas between",
                             "The devices that a job uses between hosts, if not all.",
                             LULL_SETTING_TEXT, 1, 511},
-    [LULL_SETTING_SILENCE_TIMEOUT] = {"LULL_SILENCE_TIMEOUT", "", "a time from 2s to 24h, or off",
+    [LULL_SETTING_SILENCE_TIMEOUT] = {"LULL_SILENCE_TIMEOUT", "60s",
+                                      "a time from 2s to 24h, or off",
                                       "How long another host may be silent before the job fails.",
                                       LULL_SETTING_TIME, 2 * LULL_SECOND, 86400 * LULL_SECOND},
     [LULL_SETTING_TRACE] = {"LULL_TRACE", "", "a directory, or off",
@@ -78,8 +79,8 @@ static const struct lull_setting table[LULL_SETTING_COUNT] = {
                            "This process's rank; set by the launcher.", LULL_SETTING_NUMBER, 0,
                            4095},
     [LULL_SETTING_SIZE] = {"LULL_SIZE", "1", "a number from 1 to 4096",
-                           "The number of ranks; set by the launcher.", LULL_SETTING_NUMBER, 1,
-                           4096},
+                           "The number of ranks; set by the launcher. 1 asks for a job of one.",
+                           LULL_SETTING_NUMBER, 1, 4096},
 };
 
 static const char blanks[] = " \t\r\n";
@@ -254,6 +255,11 @@ bool lull_setting_parse(const struct lull_setting *setting, const char *text, ui
         parsed = parse_bytes(span, value);
         break;
     case LULL_SETTING_TIME:
+        /* Where 0 is too short to be a time, it stands for no limit. */
+        if (setting->min > 0 && matches_any(span, off_words)) {
+            *value = 0;
+            return true;
+        }
         parsed = parse_time(span, value);
         break;
     case LULL_SETTING_NUMBER:
@@ -280,8 +286,8 @@ const char *lull_setting_text(enum lull_setting_id id)
         return NULL;
     }
     struct span span = trim(text);
-    bool can_be_off = id == LULL_SETTING_TRACE || id == LULL_SETTING_SILENCE_TIMEOUT;
-    return span.start == span.end || (can_be_off && matches_any(span, off_words)) ? NULL : text;
+    bool is_off = id == LULL_SETTING_TRACE && matches_any(span, off_words);
+    return span.start == span.end || is_off ? NULL : text;
 }
 
 void lull_setting_copy(enum lull_setting_id id, char *text, size_t size)

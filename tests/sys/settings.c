@@ -72,7 +72,8 @@ static void times_take_units(void **state)
     (void)state;
     const enum lull_setting_id id = LULL_SETTING_SILENCE_TIMEOUT;
     check_all(id, 90 * TEST_SECOND, "90;90s;90 S;90sec\r;90000ms;1.5m;'1.5 min';0.025h;.025h");
-    check_all(id, REFUSED, "0;1;.;.s;1999ms;25h;-5s;s;5 days;1,5m;18446744079s");
+    check_all(id, 0, "0;off;None;\"no\";false\r");
+    check_all(id, REFUSED, "1;.;.s;1999ms;25h;-5s;s;5 days;1,5m;18446744079s");
 }
 
 static void switches_take_the_usual_words(void **state)
@@ -155,7 +156,7 @@ static void no_text_gives_a_value_out_of_range(void **state)
             char word[32];
             (void)snprintf(word, sizeof word, "%.*s", (int)strcspn(choice, "|"), choice);
             assert_non_null(strcasestr(text, word));
-        } else if (value != REFUSED) {
+        } else if (value != REFUSED && (value != 0 || setting->kind != LULL_SETTING_TIME)) {
             assert_in_range(value, setting->min, setting->max);
         }
     }
@@ -193,7 +194,7 @@ static void a_blank_variable_is_unset(void **state)
 static void what_is_turned_off_is_unset(void **state)
 {
     (void)state;
-    const enum lull_setting_id ids[] = {LULL_SETTING_TRACE, LULL_SETTING_SILENCE_TIMEOUT};
+    const enum lull_setting_id ids[] = {LULL_SETTING_TRACE};
     const char *words[] = {"0", "off", "None", "\"no\"", "false\r", NULL};
     for (size_t id = 0; id < TEST_COUNT(ids); id++) {
         for (size_t word = 0; word < TEST_COUNT(words); word++) {

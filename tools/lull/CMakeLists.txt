@@ -10,7 +10,7 @@ target_include_directories(lull-cli-common PUBLIC .)
 add_executable(lull-cli main.c bench.c info.c program.c exec/exec.c exec/reporter.c run/binding.c
                         run/children.c run/launcher.c run/ranks.c run/run.c run/supervisor.c)
 target_include_directories(lull-cli PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(lull-cli PRIVATE lull-cli-common lull-node lull-preload-stats lull::lull
+target_link_libraries(lull-cli PRIVATE lull-cli-common lull-node lull-preload-stats lull::job
                                        PkgConfig::LULL_CLI)
 add_subdirectory(report)
 

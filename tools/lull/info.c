@@ -4,6 +4,7 @@
  */
 #include "cli.h"
 #include "commands.h"
+#include "job/transport/survey.h"
 #include "sys/affinity.h"
 #include "sys/cgroup.h"
 #include "sys/settings.h"
@@ -24,8 +25,9 @@
 static const char help[] =
     "Usage: lull info [--json]\n"
     "\n"
-    "Shows the clock that lull chooses and why, the CPUs that it may use, and each\n"
-    "LULL_* setting with its value and origin. Exits with 1 if a setting is bad.\n"
+    "Shows the clock that lull chooses and why, the CPUs that it may use, the network\n"
+    "devices that a job across hosts would use and why not the others, and each LULL_*\n"
+    "setting with its value and origin. Exits with 1 if a setting is bad.\n"
     "\n"
     "      --json  print JSON, which adds what each setting takes and means\n"
     "  -h, --help  print this\n"
@@ -130,11 +132,50 @@ static json_t *describe_cpus(void)
                      "quota", millicpus != 0 ? json_real((double)millicpus / 1000) : json_null());
 }
 
+static void add_device(const struct lull_device_report *device, void *devices)
+{
+    bool is_rail = *device->left_out == '\0';
+    json_array_append_new(
+        devices,
+        json_pack("{s:o, s:o, s:o, s:b, s:o, s:o}", "provider", printable(device->provider), "name",
+                  printable(device->name), "interface", printable(device->interface), "rail",
+                  is_rail, "can_sleep", is_rail ? json_boolean(device->can_sleep) : json_null(),
+                  "left_out", is_rail ? json_null() : printable(device->left_out)));
+}
+
+static json_t *describe_network(void)
+{
+    json_t *devices = json_array();
+    struct lull_survey survey = {.report = add_device, .arg = devices};
+    json_t *error = lull_network_survey(&survey) < 0 ? printable(lull_last_error()) : json_null();
+    return json_pack("{s:o, s:o, s:o}", "devices", devices, "error", error, "warning",
+                     *survey.warning != '\0' ? printable(survey.warning) : json_null());
+}
+
 static json_t *describe(void)
 {
-    return json_pack("{s:s, s:{s:s, s:o}, s:o, s:o, s:o}", "version", lull_version(), "clock",
+    return json_pack("{s:s, s:{s:s, s:o}, s:o, s:o, s:o, s:o}", "version", lull_version(), "clock",
                      "name", lull_clock_name(), "reason", printable(lull_clock_reason()), "cpus",
-                     describe_cpus(), "settings", describe_settings(), "unknown", list_unknown());
+                     describe_cpus(), "network", describe_network(), "settings",
+                     describe_settings(), "unknown", list_unknown());
+}
+
+static void print_network(const json_t *network)
+{
+    printf("\n%-20s %-12s %s\n", "provider", "device", "in a job across hosts");
+    EACH_ELEMENT(device, value_at(network, "devices")) {
+        printf("%-20s %-12s ", text_at(device, "provider"), text_at(device, "name"));
+        if (!json_is_true(value_at(device, "rail")))
+            printf("left out: %s\n", text_at(device, "left_out"));
+        else if (json_is_true(value_at(device, "can_sleep")))
+            puts("a rail");
+        else
+            puts("a rail, which waiting threads poll because it cannot wake them");
+    }
+    if (*text_at(network, "error") != '\0')
+        printf("  such a job cannot start: %s\n", text_at(network, "error"));
+    if (*text_at(network, "warning") != '\0')
+        printf("  warning: %s\n", text_at(network, "warning"));
 }
 
 static void print_text(const json_t *info)
@@ -148,6 +189,7 @@ static void print_text(const json_t *info)
         printf("  quota      %g\n", number_at(info, "cpus.quota"));
     else
         puts("  quota      none");
+    print_network(value_at(info, "network"));
 
     printf("\n%-20s %-12s %s\n", "setting", "origin", "value");
     EACH_ELEMENT(setting, value_at(info, "settings")) {

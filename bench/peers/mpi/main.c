@@ -30,6 +30,16 @@ static void barrier(void)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+static void allgather(const void *input, void *output, size_t bytes)
+{
+    MPI_Allgather(input, (int)bytes, MPI_BYTE, output, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
+}
+
+static void alltoall(const void *input, void *output, size_t bytes)
+{
+    MPI_Alltoall(input, (int)bytes, MPI_BYTE, output, (int)bytes, MPI_BYTE, MPI_COMM_WORLD);
+}
+
 static uint64_t sum(uint64_t value)
 {
     uint64_t total = 0;
@@ -166,7 +176,8 @@ static void serve(void)
     if (run_round != NULL)
         participant_serve((unsigned)rank, run_rounds_trial, NULL);
     else if (participant_option_is("kind", "collectives"))
-        collective_loop_serve(&(struct collective_loop){barrier, sum, .index = (unsigned)rank});
+        collective_loop_serve(
+            &(struct collective_loop){barrier, sum, allgather, alltoall, .index = (unsigned)rank});
     else if (participant_option_is("kind", "overlap"))
         participant_serve((unsigned)rank, run_overlap_trial, NULL);
     else

@@ -45,7 +45,7 @@ int lull_peer_info_check(const struct lull_peer_info *info, size_t size, int ran
     if (size < offsetof(struct lull_peer_info, rails) || header->rail_count < 0 ||
         header->rail_count > LULL_MAX_RAILS || size != lull_peer_info_bytes(info) ||
         header->error > 0 || header->leader < 0 || header->leader > rank ||
-        header->segment_size > LULL_MAX_SEGMENT_SIZE) {
+        header->segment_size > LULL_MAX_SEGMENT_SIZE || header->handler_count > LULL_MAX_HANDLERS) {
         return lull_set_error(-EPROTO, "the peer info of rank %d is malformed", rank);
     }
     if (header->error < 0) {

@@ -15,7 +15,8 @@
 
 enum {
     /* Any change to the layout or meaning of anything that ranks share needs a new version. */
-    LULL_WIRE_VERSION = 2,
+    LULL_WIRE_VERSION = 3,
+    LULL_HOST_NAME_BYTES = 64, /* HOST_NAME_MAX; such a name need not end in a NUL */
     LULL_HANDLER_WORDS = LULL_MAX_HANDLERS / 64,
     LULL_RAIL_ADDRESS_BYTES = 64 /* libfabric's FI_NAME_MAX */
 };
@@ -27,13 +28,6 @@ union lull_socket_address {
     struct sockaddr_in6 v6;
 };
 
-/* The parts of a rank's memory that other ranks access through the network. */
-enum lull_region {
-    LULL_REGION_SEGMENT,
-    LULL_REGION_CONTROL,
-    LULL_REGIONS
-};
-
 /* A rail is one network device that a rank uses. */
 struct lull_rail_info {
     /* The first three fields are hashes. */
@@ -42,10 +36,9 @@ struct lull_rail_info {
     uint32_t name;                              /* by which LULL_RAILS selected the device */
     union lull_socket_address liveness_address; /* where the rank listens for liveness sockets */
     _Alignas(uint64_t) char address[LULL_RAIL_ADDRESS_BYTES];
-    struct {
-        uint64_t base;
-        uint64_t key;
-    } regions[LULL_REGIONS];
+    /* What remote accesses to the rank's segment need. */
+    uint64_t segment_base;
+    uint64_t segment_key;
 };
 
 struct lull_peer_header {
@@ -58,8 +51,11 @@ struct lull_peer_header {
     uint64_t segment_size;
     uint64_t token; /* a random number that every frame sent to the rank must carry */
     int32_t rail_count;
-    uint32_t accepts_control_writes; /* a remote write can wake the rank, on every rail */
-    char liveness_name[8];           /* the abstract name of its Unix liveness socket */
+    uint32_t handler_count;
+    char liveness_name[8]; /* the abstract name of its Unix liveness socket */
+    /* Where it listens for liveness sockets if none of its rails has an IP address. */
+    union lull_socket_address host_address;
+    char host_name[LULL_HOST_NAME_BYTES];
 };
 
 struct lull_peer_info {

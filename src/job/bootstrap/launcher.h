@@ -12,6 +12,19 @@ enum {
     LULL_JOB_NAME_BYTES = 80
 };
 
+struct lull_placement;
+
+/* The state of a launcher that is built on an all-gather; see allgather.h. */
+struct lull_allgather {
+    /* Stores every rank's `size` bytes of `input` in `output`, in the order of the ranks. */
+    int (*run)(struct lull_placement *placement, const void *input, void *output, size_t size,
+               uint64_t deadline);
+    void (*abort)(int status);       /* optional */
+    const lull_job_options *options; /* if they supply the all-gather; valid during the join */
+    void *gathered;                  /* the output of the last call */
+    size_t stride;                   /* and its `size` */
+};
+
 /* A process's place in its job. */
 struct lull_placement {
     /* The caller sets these. */
@@ -31,6 +44,7 @@ struct lull_placement {
     union {
         struct lull_node exchange;   /* `lull run`: holds all peer info until `confirm` */
         struct lull_placement *next; /* PMIx: in the list of placements that get `on_death` calls */
+        struct lull_allgather allgather;
     };
 };
 

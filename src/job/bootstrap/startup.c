@@ -1,105 +1,82 @@
-/*
- * Start-up under `lull run`, which sets LULL_JOB, LULL_RANK and LULL_SIZE, or under no launcher at
- * all. A process that a PMIx launcher has started is handed on to pmix.c.
- *
- * All ranks are on one host here. They have peer info to exchange only under LULL_TRANSPORT=ofi,
- * where each rank is a node of its own, and they do so in a temporary node that holds them all.
- */
+/* Chooses how to start up, from the caller's options and from the variables that launchers set. */
 #include "job/bootstrap/startup.h"
 
+#include "job/bootstrap/allgather.h"
+#include "job/bootstrap/one_host.h"
+#include "job/bootstrap/pmi.h"
 #include "job/bootstrap/pmix.h"
-#include "node/rendezvous.h"
 #include "sys/settings.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
-static void close_exchange(struct lull_placement *placement)
-{
-    lull_node_close(&placement->exchange);
-}
+#define OR_JOB_OF_ONE "; LULL_SIZE=1 asks for a job of one"
+#define PASS_ALLGATHER "pass `allgather` in lull_job_options"
 
-static int publish(struct lull_placement *placement, const struct lull_peer_info *info,
-                   uint64_t deadline)
+/*
+ * How launchers say that they have started several tasks. One launcher may run inside another, so
+ * the inner ones come first, and the first variable that is set decides.
+ */
+static const struct {
+    const char *variable;
+    long least; /* the least value that means several: 2 for a count, and 1 for a task's number */
+    const char *advice;
+} signs[] = {
+    {"PMI_SIZE", 2,
+     "its socket PMI_FD is not open here; keep it open in wrappers, or " PASS_ALLGATHER},
+    {"PMI_ID", 1, "it offers PMI on a port; leave out -pmi-port, or " PASS_ALLGATHER},
+    {"OMPI_COMM_WORLD_SIZE", 2, "it offers no PMIx; " PASS_ALLGATHER},
+    {"FLUX_JOB_SIZE", 2, "it offers no PMI; pass -o pmi=simple to flux, or " PASS_ALLGATHER},
+    {"PALS_RANKID", 1, "it offers no PMIx; pass --pmi=pmix to mpiexec, or " PASS_ALLGATHER},
+    {"ALPS_APP_PE", 1, "it offers no PMIx; " PASS_ALLGATHER},
+    /* Unlike SLURM_NTASKS, this is not set in a batch script itself, which runs only once. */
+    {"SLURM_STEP_NUM_TASKS", 2,
+     "it offers no PMI; pass --mpi=pmix or --mpi=pmi2 to srun, or " PASS_ALLGATHER},
+};
+
+/* Tasks that each ran as a job of one would give wrong answers, and report success. */
+static int refuse_several_tasks(void)
 {
-    struct lull_node *exchange = &placement->exchange;
-    /*
-     * A rank that lacks LULL_TRANSPORT=ofi comes to this same name for its node's rendezvous, with
-     * its queue size as the parameter. The parameter's name makes the resulting error say so.
-     */
-    const struct lull_rendezvous rendezvous = {
-        .name = placement->name,
-        .group = lull_setting_text(LULL_SETTING_JOB),
-        .self = placement->rank,
-        .count = placement->size,
-        .area_bytes = (size_t)placement->size * sizeof *info,
-        .version = info->header.version,
-        .parameter_name = "LULL_TRANSPORT that is not ofi, and so a queue size",
-    };
-    int result = lull_rendezvous_begin(exchange, &rendezvous, deadline);
-    if (result < 0) {
-        return result;
+    for (size_t index = 0; index < sizeof signs / sizeof *signs; index++) {
+        const char *text = secure_getenv(signs[index].variable);
+        if (text == NULL) {
+            continue;
+        }
+        if (strtol(text, NULL, 10) < signs[index].least) {
+            return 0;
+        }
+        return lull_set_error(
+            -ENOTSUP, "a launcher has started several tasks (%s=%.10s), but %s" OR_JOB_OF_ONE,
+            signs[index].variable, text, signs[index].advice);
     }
-    ((struct lull_peer_info *)exchange->area)[placement->rank] = *info;
-    return lull_rendezvous_barrier(exchange, deadline);
+    return 0;
 }
 
-static int lookup(struct lull_placement *placement, int rank, struct lull_peer_info *info)
+int lull_startup_place(struct lull_placement *placement, const lull_job_options *options,
+                       uint64_t deadline)
 {
-    *info = ((const struct lull_peer_info *)placement->exchange.area)[rank];
-    return (int)lull_peer_info_bytes(info);
-}
-
-static int confirm(struct lull_placement *placement, uint64_t deadline)
-{
-    int result = lull_rendezvous_finish(&placement->exchange, deadline);
-    close_exchange(placement);
-    return result;
-}
-
-/* There is nothing to do: `lull run` terminates the job when this rank exits with a failure. */
-static void abort_job(struct lull_placement *placement, int status)
-{
-    (void)placement;
-    (void)status;
-}
-
-static const struct lull_launcher launcher = {.publish = publish,
-                                              .lookup = lookup,
-                                              .confirm = confirm,
-                                              .abort = abort_job,
-                                              .close = close_exchange};
-
-int lull_startup_place(struct lull_placement *placement)
-{
-    /* `lull run` takes precedence, because it may itself have been started by srun. */
-    if (lull_setting_text(LULL_SETTING_SIZE) == NULL && secure_getenv("PMIX_NAMESPACE") != NULL) {
+    if (options->allgather != NULL) {
+        return lull_allgather_place_with(placement, options, deadline);
+    }
+    /* `lull run` comes before the other launchers, because one of them may have started it. */
+    if (lull_setting_text(LULL_SETTING_SIZE) != NULL) {
+        return lull_one_host_place(placement);
+    }
+    /* PMIx's variables may be left from an outer launcher, whereas an open socket is this task's.
+     */
+    const char *pmi_size = secure_getenv("PMI_SIZE");
+    bool has_pmi = lull_pmi_is_offered() && pmi_size != NULL && strtol(pmi_size, NULL, 10) > 1;
+    if (has_pmi && !lull_pmi_has_other_client()) {
+        return lull_pmi_place(placement, deadline);
+    }
+    if (secure_getenv("PMIX_NAMESPACE") != NULL) {
         return lull_pmix_place(placement);
     }
-    const char *name = lull_setting_text(LULL_SETTING_JOB);
-    int rank = (int)lull_setting_value(LULL_SETTING_RANK);
-    int size = (int)lull_setting_value(LULL_SETTING_SIZE);
-    if (rank >= size) {
-        return lull_set_error(-EINVAL, "LULL_RANK is %d, but must be below LULL_SIZE, which is %d",
-                              rank, size);
+    if (has_pmi) {
+        return lull_fail(
+            -EBUSY,
+            "this program's MPI library needs the launcher's PMI connection; " PASS_ALLGATHER
+            ", as a call of MPI_Allgather" OR_JOB_OF_ONE);
     }
-    if (size > 1 && (name == NULL || lull_setting_text(LULL_SETTING_RANK) == NULL)) {
-        return lull_set_error(-EINVAL, "LULL_SIZE is %d, but %s is not set; `lull run` sets both",
-                              size, name == NULL ? "LULL_JOB" : "LULL_RANK");
-    }
-    placement->local_ranks = calloc((size_t)size, sizeof *placement->local_ranks);
-    if (placement->local_ranks == NULL) {
-        return lull_fail_memory();
-    }
-    for (int index = 0; index < size; index++) {
-        placement->local_ranks[index] = index;
-    }
-    placement->rank = rank;
-    placement->local_index = rank;
-    placement->size = size;
-    placement->local_count = size;
-    placement->launcher = &launcher;
-    (void)snprintf(placement->name, sizeof placement->name, "%u/%s", placement->join_number,
-                   name != NULL ? name : "");
-    return 0;
+    int result = refuse_several_tasks();
+    return result < 0 ? result : lull_one_host_place(placement);
 }

@@ -5,6 +5,7 @@
 #include "job/bootstrap/launcher.h"
 
 /* Fills in the placement, whose `local_ranks` the caller frees even on failure. */
-int lull_startup_place(struct lull_placement *placement);
+int lull_startup_place(struct lull_placement *placement, const lull_job_options *options,
+                       uint64_t deadline);
 
 #endif

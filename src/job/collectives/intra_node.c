@@ -38,7 +38,7 @@ size_t lull_intra_node_shared_bytes(int members)
 {
     return sizeof(struct lull_intra_node_shared) +
            lull_tree_size((unsigned)members, FAN_IN) * sizeof(struct lull_reduction_node) +
-           (size_t)members * LULL_PHASE_MAX_BYTES;
+           2 * (size_t)members * LULL_INPUT_MAX_BYTES;
 }
 
 void lull_intra_node_init(struct lull_intra_node *intra, lull_job *job, void *memory)

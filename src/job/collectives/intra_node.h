@@ -9,7 +9,7 @@
  * words and arrives at its parent. Within a single node, the arrival that completes the root is
  * itself the release, and each member reduces the root's words for itself.
  *
- * Why nothing is overwritten too early: odd and even phases have separate counts, words and result
+ * Why nothing is overwritten too early: odd and even phases have separate counts, words and
  * buffers. A member writes for phase n + 2 only after it has seen phase n + 1 complete. By then
  * every member has arrived at phase n + 1, and so has finished with phase n.
  *
@@ -21,9 +21,13 @@
 
 #include "job/job.h"
 #include "job/transport/control.h"
+#include "sys/memory.h"
 
 /* The most data that one phase carries. A larger collective takes several phases. */
 #define LULL_PHASE_MAX_BYTES LULL_CONTROL_MAX_BYTES
+
+/* The most that a member can show to the other members of its node in one phase. */
+#define LULL_INPUT_MAX_BYTES ((size_t)256 << 10)
 
 enum lull_phase_kind {
     LULL_PHASE_NODE_BARRIER, /* a barrier among the members of each node alone */
@@ -63,10 +67,16 @@ size_t lull_intra_node_shared_bytes(int members);
 /* `memory` is the node's zeroed shared memory of that size. */
 void lull_intra_node_init(struct lull_intra_node *intra, lull_job *job, void *memory);
 
-/* Returns a member's input buffer of LULL_PHASE_MAX_BYTES, which the other members read. */
-static inline char *lull_intra_node_input(const struct lull_intra_node *intra, int member)
+/*
+ * Returns a member's input buffer for a phase in which every member has `size` bytes, up to
+ * LULL_INPUT_MAX_BYTES. The member writes it before it arrives, and the others read it afterwards.
+ */
+static inline char *lull_intra_node_input(const struct lull_intra_node *intra,
+                                          uint64_t phase_number, size_t size, int member)
 {
-    return intra->inputs + (size_t)member * LULL_PHASE_MAX_BYTES;
+    return intra->inputs +
+           phase_number % 2 * (size_t)intra->job->node.count * LULL_INPUT_MAX_BYTES +
+           (size_t)member * lull_round_to_lines(size);
 }
 
 /* Returns the node's result buffer of LULL_PHASE_MAX_BYTES for the phase with that number. */

@@ -30,6 +30,14 @@ void lull_job_fail_with_code(lull_job *job, uint64_t code)
     lull_engine_notify(job->engine);
 }
 
+/* The number comes from another rank, and a failure code has no room for large ones. */
+static const char *name_of_node(const lull_job *job, int node)
+{
+    return node < job->directory.node_count && node < UINT16_MAX
+               ? job->directory.peers[job->directory.leaders[node]].host_name
+               : "another";
+}
+
 int lull_job_status(const lull_job *job, int *rank)
 {
     /* Pairs with lull_job_fail_with_code(), so that the caller's next send sees `backlog_count`. */
@@ -54,8 +62,10 @@ int lull_job_status(const lull_job *job, int *rank)
         return lull_set_error(-ECONNABORTED, "rank %d has aborted the job with status %d", blamed,
                               detail);
     case LULL_CAUSE_UNREACHABLE:
-        return lull_set_error(-EHOSTUNREACH, "rank %d is unreachable: its host does not answer",
-                              blamed);
+        return lull_set_error(-EHOSTUNREACH,
+                              "rank %d is unreachable: its host, %.*s, does not answer %.*s",
+                              blamed, LULL_HOST_NAME_BYTES, job->directory.peers[blamed].host_name,
+                              LULL_HOST_NAME_BYTES, name_of_node(job, detail));
     case LULL_CAUSE_MALFORMED:
         return lull_set_error(-EPROTO, "rank %d has sent a malformed packet", blamed);
     case LULL_CAUSE_MISMATCH:

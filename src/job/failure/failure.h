@@ -17,7 +17,8 @@ enum lull_cause {
     LULL_CAUSE_NETWORK,     /* an operation towards the rank failed; the detail is an errno */
     LULL_CAUSE_LEFT,        /* the rank left although lull_job_leave() had failed */
     LULL_CAUSE_ABORTED,     /* the detail is the exit status */
-    LULL_CAUSE_UNREACHABLE, /* the rank's host stopped answering keepalive probes */
+    LULL_CAUSE_UNREACHABLE, /* the rank's host stopped answering; the detail is the node that asked
+                             */
     LULL_CAUSE_MALFORMED,   /* the rank sent invalid data */
     LULL_CAUSE_MISMATCH,    /* ranks made different collective calls */
     LULL_CAUSE_LOCAL_ERROR, /* the rank's own transport failed; the detail is an errno */

@@ -2,8 +2,10 @@
 #include "job/failure/listener.h"
 
 #include "sys/error.h"
+#include "sys/nanoseconds.h"
 
 #include <fcntl.h>
+#include <netdb.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,16 +110,49 @@ int lull_liveness_listen_on_node(lull_job *job, struct lull_peer_info *info)
     return result;
 }
 
-int lull_liveness_listen_on_rails(lull_job *job, struct lull_peer_info *info, bool needs_every_rail)
+static bool reaches_other_hosts(const union lull_socket_address *address)
+{
+    return address->any.sa_family == AF_INET
+               ? ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET
+               : !IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr) &&
+                     !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}
+
+/* Launchers reach a host by its name, so the other hosts can most likely reach that address too. */
+static void listen_on_host_name(lull_job *job, struct lull_peer_header *header)
+{
+    char name[LULL_HOST_NAME_BYTES + 1] = "";
+    memcpy(name, header->host_name, sizeof header->host_name);
+    struct addrinfo *addresses = NULL;
+    if (getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses) != 0) {
+        return;
+    }
+    for (const struct addrinfo *next = addresses; next != NULL; next = next->ai_next) {
+        union lull_socket_address address = {0};
+        memcpy(&address, next->ai_addr, lull_min(next->ai_addrlen, sizeof address));
+        if (reaches_other_hosts(&address)) {
+            if (listen_at(job, &address.any, sizeof address, sizeof address) == 0) {
+                header->host_address = address;
+            }
+            break;
+        }
+    }
+    freeaddrinfo(addresses);
+}
+
+int lull_liveness_listen_on_rails(lull_job *job, struct lull_peer_info *info)
 {
     int result = 0;
+    bool has_address = false;
     for (int rail = 0; result == 0 && rail < info->header.rail_count; rail++) {
         union lull_socket_address *address = &info->rails[rail].liveness_address;
         if (address->any.sa_family != AF_UNSPEC) {
             result = listen_at(job, &address->any, sizeof *address, sizeof *address);
-        } else if (needs_every_rail) {
-            result = lull_fail(-ENOTSUP, "a silence timeout needs rails that have IP addresses");
+            has_address = true;
         }
+    }
+    if (!has_address) {
+        listen_on_host_name(job, &info->header);
     }
     return result;
 }

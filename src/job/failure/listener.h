@@ -20,11 +20,11 @@
 int lull_liveness_listen_on_node(lull_job *job, struct lull_peer_info *info);
 
 /*
- * Listens on each rail of `info` that has an IP address, and stores the port there. A rail without
- * an address is an error if `needs_every_rail` is set.
+ * Listens on each rail of `info` that has an IP address, and stores the port there. If none has
+ * one, as on Slingshot or EFA, it tries the address of the host's name, and stores that as
+ * `host_address`.
  */
-int lull_liveness_listen_on_rails(lull_job *job, struct lull_peer_info *info,
-                                  bool needs_every_rail);
+int lull_liveness_listen_on_rails(lull_job *job, struct lull_peer_info *info);
 
 /* Announces a failure code or 0. Only the first call has an effect. Any thread may call it. */
 void lull_liveness_announce(lull_job *job, uint64_t code);

@@ -11,6 +11,7 @@
 #include <limits.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -21,12 +22,22 @@
 /* How long to wait for a process of this host to exit once it has closed its sockets. */
 #define EXIT_TIMEOUT_NS (200 * LULL_MS)
 
+/* How long the join waits for a connection to a `host_address`, which it can do without. */
+#define HOST_CONNECT_NS (3 * LULL_SECOND)
+
+/* The C library of RHEL 8 may lack this. The number is the same on x86-64 and on aarch64. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 enum {
     /*
      * The most ranks that one rank monitors on its own node, and the most on other nodes. Their
      * connections must fit in a listener's accept queue, which holds at least 128.
      */
     MAX_MONITORED = 127,
+    /* So many of those on other nodes are monitored over every path, and the rest over one. */
+    MONITORED_ON_ALL_PATHS = 8,
     PROBES_PER_TIMEOUT = 8,
     MAX_PROBE_INTERVAL_SECONDS = 4
 };
@@ -40,7 +51,8 @@ struct lull_monitor {
     int epoll_fd;
     pthread_mutex_t mutex; /* guards the connections after the join */
     int count;
-    struct connection connections[MAX_MONITORED * (1 + LULL_MAX_PATHS)];
+    int open_count;
+    struct connection connections[2 * MAX_MONITORED + MONITORED_ON_ALL_PATHS * LULL_MAX_PATHS];
 };
 
 /*
@@ -71,10 +83,19 @@ static int start_connect(struct lull_monitor *monitor, int rank, const struct so
     }
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = (uint32_t)monitor->count};
     monitor->connections[monitor->count++] = (struct connection){.fd = fd, .rank = rank};
+    monitor->open_count++;
     bool started = (address->sa_family == AF_UNIX || enable_keepalive(fd, silence_ns)) &&
                    (connect(fd, address, length) == 0 || errno == EINPROGRESS) &&
                    epoll_ctl(monitor->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
     return started ? fd : -1;
+}
+
+static void close_connection(struct lull_monitor *monitor, struct connection *connection)
+{
+    epoll_ctl(monitor->epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
+    close(connection->fd);
+    connection->fd = -1;
+    monitor->open_count--;
 }
 
 static int connect_on_node(lull_job *job, int rank)
@@ -92,22 +113,49 @@ static int connect_on_node(lull_job *job, int rank)
                : lull_fail_errno("connect to another rank's liveness socket");
 }
 
-static int connect_over_rail(lull_job *job, int rank, struct lull_path path, uint64_t silence_ns,
-                             uint64_t deadline)
+/* Makes a TCP connection. Returns 0, or the errno after closing the socket again. */
+static int connect_to(struct lull_monitor *monitor, int rank,
+                      const union lull_socket_address *address, uint64_t silence_ns,
+                      uint64_t deadline)
 {
-    const union lull_socket_address *address =
-        &lull_directory_rail(&job->directory, rank, path.other)->liveness_address;
-    if (address->any.sa_family == AF_UNSPEC) {
-        return 0;
-    }
+    int index = monitor->count;
     struct pollfd pending = {
-        .fd = start_connect(job->monitor, rank, &address->any, sizeof *address, silence_ns),
+        .fd = start_connect(monitor, rank, &address->any, sizeof *address, silence_ns),
         .events = POLLOUT};
     int error = pending.fd < 0 ? errno : ETIMEDOUT;
     socklen_t length = sizeof error;
     if (pending.fd >= 0 && lull_poll_descriptors(&pending, 1, deadline) > 0) {
         getsockopt(pending.fd, SOL_SOCKET, SO_ERROR, &error, &length);
     }
+    if (error != 0 && monitor->count > index) {
+        close_connection(monitor, &monitor->connections[index]);
+    }
+    return error;
+}
+
+/* For a rank whose rails have no IP address. Returns false after leaving the job a warning. */
+static bool connect_to_host(lull_job *job, int rank, uint64_t silence_ns, uint64_t deadline)
+{
+    const struct lull_peer_header *peer = &job->directory.peers[rank];
+    int error = peer->host_address.any.sa_family == AF_UNSPEC
+                    ? EADDRNOTAVAIL
+                    : connect_to(job->monitor, rank, &peer->host_address, silence_ns,
+                                 lull_min(deadline, lull_now() + HOST_CONNECT_NS));
+    if (error != 0) {
+        (void)snprintf(job->network_warning, sizeof job->network_warning,
+                       "the job would not notice a dead host: its rails have no IP addresses, and "
+                       "a connection to %.*s has failed: %s",
+                       LULL_HOST_NAME_BYTES, peer->host_name, strerror(error));
+    }
+    return error == 0;
+}
+
+static int connect_over_rail(lull_job *job, int rank, struct lull_path path, uint64_t silence_ns,
+                             uint64_t deadline)
+{
+    const union lull_socket_address *address =
+        &lull_directory_rail(&job->directory, rank, path.other)->liveness_address;
+    int error = connect_to(job->monitor, rank, address, silence_ns, deadline);
     if (error == 0) {
         return 0;
     }
@@ -131,27 +179,47 @@ static int monitored_peer(int self, int index, int count)
     return index < monitored ? (int)((self + 1 + index * others / monitored) % count) : -1;
 }
 
+/* Finds the paths to a rank that end at an IP address, and returns their number. */
+static int find_ip_paths(const lull_job *job, int rank, struct lull_path paths[LULL_MAX_PATHS])
+{
+    int all = lull_directory_paths(&job->directory, job->rank, rank, paths);
+    int count = 0;
+    for (int path = 0; path < all; path++) {
+        const struct lull_rail_info *rail =
+            lull_directory_rail(&job->directory, rank, paths[path].other);
+        if (rail->liveness_address.any.sa_family != AF_UNSPEC) {
+            paths[count++] = paths[path];
+        }
+    }
+    return count;
+}
+
+/*
+ * One path to a rank is enough to detect its death. The first few ranks get a connection on every
+ * path, so that a rail that leads nowhere fails the join, and one that is cut fails the job.
+ */
 static int connect_to_other_nodes(lull_job *job, uint64_t silence_ns, uint64_t deadline)
 {
     int result = 0;
     int rank = 0;
-    /*
-     * One path to a rank is enough to detect its death. The first remote rank gets a connection on
-     * every path, so that a rail that leads nowhere fails the join. With a silence timeout, all do.
-     */
-    bool every_path = true;
+    int remote = 0;
+    bool reaches_hosts = true;
     for (int index = 0; result == 0 && (rank = monitored_peer(job->rank, index, job->size)) >= 0;
          index++) {
+        if (lull_job_is_local(job, rank)) {
+            continue;
+        }
         struct lull_path paths[LULL_MAX_PATHS];
-        int count = lull_job_is_local(job, rank)
-                        ? 0
-                        : lull_directory_paths(&job->directory, job->rank, rank, paths);
+        int count = find_ip_paths(job, rank, paths);
         for (int path = 0; result == 0 && path < count; path++) {
-            if (every_path || path == index % count) {
+            if (remote < MONITORED_ON_ALL_PATHS || path == remote % count) {
                 result = connect_over_rail(job, rank, paths[path], silence_ns, deadline);
             }
         }
-        every_path = every_path && (count == 0 || silence_ns != 0);
+        if (count == 0 && reaches_hosts) {
+            reaches_hosts = connect_to_host(job, rank, silence_ns, deadline);
+        }
+        remote++;
     }
     return result;
 }
@@ -240,7 +308,9 @@ static uint64_t read_announcement(lull_job *job, struct connection *connection)
     }
     if (length <= 0) {
         bool closed = length == 0 || errno == ECONNRESET;
-        code = lull_failure_code(closed ? LULL_CAUSE_DIED : LULL_CAUSE_UNREACHABLE, rank, 0);
+        int node = (int)lull_min((uint64_t)lull_job_host_of(job, job->rank), UINT16_MAX);
+        code = closed ? lull_failure_code(LULL_CAUSE_DIED, rank, 0)
+                      : lull_failure_code(LULL_CAUSE_UNREACHABLE, rank, node);
     } else if (length != sizeof code || !is_valid_announcement(job, code)) {
         code = lull_failure_code(LULL_CAUSE_MALFORMED, rank, 0);
     }
@@ -249,9 +319,7 @@ static uint64_t read_announcement(lull_job *job, struct connection *connection)
         (cause == LULL_CAUSE_DIED || cause == LULL_CAUSE_ABORTED) && !lull_job_has_failed(job)) {
         wait_for_exit(connection->fd);
     }
-    epoll_ctl(job->monitor->epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
-    close(connection->fd);
-    connection->fd = -1;
+    close_connection(job->monitor, connection);
     return code;
 }
 
@@ -272,6 +340,13 @@ void lull_liveness_check(lull_job *job, uint64_t deadline)
     pthread_mutex_unlock(&monitor->mutex);
     if (code != 0) {
         lull_job_fail_with_code(job, code);
+    }
+}
+
+void lull_liveness_await_exits(lull_job *job, uint64_t deadline)
+{
+    while (job->monitor->open_count > 0 && !lull_job_has_failed(job) && lull_now() < deadline) {
+        lull_liveness_check(job, deadline);
     }
 }
 

@@ -148,7 +148,8 @@ int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message)
     size_t charge = sizeof(struct queued_message) + message->remaining;
     size_t held = atomic_load(&backlog->copied_bytes);
     do {
-        if (held + charge > backlog->cap) {
+        /* An empty backlog takes a message of any size, which could otherwise never be sent. */
+        if (held != 0 && held + charge > backlog->cap) {
             return lull_set_error(-ENOBUFS,
                                   "rank %d's queue is full, and %zu more bytes would take the "
                                   "backlog past its cap of %zu; see LULL_BACKLOG_SIZE",

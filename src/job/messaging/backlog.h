@@ -36,7 +36,7 @@ bool lull_backlog_has_messages_for(const struct lull_backlog *backlog, int rank)
 /* Whether it holds any copied message. New sends from outside callbacks wait while it does. */
 bool lull_backlog_has_copies(const struct lull_backlog *backlog);
 
-/* Adds a copy of a message that has not started. Returns -ENOBUFS if that would exceed the cap. */
+/* Adds a copy of a message that has not started, or returns -ENOBUFS because of the cap. */
 int lull_backlog_add_copy(lull_job *job, struct lull_outgoing *message);
 
 /* Sends a message from the caller's `count` pieces, now or later, and afterwards runs `done`. */

@@ -22,21 +22,31 @@ static inline bool lull_outgoing_has_started(const struct lull_outgoing *message
            message->remaining < message->packet.fragment.message_size;
 }
 
+/* Pushes its next packet, and returns whether there was room. */
+static inline bool lull_outgoing_push_one(struct lull_outgoing *message,
+                                          struct lull_transport *transport)
+{
+    bool has_more =
+        lull_outgoing_is_fragmented(message) && message->remaining > transport->fragment_size;
+    size_t size = has_more ? transport->fragment_size : message->remaining;
+    message->packet.header.size = (uint32_t)size;
+    if (!transport->ops->push(transport, message->rank, &message->packet)) {
+        return false;
+    }
+    message->remaining -= size;
+    return true;
+}
+
 /* Pushes as many of its packets as fit, and returns whether that was all of them. */
 static inline bool lull_outgoing_push(struct lull_outgoing *message,
                                       struct lull_transport *transport)
 {
-    size_t limit =
-        lull_outgoing_is_fragmented(message) ? transport->fragment_size : message->remaining;
-    do {
-        size_t size = message->remaining < limit ? message->remaining : limit;
-        message->packet.header.size = (uint32_t)size;
-        if (!transport->ops->push(transport, message->rank, &message->packet)) {
-            return false;
+    while (lull_outgoing_push_one(message, transport)) {
+        if (message->remaining == 0) {
+            return true;
         }
-        message->remaining -= size;
-    } while (message->remaining > 0);
-    return true;
+    }
+    return false;
 }
 
 #endif

@@ -6,15 +6,18 @@
  *   3. A single push into the transport.
  *   4. Waiting for room or, inside a callback, a copy into the backlog.
  */
-#include "engine/private.h"
+#include "job/messaging/send.h"
+
 #include "job/failure/failure.h"
 #include "job/messaging/backlog.h"
+#include "job/messaging/partial.h"
 #include "job/transport/receive.h"
 #include "job/transport/shm/fast_path.h"
 #include "wait/callback.h"
 #include "wait/wait.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 /*
  * A thread that only sends still checks for incoming messages once in this many sends. Otherwise
@@ -41,6 +44,13 @@ LULL_INLINE struct lull_packet_header make_header(const lull_job *job, unsigned 
                                        .flags = (uint16_t)flags};
 }
 
+static bool has_handler(const lull_job *job, int rank, unsigned handler)
+{
+    return handler < job->first_added_handler
+               ? lull_directory_has_handler(&job->directory, rank, handler)
+               : handler < LULL_GET(&job->end_of_added_handlers);
+}
+
 /* Checks the arguments of a send, and fills in all of `message` except its cursor. */
 LULL_INLINE int prepare(lull_job *job, struct lull_outgoing *message, int rank, unsigned handler,
                         size_t size, unsigned flags)
@@ -48,7 +58,7 @@ LULL_INLINE int prepare(lull_job *job, struct lull_outgoing *message, int rank, 
     if (LULL_UNLIKELY(rank < 0 || rank >= job->size)) {
         return lull_job_reject_rank(job, rank);
     }
-    if (LULL_UNLIKELY(!lull_directory_has_handler(&job->directory, rank, handler))) {
+    if (LULL_UNLIKELY(!has_handler(job, rank, handler))) {
         return lull_set_error(-EINVAL, "rank %d has no handler %u", rank, handler);
     }
     if (LULL_UNLIKELY(size > LULL_MAX_MESSAGE_SIZE)) {
@@ -92,28 +102,54 @@ struct blocked_send {
     lull_job *job;
     struct lull_transport *transport;
     struct lull_outgoing *message;
-    bool is_last_try; /* the message is fragmented, and its deadline has already passed */
+    struct lull_outgoing original; /* the message as the caller passed it */
+    struct lull_partial *partial;  /* the record of the earlier tries that this one continues */
+    bool has_checked;              /* those tries sent what the caller's buffer now holds */
+    bool is_last_try;              /* the message is fragmented, and its deadline has passed */
+    bool has_pushed;
     bool finished;
 };
 
-/* A new message waits for the backlog, so that it neither overtakes that nor makes it grow. */
-static bool waits_for_backlog(const lull_job *job, const struct lull_outgoing *message)
+/* A new send waits for the backlog, so that it neither overtakes that nor makes it grow. */
+static bool waits_for_backlog(const struct blocked_send *send)
 {
-    return !lull_outgoing_has_started(message) &&
-           (lull_backlog_has_copies(job->backlog) ||
-            lull_backlog_has_messages_for(job->backlog, message->rank));
+    const struct lull_backlog *backlog = send->job->backlog;
+    return !send->has_pushed && (lull_backlog_has_copies(backlog) ||
+                                 lull_backlog_has_messages_for(backlog, send->message->rank));
 }
 
 /*
- * The receiver discards the fragments of a send that times out. If every try in a caller's retry
- * loop used up whatever room there was, a slow receiver would never have room for all fragments. So
- * a send that cannot wait starts only if all of its fragments fit.
+ * A send that cannot wait, and whose message could fit in the queue as a whole, starts only if it
+ * does. It then needs no copy, and gets through even if each try comes from a different buffer.
  */
 static bool would_be_incomplete(const struct blocked_send *send)
 {
     const struct lull_outgoing *message = send->message;
+    size_t queue_size = send->job->directory.peers[message->rank].queue_size;
     return send->is_last_try && !lull_outgoing_has_started(message) &&
+           message->remaining <= queue_size / 4 * 3 &&
            !send->transport->ops->has_room(send->transport, message->rank, message->remaining);
+}
+
+/*
+ * Pushes all but the last fragment of a message that earlier tries have begun, and then checks what
+ * they sent. Returns whether the last fragment may follow.
+ */
+static bool continue_partial(struct blocked_send *send)
+{
+    while (send->message->remaining > send->transport->fragment_size) {
+        if (!lull_outgoing_push_one(send->message, send->transport)) {
+            return false;
+        }
+    }
+    send->has_checked = lull_partial_matches(send->partial, send->original.packet.cursor);
+    if (!send->has_checked) {
+        lull_backlog_add_cancellation(send->job, send->message);
+        free(send->partial);
+        send->partial = NULL;
+        *send->message = send->original;
+    }
+    return send->has_checked;
 }
 
 /*
@@ -122,9 +158,13 @@ static bool would_be_incomplete(const struct blocked_send *send)
 static bool try_push(void *arg)
 {
     struct blocked_send *send = arg;
+    if (waits_for_backlog(send) || would_be_incomplete(send)) {
+        return false;
+    }
     size_t remaining = send->message->remaining;
-    send->finished = !waits_for_backlog(send->job, send->message) && !would_be_incomplete(send) &&
+    send->finished = (send->partial == NULL || send->has_checked || continue_partial(send)) &&
                      lull_outgoing_push(send->message, send->transport);
+    send->has_pushed |= send->message->remaining < remaining;
     return send->finished || send->message->remaining != remaining;
 }
 
@@ -147,8 +187,12 @@ static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t 
     struct blocked_send send = {.job = job,
                                 .transport = lull_job_transport(job, message->rank),
                                 .message = message,
+                                .original = *message,
                                 .is_last_try =
                                     lull_outgoing_is_fragmented(message) && lull_now() >= deadline};
+    if (lull_outgoing_is_fragmented(message)) {
+        send.partial = lull_partial_resume(job, message);
+    }
     const struct lull_wait_ops ops = {
         .ready = try_push, .arg = &send, .prepare = request_room, .locate = locate_receiver};
     int result = 0;
@@ -156,13 +200,14 @@ static int wait_for_room(lull_job *job, struct lull_outgoing *message, uint64_t 
         result = lull_progress_until_ops(job->engine, &ops, deadline);
     }
     if (result < 0 && lull_outgoing_has_started(message)) {
-        lull_backlog_add_cancellation(job, message);
+        lull_partial_keep(job, send.partial, message, send.original.packet.cursor);
+    } else {
+        free(send.partial);
     }
     if (result == -ETIMEDOUT && lull_now() >= deadline) {
         return lull_set_error(result, "at the deadline, %s rank %d",
-                              waits_for_backlog(job, message)
-                                  ? "the backlog still held back a send to"
-                                  : "there was no room in the queue of",
+                              waits_for_backlog(&send) ? "the backlog still held back a send to"
+                                                       : "there was no room in the queue of",
                               message->rank);
     }
     return result;
@@ -216,8 +261,7 @@ static LULL_OUT_OF_LINE int send_zero_copy(lull_job *job, struct lull_outgoing *
     struct zero_copy_send send = {.job = job};
     message->packet.zero_copy_sends = &send.packets;
     int pushed = send_slow(job, message, LULL_FOREVER);
-    int result =
-        pushed < 0 ? pushed : lull_progress_until(job->engine, buffer_is_free, &send, LULL_FOREVER);
+    int result = pushed < 0 ? pushed : lull_job_wait(job, buffer_is_free, &send, LULL_FOREVER);
     message->packet.zero_copy_sends = NULL;
     if (result == 0) {
         return lull_job_status(job, NULL);
@@ -307,6 +351,17 @@ int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pi
     struct lull_outgoing message = {0};
     int result = prepare_gather(job, &message, rank, handler, pieces, count, flags);
     return result != 0 ? result : send_message(job, &message, deadline);
+}
+
+int lull_send_internal(lull_job *job, int rank, unsigned handler, const struct iovec pieces[2],
+                       uint64_t deadline)
+{
+    size_t size = pieces[0].iov_len + pieces[1].iov_len;
+    struct lull_outgoing message = {
+        .rank = rank,
+        .remaining = size,
+        .packet = {.header = make_header(job, handler, size, 0), .cursor = {.next = pieces}}};
+    return send_message(job, &message, deadline);
 }
 
 int lull_send_async(lull_job *job, int rank, unsigned handler, const struct iovec *pieces,

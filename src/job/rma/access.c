@@ -1,11 +1,14 @@
 /*
- * The public calls for puts, gets and atomics, which are together called accesses. Every rank maps
+ * Puts, gets and atomics, which are together called accesses, and their flush. Every rank maps
  * the segments of its whole node, so an access within a node is a copy or a single instruction. An
  * atomic from another node is performed by the target's CPU, because the atomics of a network card
  * are not atomic with respect to those of a CPU.
  */
+#include "job/rma/access.h"
+
 #include "job/failure/failure.h"
 #include "job/messaging/backlog.h"
+#include "job/rma/watch.h"
 #include "wait/callback.h"
 
 #include <stdlib.h>
@@ -30,20 +33,42 @@ static bool is_atomic(const struct lull_access_request *request)
     return request->kind >= LULL_ACCESS_FETCH_ADD;
 }
 
-static int check_request(const lull_job *job, const struct lull_access_request *request)
+static bool has_signal(const struct lull_access_request *request)
+{
+    return request->kind == LULL_ACCESS_PUT_SIGNAL;
+}
+
+static bool is_put(const struct lull_access_request *request)
+{
+    return request->kind == LULL_ACCESS_PUT || has_signal(request);
+}
+
+static int check_range(const lull_job *job, int rank, size_t offset, size_t size)
+{
+    size_t limit = job->directory.peers[rank].segment_size;
+    return offset <= limit && size <= limit - offset
+               ? 0
+               : lull_set_error(
+                     -ERANGE, "%zu bytes at offset %zu leave the segment of rank %d, which has %zu",
+                     size, offset, rank, limit);
+}
+
+LULL_INLINE int check_request(const lull_job *job, const struct lull_access_request *request)
 {
     if (request->rank < 0 || request->rank >= job->size) {
         return lull_job_reject_rank(job, request->rank);
     }
-    size_t limit = job->directory.peers[request->rank].segment_size;
-    if (request->offset > limit || request->size > limit - request->offset) {
-        return lull_set_error(-ERANGE,
-                              "%zu bytes at offset %zu leave the segment of rank %d, which has %zu",
-                              request->size, request->offset, request->rank, limit);
+    int result = check_range(job, request->rank, request->offset, request->size);
+    if (result == 0 && has_signal(request)) {
+        result = check_range(job, request->rank, request->signal_offset, sizeof(uint64_t));
     }
-    if (is_atomic(request) && request->offset % sizeof(uint64_t) != 0) {
-        return lull_set_error(-EINVAL, "an atomic's offset is %zu, which is not a multiple of 8",
-                              request->offset);
+    if (result < 0) {
+        return result;
+    }
+    size_t word_offset = is_atomic(request) ? request->offset : request->signal_offset;
+    if (word_offset % sizeof(uint64_t) != 0) {
+        return lull_set_error(-EINVAL, "%s offset is %zu, which is not a multiple of 8",
+                              has_signal(request) ? "a signal's" : "an atomic's", word_offset);
     }
     if (!is_atomic(request) && request->data == NULL && request->size != 0) {
         return lull_fail(-EINVAL, "an access's data is NULL, and its size is not 0");
@@ -51,31 +76,75 @@ static int check_request(const lull_job *job, const struct lull_access_request *
     return lull_job_check_open(job);
 }
 
+static bool is_empty(const struct lull_access_request *request)
+{
+    return request->size == 0 && !has_signal(request);
+}
+
 /* Whether the request can be performed at once, without the network. */
 static bool is_direct(const lull_job *job, const struct lull_access_request *request)
 {
-    return lull_job_is_local(job, request->rank) || request->size == 0;
+    return lull_job_is_local(job, request->rank) || is_empty(request);
 }
 
-static void access_directly(const lull_job *job, const struct lull_access_request *request)
+static void apply_atomic(lull_job *job, const struct lull_access_request *request, void *word)
 {
-    if (request->size == 0) {
+    uint64_t old = lull_access_apply(request, word);
+    if (request->data != NULL) {
+        memcpy(request->data, &old, sizeof old);
+    }
+    /* A rank that polls the word with atomics changes nothing, and must not keep its owner awake.
+     */
+    if (lull_watch_is_set(job, request->rank) && LULL_GET((_Atomic uint64_t *)word) != old) {
+        lull_watch_wake(job, request->rank);
+    }
+}
+
+LULL_INLINE void access_directly(lull_job *job, const struct lull_access_request *request)
+{
+    if (is_empty(request)) {
         return;
     }
-    char *target = job->segments[job->directory.locations[request->rank].member] + request->offset;
+    char *segment = job->segments[job->directory.locations[request->rank].member];
+    char *target = segment + request->offset;
     if (is_atomic(request)) {
-        uint64_t old = lull_access_apply(request, target);
-        if (request->data != NULL) {
-            memcpy(request->data, &old, sizeof old);
-        }
+        apply_atomic(job, request, target);
         return;
     }
-    bool is_put = request->kind == LULL_ACCESS_PUT;
-    memmove(is_put ? target : request->data, is_put ? request->data : target, request->size);
+    if (request->size != 0) {
+        memmove(is_put(request) ? target : request->data, is_put(request) ? request->data : target,
+                request->size);
+    }
+    if (has_signal(request)) {
+        /* Pairs with the target's load of the signal, after which it reads the data. */
+        atomic_store_explicit((_Atomic uint64_t *)(void *)(segment + request->signal_offset),
+                              request->operand, memory_order_release);
+    }
     /*
-     * The access must take effect before the caller's next one, even if that is a get after a put.
+     * The access must take effect before the caller's next one, even if that is a get after a put,
+     * and before the check of the watch (rma/watch.h).
      */
     lull_fence();
+    if (is_put(request) && LULL_UNLIKELY(lull_watch_is_set(job, request->rank))) {
+        lull_watch_wake(job, request->rank);
+    }
+}
+
+/*
+ * If a signalling put is too large for the network to carry with its signal, it takes two accesses.
+ * This returns the first, which is a plain put, and leaves only the signal in `request`.
+ */
+static struct lull_access_request split_off_data(struct lull_access_request *request)
+{
+    struct lull_access_request put = *request;
+    put.kind = LULL_ACCESS_PUT;
+    request->size = 0;
+    return put;
+}
+
+static bool must_split(const struct lull_access_request *request)
+{
+    return has_signal(request) && request->size > LULL_MAX_SIGNALLED_BYTES;
 }
 
 /* An access from its start until its callback has returned. The backlog frees it. */
@@ -92,8 +161,49 @@ static void finish_access(lull_job *job, struct lull_access *access, int status)
     lull_backlog_add_completion(job, &pending->completion);
 }
 
-static int access_async(lull_job *job, struct lull_access_request request, lull_done_fn done,
-                        void *arg)
+static struct pending_access *create_access(lull_job *job, struct lull_access_request request,
+                                            lull_done_fn done, void *arg)
+{
+    struct pending_access *pending = malloc(sizeof *pending);
+    if (pending != NULL) {
+        *pending = (struct pending_access){.completion = {.done = done,
+                                                          .arg = arg,
+                                                          .counter = &job->pending_accesses,
+                                                          .charge = 1},
+                                           .access = {.request = request, .finish = finish_access}};
+    }
+    return pending;
+}
+
+static void start_access(lull_job *job, struct pending_access *pending)
+{
+    atomic_fetch_add(&job->pending_accesses, 1);
+    atomic_fetch_add(&job->started_accesses, 1);
+    if (is_direct(job, &pending->access.request)) {
+        access_directly(job, &pending->access.request);
+        finish_access(job, &pending->access, 0);
+    } else {
+        job->network->ops->access(job->network, &pending->access);
+    }
+}
+
+/* The callback of the data of a signalling put that has been split. */
+static void start_signal(lull_job *job, int status, void *arg)
+{
+    struct pending_access *signal = arg;
+    if (status == 0 && !job->is_closed) {
+        start_access(job, signal);
+        return;
+    }
+    if (signal->completion.done != NULL) {
+        signal->completion.done(job, status < 0 ? status : lull_job_cancel_status(job),
+                                signal->completion.arg);
+    }
+    free(signal);
+}
+
+int lull_access_async(lull_job *job, struct lull_access_request request, lull_done_fn done,
+                      void *arg)
 {
     int result = check_request(job, &request);
     if (result < 0) {
@@ -103,21 +213,16 @@ static int access_async(lull_job *job, struct lull_access_request request, lull_
         access_directly(job, &request);
         return 0;
     }
-    struct pending_access *pending = malloc(sizeof *pending);
-    if (pending == NULL) {
+    struct pending_access *last = create_access(job, request, done, arg);
+    struct pending_access *first = last;
+    if (last != NULL && must_split(&request) && !is_direct(job, &request)) {
+        first = create_access(job, split_off_data(&last->access.request), start_signal, last);
+    }
+    if (first == NULL) {
+        free(last);
         return lull_fail_memory();
     }
-    *pending = (struct pending_access){
-        .completion = {.done = done, .arg = arg, .counter = &job->pending_accesses, .charge = 1},
-        .access = {.request = request, .finish = finish_access}};
-    atomic_fetch_add(&job->pending_accesses, 1);
-    atomic_fetch_add(&job->started_accesses, 1);
-    if (is_direct(job, &request)) {
-        access_directly(job, &request);
-        finish_access(job, &pending->access, 0);
-    } else {
-        job->network->ops->access(job->network, &pending->access);
-    }
+    start_access(job, first);
     return 0;
 }
 
@@ -182,8 +287,7 @@ static bool bounce_is_done(void *arg)
 static int access_through_buffer(lull_job *job, struct lull_access_request request,
                                  uint64_t deadline)
 {
-    int result =
-        lull_progress_until(job->engine, is_zero, &job->abandoned_accesses[request.rank], deadline);
+    int result = lull_job_wait(job, is_zero, &job->abandoned_accesses[request.rank], deadline);
     if (result < 0) {
         return result;
     }
@@ -195,15 +299,15 @@ static int access_through_buffer(lull_job *job, struct lull_access_request reque
     buffer->abandoned = NULL;
     void *data = request.data;
     request.data = buffer->bytes;
-    if (request.kind == LULL_ACCESS_PUT) {
+    if (is_put(&request) && request.size != 0) {
         memcpy(buffer->bytes, data, request.size);
     }
-    result = access_async(job, request, on_bounce_done, buffer);
+    result = lull_access_async(job, request, on_bounce_done, buffer);
     if (result < 0) {
         free(buffer);
         return result;
     }
-    result = lull_progress_until(job->engine, bounce_is_done, buffer, deadline);
+    result = lull_job_wait(job, bounce_is_done, buffer, deadline);
     if (result < 0) {
         abandon_buffer(job, buffer, request.rank);
         return result;
@@ -211,15 +315,14 @@ static int access_through_buffer(lull_job *job, struct lull_access_request reque
     if (buffer->status < 0) {
         result = lull_job_status(job, NULL);
     }
-    if (result == 0 && request.kind != LULL_ACCESS_PUT && data != NULL) {
+    if (result == 0 && !is_put(&request) && data != NULL) {
         memcpy(data, buffer->bytes, request.size);
     }
     release_buffer(buffer);
     return result;
 }
 
-static LULL_OUT_OF_LINE int access_remote(lull_job *job, struct lull_access_request rest,
-                                          uint64_t deadline)
+static int access_in_pieces(lull_job *job, struct lull_access_request rest, uint64_t deadline)
 {
     for (;;) {
         struct lull_access_request piece = rest;
@@ -238,6 +341,14 @@ static LULL_OUT_OF_LINE int access_remote(lull_job *job, struct lull_access_requ
     }
 }
 
+static LULL_OUT_OF_LINE int access_remote(lull_job *job, struct lull_access_request request,
+                                          uint64_t deadline)
+{
+    int result =
+        must_split(&request) ? access_in_pieces(job, split_off_data(&request), deadline) : 0;
+    return result < 0 ? result : access_in_pieces(job, request, deadline);
+}
+
 static int progress_periodically(lull_job *job)
 {
     if (LULL_LIKELY(accesses_until_pass-- != 0)) {
@@ -247,7 +358,7 @@ static int progress_periodically(lull_job *job)
     return lull_progress(job->engine);
 }
 
-static int access_blocking(lull_job *job, struct lull_access_request request, uint64_t deadline)
+int lull_access_blocking(lull_job *job, struct lull_access_request request, uint64_t deadline)
 {
     int result = lull_in_callback() ? lull_fail_in_callback() : check_request(job, &request);
     if (result < 0) {
@@ -265,70 +376,6 @@ static int access_blocking(lull_job *job, struct lull_access_request request, ui
     return 0;
 }
 
-static struct lull_access_request transfer(enum lull_access_kind kind, int rank, size_t offset,
-                                           const void *data, size_t size)
-{
-    return (struct lull_access_request){
-        .kind = kind, .rank = rank, .offset = offset, .size = size, .data = (void *)data};
-}
-
-static struct lull_access_request atomic(enum lull_access_kind kind, int rank, size_t offset,
-                                         uint64_t operand, uint64_t expected, uint64_t *old)
-{
-    return (struct lull_access_request){kind, rank, offset, sizeof *old, old, operand, expected};
-}
-
-int lull_put(lull_job *job, int rank, size_t offset, const void *data, size_t size,
-             uint64_t deadline)
-{
-    return access_blocking(job, transfer(LULL_ACCESS_PUT, rank, offset, data, size), deadline);
-}
-
-int lull_get(lull_job *job, int rank, size_t offset, void *data, size_t size, uint64_t deadline)
-{
-    return access_blocking(job, transfer(LULL_ACCESS_GET, rank, offset, data, size), deadline);
-}
-
-int lull_fetch_add(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
-                   uint64_t deadline)
-{
-    return access_blocking(job, atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old),
-                           deadline);
-}
-
-int lull_compare_swap(lull_job *job, int rank, size_t offset, uint64_t expected, uint64_t desired,
-                      uint64_t *old, uint64_t deadline)
-{
-    return access_blocking(
-        job, atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old), deadline);
-}
-
-int lull_put_async(lull_job *job, int rank, size_t offset, const void *data, size_t size,
-                   lull_done_fn done, void *arg)
-{
-    return access_async(job, transfer(LULL_ACCESS_PUT, rank, offset, data, size), done, arg);
-}
-
-int lull_get_async(lull_job *job, int rank, size_t offset, void *data, size_t size,
-                   lull_done_fn done, void *arg)
-{
-    return access_async(job, transfer(LULL_ACCESS_GET, rank, offset, data, size), done, arg);
-}
-
-int lull_fetch_add_async(lull_job *job, int rank, size_t offset, uint64_t addend, uint64_t *old,
-                         lull_done_fn done, void *arg)
-{
-    return access_async(job, atomic(LULL_ACCESS_FETCH_ADD, rank, offset, addend, 0, old), done,
-                        arg);
-}
-
-int lull_compare_swap_async(lull_job *job, int rank, size_t offset, uint64_t expected,
-                            uint64_t desired, uint64_t *old, lull_done_fn done, void *arg)
-{
-    return access_async(job, atomic(LULL_ACCESS_COMPARE_SWAP, rank, offset, desired, expected, old),
-                        done, arg);
-}
-
 static bool is_flushed(void *arg)
 {
     const lull_job *job = arg;
@@ -343,7 +390,7 @@ int lull_job_flush(lull_job *job, uint64_t deadline)
     }
     int result = progress_periodically(job);
     if (result >= 0) {
-        result = lull_progress_until(job->engine, is_flushed, job, deadline);
+        result = lull_job_wait(job, is_flushed, job, deadline);
     }
     if (lull_job_has_failed(job)) {
         /* The caller may now reuse its memory, so no device or thread may go on accessing it. */

@@ -57,6 +57,16 @@ static inline const char *lull_cursor_advance(struct lull_cursor *cursor, size_t
     return bytes;
 }
 
+/* Consumes `size` bytes. */
+static inline void lull_cursor_skip(struct lull_cursor *cursor, size_t size)
+{
+    while (size > 0) {
+        size_t length = size;
+        lull_cursor_advance(cursor, &length);
+        size -= length;
+    }
+}
+
 /* Consumes `size` bytes, and copies them to `target`. */
 static inline void lull_cursor_copy(struct lull_cursor *cursor, void *target, size_t size)
 {

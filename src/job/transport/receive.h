@@ -2,7 +2,7 @@
 #ifndef LULL_JOB_TRANSPORT_RECEIVE_H
 #define LULL_JOB_TRANSPORT_RECEIVE_H
 
-#include "job/job.h"
+#include "job/failure/failure.h"
 #include "job/transport/packet.h"
 
 /* A handler's message is the first member of one of these, so lull_reply() can find the job. */
@@ -17,7 +17,14 @@ static inline void lull_deliver(lull_job *job, const struct lull_packet_header *
 {
     const struct lull_delivery delivery = {{.data = data, .size = size, .rank = header->sender},
                                            job};
-    job->handlers[header->handler](job, &delivery.message, job->arg);
+    const struct lull_handler *handler = &job->handlers[header->handler];
+    lull_handler_fn fn = atomic_load_explicit(&handler->fn, memory_order_acquire);
+    if (LULL_LIKELY(fn != NULL)) {
+        fn(job, &delivery.message, handler->arg);
+    } else {
+        /* The sender has not waited for its lull_job_add_handler() to complete. */
+        lull_job_fail(job, LULL_CAUSE_MALFORMED, header->sender, 0);
+    }
 }
 
 /* A message whose fragments are arriving. A transport keeps a list of these under a lock. */

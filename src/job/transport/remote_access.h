@@ -4,15 +4,22 @@
 
 #include <lull/job.h>
 
-#include <stdatomic.h>
-
 /* The atomics come last. */
 enum lull_access_kind {
     LULL_ACCESS_PUT,
     LULL_ACCESS_GET,
+    LULL_ACCESS_PUT_SIGNAL,
     LULL_ACCESS_FETCH_ADD,
-    LULL_ACCESS_COMPARE_SWAP
+    LULL_ACCESS_COMPARE_SWAP,
+    LULL_ACCESS_SWAP,
+    LULL_ACCESS_FETCH_AND,
+    LULL_ACCESS_FETCH_OR,
+    LULL_ACCESS_FETCH_XOR,
+    LULL_ACCESS_KINDS
 };
+
+/* The most data that a transport has to carry together with a signal. */
+#define LULL_MAX_SIGNALLED_BYTES ((size_t)8 << 10)
 
 struct lull_access_request {
     enum lull_access_kind kind;
@@ -20,8 +27,9 @@ struct lull_access_request {
     size_t offset;
     size_t size;
     void *data;       /* for an atomic, where to store the old value; that may be NULL */
-    uint64_t operand; /* the addend, or the desired value of a compare-and-swap */
+    uint64_t operand; /* the addend, the mask, the desired value or the signal */
     uint64_t expected;
+    size_t signal_offset;
 };
 
 /* An access that has been accepted and has not finished. */
@@ -40,15 +48,6 @@ static inline void lull_access_finish(lull_job *job, struct lull_access *access,
 }
 
 /* Performs an atomic request on a word of a segment of this node, and returns the old value. */
-static inline uint64_t lull_access_apply(const struct lull_access_request *request, void *word)
-{
-    _Atomic uint64_t *target = word;
-    if (request->kind == LULL_ACCESS_FETCH_ADD) {
-        return atomic_fetch_add(target, request->operand);
-    }
-    uint64_t old = request->expected;
-    atomic_compare_exchange_strong(target, &old, request->operand);
-    return old;
-}
+uint64_t lull_access_apply(const struct lull_access_request *request, void *word);
 
 #endif

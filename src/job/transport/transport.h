@@ -16,6 +16,7 @@
 #include "job/transport/control.h"
 #include "job/transport/packet.h"
 #include "job/transport/remote_access.h"
+#include "job/transport/survey.h"
 
 /* An open transport. An implementation makes this the first member of its own state. */
 struct lull_transport {
@@ -88,6 +89,8 @@ struct lull_transport_ops {
 
     /* ---- Only for a network transport ---- */
 
+    /* Does the work of lull_network_survey(). */
+    int (*survey)(struct lull_survey *survey);
     /* Checks that every node can be reached, and adds the sources. The directory is complete. */
     int (*start)(struct lull_transport *self);
     /* Starts an access. The transport ends it with lull_access_finish(). */

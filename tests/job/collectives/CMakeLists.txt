@@ -1,2 +1,3 @@
 lull_test(barrier LINK test-job-fixture)
 lull_test(reductions LINK test-job-fixture)
+lull_test(redistribute LINK test-job-fixture)

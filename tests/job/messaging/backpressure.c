@@ -2,6 +2,7 @@
 #include "job/fixture.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -203,6 +204,71 @@ static void a_send_that_times_out_delivers_nothing(void **state)
 }
 
 enum {
+    LARGE_BYTES = 40 * TINY_QUEUE,
+    LARGE_MESSAGES = 3
+};
+
+/* No try can wait, and none of these fits in the queue. The tries of all of them alternate. */
+static void retry_large_messages(void)
+{
+    if (my_rank == 1) {
+        progress_to(&received, LARGE_MESSAGES);
+        return;
+    }
+    char *buffers[LARGE_MESSAGES];
+    for (size_t index = 0; index < LARGE_MESSAGES; index++) {
+        buffers[index] = pattern_create(LARGE_BYTES, 0);
+    }
+    for (size_t index = 0, sent = 0; sent < LARGE_MESSAGES; index = (index + 1) % LARGE_MESSAGES) {
+        if (buffers[index] == NULL) {
+            continue;
+        }
+        const struct iovec pieces[] = {
+            {NULL, 0}, {buffers[index], 100}, {buffers[index] + 100, LARGE_BYTES - 100}};
+        int result = lull_sendv(job, 1, 0, pieces, TEST_COUNT(pieces), 0, 0);
+        CHECK(result == 0 || result == -ETIMEDOUT);
+        if (result == 0) {
+            free(buffers[index]);
+            buffers[index] = NULL;
+            sent++;
+        }
+        sched_yield();
+    }
+}
+
+/* The first try sends bytes that the buffer no longer holds at the second. */
+static void change_the_buffer_between_tries(void)
+{
+    if (receives_late()) {
+        return;
+    }
+    char *buffer = pattern_create(LARGE_BYTES, 0);
+    buffer[100]++;
+    CHECK(lull_send(job, 1, 0, buffer, LARGE_BYTES, 0, lull_now() + TEST_MS) == -ETIMEDOUT);
+    buffer[100]--;
+    atomic_store(&shared_counters[0], 1);
+    send_bytes(1, 0, buffer, LARGE_BYTES, 0);
+    free(buffer);
+    quiesce();
+}
+
+static void a_large_send_that_is_retried_gets_through(void **state)
+{
+    (void)state;
+    struct plan plan = {.ranks = 2,
+                        .run = retry_large_messages,
+                        .handlers = {check_pattern},
+                        .queue_size = TINY_QUEUE};
+    run_plan(plan);
+    plan.run = change_the_buffer_between_tries;
+    run_plan(plan);
+    /* Now the sender may keep only one unfinished message at a time. */
+    plan.run = retry_large_messages;
+    plan.backlog_size = 1;
+    run_plan(plan);
+}
+
+enum {
     BACKLOG = 16 << 10,
     MESSAGE_BYTES = 200
 };
@@ -210,7 +276,6 @@ enum {
 static void fill_the_backlog(void *accepted)
 {
     unsigned count = 0;
-    CHECK_ERROR(send_pattern(1, 0, 2 * BACKLOG, 0, LULL_FOREVER), -ENOBUFS, "backlog");
     while (send_pattern(1, 0, MESSAGE_BYTES, 0, count % 2 == 0 ? 0 : LULL_FOREVER) == 0) {
         CHECK(++count <= (BACKLOG + TINY_QUEUE) / MESSAGE_BYTES);
     }
@@ -274,12 +339,31 @@ static void the_backlog_has_a_cap_and_holds_back_other_sends(void **state)
     test_setenv("LULL_BACKLOG_SIZE", NULL);
 }
 
+static void ask_for_a_large_reply(void)
+{
+    CHECK(my_rank != 0 || send_pattern(1, 1, 2 * BACKLOG, 0, LULL_FOREVER) == 0);
+    quiesce();
+    CHECK(atomic_load(&received) == (my_rank == 0));
+}
+
+static void an_empty_backlog_takes_a_message_above_its_cap(void **state)
+{
+    (void)state;
+    run_plan((struct plan){.ranks = 2,
+                           .run = ask_for_a_large_reply,
+                           .handlers = {check_pattern, reply},
+                           .queue_size = TINY_QUEUE,
+                           .backlog_size = BACKLOG});
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mutual_floods_with_replies_never_deadlock),
         cmocka_unit_test(messages_forwarded_in_a_circle_keep_their_order),
         cmocka_unit_test(a_send_that_times_out_delivers_nothing),
+        cmocka_unit_test(a_large_send_that_is_retried_gets_through),
+        cmocka_unit_test(an_empty_backlog_takes_a_message_above_its_cap),
         cmocka_unit_test(the_backlog_has_a_cap_and_holds_back_other_sends),
     };
     return TEST_RUN_UNDER("auto sleep", tests);

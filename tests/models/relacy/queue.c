@@ -5,6 +5,7 @@
  */
 #include "check.h"
 #include "engine/private.h"
+#include "job/failure/failure.h"
 #include "job/transport/shm/fast_path.h"
 #include "job/transport/transport.h"
 
@@ -30,6 +31,7 @@ static lull_job *jobs[RANKS];
 static int doorbells[RANKS];
 static void *memory;
 static struct lull_node_member *members;
+static struct lull_handler *handlers;
 static atomic_int handled;
 static bool arrived[RANKS][MESSAGES];
 
@@ -48,9 +50,15 @@ static void handle(lull_job *job, const lull_message *message, void *arg)
     atomic_fetch_add_explicit(&handled, 1, memory_order_relaxed);
 }
 
+void lull_job_fail_with_code(lull_job *job, uint64_t code)
+{
+    (void)job;
+    MACHINE_ASSERT(code == 0);
+}
+
 static void begin(void)
 {
-    static lull_handler_fn handlers[] = {handle};
+    handlers = calloc(1, sizeof *handlers);
     static const int ranks[RANKS] = {0, 1, 2};
     static struct lull_location locations[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     static struct lull_peer_info info = {.header.queue_size = QUEUE_BYTES};
@@ -63,6 +71,7 @@ static void begin(void)
         job->rank = rank;
         job->size = RANKS;
         job->handlers = handlers;
+        lull_job_set_handler(job, 0, handle, NULL);
         job->directory.locations = locations;
         job->node = (struct lull_node){.self = rank,
                                        .count = RANKS,
@@ -84,6 +93,7 @@ static void end(void)
         lull_shm_transport.destroy(transport);
         free(jobs[rank]);
     }
+    free(handlers);
     free(members);
     free(memory);
 }

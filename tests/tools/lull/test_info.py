@@ -32,6 +32,20 @@ class Info(CommandTest):
         self.assertIn("LULL_CLOCK", info["clock"]["reason"])
         self.assertEqual(setting(info, "LULL_CLOCK")["origin"], "environment")
 
+    @unittest.skipUnless(os.environ["TEST_OFI"] == "1", "built without libfabric")
+    def test_network(self) -> None:
+        network = self.info(FI_PROVIDER="tcp,shm", LULL_SYSROOT=str(self.folder))["network"]
+        self.assertEqual([(row["name"], row["can_sleep"], row["left_out"])
+                          for row in network["devices"] if row["rail"]], [("lo", True, None)])
+        self.assertIn("FI_ADDR_STR", next(row["left_out"] for row in network["devices"]
+                                          if row["provider"] == "shm"))
+        self.assertEqual((network["error"], network["warning"]), (None, None))
+        self.write("sys/class/cxi/cxi0/dev", "")
+        text = self.output(LULL, "info", env={"LULL_SYSROOT": str(self.folder)})
+        self.assertRegex(text, r"\ntcp\S* +lo +a rail\n(.*\n)*  warning: .* RDMA card cxi0")
+        self.assertIn("such a job cannot start: LULL_RAILS",
+                      self.output(LULL, "info", env={"LULL_RAILS": "typo"}))
+
     def test_affinity(self) -> None:
         allowed = os.sched_getaffinity(0)
         self.assertEqual(self.info()["cpus"]["affinity"], len(allowed))

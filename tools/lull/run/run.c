@@ -33,7 +33,7 @@ static int print_help(void)
            "Starts N copies of PROGRAM as the ranks of one job. They share standard output\n"
            "and error, and rank 0 has standard input. No process outlives the command.\n"
            "\n"
-           "  -n, --ranks N     how many, from 1 to %d\n"
+           "  -n, --ranks N     how many, from 1 to %d; -np N does the same\n"
            "      --bind WHERE  none (the default), or one core or one cpu for each rank\n"
            "      --grace TIME  how long the ranks may run on after one has failed or a\n"
            "                    signal has asked them to end (default %ds)\n"
@@ -169,6 +169,9 @@ int run_main(int argc, char **argv)
     for (int option; (option = cli_next_option(argc, argv, "+n:h", options)) != -1;) {
         if (option == 'h')
             return print_help();
+        /* mpirun's `-np N` reads as -n with the value "p". */
+        if (option == 'n' && strcmp(argv[optind - 1], "-np") == 0 && optind < argc)
+            optarg = argv[optind++];
         if (parse_option(option, &plan) != 0)
             return CLI_STATUS_USAGE;
     }

@@ -1,6 +1,6 @@
 /*
- * A put or a get is split into pieces, each of which is one remote write or read. An atomic is a
- * request frame, which the target's CPU serves, and a reply frame.
+ * A put or a get is split into pieces, each of which is one remote write or read. An atomic or a
+ * signalling put is a request frame, which the target's CPU serves, and a reply frame.
  */
 #include "job/transport/ofi/access.h"
 
@@ -36,10 +36,17 @@ static bool post_pieces(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
 static bool post_atomic(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
                         struct lull_access *access)
 {
-    const struct lull_wire_atomic atomic = {.kind = access->request.kind,
-                                            .offset = access->request.offset,
-                                            .operand = access->request.operand,
-                                            .expected = access->request.expected};
+    const struct lull_access_request *request = &access->request;
+    struct lull_wire_atomic atomic = {.kind = request->kind,
+                                      .offset = request->offset,
+                                      .operand = request->operand,
+                                      .expected = request->expected};
+    size_t data_size = 0;
+    if (request->kind == LULL_ACCESS_PUT_SIGNAL) {
+        atomic.offset = request->signal_offset;
+        atomic.data_offset = request->offset;
+        data_size = request->size;
+    }
     struct lull_operation *pending = lull_operation_create(ofi, LULL_OPERATION_ATOMIC, 0);
     if (pending == NULL) {
         return false;
@@ -49,12 +56,15 @@ static bool post_atomic(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
     access->pieces++;
     lull_operations_append(&peer->atomics, pending);
     struct lull_operation *op =
-        lull_frame_create(ofi, peer->rank, LULL_FRAME_ATOMIC, sizeof atomic);
+        lull_frame_create(ofi, peer->rank, LULL_FRAME_ATOMIC, sizeof atomic + data_size);
     if (op == NULL) {
         return false;
     }
     lull_operation_frame(op)->sequence = pending->sequence;
     lull_operation_write(op, &atomic, sizeof atomic);
+    if (data_size != 0) {
+        lull_operation_write(op, request->data, data_size);
+    }
     lull_ofi_post(ofi, peer, op);
     return true;
 }
@@ -62,7 +72,7 @@ static bool post_atomic(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
 void lull_ofi_access(struct lull_transport *transport, struct lull_access *access)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
-    bool is_atomic = access->request.kind >= LULL_ACCESS_FETCH_ADD;
+    bool is_atomic = access->request.kind >= LULL_ACCESS_PUT_SIGNAL;
     lull_ofi_lock(ofi);
     /* This call counts as one piece, so that the access cannot finish before all are posted. */
     access->pieces = 1;
@@ -78,7 +88,7 @@ void lull_ofi_access(struct lull_transport *transport, struct lull_access *acces
 }
 
 void lull_ofi_serve_atomic(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
-                           const struct lull_frame *frame)
+                           const struct lull_frame *frame, size_t size)
 {
     const struct lull_wire_atomic *atomic = (const void *)(frame + 1);
     const struct lull_access_request request = {.kind = (enum lull_access_kind)atomic->kind,
@@ -87,8 +97,12 @@ void lull_ofi_serve_atomic(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
     struct lull_operation *reply =
         lull_frame_create(ofi, peer->rank, LULL_FRAME_ATOMIC_REPLY, sizeof(uint64_t));
     if (reply != NULL) {
-        uint64_t old =
-            lull_access_apply(&request, (char *)lull_job_segment(ofi->job) + atomic->offset);
+        char *segment = lull_job_segment(ofi->job);
+        if (request.kind == LULL_ACCESS_PUT_SIGNAL) {
+            memcpy(segment + atomic->data_offset, atomic + 1,
+                   size - sizeof *frame - sizeof *atomic);
+        }
+        uint64_t old = lull_access_apply(&request, segment + atomic->offset);
         lull_operation_frame(reply)->sequence = frame->sequence;
         lull_operation_write(reply, &old, sizeof old);
         lull_ofi_post(ofi, peer, reply);
@@ -105,8 +119,9 @@ bool lull_ofi_finish_atomic(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
     if (pending == NULL) {
         return false;
     }
-    if (pending->access->request.data != NULL) {
-        memcpy(pending->access->request.data, frame + 1, sizeof(uint64_t));
+    const struct lull_access_request *request = &pending->access->request;
+    if (request->kind != LULL_ACCESS_PUT_SIGNAL && request->data != NULL) {
+        memcpy(request->data, frame + 1, sizeof(uint64_t));
     }
     lull_operations_remove(&peer->atomics, pending);
     lull_operation_end(ofi, pending, 0);

@@ -1,4 +1,4 @@
-/* Asks libfabric which endpoints it offers, and reduces that list to one for each usable device. */
+/* Asks libfabric which endpoints it offers, and decides which of them become rails. */
 #include "job/transport/ofi/devices.h"
 
 #include "sys/settings.h"
@@ -14,15 +14,7 @@
 #define SEPARATORS ", \t"
 
 enum {
-    NAMES_BYTES = 512,
-    MAX_CANDIDATES = 256
-};
-
-/* The usable devices of this host. */
-struct candidates {
-    struct lull_device devices[MAX_CANDIDATES];
-    int count;
-    const char *text_provider; /* a provider that was left out for its FI_ADDR_STR addresses */
+    NAMES_BYTES = 512
 };
 
 static int get_offers(struct fi_info **offers)
@@ -88,169 +80,244 @@ static uint32_t hash_text(const char *text)
     return lull_hash(0, text, strlen(text));
 }
 
-/* Fills in `device` from one of libfabric's offers. Returns whether lull can use the offer. */
-static bool describe_device(struct lull_device *device, struct fi_info *info,
-                            const struct ifaddrs *interfaces)
+/* Fills in `device` from one of libfabric's offers. Returns why lull cannot use it, or "". */
+static const char *describe_device(struct lull_device *device, struct fi_info *info,
+                                   const struct ifaddrs *interfaces)
 {
-    const char *provider = info->fabric_attr->prov_name;
     uint32_t format = info->addr_format;
-    *device = (struct lull_device){.info = info};
-    device->rail_info.kind = lull_hash(hash_text(provider), &format, sizeof format);
+    *device = (struct lull_device){.info = info, .rail = -1};
+    device->rail_info.kind =
+        lull_hash(hash_text(lull_device_provider(device)), &format, sizeof format);
     device->rail_info.subnet = hash_text(info->fabric_attr->name);
+    if (strncmp(lull_device_name(device), "autoselect_one:", strlen("autoselect_one:")) == 0) {
+        return "it only stands for one of psm3's other devices";
+    }
+    if (format == FI_ADDR_STR) {
+        /* A text address has no limit on its length, and fi_av_insert() takes it differently. */
+        return "its addresses are text (FI_ADDR_STR), which lull does not support";
+    }
     union lull_socket_address *address = &device->rail_info.liveness_address;
     if ((format != FI_SOCKADDR && format != FI_SOCKADDR_IN && format != FI_SOCKADDR_IN6) ||
         info->src_addr == NULL || info->src_addrlen > sizeof *address) {
-        /* A text address has no limit on its length, and fi_av_insert() takes it differently. */
-        return format != FI_ADDR_STR;
+        return "";
     }
     memcpy(address, info->src_addr, info->src_addrlen);
     address->v4.sin_port = 0;
     /* A link-local address is useless without an interface index, which differs between hosts. */
-    return (address->any.sa_family == AF_INET ||
-            (address->any.sa_family == AF_INET6 &&
-             !IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))) &&
-           find_interface(device, interfaces);
+    if (address->any.sa_family != AF_INET &&
+        (address->any.sa_family != AF_INET6 || IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr))) {
+        return "it has only a link-local address";
+    }
+    return find_interface(device, interfaces) ? "" : "its interface is not running";
 }
 
-static const char *provider_of(const struct lull_device *device)
+static void leave_out(struct lull_device *device, const char *reason)
 {
-    return device->info->fabric_attr->prov_name;
+    (void)snprintf(device->left_out, sizeof device->left_out, "%s", reason);
 }
 
-static bool is_same_device(const struct lull_device *first, const struct lull_device *second)
+/* Whether the device has neither become a rail nor been left out. */
+static bool is_candidate(const struct lull_device *device)
 {
-    return strcmp(first->info->domain_attr->name, second->info->domain_attr->name) == 0 &&
-           strcmp(first->interface, second->interface) == 0;
+    return device->rail < 0 && device->left_out[0] == '\0';
+}
+
+static bool has_same_provider(const struct lull_device *first, const struct lull_device *second)
+{
+    return strcmp(lull_device_provider(first), lull_device_provider(second)) == 0;
 }
 
 /*
- * libfabric lists its offers best first. This keeps the first for each device, except that the same
- * provider's IPv4 offer replaces its IPv6 one.
+ * A provider offers a device once for each of its addresses. verbs also offers a card by its GID,
+ * which has no interface, and which ofi_rxm cannot open up to libfabric 2.2.
  */
-static void add_candidate(struct candidates *found, const struct lull_device *device)
+static bool is_same_device(const struct lull_device *first, const struct lull_device *second)
 {
-    for (struct lull_device *known = found->devices; known != found->devices + found->count;
-         known++) {
-        if (is_same_device(known, device)) {
-            if (strcmp(provider_of(known), provider_of(device)) == 0 &&
-                known->rail_info.liveness_address.any.sa_family == AF_INET6 &&
-                device->rail_info.liveness_address.any.sa_family == AF_INET) {
-                *known = *device;
+    return has_same_provider(first, second) &&
+           strcmp(lull_device_name(first), lull_device_name(second)) == 0 &&
+           (first->interface[0] == '\0' || second->interface[0] == '\0' ||
+            strcmp(first->interface, second->interface) == 0);
+}
+
+/* Of one device's offers, IPv4 is best, then IPv6, and then any other that lull can use. */
+static int preference(const struct lull_device *device)
+{
+    sa_family_t family = device->rail_info.liveness_address.any.sa_family;
+    return is_candidate(device) ? 1 + (family != AF_UNSPEC) + (family == AF_INET) : 0;
+}
+
+static void add_device(struct lull_devices *devices, const struct lull_device *device)
+{
+    struct lull_device *known = devices->all;
+    while (known != devices->all + devices->count && !is_same_device(known, device)) {
+        known++;
+    }
+    if (known == devices->all + devices->count) {
+        devices->all[devices->count++] = *device;
+    } else if (preference(device) > preference(known)) {
+        *known = *device;
+    }
+}
+
+static int list_devices(struct lull_devices *devices)
+{
+    int result = get_offers(&devices->offers);
+    if (result < 0) {
+        return result;
+    }
+    size_t offers = 0;
+    for (const struct fi_info *info = devices->offers; info != NULL; info = info->next) {
+        offers++;
+    }
+    devices->all = malloc((offers + 1) * sizeof *devices->all);
+    if (devices->all == NULL) {
+        return lull_fail_memory();
+    }
+    struct ifaddrs *interfaces = NULL;
+    if (getifaddrs(&interfaces) < 0) {
+        return lull_fail_errno("list the network interfaces");
+    }
+    for (struct fi_info *info = devices->offers; info != NULL; info = info->next) {
+        struct lull_device device;
+        leave_out(&device, describe_device(&device, info, interfaces));
+        add_device(devices, &device);
+    }
+    freeifaddrs(interfaces);
+    return 0;
+}
+
+static int open_device(struct lull_devices *devices, struct lull_device *device)
+{
+    int result = devices->open(device, devices->rail_count, devices->arg);
+    if (result < 0) {
+        device->has_failed = true;
+        leave_out(device, lull_last_error());
+    } else {
+        device->rail = devices->rail_count++;
+    }
+    return result;
+}
+
+/*
+ * Opens the best provider's devices, among either the loopback ones or the others. It skips those
+ * that fail, and stores the first such error in `error` and its device in `failed`.
+ */
+static void open_best(struct lull_devices *devices, bool loopback, int *error,
+                      const struct lull_device **failed)
+{
+    const struct lull_device *first_rail = NULL;
+    for (struct lull_device *device = devices->all; device != devices->all + devices->count;
+         device++) {
+        if (!is_candidate(device) || device->is_loopback != loopback) {
+            continue;
+        }
+        if (first_rail != NULL && !has_same_provider(device, first_rail)) {
+            leave_out(device, "libfabric prefers the provider of the rails");
+        } else if (first_rail == NULL && devices->rail_count > 0) {
+            leave_out(device, "loopback cannot reach another host");
+        } else if (devices->rail_count == LULL_MAX_RAILS) {
+            leave_out(device, "a rank has no room for more rails");
+        } else {
+            int result = open_device(devices, device);
+            first_rail = first_rail == NULL && result == 0 ? device : first_rail;
+            if (result < 0 && *failed == NULL) {
+                *error = result;
+                *failed = device;
             }
-            return;
-        }
-    }
-    if (found->count < MAX_CANDIDATES) {
-        found->devices[found->count++] = *device;
-    }
-}
-
-/* Chooses all devices of the best provider, among either the loopback ones or the others. */
-static void choose_all(struct lull_devices *devices, const struct candidates *found, bool loopback)
-{
-    for (int index = 0; index < found->count && devices->count < LULL_MAX_RAILS; index++) {
-        const struct lull_device *device = &found->devices[index];
-        if (device->is_loopback == loopback &&
-            (devices->count == 0 ||
-             strcmp(provider_of(device), provider_of(devices->chosen)) == 0)) {
-            devices->chosen[devices->count++] = *device;
         }
     }
 }
 
-static const struct lull_device *find_named(const struct candidates *found, const char *name)
+static int fail_no_device(const struct lull_devices *devices)
 {
-    for (int index = 0; index < found->count; index++) {
-        const struct lull_device *device = &found->devices[index];
-        if (strcmp(name, device->interface) == 0 ||
-            strcmp(name, device->info->domain_attr->name) == 0) {
+    if (devices->count == 0) {
+        return lull_fail(-ENODEV, "libfabric offers no network device that has reliable messages "
+                                  "and remote access; see FI_PROVIDER");
+    }
+    return lull_set_error(-ENODEV,
+                          "libfabric offers no usable device. Its first is %.40s of \"%.40s\", but "
+                          "%s; see `lull info` and FI_PROVIDER",
+                          lull_device_name(devices->all), lull_device_provider(devices->all),
+                          devices->all->left_out);
+}
+
+static int open_unnamed(struct lull_devices *devices)
+{
+    int error = 0;
+    const struct lull_device *failed = NULL;
+    open_best(devices, false, &error, &failed);
+    open_best(devices, true, &error, &failed);
+    if (devices->rail_count > 0) {
+        return 0;
+    }
+    return failed != NULL ? lull_set_error(error, "%s", failed->left_out) : fail_no_device(devices);
+}
+
+/* Returns the best provider's offer of the device, or NULL. */
+static struct lull_device *find_named(const struct lull_devices *devices, const char *name)
+{
+    for (struct lull_device *device = devices->all; device != devices->all + devices->count;
+         device++) {
+        if (device->left_out[0] == '\0' &&
+            (strcmp(name, device->interface) == 0 || strcmp(name, lull_device_name(device)) == 0)) {
             return device;
         }
     }
     return NULL;
 }
 
-static int choose_named(struct lull_devices *devices, const struct candidates *found, char *names)
+static int fail_no_named_device(const struct lull_devices *devices)
+{
+    bool has_any = false;
+    lull_set_error(0, "LULL_RAILS is \"%.60s\", but the devices of this host are:",
+                   lull_setting_text(LULL_SETTING_RAILS));
+    for (int index = 0; index < devices->count; index++) {
+        const char *name = lull_device_name(&devices->all[index]);
+        if (find_named(devices, name) == &devices->all[index]) {
+            lull_set_error(0, "%s %s", lull_last_error(), name);
+            has_any = true;
+        }
+    }
+    return has_any ? -ENODEV : fail_no_device(devices);
+}
+
+static int open_named(struct lull_devices *devices, char *names)
 {
     char *rest = NULL;
     for (const char *name = strtok_r(names, SEPARATORS, &rest); name != NULL;
          name = strtok_r(NULL, SEPARATORS, &rest)) {
-        const struct lull_device *device = find_named(found, name);
-        for (int index = 0; device != NULL && index < devices->count; index++) {
-            if (is_same_device(device, &devices->chosen[index])) {
-                return lull_set_error(-EINVAL, "LULL_RAILS names the device \"%.60s\" twice", name);
-            }
+        struct lull_device *device = find_named(devices, name);
+        if (device == NULL) {
+            continue;
         }
-        if (device != NULL && devices->count == LULL_MAX_RAILS) {
+        if (device->rail >= 0) {
+            return lull_set_error(-EINVAL, "LULL_RAILS names the device \"%.60s\" twice", name);
+        }
+        if (devices->rail_count == LULL_MAX_RAILS) {
             return lull_set_error(-EINVAL, "LULL_RAILS names more than %d devices", LULL_MAX_RAILS);
         }
-        if (device != NULL) {
-            devices->chosen[devices->count] = *device;
-            devices->chosen[devices->count++].rail_info.name = hash_text(name);
+        device->rail_info.name = hash_text(name);
+        int result = open_device(devices, device);
+        if (result < 0) {
+            return lull_set_error(result, "%s; LULL_RAILS names that device", device->left_out);
         }
     }
-    return 0;
+    return devices->rail_count > 0 ? 0 : fail_no_named_device(devices);
 }
 
-static int fail_no_device(const struct candidates *found)
-{
-    const char *names = lull_setting_text(LULL_SETTING_RAILS);
-    if (found->count == 0 && found->text_provider != NULL) {
-        return lull_set_error(-ENODEV,
-                              "libfabric offers only \"%.60s\", whose addresses are text "
-                              "(FI_ADDR_STR), which lull does not support; see FI_PROVIDER",
-                              found->text_provider);
-    }
-    if (found->count == 0) {
-        return lull_fail(-ENODEV, "libfabric offers no network device that is running and has "
-                                  "reliable messages and remote access; see FI_PROVIDER");
-    }
-    lull_set_error(0, "LULL_RAILS is \"%.60s\", but the devices of this host are:", names);
-    for (int index = 0; index < found->count; index++) {
-        lull_set_error(0, "%s %s", lull_last_error(),
-                       found->devices[index].info->domain_attr->name);
-    }
-    return -ENODEV;
-}
-
-static int choose(struct lull_devices *devices, const struct candidates *found)
+int lull_devices_open(struct lull_devices *devices)
 {
     char names[NAMES_BYTES];
     lull_setting_copy(LULL_SETTING_RAILS, names, sizeof names);
-    int result = 0;
-    if (names[0] != '\0') {
-        result = choose_named(devices, found, names);
-    } else {
-        choose_all(devices, found, false);
-        if (devices->count == 0) {
-            choose_all(devices, found, true);
+    int result = list_devices(devices);
+    if (result == 0) {
+        result = names[0] != '\0' ? open_named(devices, names) : open_unnamed(devices);
+    }
+    for (int index = 0; index < devices->count; index++) {
+        if (is_candidate(&devices->all[index])) {
+            leave_out(&devices->all[index], "LULL_RAILS does not select it");
         }
     }
-    return result < 0 || devices->count > 0 ? result : fail_no_device(found);
-}
-
-int lull_devices_choose(struct lull_devices *devices)
-{
-    struct ifaddrs *interfaces = NULL;
-    int result = get_offers(&devices->offers);
-    if (result < 0) {
-        return result;
-    }
-    if (getifaddrs(&interfaces) < 0) {
-        return lull_fail_errno("list the network interfaces");
-    }
-    struct candidates *found = calloc(1, sizeof *found);
-    for (struct fi_info *info = devices->offers; found != NULL && info != NULL; info = info->next) {
-        struct lull_device device;
-        if (describe_device(&device, info, interfaces)) {
-            add_candidate(found, &device);
-        } else if (info->addr_format == FI_ADDR_STR) {
-            found->text_provider = info->fabric_attr->prov_name;
-        }
-    }
-    freeifaddrs(interfaces);
-    result = found != NULL ? choose(devices, found) : lull_fail_memory();
-    free(found);
     return result;
 }
 

@@ -22,6 +22,8 @@
 #include "job/transport/ofi/rail.h"
 #include "job/transport/ofi/receive.h"
 #include "job/transport/ofi/send.h"
+#include "job/transport/ofi/starvation.h"
+#include "job/transport/ofi/warning.h"
 #include "job/transport/ofi/workarounds.h"
 #include "job/transport/receive.h"
 #include "sys/memory.h"
@@ -36,26 +38,57 @@ enum {
     LARGE_RECEIVES = 4
 };
 
-static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
+struct opening {
+    struct lull_ofi *ofi;
+    struct lull_peer_info *info;
+};
+
+static int open_rail(const struct lull_device *device, int index, void *arg)
 {
-    struct lull_devices devices = {0};
-    int result = lull_devices_choose(&devices);
+    const struct opening *opening = arg;
+    return lull_rail_open(&opening->ofi->rails[index], device, &opening->info->rails[index]);
+}
+
+static void report_devices(const struct lull_ofi *ofi, const struct lull_devices *devices,
+                           const struct lull_survey *survey)
+{
+    for (int index = 0; index < devices->count; index++) {
+        const struct lull_device *device = &devices->all[index];
+        const struct lull_device_report report = {
+            .provider = lull_device_provider(device),
+            .name = lull_device_name(device),
+            .interface = device->interface,
+            .left_out = device->left_out,
+            .can_sleep = device->rail >= 0 &&
+                         lull_ofi_find_descriptor(ofi->rails[device->rail].cq, &(int){0})};
+        survey->report(&report, survey->arg);
+    }
+}
+
+static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info,
+                      const struct lull_survey *survey)
+{
+    struct lull_devices devices = {.open = open_rail, .arg = &(struct opening){ofi, info}};
+    int result = lull_devices_open(&devices);
     ofi->offers = devices.offers;
+    info->header.rail_count = devices.rail_count;
+    if (result == 0) {
+        lull_warn_of_unused_card(&devices, ofi->job->network_warning);
+    }
+    if (survey != NULL) {
+        report_devices(ofi, &devices, survey);
+    }
+    free(devices.all);
     bool has_zero_copy = true;
-    info->header.accepts_control_writes = true;
-    for (int index = 0; result == 0 && index < devices.count; index++) {
-        struct lull_rail *rail = &ofi->rails[index];
-        result = lull_rail_open(rail, &devices.chosen[index], &info->rails[index]);
-        /* A remote write wakes its target only if it can carry data for the completion queue. */
-        info->header.accepts_control_writes &= rail->info->domain_attr->cq_data_size > 0;
+    for (const struct lull_rail *rail = ofi->rails; rail != ofi->rails + devices.rail_count;
+         rail++) {
         /*
          * On verbs, only the receiver or closing the endpoint could end a zero-copy send of a job
          * that has failed, and that endpoint must not be closed (workarounds.h).
          */
         has_zero_copy &= rail->info->tx_attr->iov_limit >= LULL_ZERO_COPY_IOVECS && !rail->is_verbs;
-        info->header.rail_count++;
     }
-    size_t limit = devices.count > 1 ? STRIPE_BYTES : LULL_OFI_MAX_PACKET_BYTES;
+    size_t limit = devices.rail_count > 1 ? STRIPE_BYTES : LULL_OFI_MAX_PACKET_BYTES;
     ofi->transport.min_zero_copy_size = has_zero_copy ? LULL_OFI_MAX_MALLOC_BYTES : 0;
     ofi->transport.max_packet_size = lull_min(ofi->window / 2, limit);
     ofi->transport.fragment_size = lull_min(ofi->window / 4, limit);
@@ -64,10 +97,10 @@ static int open_rails(struct lull_ofi *ofi, struct lull_peer_info *info)
 
 extern const struct lull_transport_ops lull_ofi_transport;
 
-static int open_transport(lull_job *job, struct lull_peer_info *info, void *memory,
-                          struct lull_transport **out)
+/* `survey` may be NULL. */
+static int create(lull_job *job, struct lull_peer_info *info, const struct lull_survey *survey,
+                  struct lull_transport **out)
 {
-    (void)memory;
     int result = lull_libfabric_load();
     if (result < 0) {
         return result;
@@ -81,8 +114,7 @@ static int open_transport(lull_job *job, struct lull_peer_info *info, void *memo
     ofi->limits = (struct lull_wire_limits){.token = info->header.token,
                                             .ranks = job->size,
                                             .segment_size = info->header.segment_size,
-                                            .handlers = job->handlers,
-                                            .handler_count = job->handler_count};
+                                            .handlers = job->handlers};
     ofi->window = (uint32_t)info->header.queue_size;
     ofi->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     for (int rail = 0; rail < LULL_MAX_RAILS; rail++) {
@@ -90,7 +122,14 @@ static int open_transport(lull_job *job, struct lull_peer_info *info, void *memo
     }
     *out = &ofi->transport;
     ofi->peers = calloc((size_t)job->size, sizeof(struct lull_ofi_peer *));
-    return ofi->peers != NULL ? open_rails(ofi, info) : lull_fail_memory();
+    return ofi->peers != NULL ? open_rails(ofi, info, survey) : lull_fail_memory();
+}
+
+static int open_transport(lull_job *job, struct lull_peer_info *info, void *memory,
+                          struct lull_transport **out)
+{
+    (void)memory;
+    return create(job, info, NULL, out);
 }
 
 /* Posts the rail's receive buffers and adds its source. Releasing the source closes the rail. */
@@ -138,13 +177,16 @@ static int start(struct lull_transport *transport)
     lull_job *job = ofi->job;
     ofi->has_uneven_node = lull_directory_has_uneven_node(&job->directory);
     int result = lull_devices_check_names(&job->directory);
+    if (result == 0) {
+        result = lull_ofi_starvation_start(ofi);
+    }
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
         struct lull_path paths[LULL_MAX_PATHS];
         if (!lull_job_is_local(job, rank) &&
             lull_directory_paths(&job->directory, job->rank, rank, paths) == 0) {
             result = lull_set_error(-ENETUNREACH,
                                     "no rail of rank %d, whose first is %s, leads to rank %d; see "
-                                    "LULL_RAILS and FI_PROVIDER",
+                                    "`lull info` on both hosts",
                                     job->rank, job->rails[0].name, rank);
         }
     }
@@ -228,11 +270,29 @@ static void destroy(struct lull_transport *transport)
     }
     lull_reassembly_free_all(ofi->reassemblies);
     free(ofi->peers);
-    if (ofi->has_leaked_endpoint) {
+    if (ofi->has_leaked_operations) {
         lull_ofi_leak(ofi);
     } else {
         free(ofi);
     }
+}
+
+/* Opens the transport for a job that exists only for this purpose. */
+static int survey_devices(struct lull_survey *survey)
+{
+    lull_job *job = lull_allocate_lines(sizeof *job);
+    if (job == NULL) {
+        return lull_fail_memory();
+    }
+    job->size = 1;
+    int result = create(job, &(struct lull_peer_info){0}, survey, &job->network);
+    memcpy(survey->warning, job->network_warning, sizeof survey->warning);
+    if (job->network != NULL) {
+        shut_down(job->network, -ECANCELED);
+        destroy(job->network);
+    }
+    free(job);
+    return result;
 }
 
 /* Waiting is pointless below a quarter of the window, which the receiver may never report. */
@@ -260,6 +320,7 @@ const struct lull_transport_ops lull_ofi_transport = {.name = "ofi",
                                                       .destroy = destroy,
                                                       .push = lull_ofi_push,
                                                       .has_room = has_room,
+                                                      .survey = survey_devices,
                                                       .start = start,
                                                       .access = lull_ofi_access,
                                                       .send_control = lull_ofi_send_control,

@@ -63,6 +63,11 @@ static inline struct lull_frame *lull_operation_frame(struct lull_operation *op)
     return (void *)op->bytes;
 }
 
+static inline bool lull_operation_is_large_frame(const struct lull_operation *op)
+{
+    return op->kind == LULL_OPERATION_FRAME && op->size > LULL_SMALL_FRAME_BYTES;
+}
+
 /* Appends bytes to the operation's buffer, which must have room for them. */
 static inline void lull_operation_write(struct lull_operation *op, const void *bytes, size_t size)
 {

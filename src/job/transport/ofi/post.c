@@ -6,6 +6,7 @@
 #include "clock/clock.h"
 #include "job/bootstrap/paths.h"
 #include "job/failure/monitor.h"
+#include "job/transport/ofi/starvation.h"
 #include "job/transport/ofi/workarounds.h"
 
 #include <rdma/fi_rma.h>
@@ -22,9 +23,8 @@
 enum {
     /* Operations up to this size go round-robin. Larger ones balance the bytes on each rail. */
     MAX_ROUND_ROBIN_BYTES = 256,
-    /* One peer may fill only one of this many shares of an endpoint's transmit queue. */
-    QUEUE_SHARES = 8,
-    MIN_SHARE_OPERATIONS = 16
+    /* One peer may fill only one of this many shares of the free part of a transmit queue. */
+    QUEUE_SHARES = 8
 };
 
 /* Each thread has its own, so that advancing it needs no atomic operation or shared cache line. */
@@ -99,6 +99,7 @@ static uint64_t completion_flags(const struct lull_operation *op)
 static ssize_t send_frame(const struct lull_route *route, struct lull_operation *op)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
+    uint64_t tag = (uint64_t)lull_operation_frame(op)->sender;
     if (is_injected(route, op)) {
         return fi_inject(endpoint, op->bytes, op->size, route->address);
     }
@@ -110,10 +111,10 @@ static ssize_t send_frame(const struct lull_route *route, struct lull_operation 
             op->zero_copy_data,
             {&zeroes, padding}};
         return fi_tsendv(endpoint, iovecs, NULL, LULL_ZERO_COPY_IOVECS - (padding == 0),
-                         route->address, 0, op);
+                         route->address, tag, op);
     }
-    if (op->size > LULL_SMALL_FRAME_BYTES) {
-        return fi_tsend(endpoint, op->bytes, op->size, NULL, route->address, 0, op);
+    if (lull_operation_is_large_frame(op)) {
+        return fi_tsend(endpoint, op->bytes, op->size, NULL, route->address, tag, op);
     }
     const struct iovec local = {op->bytes, op->size};
     const struct fi_msg message = {
@@ -133,27 +134,21 @@ static char *user_data(const struct lull_operation *piece)
     return (char *)piece->access->request.data + piece->offset;
 }
 
-/* Starts a control write, a piece of a put or a get, or a read-back. */
+/* Starts a piece of a put or a get, or a read-back. */
 static ssize_t start_rma(const struct lull_route *route, struct lull_operation *op)
 {
     struct fid_ep *endpoint = route->rail->endpoint;
-    enum lull_region region = op->access != NULL ? LULL_REGION_SEGMENT : LULL_REGION_CONTROL;
     struct iovec local = {op->bytes, op->size};
-    struct fi_rma_iov remote = {.addr = route->remote->regions[region].base + op->offset,
+    struct fi_rma_iov remote = {.addr = route->remote->segment_base + op->access->request.offset +
+                                        op->offset,
                                 .len = op->size,
-                                .key = route->remote->regions[region].key};
+                                .key = route->remote->segment_key};
     struct fi_msg_rma message = {.msg_iov = &local,
                                  .iov_count = 1,
                                  .addr = route->address,
                                  .rma_iov = &remote,
                                  .rma_iov_count = 1,
                                  .context = op};
-    if (op->access == NULL) {
-        /* The target gets a completion with the slot's index, which also wakes it. */
-        message.data = op->offset / sizeof(struct lull_control_write);
-        return fi_writemsg(endpoint, &message, completion_flags(op) | FI_REMOTE_CQ_DATA);
-    }
-    remote.addr += op->access->request.offset;
     if (op->kind == LULL_OPERATION_PIECE && !op->is_bounced) {
         local.iov_base = user_data(op);
     }
@@ -184,12 +179,16 @@ static void mark_unconfirmed(struct lull_ofi *ofi, struct lull_ofi_peer *peer, i
 }
 
 /*
- * All peers share an endpoint's transmit queue. Without a limit, one that makes no progress could
- * fill it and block the traffic to all the others.
+ * All peers share an endpoint's transmit queue, and operations for a peer that makes no progress
+ * stay in it. So a peer's share shrinks as the queue fills, and the last quarter is only for peers
+ * that have nothing in it. With rxm's 2,048 places, it takes over 500 stalled peers to block the
+ * others.
  */
 static bool has_used_its_share(const struct lull_ofi_peer *peer, const struct lull_route *route)
 {
-    size_t share = lull_max(route->rail->info->tx_attr->size / QUEUE_SHARES, MIN_SHARE_OPERATIONS);
+    size_t shared = route->rail->info->tx_attr->size / 4 * 3;
+    size_t share =
+        lull_max((shared - lull_min(route->rail->posted_count, shared)) / QUEUE_SHARES, 1);
     return peer->posted_count >= share * (size_t)peer->route_count;
 }
 
@@ -224,6 +223,9 @@ static void record_post(struct lull_ofi *ofi, struct lull_ofi_peer *peer, struct
     if (op->kind == LULL_OPERATION_FRAME) {
         peer->bytes_reported = peer->bytes_handled;
     }
+    if (lull_operation_is_large_frame(op)) {
+        lull_ofi_watch_large_frames(ofi);
+    }
     if (is_injected(route, op)) {
         if (op->blocks_flush) {
             mark_unconfirmed(ofi, peer, op->path);
@@ -232,6 +234,7 @@ static void record_post(struct lull_ofi *ofi, struct lull_ofi_peer *peer, struct
     } else {
         lull_operations_append(&route->rail->posted, op);
         peer->posted_count++;
+        route->rail->posted_count++;
     }
 }
 
@@ -333,6 +336,11 @@ void lull_ofi_complete_post(struct lull_rail *rail, struct lull_operation *op)
     struct lull_ofi *ofi = rail->ofi;
     struct lull_ofi_peer *peer = ofi->peers[op->rank];
     peer->posted_count--;
+    rail->posted_count--;
+    if (lull_operation_is_large_frame(op) && (peer->requesting_paths >> op->path & 1) != 0) {
+        peer->requesting_paths &= (uint8_t) ~(1U << op->path);
+        lull_ofi_watch_large_frames(ofi);
+    }
     if (op->is_bounced && op->access->request.kind == LULL_ACCESS_GET) {
         memcpy(user_data(op), op->bytes, op->size);
     }

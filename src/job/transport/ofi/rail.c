@@ -14,8 +14,7 @@
 static int check(const struct lull_rail *rail, const char *call, int status)
 {
     return status >= 0 ? 0
-                       : lull_set_error(-lull_ofi_errno(status),
-                                        "%s failed on %s: %s; LULL_RAILS chooses the devices", call,
+                       : lull_set_error(-lull_ofi_errno(status), "%s failed on %s: %s", call,
                                         rail->stats->name, lull_libfabric.strerror(-status));
 }
 
@@ -49,9 +48,9 @@ static int open_endpoint(struct lull_rail *rail)
     return TRY(result, rail, fi_enable, rail->endpoint);
 }
 
-/* Registers memory for remote access, and stores its address and key in `rail_info`. */
-static int register_region(struct lull_rail *rail, enum lull_region region, void *memory,
-                           size_t size, struct lull_rail_info *rail_info)
+/* Registers the segment for remote access, and stores its address and key in `rail_info`. */
+static int register_segment(struct lull_rail *rail, void *memory, size_t size,
+                            struct lull_rail_info *rail_info)
 {
     const struct fi_domain_attr *domain = rail->info->domain_attr;
     /* If the provider lets lull choose the key, it is made as hard to guess as its size allows. */
@@ -62,9 +61,9 @@ static int register_region(struct lull_rail *rail, enum lull_region region, void
     if (domain->mr_key_size < sizeof key) {
         key &= (UINT64_C(1) << 8 * domain->mr_key_size) - 1;
     }
-    /* The regions of one domain need different keys. */
-    key = key / 4 * LULL_REGIONS + region;
-    struct fid_mr **mr = &rail->regions[region];
+    /* A key of all ones would mean FI_KEY_NOTAVAIL. */
+    key /= 4;
+    struct fid_mr **mr = &rail->segment;
     int result = check(rail, "registering memory (see `ulimit -l`)",
                        fi_mr_reg(rail->domain, memory, size, FI_REMOTE_READ | FI_REMOTE_WRITE, 0,
                                  key, 0, mr, NULL));
@@ -73,11 +72,24 @@ static int register_region(struct lull_rail *rail, enum lull_region region, void
         result = TRY(result, rail, fi_mr_enable, *mr);
     }
     if (result == 0) {
-        rail_info->regions[region].base =
-            (domain->mr_mode & FI_MR_VIRT_ADDR) != 0 ? (uintptr_t)memory : 0;
-        rail_info->regions[region].key = fi_mr_key(*mr);
+        rail_info->segment_base = (domain->mr_mode & FI_MR_VIRT_ADDR) != 0 ? (uintptr_t)memory : 0;
+        rail_info->segment_key = fi_mr_key(*mr);
     }
     return result;
+}
+
+/* Closes the segment's registration and, with `closes_all`, the rest of what has been opened. */
+static void close_objects(struct lull_rail *rail, bool closes_all)
+{
+    /* Each of these starts with its struct fid. */
+    void *objects[] = {rail->segment, rail->endpoint, rail->cq,
+                       rail->av,      rail->domain,   rail->fabric};
+    size_t count = closes_all ? sizeof objects / sizeof *objects : 1;
+    for (size_t index = 0; index < count; index++) {
+        if (objects[index] != NULL) {
+            fi_close(objects[index]);
+        }
+    }
 }
 
 int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
@@ -89,19 +101,17 @@ int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
     *rail_info = device->rail_info;
     (void)snprintf(rail->stats->name, sizeof rail->stats->name, "%s (%s)",
                    rail->info->domain_attr->name, rail->info->fabric_attr->prov_name);
-    if (rail->info->ep_attr->max_msg_size < LULL_LARGE_FRAME_BYTES) {
-        return check(rail, "sending a mebibyte", -FI_EMSGSIZE);
-    }
+    bool is_enough = rail->info->ep_attr->max_msg_size >= LULL_LARGE_FRAME_BYTES;
     size_t length = sizeof rail_info->address;
-    int result = open_endpoint(rail);
+    int result = is_enough ? open_endpoint(rail) : check(rail, "sending a mebibyte", -FI_EMSGSIZE);
     result = TRY(result, rail, fi_getname, &rail->endpoint->fid, rail_info->address, &length);
-    if (result == 0) {
-        result = register_region(rail, LULL_REGION_CONTROL, ofi->control_slots,
-                                 sizeof ofi->control_slots, rail_info);
-    }
     if (result == 0 && ofi->limits.segment_size > 0) {
-        result = register_region(rail, LULL_REGION_SEGMENT, lull_job_segment(ofi->job),
-                                 ofi->limits.segment_size, rail_info);
+        result =
+            register_segment(rail, lull_job_segment(ofi->job), ofi->limits.segment_size, rail_info);
+    }
+    if (result < 0) {
+        close_objects(rail, true);
+        *rail = (struct lull_rail){.ofi = ofi, .stats = rail->stats};
     }
     return result;
 }
@@ -111,7 +121,8 @@ void lull_rail_post_receive(struct lull_rail *rail, struct lull_operation *op)
     ssize_t status =
         op->capacity == LULL_SMALL_FRAME_BYTES
             ? fi_recv(rail->endpoint, op->bytes, op->capacity, NULL, FI_ADDR_UNSPEC, op)
-            : fi_trecv(rail->endpoint, op->bytes, op->capacity, NULL, FI_ADDR_UNSPEC, 0, 0, op);
+            : fi_trecv(rail->endpoint, op->bytes, op->capacity, NULL, FI_ADDR_UNSPEC,
+                       (uint64_t)op->rank, op->is_reserved ? 0 : INT32_MAX, op);
     /* A rail posts far fewer receives than any provider allows, so even -FI_EAGAIN is an error. */
     if (status < 0) {
         lull_job *job = rail->ofi->job;
@@ -124,26 +135,14 @@ void lull_rail_close(void *arg)
 {
     struct lull_rail *rail = arg;
     struct lull_ofi *ofi = rail->ofi;
-    /* Each of these starts with its struct fid. The regions are closed even if the rest leak. */
-    void *objects[] = {rail->regions[LULL_REGION_SEGMENT],
-                       rail->regions[LULL_REGION_CONTROL],
-                       rail->endpoint,
-                       rail->cq,
-                       rail->av,
-                       rail->domain,
-                       rail->fabric};
     lull_ofi_lock(ofi);
     bool leaks = lull_ofi_prepare_to_leak(rail);
-    size_t count = leaks ? LULL_REGIONS : sizeof objects / sizeof *objects;
-    for (size_t index = 0; index < count; index++) {
-        if (objects[index] != NULL) {
-            fi_close(objects[index]);
-        }
-    }
-    ofi->has_leaked_endpoint |= leaks;
+    close_objects(rail, !leaks);
     ofi->released_rails++;
     /* A leaked verbs endpoint may still use the buffers of its operations. */
-    if (!leaks || !rail->is_verbs) {
+    if (leaks && rail->is_verbs) {
+        ofi->has_leaked_operations = true;
+    } else {
         lull_operations_end_all(ofi, &rail->posted, ofi->shutdown_status);
     }
     lull_ofi_unlock(ofi);

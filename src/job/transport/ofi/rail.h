@@ -6,8 +6,8 @@
 #include "job/transport/ofi/types.h"
 
 /*
- * Opens an endpoint on the device, registers the control slots and the segment with it, and fills
- * in `rail_info`. The caller closes the rail even on failure.
+ * Opens an endpoint on the device, registers the segment with it, and fills
+ * in `rail_info`. On failure the rail is as it was before, and can be used for another device.
  */
 int lull_rail_open(struct lull_rail *rail, const struct lull_device *device,
                    struct lull_rail_info *rail_info);

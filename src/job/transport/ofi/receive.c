@@ -71,7 +71,7 @@ static struct lull_operation *queue_packets(struct lull_ofi *ofi, struct lull_of
     return copies ? buffer : other;
 }
 
-/* Returns the peer that sent a frame or a control write, or NULL if that must be dropped. */
+/* Returns the peer that sent a frame, or NULL if that must be dropped. */
 static struct lull_ofi_peer *find_sender(struct lull_ofi *ofi, enum lull_wire_validity validity,
                                          int sender)
 {
@@ -85,9 +85,31 @@ static struct lull_ofi_peer *find_sender(struct lull_ofi *ofi, enum lull_wire_va
     return lull_ofi_get_peer(ofi, sender);
 }
 
-/* Acts on the frame that has arrived in `buffer`, and returns the buffer to post next. */
-static struct lull_operation *receive_frame(struct lull_ofi *ofi, struct lull_operation *buffer)
+static uint8_t bit_of(const struct lull_rail *rail)
 {
+    return (uint8_t)(1U << (rail - rail->ofi->rails));
+}
+
+/* Posts a large buffer for the peer alone, unless it has one; see starvation.h. */
+static void reserve_buffer(struct lull_rail *rail, struct lull_ofi_peer *peer)
+{
+    struct lull_operation *op =
+        (peer->reserved_rails & bit_of(rail)) == 0
+            ? lull_operation_create(rail->ofi, LULL_OPERATION_RECEIVE, LULL_LARGE_FRAME_BYTES)
+            : NULL;
+    if (op != NULL) {
+        peer->reserved_rails |= bit_of(rail);
+        op->is_reserved = true;
+        op->rank = peer->rank;
+        op->sequence = rail->large_receives;
+        lull_rail_post_receive(rail, op);
+    }
+}
+
+/* Acts on the frame that has arrived in `buffer`, and returns the buffer to post next. */
+static struct lull_operation *receive_frame(struct lull_rail *rail, struct lull_operation *buffer)
+{
+    struct lull_ofi *ofi = rail->ofi;
     const struct lull_frame *frame = lull_operation_frame(buffer);
     enum lull_wire_validity validity =
         lull_frame_check(&ofi->limits, frame, buffer->size, &buffer->packet_flags);
@@ -106,8 +128,10 @@ static struct lull_operation *receive_frame(struct lull_ofi *ofi, struct lull_op
         const struct lull_control_header *header = (const void *)(frame + 1);
         lull_control_receive(ofi->job, &ofi->transport.control_inbox, peer->rank, header,
                              header + 1);
+    } else if (frame->kind == LULL_FRAME_BUFFER_REQUEST) {
+        reserve_buffer(rail, peer);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
-        lull_ofi_serve_atomic(ofi, peer, frame);
+        lull_ofi_serve_atomic(ofi, peer, frame, buffer->size);
     } else if (frame->kind == LULL_FRAME_ATOMIC_REPLY &&
                !lull_ofi_finish_atomic(ofi, peer, frame)) {
         fail_as_malformed(ofi, peer->rank);
@@ -115,27 +139,20 @@ static struct lull_operation *receive_frame(struct lull_ofi *ofi, struct lull_op
     return buffer;
 }
 
-static void receive_control_write(struct lull_rail *rail, uint64_t slot)
+/* The peer gets another reserved buffer for as long as the shared ones receive nothing. */
+static void complete_reserved(struct lull_rail *rail, struct lull_operation *op)
 {
-    struct lull_ofi *ofi = rail->ofi;
-    if (slot >= LULL_CONTROL_SLOTS) {
-        return;
-    }
-    /* Other ranks can write the slot at any time, so only this copy is checked and used. */
-    const struct lull_control_write write = ofi->control_slots[slot];
-    int sender = (int)write.sender;
-    lull_ofi_count(&rail->stats->counters[LULL_RAIL_RECEIVED_BYTES], sizeof write);
-    if (find_sender(ofi, lull_control_write_check(&ofi->limits, &write, slot), sender) != NULL) {
-        lull_control_receive(ofi->job, &ofi->transport.control_inbox, sender, &write.header, "");
+    struct lull_ofi_peer *peer = rail->ofi->peers[op->rank];
+    bool is_still_needed = op->sequence == rail->large_receives;
+    peer->reserved_rails &= (uint8_t)~bit_of(rail);
+    lull_operation_end(rail->ofi, receive_frame(rail, op), 0);
+    if (is_still_needed) {
+        reserve_buffer(rail, peer);
     }
 }
 
 static void complete(struct lull_rail *rail, const struct fi_cq_data_entry *entry)
 {
-    if ((entry->flags & FI_REMOTE_WRITE) != 0) {
-        receive_control_write(rail, entry->data);
-        return;
-    }
     struct lull_operation *op = entry->op_context;
     lull_operations_remove(&rail->posted, op);
     if (op->kind != LULL_OPERATION_RECEIVE) {
@@ -144,7 +161,12 @@ static void complete(struct lull_rail *rail, const struct fi_cq_data_entry *entr
     }
     op->size = entry->len;
     lull_ofi_count(&rail->stats->counters[LULL_RAIL_RECEIVED_BYTES], entry->len);
-    lull_rail_post_receive(rail, receive_frame(rail->ofi, op));
+    if (op->is_reserved) {
+        complete_reserved(rail, op);
+        return;
+    }
+    rail->large_receives += op->capacity == LULL_LARGE_FRAME_BYTES;
+    lull_rail_post_receive(rail, receive_frame(rail, op));
 }
 
 void lull_rail_complete(lull_source *source, const void *entries, const fi_addr_t *senders,
@@ -179,6 +201,7 @@ void lull_rail_failed(lull_source *source, const struct fi_cq_err_entry *entry, 
     }
     if (op != NULL && !is_receive) {
         ofi->peers[op->rank]->posted_count--;
+        rail->posted_count--;
         lull_ofi_fail_post(ofi, op, entry->err);
     } else if (entry->err != FI_ETRUNC) {
         lull_ofi_report_error(ofi, LULL_CAUSE_LOCAL_ERROR, ofi->job->rank, entry->err);

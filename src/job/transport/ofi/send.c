@@ -160,39 +160,18 @@ bool lull_ofi_flush(struct lull_transport *transport)
     return is_flushed;
 }
 
-/* A message without data is a remote write if both ranks support that, and otherwise a frame. */
-static struct lull_operation *create_control(struct lull_ofi *ofi, int rank,
-                                             const struct lull_control_header *header,
-                                             const void *data)
-{
-    const struct lull_peer_header *peers = ofi->job->directory.peers;
-    struct lull_operation *op = NULL;
-    if (header->size == 0 && peers[ofi->job->rank].accepts_control_writes &&
-        peers[rank].accepts_control_writes) {
-        const struct lull_control_write write = {.header = *header, .sender = ofi->job->rank};
-        op = lull_operation_create(ofi, LULL_OPERATION_CONTROL_WRITE, sizeof write);
-        if (op != NULL) {
-            op->offset = lull_control_slot(header) * sizeof write;
-            lull_operation_write(op, &write, sizeof write);
-        }
-        return op;
-    }
-    op = lull_frame_create(ofi, rank, LULL_FRAME_CONTROL, sizeof *header + header->size);
-    if (op != NULL) {
-        lull_operation_write(op, header, sizeof *header);
-        lull_operation_write(op, data, header->size);
-    }
-    return op;
-}
-
 void lull_ofi_send_control(struct lull_transport *transport, int rank,
                            const struct lull_control_header *header, const void *data)
 {
     struct lull_ofi *ofi = (struct lull_ofi *)transport;
     lull_ofi_lock(ofi);
     struct lull_ofi_peer *peer = lull_ofi_get_peer(ofi, rank);
-    struct lull_operation *op = peer != NULL ? create_control(ofi, rank, header, data) : NULL;
+    struct lull_operation *op = peer != NULL ? lull_frame_create(ofi, rank, LULL_FRAME_CONTROL,
+                                                                 sizeof *header + header->size)
+                                             : NULL;
     if (op != NULL) {
+        lull_operation_write(op, header, sizeof *header);
+        lull_operation_write(op, data, header->size);
         /* A rank that is leaving closes its rails next, so the message must have arrived by then.
          */
         op->needs_delivery = atomic_load(&ofi->job->is_leaving);

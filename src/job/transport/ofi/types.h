@@ -16,7 +16,8 @@
 
 /*
  * There are two sizes of receive buffer. A frame that fits the small one is sent untagged, and
- * ofi_rxm sends it eagerly. A larger frame is sent tagged, so that it matches a large buffer.
+ * ofi_rxm sends it eagerly. A larger frame is tagged with its sender's rank, and matches a large
+ * buffer.
  */
 #define LULL_SMALL_FRAME_BYTES ((size_t)16 << 10)
 #define LULL_OFI_MAX_PACKET_BYTES ((size_t)1 << 20)
@@ -26,12 +27,11 @@
 #define LULL_OFI_MAX_MALLOC_BYTES ((size_t)96 << 10)
 
 enum lull_operation_kind {
-    LULL_OPERATION_FRAME,         /* sends a frame */
-    LULL_OPERATION_CONTROL_WRITE, /* writes a control message without data into the peer's memory */
-    LULL_OPERATION_PIECE,         /* writes or reads one piece of a put or a get */
-    LULL_OPERATION_READ_BACK,     /* reads the end of a piece that was put; see workarounds.h */
-    LULL_OPERATION_ATOMIC,        /* is never posted; it stands for an atomic awaiting its reply */
-    LULL_OPERATION_RECEIVE        /* receives a frame, or holds one that has been received */
+    LULL_OPERATION_FRAME,     /* sends a frame */
+    LULL_OPERATION_PIECE,     /* writes or reads one piece of a put or a get */
+    LULL_OPERATION_READ_BACK, /* reads the end of a piece that was put; see workarounds.h */
+    LULL_OPERATION_ATOMIC,    /* is never posted; it stands for an atomic awaiting its reply */
+    LULL_OPERATION_RECEIVE    /* receives a frame, or holds one that has been received */
 };
 
 /* One libfabric operation, followed by the buffer that it sends from or receives into. */
@@ -44,16 +44,18 @@ struct lull_operation {
     bool is_control;     /* it counts in `pending_control_messages` */
     bool needs_delivery; /* it must not complete before it has arrived */
     bool is_bounced;     /* a piece that goes through `bytes` instead of the user's memory */
+    bool has_waited;     /* a large frame that starvation.c has seen before */
+    bool is_reserved;    /* a large receive for `rank` alone; see starvation.h */
     int rank;
     int path;              /* the index of its route in the peer */
     unsigned packet_flags; /* of all the packets in a received frame together */
-    uint32_t sequence;     /* of an atomic */
+    uint32_t sequence;     /* of an atomic; or the rail's `large_receives` at a reservation */
     size_t size;           /* on the wire */
     size_t capacity;       /* of `bytes` */
     struct lull_access *access;
     struct iovec zero_copy_data;    /* the user's data, which follows `bytes` on the wire */
     atomic_size_t *zero_copy_sends; /* the counter of a zero-copy packet, or NULL */
-    size_t offset;                  /* of a piece in its access, or of a control write's slot */
+    size_t offset;                  /* of a piece in its access */
     _Alignas(max_align_t) char bytes[];
 };
 
@@ -73,9 +75,11 @@ struct lull_rail {
     struct fid_av *av;
     struct fid_cq *cq;
     struct fid_ep *endpoint;
-    struct fid_mr *regions[LULL_REGIONS];
+    struct fid_mr *segment;
     lull_source *source;
     struct lull_operations posted; /* those that the provider has accepted and not completed */
+    uint32_t large_receives;       /* how many have completed into buffers that were not reserved */
+    size_t posted_count;           /* how many of them are not receives */
     bool is_verbs;                 /* ofi_rxm over verbs, whose device works while nobody polls */
 };
 
@@ -100,6 +104,8 @@ struct lull_ofi_peer {
     unsigned burst_sends;      /* how many sends to it that burst has had */
     bool is_pending;           /* it is in `pending_peers` */
     uint8_t unconfirmed_paths; /* a bit for each path with packets injected since the last flush */
+    uint8_t requesting_paths;  /* a bit for each path on which it has requested a buffer */
+    uint8_t reserved_rails;    /* a bit for each own rail that has a buffer reserved for it */
     struct lull_ofi_peer *next_pending;
     struct lull_ofi_peer *next_unconfirmed;
     struct lull_operation *batch;      /* a frame that is still collecting packets */
@@ -141,16 +147,15 @@ struct lull_ofi {
     struct lull_operations delivery_queue;   /* frames of packets, in order for each sender */
     struct lull_operations pool;             /* unused operations with a large frame's buffer */
     unsigned pool_count;
+    lull_timer *timer; /* see starvation.h */
+    bool is_timer_set;
     int released_rails;
-    bool has_leaked_endpoint; /* see workarounds.h */
+    bool has_leaked_operations; /* see workarounds.h */
     struct lull_ofi *next_leaked;
     struct lull_rail rails[LULL_MAX_RAILS];
 
     /* Guarded by the lock of the source that runs the handlers. */
     LULL_OWN_LINE struct lull_reassembly *reassemblies;
-
-    /* Other ranks write these through the network. */
-    LULL_OWN_LINE struct lull_control_write control_slots[LULL_CONTROL_SLOTS];
 };
 
 static inline void lull_ofi_lock(struct lull_ofi *ofi)

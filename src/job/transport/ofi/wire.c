@@ -1,4 +1,4 @@
-/* Validates frames and control writes. tests/job/transport/ofi/fuzz.c fuzzes these checks. */
+/* Validates frames. tests/job/transport/ofi/fuzz.c fuzzes these checks. */
 #include "job/transport/ofi/wire.h"
 
 static bool is_valid_fragment(const struct lull_wire_record *record)
@@ -19,8 +19,8 @@ static bool are_valid_records(const struct lull_wire_limits *limits,
         }
         size_t bytes = lull_record_bytes(record->size, record->flags);
         bool is_fragment = (record->flags & LULL_PACKET_FRAGMENT) != 0;
-        if (bytes > left || record->handler >= limits->handler_count ||
-            limits->handlers[record->handler] == NULL ||
+        if (bytes > left || record->handler >= LULL_HANDLER_SLOTS ||
+            LULL_GET(&limits->handlers[record->handler].fn) == NULL ||
             (record->flags & ~(is_fragment ? fragment_flags : LULL_ORDERED)) != 0 ||
             (is_fragment && (bytes != size || !is_valid_fragment(record)))) {
             return false;
@@ -38,10 +38,14 @@ static bool is_valid_control(const struct lull_control_header *header, size_t da
 }
 
 static bool is_valid_atomic(const struct lull_wire_limits *limits,
-                            const struct lull_wire_atomic *atomic)
+                            const struct lull_wire_atomic *atomic, size_t data_size)
 {
-    return (atomic->kind == LULL_ACCESS_FETCH_ADD || atomic->kind == LULL_ACCESS_COMPARE_SWAP) &&
-           atomic->offset % sizeof(uint64_t) == 0 &&
+    bool has_valid_data = atomic->kind == LULL_ACCESS_PUT_SIGNAL
+                              ? atomic->data_offset <= limits->segment_size &&
+                                    data_size <= limits->segment_size - atomic->data_offset
+                              : data_size == 0;
+    return atomic->kind >= LULL_ACCESS_PUT_SIGNAL && atomic->kind < LULL_ACCESS_KINDS &&
+           has_valid_data && atomic->offset % sizeof(uint64_t) == 0 &&
            atomic->offset / sizeof(uint64_t) < limits->segment_size / sizeof(uint64_t);
 }
 
@@ -52,12 +56,14 @@ static bool is_valid_body(const struct lull_wire_limits *limits, uint32_t kind, 
     case LULL_FRAME_PACKETS:
         return are_valid_records(limits, body, size, flags);
     case LULL_FRAME_CREDIT:
+    case LULL_FRAME_BUFFER_REQUEST:
         return size == 0;
     case LULL_FRAME_CONTROL:
         return size >= sizeof(struct lull_control_header) &&
                is_valid_control(body, size - sizeof(struct lull_control_header));
     case LULL_FRAME_ATOMIC:
-        return size == sizeof(struct lull_wire_atomic) && is_valid_atomic(limits, body);
+        return size >= sizeof(struct lull_wire_atomic) &&
+               is_valid_atomic(limits, body, size - sizeof(struct lull_wire_atomic));
     case LULL_FRAME_ATOMIC_REPLY:
         return size == sizeof(uint64_t);
     default:
@@ -75,17 +81,5 @@ enum lull_wire_validity lull_frame_check(const struct lull_wire_limits *limits,
         return LULL_WIRE_FOREIGN;
     }
     bool is_valid = is_valid_body(limits, frame->kind, frame + 1, size - sizeof *frame, flags);
-    return is_valid ? LULL_WIRE_VALID : LULL_WIRE_MALFORMED;
-}
-
-enum lull_wire_validity lull_control_write_check(const struct lull_wire_limits *limits,
-                                                 const struct lull_control_write *write,
-                                                 size_t slot)
-{
-    if (write->sender < 0 || write->sender >= limits->ranks) {
-        return LULL_WIRE_FOREIGN;
-    }
-    bool is_valid =
-        is_valid_control(&write->header, 0) && lull_control_slot(&write->header) == slot;
     return is_valid ? LULL_WIRE_VALID : LULL_WIRE_MALFORMED;
 }

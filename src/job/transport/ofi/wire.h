@@ -10,11 +10,12 @@
 
 /* What follows a frame's header. */
 enum lull_frame_kind {
-    LULL_FRAME_PACKETS,     /* one or more records */
-    LULL_FRAME_CREDIT,      /* nothing */
-    LULL_FRAME_CONTROL,     /* a lull_control_header and its data */
-    LULL_FRAME_ATOMIC,      /* a lull_wire_atomic */
-    LULL_FRAME_ATOMIC_REPLY /* the old value of the word that an atomic addressed */
+    LULL_FRAME_PACKETS,        /* one or more records */
+    LULL_FRAME_CREDIT,         /* nothing */
+    LULL_FRAME_BUFFER_REQUEST, /* nothing; see starvation.h */
+    LULL_FRAME_CONTROL,        /* a lull_control_header and its data */
+    LULL_FRAME_ATOMIC,         /* a lull_wire_atomic and, for a signalling put, its data */
+    LULL_FRAME_ATOMIC_REPLY    /* the old value of the word that an atomic addressed */
 };
 
 /* A frame is one libfabric message, and starts with this header. */
@@ -37,16 +38,13 @@ struct lull_wire_record {
 };
 
 struct lull_wire_atomic {
-    uint64_t kind; /* a lull_access_kind */
-    uint64_t offset;
+    uint64_t kind;   /* a lull_access_kind */
+    uint64_t offset; /* of the word */
     uint64_t operand;
-    uint64_t expected;
-};
-
-/* A control message without data, as its sender writes it into a slot of the receiver. */
-struct lull_control_write {
-    struct lull_control_header header;
-    int64_t sender;
+    union {
+        uint64_t expected;
+        uint64_t data_offset; /* of a signalling put */
+    };
 };
 
 static inline size_t lull_record_bytes(size_t size, unsigned flags)
@@ -83,8 +81,7 @@ struct lull_wire_limits {
     uint64_t token;
     int ranks;
     size_t segment_size;
-    const lull_handler_fn *handlers;
-    size_t handler_count;
+    const struct lull_handler *handlers; /* LULL_HANDLER_SLOTS of them */
 };
 
 enum lull_wire_validity {
@@ -97,10 +94,5 @@ enum lull_wire_validity {
 enum lull_wire_validity lull_frame_check(const struct lull_wire_limits *limits,
                                          const struct lull_frame *frame, size_t size,
                                          unsigned *flags);
-
-/* Checks a control message that has been written into `slot`. */
-enum lull_wire_validity lull_control_write_check(const struct lull_wire_limits *limits,
-                                                 const struct lull_control_write *write,
-                                                 size_t slot);
 
 #endif

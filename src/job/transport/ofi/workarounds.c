@@ -9,8 +9,10 @@
 #include <rdma/fi_errno.h>
 #include <signal.h>
 
-/* How long a verbs rail waits for its puts and gets to end, and how often it polls meanwhile. */
-#define DRAIN_TIMEOUT_NS (5 * LULL_SECOND)
+/* How long a rail waits for its operations to end as it closes, and how often it polls meanwhile.
+ */
+#define VERBS_DRAIN_NS (5 * LULL_SECOND)
+#define TCP_DRAIN_NS (200 * LULL_MS)
 #define DRAIN_INTERVAL_NS (200 * LULL_US)
 
 void *lull_ofi_dlopen_keeping_signals(const char *name)
@@ -27,16 +29,19 @@ void *lull_ofi_dlopen_keeping_signals(const char *name)
     return library;
 }
 
-static bool has_posted_access(const struct lull_rail *rail)
+/* Whether the rail holds an operation that has to end first; workarounds.h says why. */
+static bool must_drain(const struct lull_rail *rail)
 {
-    const struct lull_operation *op = rail->posted.first;
-    while (op != NULL && op->access == NULL) {
-        op = op->next;
+    for (const struct lull_operation *op = rail->posted.first; op != NULL; op = op->next) {
+        bool is_get = op->access != NULL && op->access->request.kind == LULL_ACCESS_GET;
+        if (rail->is_verbs ? op->access != NULL : is_get || op->kind == LULL_OPERATION_RECEIVE) {
+            return true;
+        }
     }
-    return op != NULL;
+    return false;
 }
 
-/* Discards one completion, but ends its operation if that is an access's. Returns false if none. */
+/* Discards one completion, and ends its operation. Returns false if there is none. */
 static bool discard_completion(struct lull_rail *rail)
 {
     /* The libfabric in use can be newer than the headers, and then writes a larger entry. */
@@ -49,11 +54,23 @@ static bool discard_completion(struct lull_rail *rail)
     }
     struct lull_operation *op =
         count > 0 ? lull_operations_find(&rail->posted, entry.op_context) : NULL;
-    if (op != NULL && op->access != NULL) {
+    if (op != NULL) {
         lull_operations_remove(&rail->posted, op);
         lull_operation_end(rail->ofi, op, rail->ofi->shutdown_status);
     }
     return count > 0;
+}
+
+/* Returns whether those operations have ended within the time. */
+static bool drain(struct lull_rail *rail, uint64_t timeout_ns)
+{
+    uint64_t deadline = lull_now() + timeout_ns;
+    while (must_drain(rail) && lull_now() < deadline) {
+        if (!discard_completion(rail)) {
+            lull_poll_descriptors(NULL, 0, lull_now() + DRAIN_INTERVAL_NS);
+        }
+    }
+    return !must_drain(rail);
 }
 
 bool lull_ofi_prepare_to_leak(struct lull_rail *rail)
@@ -62,19 +79,21 @@ bool lull_ofi_prepare_to_leak(struct lull_rail *rail)
     if (rail->endpoint == NULL || !job->has_joined) {
         return false;
     }
-    if (!rail->is_verbs) {
-        /* A provider of libfabric 1.N has the major version 100 + N. */
-        const struct fi_fabric_attr *fabric = rail->info->fabric_attr;
-        return strcmp(fabric->prov_name, "tcp;ofi_rxm") == 0 &&
-               FI_MAJOR(fabric->prov_version) < 118 && !atomic_load(&job->is_leaving);
+    if (rail->is_verbs) {
+        return drain(rail, VERBS_DRAIN_NS);
     }
-    uint64_t deadline = lull_now() + DRAIN_TIMEOUT_NS;
-    while (has_posted_access(rail) && lull_now() < deadline) {
-        if (!discard_completion(rail)) {
-            lull_poll_descriptors(NULL, 0, lull_now() + DRAIN_INTERVAL_NS);
+    /* A provider of libfabric 1.N has the major version 100 + N. */
+    const struct fi_fabric_attr *fabric = rail->info->fabric_attr;
+    if (strcmp(fabric->prov_name, "tcp;ofi_rxm") != 0 || FI_MAJOR(fabric->prov_version) >= 118 ||
+        (atomic_load(&job->is_leaving) && !lull_job_has_failed(job))) {
+        return false;
+    }
+    for (struct lull_operation *op = rail->posted.first; op != NULL; op = op->next) {
+        if (op->kind == LULL_OPERATION_RECEIVE) {
+            fi_cancel(&rail->endpoint->fid, op);
         }
     }
-    return !has_posted_access(rail);
+    return !drain(rail, TCP_DRAIN_NS);
 }
 
 void lull_ofi_leak(struct lull_ofi *ofi)

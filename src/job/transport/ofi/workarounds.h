@@ -50,29 +50,31 @@ static inline bool lull_ofi_needs_read_back(const struct lull_rail *rail, int ra
 #define LULL_READ_BACK_BYTES ((size_t)1)
 
 /*
- * Two providers can crash as they close an endpoint, so their endpoints are leaked: they stay open
- * until the process exits, and are never polled again.
+ * Two providers can crash as they close an endpoint. Where that is a risk, the endpoint is leaked:
+ * it stays open until the process exits, and is never polled again.
  *
  *   tcp;ofi_rxm, libfabric 1.17 and older: it cancels twice a read whose reply is half received. A
- *   job that has quiesced has no such read, so it closes the endpoint as usual.
+ *   read serves either a get, or a receive that has matched a large frame. A job that has quiesced
+ *   has neither. Any other job cancels its receives, and polls until those and its gets have ended.
+ *   It leaks the endpoint only if they do not, because a peer has stalled in mid-transfer.
  *
- *   verbs;ofi_rxm, libfabric 1.17: it frees a connection, then handles the receives that had
- *   completed on it, and posts each again on the freed connection. The provider's own credit
- *   messages can arrive at any time, so draining the endpoint does not prevent that.
+ *   verbs;ofi_rxm, libfabric 1.14 to 2.6: it frees a connection, then handles the receives that had
+ *   completed on it, and posts each again on the freed connection (rxm_close_conn). The provider's
+ *   own credit messages can arrive at any time, so draining the endpoint does not prevent that. The
+ *   same code runs during a poll if a peer's process has ended, which lull_job_leave() avoids.
  *
  * A leaked endpoint must not touch memory that is reused. tcp has no thread, and moves no data
- * unless it is polled. A verbs device does, so the operations that it still holds are never freed,
- * and nor is the transport, which holds the control slots. The segment is unmapped, which leaves
- * the device with pinned pages that nobody else uses. That leaves the user's buffers. No send is
- * zero-copy on verbs, and this call waits for the puts and gets, which the devices complete or fail
- * with no help from the other rank. If they take too long the endpoint must be closed after all,
- * because nothing else stops them.
+ * unless it is polled. A verbs device does, so the operations that it still holds are never freed.
+ * The segment is unmapped, which leaves the device with pinned pages that nobody else uses. That
+ * leaves the user's buffers. No send is zero-copy on verbs, and this call waits for the puts and
+ * gets, which the devices complete or fail with no help from the other rank. If they take too long
+ * the endpoint must be closed after all, because nothing else stops them.
  *
  * Returns whether the rail's endpoint is to be leaked. The caller holds the mutex.
  */
 bool lull_ofi_prepare_to_leak(struct lull_rail *rail);
 
-/* Use this instead of free() for a transport that has a leaked endpoint. */
+/* Use this instead of free() for a transport that `has_leaked_operations`. */
 void lull_ofi_leak(struct lull_ofi *ofi);
 
 #endif

@@ -9,14 +9,17 @@ set(loopback LULL_TRANSPORT=ofi LULL_RAILS=lo FI_PROVIDER=tcp FI_OFI_RXM_MSG_RX_
              FI_OFI_RXM_BUFFER_SIZE=1024 IPATH_NO_BACKTRACE=1)
 
 lull_test(wire SOURCES fuzz.c LINK test-job-fixture
-          WRAP lull_frame_create lull_network_open lull_rail_complete)
-target_include_directories(${prefix}-wire SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
-set_tests_properties(${part}/wire PROPERTIES ENVIRONMENT "${loopback}")
+          WRAP lull_frame_create lull_rail_complete)
+lull_test(providers LINK test-job-fixture)
+foreach(name wire providers)
+  target_include_directories(${prefix}-${name} SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})
+  set_tests_properties(${part}/${name} PROPERTIES ENVIRONMENT "${loopback}")
+endforeach()
 
 # The conformance suite. The tests labelled `once` add little under a sanitizer.
 foreach(name collectives-barrier failure-detection join failure-kills
              messaging-messages messaging-backpressure collectives-reductions
-             rma-accesses messaging-threads)
+             rma-accesses messaging-threads collectives-redistribute messaging-handlers rma-signals)
   lull_test_command(loopback-${name} test-job-${name})
   set_tests_properties(${part}/loopback-${name} PROPERTIES ENVIRONMENT "${loopback};TEST_KILLS=30")
 endforeach()

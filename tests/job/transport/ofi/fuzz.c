@@ -34,7 +34,8 @@ static void handle(lull_job *job, const lull_message *message, void *arg)
     read_all(message->data, message->size);
 }
 
-static const lull_handler_fn handlers[FUZZ_HANDLERS] = {handle, NULL, handle};
+static const struct lull_handler handlers[LULL_HANDLER_SLOTS] = {
+    [0] = {.fn = handle}, [2] = {.fn = handle}};
 
 static void use_packets(const struct lull_frame *frame, size_t size,
                         struct lull_reassembly **reassemblies)
@@ -44,7 +45,7 @@ static void use_packets(const struct lull_frame *frame, size_t size,
          record = lull_record_next(record)) {
         CHECK((const void *)record < end);
         lull_message message = {lull_record_data(record), record->size, frame->sender};
-        handlers[record->handler](NULL, &message, NULL);
+        handlers[record->handler].fn(NULL, &message, NULL);
         struct lull_reassembly *complete = NULL;
         if ((record->flags & LULL_PACKET_FRAGMENT) != 0 &&
             lull_record_fragment(record)->message_size <= MAX_REASSEMBLED_BYTES) {
@@ -54,7 +55,7 @@ static void use_packets(const struct lull_frame *frame, size_t size,
         }
         if (complete != NULL) {
             message = (lull_message){complete->data, complete->received, complete->header.sender};
-            handlers[complete->header.handler](NULL, &message, NULL);
+            handlers[complete->header.handler].fn(NULL, &message, NULL);
             free(complete);
         }
     }
@@ -71,17 +72,22 @@ static void use(const struct lull_frame *frame, size_t size, struct lull_reassem
               sizeof *frame + sizeof *header + header->size == size);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
         CHECK(atomic->offset % 8 == 0 && atomic->offset <= FUZZ_SEGMENT - 8);
-        read_all(atomic, sizeof *atomic);
+        size_t data_size = size - sizeof *frame - sizeof *atomic;
+        CHECK(atomic->kind == LULL_ACCESS_PUT_SIGNAL
+                  ? atomic->data_offset <= FUZZ_SEGMENT &&
+                        atomic->data_offset + data_size <= FUZZ_SEGMENT
+                  : data_size == 0);
+        read_all(atomic, sizeof *atomic + data_size);
     } else {
-        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_ATOMIC_REPLY);
+        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_BUFFER_REQUEST ||
+              frame->kind == LULL_FRAME_ATOMIC_REPLY);
         read_all(frame + 1, frame->kind == LULL_FRAME_ATOMIC_REPLY ? 8 : 0);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const struct lull_wire_limits limits = {FUZZ_TOKEN, FUZZ_RANKS, FUZZ_SEGMENT, handlers,
-                                            FUZZ_HANDLERS};
+    const struct lull_wire_limits limits = {FUZZ_TOKEN, FUZZ_RANKS, FUZZ_SEGMENT, handlers};
     struct lull_reassembly *reassemblies = NULL;
     for (size_t at = 0; at + 2 < size;) {
         size_t length = data[at] | (size_t)data[at + 1] << 8;
@@ -93,12 +99,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (lull_frame_check(&limits, frame, length, &flags) == LULL_WIRE_VALID) {
             fuzz_valid_frames++;
             use(frame, length, &reassemblies);
-        }
-        const struct lull_control_write *write = frame;
-        if (length == sizeof *write &&
-            lull_control_write_check(&limits, write, data[0] % LULL_CONTROL_SLOTS) ==
-                LULL_WIRE_VALID) {
-            CHECK(write->header.size == 0 && (uint64_t)write->sender < FUZZ_RANKS);
         }
         free(frame);
         at += length;

@@ -9,7 +9,6 @@ enum {
     FUZZ_TOKEN = 0, /* easy for the fuzzer to find */
     FUZZ_RANKS = 3,
     FUZZ_SEGMENT = 100,
-    FUZZ_HANDLERS = 3 /* of which the second is missing */
 };
 
 extern unsigned fuzz_valid_frames; /* how many frames have passed the checks */

@@ -13,7 +13,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 #include <pmix.h>
 #include <signal.h>
 #include <stdio.h>
@@ -86,7 +85,9 @@ static void use_the_rails(void)
 /* Waits on both transports at once, after traffic on both. */
 static void wait_idle(void)
 {
-    join_with_defaults();
+    /* With a segment, the wait would have to check for puts from other hosts. */
+    join((lull_job_options){
+        .handlers = (lull_handler_fn[]){check_pattern}, .handler_count = 1, .arg = &received});
     for (int rank = 0; rank < job_size; rank++) {
         CHECK(send_pattern(rank, 0, 100000, 0, LULL_FOREVER) == 0);
     }
@@ -108,12 +109,6 @@ static void wait_idle(void)
         barrier();
     }
     leave();
-}
-
-static size_t heap_bytes(void)
-{
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
 }
 
 static unsigned long long sends_of(void (*call)(void))
@@ -165,7 +160,6 @@ static void measure_growth(void)
                                   sends_of(broadcast_a_page), sends_of(quiesce)};
     atomic_fetch_sub(&allocated, 4096);
     barrier();
-    size_t heap = heap_bytes();
     for (int step = 1; step < job_size; step++) {
         int rank = (my_rank + step) % job_size;
         send_bytes(rank, 0, "", 0, 0);
@@ -177,10 +171,10 @@ static void measure_growth(void)
           (uint64_t)(job_size * (job_size - 1) / 2 - my_rank));
     printf(
         "grown rank=%d host=%d barrier=%llu allreduce=%llu broadcast=%llu quiesce=%llu at_join=%zu "
-        "for_peers=%zu descriptors=%u heap=%zu peer_info=%zu rail=%zu\n",
+        "for_peers=%zu descriptors=%u peer_info=%zu rail=%zu\n",
         my_rank, lull_job_host_of(job, my_rank), sends[0], sends[1], sends[2], sends[3], at_join,
-        atomic_load(&allocated), descriptors, heap_bytes() - heap,
-        sizeof(struct lull_peer_header) + sizeof(uint64_t), sizeof(struct lull_rail_info));
+        atomic_load(&allocated), descriptors, sizeof(struct lull_peer_header) + sizeof(uint64_t),
+        sizeof(struct lull_rail_info));
     leave();
 }
 
@@ -229,9 +223,10 @@ static void abort_the_job(void)
     }
 }
 
-static void set_the_second_rail(void *state)
+/* The second rail is the one to cut, unless only the address of the host's name is monitored. */
+static void set_link(void *state)
 {
-    execlp("ip", "ip", "link", "set", "r1", state, NULL);
+    execlp("ip", "ip", "link", "set", getenv("TEST_NO_IP") != NULL ? "r0" : "r1", state, NULL);
     _exit(1);
 }
 
@@ -254,9 +249,14 @@ static void stop_then_cut_link(void)
     printf("survived rank=%d\n", my_rank);
     if (my_rank == job_size - 1) {
         test_sleep(100 * TEST_MS);
-        test_in_child(set_the_second_rail, (char[]){"down"});
+        test_in_child(set_link, (char[]){"down"});
     }
     await_failure();
+    /* mpirun needs its link back. */
+    if (my_rank == job_size - 1) {
+        test_sleep(TEST_SECOND);
+        test_in_child(set_link, (char[]){"up"});
+    }
 }
 
 /* The last rank ends while its only rail is down, so that its resets are lost. */
@@ -267,10 +267,10 @@ static void die_without_reset(void)
         await_failure();
         return;
     }
-    test_in_child(set_the_second_rail, (char[]){"down"});
+    test_in_child(set_link, (char[]){"down"});
     /* This closes the listeners without an announcement, as a death does. */
     lull_job_free(job);
-    test_in_child(set_the_second_rail, (char[]){"up"});
+    test_in_child(set_link, (char[]){"up"});
 }
 
 static bool is_rank_one(void)
@@ -286,18 +286,14 @@ TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *in
 }
 
 /*
- * With TEST_NO_LIVENESS set, no rank monitors another host, as on rails that have no IP address.
- * Only the launcher can then report a death. No test sets it, because Open MPI 4 cannot do that
- * without hanging.
+ * With TEST_NO_IP set, the rails seem to have no IP addresses, as on Slingshot.
  */
-TEST_WRAP(int, lull_liveness_listen_on_rails,
-          (lull_job * joining, struct lull_peer_info *info, bool needs_every_rail))
+TEST_WRAP(int, lull_liveness_listen_on_rails, (lull_job * joining, struct lull_peer_info *info))
 {
-    for (int rail = 0; getenv("TEST_NO_LIVENESS") != NULL && rail < info->header.rail_count;
-         rail++) {
+    for (int rail = 0; getenv("TEST_NO_IP") != NULL && rail < info->header.rail_count; rail++) {
         info->rails[rail].liveness_address.any.sa_family = AF_UNSPEC;
     }
-    return TEST_REAL(lull_liveness_listen_on_rails)(joining, info, needs_every_rail);
+    return TEST_REAL(lull_liveness_listen_on_rails)(joining, info);
 }
 
 static void try_to_join(const char *what, lull_job_options options, uint64_t deadline)

@@ -48,10 +48,12 @@ class Conformance(Cluster):
                      "collectives-barrier")
 
     def test_three_ranks_on_two_hosts(self) -> None:
-        self.conform("2 2", 3, "messaging-messages", "messaging-threads", "rma-accesses")
+        self.conform("2 2", 3, "messaging-messages", "messaging-threads", "rma-accesses",
+                     "rma-signals", "messaging-handlers")
 
     def test_five_ranks_on_three_unequal_hosts(self) -> None:
-        self.conform("2 1 2", 5, "messaging-backpressure", "collectives-reductions")
+        self.conform("2 1 2", 5, "messaging-backpressure", "collectives-reductions",
+                     "collectives-redistribute")
 
 
 class Scenarios(Cluster):
@@ -111,7 +113,7 @@ class Scenarios(Cluster):
         result = run(LULL, "run", "-n2", SCENARIOS, "loaded",
                      env={"LULL_TRANSPORT": "ofi", "FI_PROVIDER": "shm"})
         self.assertNotEqual(result.returncode, 0)
-        self.assertIn(b'"shm", whose addresses are text', result.stderr)
+        self.assertIn(b'"shm", but its addresses are text', result.stderr)
 
     def test_a_death_is_reported_on_every_host(self) -> None:
         # The shell hides the death from mpirun, which would end the survivors at once.
@@ -137,6 +139,13 @@ class Scenarios(Cluster):
         self.assertEqual(len(rows(output, "survived")), 2)
         self.assertEqual([row["error"] for row in rows(output, "failed")],
                          [errno.EHOSTUNREACH] * 2)
+        self.assertRegex(output, "its host, (h1, does not answer h0|h0, does not answer h1)\n")
+
+    def test_rails_without_ip_addresses_are_monitored_by_the_name_of_the_host(self) -> None:
+        output = self.succeed("1 1", 2, SCENARIOS, "silence", LULL_SILENCE_TIMEOUT="2s",
+                              TEST_NO_IP="1", **SMALL_BUFFERS)
+        self.assertEqual([row["error"] for row in rows(output, "failed")],
+                         [errno.EHOSTUNREACH] * 2)
 
 
 class Growth(Cluster):
@@ -160,8 +169,8 @@ class Growth(Cluster):
             self.assertEqual((row["allreduce"], row["broadcast"], row["quiesce"]),
                              (sends, sends, 2 * sends), row)
             self.assertEqual(row["for_peers"], (ranks - members) * (128 + 32 * rails), row)
-            self.assertEqual((row["peer_info"], row["rail"]), (64, 136))
-            bound = 64 * ranks + 16 * members + 1000 * rails + 102000
+            self.assertEqual((row["peer_info"], row["rail"]), (160, 120))
+            bound = 64 * ranks + 16 * members + 1000 * rails + 117000
             self.assertIn(bound - row["at_join"], range(2000), row)
 
     def test_64_ranks_on_8_hosts(self) -> None:

@@ -5,7 +5,6 @@
 #include "job/failure/monitor.h"
 #include "job/transport/ofi/post.h"
 #include "job/transport/ofi/receive.h"
-#include "job/transports.h"
 
 #include "job/fixture.h"
 #include "job/transport/ofi/fuzz.h"
@@ -56,8 +55,13 @@ static void add_frame(struct input *input, uint64_t *random)
         add(input, &(struct lull_control_header){.round = LULL_CONTROL_ROUNDS - 1, .size = 8},
             sizeof(struct lull_control_header));
     } else if (kind == LULL_FRAME_ATOMIC) {
-        add(input, &(struct lull_wire_atomic){.kind = LULL_ACCESS_FETCH_ADD, .offset = 88},
-            sizeof(struct lull_wire_atomic));
+        bool has_data = test_below(random, 2) == 0;
+        const struct lull_wire_atomic atomic = {.kind = has_data ? LULL_ACCESS_PUT_SIGNAL
+                                                                 : LULL_ACCESS_FETCH_ADD,
+                                                .offset = 88,
+                                                .data_offset = 88};
+        add(input, &atomic, sizeof atomic);
+        add(input, random, has_data ? 8 : 0);
     }
     add(input, random, kind == LULL_FRAME_CONTROL || kind == LULL_FRAME_ATOMIC_REPLY ? 8 : 0);
     input->bytes[start] = (uint8_t)(input->size - start - 2);
@@ -93,7 +97,6 @@ static enum {
     WRONG_KIND,
     WRONG_TOKEN_FIRST
 } corruption;
-static bool disables_control_writes;
 
 TEST_WRAP(struct lull_operation *, lull_frame_create,
           (struct lull_ofi * ofi, int rank, enum lull_frame_kind kind, size_t body))
@@ -106,14 +109,6 @@ TEST_WRAP(struct lull_operation *, lull_frame_create,
     }
     return TEST_REAL(lull_frame_create)(ofi, rank,
                                         corruption == WRONG_KIND ? LULL_FRAME_ATOMIC : kind, body);
-}
-
-TEST_WRAP(int, lull_network_open, (lull_job * joining, struct lull_peer_info *info))
-{
-    int result = TEST_REAL(lull_network_open)(joining, info);
-    CHECK(info->header.accepts_control_writes);
-    info->header.accepts_control_writes = !disables_control_writes || joining->rank == 0;
-    return result;
 }
 
 static void send_foreign_frames(void)
@@ -145,27 +140,6 @@ static void a_malformed_frame_fails_the_job(void **state)
 {
     (void)state;
     run_ranks(3, send_malformed);
-}
-
-static void pass_barriers(void)
-{
-    for (unsigned phase = 1; phase <= 20; phase++) {
-        atomic_fetch_add(&shared_counters[0], 1);
-        barrier();
-        CHECK(atomic_load(&shared_counters[0]) / (unsigned)job_size >= phase);
-    }
-    size_t bytes = disables_control_writes
-                       ? sizeof(struct lull_frame) + sizeof(struct lull_control_header)
-                       : sizeof(struct lull_control_write);
-    CHECK(lull_rail_counter_read(job, 0, LULL_RAIL_SENT_BYTES) == 20 * 2 * bytes);
-}
-
-static void a_barrier_uses_remote_writes_or_falls_back_to_frames(void **state)
-{
-    (void)state;
-    run_plan((struct plan){.ranks = 3, .run = pass_barriers});
-    disables_control_writes = true;
-    run_plan((struct plan){.ranks = 3, .run = pass_barriers});
 }
 
 static atomic_uint holds_a_completion;
@@ -269,7 +243,6 @@ int main(void)
         cmocka_unit_test(a_frame_of_another_job_is_dropped),
         cmocka_unit_test(a_malformed_frame_fails_the_job),
         cmocka_unit_test(no_memory_is_written_after_a_flush_has_failed),
-        cmocka_unit_test(a_barrier_uses_remote_writes_or_falls_back_to_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

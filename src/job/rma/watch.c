@@ -1,0 +1,46 @@
+/* Sets a rank's `watches_segment`, and sends the message that wakes it. */
+#include "job/rma/watch.h"
+
+#include "job/transport/transport.h"
+
+static void watch_segment(void *arg)
+{
+    const lull_job *job = arg;
+    atomic_bool *flag = &job->node.members[job->node.self].watches_segment;
+    /* Every access reads the flag, so its cache line is written only if it has to change. */
+    if (!atomic_load(flag)) {
+        atomic_store(flag, true);
+    }
+    /* Pairs with the fence of an access, as watch.h describes. */
+    lull_fence();
+}
+
+/* The arrival of the message is all that matters. */
+static void handle_wake(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    (void)message;
+    (void)arg;
+}
+
+void lull_watch_open(lull_job *job)
+{
+    if (lull_job_segment(job) == NULL) {
+        return;
+    }
+    lull_job_set_handler(job, LULL_HANDLER_WAKE, handle_wake, NULL);
+    /* A put from another node causes no completion at its target. */
+    const struct lull_outside_writers writers = {
+        .prepare = watch_segment, .arg = job, .are_silent = job->network != NULL};
+    lull_engine_set_outside_writers(job->engine, &writers);
+}
+
+void lull_watch_wake(lull_job *job, int rank)
+{
+    struct lull_node_member *member = &job->node.members[job->directory.locations[rank].member];
+    struct lull_packet packet = {.header = {.sender = job->rank, .handler = LULL_HANDLER_WAKE}};
+    /* If the queue is full, the messages in it have the same effect. */
+    if (atomic_exchange(&member->watches_segment, false)) {
+        job->local->ops->push(job->local, rank, &packet);
+    }
+}
