@@ -321,7 +321,7 @@ LULL_API int lull_job_flush(lull_job *job, uint64_t deadline);
  * Every rank must make the same collective calls in the same order. They make progress while they
  * wait. A call gets -EBUSY if another thread of the rank is in a collective call. After an error
  * such as -ETIMEDOUT the rank remains in the collective: the same call with the same arguments
- * resumes it, and any other gets -EALREADY.
+ * resumes it, and any other gets -EALREADY. Until then its input must stay valid and unchanged.
  */
 
 /*

@@ -41,6 +41,7 @@ lull_add_library(job
 
     collectives/call.c collectives/collective.c collectives/exchange.c collectives/inter_node.c
     collectives/intra_node.c collectives/quiesce.c collectives/redistribute.c collectives/reduce.c
+    collectives/attempt.c collectives/scan.c collectives/single_copy.c
 
     transport/control.c transport/receive.c transport/remote_access.c
 

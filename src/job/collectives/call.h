@@ -6,8 +6,14 @@
 #ifndef LULL_JOB_COLLECTIVES_CALL_H
 #define LULL_JOB_COLLECTIVES_CALL_H
 
+#include "job/collectives/choice.h"
 #include "job/collectives/exchange.h"
 #include "job/collectives/inter_node.h"
+#include "job/collectives/single_copy.h"
+
+enum {
+    LULL_SIZE_RANGES = 4
+};
 
 struct lull_collectives {
     LULL_OWN_LINE atomic_bool is_acquired;
@@ -17,7 +23,10 @@ struct lull_collectives {
     char *scratch;      /* memory that the call has allocated, or NULL */
     bool has_inputs;    /* all members have copied in the next chunk of an allreduce */
     bool has_previous_wave;
-    uint64_t previous_wave; /* the sums of the last wave of a quiesce */
+    uint64_t previous_wave;                          /* the sums of the last wave of a quiesce */
+    uint64_t timed_since;                            /* when the timed part of the call began */
+    struct lull_choice choices[2][LULL_SIZE_RANGES]; /* of all-to-all, and of all-gather */
+    struct lull_single_copy single_copy;
     struct lull_intra_node intra;
     struct lull_inter_node inter;
     struct lull_exchange exchange;

@@ -1,104 +1,14 @@
-/*
- * The collective calls that give each rank different data, or data of other ranks' own: all-gather,
- * all-to-all and the exclusive scan.
- *
- * Those that use the exchange also run a phase, which detects mismatched calls, and keeps any rank
- * from getting more than one call ahead of another. Each is written as a fixed sequence of actions.
- * A call that resumes goes through the same sequence, and skips the actions that are done.
- */
-#include "job/collectives/call.h"
-#include "job/collectives/reduce.h"
+/* All-gather and all-to-all. */
+#include "job/collectives/attempt.h"
 #include "job/failure/failure.h"
 #include "sys/nanoseconds.h"
 
 /*
- * A block of up to this size is sent before the receiver is known to be in the call, which saves a
- * wait. The receiver may then have to copy it twice.
+ * A block of up to this size is small. It is sent before the receiver is known to be in the call,
+ * which saves a wait, although the receiver may then have to copy it twice. For a larger block on
+ * one node, the system call of a single copy pays off.
  */
-#define MAX_EAGER_BYTES ((size_t)16 << 10)
-
-/* One thread's attempt at a call. */
-struct attempt {
-    lull_job *job;
-    uint64_t deadline;
-    const struct lull_blocks *targets; /* of the exchange's current step, or NULL between steps */
-    size_t actions;                    /* how many the attempt has done or skipped */
-    int result;
-};
-
-/* Returns whether the next action is to be done now. If so, the caller passes its result on. */
-static bool is_due(struct attempt *attempt)
-{
-    struct lull_collectives *state = attempt->job->collectives;
-    if (attempt->result < 0 || attempt->actions++ < state->offset) {
-        return false;
-    }
-    if (attempt->targets != NULL && !state->exchange.is_open) {
-        lull_exchange_open(&state->exchange, attempt->targets);
-    }
-    return true;
-}
-
-static void record(struct attempt *attempt, int result)
-{
-    attempt->result = result;
-    attempt->job->collectives->offset += result == 0;
-}
-
-static void copy(struct attempt *attempt, void *to, const void *from, size_t size)
-{
-    if (size != 0 && is_due(attempt)) {
-        memmove(to, from, size);
-        record(attempt, 0);
-    }
-}
-
-static void send_to(struct attempt *attempt, int rank, struct iovec data, size_t offset)
-{
-    if (data.iov_len != 0 && is_due(attempt)) {
-        record(attempt, lull_exchange_send(&attempt->job->collectives->exchange, rank, data, offset,
-                                           attempt->deadline));
-    }
-}
-
-/* Ends a step of the exchange. */
-static void receive(struct attempt *attempt, size_t size)
-{
-    if (is_due(attempt)) {
-        record(attempt,
-               lull_exchange_wait(&attempt->job->collectives->exchange, size, attempt->deadline));
-    }
-    attempt->targets = NULL;
-}
-
-static void synchronize(struct attempt *attempt)
-{
-    const struct lull_phase phase = {.kind = LULL_PHASE_BARRIER,
-                                     .signature = attempt->job->collectives->signature};
-    if (is_due(attempt)) {
-        record(attempt,
-               lull_call_run_phase(attempt->job, &phase, &(uint64_t){0}, attempt->deadline));
-    }
-}
-
-/* Ends the attempt, and releases the collectives. */
-static int finish(struct attempt *attempt, const char *timeout_message)
-{
-    lull_job *job = attempt->job;
-    /* Messages to other hosts need their sender's progress, so no rank leaves before all have
-     * theirs. */
-    if (job->network != NULL) {
-        synchronize(attempt);
-    }
-    if (attempt->result < 0) {
-        lull_exchange_close(&job->collectives->exchange);
-    } else {
-        free(job->collectives->scratch);
-        job->collectives->scratch = NULL;
-    }
-    return lull_call_release(
-        job, lull_call_end(job, attempt->result, attempt->deadline, timeout_message));
-}
+#define MAX_SMALL_BYTES ((size_t)16 << 10)
 
 /* Returns the rank that is `distance` after the caller, counting round. The distance is below the
  * size. */
@@ -120,96 +30,110 @@ static int check_arrays(const lull_job *job, const void *input, const void *outp
                : 0;
 }
 
-/* ---- All-gather ---- */
-
-/* Each chunk takes one phase, before which every member copies it into shared memory. */
-static int gather_on_node(lull_job *job, const char *input, char *output, size_t size,
-                          uint64_t deadline)
-{
-    struct lull_collectives *state = job->collectives;
-    struct lull_intra_node *intra = &state->intra;
-    const struct lull_phase phase = {.kind = LULL_PHASE_BARRIER, .signature = state->signature};
-    do {
-        size_t offset = state->offset;
-        size_t chunk = lull_min(size - offset, LULL_INPUT_MAX_BYTES);
-        if (!intra->has_arrived && chunk != 0) {
-            memcpy(lull_intra_node_input(intra, intra->phase_number + 1, chunk, job->rank),
-                   input + offset, chunk);
-            lull_call_arrive(job, &phase, 0);
-            memmove(output + (size_t)job->rank * size + offset, input + offset, chunk);
-        }
-        int result = lull_call_run_phase(job, &phase, &(uint64_t){0}, deadline);
-        if (result < 0) {
-            return result;
-        }
-        for (int distance = 1; distance < job->size && chunk != 0; distance++) {
-            int rank = rank_after(job, distance);
-            memcpy(output + (size_t)rank * size + offset,
-                   lull_intra_node_input(intra, intra->phase_number, chunk, rank), chunk);
-        }
-        state->offset += chunk;
-    } while (state->offset < size);
-    return 0;
-}
+/* ---- Through shared memory ---- */
 
 /*
- * Bruck's algorithm, which takes log2(ranks) steps. Before a step the rank has the blocks of the
- * `distance` ranks from its own on. It passes them to the rank that is as far before it.
+ * Moves blocks of one size in a job of one node. Each phase takes a chunk of every block through
+ * the members' input buffers. In an all-gather all blocks of the input are the same one.
  */
-static void gather_by_steps(struct attempt *attempt, const char *input, char *output, size_t size)
+static void copy_through_node(struct lull_attempt *attempt, const struct lull_blocks *inputs,
+                              char *output)
 {
-    const lull_job *job = attempt->job;
-    size_t total = (size_t)job->size * size;
-    size_t own = (size_t)job->rank * size;
-    const struct lull_blocks everything = {.base = output, .size = total};
-    synchronize(attempt);
-    if (size == 0) {
-        return;
-    }
-    copy(attempt, output + own, input, size);
-    for (size_t distance = 1; distance < (size_t)job->size; distance *= 2) {
-        size_t bytes = lull_min(distance * size, total - distance * size);
-        size_t before_end = lull_min(bytes, total - own);
-        int receiver = rank_after(job, job->size - (int)distance);
-        attempt->targets = &everything;
-        send_to(attempt, receiver, (struct iovec){output + own, before_end}, own);
-        send_to(attempt, receiver, (struct iovec){output, bytes - before_end}, 0);
-        receive(attempt, bytes);
+    lull_job *job = attempt->job;
+    struct lull_intra_node *intra = &job->collectives->intra;
+    const struct lull_phase phase = {.kind = LULL_PHASE_BARRIER,
+                                     .signature = job->collectives->signature};
+    size_t size = inputs->size;
+    size_t blocks = inputs->stride == 0 ? 1 : (size_t)job->size;
+    size_t own = inputs->stride == 0 ? 0 : (size_t)job->rank;
+    size_t chunk = 0;
+    for (size_t offset = 0; offset < size && attempt->result == 0; offset += chunk) {
+        chunk = blocks * (size - offset) <= LULL_INPUT_MAX_BYTES ? size - offset
+                                                                 : LULL_INPUT_MAX_BYTES / blocks;
+        if (!lull_attempt_is_due(attempt)) {
+            continue;
+        }
+        if (!intra->has_arrived) {
+            char *buffer =
+                lull_intra_node_input(intra, intra->phase_number + 1, blocks * chunk, job->rank);
+            for (size_t block = 0; block < blocks; block++) {
+                if (blocks == 1 || block != own) {
+                    memcpy(buffer + block * chunk, inputs->base + block * size + offset, chunk);
+                }
+            }
+            lull_call_arrive(job, &phase, 0);
+            memmove(output + (size_t)job->rank * size + offset, inputs->base + own * size + offset,
+                    chunk);
+        }
+        lull_attempt_record(attempt,
+                            lull_call_run_phase(job, &phase, &(uint64_t){0}, attempt->deadline));
+        for (int distance = 1; distance < job->size && attempt->result == 0; distance++) {
+            int rank = rank_after(job, distance);
+            memcpy(output + (size_t)rank * size + offset,
+                   lull_intra_node_input(intra, intra->phase_number, blocks * chunk, rank) +
+                       own * chunk,
+                   chunk);
+        }
     }
 }
 
-int lull_job_allgather(lull_job *job, const void *input, void *output, size_t size,
-                       uint64_t deadline)
+/* ---- Directly from rank to rank ---- */
+
+static bool is_small(struct iovec block)
 {
-    int result = check_arrays(job, input, output, size);
-    if (result == 0) {
-        result =
-            lull_call_acquire_and_begin(job, lull_call_signature(LULL_CALL_ALLGATHER, size, 0));
-    }
-    if (result < 0) {
-        return result;
-    }
-    struct attempt attempt = {.job = job, .deadline = deadline};
-    if (job->network == NULL) {
-        attempt.result = gather_on_node(job, input, output, size, deadline);
-    } else {
-        gather_by_steps(&attempt, input, output, size);
-    }
-    return finish(&attempt, "the all-gather was not complete by the deadline");
+    return block.iov_len <= MAX_SMALL_BYTES;
 }
 
-/* ---- All-to-all ---- */
-
-/* Sends the eager blocks or the others. Each rank starts with its neighbour, to spread the load. */
-static void send_blocks(struct attempt *attempt, const struct lull_blocks *inputs, bool eager)
+/* Sends the small blocks or the others. Each rank starts with its neighbour, to spread the load. */
+static void send_blocks(struct lull_attempt *attempt, const struct lull_blocks *inputs, bool small)
 {
     for (int distance = 1; distance < attempt->job->size; distance++) {
         int rank = rank_after(attempt->job, distance);
-        struct iovec block = lull_block_of(inputs, rank);
-        if ((block.iov_len <= MAX_EAGER_BYTES) == eager) {
-            send_to(attempt, rank, block, 0);
+        if (is_small(lull_block_of(inputs, rank)) == small) {
+            lull_attempt_send(attempt, rank, lull_block_of(inputs, rank), 0);
         }
     }
+}
+
+static bool can_single_copy(const lull_job *job)
+{
+    return job->network == NULL && !job->collectives->single_copy.is_refused;
+}
+
+static void offer_large_blocks(struct lull_attempt *attempt, const struct lull_blocks *inputs)
+{
+    struct lull_collectives *state = attempt->job->collectives;
+    if (lull_attempt_is_due(attempt)) {
+        if (can_single_copy(attempt->job)) {
+            lull_single_copy_offer(&state->single_copy, &state->intra, inputs);
+        }
+        lull_attempt_record(attempt, 0);
+    }
+}
+
+/* Reads them, and waits until all members have. If any has failed, the job gives up single copies.
+ */
+static void read_large_blocks(struct lull_attempt *attempt, const struct lull_blocks *outputs)
+{
+    lull_job *job = attempt->job;
+    struct lull_collectives *state = job->collectives;
+    if (!lull_attempt_is_due(attempt)) {
+        return;
+    }
+    if (!can_single_copy(job)) {
+        lull_attempt_record(attempt, 0);
+        return;
+    }
+    for (int distance = 1; distance < job->size && !state->intra.has_arrived; distance++) {
+        int rank = rank_after(job, distance);
+        if (!is_small(lull_block_of(outputs, rank))) {
+            lull_single_copy_read(&state->single_copy, &state->intra, rank,
+                                  lull_block_of(outputs, rank));
+        }
+    }
+    uint64_t failures = state->single_copy.has_failed;
+    lull_attempt_record(attempt, lull_attempt_sum(attempt, &failures));
+    state->single_copy.is_refused = attempt->result == 0 && failures != 0;
 }
 
 /* Mixes its arguments as SplitMix64 does. */
@@ -225,16 +149,11 @@ static uint64_t hash_transfer(int sender, int receiver, size_t size)
  * A phase that also fails the job if any sender and receiver disagree on a size. Each adds a hash
  * of what it sends, and subtracts one of what it expects, so the sum over all ranks must be 0.
  */
-static void compare_sizes(struct attempt *attempt, const struct iovec *inputs,
+static void compare_sizes(struct lull_attempt *attempt, const struct iovec *inputs,
                           const struct iovec *outputs)
 {
     lull_job *job = attempt->job;
-    const struct lull_phase phase = {.kind = LULL_PHASE_REDUCE_WORD,
-                                     .signature = job->collectives->signature,
-                                     .type = LULL_UINT64,
-                                     .reduction = LULL_SUM,
-                                     .size = sizeof(uint64_t)};
-    if (!is_due(attempt)) {
+    if (!lull_attempt_is_due(attempt)) {
         return;
     }
     uint64_t sum = 0;
@@ -242,46 +161,144 @@ static void compare_sizes(struct attempt *attempt, const struct iovec *inputs,
         sum += hash_transfer(job->rank, rank, inputs[rank].iov_len) -
                hash_transfer(rank, job->rank, outputs[rank].iov_len);
     }
-    int result = lull_call_run_phase(job, &phase, &sum, attempt->deadline);
+    int result = lull_attempt_sum(attempt, &sum);
     if (result == 0 && sum != 0) {
         lull_job_fail(job, LULL_CAUSE_MISMATCH, job->rank, 0);
         result = lull_job_status(job, NULL);
     }
-    record(attempt, result);
+    lull_attempt_record(attempt, result);
 }
 
-/* `incoming` is the size of all outputs together, except for the caller's own. */
-static int exchange_blocks(lull_job *job, uint32_t signature, const struct lull_blocks *inputs,
-                           const struct lull_blocks *outputs, size_t incoming, uint64_t deadline)
+static void exchange_blocks(struct lull_attempt *attempt, const struct lull_blocks *inputs,
+                            const struct lull_blocks *outputs)
 {
-    int result = lull_call_acquire_and_begin(job, signature);
+    const lull_job *job = attempt->job;
+    attempt->targets = outputs;
+    send_blocks(attempt, inputs, true);
+    offer_large_blocks(attempt, inputs);
+    if (inputs->by_rank != NULL) {
+        compare_sizes(attempt, inputs->by_rank, outputs->by_rank);
+    } else {
+        lull_attempt_synchronize(attempt);
+    }
+    struct iovec own = lull_block_of(inputs, job->rank);
+    lull_attempt_copy(attempt, lull_block_of(outputs, job->rank).iov_base, own.iov_base,
+                      own.iov_len);
+    read_large_blocks(attempt, outputs);
+    if (!can_single_copy(job)) {
+        send_blocks(attempt, inputs, false);
+    }
+    size_t incoming = 0;
+    for (int distance = 1; distance < job->size; distance++) {
+        struct iovec block = lull_block_of(outputs, rank_after(job, distance));
+        incoming += is_small(block) || !can_single_copy(job) ? block.iov_len : 0;
+    }
+    lull_attempt_receive(attempt, incoming);
+}
+
+/*
+ * Bruck's algorithm, which takes log2(ranks) steps. Before a step the rank has the blocks of the
+ * `distance` ranks from its own on. It passes them to the rank that is as far before it.
+ */
+static void gather_by_steps(struct lull_attempt *attempt, const char *input, char *output,
+                            size_t size)
+{
+    const lull_job *job = attempt->job;
+    size_t total = (size_t)job->size * size;
+    size_t own = (size_t)job->rank * size;
+    const struct lull_blocks everything = {.base = output, .size = total};
+    lull_attempt_synchronize(attempt);
+    lull_attempt_copy(attempt, output + own, input, size);
+    for (size_t distance = 1; distance < (size_t)job->size; distance *= 2) {
+        size_t bytes = lull_min(distance * size, total - distance * size);
+        size_t before_end = lull_min(bytes, total - own);
+        int receiver = rank_after(job, job->size - (int)distance);
+        attempt->targets = &everything;
+        lull_attempt_send(attempt, receiver, (struct iovec){output + own, before_end}, own);
+        lull_attempt_send(attempt, receiver, (struct iovec){output, bytes - before_end}, 0);
+        lull_attempt_receive(attempt, bytes);
+    }
+}
+
+/* ---- The calls ---- */
+
+/* The ranges end at 128 KiB, 1 MiB and 8 MiB. */
+static struct lull_choice *choice_for(const lull_job *job, const struct lull_blocks *inputs)
+{
+    size_t range = 0;
+    while (range < LULL_SIZE_RANGES - 1 && inputs->size > MAX_SMALL_BYTES << 3 * (range + 1)) {
+        range++;
+    }
+    return &job->collectives->choices[inputs->stride == 0][range];
+}
+
+static void move_large_blocks_on_node(struct lull_attempt *attempt,
+                                      const struct lull_blocks *inputs,
+                                      const struct lull_blocks *outputs)
+{
+    struct lull_collectives *state = attempt->job->collectives;
+    struct lull_choice *choice = choice_for(attempt->job, inputs);
+    if (lull_choice_is_timed(choice) && lull_attempt_is_due(attempt)) {
+        lull_attempt_record(attempt, lull_attempt_sum(attempt, &(uint64_t){0}));
+        state->timed_since = lull_now();
+    }
+    if (lull_choice_uses_shared_memory(choice)) {
+        copy_through_node(attempt, inputs, outputs->base);
+    } else {
+        exchange_blocks(attempt, inputs, outputs);
+    }
+    if (lull_choice_is_timed(choice) && lull_attempt_is_due(attempt)) {
+        uint64_t ns = lull_now() - state->timed_since;
+        lull_attempt_record(attempt, lull_attempt_sum(attempt, &ns));
+        if (attempt->result == 0) {
+            lull_choice_record(choice, ns * MAX_SMALL_BYTES / inputs->size);
+        }
+    }
+    choice->calls += attempt->result == 0;
+}
+
+/* An all-gather is an all-to-all whose input has a stride of 0. */
+static int move_equal_blocks(lull_job *job, enum lull_call call, const void *input, void *output,
+                             size_t size, uint64_t deadline)
+{
+    int result = check_arrays(job, input, output, size);
+    if (result == 0) {
+        result = lull_call_acquire_and_begin(job, lull_call_signature(call, size, 0));
+    }
     if (result < 0) {
         return result;
     }
-    struct attempt attempt = {.job = job, .deadline = deadline, .targets = outputs};
-    send_blocks(&attempt, inputs, true);
-    if (inputs->by_rank != NULL) {
-        compare_sizes(&attempt, inputs->by_rank, outputs->by_rank);
+    bool gathers = call == LULL_CALL_ALLGATHER;
+    const struct lull_blocks inputs = {
+        .base = (char *)input, .stride = gathers ? 0 : size, .size = size};
+    const struct lull_blocks outputs = {.base = output, .stride = size, .size = size};
+    struct lull_attempt attempt = {.job = job, .deadline = deadline};
+    if (size == 0) {
+        lull_attempt_synchronize(&attempt);
+    } else if (job->network != NULL && gathers) {
+        gather_by_steps(&attempt, input, output, size);
+    } else if (job->network != NULL) {
+        exchange_blocks(&attempt, &inputs, &outputs);
+    } else if (size <= MAX_SMALL_BYTES) {
+        copy_through_node(&attempt, &inputs, output);
     } else {
-        synchronize(&attempt);
+        move_large_blocks_on_node(&attempt, &inputs, &outputs);
     }
-    send_blocks(&attempt, inputs, false);
-    struct iovec own = lull_block_of(inputs, job->rank);
-    copy(&attempt, lull_block_of(outputs, job->rank).iov_base, own.iov_base, own.iov_len);
-    receive(&attempt, incoming);
-    return finish(&attempt, "the all-to-all was not complete by the deadline");
+    return lull_attempt_finish(&attempt, gathers
+                                             ? "the all-gather was not complete by the deadline"
+                                             : "the all-to-all was not complete by the deadline");
+}
+
+int lull_job_allgather(lull_job *job, const void *input, void *output, size_t size,
+                       uint64_t deadline)
+{
+    return move_equal_blocks(job, LULL_CALL_ALLGATHER, input, output, size, deadline);
 }
 
 int lull_job_alltoall(lull_job *job, const void *input, void *output, size_t size,
                       uint64_t deadline)
 {
-    const struct lull_blocks inputs = {.base = (char *)input, .stride = size, .size = size};
-    const struct lull_blocks outputs = {.base = output, .stride = size, .size = size};
-    int result = check_arrays(job, input, output, size);
-    return result < 0
-               ? result
-               : exchange_blocks(job, lull_call_signature(LULL_CALL_ALLTOALL, size, 0), &inputs,
-                                 &outputs, (size_t)(job->size - 1) * size, deadline);
+    return move_equal_blocks(job, LULL_CALL_ALLTOALL, input, output, size, deadline);
 }
 
 static bool is_valid_block(struct iovec block)
@@ -295,74 +312,18 @@ int lull_job_alltoallv(lull_job *job, const struct iovec *inputs, const struct i
     if (inputs == NULL || outputs == NULL) {
         return lull_fail(-EINVAL, "an all-to-all's `inputs` or `outputs` is NULL");
     }
-    size_t incoming = 0;
     for (int rank = 0; rank < job->size; rank++) {
         if (!is_valid_block(inputs[rank]) || !is_valid_block(outputs[rank])) {
             return lull_set_error(-EINVAL,
                                   "a block for rank %d is NULL, or too large for any array", rank);
         }
-        incoming += rank != job->rank ? outputs[rank].iov_len : 0;
     }
-    return exchange_blocks(job, LULL_CALL_ALLTOALLV, &(struct lull_blocks){.by_rank = inputs},
-                           &(struct lull_blocks){.by_rank = outputs}, incoming, deadline);
-}
-
-/* ---- The exclusive scan ---- */
-
-/*
- * Recursive doubling. Before a step, `running` combines the inputs of the last `distance` ranks up
- * to and including the caller, and `output` the same without the caller's.
- */
-static void scan_by_steps(struct attempt *attempt, const void *input, void *output, size_t size,
-                          lull_type type, lull_reduction reduction)
-{
-    const lull_job *job = attempt->job;
-    char *running = job->collectives->scratch;
-    const struct lull_blocks incoming = {.base = running + size, .size = size};
-    copy(attempt, running, input, size);
-    synchronize(attempt);
-    for (int64_t distance = 1; distance < job->size && size != 0; distance *= 2) {
-        bool has_sender = distance <= job->rank;
-        attempt->targets = &incoming;
-        if (job->rank + distance < job->size) {
-            send_to(attempt, job->rank + (int)distance, (struct iovec){running, size}, 0);
-        }
-        receive(attempt, has_sender ? size : 0);
-        if (has_sender && is_due(attempt)) {
-            lull_reduce(type, reduction, running, incoming.base, running, size);
-            if (distance == 1) {
-                memcpy(output, incoming.base, size);
-            } else {
-                lull_reduce(type, reduction, output, incoming.base, output, size);
-            }
-            record(attempt, 0);
-        }
-    }
-    if (job->rank == 0 && attempt->result == 0) {
-        lull_reduce_identity(type, reduction, output, size);
-    }
-}
-
-int lull_job_exscan(lull_job *job, const void *input, void *output, size_t count, lull_type type,
-                    lull_reduction reduction, uint64_t deadline)
-{
-    int result = lull_reduction_check(input, output, count, type, reduction);
-    if (result == 0) {
-        result = lull_call_acquire_and_begin(
-            job,
-            lull_call_signature(LULL_CALL_EXSCAN, count, (int)(type * (LULL_XOR + 1) + reduction)));
-    }
+    int result = lull_call_acquire_and_begin(job, LULL_CALL_ALLTOALLV);
     if (result < 0) {
         return result;
     }
-    size_t size = count * lull_type_size(type);
-    struct lull_collectives *state = job->collectives;
-    state->scratch = state->scratch != NULL ? state->scratch : malloc(2 * size + 1);
-    struct attempt attempt = {.job = job, .deadline = deadline};
-    if (state->scratch != NULL) {
-        scan_by_steps(&attempt, input, output, size, type, reduction);
-    } else {
-        attempt.result = lull_fail_memory();
-    }
-    return finish(&attempt, "the scan was not complete by the deadline");
+    struct lull_attempt attempt = {.job = job, .deadline = deadline};
+    exchange_blocks(&attempt, &(struct lull_blocks){.by_rank = inputs},
+                    &(struct lull_blocks){.by_rank = outputs});
+    return lull_attempt_finish(&attempt, "the all-to-all was not complete by the deadline");
 }

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* The ranks draw the sizes from one stream, so that they agree, and their timeouts from their own.
  */
@@ -146,6 +147,38 @@ static void call_beside_a_progress_thread(void)
     call_at_random();
 }
 
+/* One rank may not read the others, or finds another process under the id of one. */
+static enum {
+    READS_WORK,
+    READS_ARE_FORBIDDEN,
+    READS_HIT_ANOTHER_PROCESS
+} reads;
+
+TEST_WRAP(ssize_t, process_vm_readv,
+          (pid_t process, const struct iovec *to, unsigned long to_count, const struct iovec *from,
+           unsigned long from_count, unsigned long flags))
+{
+    if (my_rank == 1 && reads == READS_ARE_FORBIDDEN) {
+        errno = EPERM;
+        return -1;
+    }
+    /* Forked ranks have the same addresses, so reading itself succeeds. */
+    process = my_rank == 1 && reads == READS_HIT_ANOTHER_PROCESS ? getpid() : process;
+    return TEST_REAL(process_vm_readv)(process, to, to_count, from, from_count, flags);
+}
+
+static void large_blocks_arrive_where_ranks_cannot_read_each_other(void **state)
+{
+    (void)state;
+    max_size = 300001;
+    for (reads = READS_ARE_FORBIDDEN;
+         getenv("LULL_TRANSPORT") == NULL && reads <= READS_HIT_ANOTHER_PROCESS; reads++) {
+        run_plan((struct plan){.ranks = 2, .run = call_at_random});
+        run_plan((struct plan){.ranks = 3, .run = call_at_random});
+    }
+    reads = READS_WORK;
+}
+
 static void every_rank_gets_its_data(void **state)
 {
     (void)state;
@@ -276,6 +309,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_rank_gets_its_data),
+        cmocka_unit_test(large_blocks_arrive_where_ranks_cannot_read_each_other),
         cmocka_unit_test(the_first_rank_of_a_scan_gets_the_identity),
         cmocka_unit_test(no_output_is_written_between_a_timeout_and_the_next_call),
         cmocka_unit_test(bad_arguments_are_refused),
