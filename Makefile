@@ -7,7 +7,7 @@ PREFIX ?= /usr/local
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo install test test-rdma test-arm test-conda test-compat torture bench deb lint clean help
+.PHONY: all demo install test test-rdma test-arm test-glibc test-conda test-compat torture bench deb lint clean help
 .NOTPARALLEL:
 
 help:
@@ -17,6 +17,7 @@ help:
 	@echo 'make test        run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma   run the verbs tests in a QEMU guest'
 	@echo 'make test-arm    cross-build for aarch64, and test under qemu-user'
+	@echo 'make test-glibc  build and test against glibc 2.28, with micromamba'
 	@echo 'make test-conda  test lull exec on the MPI 5 libraries of conda-forge, with micromamba'
 	@echo 'make test-compat run the programs of the latest release, and open its files'
 	@echo 'make torture     run all parts together, with injected delays       [ARGS=SECONDS]'
@@ -56,6 +57,12 @@ test-arm:
 	@scripts/arm-cmocka build/arm/cmocka
 	@$(call build,arm)
 	ctest --preset arm --parallel $$(nproc) $(ARGS)
+
+test-glibc:
+	@scripts/setup test
+	@scripts/glibc-2.28 build/glibc-2.28/conda
+	@$(call build,glibc-2.28)
+	ctest --preset glibc-2.28 --parallel $$(($$(nproc) + 1)) $(ARGS)
 
 test-conda:
 	@scripts/setup test

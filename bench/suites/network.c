@@ -13,10 +13,7 @@
 
 enum {
     TRIAL_MS = 40,
-    IDLE_MS = 300,
-    /* A wait that watches a segment has timed sleeps, which reach their full length after 120 ms.
-     */
-    POLLED_IDLE_MS = 2000
+    IDLE_MS = 300
 };
 
 static void run_latency(void)
@@ -61,13 +58,13 @@ static bool run_idle_trial(const struct bench_case *spec, struct session *sessio
     return true;
 }
 
-static void run_idle(const char *name, const char *arguments, uint64_t ms)
+static void run_idle(const char *name, const char *arguments)
 {
     struct bench_case spec = {
         .regime = &REGIME_FREE,
         .participants = 2,
         .trial = run_idle_trial,
-        .trial_ns = ms * BENCH_MS,
+        .trial_ns = IDLE_MS * BENCH_MS,
         .subjects = {peer_lull_on_tcp(arguments)},
         .figures = {{"the busier rank's CPU use", "cpu", "lull", .target = MAX_IDLE_PERCENT}}};
     case_set_name(&spec, "network/%s", name);
@@ -79,6 +76,6 @@ void suite_network(void)
     run_latency();
     run_window("8B", "rate", 8, MIN_TIMES_OPEN_MPI_RATE);
     run_window("1MiB", "bandwidth", 1 << 20, MIN_TIMES_OPEN_MPI_BANDWIDTH);
-    run_idle("idle", "kind=job-idle traffic=1", IDLE_MS);
-    run_idle("idle-segments", "kind=job-idle traffic=1 segment=4096", POLLED_IDLE_MS);
+    run_idle("idle", "kind=job-idle traffic=1");
+    run_idle("idle-segments", "kind=job-idle traffic=1 segment=4096");
 }

@@ -236,11 +236,9 @@ uint64_t lull_arm_outside_writers(const lull_engine *engine, uint64_t now, uint6
                                   uint64_t until)
 {
     const struct lull_outside_writers *writers = &engine->outside_writers;
-    if (writers->prepare != NULL) {
-        writers->prepare(writers->arg);
-    }
-    return writers->are_silent ? lull_min(until, now + lull_policy_timed_sleep(now - idle_since))
-                               : until;
+    return writers->prepare == NULL || writers->prepare(writers->arg)
+               ? until
+               : lull_min(until, now + lull_policy_timed_sleep(now - idle_since));
 }
 
 /* If `fd` is this source's and is one-shot, epoll has disabled it by reporting its signal. */

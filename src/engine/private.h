@@ -38,11 +38,12 @@ struct lull_wait_ops {
 
 /* How the application's waits learn of writes to their conditions from outside the process. */
 struct lull_outside_writers {
-    /* Requests an event for the next such write. Runs before the last check of a condition. */
-    void (*prepare)(void *arg);
+    /*
+     * Requests an event for the next such write, before the last check of a condition. It returns
+     * false if some writes will cause none, and the sleep is then a timed one.
+     */
+    bool (*prepare)(void *arg);
     void *arg;
-    /* Some of the writes cause no event even then, so the sleeps have to be timed ones. */
-    bool are_silent;
 };
 
 /* This applies to lull_progress_until() and to an external loop. Call it before any wait. */

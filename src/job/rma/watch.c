@@ -3,7 +3,7 @@
 
 #include "job/transport/transport.h"
 
-static void watch_segment(void *arg)
+static bool watch_segment(void *arg)
 {
     const lull_job *job = arg;
     atomic_bool *flag = &job->node.members[job->node.self].watches_segment;
@@ -13,6 +13,7 @@ static void watch_segment(void *arg)
     }
     /* Pairs with the fence of an access, as watch.h describes. */
     lull_fence();
+    return job->network == NULL || atomic_load(&job->network->remote_writers) == 0;
 }
 
 /* The arrival of the message is all that matters. */
@@ -29,9 +30,7 @@ void lull_watch_open(lull_job *job)
         return;
     }
     lull_job_set_handler(job, LULL_HANDLER_WAKE, handle_wake, NULL);
-    /* A put from another node causes no completion at its target. */
-    const struct lull_outside_writers writers = {
-        .prepare = watch_segment, .arg = job, .are_silent = job->network != NULL};
+    const struct lull_outside_writers writers = {.prepare = watch_segment, .arg = job};
     lull_engine_set_outside_writers(job->engine, &writers);
 }
 

@@ -37,6 +37,8 @@ struct lull_transport {
      * `is_leaving`, a message counts until it has arrived.
      */
     atomic_uint pending_control_messages;
+    /* The ranks whose puts may land without causing an event. It rises only together with one. */
+    atomic_int remote_writers;
     struct lull_control_inbox control_inbox;
 };
 

@@ -6,6 +6,7 @@
 
 #include "job/transport/ofi/post.h"
 #include "job/transport/ofi/workarounds.h"
+#include "job/transport/ofi/writers.h"
 #include "sys/nanoseconds.h"
 
 /* A smaller access gains less from a second rail than the second operation costs. */
@@ -14,6 +15,9 @@
 static bool post_pieces(struct lull_ofi *ofi, struct lull_ofi_peer *peer,
                         struct lull_access *access)
 {
+    if (access->request.kind == LULL_ACCESS_PUT) {
+        lull_ofi_announce_put(ofi, peer, access);
+    }
     size_t size = access->request.size;
     size_t stride = size < MIN_STRIPED_BYTES ? size : (size - 1) / (size_t)peer->route_count + 1;
     stride = lull_min(stride, LULL_OFI_MAX_PACKET_BYTES);

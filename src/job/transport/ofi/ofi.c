@@ -25,6 +25,7 @@
 #include "job/transport/ofi/starvation.h"
 #include "job/transport/ofi/warning.h"
 #include "job/transport/ofi/workarounds.h"
+#include "job/transport/ofi/writers.h"
 #include "job/transport/receive.h"
 #include "sys/memory.h"
 #include "wait/callback.h"
@@ -179,6 +180,9 @@ static int start(struct lull_transport *transport)
     int result = lull_devices_check_names(&job->directory);
     if (result == 0) {
         result = lull_ofi_starvation_start(ofi);
+    }
+    if (result == 0) {
+        result = lull_ofi_writers_start(ofi);
     }
     for (int rank = 0; result == 0 && rank < job->size; rank++) {
         struct lull_path paths[LULL_MAX_PATHS];

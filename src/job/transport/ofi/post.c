@@ -81,11 +81,12 @@ void lull_ofi_fail_post(struct lull_ofi *ofi, struct lull_operation *op, long co
 /*
  * Returns whether `op` is sent with fi_inject(), which copies it at once and reports no completion.
  * That is the fastest way, but it leaves unknown when the frame has been sent. So it is not used
- * for a control message or for the frame that confirms a flush, whose completions are waited for.
+ * for frames whose completions are waited for: control messages, pieces of accesses, and the frame
+ * that confirms a flush.
  */
 static bool is_injected(const struct lull_route *route, struct lull_operation *op)
 {
-    return op->kind == LULL_OPERATION_FRAME && !op->is_control &&
+    return op->kind == LULL_OPERATION_FRAME && !op->is_control && op->access == NULL &&
            !(op->blocks_flush && lull_operation_frame(op)->kind == LULL_FRAME_CREDIT) &&
            op->size <= route->rail->info->tx_attr->inject_size &&
            op->size <= LULL_SMALL_FRAME_BYTES;

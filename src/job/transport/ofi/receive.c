@@ -8,6 +8,7 @@
 #include "job/transport/ofi/access.h"
 #include "job/transport/ofi/post.h"
 #include "job/transport/ofi/rail.h"
+#include "job/transport/ofi/writers.h"
 #include "job/transport/receive.h"
 
 #include <stdlib.h>
@@ -130,6 +131,8 @@ static struct lull_operation *receive_frame(struct lull_rail *rail, struct lull_
                              header + 1);
     } else if (frame->kind == LULL_FRAME_BUFFER_REQUEST) {
         reserve_buffer(rail, peer);
+    } else if (frame->kind == LULL_FRAME_WRITER) {
+        lull_ofi_receive_writer(ofi, peer, frame->sequence);
     } else if (frame->kind == LULL_FRAME_ATOMIC) {
         lull_ofi_serve_atomic(ofi, peer, frame, buffer->size);
     } else if (frame->kind == LULL_FRAME_ATOMIC_REPLY &&

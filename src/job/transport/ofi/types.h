@@ -106,6 +106,9 @@ struct lull_ofi_peer {
     uint8_t unconfirmed_paths; /* a bit for each path with packets injected since the last flush */
     uint8_t requesting_paths;  /* a bit for each path on which it has requested a buffer */
     uint8_t reserved_rails;    /* a bit for each own rail that has a buffer reserved for it */
+    bool has_recent_put;       /* see writers.h, as for the next two */
+    uint32_t writer_frames_sent;
+    struct lull_ofi_peer *next_announced;
     struct lull_ofi_peer *next_pending;
     struct lull_ofi_peer *next_unconfirmed;
     struct lull_operation *batch;      /* a frame that is still collecting packets */
@@ -114,6 +117,7 @@ struct lull_ofi_peer {
 
     /* Receiving. */
     uint32_t next_sequence; /* of the frame that is to be delivered next */
+    uint32_t last_writer_frame;
     uint32_t bytes_handled;
     uint32_t bytes_reported;             /* how many of those have been returned as credit */
     struct lull_operations out_of_order; /* frames that have overtaken another, sorted */
@@ -149,6 +153,8 @@ struct lull_ofi {
     unsigned pool_count;
     lull_timer *timer; /* see starvation.h */
     bool is_timer_set;
+    lull_timer *writer_timer; /* see writers.h */
+    struct lull_ofi_peer *announced_peers;
     int released_rails;
     bool has_leaked_operations; /* see workarounds.h */
     struct lull_ofi *next_leaked;

@@ -56,6 +56,7 @@ static bool is_valid_body(const struct lull_wire_limits *limits, uint32_t kind, 
     case LULL_FRAME_PACKETS:
         return are_valid_records(limits, body, size, flags);
     case LULL_FRAME_CREDIT:
+    case LULL_FRAME_WRITER:
     case LULL_FRAME_BUFFER_REQUEST:
         return size == 0;
     case LULL_FRAME_CONTROL:

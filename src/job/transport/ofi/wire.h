@@ -13,6 +13,7 @@ enum lull_frame_kind {
     LULL_FRAME_PACKETS,        /* one or more records */
     LULL_FRAME_CREDIT,         /* nothing */
     LULL_FRAME_BUFFER_REQUEST, /* nothing; see starvation.h */
+    LULL_FRAME_WRITER,         /* nothing; see writers.h */
     LULL_FRAME_CONTROL,        /* a lull_control_header and its data */
     LULL_FRAME_ATOMIC,         /* a lull_wire_atomic and, for a signalling put, its data */
     LULL_FRAME_ATOMIC_REPLY    /* the old value of the word that an atomic addressed */
@@ -23,7 +24,7 @@ struct lull_frame {
     uint64_t token; /* from the receiver's peer info */
     int32_t sender;
     uint32_t kind;
-    uint32_t sequence; /* numbers the frames of packets, or the atomics, between two ranks */
+    uint32_t sequence; /* numbers the frames of one kind between two ranks */
     uint32_t credit;   /* the total bytes of the receiver's records that the sender has handled */
 };
 

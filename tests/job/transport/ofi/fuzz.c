@@ -79,8 +79,8 @@ static void use(const struct lull_frame *frame, size_t size, struct lull_reassem
                   : data_size == 0);
         read_all(atomic, sizeof *atomic + data_size);
     } else {
-        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_BUFFER_REQUEST ||
-              frame->kind == LULL_FRAME_ATOMIC_REPLY);
+        CHECK(frame->kind == LULL_FRAME_CREDIT || frame->kind == LULL_FRAME_WRITER ||
+              frame->kind == LULL_FRAME_BUFFER_REQUEST || frame->kind == LULL_FRAME_ATOMIC_REPLY);
         read_all(frame + 1, frame->kind == LULL_FRAME_ATOMIC_REPLY ? 8 : 0);
     }
 }

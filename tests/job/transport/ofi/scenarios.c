@@ -85,9 +85,14 @@ static void use_the_rails(void)
 /* Waits on both transports at once, after traffic on both. */
 static void wait_idle(void)
 {
-    /* With a segment, the wait would have to check for puts from other hosts. */
-    join((lull_job_options){
-        .handlers = (lull_handler_fn[]){check_pattern}, .handler_count = 1, .arg = &received});
+    join_with_defaults();
+    /* After a put, its target checks for more of them until its origin says that none will come. */
+    CHECK(lull_put(job, next_rank(), 0, "", 1, LULL_FOREVER) == 0);
+    barrier();
+    while (atomic_load(&job->network->remote_writers) != 0) {
+        CHECK(lull_progress_until(lull_job_engine(job), test_never, NULL,
+                                  lull_now() + 10 * TEST_MS) == -ETIMEDOUT);
+    }
     for (int rank = 0; rank < job_size; rank++) {
         CHECK(send_pattern(rank, 0, 100000, 0, LULL_FOREVER) == 0);
     }

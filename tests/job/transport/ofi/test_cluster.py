@@ -168,7 +168,7 @@ class Growth(Cluster):
             self.assertEqual(row["barrier"], is_leader * math.ceil(math.log2(hosts)), row)
             self.assertEqual((row["allreduce"], row["broadcast"], row["quiesce"]),
                              (sends, sends, 2 * sends), row)
-            self.assertEqual(row["for_peers"], (ranks - members) * (128 + 32 * rails), row)
+            self.assertEqual(row["for_peers"], (ranks - members) * (144 + 32 * rails), row)
             self.assertEqual((row["peer_info"], row["rail"]), (160, 120))
             bound = 64 * ranks + 16 * members + 1000 * rails + 117000
             self.assertIn(bound - row["at_join"], range(2000), row)
