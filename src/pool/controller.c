@@ -9,6 +9,7 @@
 #include "pool/throttle.h"
 #include "sys/cgroup.h"
 #include "sys/scheduler.h"
+#include "sys/thread.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -114,7 +115,7 @@ struct lull_controller *lull_controller_create(lull_pool *pool)
     uint64_t now = lull_now();
     self->pool = pool;
     self->slow_workers = self->threads + capacity;
-    self->threads[0] = gettid();
+    self->threads[0] = lull_thread_id();
     self->thread_count = OTHER_THREADS;
     read_machine(self, now);
     /* Take a baseline, since waiting time is the difference between two readings. */

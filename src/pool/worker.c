@@ -7,6 +7,7 @@
 #include "pool/submit_queue.h"
 #include "pool/task.h"
 #include "pool/throttle.h"
+#include "sys/thread.h"
 
 #include <stdio.h>
 #include <sys/resource.h>
@@ -178,7 +179,7 @@ void *lull_worker_main(void *arg)
     }
     lull_pool_thread.worker = worker;
     lull_pool_lock(pool);
-    worker->thread = gettid();
+    worker->thread = lull_thread_id();
     worker->is_after_exempt_task = false;
     worker->cpu_ns = 0;
     worker->seen_cpu_ns = 0;

@@ -11,6 +11,7 @@
 #include "sys/code.h"
 #include "sys/exit.h"
 #include "sys/memory.h"
+#include "sys/thread.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -85,7 +86,7 @@ static lull_mutator *reuse_or_allocate(lull_world *world)
 
 static void initialize(lull_mutator *self, const lull_mutator_options *options)
 {
-    LULL_SET(&self->thread, gettid());
+    LULL_SET(&self->thread, lull_thread_id());
     LULL_SET(&self->cpu, sched_getcpu());
     LULL_SET(&self->stops_while_blocked, 0);
     LULL_SET(&self->is_signal_pending, false);

@@ -7,6 +7,7 @@
 
 #include "safepoint/request.h"
 #include "safepoint/signal.h"
+#include "sys/thread.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -44,7 +45,7 @@ static void reset_mutators(lull_world *world, lull_mutator *self)
         /* A child inherits no pending signals. */
         LULL_SET(&mutator->is_signal_pending, false);
         if (mutator == self) {
-            LULL_SET(&mutator->thread, gettid());
+            LULL_SET(&mutator->thread, lull_thread_id());
             atomic_fetch_and(&mutator->word, LULL_STALE_CODE);
         } else {
             LULL_SET(&mutator->word, LULL_DETACHED);

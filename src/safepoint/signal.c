@@ -3,6 +3,7 @@
 
 #include "safepoint/mutator.h"
 #include "sys/spawn.h"
+#include "sys/thread.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -114,7 +115,7 @@ static void take_default_action(int number)
          * once this handler has returned.
          */
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-        syscall(SYS_tgkill, getpid(), gettid(), number);
+        syscall(SYS_tgkill, getpid(), lull_thread_id(), number);
     }
 }
 

@@ -1,6 +1,15 @@
-/* The storage class of lull's thread-local variables. */
+/* The storage class of lull's thread-local variables, and the calling thread's id. */
 #ifndef LULL_SYS_THREAD_H
 #define LULL_SYS_THREAD_H
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* This is gettid(), which glibc has only from version 2.30 on. */
+static inline pid_t lull_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
 
 /*
  * The default TLS model calls into the dynamic linker, which may allocate on a thread's first

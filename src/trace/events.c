@@ -31,7 +31,7 @@ void lull_trace_name_thread(void)
     if (!is_on()) {
         return;
     }
-    cached_tid = gettid();
+    cached_tid = lull_thread_id();
     struct lull_trace_slot *slot = lull_trace_ring_claim(LULL_TRACE_EVENT_THREAD);
     if (slot != NULL) {
         slot->thread = cached_tid;

@@ -65,7 +65,7 @@ void lull_trace_worker_begin(struct lull_trace_worker *worker)
         return;
     }
     is_worker = true;
-    worker->thread = gettid();
+    worker->thread = lull_thread_id();
     pthread_mutex_lock(&mutex);
     worker->next = workers;
     workers = worker;

@@ -9,6 +9,7 @@
 #include "sys/futex.h"
 #include "sys/settings.h"
 #include "sys/spawn.h"
+#include "sys/thread.h"
 #include "trace/counters.h"
 #include "trace/events.h"
 #include "trace/format.h"
@@ -74,7 +75,7 @@ static void write_queued(bool is_final)
 static void *run(void *unused)
 {
     pthread_setname_np(pthread_self(), LULL_TRACE_THREAD_NAME);
-    LULL_SET(&thread_id, gettid());
+    LULL_SET(&thread_id, lull_thread_id());
     for (;;) {
         /* Pairs with lull_trace_ring_wake(): this thread sees the change, or its sleep ends. */
         uint32_t ticket = atomic_load_explicit(lull_trace_ring_doorbell(), memory_order_acquire);

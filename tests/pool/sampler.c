@@ -3,6 +3,7 @@
 #include "support/support.h"
 #include "sys/futex.h"
 #include "sys/scheduler.h"
+#include "sys/thread.h"
 
 #include <string.h>
 #include <time.h>
@@ -182,7 +183,7 @@ static void a_starved_thread_is_distinguished_from_a_sleeping_one(void **state)
 
 static bool find_self(pid_t thread, void *found)
 {
-    *(bool *)found |= thread == gettid();
+    *(bool *)found |= thread == lull_thread_id();
     return true;
 }
 
@@ -193,7 +194,7 @@ static void the_kernels_figures_are_parsed_correctly(void **state)
     lull_scheduler_list(find_self, &found);
     assert_true(found);
     uint64_t before = lull_read_clock(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t own = TEST_REAL(lull_scheduler_cpu_ns)(gettid());
+    uint64_t own = TEST_REAL(lull_scheduler_cpu_ns)(lull_thread_id());
     assert_in_range(own, before, lull_read_clock(CLOCK_THREAD_CPUTIME_ID));
     assert_int_equal(TEST_REAL(lull_scheduler_cpu_ns)(FIRST_THREAD), 0);
 

@@ -4,6 +4,8 @@
  */
 #include "fixture.h"
 
+#include "sys/thread.h"
+
 #include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -249,7 +251,7 @@ TEST_WRAP(uint64_t, lull_scheduler_run_delay_ns, (pid_t thread))
 static void *become_busy(void *arg)
 {
     /* With so many threads, the sampler's scans are a second or more apart. */
-    atomic_store(&new_thread, gettid());
+    atomic_store(&new_thread, lull_thread_id());
     while (!atomic_load(&new_thread_is_tracked)) {
         compute(TEST_MS);
     }

@@ -1,6 +1,8 @@
 /* The attached threads that the safepoint tests stop. See fixture.h. */
 #include "fixture.h"
 
+#include "sys/thread.h"
+
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -29,7 +31,7 @@ void world_stop(lull_world *world)
 static void *run_actor(void *arg)
 {
     struct actor *self = arg;
-    self->id = gettid();
+    self->id = lull_thread_id();
     lull_mutator_options options = {.size = sizeof options, .data = self};
     CHECK(lull_mutator_attach(self->world, &options, &self->mutator) == 0);
     self->run(self);

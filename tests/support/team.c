@@ -1,6 +1,8 @@
 /* Teams of threads: starting them, signalling them, and waiting until they sleep. */
 #include "support/support.h"
 
+#include "sys/thread.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +26,7 @@ struct test_team {
 static void *run_member(void *arg)
 {
     struct member *member = arg;
-    atomic_store(&member->id, (unsigned)gettid());
+    atomic_store(&member->id, (unsigned)lull_thread_id());
     member->team->run(member->team->arg, member->index);
     return NULL;
 }

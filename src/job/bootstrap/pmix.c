@@ -124,9 +124,16 @@ static void finalize(void)
 
 static int initialise(void)
 {
-    static pmix_status_t deaths[] = {PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_ABORTED_BY_SIG,
-                                     PMIX_ERR_PROC_TERM_WO_SYNC, PMIX_ERR_PROC_KILLED_BY_CMD,
-                                     PMIX_ERR_EXIT_NONZERO_TERM};
+    /* PMIx 3.2 has only the first of these. */
+    static pmix_status_t deaths[] = {
+        PMIX_ERR_PROC_ABORTED,
+#ifdef PMIX_ERR_PROC_TERM_WO_SYNC
+        PMIX_ERR_PROC_TERM_WO_SYNC,
+#endif
+#ifdef PMIX_ERR_EXIT_NONZERO_TERM
+        PMIX_ERR_EXIT_NONZERO_TERM, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_KILLED_BY_CMD,
+#endif
+    };
     int result = load();
     if (result == 0) {
         result = lull_event_init(&completion_event, 0);
@@ -142,9 +149,10 @@ static int initialise(void)
     if (atexit(finalize) != 0) {
         return lull_fail_memory();
     }
-    status = pmix.Register_event_handler(deaths, sizeof deaths / sizeof *deaths, NULL, 0,
-                                         on_process_death, NULL, NULL);
-    return status < 0 ? fail("PMIx_Register_event_handler", status) : 0;
+    /* PMIx 3.2 returns nothing here. If it fails, the liveness sockets still report deaths. */
+    pmix.Register_event_handler(deaths, sizeof deaths / sizeof *deaths, NULL, 0, on_process_death,
+                                NULL, NULL);
+    return 0;
 }
 
 /* Reads a key of the given type. The caller frees the value, and whatever it points to. */

@@ -2,6 +2,7 @@
 
 #include "preload/common/stats.h"
 #include "sys/cgroup.h"
+#include "sys/thread.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -76,7 +77,7 @@ void lull_team_size_count(uintptr_t site)
     if (team == NULL || pthread_getspecific(own_team) != NULL) {
         return;
     }
-    if (gettid() == getpid()) {
+    if (lull_thread_id() == getpid()) {
         (void)pthread_setspecific(own_team, &all_teams);
         return;
     }

@@ -14,5 +14,9 @@ target_include_directories(test-job-bootstrap-mpi-rank SYSTEM PRIVATE ${TEST_MPI
 target_compile_definitions(test-job-bootstrap-mpi-rank PRIVATE WITH_MPI)
 set_target_properties(test-job-bootstrap-rank test-job-bootstrap-mpi-rank PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+add_library(test-job-bootstrap-pmix-3.2 OBJECT ${PROJECT_SOURCE_DIR}/src/job/bootstrap/pmix.c)
+target_include_directories(test-job-bootstrap-pmix-3.2 SYSTEM PRIVATE pmix-3.2 ${LULL_JOB_PMIX_INCLUDE_DIRS})
+target_link_libraries(test-job-bootstrap-pmix-3.2 PRIVATE lull-test-support)
+set_target_properties(test-job-bootstrap-pmix-3.2 PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 lull_python_test(launchers)
 set_tests_properties(job/bootstrap/launchers PROPERTIES LABELS once)

@@ -1,5 +1,6 @@
 """Joining under the real launchers of MPICH and Slurm, and with an all-gather of MPI's."""
 
+import re
 import unittest
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -94,6 +95,23 @@ class Slurm(Launch):
                 self.check(step(name), lines)
         self.assertNotEqual(step("plain").returncode, 0)
         self.assertEqual(step("plain").stderr.count(b"pass --mpi=pmix or --mpi=pmi2 to srun"), 2)
+
+
+class Pmix(unittest.TestCase):
+    # Each of these is in pmix.h or pmix_common.h of PMIx 3.2.1. Look there before you add one.
+    NAMES = """
+        PMIX_BOOL PMIX_BYTE_OBJECT PMIX_COLLECT_DATA PMIX_ERROR PMIX_ERR_PROC_ABORTED
+        PMIX_ERR_TYPE_MISMATCH PMIX_EVENT_ACTION_COMPLETE PMIX_EVENT_AFFECTED_PROC PMIX_GLOBAL
+        PMIX_JOB_SIZE PMIX_LOCAL_PEERS PMIX_OPERATION_SUCCEEDED PMIX_PROC PMIX_RANK_WILDCARD
+        PMIX_STRING PMIX_SUCCESS PMIX_UINT32 PMIx_Abort PMIx_Commit PMIx_Error_string PMIx_Fence_nb
+        PMIx_Finalize PMIx_Get PMIx_Get_nb PMIx_Init PMIx_Put PMIx_Register_event_handler
+        pmix_data_type_t pmix_event_notification_cbfunc_fn_t pmix_info_t pmix_proc_t pmix_rank_t
+        pmix_status_t pmix_value_t""".split()
+
+    def test_lull_needs_only_the_names_of_version_3_2(self) -> None:
+        source = (SOURCE / "src" / "job" / "bootstrap" / "pmix.c").read_text()
+        needed = re.sub(r"#ifdef.*?#endif", "", source, flags=re.DOTALL)
+        self.assertEqual(set(re.findall(r"\b(?:PMI[Xx]|pmix)_\w+", needed)), set(self.NAMES))
 
 
 if __name__ == "__main__":

@@ -85,6 +85,11 @@ static void ranges_of_every_size_go_both_ways(void **state)
     }
 }
 
+/* Older headers lack this. The number is the same on every architecture. */
+#ifndef SYS_memfd_secret
+#define SYS_memfd_secret 447
+#endif
+
 #define UNPINNABLE_BYTES ((size_t)300000)
 
 /* No kernel pins secret memory, whereas only newer ones refuse a shared mapping of a file. */

@@ -24,7 +24,7 @@ target_compile_definitions(lull-relacy-shim INTERFACE LULL_PORTABLE LULL_SYS_SAN
                            "LULL_TSAN_ACQUIRE=(void)" "LULL_TSAN_RELEASE=(void)")
 foreach(name
         aligned_alloc calloc close epoll_create1 epoll_ctl epoll_wait eventfd eventfd_write free
-        getpriority gettid malloc poll pthread_mutex_lock pthread_mutex_unlock sched_getcpu
+        getpriority malloc poll pthread_mutex_lock pthread_mutex_unlock sched_getcpu
         sched_getscheduler syscall sysconf timerfd_create timerfd_settime lull_scheduler_is_asleep
         lull_code_register lull_now lull_ns_to_ticks lull_init lull_ticks lull_wait_thread)
   target_compile_definitions(lull-relacy-shim INTERFACE ${name}=shim_${name})

@@ -124,6 +124,9 @@ static long membarrier(int command)
 
 long syscall(long sysno, ...)
 {
+    if (sysno == SYS_gettid) {
+        return machine_thread() + 1;
+    }
     MACHINE_ASSERT(sysno == SYS_futex || sysno == SYS_membarrier);
     va_list arguments;
     va_start(arguments, sysno);
@@ -289,11 +292,6 @@ int pthread_mutex_unlock(pthread_mutex_t *mutex)
 int sched_getcpu(void)
 {
     return (int)machine_random(2);
-}
-
-pid_t gettid(void)
-{
-    return (pid_t)machine_thread() + 1;
 }
 
 int getpriority(__priority_which_t which, id_t who)
