@@ -7,4 +7,4 @@ set(CMAKE_SYSROOT ${sysroot})
 # conda-forge has cmocka 2, which deprecates assertions whose replacements version 1 lacks.
 set(CMAKE_C_FLAGS_INIT "-B${sysroot}/usr/lib64 -Wno-deprecated-declarations")
 set(CMAKE_EXE_LINKER_FLAGS_INIT
-    "-Wl,--dynamic-linker=${sysroot}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=${sysroot}/lib64")
+    "-Wl,--dynamic-linker=${sysroot}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath=${sysroot}/lib64:${sysroot}/../../lib")

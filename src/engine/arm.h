@@ -15,8 +15,9 @@ int lull_arm_sources(struct lull_context *context, uint64_t now, uint64_t idle_s
                      uint64_t *until);
 
 /*
- * A thread that will check a condition of the application's and then sleep calls this first, as the
- * leader or as a follower. Returns when a sleep that could last until `until` must end.
+ * A thread that will check a condition of the application's and then sleep calls this first. An
+ * event must already be able to wake it. Returns when a sleep that could last until `until` must
+ * end.
  */
 uint64_t lull_arm_outside_writers(const lull_engine *engine, uint64_t now, uint64_t idle_since,
                                   uint64_t until);

@@ -84,7 +84,6 @@ int lull_engine_prepare(lull_engine *engine, int *timeout_ms)
         engine->loop_idle_since = now;
     }
     atomic_store(&engine->loop_context, context);
-    uint64_t until = lull_arm_outside_writers(engine, now, engine->loop_idle_since, LULL_FOREVER);
     if (!lull_leader_try_acquire(context)) {
         lull_leader_follow(engine, engine->loop_idle_since);
         if (follow(context)) {
@@ -93,11 +92,14 @@ int lull_engine_prepare(lull_engine *engine, int *timeout_ms)
              * The loop would spin meanwhile, perhaps on the very CPU that the leader needs.
              */
             (void)lull_poll_until(leader_has_collected, engine, now + MAX_LEADER_WAIT_NS);
-            *timeout_ms = to_timeout_ms(now, until);
+            *timeout_ms = to_timeout_ms(
+                now, lull_arm_outside_writers(engine, now, engine->loop_idle_since, LULL_FOREVER));
         }
         return 0;
     }
-    until = lull_leader_is_eligible(context) ? until : now;
+    uint64_t until =
+        lull_arm_outside_writers(engine, now, engine->loop_idle_since,
+                                 lull_leader_is_eligible(context) ? LULL_FOREVER : now);
     result = lull_arm_sources(context, now, engine->loop_idle_since, &until);
     /*
      * The clock is read again because arming takes time, and because the timerfd may have expired

@@ -9,6 +9,7 @@
 #include "sys/nanoseconds.h"
 #include "wait/poll.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <link.h>
@@ -192,12 +193,13 @@ static void abort_job(int status)
 
 /*
  * Runs at exit, in forked children too. A client that exits without this makes the launcher end the
- * job, which is right if the other ranks may still be waiting for it in a barrier.
+ * job, which is right after a failure: the other ranks may be waiting for it in another join.
  */
-static void finalize(void)
+static void finalize(int status, void *unused)
 {
+    (void)unused;
     char reply[LINE_BYTES];
-    if (getpid() == client && !is_out_of_step) {
+    if (getpid() == client && status == 0 && !is_out_of_step) {
         request(reply, lull_now() + EXIT_REPLY_NS, "cmd=finalize\n");
     }
 }
@@ -207,8 +209,14 @@ static int initialise(uint64_t deadline)
     client = getpid();
     server = number_in("PMI_FD");
     /* A program that this rank starts must not join in its place. */
-    if (fcntl(server, F_SETFD, FD_CLOEXEC) < 0 || atexit(finalize) != 0) {
+    if (fcntl(server, F_SETFD, FD_CLOEXEC) < 0 || on_exit(finalize, NULL) != 0) {
         return lull_fail_errno("take over the launcher's PMI connection");
+    }
+    /* Unlike atexit(), on_exit() would call into a library that has been unloaded, so this pins it.
+     */
+    Dl_info self;
+    if (dladdr(&client, &self) != 0) {
+        dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
     }
     char reply[LINE_BYTES];
     int result = request(reply, deadline, "cmd=init pmi_version=1 pmi_subversion=1\n");

@@ -14,39 +14,47 @@
 
 /*
  * How launchers say that they have started several tasks. One launcher may run inside another, so
- * the inner ones come first, and the first variable that is set decides.
+ * the inner ones come first, and the first count that is set decides.
  */
 static const struct {
     const char *variable;
-    long least; /* the least value that means several: 2 for a count, and 1 for a task's number */
-    const char *advice;
+    bool is_count; /* otherwise it is the task's number, and 0 proves nothing */
 } signs[] = {
-    {"PMI_SIZE", 2,
-     "its socket PMI_FD is not open here; keep it open in wrappers, or " PASS_ALLGATHER},
-    {"PMI_ID", 1, "it offers PMI on a port; leave out -pmi-port, or " PASS_ALLGATHER},
-    {"OMPI_COMM_WORLD_SIZE", 2, "it offers no PMIx; " PASS_ALLGATHER},
-    {"FLUX_JOB_SIZE", 2, "it offers no PMI; pass -o pmi=simple to flux, or " PASS_ALLGATHER},
-    {"PALS_RANKID", 1, "it offers no PMIx; pass --pmi=pmix to mpiexec, or " PASS_ALLGATHER},
-    {"ALPS_APP_PE", 1, "it offers no PMIx; " PASS_ALLGATHER},
+    {"PMI_SIZE", true},
+    {"PMI_ID", false},
+    {"OMPI_COMM_WORLD_SIZE", true},
+    {"FLUX_JOB_SIZE", true},
+    {"PALS_RANKID", false},
+    {"ALPS_APP_PE", false},
     /* Unlike SLURM_NTASKS, this is not set in a batch script itself, which runs only once. */
-    {"SLURM_STEP_NUM_TASKS", 2,
-     "it offers no PMI; pass --mpi=pmix or --mpi=pmi2 to srun, or " PASS_ALLGATHER},
+    {"SLURM_STEP_NUM_TASKS", true},
 };
+
+static const char *advise(void)
+{
+    if (secure_getenv("PMI_FD") != NULL) {
+        return "its socket PMI_FD is not open here; keep it open in wrappers";
+    }
+    return secure_getenv("SLURM_STEP_NUM_TASKS") != NULL
+               ? "it offers no PMI; pass --mpi=pmix or --mpi=pmi2 to srun"
+               : "it offers neither PMIx nor PMI_FD; make it offer one";
+}
 
 /* Tasks that each ran as a job of one would give wrong answers, and report success. */
 static int refuse_several_tasks(void)
 {
     for (size_t index = 0; index < sizeof signs / sizeof *signs; index++) {
         const char *text = secure_getenv(signs[index].variable);
-        if (text == NULL) {
-            continue;
+        if (text != NULL && strtol(text, NULL, 10) > signs[index].is_count) {
+            return lull_set_error(
+                -ENOTSUP,
+                "a launcher has started several tasks (%s=%.10s), but %s, or " PASS_ALLGATHER
+                    OR_JOB_OF_ONE,
+                signs[index].variable, text, advise());
         }
-        if (strtol(text, NULL, 10) < signs[index].least) {
-            return 0;
+        if (text != NULL && signs[index].is_count) {
+            break;
         }
-        return lull_set_error(
-            -ENOTSUP, "a launcher has started several tasks (%s=%.10s), but %s" OR_JOB_OF_ONE,
-            signs[index].variable, text, signs[index].advice);
     }
     return 0;
 }

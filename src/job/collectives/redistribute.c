@@ -111,7 +111,7 @@ static void offer_large_blocks(struct lull_attempt *attempt, const struct lull_b
     }
 }
 
-/* Reads them, and waits until all members have. If any has failed, the job gives up single copies.
+/* Reads them, and waits until all members have. If any has failed, all send messages instead.
  */
 static void read_large_blocks(struct lull_attempt *attempt, const struct lull_blocks *outputs)
 {
@@ -121,6 +121,7 @@ static void read_large_blocks(struct lull_attempt *attempt, const struct lull_bl
         return;
     }
     if (!can_single_copy(job)) {
+        state->single_copy.falls_back = true;
         lull_attempt_record(attempt, 0);
         return;
     }
@@ -131,9 +132,10 @@ static void read_large_blocks(struct lull_attempt *attempt, const struct lull_bl
                                   lull_block_of(outputs, rank));
         }
     }
-    uint64_t failures = state->single_copy.has_failed;
+    uint64_t failures = state->single_copy.failures;
     lull_attempt_record(attempt, lull_attempt_sum(attempt, &failures));
-    state->single_copy.is_refused = attempt->result == 0 && failures != 0;
+    state->single_copy.falls_back = failures != 0;
+    state->single_copy.is_refused = attempt->result == 0 && failures >= LULL_READ_REFUSED;
 }
 
 /* Mixes its arguments as SplitMix64 does. */
@@ -173,6 +175,8 @@ static void exchange_blocks(struct lull_attempt *attempt, const struct lull_bloc
                             const struct lull_blocks *outputs)
 {
     const lull_job *job = attempt->job;
+    struct lull_single_copy *single_copy = &job->collectives->single_copy;
+    lull_single_copy_enter(single_copy, job->rank);
     attempt->targets = outputs;
     send_blocks(attempt, inputs, true);
     offer_large_blocks(attempt, inputs);
@@ -185,13 +189,14 @@ static void exchange_blocks(struct lull_attempt *attempt, const struct lull_bloc
     lull_attempt_copy(attempt, lull_block_of(outputs, job->rank).iov_base, own.iov_base,
                       own.iov_len);
     read_large_blocks(attempt, outputs);
-    if (!can_single_copy(job)) {
+    lull_single_copy_leave(single_copy);
+    if (single_copy->falls_back) {
         send_blocks(attempt, inputs, false);
     }
     size_t incoming = 0;
     for (int distance = 1; distance < job->size; distance++) {
         struct iovec block = lull_block_of(outputs, rank_after(job, distance));
-        incoming += is_small(block) || !can_single_copy(job) ? block.iov_len : 0;
+        incoming += is_small(block) || single_copy->falls_back ? block.iov_len : 0;
     }
     lull_attempt_receive(attempt, incoming);
 }

@@ -12,7 +12,7 @@
 struct offer {
     pid_t process;
     uint64_t identity;
-    uint64_t *identity_address;
+    _Atomic uint64_t *identity_address;
     char *blocks[]; /* by rank */
 };
 
@@ -22,16 +22,22 @@ static struct offer *offer_of(const struct lull_intra_node *intra, uint64_t phas
     return (void *)lull_intra_node_input(intra, phase_number, size, rank);
 }
 
+void lull_single_copy_enter(struct lull_single_copy *self, int rank)
+{
+    if (self->process == 0) {
+        self->process = getpid();
+        LULL_SET(&self->identity, lull_now() * LULL_MAX_HOST_RANKS + (uint64_t)rank);
+    }
+    LULL_SET(&self->identity, ~LULL_GET(&self->identity));
+}
+
 void lull_single_copy_offer(struct lull_single_copy *self, const struct lull_intra_node *intra,
                             const struct lull_blocks *inputs)
 {
     const lull_job *job = intra->job;
-    if (self->identity == 0) {
-        self->identity = lull_now() * LULL_MAX_HOST_RANKS + (uint64_t)job->rank;
-        self->process = getpid();
-    }
+    self->failures = 0;
     struct offer *offer = offer_of(intra, intra->phase_number + 1, job->rank);
-    *offer = (struct offer){self->process, self->identity, &self->identity};
+    *offer = (struct offer){self->process, LULL_GET(&self->identity), &self->identity};
     for (int rank = 0; rank < job->size; rank++) {
         offer->blocks[rank] = lull_block_of(inputs, rank).iov_base;
     }
@@ -41,7 +47,7 @@ void lull_single_copy_read(struct lull_single_copy *self, const struct lull_intr
                            int rank, struct iovec output)
 {
     const struct offer *offer = offer_of(intra, intra->phase_number, rank);
-    for (size_t offset = 0; !self->has_failed && offset < output.iov_len;
+    for (size_t offset = 0; self->failures == 0 && offset < output.iov_len;
          offset += MAX_READ_BYTES) {
         size_t size = lull_min(output.iov_len - offset, MAX_READ_BYTES);
         uint64_t identity = 0;
@@ -50,7 +56,9 @@ void lull_single_copy_read(struct lull_single_copy *self, const struct lull_intr
         const struct iovec from[] = {{offer->blocks[intra->job->rank] + offset, size},
                                      {offer->identity_address, sizeof identity}};
         /* The identity comes last, so it also shows that the whole block has been read. */
-        self->has_failed =
-            process_vm_readv(offer->process, to, 2, from, 2, 0) < 0 || identity != offer->identity;
+        if (process_vm_readv(offer->process, to, 2, from, 2, 0) < 0 ||
+            identity != offer->identity) {
+            self->failures = identity == ~offer->identity ? LULL_READ_WITHDRAWN : LULL_READ_REFUSED;
+        }
     }
 }

@@ -2,6 +2,7 @@
 #include "job/rma/watch.h"
 
 #include "job/transport/transport.h"
+#include "node/doorbell.h"
 
 static bool watch_segment(void *arg)
 {
@@ -38,8 +39,9 @@ void lull_watch_wake(lull_job *job, int rank)
 {
     struct lull_node_member *member = &job->node.members[job->directory.locations[rank].member];
     struct lull_packet packet = {.header = {.sender = job->rank, .handler = LULL_HANDLER_WAKE}};
-    /* If the queue is full, the messages in it have the same effect. */
-    if (atomic_exchange(&member->watches_segment, false)) {
-        job->local->ops->push(job->local, rank, &packet);
+    if (atomic_exchange(&member->watches_segment, false) &&
+        !job->local->ops->push(job->local, rank, &packet)) {
+        /* A long handler may be keeping the queue full although nothing is left to handle. */
+        lull_doorbell_wake(&job->node, job->directory.locations[rank].member);
     }
 }

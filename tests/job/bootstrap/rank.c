@@ -1,6 +1,7 @@
 /*
  * The program that test_launchers.py starts. It joins twice, checks that the ranks are one job, and
- * prints its place. With the argument "abort", the last rank aborts the job instead.
+ * prints its place. With the argument "abort", the last rank aborts the job instead, and with
+ * "fail" rank 0 fails between the two jobs.
  *
  * Built with WITH_MPI, it initializes MPI first. With the argument "split" it then supplies its own
  * all-gather, on a communicator of the even or of the odd ranks.
@@ -65,7 +66,10 @@ int main(int argc, char **argv)
         split(&options);
     }
 #endif
-    bool succeeded = run_job(&options, strcmp(word, "abort") == 0) && run_job(&options, false);
+    const char *rank = getenv("PMI_RANK");
+    bool fails = strcmp(word, "fail") == 0 && rank != NULL && strcmp(rank, "0") == 0;
+    bool succeeded =
+        run_job(&options, strcmp(word, "abort") == 0) && !fails && run_job(&options, false);
     if (!succeeded) {
         (void)fprintf(stderr, "%s\n", lull_last_error());
     }

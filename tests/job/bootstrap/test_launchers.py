@@ -49,6 +49,9 @@ class Hydra(Launch):
     def test_abort_ends_the_other_ranks(self) -> None:
         self.assertEqual(self.launch(*HYDRA, "-n", "3", RANK, "abort").returncode, 42)
 
+    def test_so_does_a_rank_that_fails_while_they_join(self) -> None:
+        self.assertNotEqual(self.launch(*HYDRA, "-n", "3", RANK, "fail").returncode, 0)
+
     def test_a_wrapper_that_closes_the_socket_is_refused(self) -> None:
         wrapper = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1]))"
         result = self.launch(*HYDRA, "-n", "2", "python3", "-c", wrapper, RANK)

@@ -250,6 +250,36 @@ static void no_output_is_written_between_a_timeout_and_the_next_call(void **stat
         (struct plan){.ranks = 2, .run = time_out_and_make_progress, .handlers = {check_pattern}});
 }
 
+/* Rank 0 gives up once both have arrived, and reuses its input before rank 1 reads that. */
+static void give_up_midway(int rank)
+{
+    enum {
+        BLOCK = 100000
+    };
+    join((lull_job_options){0});
+    char *input = test_allocate(2 * BLOCK);
+    char *output = test_allocate(2 * BLOCK);
+    const struct iovec inputs[] = {{input, BLOCK}, {input + BLOCK, BLOCK}};
+    const struct iovec outputs[] = {{output, BLOCK}, {output + BLOCK, BLOCK}};
+    test_await(&shared_counters[0], rank == 0);
+    CHECK(lull_job_alltoallv(job, inputs, outputs, 0) == -ETIMEDOUT);
+    memset(input, rank == 0, 2 * BLOCK);
+    atomic_fetch_add(&shared_counters[0], 1);
+    test_await(&shared_counters[0], 2);
+    CHECK(rank == 0 || lull_job_alltoallv(job, inputs, outputs, 0) == -ETIMEDOUT);
+    atomic_fetch_add(&shared_counters[1], 1);
+    test_await(&shared_counters[1], 2);
+    CHECK(lull_job_leave(job, 0) < 0);
+    free(input);
+    free(output);
+}
+
+static void no_rank_succeeds_with_the_input_of_one_that_gave_up(void **state)
+{
+    (void)state;
+    run_ranks(2, give_up_midway);
+}
+
 static void call_badly(void)
 {
     char bytes[16];
@@ -312,6 +342,7 @@ int main(void)
         cmocka_unit_test(large_blocks_arrive_where_ranks_cannot_read_each_other),
         cmocka_unit_test(the_first_rank_of_a_scan_gets_the_identity),
         cmocka_unit_test(no_output_is_written_between_a_timeout_and_the_next_call),
+        cmocka_unit_test(no_rank_succeeds_with_the_input_of_one_that_gave_up),
         cmocka_unit_test(bad_arguments_are_refused),
         cmocka_unit_test(different_sizes_fail_the_job),
     };

@@ -123,7 +123,7 @@ void lull_rail_post_receive(struct lull_rail *rail, struct lull_operation *op)
             ? fi_recv(rail->endpoint, op->bytes, op->capacity, NULL, FI_ADDR_UNSPEC, op)
             : fi_trecv(rail->endpoint, op->bytes, op->capacity, NULL, FI_ADDR_UNSPEC,
                        (uint64_t)op->rank, op->is_reserved ? 0 : INT32_MAX, op);
-    /* A rail posts far fewer receives than any provider allows, so even -FI_EAGAIN is an error. */
+    /* A rail posts fewer receives than the provider allows, so even -FI_EAGAIN is an error. */
     if (status < 0) {
         lull_job *job = rail->ofi->job;
         lull_job_fail(job, LULL_CAUSE_LOCAL_ERROR, job->rank, lull_ofi_errno(status));

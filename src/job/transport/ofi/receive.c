@@ -94,12 +94,15 @@ static uint8_t bit_of(const struct lull_rail *rail)
 /* Posts a large buffer for the peer alone, unless it has one; see starvation.h. */
 static void reserve_buffer(struct lull_rail *rail, struct lull_ofi_peer *peer)
 {
+    /* A receive that the provider has no room for would fail the job. */
+    bool has_room = rail->reserved_count < rail->info->rx_attr->size / 4;
     struct lull_operation *op =
-        (peer->reserved_rails & bit_of(rail)) == 0
+        has_room && (peer->reserved_rails & bit_of(rail)) == 0
             ? lull_operation_create(rail->ofi, LULL_OPERATION_RECEIVE, LULL_LARGE_FRAME_BYTES)
             : NULL;
     if (op != NULL) {
         peer->reserved_rails |= bit_of(rail);
+        rail->reserved_count++;
         op->is_reserved = true;
         op->rank = peer->rank;
         op->sequence = rail->large_receives;
@@ -148,6 +151,7 @@ static void complete_reserved(struct lull_rail *rail, struct lull_operation *op)
     struct lull_ofi_peer *peer = rail->ofi->peers[op->rank];
     bool is_still_needed = op->sequence == rail->large_receives;
     peer->reserved_rails &= (uint8_t)~bit_of(rail);
+    rail->reserved_count--;
     lull_operation_end(rail->ofi, receive_frame(rail, op), 0);
     if (is_still_needed) {
         reserve_buffer(rail, peer);

@@ -4,7 +4,8 @@
  * A provider moves a large frame only while its sender makes progress, and the frame holds one of
  * the rail's few large receive buffers meanwhile. So a sender whose frame has been waiting tells
  * the receiver, which then posts one more buffer that matches only this sender's tag. A stalled
- * sender makes no such request.
+ * sender makes no such request. Neither does one whose provider completes a frame before the
+ * receiver has matched it, as tcp does from libfabric 1.18: nothing tells it that the frame waits.
  */
 #ifndef LULL_JOB_TRANSPORT_OFI_STARVATION_H
 #define LULL_JOB_TRANSPORT_OFI_STARVATION_H

@@ -78,6 +78,7 @@ struct lull_rail {
     struct fid_mr *segment;
     lull_source *source;
     struct lull_operations posted; /* those that the provider has accepted and not completed */
+    size_t reserved_count;         /* how many of them are reserved receives */
     uint32_t large_receives;       /* how many have completed into buffers that were not reserved */
     size_t posted_count;           /* how many of them are not receives */
     bool is_verbs;                 /* ofi_rxm over verbs, whose device works while nobody polls */
