@@ -34,7 +34,7 @@ lull_add_library(lull
     pool/submit_queue.c pool/supervisor.c pool/task.c pool/throttle.c pool/tracing.c pool/worker.c
     pool/cooldown.c pool/wait.c
 
-    engine/arm.c engine/context.c engine/descriptor.c engine/engine.c engine/external_loop.c
+    engine/arm.c engine/context.c engine/deferral.c engine/sleep.c engine/descriptor.c engine/engine.c engine/external_loop.c
     engine/handle.c engine/heap.c engine/leader.c engine/pass.c engine/post.c
     engine/progress_thread.c engine/reclaim.c engine/saved_error.c engine/source.c
     engine/source_lock.c engine/standby.c engine/timer.c engine/until.c)

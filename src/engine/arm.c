@@ -249,7 +249,7 @@ static void record_signal(lull_source *source, int fd)
     }
 }
 
-void lull_arm_collect_signals(struct lull_context *context, bool block)
+bool lull_arm_collect_signals(struct lull_context *context, bool block)
 {
     lull_engine *engine = context->engine;
     struct epoll_event events[EVENTS_PER_WAKE];
@@ -260,4 +260,5 @@ void lull_arm_collect_signals(struct lull_context *context, bool block)
             record_signal(entry->source, events[index].data.fd);
         }
     }
+    return count == 1 && events[0].data.fd == engine->timer_fd;
 }

@@ -22,7 +22,10 @@ int lull_arm_sources(struct lull_context *context, uint64_t now, uint64_t idle_s
 uint64_t lull_arm_outside_writers(const lull_engine *engine, uint64_t now, uint64_t idle_since,
                                   uint64_t until);
 
-/* Records which sources' descriptors have signalled. With `block`, it first sleeps until woken. */
-void lull_arm_collect_signals(struct lull_context *context, bool block);
+/*
+ * Records which sources' descriptors have signalled. With `block`, it first sleeps until woken.
+ * Returns true if the timerfd was the only descriptor that signalled.
+ */
+bool lull_arm_collect_signals(struct lull_context *context, bool block);
 
 #endif

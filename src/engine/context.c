@@ -97,6 +97,7 @@ static int add_context(lull_engine *engine, struct lull_context **out)
     }
     atomic_load(&engine->context_table)->slots[lull_thread_number] = context;
     atomic_store_explicit(&engine->contexts, context, memory_order_release);
+    LULL_SET(&engine->context_count, LULL_GET(&engine->context_count) + 1);
     *out = context;
     return 0;
 }
@@ -139,7 +140,8 @@ static void free_entries(struct lull_context *context)
 static struct lull_source_entry *append_entries(struct lull_context *context, unsigned priority)
 {
     struct lull_source_entry *first = context->end;
-    for (lull_source *source = context->engine->sources; source != NULL; source = source->next) {
+    lull_source *source = NULL;
+    TAILQ_FOREACH(source, &context->engine->sources, link) {
         unsigned flags =
             lull_source_has(source, LULL_SOURCE_LOW_PRIORITY) ? source->options.flags : 0;
         if ((flags & (LULL_SOURCE_LOW_PRIORITY | LULL_SOURCE_INFREQUENT)) == priority) {
@@ -158,11 +160,8 @@ void lull_context_refresh(struct lull_context *context)
     lull_engine *engine = context->engine;
     pthread_mutex_lock(&engine->mutex);
     /* One spare entry keeps the allocation from being empty. */
-    size_t count = 1;
-    for (lull_source *source = engine->sources; source != NULL; source = source->next) {
-        count++;
-    }
-    struct lull_source_entry *entries = lull_allocate_lines(count * sizeof *entries);
+    struct lull_source_entry *entries =
+        lull_allocate_lines((engine->source_count + 1) * sizeof *entries);
     if (entries == NULL) {
         lull_saved_error_record(context, lull_fail_memory());
     } else {

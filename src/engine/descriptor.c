@@ -5,6 +5,8 @@
  */
 #include "engine/descriptor.h"
 
+#include "engine/context.h"
+#include "engine/deferral.h"
 #include "engine/handle.h"
 #include "engine/leader.h"
 
@@ -203,6 +205,7 @@ static int dispatch(lull_engine *engine, const struct epoll_event *event)
     if (events != 0) {
         lull_handle_begin_call(&descriptor->handle);
         descriptor->ready(descriptor, events, descriptor->handle.arg);
+        lull_deferral_record_event(lull_current_context, (uintptr_t)descriptor);
         pthread_mutex_lock(&engine->mutex);
         lull_handle_end_call(&descriptor->handle);
     }

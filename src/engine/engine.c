@@ -44,6 +44,7 @@ static void init_builtins(lull_engine *engine)
     for (int builtin = 0; builtin < LULL_BUILTINS; builtin++) {
         lull_source *source = &engine->builtins[builtin];
         source->engine = engine;
+        source->is_builtin = true;
         source->options = options[builtin];
         source->options.arg = engine;
         (void)snprintf(source->name, sizeof source->name, "%s", options[builtin].name);
@@ -97,6 +98,8 @@ int lull_engine_create(const lull_engine_options *options, lull_engine **out)
     }
     lull_membarrier_register();
     pthread_mutex_init(&engine->mutex, NULL);
+    TAILQ_INIT(&engine->sources);
+    TAILQ_INIT(&engine->retired);
     /* A new context's generation is 0, so its first pass copies the list of sources. */
     atomic_init(&engine->generation, LULL_GENERATION_INCREMENT);
     atomic_init(&engine->next_timer, LULL_FOREVER);
@@ -128,8 +131,8 @@ static bool drain_some(lull_engine *engine)
 {
     bool any = lull_posts_poll(NULL, engine) > 0;
     any = any || lull_timers_remove_all(engine) || lull_descriptors_remove_all(engine);
-    if (!any && engine->sources != NULL) {
-        lull_source_remove(engine->sources);
+    if (!any && !TAILQ_EMPTY(&engine->sources)) {
+        lull_source_remove(TAILQ_FIRST(&engine->sources));
         return true;
     }
     return any;

@@ -198,6 +198,7 @@ void lull_engine_notify(lull_engine *engine)
     lull_fence();
     lull_leader_wake_all(engine);
     lull_eventcount_notify(&engine->standby);
+    lull_eventcount_notify(&engine->deferral.eventcount);
 }
 
 void lull_engine_notify_one(lull_engine *engine)
@@ -216,4 +217,7 @@ void lull_engine_notify_one(lull_engine *engine)
     }
     lull_leader_wake(engine);
     lull_eventcount_notify(&engine->standby);
+    if (lull_eventcount_has_sleepers(&engine->deferral.eventcount)) {
+        lull_eventcount_wake_one(&engine->deferral.eventcount);
+    }
 }

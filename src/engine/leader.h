@@ -16,8 +16,8 @@
  * 3. If the leader cannot arm a source because another thread holds its lock, that thread wakes the
  *    leader when it unlocks.
  *
- * A waiter on standby (see standby.h) is neither leader nor follower. It sleeps for a bounded time,
- * and only a notify wakes it earlier.
+ * A waiter that is on standby (see standby.h) or deferred (see deferral.h) is neither leader nor
+ * follower. It sleeps for a bounded time.
  *
  * Checked by tests/models/spin/engine.pml and tests/models/relacy/engine.c.
  */

@@ -6,6 +6,7 @@
 #define LULL_ENGINE_PASS_H
 
 #include "engine/context.h"
+#include "engine/deferral.h"
 #include "engine/leader.h"
 #include "engine/saved_error.h"
 #include "engine/source_lock.h"
@@ -60,6 +61,9 @@ LULL_INLINE void lull_pass_visit_inline(struct lull_context *context,
         if (!atomic_load_explicit(&source->had_event, memory_order_relaxed)) {
             atomic_store_explicit(&source->had_event, true, memory_order_relaxed);
         }
+        if (!source->is_builtin) {
+            lull_deferral_record_event(context, (uintptr_t)source);
+        }
         held = held && !lull_source_lock_hand_off(source);
     } else if (LULL_UNLIKELY(polled < 0)) {
         lull_saved_error_record_callback(context, "poll", polled, error_count);
@@ -85,6 +89,10 @@ LULL_INLINE int lull_pass_end(struct lull_context *context)
     }
     context->handled = 0;
     lull_leader_wake_after_events(context->engine);
+    if (LULL_UNLIKELY(context->had_rare_event)) {
+        context->had_rare_event = false;
+        lull_eventcount_notify(&context->engine->deferral.eventcount);
+    }
     if (LULL_UNLIKELY(context->error.code != 0)) {
         return lull_saved_error_report(&context->error);
     }

@@ -1,6 +1,8 @@
 /* Posted calls: a queue of functions that any thread can add to, and that the next pass runs. */
 #include "engine/post.h"
 
+#include "engine/context.h"
+#include "engine/deferral.h"
 #include "engine/leader.h"
 
 #include <limits.h>
@@ -60,6 +62,7 @@ int lull_posts_poll(lull_source *source, void *arg)
         struct lull_post taken = *post;
         free(post);
         taken.call(taken.arg);
+        lull_deferral_record_event(lull_current_context, (uintptr_t)taken.call);
         post = taken.next;
         count += count < INT_MAX;
     }

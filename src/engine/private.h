@@ -32,8 +32,11 @@ struct lull_wait_ops {
     void (*prepare)(void *arg);
     /* Optional: says where the peer that will make `ready` true is running, relative to `cpu`. */
     enum lull_peer (*locate)(void *arg, int cpu);
-    /* Whether the engine's lull_outside_writers may make `ready` true. */
-    bool has_outside_writers;
+    /*
+     * The condition is the application's. The engine's lull_outside_writers may make it true, and
+     * the wait may be deferred.
+     */
+    bool is_public;
 };
 
 /* How the application's waits learn of writes to their conditions from outside the process. */

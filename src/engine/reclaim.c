@@ -41,13 +41,12 @@ static void release(lull_source *source)
 static lull_source *pop_unused(lull_engine *engine)
 {
     pthread_mutex_lock(&engine->mutex);
-    lull_source **link = &engine->retired;
-    while (*link != NULL && !is_unused(*link)) {
-        link = &(*link)->next;
+    lull_source *source = TAILQ_FIRST(&engine->retired);
+    while (source != NULL && !is_unused(source)) {
+        source = TAILQ_NEXT(source, link);
     }
-    lull_source *source = *link;
     if (source != NULL) {
-        *link = source->next;
+        TAILQ_REMOVE(&engine->retired, source, link);
     }
     pthread_mutex_unlock(&engine->mutex);
     return source;
@@ -75,8 +74,7 @@ void lull_reclaim_source(lull_source *source)
      * scans the hazard pointers could miss one, and release the source too early.
      */
     pthread_mutex_lock(&engine->mutex);
-    source->next = engine->retired;
-    engine->retired = source;
+    TAILQ_INSERT_HEAD(&engine->retired, source, link);
     pthread_mutex_unlock(&engine->mutex);
     lull_reclaim_retired(engine);
 }

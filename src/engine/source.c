@@ -75,33 +75,40 @@ static int init_source(lull_source *source, const lull_source_options *given)
     return 0;
 }
 
+static void apply_mode(lull_source *source)
+{
+    bool is_disabled = source->exclusive && atomic_load(&source->engine->has_thread);
+    atomic_store(&source->disabled, is_disabled ? LULL_DISABLED_EXCLUSIVE : 0);
+}
+
+static void update_thread_must_lead(lull_engine *engine)
+{
+    atomic_store(&engine->thread_must_lead,
+                 engine->exclusive_sources != 0 && atomic_load(&engine->has_thread));
+}
+
 void lull_sources_apply_modes(lull_engine *engine)
 {
-    bool has_thread = atomic_load(&engine->has_thread);
-    bool any_exclusive = false;
-    unsigned notified = 0;
-    for (lull_source *source = engine->sources; source != NULL; source = source->next) {
-        atomic_store(&source->disabled,
-                     has_thread && source->exclusive ? LULL_DISABLED_EXCLUSIVE : 0);
-        any_exclusive |= source->exclusive;
-        notified += lull_source_has(source, LULL_SOURCE_NOTIFIED);
+    lull_source *source = NULL;
+    TAILQ_FOREACH(source, &engine->sources, link) {
+        apply_mode(source);
     }
-    atomic_store(&engine->notified_sources, notified);
-    atomic_store(&engine->thread_must_lead, has_thread && any_exclusive);
+    update_thread_must_lead(engine);
 }
 
 /*
- * Makes the link that points to `old` point to `replacement`, and has every thread copy the list
- * again. An `old` of NULL stands for the end of the list. The caller holds the mutex.
+ * Counts a source that has been put on the list, if `change` is 1, or taken off it, if that is -1.
+ * Every thread then copies the list again. The caller holds the mutex.
  */
-static void relink(lull_engine *engine, const lull_source *old, lull_source *replacement)
+static void record_change(const lull_source *source, int change)
 {
-    lull_source **link = &engine->sources;
-    while (*link != old) {
-        link = &(*link)->next;
+    lull_engine *engine = source->engine;
+    engine->source_count += (size_t)change;
+    engine->exclusive_sources += source->exclusive ? (size_t)change : 0;
+    if (lull_source_has(source, LULL_SOURCE_NOTIFIED)) {
+        atomic_fetch_add(&engine->notified_sources, (unsigned)change);
     }
-    *link = replacement;
-    lull_sources_apply_modes(engine);
+    update_thread_must_lead(engine);
     atomic_fetch_add(&engine->generation, LULL_GENERATION_INCREMENT);
 }
 
@@ -136,7 +143,9 @@ int lull_source_add(lull_engine *engine, const lull_source_options *options, lul
         *out = source;
     }
     pthread_mutex_lock(&engine->mutex);
-    relink(engine, NULL, source);
+    apply_mode(source);
+    TAILQ_INSERT_TAIL(&engine->sources, source, link);
+    record_change(source, 1);
     pthread_mutex_unlock(&engine->mutex);
     lull_engine_notify(engine);
     return 0;
@@ -149,7 +158,8 @@ static bool unlink_source(lull_source *source)
     unsigned disabled = atomic_fetch_or(&source->disabled, LULL_DISABLED_REMOVED);
     bool was_listed = (disabled & LULL_DISABLED_REMOVED) == 0;
     if (was_listed) {
-        relink(source->engine, source, source->next);
+        TAILQ_REMOVE(&source->engine->sources, source, link);
+        record_change(source, -1);
     }
     pthread_mutex_unlock(&source->engine->mutex);
     return was_listed;

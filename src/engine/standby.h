@@ -17,6 +17,7 @@ struct lull_standby {
     uint64_t first_sample_time; /* 0 until the wait has taken a sample */
     uint64_t sample_time;
     uint64_t sample_calls;
+    bool is_busy; /* what the last sample showed */
 };
 
 /* Takes a sample, and returns whether the wait should go on standby, or stay on it. */
@@ -26,12 +27,10 @@ bool lull_standby_sample(struct lull_standby *standby, const struct lull_context
 /* The length of the wait's next sleep on standby. */
 uint64_t lull_standby_sleep_ns(const struct lull_standby *standby, uint64_t now);
 
-/* Must be called when the wait ends. */
-static inline void lull_standby_end(const struct lull_standby *standby, lull_engine *engine)
+/* Must be called at the end of a wait that has taken a sample. */
+static inline void lull_standby_end(lull_engine *engine)
 {
-    if (LULL_UNLIKELY(standby->first_sample_time != 0)) {
-        atomic_fetch_sub(&engine->long_waiters, 1);
-    }
+    atomic_fetch_sub(&engine->long_waiters, 1);
 }
 
 #endif

@@ -5,6 +5,8 @@
 #include "engine/timer.h"
 
 #include "clock/clock.h"
+#include "engine/context.h"
+#include "engine/deferral.h"
 #include "engine/handle.h"
 #include "engine/leader.h"
 
@@ -150,6 +152,7 @@ static void run_timer(lull_timer *timer, uint64_t now)
     schedule(timer, next_deadline(timer, now));
     lull_handle_begin_call(&timer->handle);
     timer->fire(timer, timer->handle.arg);
+    lull_deferral_record_event(lull_current_context, (uintptr_t)timer->fire);
     pthread_mutex_lock(&timer->handle.engine->mutex);
     if (timer->auto_remove && !timer->handle.removed && timer->deadline == LULL_FOREVER) {
         detach(timer);

@@ -13,6 +13,7 @@
 #include "wait/eventcount.h"
 
 #include <pthread.h>
+#include <sys/queue.h>
 
 /*
  * The reasons for which a source can be disabled. A thread skips a source if the source's
@@ -56,6 +57,7 @@ struct lull_source {
     LULL_OWN_LINE atomic_uint disabled;
     bool unserialized;
     bool exclusive;
+    bool is_builtin;
     lull_engine *engine;
     lull_source_options options;
     char name[LULL_SOURCE_NAME_BYTES];
@@ -75,7 +77,7 @@ struct lull_source {
     atomic_bool fd_stuck;          /* `fd` stays readable; any thread may read this */
 
     /* Protected by the engine's mutex. */
-    LULL_OWN_LINE lull_source *next;
+    LULL_OWN_LINE TAILQ_ENTRY(lull_source) link; /* in the engine's `sources` or `retired` */
     unsigned references; /* one for each context that lists it, and one until it is released */
     uint64_t totals[LULL_SOURCE_COUNTERS]; /* the counts of entries that no longer exist */
 
@@ -83,6 +85,8 @@ struct lull_source {
     struct lull_trace_probe probe;
     char probe_name[sizeof "source " + LULL_SOURCE_NAME_BYTES];
 };
+
+TAILQ_HEAD(lull_source_list, lull_source);
 
 LULL_ASSERT_APART(struct lull_source, name, locked);
 LULL_ASSERT_APART(struct lull_source, locked, fd_enabled);
@@ -129,6 +133,7 @@ struct lull_context {
     bool poll_has_lock;  /* the running `poll` of an unserialized source took the lock itself */
     bool is_final_poll;  /* the running `poll` is the leader's last one before it sleeps */
     bool resigned_early; /* the thread stopped being the leader during such a `poll` */
+    bool had_rare_event; /* in the current pass; see deferral.h */
 
     /* The state of the periodic check, which pass.c describes. */
     bool timer_is_distant;    /* `seen_timer` was far in the future when the clock was last read */
@@ -142,6 +147,32 @@ struct lull_context {
 
     struct lull_source_entry builtins[LULL_BUILTINS];
     struct lull_saved_error error; /* the first one of the current pass */
+};
+
+enum {
+    LULL_EVENT_ORIGINS = 8,
+    LULL_AGE_CLASSES = 64
+};
+
+/* What decides whether waiters are deferred, and for how long; see deferral.h. */
+struct lull_deferral_state {
+    struct lull_eventcount eventcount;
+    _Atomic uint64_t length_ns; /* of the latest deferral */
+    LULL_OWN_LINE atomic_uint awake_candidates;
+    /* Where the latest events came from, while waiters were deferred. */
+    LULL_OWN_LINE struct {
+        _Atomic uintptr_t origin;
+        _Atomic uint64_t time;
+    } events[LULL_EVENT_ORIGINS];
+    /* Entry n is when a wait that had lasted at least 2^(n-1) ns last succeeded. */
+    _Atomic uint64_t last_success[LULL_AGE_CLASSES];
+};
+
+/* Totals of all the contexts' `calls` and `wait_hits`, which standby.c shares among waiters. */
+struct lull_call_totals {
+    _Atomic uint64_t time;
+    _Atomic uint64_t calls;
+    _Atomic uint64_t wait_hits;
 };
 
 struct lull_engine {
@@ -159,6 +190,7 @@ struct lull_engine {
     int timer_fd;                  /* a timerfd that ends the leader's sleep */
     int descriptor_epoll;          /* contains what lull_descriptor_add() was given */
     _Atomic(struct lull_context *) contexts;
+    atomic_uint context_count;
     atomic_uint notified_sources; /* how many are LULL_SOURCE_NOTIFIED */
     atomic_bool has_thread;       /* a progress thread exists, or is being started */
     atomic_bool thread_must_lead; /* some source is exclusive, so no other thread can arm it */
@@ -173,6 +205,8 @@ struct lull_engine {
     struct lull_last_wake last_wake;  /* the last write to the doorbell */
     struct lull_eventcount followers;
     struct lull_eventcount standby;
+    struct lull_call_totals totals;
+    LULL_OWN_LINE struct lull_deferral_state deferral;
 
     /* Written only by the leader. */
     LULL_OWN_LINE uint64_t timer_fd_deadline;
@@ -183,8 +217,10 @@ struct lull_engine {
     /* Never held across a callback. It protects the next group. */
     LULL_OWN_LINE pthread_mutex_t mutex;
 
-    LULL_OWN_LINE lull_source *sources;
-    lull_source *retired;    /* removed inside a callback, and not yet released */
+    LULL_OWN_LINE struct lull_source_list sources;
+    struct lull_source_list retired; /* removed inside a callback, and not yet released */
+    size_t source_count;
+    size_t exclusive_sources;
     struct lull_heap timers; /* those that have a deadline */
     lull_timer *all_timers;
     size_t timer_count;

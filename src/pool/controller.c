@@ -27,6 +27,11 @@
 /* A pool counts as having work for this long after it last had some. */
 #define LINGER_NS (100 * LULL_MS)
 #define QUOTA_INTERVAL_NS LULL_SECOND
+/*
+ * The application is not sampled until the pool's tasks have used this much CPU time. A sample
+ * costs time for each thread of the process, which for little work would exceed the work itself.
+ */
+#define MIN_WORK_NS LULL_MS
 
 enum {
     /* Samples take at most 1/SAMPLING_COST_DIVISOR of a CPU, not counting the sampler's scans. */
@@ -92,16 +97,23 @@ static void read_machine(struct lull_controller *self, uint64_t now)
     self->limit = pool->options.max_workers != 0 ? pool->options.max_workers : (unsigned)usable;
 }
 
-static void read_application(struct lull_controller *self, uint64_t pool_ns, uint64_t now)
+static void read_application(struct lull_controller *self, uint64_t work_ns, uint64_t sampling_ns,
+                             uint64_t now)
 {
     self->threads[1] = lull_trace_writer_tid();
     if (self->threads[1] != 0) {
         self->tracing_ns = lull_max(self->tracing_ns, lull_scheduler_cpu_ns(self->threads[1]));
     }
     struct lull_sampler_pool pool_threads = {self->threads, self->thread_count,
-                                             pool_ns + self->tracing_ns};
-    if (self->pool->options.share_percent < 100) {
-        lull_sampler_read(&self->sampler, &pool_threads, now, &self->sample, &self->cpus);
+                                             work_ns + sampling_ns + self->tracing_ns};
+    if (self->pool->options.share_percent == 100 || work_ns < MIN_WORK_NS) {
+        return;
+    }
+    bool is_first = self->sampler.scans == 0;
+    lull_sampler_read(&self->sampler, &pool_threads, now, &self->sample, &self->cpus);
+    if (is_first) {
+        /* The first reading is only a baseline. It covers the whole life of the process. */
+        self->sample.application_ns = 0;
     }
 }
 
@@ -118,8 +130,6 @@ struct lull_controller *lull_controller_create(lull_pool *pool)
     self->threads[0] = lull_thread_id();
     self->thread_count = OTHER_THREADS;
     read_machine(self, now);
-    /* Take a baseline, since waiting time is the difference between two readings. */
-    read_application(self, 0, now);
     self->sampled_at = now;
     self->next_sample = now + MIN_INTERVAL_NS;
     self->next_tick = self->next_sample;
@@ -207,7 +217,7 @@ static void observe(struct lull_controller *self, uint64_t now)
                                                .worker_ns = charged_ns - self->charged_ns,
                                                .limit = self->limit,
                                                .share_percent = pool->options.share_percent};
-    read_application(self, charged_ns + exempt_ns + sampling_ns, now);
+    read_application(self, charged_ns + exempt_ns, sampling_ns, now);
     self->sample.application_ns += exempt_ns - self->exempt_ns;
     self->sample.blocked = count_blocked(self);
     self->sample.cpus = find_cpus(self);

@@ -13,14 +13,22 @@
 #include <string.h>
 #include <unistd.h>
 
-/* One store changes the list, so a child finds it whole even if the lock was held. */
+/*
+ * One store changes the chain of `next` pointers, so a child finds it whole even if the lock was
+ * held. The child rebuilds the `link` pointers from it.
+ */
 static _Atomic(lull_world *) surviving_worlds;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 void lull_world_list_add(lull_world *world)
 {
     pthread_mutex_lock(&lock);
-    LULL_SET(&world->next, LULL_GET(&surviving_worlds));
+    lull_world *next = LULL_GET(&surviving_worlds);
+    LULL_SET(&world->next, next);
+    world->link = &surviving_worlds;
+    if (next != NULL) {
+        next->link = &world->next;
+    }
     /* Release, so that a child never finds a world that is only partly initialised. */
     atomic_store_explicit(&surviving_worlds, world, memory_order_release);
     pthread_mutex_unlock(&lock);
@@ -29,11 +37,11 @@ void lull_world_list_add(lull_world *world)
 void lull_world_list_remove(lull_world *world)
 {
     pthread_mutex_lock(&lock);
-    _Atomic(lull_world *) *link = &surviving_worlds;
-    while (LULL_GET(link) != world) {
-        link = &LULL_GET(link)->next;
+    lull_world *next = LULL_GET(&world->next);
+    LULL_SET(world->link, next);
+    if (next != NULL) {
+        next->link = world->link;
     }
-    LULL_SET(link, LULL_GET(&world->next));
     pthread_mutex_unlock(&lock);
 }
 
@@ -97,9 +105,10 @@ static void after_fork(void)
     pthread_mutex_init(&lock, NULL);
     lull_signal_after_fork();
     detach_from_other_worlds();
-    for (lull_world *world = LULL_GET(&surviving_worlds); world != NULL;
-         world = LULL_GET(&world->next)) {
-        reset_world(world);
+    for (_Atomic(lull_world *) *link = &surviving_worlds; LULL_GET(link) != NULL;
+         link = &LULL_GET(link)->next) {
+        LULL_GET(link)->link = link;
+        reset_world(LULL_GET(link));
     }
 }
 

@@ -171,8 +171,9 @@ struct lull_world {
     LULL_OWN_LINE lull_world_options options;
     _Atomic(lull_mutator *) mutators;
     pid_t process;
-    unsigned fork_count;        /* lull_fork_count when it was created */
-    _Atomic(lull_world *) next; /* the next world that survives a fork */
+    unsigned fork_count;         /* lull_fork_count when it was created */
+    _Atomic(lull_world *) next;  /* the next world that survives a fork */
+    _Atomic(lull_world *) *link; /* the pointer that refers to it in that list */
     /* A resume has left it to each thread to refetch its instructions. */
     atomic_bool has_stale_code;
 

@@ -36,6 +36,12 @@ static inline uint64_t lull_sub_time(uint64_t later, uint64_t earlier)
     return later > earlier ? later - earlier : 0;
 }
 
+/* Rounds down, and takes 0 for 1. */
+static inline unsigned lull_log2(uint64_t value)
+{
+    return 63U - (unsigned)__builtin_clzll(value | 1);
+}
+
 static inline uint64_t lull_min(uint64_t first, uint64_t second)
 {
     return first < second ? first : second;

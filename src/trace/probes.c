@@ -7,8 +7,10 @@
 
 /* The mutex is held during `read`, so a probe is never read after its removal has returned. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static struct lull_trace_probe *probes;
+static LIST_HEAD(, lull_trace_probe) probes;
 static uint64_t last_id;
+/* Probes up to this id are not in the list, because they were added before a fork. */
+static uint64_t last_inherited_id;
 
 void lull_trace_probe_add(struct lull_trace_probe *probe)
 {
@@ -18,8 +20,7 @@ void lull_trace_probe_add(struct lull_trace_probe *probe)
     pthread_mutex_lock(&mutex);
     probe->id = ++last_id;
     probe->is_final = false;
-    probe->next = probes;
-    probes = probe;
+    LIST_INSERT_HEAD(&probes, probe, link);
     pthread_mutex_unlock(&mutex);
 }
 
@@ -29,12 +30,8 @@ void lull_trace_probe_remove(struct lull_trace_probe *probe)
         return;
     }
     pthread_mutex_lock(&mutex);
-    struct lull_trace_probe **link = &probes;
-    while (*link != NULL && *link != probe) {
-        link = &(*link)->next;
-    }
-    if (*link != NULL) {
-        *link = probe->next;
+    if (probe->id > last_inherited_id && !probe->is_final) {
+        LIST_REMOVE(probe, link);
         probe->is_final = true;
         probe->read(probe, probe->arg);
     }
@@ -44,7 +41,8 @@ void lull_trace_probe_remove(struct lull_trace_probe *probe)
 void lull_probes_read(void)
 {
     pthread_mutex_lock(&mutex);
-    for (struct lull_trace_probe *probe = probes; probe != NULL; probe = probe->next) {
+    struct lull_trace_probe *probe = NULL;
+    LIST_FOREACH(probe, &probes, link) {
         probe->read(probe, probe->arg);
     }
     pthread_mutex_unlock(&mutex);
@@ -53,5 +51,6 @@ void lull_probes_read(void)
 void lull_probes_reset_in_child(void)
 {
     pthread_mutex_init(&mutex, NULL);
-    probes = NULL;
+    LIST_INIT(&probes);
+    last_inherited_id = last_id;
 }

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/queue.h>
 #include <sys/types.h>
 
 #define LULL_TRACE_THREAD_NAME "lull-trace"
@@ -59,7 +60,7 @@ struct lull_trace_probe {
     void (*read)(const struct lull_trace_probe *probe, void *arg);
     void *arg;
     /* The remaining fields are private to src/trace, and must start as zero. */
-    struct lull_trace_probe *next;
+    LIST_ENTRY(lull_trace_probe) link;
     uint64_t id;
     bool is_final;
 };

@@ -58,6 +58,13 @@
 #define MAX_SLEEP_NS (10 * LULL_MS)
 #define MAX_BASELINE_SLEEP_NS (40 * LULL_MS)
 
+/*
+ * Waking a waiter costs about 8 us, so deferring each for this long times their number keeps the
+ * total to a few percent of a CPU. With the minimum, 8 waiters or fewer are never deferred.
+ */
+#define DEFERRAL_PER_WAITER_NS (500 * LULL_US)
+#define MIN_DEFERRAL_NS (UINT64_C(1) << 22)
+
 /* The bounds of a sleep on a lock. The least is longer than a wait for a few time slices. */
 #define MIN_LOCK_SLEEP_NS (20 * LULL_MS)
 #define MAX_LOCK_SLEEP_NS LULL_SECOND
@@ -124,6 +131,17 @@ uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify)
 uint64_t lull_policy_lock_sleep(uint64_t waited_ns)
 {
     return lull_min(lull_max(waited_ns, MIN_LOCK_SLEEP_NS), MAX_LOCK_SLEEP_NS);
+}
+
+uint64_t lull_policy_deferral(uint64_t waited_ns, unsigned waiters)
+{
+    uint64_t length = lull_min(waited_ns / 3, waiters * DEFERRAL_PER_WAITER_NS);
+    return length < MIN_DEFERRAL_NS ? 0 : UINT64_C(1) << lull_log2(length);
+}
+
+uint64_t lull_policy_muted_sleep(uint64_t futile_ns)
+{
+    return lull_min(lull_policy_timed_sleep(futile_ns), LULL_MAX_MUTED_SLEEP_NS);
 }
 
 bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed)

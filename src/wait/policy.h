@@ -52,6 +52,9 @@ enum lull_baseline {
  */
 #define LULL_TEAM_SPIN_NS (300 * LULL_US)
 
+/* The longest sleep that ignores notifications. It saves the notifier dozens of system calls. */
+#define LULL_MAX_MUTED_SLEEP_NS (200 * LULL_US)
+
 struct lull_observations {
     enum lull_wait_mode mode;
     enum lull_baseline baseline;
@@ -98,6 +101,15 @@ uint64_t lull_policy_timed_sleep(uint64_t waited_ns);
 
 /* The same for a wait with a baseline, which may be only a few percent late. */
 uint64_t lull_policy_baseline_sleep(uint64_t waited_ns, bool expects_notify);
+
+/*
+ * How long one of `waiters` threads may sleep through events that keep waking them all in vain. It
+ * has waited for `waited_ns`. The result is a power of two, or 0 if it would save too little.
+ */
+uint64_t lull_policy_deferral(uint64_t waited_ns, unsigned waiters);
+
+/* How long a sleep may ignore notifications that have come in vain for `futile_ns`. */
+uint64_t lull_policy_muted_sleep(uint64_t futile_ns);
 
 /* Whether nothing else wants the CPU, or the quota that spinning would use. */
 bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed);

@@ -10,10 +10,9 @@ class Network(CommandTest):
     def check(self, name: str) -> None:
         path = self.folder / "out.json"
         self.output(LULL, "bench", "--quick", "--turns", "1", "--only", name, "--json", path)
-        case, = json.loads(path.read_text())["cases"]
+        case, = (case for case in json.loads(path.read_text())["cases"] if case["name"] == name)
         if "skipped" in case:
             self.skipTest(case["skipped"])
-        self.assertEqual(case["name"], name)
         for subject in case["subjects"]:
             if subject["name"] == "lull" or subject["status"] != "not installed":
                 self.assertEqual({len(samples) for samples in subject["samples"].values()}, {1})
