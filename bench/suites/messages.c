@@ -6,9 +6,9 @@
 #include "suites/peers.h"
 #include "suites/regret.h"
 
-#define MAX_TIMES_PEERS_LATENCY 0.8
+#define MAX_TIMES_PEERS_LATENCY 0.6
 #define MAX_TIMES_FLAG 1.4
-#define MIN_TIMES_PEERS_RATE 3.0
+#define MIN_TIMES_PEERS_RATE 4.0
 #define MIN_TIMES_OPEN_MPI_BANDWIDTH 1.0
 
 enum {

@@ -134,6 +134,7 @@ int lull_progress_until_ops(lull_engine *engine, const struct lull_wait_ops *ops
                                                .locate = locate_peer,
                                                .pass_on = pass_wake_on,
                                                .locate_arg = &wait,
+                                               .has_long_polls = true,
                                                .is_remote = context->has_remote});
     lull_context_count(&context->calls, 1);
     if (deadline == 0) {

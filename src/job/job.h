@@ -18,8 +18,9 @@ enum {
 
 /* The handlers of lull's own messages follow those of the program. */
 enum {
-    LULL_HANDLER_WAKE = LULL_MAX_HANDLERS, /* see rma/watch.h */
-    LULL_HANDLER_EXCHANGE,                 /* see collectives/exchange.h */
+    LULL_HANDLER_NOTHING = LULL_MAX_HANDLERS, /* such a message is only an event */
+    LULL_HANDLER_LANE,                        /* see transport/shm/lane.h */
+    LULL_HANDLER_EXCHANGE,                    /* see collectives/exchange.h */
     LULL_HANDLER_SLOTS
 };
 
@@ -36,7 +37,11 @@ struct lull_rail_stats {
 
 /* What the inline send of transport/shm/fast_path.h reads. While it is zero, that path is off. */
 struct lull_rings {
-    struct lull_ring **by_rank; /* NULL for a rank on another node */
+    struct lull_ring_entry {
+        struct lull_ring *ring; /* NULL for a rank on another node */
+        _Atomic uintptr_t lane; /* the thread that has an open lane to it, plus the lane's index */
+    } * by_rank;
+    struct lull_lane_writer *writers; /* NULL if the rank cannot use lanes */
     unsigned ranks;
     uint32_t slots; /* in each ring */
 };

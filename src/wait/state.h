@@ -22,10 +22,11 @@ struct lull_wait_options {
     void *locate_arg; /* passed to both functions */
     const char *name; /* the name of the waiting call, for the trace */
     enum lull_baseline baseline;
-    bool is_remote;   /* the peer is on another host */
-    bool is_urgent;   /* others are stalled meanwhile, so it skips file reads and routine yields */
-    bool is_spare;    /* another waiter is awake, and either of them will do */
-    bool is_measured; /* its CPU time is counted even if tracing is off */
+    bool is_remote; /* the peer is on another host */
+    bool is_urgent; /* others are stalled meanwhile, so it skips file reads and routine yields */
+    bool is_spare;  /* another waiter is awake, and either of them will do */
+    bool has_long_polls; /* a poll takes about as long as a pause, so the first ones have none */
+    bool is_measured;    /* its CPU time is counted even if tracing is off */
     /*
      * The polls are made by another library. One poll may not check everything, or may do work
      * without reporting it. Notifications may be missing, or be meant for other waits.

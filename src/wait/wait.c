@@ -27,6 +27,7 @@ enum {
      */
     OPTIMISTIC_AFTER_QUICK_WAITS = 4,
     OPTIMISTIC_POLLS = 12,
+    OPTIMISTIC_LONG_POLLS = 64,
     /* A round trip through another library takes some tens of that library's polls. */
     OPTIMISTIC_OPAQUE_POLLS = 96,
     /* On a shared CPU, one wait in this many observes, to check if the quantum has run out. */
@@ -303,7 +304,9 @@ enum lull_step lull_wait_decide(struct lull_wait *wait)
         if (may_spin_optimistically(wait)) {
             lull_count(LULL_COUNTER_SPINS, 1);
             wait->stage = LULL_STAGE_OPTIMISTIC;
-            wait->polls_left = wait->options.is_opaque ? OPTIMISTIC_OPAQUE_POLLS : OPTIMISTIC_POLLS;
+            wait->polls_left =
+                wait->options.has_long_polls ? OPTIMISTIC_LONG_POLLS : OPTIMISTIC_POLLS;
+            wait->polls_left = wait->options.is_opaque ? OPTIMISTIC_OPAQUE_POLLS : wait->polls_left;
             return LULL_STEP_POLL;
         }
     } else if (wait->stage == LULL_STAGE_OPTIMISTIC) {

@@ -93,7 +93,8 @@ static inline enum lull_step lull_wait_step(struct lull_wait *wait)
     }
     wait->polls_left--;
     /* Another library's poll takes long enough, and has its own pause if it needs one. */
-    if (!wait->options.is_opaque) {
+    if (!wait->options.is_opaque &&
+        !(wait->options.has_long_polls && wait->stage == LULL_STAGE_OPTIMISTIC)) {
         lull_cpu_relax();
     }
     return LULL_STEP_POLL;

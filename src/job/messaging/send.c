@@ -295,6 +295,11 @@ LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint6
         if (result < 0) {
             return result;
         }
+        if (transport == job->local && message->packet.header.flags == 0 &&
+            message->packet.cursor.length == message->remaining &&
+            message->remaining <= LULL_SLOT_BYTES) {
+            lull_lanes_sample(job, message->rank);
+        }
     }
     if (LULL_UNLIKELY(transport->min_zero_copy_size != 0 &&
                       message->remaining >= transport->min_zero_copy_size) &&
@@ -320,29 +325,54 @@ static LULL_OUT_OF_LINE int send_contiguous(lull_job *job, int rank, unsigned ha
     return result != 0 ? result : send_message(job, &message, deadline);
 }
 
-/* Returns false in every unusual case, errors included. The caller then uses send_contiguous(). */
-LULL_INLINE bool try_fast_path(lull_job *job, int rank, unsigned handler, const void *data,
-                               size_t size, unsigned flags)
+/* It is false in every unusual case, errors included. The caller then uses send_contiguous(). */
+LULL_INLINE bool may_take_fast_path(const lull_job *job, const void *data)
 {
-    if (LULL_UNLIKELY(handler >= LULL_MAX_HANDLERS || !job->all_local_ranks_handle[handler] ||
-                      flags > LULL_ORDERED || data == NULL || sends_until_check == 0 ||
-                      !lull_job_backlog_is_empty(job))) {
-        return false;
-    }
+    return LULL_LIKELY(data != NULL && sends_until_check != 0 && lull_job_backlog_is_empty(job));
+}
+
+static LULL_OUT_OF_LINE int send_small(lull_job *job, int rank, unsigned handler, const void *data,
+                                       size_t size, unsigned flags, uint64_t deadline)
+{
     const struct lull_packet_header header = make_header(job, handler, size, flags);
-    if (LULL_UNLIKELY(!lull_rings_try_push(&job->rings, rank, header, data, size))) {
-        return false;
+    if (LULL_UNLIKELY(flags > LULL_ORDERED || handler >= LULL_MAX_HANDLERS ||
+                      !job->all_local_ranks_handle[handler] || !may_take_fast_path(job, data) ||
+                      !lull_rings_try_push(&job->rings, rank, header, data, size))) {
+        return send_contiguous(job, rank, handler, data, size, flags, deadline);
     }
     sends_until_check--;
-    return true;
+    return 0;
+}
+
+static LULL_OUT_OF_LINE int send_after_close(lull_job *job, int rank, unsigned handler,
+                                             const void *data, size_t size,
+                                             struct lull_lane_writer *writer, uint64_t deadline)
+{
+    return lull_lane_give_up(&job->rings, writer)
+               ? 0
+               : send_contiguous(job, rank, handler, data, size, 0, deadline);
+}
+
+/* Its only calls are tail calls, so that a send on a lane saves few registers. */
+LULL_INLINE int send_fast(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
+                          unsigned flags, uint64_t deadline)
+{
+    struct lull_lane_writer *writer = NULL;
+    if (flags != 0 || (unsigned)rank >= job->rings.ranks ||
+        (writer = lull_lane_find(&job->rings, rank)) == NULL || !may_take_fast_path(job, data) ||
+        !lull_lane_try_append(writer, handler, data, size)) {
+        return send_small(job, rank, handler, data, size, flags, deadline);
+    }
+    sends_until_check--;
+    return lull_lane_is_open(writer)
+               ? 0
+               : send_after_close(job, rank, handler, data, size, writer, deadline);
 }
 
 int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
               unsigned flags, uint64_t deadline)
 {
-    return try_fast_path(job, rank, handler, data, size, flags)
-               ? 0
-               : send_contiguous(job, rank, handler, data, size, flags, deadline);
+    return send_fast(job, rank, handler, data, size, flags, deadline);
 }
 
 int lull_sendv(lull_job *job, int rank, unsigned handler, const struct iovec *pieces, size_t count,
@@ -385,7 +415,5 @@ int lull_reply(const lull_message *message, unsigned handler, const void *data, 
         return lull_fail(-EINVAL, "only a message's handler can reply to it");
     }
     lull_job *job = ((const struct lull_delivery *)message)->job;
-    return try_fast_path(job, message->rank, handler, data, size, flags)
-               ? 0
-               : send_contiguous(job, message->rank, handler, data, size, flags, 0);
+    return send_fast(job, message->rank, handler, data, size, flags, 0);
 }

@@ -17,20 +17,11 @@ static bool watch_segment(void *arg)
     return job->network == NULL || atomic_load(&job->network->remote_writers) == 0;
 }
 
-/* The arrival of the message is all that matters. */
-static void handle_wake(lull_job *job, const lull_message *message, void *arg)
-{
-    (void)job;
-    (void)message;
-    (void)arg;
-}
-
 void lull_watch_open(lull_job *job)
 {
     if (lull_job_segment(job) == NULL) {
         return;
     }
-    lull_job_set_handler(job, LULL_HANDLER_WAKE, handle_wake, NULL);
     const struct lull_outside_writers writers = {.prepare = watch_segment, .arg = job};
     lull_engine_set_outside_writers(job->engine, &writers);
 }
@@ -38,7 +29,7 @@ void lull_watch_open(lull_job *job)
 void lull_watch_wake(lull_job *job, int rank)
 {
     struct lull_node_member *member = &job->node.members[job->directory.locations[rank].member];
-    struct lull_packet packet = {.header = {.sender = job->rank, .handler = LULL_HANDLER_WAKE}};
+    struct lull_packet packet = {.header = {.sender = job->rank, .handler = LULL_HANDLER_NOTHING}};
     if (atomic_exchange(&member->watches_segment, false) &&
         !job->local->ops->push(job->local, rank, &packet)) {
         /* A long handler may be keeping the queue full although nothing is left to handle. */

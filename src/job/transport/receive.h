@@ -11,6 +11,18 @@ struct lull_delivery {
     lull_job *job;
 };
 
+/* Returns the function that handles a message from `sender`, or fails the job and returns NULL. */
+static inline lull_handler_fn lull_handler_find(lull_job *job, const struct lull_handler *handler,
+                                                int sender)
+{
+    lull_handler_fn fn = atomic_load_explicit(&handler->fn, memory_order_acquire);
+    if (LULL_UNLIKELY(fn == NULL)) {
+        /* The sender has not waited for its lull_job_add_handler() to complete. */
+        lull_job_fail(job, LULL_CAUSE_MALFORMED, sender, 0);
+    }
+    return fn;
+}
+
 /* Runs the handler of a complete message. */
 static inline void lull_deliver(lull_job *job, const struct lull_packet_header *header,
                                 const void *data, size_t size)
@@ -18,12 +30,9 @@ static inline void lull_deliver(lull_job *job, const struct lull_packet_header *
     const struct lull_delivery delivery = {{.data = data, .size = size, .rank = header->sender},
                                            job};
     const struct lull_handler *handler = &job->handlers[header->handler];
-    lull_handler_fn fn = atomic_load_explicit(&handler->fn, memory_order_acquire);
+    lull_handler_fn fn = lull_handler_find(job, handler, header->sender);
     if (LULL_LIKELY(fn != NULL)) {
         fn(job, &delivery.message, handler->arg);
-    } else {
-        /* The sender has not waited for its lull_job_add_handler() to complete. */
-        lull_job_fail(job, LULL_CAUSE_MALFORMED, header->sender, 0);
     }
 }
 

@@ -31,10 +31,11 @@ foreach(name
 endforeach()
 
 # What is not listed here or replaced in shim/ comes from liblull, and runs unchecked.
-file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c)
+file(GLOB sources CONFIGURE_DEPENDS ${src}/engine/*.c ${src}/safepoint/*.c
+                                    ${src}/job/transport/shm/*.c)
 list(FILTER sources EXCLUDE REGEX "/safepoint/(signal|exported)[.]c$")
-list(APPEND sources ${src}/node/doorbell.c ${src}/job/transport/receive.c ${src}/job/transport/shm/copy.c
-                    ${src}/job/transport/shm/shm.c ${src}/pool/lock.c ${src}/sys/frame.c
+list(APPEND sources ${src}/node/doorbell.c ${src}/job/transport/receive.c
+                    ${src}/pool/lock.c ${src}/sys/frame.c
                     ${src}/sys/futex.c ${src}/sys/spawn.c ${src}/wait/sleep_hook.c
                     ${src}/sync/barrier.c ${src}/sync/event.c ${src}/wait/poll.c
                     ${src}/wait/eventcount.c ${src}/wait/idle.c ${src}/sync/waiter.c

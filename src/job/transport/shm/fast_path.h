@@ -5,35 +5,11 @@
 #ifndef LULL_JOB_TRANSPORT_SHM_FAST_PATH_H
 #define LULL_JOB_TRANSPORT_SHM_FAST_PATH_H
 
-#include "job/job.h"
-#include "job/transport/shm/ring.h"
-
-/* Copies the first and the last `width` bytes, which may overlap. */
-LULL_INLINE void lull_copy_ends(char *to, const char *from, size_t size, size_t width)
-{
-    memcpy(to, from, width);
-    memcpy(to + size - width, from + size - width, width);
-}
-
-/* Copies up to LULL_SLOT_BYTES with a few moves of fixed size. */
-LULL_INLINE void lull_copy_small(char *to, const char *from, size_t size)
-{
-    if (size > 16) {
-        lull_copy_ends(to, from, size, 16);
-        memcpy(to + size / 2 - 8, from + size / 2 - 8, 16);
-    } else if (LULL_LIKELY(size >= 8)) {
-        lull_copy_ends(to, from, size, 8);
-    } else if (size >= 4) {
-        lull_copy_ends(to, from, size, 4);
-    } else if (size > 0) {
-        lull_copy_ends(to, from, size, 1);
-        to[size / 2] = from[size / 2];
-    }
-}
+#include "job/transport/shm/lane_writer.h"
 
 /*
  * Pushes a message if the receiver is on this node and needs no wake-up, the data fits in a slot,
- * and the ring is known to have room. Otherwise it does nothing and returns false.
+ * and a lane or the ring is known to have room. Otherwise it does nothing and returns false.
  */
 LULL_INLINE bool lull_rings_try_push(const struct lull_rings *rings, int rank,
                                      struct lull_packet_header header, const void *data,
@@ -42,8 +18,12 @@ LULL_INLINE bool lull_rings_try_push(const struct lull_rings *rings, int rank,
     if ((unsigned)rank >= rings->ranks || size > LULL_SLOT_BYTES) {
         return false;
     }
+    struct lull_lane_writer *writer = header.flags == 0 ? lull_lane_find(rings, rank) : NULL;
+    if (writer != NULL && lull_lane_push(rings, writer, header.handler, data, size)) {
+        return true;
+    }
     struct lull_ring_shape shape = {.slots = rings->slots};
-    struct lull_ring *ring = rings->by_rank[rank];
+    struct lull_ring *ring = rings->by_rank[rank].ring;
     uint32_t count = 0;
     if (LULL_UNLIKELY(ring == NULL || !lull_ring_try_reserve_slot(ring, shape, &count))) {
         return false;

@@ -31,8 +31,10 @@ enum {
     LULL_SLOT_BYTES = 48
 };
 
-/* A slot's flag, in addition to the packet's own: the data is in the byte ring. */
-#define LULL_SLOT_INDIRECT 0x80U
+/* A slot's flags, in addition to the packet's own. The receiver sets the last two (overtake.h). */
+#define LULL_SLOT_INDIRECT 0x80U /* the data is in the byte ring */
+#define LULL_SLOT_FOUND 0x40U
+#define LULL_SLOT_HANDLED 0x20U
 
 struct lull_slot {
     LULL_OWN_LINE _Atomic uint32_t sequence; /* the slot count of its position, plus one */
@@ -114,6 +116,14 @@ static inline struct lull_slot *lull_ring_slot(struct lull_ring *ring, struct lu
 static inline char *lull_ring_bytes(struct lull_ring *ring, struct lull_ring_shape shape)
 {
     return (char *)&ring->slots[shape.slots];
+}
+
+static inline const char *lull_slot_data(struct lull_ring *ring, struct lull_ring_shape shape,
+                                         const struct lull_slot *slot)
+{
+    return LULL_UNLIKELY((slot->flags & LULL_SLOT_INDIRECT) != 0)
+               ? lull_ring_bytes(ring, shape) + slot->indirect.offset
+               : slot->bytes;
 }
 
 /* Returns the position after a packet of `span` bytes. Data that would wrap starts a new lap. */
@@ -201,9 +211,9 @@ static inline struct lull_slot *lull_ring_acquire_slot(struct lull_ring *ring,
 /* How many slots a sender fetches ahead. The receiver's CPU would take any further ones back. */
 #define LULL_PREFETCH_SLOTS 8
 
-/* The slot after this thread's last send. It is only compared and prefetched, so it may dangle. */
-extern __attribute__((visibility("hidden")))
-LULL_THREAD_LOCAL const struct lull_slot *lull_next_slot_hint;
+/* The line that this thread's next send will probably write. It is only compared and prefetched, so
+ * it may dangle. */
+extern __attribute__((visibility("hidden"))) LULL_THREAD_LOCAL const void *lull_next_line_hint;
 
 /*
  * Takes ownership of the cache lines of the next slots, by storing to each. A send's
@@ -229,10 +239,10 @@ static inline void lull_ring_publish(struct lull_ring *ring, struct lull_ring_sh
     atomic_store_explicit(&slot->sequence, count + 1, memory_order_release);
     lull_prefetch_to_write(lull_ring_slot(ring, shape, count + LULL_PREFETCH_SLOTS));
     /* If the previous slot was this thread's too, it is probably sending a stream. */
-    if (lull_next_slot_hint == slot && (count + 1) % LULL_PREFETCH_SLOTS == 0) {
+    if (lull_next_line_hint == slot && (count + 1) % LULL_PREFETCH_SLOTS == 0) {
         lull_ring_claim_lines(ring, shape, count + 1);
     }
-    lull_next_slot_hint = lull_ring_slot(ring, shape, count + 1);
+    lull_next_line_hint = lull_ring_slot(ring, shape, count + 1);
 }
 
 /* Returns the slot with this count, or NULL if its packet has not been published. */

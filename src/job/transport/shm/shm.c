@@ -1,10 +1,12 @@
 /*
  * The shared-memory transport, between the ranks of one node. Each rank has one incoming ring,
- * whose protocol is in ring.h, and one source that polls it.
+ * whose protocol is in ring.h, a few lanes (see lane.h), and one source that polls them.
  */
 #include "job/transport/receive.h"
 #include "job/transport/shm/copy.h"
-#include "job/transport/shm/ring.h"
+#include "job/transport/shm/lane_reader.h"
+#include "job/transport/shm/lane_writer.h"
+#include "job/transport/shm/overtake.h"
 #include "job/transport/transport.h"
 #include "sys/error.h"
 #include "sys/memory.h"
@@ -25,12 +27,15 @@ enum {
      */
     REWIND_BYTES = 256 * 1024,
     LARGE_REWIND_BYTES = 2 * 1024 * 1024,
-    LARGE_PACKET_BYTES = 2048
+    LARGE_PACKET_BYTES = 2048,
+    /* A thread makes the slower checks of needs_attention() once in this many idle polls. */
+    POLLS_PER_SLOW_CHECK = 4096
 };
 
 extern const struct lull_transport_ops lull_shm_transport;
 
-LULL_THREAD_LOCAL const struct lull_slot *lull_next_slot_hint;
+LULL_THREAD_LOCAL const void *lull_next_line_hint;
+static LULL_THREAD_LOCAL unsigned idle_polls;
 
 struct shm {
     /* These are constant. */
@@ -40,11 +45,18 @@ struct shm {
     lull_job *job;
     _Atomic uint64_t *finished;  /* see lull_ring_free() */
     struct lull_copier *copiers; /* by member */
-    /* These are written under the source's lock. The first two are also read without it. */
+    struct lull_lane *lanes;     /* LULL_LANES for each member */
+    /* These are written under the source's lock. The atomic ones are also read without it. */
     LULL_OWN_LINE _Atomic uint64_t head;
     atomic_int last_sender;
+    /* A lane is open, or the head's slot is reserved and may stay unpublished for long. */
+    atomic_bool has_extra_work;
+    atomic_bool is_stalled;
     uint64_t armed_at; /* when the source was armed; the next poll resets it to 0 */
     struct lull_reassembly *reassemblies;
+    struct lull_lane_readers readers;
+    struct lull_overtaking overtaking;
+    struct lull_lane_writer writers[LULL_LANES];
 };
 
 LULL_ASSERT_APART(struct shm, finished, head);
@@ -57,7 +69,8 @@ static struct lull_ring_shape shape_for(size_t queue_size)
 
 static size_t shared_bytes(int members, size_t queue_size)
 {
-    return (size_t)members * lull_ring_size(shape_for(queue_size));
+    return (size_t)members *
+           (LULL_LANES * sizeof(struct lull_lane) + lull_ring_size(shape_for(queue_size)));
 }
 
 static int member_of(const struct shm *shm, int rank)
@@ -69,8 +82,16 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
 {
     const struct shm *shm = (struct shm *)transport;
     struct lull_ring_shape shape = shm->shape;
-    struct lull_ring *ring = shm->job->rings.by_rank[rank];
+    struct lull_ring *ring = shm->job->rings.by_rank[rank].ring;
     uint32_t size = packet->header.size;
+    struct lull_lane_writer *writer = lull_lane_find(&shm->job->rings, rank);
+    if (writer != NULL && packet->header.flags == 0 && size <= LULL_SLOT_BYTES &&
+        size == packet->cursor.length &&
+        lull_lane_push(&shm->job->rings, writer, packet->header.handler, packet->cursor.bytes,
+                       size)) {
+        lull_cursor_skip(&packet->cursor, size);
+        return true;
+    }
     bool is_indirect = size > LULL_SLOT_BYTES || (packet->header.flags & LULL_PACKET_FRAGMENT) != 0;
     uint32_t span = is_indirect ? (uint32_t)lull_round_to_lines(size) : 0;
     uint64_t start = 0;
@@ -106,7 +127,7 @@ static bool push(struct lull_transport *transport, int rank, struct lull_packet 
 static bool has_room(struct lull_transport *transport, int rank, size_t size)
 {
     const struct shm *shm = (struct shm *)transport;
-    struct lull_ring *ring = shm->job->rings.by_rank[rank];
+    struct lull_ring *ring = shm->job->rings.by_rank[rank].ring;
     uint64_t freed = atomic_load(&ring->freed);
     uint64_t tail = atomic_load(&ring->tail) & ~LULL_POSITION_FLAG;
     uint64_t end = tail;
@@ -121,7 +142,7 @@ static bool has_room(struct lull_transport *transport, int rank, size_t size)
 static void request_room(struct lull_transport *transport, int rank)
 {
     const struct shm *shm = (struct shm *)transport;
-    lull_doorbell_subscribe(&shm->job->node, &shm->job->rings.by_rank[rank]->room_subscribers);
+    lull_doorbell_subscribe(&shm->job->node, &shm->job->rings.by_rank[rank].ring->room_subscribers);
 }
 
 /* No message's latency depends on this call, so the rank also publishes its own CPU here. */
@@ -138,11 +159,33 @@ static int cpu_of_last_sender(void *arg)
     return cpu_of(&shm->transport, LULL_GET(&shm->last_sender));
 }
 
+static bool ring_has_input(const struct shm *shm)
+{
+    return lull_ring_peek(shm->own_ring, shm->shape, lull_position_slots(LULL_GET(&shm->head))) !=
+           NULL;
+}
+
+static bool ring_has_reservation(const struct shm *shm)
+{
+    return lull_position_slots(LULL_GET(&shm->own_ring->tail)) !=
+           lull_position_slots(LULL_GET(&shm->head));
+}
+
+/* Whether attend() has something to do. */
+static LULL_OUT_OF_LINE bool needs_attention(const struct shm *shm)
+{
+    return ring_has_reservation(shm) || lull_lanes_review_is_due(&shm->readers);
+}
+
 static bool has_input(void *arg)
 {
     struct shm *shm = arg;
-    return lull_ring_peek(shm->own_ring, shm->shape, lull_position_slots(LULL_GET(&shm->head))) !=
-           NULL;
+    if (ring_has_input(shm) ||
+        (LULL_UNLIKELY(LULL_GET(&shm->has_extra_work)) &&
+         (lull_lanes_have_input(&shm->readers) || LULL_GET(&shm->is_stalled)))) {
+        return true;
+    }
+    return LULL_UNLIKELY(++idle_polls % POLLS_PER_SLOW_CHECK == 0) && needs_attention(shm);
 }
 
 static bool may_have_input(struct lull_transport *transport)
@@ -154,17 +197,27 @@ static bool may_have_input(struct lull_transport *transport)
 
 static bool is_idle(struct lull_transport *transport, uint32_t *handled)
 {
-    const struct shm *shm = (struct shm *)transport;
+    struct shm *shm = (struct shm *)transport;
     uint64_t freed = atomic_load(&shm->own_ring->freed);
-    *handled = lull_position_slots(freed);
-    return (atomic_load(&shm->own_ring->tail) & ~LULL_POSITION_FLAG) == freed;
+    bool lanes_are_idle = lull_lanes_are_idle(&shm->readers, handled);
+    *handled += lull_position_slots(freed);
+    return lanes_are_idle && (atomic_load(&shm->own_ring->tail) & ~LULL_POSITION_FLAG) == freed;
+}
+
+static void record_extra_work(struct shm *shm, bool is_stalled)
+{
+    LULL_SET(&shm->is_stalled, is_stalled);
+    LULL_SET(&shm->has_extra_work, is_stalled || LULL_GET(&shm->readers.count) != 0);
 }
 
 static int arm(void *arg)
 {
     struct shm *shm = arg;
     shm->armed_at = lull_now();
-    return lull_ring_arm(shm->own_ring, LULL_GET(&shm->head)) ? 0 : -EAGAIN;
+    bool lanes_are_closed = lull_lanes_close_all(&shm->readers, shm->job);
+    bool is_armed = lull_ring_arm(shm->own_ring, LULL_GET(&shm->head));
+    record_extra_work(shm, !is_armed && !ring_has_input(shm));
+    return lanes_are_closed && is_armed ? 0 : -EAGAIN;
 }
 
 /*
@@ -187,20 +240,13 @@ static void free_packets(struct shm *shm, uint64_t start, uint64_t end)
     lull_doorbell_notify(&shm->job->node, &shm->own_ring->room_subscribers);
 }
 
-static const char *data_of(const struct shm *shm, const struct lull_slot *slot)
-{
-    return LULL_UNLIKELY((slot->flags & LULL_SLOT_INDIRECT) != 0)
-               ? lull_ring_bytes(shm->own_ring, shm->shape) + slot->indirect.offset
-               : slot->bytes;
-}
-
 static LULL_OUT_OF_LINE int receive_fragment(struct shm *shm, lull_source *source,
                                              const struct lull_slot *slot, uint64_t start)
 {
     struct lull_reassembly *complete = NULL;
     const struct lull_packet_header header = lull_slot_header(slot);
     int result = lull_reassembly_add(&shm->reassemblies, &header, &slot->indirect.fragment,
-                                     data_of(shm, slot), &complete);
+                                     lull_slot_data(shm->own_ring, shm->shape, slot), &complete);
     if (result < 0) {
         return result;
     }
@@ -228,9 +274,9 @@ static LULL_OUT_OF_LINE void measure_wake(struct shm *shm)
  */
 static void prefetch_reply_slot(void)
 {
-    if (lull_next_slot_hint != NULL) {
-        lull_prefetch_to_write(lull_next_slot_hint);
-        lull_next_slot_hint = NULL;
+    if (lull_next_line_hint != NULL) {
+        lull_prefetch_to_write(lull_next_line_hint);
+        lull_next_line_hint = NULL;
     }
 }
 
@@ -254,13 +300,8 @@ static bool should_rewind(struct lull_ring_shape shape, uint32_t start, uint32_t
 }
 
 /* Handles a batch of complete messages, or a single fragment. */
-static int receive(lull_source *source, void *arg)
+static int receive_from_ring(struct shm *shm, lull_source *source)
 {
-    struct shm *shm = arg;
-    prefetch_reply_slot();
-    if (LULL_UNLIKELY(shm->armed_at != 0)) {
-        measure_wake(shm);
-    }
     struct lull_ring *ring = shm->own_ring;
     struct lull_ring_shape shape = shm->shape;
     uint64_t start = LULL_GET(&shm->head);
@@ -276,7 +317,7 @@ static int receive(lull_source *source, void *arg)
                 break;
             }
             bytes = slot->indirect.end;
-            __builtin_prefetch(data_of(shm, slot));
+            __builtin_prefetch(lull_slot_data(shm->own_ring, shm->shape, slot));
         }
         flags |= slot->flags;
         next++;
@@ -292,12 +333,78 @@ static int receive(lull_source *source, void *arg)
     for (uint32_t count = first; count != next; count++) {
         slot = lull_ring_slot(ring, shape, count);
         const struct lull_packet_header header = lull_slot_header(slot);
-        lull_deliver(shm->job, &header, data_of(shm, slot), slot->size);
+        lull_deliver(shm->job, &header, lull_slot_data(shm->own_ring, shm->shape, slot),
+                     slot->size);
     }
     /* To find the end of its batch, the next poll reads one slot ahead before running a handler. */
     __builtin_prefetch(lull_ring_slot(ring, shape, next + 1));
     free_packets(shm, start, end);
     return (int)(next - first);
+}
+
+/* For a poll that has found no message. */
+static LULL_OUT_OF_LINE int attend(struct shm *shm)
+{
+    if (lull_lanes_review_is_due(&shm->readers)) {
+        lull_lanes_review(&shm->readers, shm->job);
+    }
+    bool is_stalled = ring_has_reservation(shm);
+    record_extra_work(shm, is_stalled);
+    return is_stalled ? lull_overtake(&shm->overtaking, shm->job, shm->shape,
+                                      lull_position_slots(LULL_GET(&shm->head)), &shm->reassemblies)
+                      : 0;
+}
+
+static LULL_OUT_OF_LINE int receive_with_lanes(struct shm *shm, lull_source *source)
+{
+    struct lull_lane_batch batch;
+    unsigned messages = lull_lanes_take(&shm->readers, &batch);
+    bool has_more = ring_has_input(shm);
+    if (messages != 0) {
+        LULL_SET(&shm->last_sender, batch.runs[0].sender);
+        if (!has_more && !LULL_GET(&shm->is_stalled)) {
+            lull_source_unlock(source);
+            lull_lanes_deliver(&shm->readers, shm->job, &batch, messages);
+            return (int)messages;
+        }
+        lull_lanes_deliver(&shm->readers, shm->job, &batch, messages);
+    }
+    if (has_more && LULL_GET(&shm->is_stalled)) {
+        record_extra_work(shm, false);
+    }
+    int result = has_more ? receive_from_ring(shm, source) : attend(shm);
+    return result < 0 ? result : result + (int)messages;
+}
+
+static int receive(lull_source *source, void *arg)
+{
+    struct shm *shm = arg;
+    prefetch_reply_slot();
+    if (LULL_UNLIKELY(shm->armed_at != 0)) {
+        measure_wake(shm);
+    }
+    return !LULL_GET(&shm->has_extra_work) && LULL_LIKELY(ring_has_input(shm))
+               ? receive_from_ring(shm, source)
+               : receive_with_lanes(shm, source);
+}
+
+static void handle_offer(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    struct shm *shm = arg;
+    size_t index =
+        (size_t)member_of(shm, message->rank) * LULL_LANES + *(const uint8_t *)message->data;
+    /* Once a writer sees its lane open, every poll must check it. */
+    LULL_SET(&shm->has_extra_work, true);
+    lull_lanes_accept(&shm->readers, &shm->lanes[index], message->rank);
+    record_extra_work(shm, false);
+}
+
+static void handle_nothing(lull_job *job, const lull_message *message, void *arg)
+{
+    (void)job;
+    (void)message;
+    (void)arg;
 }
 
 static void destroy(struct lull_transport *transport)
@@ -326,7 +433,7 @@ static int open_shm(lull_job *job, struct lull_peer_info *info, void *memory,
     *out = &shm->transport;
     shm->shape = shape_for(queue_size);
     job->rings =
-        (struct lull_rings){.by_rank = calloc((size_t)job->size, sizeof(struct lull_ring *)),
+        (struct lull_rings){.by_rank = calloc((size_t)job->size, sizeof(struct lull_ring_entry)),
                             .slots = shm->shape.slots,
                             .ranks = (unsigned)job->size};
     shm->job = job;
@@ -336,11 +443,23 @@ static int open_shm(lull_job *job, struct lull_peer_info *info, void *memory,
     if (shm->finished == NULL || shm->copiers == NULL || job->rings.by_rank == NULL) {
         return lull_fail_memory();
     }
+    shm->lanes = memory;
+    char *rings = (char *)(shm->lanes + (size_t)job->node.count * LULL_LANES);
     for (int member = 0; member < job->node.count; member++) {
-        job->rings.by_rank[job->node.ranks[member]] =
-            (void *)((char *)memory + (size_t)member * lull_ring_size(shm->shape));
+        job->rings.by_rank[job->node.ranks[member]].ring =
+            (void *)(rings + (size_t)member * lull_ring_size(shm->shape));
     }
-    shm->own_ring = job->rings.by_rank[job->rank];
+    shm->own_ring = job->rings.by_rank[job->rank].ring;
+    for (int index = 0; index < LULL_LANES; index++) {
+        shm->writers[index].lane = &shm->lanes[job->node.self * LULL_LANES + index];
+    }
+    if (job->node.count > 1 && lull_node_fence_register()) {
+        job->rings.writers = shm->writers;
+    } else {
+        shm->readers.refuses_until = LULL_FOREVER;
+    }
+    lull_job_set_handler(job, LULL_HANDLER_NOTHING, handle_nothing, NULL);
+    lull_job_set_handler(job, LULL_HANDLER_LANE, handle_offer, shm);
     const lull_source_options options = {.size = sizeof options,
                                          .name = "job queue",
                                          .arg = shm,

@@ -17,7 +17,7 @@ enum {
 
 static const struct lull_ring_shape shape = {SLOTS, BYTES};
 
-LULL_THREAD_LOCAL const struct lull_slot *lull_next_slot_hint;
+LULL_THREAD_LOCAL const void *lull_next_line_hint;
 
 enum stage {
     EMPTY,
