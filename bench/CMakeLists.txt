@@ -10,6 +10,7 @@ endif()
 # The subjects' side of the harness. The peers link it too, so it does not use lull.
 add_library(lull-bench-participant STATIC
   harness/participant/barrier_loop.c harness/participant/channel.c
+  harness/participant/pattern_loop.c
   harness/participant/collective_loop.c harness/participant/leader.c harness/participant/lock_loop.c
   harness/participant/participant.c harness/participant/protocol.c harness/participant/stop_loop.c
   harness/participant/util.c)
@@ -29,13 +30,14 @@ add_executable(lull-bench
 
   subjects/accesses.c subjects/clock.c subjects/collectives.c subjects/copies.c subjects/engine.c
   subjects/fixed.c subjects/job.c subjects/pool.c subjects/registry.c subjects/requests.c
-  subjects/locks.c subjects/signals.c
+  subjects/locks.c subjects/scale.c subjects/signals.c
   subjects/stream.c subjects/traced.c subjects/waits.c subjects/world.c
 
   suites/adapters.c suites/barrier.c suites/change.c suites/clock.c suites/collectives.c
   suites/contend.c suites/harm.c suites/harm_threads.c suites/job.c suites/lammps.c suites/lock.c
   suites/messages.c suites/mpi.c suites/network.c suites/openmp.c suites/peers.c suites/pingpong.c
   suites/poll.c suites/pool.c suites/progress.c suites/quota.c suites/registry.c suites/regret.c
+  suites/patterns.c suites/scale.c
   suites/safepoint.c suites/segment.c suites/threaded.c suites/trace.c suites/wait.c)
 target_include_directories(lull-bench PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(lull-bench PRIVATE lull-bench-results lull-cli-common lull::job)

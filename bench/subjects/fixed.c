@@ -1,7 +1,7 @@
 /*
- * The baselines: a flag and a barrier under each fixed waiting policy, and pthread's barrier. None
- * of them calls lull. The option `policy` is "spin", "yield" or "futex", and `spin-ns` adds a
- * period of spinning first.
+ * The baselines: a flag, a ring and a barrier under each fixed waiting policy, and pthread's
+ * barrier. None of them calls lull. The option `policy` is "spin", "yield" or "futex", and
+ * `spin-ns` adds a period of spinning first.
  *
  * A flag is one futex word. It holds the flag's value shifted left by one, and a low bit that is
  * set while a waiter sleeps. A waiter sets that bit by compare-and-swap, and the thread that posts
@@ -10,6 +10,7 @@
  */
 #include "harness/participant/barrier_loop.h"
 #include "harness/participant/channel.h"
+#include "harness/participant/pattern_loop.h"
 #include "subjects/subjects.h"
 #include "sys/cpu.h"
 
@@ -25,6 +26,7 @@
 enum {
     HAS_SLEEPER = 1,
     POLLS_PER_CLOCK_READ = 16,
+    RING_SLOTS = BENCH_SHARED_BYTES / BENCH_CACHE_LINE_BYTES,
     /*
      * With this many participants or fewer, the barrier's flag shares a cache line with its
      * counter. That saves a cache miss, which outweighs the way that polling waiters slow down
@@ -160,6 +162,72 @@ void serve_fixed_flags(void)
         run_flags(rank);
     else
         participant_run_threads(run_flags);
+}
+
+/*
+ * A minimal single-producer ring for a ping-pong of 8 bytes. A slot's flag counts its
+ * messages. Only one message is ever under way, so the ring needs no flow control.
+ */
+struct slot {
+    alignas(BENCH_CACHE_LINE_BYTES) _Atomic uint32_t flag;
+    uint32_t size;
+    uint64_t payload;
+};
+
+struct ring_channel {
+    struct channel channel;
+    struct slot *own;
+    struct slot *partner;
+    uint32_t sent;
+    uint32_t received;
+};
+
+static void send_on_ring(struct channel *channel, unsigned count)
+{
+    (void)count;
+    struct ring_channel *self = channel->arg;
+    struct slot *slot = &self->partner[self->sent % RING_SLOTS];
+    slot->size = sizeof slot->payload;
+    slot->payload = channel->out[0];
+    post(&slot->flag, self->sent++ / RING_SLOTS + 1);
+}
+
+static void receive_from_ring(struct channel *channel)
+{
+    struct ring_channel *self = channel->arg;
+    struct slot *slot = &self->own[self->received % RING_SLOTS];
+    await_change(&slot->flag, self->received++ / RING_SLOTS);
+    channel_deliver(channel, &slot->payload, slot->size);
+}
+
+void serve_fixed_rings(void)
+{
+    unsigned rank = participant_option("rank", 0);
+    choose_policy(true);
+    struct slot *slots = participant_map_shared();
+    struct ring_channel self = {.channel = {.send = send_on_ring,
+                                            .receive = receive_from_ring,
+                                            .arg = &self,
+                                            .index = rank},
+                                .own = slots + (size_t)rank * RING_SLOTS,
+                                .partner = slots + (size_t)(rank ^ 1) * RING_SLOTS};
+    channel_serve(&self.channel);
+}
+
+static void post_counter(void *counter, uint32_t value)
+{
+    post(counter, value);
+}
+
+static uint32_t await_counter(void *counter, uint32_t old)
+{
+    return await_change(counter, old);
+}
+
+void serve_fixed_patterns(void)
+{
+    choose_policy(false);
+    pattern_loop_serve(&(struct counter_ops){post_counter, await_counter});
 }
 
 static struct {

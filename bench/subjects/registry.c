@@ -13,9 +13,13 @@ static const struct {
     void (*serve)(void);
 } KINDS[] = {
     {"fixed-flags", serve_fixed_flags},
+    {"fixed-rings", serve_fixed_rings},
+    {"fixed-patterns", serve_fixed_patterns},
     {"fixed-barrier", serve_fixed_barrier},
     {"pthread-barrier", serve_pthread_barrier},
     {"events", serve_events},
+    {"event-patterns", serve_event_patterns},
+    {"word-patterns", serve_word_patterns},
     {"polling", serve_polling},
     {"stream", serve_stream},
     {"barrier", serve_barrier},
@@ -33,6 +37,8 @@ static const struct {
     {"job-requests", serve_job_requests},
     {"futex-requests", serve_futex_requests},
     {"engine-passes", serve_engine_passes},
+    {"engine-waiters", serve_engine_waiters},
+    {"growth", serve_growth},
     {"clock", serve_clock},
     {"traced-events", serve_traced_events},
     {"traced-job-messages", serve_traced_job_messages},

@@ -11,9 +11,13 @@
 void subjects_idle_passes(void *engine, bool last);
 
 void serve_fixed_flags(void);
+void serve_fixed_rings(void);
+void serve_fixed_patterns(void);
 void serve_fixed_barrier(void);
 void serve_pthread_barrier(void);
 void serve_events(void);
+void serve_event_patterns(void);
+void serve_word_patterns(void);
 void serve_polling(void);
 void serve_stream(void);
 void serve_barrier(void);
@@ -31,6 +35,8 @@ void serve_job_accesses(void);
 void serve_job_requests(void);
 void serve_futex_requests(void);
 void serve_engine_passes(void);
+void serve_engine_waiters(void);
+void serve_growth(void);
 void serve_clock(void);
 void serve_traced_events(void);
 void serve_traced_job_messages(void);

@@ -1,6 +1,8 @@
-/* Subjects for lull's waits among threads: events, lull_poll_until() and the barrier. */
+/* Subjects for lull's waits among threads: events, word waits, lull_poll_until() and the barrier.
+ */
 #include "harness/participant/barrier_loop.h"
 #include "harness/participant/channel.h"
+#include "harness/participant/pattern_loop.h"
 #include "subjects/check.h"
 #include "subjects/subjects.h"
 
@@ -94,6 +96,63 @@ void serve_polling(void)
 {
     inboxes = participant_map_shared();
     participant_run_threads(run_polling);
+}
+
+struct counter {
+    alignas(BENCH_CACHE_LINE_BYTES) uint32_t value;
+    alignas(BENCH_CACHE_LINE_BYTES) lull_event event;
+};
+
+struct change {
+    const struct counter *counter;
+    uint32_t value;
+};
+
+static bool has_changed(void *arg)
+{
+    struct change *change = arg;
+    uint32_t old = change->value;
+    change->value = __atomic_load_n(&change->counter->value, __ATOMIC_ACQUIRE);
+    return change->value != old;
+}
+
+static void post_by_event(void *arg, uint32_t value)
+{
+    struct counter *counter = arg;
+    __atomic_store_n(&counter->value, value, __ATOMIC_RELEASE);
+    lull_event_notify(&counter->event);
+}
+
+static uint32_t await_by_event(void *arg, uint32_t old)
+{
+    struct counter *counter = arg;
+    struct change change = {counter, old};
+    must_succeed(lull_event_wait(&counter->event, has_changed, &change, LULL_FOREVER));
+    return change.value;
+}
+
+void serve_event_patterns(void)
+{
+    pattern_loop_serve(&(struct counter_ops){post_by_event, await_by_event});
+}
+
+static void post_by_word(void *arg, uint32_t value)
+{
+    uint32_t *word = arg;
+    __atomic_store_n(word, value, __ATOMIC_RELEASE);
+    lull_word_wake(word);
+}
+
+static uint32_t await_by_word(void *arg, uint32_t old)
+{
+    const uint32_t *word = arg;
+    must_succeed(lull_word_wait(word, old, LULL_FOREVER));
+    return __atomic_load_n(word, __ATOMIC_ACQUIRE);
+}
+
+void serve_word_patterns(void)
+{
+    pattern_loop_serve(&(struct counter_ops){post_by_word, await_by_word});
 }
 
 static lull_barrier *barrier;

@@ -1,4 +1,5 @@
 /* The `barrier` suite: the thread barrier against the fixed policies and other libraries. */
+#include "suites/patterns.h"
 #include "suites/regret.h"
 
 #define MAX_TIMES_BEST_PEER 1.3
@@ -52,4 +53,5 @@ void suite_barrier(void)
     for (size_t i = 0; i < CASE_MAX_FIGURES; i++)
         bare.figures[i].target = 0;
     run_case(&bare);
+    patterns_run_barriers();
 }

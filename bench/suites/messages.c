@@ -85,6 +85,7 @@ void suite_latency(void)
         if (size == TARGET_BYTES) {
             struct subject flag = regret_baseline(PRIMITIVE_JOB, POLICY_SPIN);
             flag.name = "bare flag";
+            flag.arguments = "kind=fixed-flags policy=spin";
             case_add_subject(&spec, flag);
             case_add_figure(&spec, (struct figure){"against the bare flag", "time", "lull",
                                                    flag.name, .target = MAX_TIMES_FLAG});

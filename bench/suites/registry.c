@@ -6,7 +6,9 @@
 const struct suite SUITES[] = {
     {"pingpong", "one-way latency and CPU use, beside every fixed policy", suite_pingpong,
      LAYOUT_OVERVIEW, "time"},
-    {.name = "wait", "events between threads, against every fixed policy", suite_wait},
+    {.name = "wait",
+     "events and word waits, in many patterns, against every fixed policy",
+     suite_wait},
     {.name = "barrier",
      "the thread barrier, against the fixed policies and its peers",
      suite_barrier},
@@ -20,6 +22,7 @@ const struct suite SUITES[] = {
     {.name = "poll", "lull_poll_until's lateness and CPU use", suite_poll},
     {.name = "clock", "the cost of reading each clock", suite_clock},
     {.name = "progress", "the cost of an idle pass; starting 256 ranks", suite_progress},
+    {.name = "scale", "many waiters on an engine; many sources, pools or worlds", suite_scale},
     {"latency", "one-way time of a message, by size", suite_latency, LAYOUT_GRID, "time"},
     {"rate", "messages per second in windows of 64, from one pair and several", suite_rate,
      LAYOUT_GRID, "rate"},

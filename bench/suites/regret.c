@@ -4,7 +4,7 @@
 #include "harness/host.h"
 
 #define MAX_REGRET 1.3
-#define MAX_IDLE_PERCENT 0.2
+#define MAX_IDLE_PERCENT 0.1
 
 enum {
     /* About 1.5 us at 3 GHz. */
@@ -31,25 +31,28 @@ struct subject regret_lull(enum primitive primitive)
 
 #define POLICY(name, words)                                                                        \
     {                                                                                              \
-        name, "kind=fixed-flags " words, "kind=fixed-barrier " words                               \
+        name,                                                                                      \
+        {                                                                                          \
+            "kind=fixed-flags " words, "kind=fixed-barrier " words, "kind=fixed-rings " words,     \
+                "kind=fixed-patterns " words                                                       \
+        }                                                                                          \
     }
 
 struct subject regret_baseline(enum primitive primitive, enum policy policy)
 {
     static const struct {
         const char *name;
-        const char *flags;
-        const char *barrier;
+        const char *arguments[PRIMITIVE_COUNTERS + 1];
     } POLICIES[] = {
         POLICY("spin", "policy=spin"),
         POLICY("yield", "policy=yield"),
         POLICY("futex", "policy=futex"),
         POLICY("spin 2 us, futex", "policy=futex spin-ns=2000"),
         POLICY("spin 50 us, futex", "policy=futex spin-ns=50000"),
+        POLICY("spin 1 ms, futex", "policy=futex spin-ns=1000000"),
     };
     return (struct subject){POLICIES[policy].name, "fixed", .launch = launch_of(primitive),
-                            .arguments = primitive == PRIMITIVE_BARRIER ? POLICIES[policy].barrier
-                                                                        : POLICIES[policy].flags};
+                            .arguments = POLICIES[policy].arguments[primitive]};
 }
 
 static unsigned count_participants(enum primitive primitive, const struct regime *regime)

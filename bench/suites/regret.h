@@ -11,16 +11,19 @@ enum primitive {
     PRIMITIVE_EVENTS,
     PRIMITIVE_BARRIER,
     PRIMITIVE_JOB,
-    PRIMITIVE_COUNT
+    PRIMITIVE_COUNT,
+    /* The counters of participant/pattern_loop.h, which only regret_baseline() takes. */
+    PRIMITIVE_COUNTERS = PRIMITIVE_COUNT
 };
 
-/* The fixed policies. The last two spin for that long and then sleep on a futex. */
+/* The fixed policies. The last three spin for that long and then sleep on a futex. */
 enum policy {
     POLICY_SPIN,
     POLICY_YIELD,
     POLICY_FUTEX,
     POLICY_SPIN_2US,
     POLICY_SPIN_50US,
+    POLICY_SPIN_1MS,
     POLICY_COUNT
 };
 

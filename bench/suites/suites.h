@@ -14,6 +14,7 @@ void suite_quota(void);
 void suite_poll(void);
 void suite_clock(void);
 void suite_progress(void);
+void suite_scale(void);
 void suite_latency(void);
 void suite_rate(void);
 void suite_bandwidth(void);

@@ -1,4 +1,5 @@
-/* The `wait` suite: a ping-pong through lull's events, against the fixed policies. */
+/* The `wait` suite: lull's events and word waits, against the fixed policies. */
+#include "suites/patterns.h"
 #include "suites/regret.h"
 
 #define MAX_STREAM_TIME 1.3
@@ -31,4 +32,5 @@ void suite_wait(void)
 {
     regret_run_regimes(PRIMITIVE_EVENTS, add_idle_policies);
     run_stream();
+    patterns_run_waits();
 }

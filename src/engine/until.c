@@ -35,7 +35,10 @@ static enum lull_peer locate_peer(void *arg, int cpu)
         }
     }
     lull_context_leave(context);
-    return peer;
+    /* A timer ends a sleep on time, so there is no reason to spin for long if one is near. */
+    bool is_timed =
+        LULL_GET(&context->engine->next_timer) < wait->waiter.now + LULL_MAX_LONG_BUDGET_NS;
+    return peer == LULL_PEER_ELSEWHERE && is_timed ? LULL_PEER_UNKNOWN : peer;
 }
 
 /* A follower may have taken the wake of lull_engine_notify_one(), which the leader can use too. */

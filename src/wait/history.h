@@ -53,6 +53,8 @@ struct lull_history {
     uint16_t batch_skips;
     uint8_t batch_misses;
     uint8_t quick_waits; /* consecutive waits that ended in their first spin, up to 255 */
+    /* How many more waits may outlast the long budget before waits here stop using it. */
+    uint8_t long_spins;
     /* The last wait that lasted LULL_TEAM_SPIN_NS ended within the time that it may stay awake. */
     bool long_waits_end_soon;
     bool was_notified; /* the last sleep was ended by a notification, and not by its timeout */

@@ -69,12 +69,9 @@
 #define MIN_LOCK_SLEEP_NS (20 * LULL_MS)
 #define MAX_LOCK_SLEEP_NS LULL_SECOND
 
-/*
- * How many budgets a wait may spin for while a lock's owner is running, if nothing else wants the
- * CPU. The lock lies unused during a wake-up, which after this long costs a twentieth of the wait.
- */
+/* After this many budgets, a wake-up costs a twentieth of the wait. */
 enum {
-    RUNNING_OWNER_BUDGETS = 10
+    BUDGETS_PER_LONG_BUDGET = 10
 };
 
 uint64_t lull_policy_budget(const struct lull_observations *observed)
@@ -87,6 +84,12 @@ uint64_t lull_policy_budget(const struct lull_observations *observed)
     uint64_t budget = lull_min(lull_max(2 * wake_cost_ns, MIN_BUDGET_NS), MAX_BUDGET_NS);
     return observed->peer_is_remote && !observed->foreign_load ? lull_max(budget, REMOTE_BUDGET_NS)
                                                                : budget;
+}
+
+uint64_t lull_policy_long_budget(const struct lull_observations *observed)
+{
+    return lull_min(BUDGETS_PER_LONG_BUDGET * lull_policy_budget(observed),
+                    LULL_MAX_LONG_BUDGET_NS);
 }
 
 /* For a wait with a baseline: whether a yield would give the CPU away for a long time. */
@@ -161,8 +164,8 @@ static enum lull_action decide_for_lock(const struct lull_observations *observed
          */
         return observed->spent_ns < LULL_BRIEF_SPIN_NS ? LULL_SPIN : LULL_SLEEP;
     }
-    uint64_t limit = lull_policy_budget(observed) *
-                     (lull_policy_has_cpu_to_spare(observed) ? RUNNING_OWNER_BUDGETS : 1);
+    uint64_t limit = lull_policy_has_cpu_to_spare(observed) ? lull_policy_long_budget(observed)
+                                                            : lull_policy_budget(observed);
     return observed->spent_ns < limit ? LULL_SPIN : LULL_SLEEP;
 }
 
@@ -171,7 +174,10 @@ static enum lull_action decide_without_baseline(const struct lull_observations *
     if (observed->peer == LULL_PEER_RUNNING || observed->peer == LULL_PEER_NOT_RUNNING) {
         return decide_for_lock(observed);
     }
-    if (observed->spent_ns >= lull_policy_budget(observed)) {
+    bool is_patient = observed->try_long_spin && observed->peer == LULL_PEER_ELSEWHERE &&
+                      !observed->yield_switched && lull_policy_has_cpu_to_spare(observed);
+    if (observed->spent_ns >=
+        (is_patient ? lull_policy_long_budget(observed) : lull_policy_budget(observed))) {
         return LULL_SLEEP;
     }
     if (observed->is_spare && !lull_policy_has_cpu_to_spare(observed)) {

@@ -52,6 +52,9 @@ enum lull_baseline {
  */
 #define LULL_TEAM_SPIN_NS (300 * LULL_US)
 
+/* The most that lull_policy_long_budget() returns. Events that come once a ms are slept for. */
+#define LULL_MAX_LONG_BUDGET_NS (800 * LULL_US)
+
 /* The longest sleep that ignores notifications. It saves the notifier dozens of system calls. */
 #define LULL_MAX_MUTED_SLEEP_NS (200 * LULL_US)
 
@@ -75,6 +78,7 @@ struct lull_observations {
     bool try_first_spin;          /* recent waits at this site ended in their first spin */
     bool try_staying_awake;       /* recent waits at this site ended before they had to sleep */
     bool long_waits_end_soon;     /* see struct lull_history */
+    bool try_long_spin;           /* recent waits at this site ended within the long budget */
     bool quota_tight;             /* spinning would use CPU quota that the work needs */
     bool quota_exhausted;         /* the share of a tight quota that spinning may use is gone */
 };
@@ -89,6 +93,9 @@ enum lull_action lull_policy_decide(const struct lull_observations *observed);
 
 /* The CPU time that a wait may use before it sleeps. A wait with a baseline may use more. */
 uint64_t lull_policy_budget(const struct lull_observations *observed);
+
+/* The same on a CPU that nothing else wants, for a wait that is likely to end within it. */
+uint64_t lull_policy_long_budget(const struct lull_observations *observed);
 
 /* How long a wait's first spin may last before the wait offers its CPU to others. */
 uint64_t lull_policy_first_spin(const struct lull_observations *observed);

@@ -37,7 +37,11 @@ enum {
      * applies if its last yield let another thread run.
      */
     WAITS_PER_YIELD = 512,
-    CONTENDED_WAITS_PER_YIELD = 4
+    CONTENDED_WAITS_PER_YIELD = 4,
+    /* One in this many of a series of slow yields is checked for having switched threads. */
+    YIELDS_PER_SWITCH_CHECK = 16,
+    /* A site keeps the long budget until this many waits in a row have outlasted it. */
+    LONG_SPIN_MISSES = 3
 };
 
 /*
@@ -48,6 +52,9 @@ enum {
 
 /* The CPU time that a yield costs the thread itself, however long other threads then run. */
 #define YIELD_COST_NS LULL_US
+
+/* A poll between two yields counts as CPU time up to this. A longer one was probably preempted. */
+#define MAX_POLL_COST_NS (10 * LULL_US)
 
 /* The default timer slack, 50 us, is over a twentieth of any sleep shorter than this. */
 #define PRECISE_BELOW_NS LULL_MS
@@ -93,6 +100,7 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
         .peer_is_remote = wait->options.is_remote,
         .is_spare = wait->options.is_spare,
         .long_waits_end_soon = history_of(wait)->long_waits_end_soon,
+        .try_long_spin = history_of(wait)->long_spins != 0,
         .try_first_spin = lull_backoff_allows(&history_of(wait)->first_spin),
         .try_staying_awake = lull_backoff_allows(&history_of(wait)->staying_awake),
     };
@@ -191,6 +199,16 @@ uint64_t lull_wait_yield(struct lull_occupancy_row *row, uint64_t start)
     return now;
 }
 
+/* The time alone does not prove a switch, because on some machines every yield is slow. */
+static bool has_switched(const struct lull_wait *wait, uint64_t yield_ns)
+{
+    struct lull_wait_thread *thread = &lull_wait_thread;
+    bool is_due = wait->observed.yield_overdue || !thread->yield_switched ||
+                  ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK == 0;
+    return yield_ns >= SWITCHED_NS &&
+           (!is_due || lull_participant_was_preempted(&thread->participant));
+}
+
 static void yield(struct lull_wait *wait, int cpu)
 {
     struct lull_wait_thread *thread = &lull_wait_thread;
@@ -201,14 +219,10 @@ static void yield(struct lull_wait *wait, int cpu)
         lull_wait_trace_return(wait, elapsed);
     }
     lull_starvation_record(&thread->starvation, start - thread->yielded_at, elapsed, wait->now);
-    thread->yield_switched = elapsed >= SWITCHED_NS;
+    thread->yield_switched = has_switched(wait, elapsed);
     if (wait->observed.yield_overdue && thread->yield_switched) {
-        /* The time alone does not prove a switch, because on some machines every yield is slow. */
-        thread->yield_switched = lull_participant_was_preempted(&thread->participant);
-        if (thread->yield_switched) {
-            lull_backoff_give_up(&history_of(wait)->first_spin);
-            wait->observed.try_first_spin = false;
-        }
+        lull_backoff_give_up(&history_of(wait)->first_spin);
+        wait->observed.try_first_spin = false;
     }
     wait->observed.spent_ns += lull_min(elapsed, YIELD_COST_NS);
     wait->observed.spun_since_yield_ns = 0;
@@ -239,6 +253,8 @@ static LULL_OUT_OF_LINE enum lull_step observe_and_act(struct lull_wait *wait)
         start_observing(wait, now);
     } else if (wait->action == LULL_SPIN) {
         end_burst(wait, now);
+    } else if (wait->action == LULL_YIELD) {
+        wait->observed.spent_ns += lull_min(now - wait->now, MAX_POLL_COST_NS);
     }
     wait->now = now;
     if (now >= wait->options.deadline) {
@@ -406,12 +422,26 @@ static void update_history_after_sleep(struct lull_wait *wait, struct lull_histo
     } else if (has_baseline(wait)) {
         lull_backoff_hit(&history->staying_awake);
     } else if (!wait->observed.foreign_load && !wait->observed.try_staying_awake &&
-               waited_ns < 2 * lull_policy_budget(&wait->observed)) {
+               waited_ns < (history->long_spins != 0 ? lull_policy_long_budget(&wait->observed)
+                                                     : 2 * lull_policy_budget(&wait->observed))) {
         /*
          * A wait that was short even with a sleep in it shows that the long waits are over. With
          * foreign load it proves nothing, because the sleep may be what let the peer run.
          */
         history->staying_awake.skips = 0;
+    }
+}
+
+/* Only a wait that outlasts the budget shows whether the long budget is worth trying. */
+static void update_long_spins(const struct lull_wait *wait, struct lull_history *history)
+{
+    const struct lull_observations *observed = &wait->observed;
+    uint64_t waited_ns = wait->now - wait->start;
+    if (waited_ns >= lull_policy_long_budget(observed) || observed->peer != LULL_PEER_ELSEWHERE ||
+        !lull_policy_has_cpu_to_spare(observed)) {
+        history->long_spins = history->long_spins != 0 ? (uint8_t)(history->long_spins - 1) : 0;
+    } else if (waited_ns >= lull_policy_budget(observed)) {
+        history->long_spins = LONG_SPIN_MISSES;
     }
 }
 
@@ -422,6 +452,9 @@ void lull_wait_update_history(struct lull_wait *wait)
     if (wait->now - wait->start >= LULL_TEAM_SPIN_NS) {
         history->long_waits_end_soon =
             wait->now - wait->start < lull_policy_max_awake(&wait->observed);
+    }
+    if (wait->stage > LULL_STAGE_FIRST_SPIN && !has_baseline(wait)) {
+        update_long_spins(wait, history);
     }
     if (wait->stage == LULL_STAGE_SLEEPING) {
         update_history_after_sleep(wait, history);

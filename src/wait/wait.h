@@ -52,9 +52,10 @@ struct lull_wait_thread {
     struct lull_starvation starvation;
     uint64_t yielded_at;
     unsigned waits_since_yield; /* waits since it last yielded, or was due to */
-    unsigned hint;              /* the CPU given to lull_wait_hint() plus one, or 0 */
-    bool yield_switched;        /* its last yield let another thread run */
-    bool saw_foreign_load;      /* its last observation found foreign load */
+    unsigned slow_yields;
+    unsigned hint;         /* the CPU given to lull_wait_hint() plus one, or 0 */
+    bool yield_switched;   /* its last yield let another thread run */
+    bool saw_foreign_load; /* its last observation found foreign load */
 };
 
 extern __attribute__((visibility("hidden")))

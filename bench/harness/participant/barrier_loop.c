@@ -2,6 +2,7 @@
 #include "harness/participant/barrier_loop.h"
 
 #include "harness/participant/leader.h"
+#include "harness/participant/pacing.h"
 
 #include <inttypes.h>
 #include <stdalign.h>
@@ -28,7 +29,9 @@ struct loop_state {
     unsigned index;
     unsigned neighbour;
     uint64_t round;
-    uint64_t work;
+    uint64_t first_round; /* of this trial */
+    struct pacing pacing;
+    unsigned stragglers; /* with `straggler=1`, all participants, which work one at a time */
     uint64_t random;
     bool is_uneven;
 };
@@ -41,9 +44,9 @@ void barrier_loop_init(void)
 static void run_round(struct loop_state *self)
 {
     if (self->is_uneven)
-        bench_work_unevenly(&self->random, self->work);
-    else
-        bench_work(self->work);
+        bench_work_unevenly(&self->random, self->pacing.steps);
+    else if (self->stragglers == 0 || self->round % self->stragglers == self->index)
+        pacing_work(self->pacing, (uint32_t)(self->round - self->first_round));
     bool checks = ++self->round % ROUNDS_PER_CHECK == 0;
     if (checks)
         atomic_store_explicit(&arrivals[self->index].round, self->round, memory_order_relaxed);
@@ -65,7 +68,9 @@ static void lead_round(void *arg, bool last)
 static void run_trial(struct participant_trial *trial, void *arg)
 {
     struct loop_state *self = arg;
-    self->work = protocol_number(trial->command, "work", 0);
+    self->pacing = pacing_read(trial);
+    self->first_round = self->round;
+    self->stragglers = protocol_number(trial->command, "straggler", 0) ? participant_count() : 0;
     self->is_uneven = protocol_number(trial->command, "uneven", 0) != 0;
     if (self->index == 0) {
         leader_run(trial, lead_round, self, 1);
