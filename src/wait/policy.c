@@ -25,6 +25,12 @@
 #define LOADED_BUDGET_NS (200 * LULL_US)
 
 /*
+ * The same for a wait without a baseline, which is sure to be woken. A sleeper hands its CPU to the
+ * foreign load and may not get it back at once, which costs more than the measured wake-up.
+ */
+#define NOISY_BUDGET_NS (85 * LULL_US)
+
+/*
  * The first spin on a shared CPU. It is long enough for a reply from a peer that first yields to
  * another thread, and gets its CPU straight back.
  */
@@ -169,15 +175,28 @@ static enum lull_action decide_for_lock(const struct lull_observations *observed
     return observed->spent_ns < limit ? LULL_SPIN : LULL_SLEEP;
 }
 
+static uint64_t time_before_sleep(const struct lull_observations *observed)
+{
+    uint64_t budget = lull_policy_budget(observed);
+    bool shares_with_own_wait = observed->peer == LULL_PEER_ELSEWHERE_CPU_SHARED;
+    if (observed->foreign_load && (observed->cpu_shared || shares_with_own_wait)) {
+        /* Spinning would use up the CPU share that lets a woken thread preempt the foreign load. */
+        return observed->try_first_spin && !shares_with_own_wait ? LULL_BRIEF_SPIN_NS : 0;
+    }
+    if (observed->foreign_load && !observed->quota_tight) {
+        return lull_max(budget, NOISY_BUDGET_NS);
+    }
+    bool is_patient = observed->try_long_spin && observed->peer == LULL_PEER_ELSEWHERE &&
+                      !observed->yield_switched && lull_policy_has_cpu_to_spare(observed);
+    return is_patient ? lull_policy_long_budget(observed) : budget;
+}
+
 static enum lull_action decide_without_baseline(const struct lull_observations *observed)
 {
     if (observed->peer == LULL_PEER_RUNNING || observed->peer == LULL_PEER_NOT_RUNNING) {
         return decide_for_lock(observed);
     }
-    bool is_patient = observed->try_long_spin && observed->peer == LULL_PEER_ELSEWHERE &&
-                      !observed->yield_switched && lull_policy_has_cpu_to_spare(observed);
-    if (observed->spent_ns >=
-        (is_patient ? lull_policy_long_budget(observed) : lull_policy_budget(observed))) {
+    if (observed->spent_ns >= time_before_sleep(observed)) {
         return LULL_SLEEP;
     }
     if (observed->is_spare && !lull_policy_has_cpu_to_spare(observed)) {
@@ -187,10 +206,6 @@ static enum lull_action decide_without_baseline(const struct lull_observations *
     if (observed->peer == LULL_PEER_HERE) {
         /* The peer cannot run until this thread stops, so any spin is wasted. */
         return observed->foreign_load ? LULL_SLEEP : LULL_YIELD;
-    }
-    if (observed->peer == LULL_PEER_ELSEWHERE_CPU_SHARED && observed->foreign_load) {
-        /* Spinning would use up the CPU share that lets a woken thread preempt the foreign load. */
-        return LULL_SLEEP;
     }
     if (observed->yield_overdue && !observed->foreign_load) {
         /* Otherwise two threads that reply to each other quickly would starve all the others. */

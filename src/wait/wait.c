@@ -203,8 +203,9 @@ uint64_t lull_wait_yield(struct lull_occupancy_row *row, uint64_t start)
 static bool has_switched(const struct lull_wait *wait, uint64_t yield_ns)
 {
     struct lull_wait_thread *thread = &lull_wait_thread;
-    bool is_due = wait->observed.yield_overdue || !thread->yield_switched ||
-                  ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK == 0;
+    bool is_likely = wait->observed.cpu_shared ||
+                     (thread->yield_switched && ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK != 0);
+    bool is_due = wait->observed.yield_overdue || !is_likely;
     return yield_ns >= SWITCHED_NS &&
            (!is_due || lull_participant_was_preempted(&thread->participant));
 }

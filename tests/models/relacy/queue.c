@@ -58,7 +58,7 @@ void lull_job_fail_with_code(lull_job *job, uint64_t code)
 
 static void begin(void)
 {
-    handlers = calloc(1, sizeof *handlers);
+    handlers = calloc(LULL_HANDLER_SLOTS, sizeof *handlers);
     static const int ranks[RANKS] = {0, 1, 2};
     static struct lull_location locations[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     static struct lull_peer_info info = {.header.queue_size = QUEUE_BYTES};
