@@ -7,7 +7,7 @@ PREFIX ?= /usr/local
 # $(call build,PRESET)
 build = cmake --preset $(1) --log-level=WARNING >/dev/null && cmake --build --preset $(1)
 
-.PHONY: all demo install test test-rdma test-arm test-glibc test-conda test-compat torture bench deb lint clean help
+.PHONY: all demo install test test-rdma test-cpus test-arm test-glibc test-conda test-compat torture bench deb lint clean help
 .NOTPARALLEL:
 
 help:
@@ -16,6 +16,7 @@ help:
 	@echo 'make install     install it, with sudo if need be                   [PREFIX=/usr/local]'
 	@echo 'make test        run the tests                                      [ARGS="-R engine"]'
 	@echo 'make test-rdma   run the verbs tests in a QEMU guest'
+	@echo 'make test-cpus   run tests in a QEMU guest with 16 CPUs             [ARGS=all]'
 	@echo 'make test-arm    cross-build for aarch64, and test under qemu-user'
 	@echo 'make test-glibc  build and test against glibc 2.28, with micromamba'
 	@echo 'make test-conda  test lull exec on the MPI 5 libraries of conda-forge, with micromamba'
@@ -50,7 +51,12 @@ test:
 test-rdma:
 	@scripts/setup test rdma
 	@$(call build,test)
-	tests/rdma/run build/test
+	tests/guest/run build/test rdma $(ARGS)
+
+test-cpus:
+	@scripts/setup test rdma
+	@$(call build,test)
+	tests/guest/run build/test 16-cpus $(or $(ARGS),short)
 
 test-arm:
 	@scripts/setup arm

@@ -7,7 +7,7 @@ function(lull_test_example name)
   endif()
 endfunction()
 
-# It needs a device, so tests/rdma/run runs it.
+# It needs a device, so tests/guest/run runs it.
 if(TARGET lull::verbs)
   lull_test_program(verbs SOURCES ${contract} LINK lull::verbs-static WRAP ibv_ack_cq_events)
 endif()

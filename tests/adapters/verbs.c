@@ -1,4 +1,4 @@
-/* The verbs adapter. Usage: DEVICE channel|polled. tests/rdma/run gives it a Soft-RoCE device. */
+/* The verbs adapter. Usage: DEVICE channel|polled. tests/guest/run gives it a Soft-RoCE device. */
 #include "stream.h"
 
 #include <lull/verbs.h>

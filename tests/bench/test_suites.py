@@ -16,6 +16,8 @@ CASES = ["pingpong/shared", "wait/noisy", "barrier/shared", "barrier/idle", "bar
          "safepoint/native/region", "safepoint/native/threads",
          "bandwidth/read/512KiB", "collectives/shared/barrier", "collectives/idle/allreduce",
          "segment/get/1MiB", "segment/put/1MiB", "wait/stream",
+         "wait/fan-out-10us/shared", "wait/alternate-1ms/free", "wait/pipeline-10us/free",
+         "wait/fork-join-35us/free", "barrier/bursts-10us/free", "scale/sources",
          "lock/uncontended", "lock/shared/5us/tight", "lock/cond/shared/64", "lock/cond/idle/1",
          "lock/longest/20ns/tight",
          "trace/on/job/8B", "trace/off/events", "pool/crowd/long", "pool/awaited", "pool/empty"]

@@ -19,5 +19,6 @@ lull_test(slow_wakeups ${FAKE_CLOCK} epoll_wait lull_quota_grants timerfd_settim
 set(FROZEN_CLOCK SOURCES frozen_clock.c LINK test-engine-fixture
                WRAP lull_clock_uses_counter lull_futex_wait lull_now lull_ns_to_ticks timerfd_settime)
 lull_test(timed_sleeps ${FROZEN_CLOCK})
+lull_test(many_waiters ${FROZEN_CLOCK})
 lull_test(standby ${FROZEN_CLOCK} lull_ticks)
 lull_test(fork LINK test-engine-fixture WRAP lull_cgroup_quota)

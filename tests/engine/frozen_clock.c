@@ -11,7 +11,7 @@
 static _Atomic uint64_t frozen_now = 1000000000 * TEST_SECOND;
 static _Atomic uint64_t last_timeout;
 
-/* When each thread's sleep on standby ends. */
+/* When each thread's sleep on standby, or its deferral, ends. */
 static _Atomic uint64_t standby_ends[64];
 static atomic_uint threads;
 static _Thread_local _Atomic uint64_t *own_standby_end;
@@ -57,6 +57,13 @@ TEST_WRAP(int, timerfd_settime,
                                       time > atomic_load(&frozen_now) ? setting : &at_once, old);
 }
 
+void frozen_expire_timeout(void)
+{
+    static const struct itimerspec at_once = {.it_value.tv_nsec = 1};
+    atomic_store(&frozen_now, atomic_load(&last_timeout));
+    CHECK(TEST_REAL(timerfd_settime)(engine->timer_fd, TFD_TIMER_ABSTIME, &at_once, NULL) == 0);
+}
+
 /* With the fallback clock, a pass would use the real ticks as the current time. */
 TEST_WRAP(bool, lull_clock_uses_counter, (void))
 {
@@ -76,7 +83,7 @@ TEST_WRAP(bool, lull_futex_wait,
     if (deadline == LULL_FOREVER) {
         return TEST_REAL(lull_futex_wait)(word, expected, shared, deadline, punctual);
     }
-    if (word != &engine->standby.word) {
+    if (word != &engine->standby.word && word != &engine->deferral.eventcount.word) {
         test_sleep(POLL_NS);
     } else {
         if (own_standby_end == NULL) {

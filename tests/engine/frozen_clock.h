@@ -12,7 +12,11 @@ void frozen_advance(uint64_t ns);
 /* Returns once the timerfd has been set to between `least` and `most` ns from now. */
 void frozen_await_timeout(uint64_t least, uint64_t most);
 
-/* How many threads are on standby, and will stay asleep until the clock moves or a notify. */
+/* Moves the clock to the time that the timerfd is set to, and makes it expire. */
+void frozen_expire_timeout(void);
+
+/* How many threads are on standby or deferred, and will stay asleep until the clock moves or a
+ * notify. */
 unsigned frozen_standby_count(void);
 
 #endif

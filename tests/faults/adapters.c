@@ -1,6 +1,6 @@
 /*
  * Fails each allocation and system call of adding an adapter in turn, and checks that its queue
- * still works. With the name of an RDMA device, which tests/rdma passes, it tests only the verbs
+ * still works. With the name of an RDMA device, which tests/guest passes, it tests only the verbs
  * adapter.
  */
 #include "faults/inject.h"

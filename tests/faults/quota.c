@@ -1,7 +1,7 @@
 /*
  * Tests lull under a real CPU quota. The argument is a cgroup v2 whose child "inner" holds this
  * process. The test rewrites the limits of both, so it runs only in a virtual machine, from
- * tests/rdma/cases/quota.
+ * tests/guest/rdma/quota.
  */
 #include "support/support.h"
 #include "torture/torture.h"

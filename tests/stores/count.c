@@ -6,9 +6,11 @@
  */
 #include "access_table.h"
 
+#include "job/transport/shm/lane_writer.h"
 #include "support/support.h"
 
 #include <lull/job.h>
+#include <lull/mutex.h>
 
 #include <semaphore.h>
 #include <stdio.h>
@@ -150,6 +152,42 @@ static void handle_then_send(unsigned thread)
     access_table_end();
 }
 
+/* The first thread sends on a lane, and each of the others handles a message. */
+static void send_or_handle_on_lane(unsigned thread)
+{
+    while (thread == 0 && lull_lane_find(&job->rings, 0) == NULL) {
+        lull_lanes_sample(job, 0);
+        CHECK(lull_progress(engine) >= 0);
+    }
+    if (messages > 0) {
+        pass(thread, 1, 1);
+    } else if (thread == 0) {
+        handle_then_send(thread);
+    }
+}
+
+static lull_mutex mutex;
+static uint32_t word;
+
+static void lock_and_unlock(unsigned thread)
+{
+    access_table_begin(thread, 0);
+    CHECK(lull_mutex_lock(&mutex, LULL_FOREVER) == 0);
+    lull_mutex_unlock(&mutex);
+    access_table_end();
+}
+
+/* The word always differs from what the wait expects, and nobody sleeps on it. */
+static void wait_and_wake(unsigned thread)
+{
+    access_table_begin(thread, 0);
+    CHECK(lull_word_wait(&word, 1, LULL_FOREVER) == 0);
+    access_table_end();
+    access_table_begin(thread, 1);
+    lull_word_wake(&word);
+    access_table_end();
+}
+
 struct worker {
     const struct scenario *scenario;
     unsigned index;
@@ -268,6 +306,13 @@ static void shared_writes_stay_within_their_limits(void **state)
     expect((struct scenario){{"the same, unserialized"}, unserialized, handle_event}, 0, 0);
     expect((struct scenario){{"`lull_send` of 8 bytes", "handling it"}, in_job, handle_then_send},
            1, 4);
+    expect((struct scenario){{"the same on a lane", "handling it"}, in_job, send_or_handle_on_lane},
+           1, 4);
+    expect((struct scenario){{"a mutex's lock and unlock"}, with_pending, lock_and_unlock}, 1, 1);
+    expect((struct scenario){{"a word wait that need not sleep", "a wake with no sleeper"},
+                             with_pending,
+                             wait_and_wake},
+           0, 1);
 }
 
 int main(void)

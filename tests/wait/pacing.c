@@ -6,6 +6,7 @@
 #include <lull/lull.h>
 
 #include <errno.h>
+#include <sched.h>
 
 static unsigned sleeps;
 static unsigned yields;
@@ -16,6 +17,11 @@ TEST_WRAP(int, sched_yield, (void))
 {
     now += yield_ns;
     yields++;
+    return 0;
+}
+
+TEST_WRAP(int, sched_getcpu, (void))
+{
     return 0;
 }
 
@@ -98,6 +104,28 @@ static void long_waits_stop_the_spinning_and_short_ones_restore_it(void **state)
         wait_for(5 * TEST_US);
     }
     assert_true(sleeps < 200);
+}
+
+static unsigned count_sleeps(uint64_t length, bool peer_is_elsewhere)
+{
+    unsigned waits_that_slept = 0;
+    for (int round = 0; round < 300; round++) {
+        sleeps = 0;
+        lull_wait_hint(peer_is_elsewhere ? sched_getcpu() + 1 : -1);
+        wait_for(length);
+        waits_that_slept += sleeps != 0;
+    }
+    return waits_that_slept;
+}
+
+static void a_free_cpu_is_kept_until_a_wake_up_is_small_beside_the_wait(void **state)
+{
+    (void)state;
+    assert_true(count_sleeps(300 * TEST_US, true) <= 3);
+    uint64_t before = busy_ns();
+    assert_int_equal(count_sleeps(5 * TEST_MS, true), 300);
+    assert_true(busy_ns() - before < 300 * 10 * TEST_US);
+    assert_int_equal(count_sleeps(300 * TEST_US, false), 300);
 }
 
 static bool other_time_has_come(void *time)
@@ -219,6 +247,7 @@ int main(void)
         TEST_WITH_SYSROOT(lateness_stays_in_proportion),
         TEST_WITH_SYSROOT(a_long_wait_polls_about_a_hundred_times_a_second),
         TEST_WITH_SYSROOT(a_timed_sleep_ends_at_the_deadline),
+        TEST_WITH_SYSROOT(a_free_cpu_is_kept_until_a_wake_up_is_small_beside_the_wait),
         TEST_WITH_SYSROOT(long_waits_stop_the_spinning_and_short_ones_restore_it),
         TEST_WITH_SYSROOT(slow_waits_at_one_site_leave_another_spinning),
         TEST_WITH_SYSROOT(a_waiter_that_serves_requests_never_sleeps),

@@ -27,6 +27,7 @@ static struct lull_observations random_observations(uint64_t *random)
         .try_first_spin = test_below(random, 2),
         .try_staying_awake = test_below(random, 4) != 0,
         .quota_exhausted = test_below(random, 4) == 0,
+        .try_long_spin = test_below(random, 2),
     };
 }
 
@@ -36,6 +37,7 @@ static void the_rules_hold_for_any_observations(void **state)
     uint64_t random = test_seed(0);
     for (int index = 0; index < CASES; index++) {
         struct lull_observations observed = random_observations(&random);
+        observed.cpu_shared = test_below(&random, 2);
         enum lull_action action = lull_policy_decide(&observed);
         assert_false(action == LULL_SPIN && observed.peer == LULL_PEER_HERE);
         assert_false(action == LULL_YIELD && observed.foreign_load);
@@ -44,6 +46,10 @@ static void the_rules_hold_for_any_observations(void **state)
         assert_false(action != LULL_SLEEP && observed.quota_exhausted &&
                      observed.spent_ns >= LULL_BRIEF_SPIN_NS);
         assert_false(action != LULL_SLEEP && observed.spent_ns >= TEST_MS);
+        assert_false(action != LULL_SLEEP && observed.foreign_load && observed.cpu_shared &&
+                     observed.spent_ns >= LULL_BRIEF_SPIN_NS);
+        assert_false(action != LULL_SLEEP && observed.cpu_shared &&
+                     observed.spent_ns >= lull_policy_budget(&observed));
         /* Once the policy has decided to sleep, more time spent never reverses that. */
         observed.spent_ns += test_below(&random, TEST_MS);
         assert_false(action == LULL_SLEEP && lull_policy_decide(&observed) != LULL_SLEEP);

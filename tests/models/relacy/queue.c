@@ -31,7 +31,7 @@ static lull_job *jobs[RANKS];
 static int doorbells[RANKS];
 static void *memory;
 static struct lull_node_member *members;
-static struct lull_handler *handlers;
+static struct lull_handler handlers[RANKS][LULL_HANDLER_SLOTS];
 static atomic_int handled;
 static bool arrived[RANKS][MESSAGES];
 
@@ -58,7 +58,6 @@ void lull_job_fail_with_code(lull_job *job, uint64_t code)
 
 static void begin(void)
 {
-    handlers = calloc(LULL_HANDLER_SLOTS, sizeof *handlers);
     static const int ranks[RANKS] = {0, 1, 2};
     static struct lull_location locations[RANKS] = {{.member = 0}, {.member = 1}, {.member = 2}};
     static struct lull_peer_info info = {.header.queue_size = QUEUE_BYTES};
@@ -70,7 +69,7 @@ static void begin(void)
         lull_job *job = jobs[rank] = calloc(1, sizeof *job);
         job->rank = rank;
         job->size = RANKS;
-        job->handlers = handlers;
+        job->handlers = handlers[rank];
         lull_job_set_handler(job, 0, handle, NULL);
         job->directory.locations = locations;
         job->node = (struct lull_node){.self = rank,
@@ -93,7 +92,6 @@ static void end(void)
         lull_shm_transport.destroy(transport);
         free(jobs[rank]);
     }
-    free(handlers);
     free(members);
     free(memory);
 }
@@ -119,7 +117,7 @@ static void request_room(void *arg)
 static void send_all(int rank, lull_job *job)
 {
     for (int number = 0; number < MESSAGES; number++) {
-        uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2;
+        uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2 + machine_random(2);
         struct outgoing outgoing = {job, {.size = size, .sender = rank}, {(char)number}};
         outgoing.data[size - 1] = (char)rank;
         const struct lull_wait_ops ops = {
@@ -215,6 +213,32 @@ static void arrive(void)
     lull_doorbell_notify(&jobs[1]->node, &collective->subscribers);
 }
 
+/*
+ * A writer has a lane to a rank whose two threads sleep whenever they can, and so close it. Those
+ * start once the lane is open.
+ */
+static void send_on_lane(void)
+{
+    lull_job *job = jobs[1];
+    for (int step = 0; lull_lane_find(&job->rings, 0) == NULL; step++) {
+        lull_lanes_sample(job, 0);
+        MACHINE_ASSERT(step < 100 && lull_progress(jobs[0]->engine) >= 0);
+    }
+    atomic_store(&collective->has_arrived, true);
+    machine_unblock(collective, MACHINE_THREADS);
+    send_all(1, job);
+}
+
+static void receive_on_lane(void)
+{
+    while (!atomic_load(&collective->has_arrived)) {
+        if (machine_newest(&collective->has_arrived, sizeof collective->has_arrived) == 0) {
+            machine_block(collective, false);
+        }
+    }
+    receive();
+}
+
 const struct check queue_checks[] = {
     {"queue/doorbells",
      {begin, {send_first, send_second, receive, receive}, end},
@@ -225,4 +249,11 @@ const struct check queue_checks[] = {
      {begin_collective, {await_arrival, wait_beside, arrive}, end_collective},
      20000,
      {{"lull_doorbell_subscribe", "lull_fence", MACHINE_HANG}}},
+    {"queue/lanes",
+     {begin_collective,
+      {send_on_lane, send_second, receive_on_lane, receive_on_lane},
+      end_collective},
+     3000,
+     {{"lull_lane_try_append", "position", MACHINE_RACE},
+      {"close_lanes", "lull_node_fence_heavy", MACHINE_HANG}}},
     {0}};

@@ -28,9 +28,13 @@
 
 #include "sys/cpu.h"
 
+/* A power of two. The model checks choose fewer, so that a short run wraps. */
+#ifndef LULL_LANE_LINES
+#define LULL_LANE_LINES 128
+#endif
+
 enum {
     LULL_LANES = 4, /* that a rank can write, and that it can read */
-    LULL_LANE_LINES = 128,
     LULL_LANE_LINE_BYTES = 56
 };
 

@@ -143,9 +143,9 @@ static void close_lanes(struct lull_lane_readers *self, const lull_job *job, boo
     for (unsigned index = 0; index < LULL_GET(&self->count); index++) {
         const struct lull_lane_reader *reader = &self->open[index];
         if (!reader->is_closing && (all || LULL_GET(&reader->position) == reader->reviewed)) {
+            struct lull_lane *lane = LULL_GET(&reader->lane);
             enum lull_lane_state state = LULL_LANE_OPEN;
-            atomic_compare_exchange_strong(&LULL_GET(&reader->lane)->state, &state,
-                                           LULL_LANE_CLOSING);
+            atomic_compare_exchange_strong(&lane->state, &state, LULL_LANE_CLOSING);
             to_fence |= 1U << index;
         }
     }
@@ -156,9 +156,10 @@ static void close_lanes(struct lull_lane_readers *self, const lull_job *job, boo
     }
     for (unsigned index = LULL_GET(&self->count); index-- > 0;) {
         struct lull_lane_reader *reader = &self->open[index];
+        struct lull_lane *lane = LULL_GET(&reader->lane);
         /* If the kernel has begun to refuse the fence, only the writer can end the lane. */
         reader->is_closing |= (has_fenced && (to_fence >> index & 1) != 0) ||
-                              atomic_load(&LULL_GET(&reader->lane)->state) == LULL_LANE_ABANDONED;
+                              atomic_load(&lane->state) == LULL_LANE_ABANDONED;
         reader->reviewed = LULL_GET(&reader->position);
         if (reader->is_closing && try_free(reader)) {
             remove_reader(self, reader);

@@ -67,7 +67,8 @@ static uintptr_t key_of(const struct lull_rings *rings, const struct lull_lane_w
 static void unlist(const struct lull_rings *rings, const struct lull_lane_writer *writer)
 {
     uintptr_t key = key_of(rings, writer);
-    atomic_compare_exchange_strong(&rings->by_rank[LULL_GET(&writer->rank)].lane, &key, 0);
+    int rank = LULL_GET(&writer->rank);
+    atomic_compare_exchange_strong(&rings->by_rank[rank].lane, &key, 0);
 }
 
 bool lull_lane_give_up(const struct lull_rings *rings, struct lull_lane_writer *writer)
@@ -146,7 +147,7 @@ static void offer_any(lull_job *job, int rank)
 void lull_lanes_sample(lull_job *job, int rank)
 {
     const struct lull_rings *rings = &job->rings;
-    if (rings->writers == NULL || rank == job->rank) {
+    if (rings->writers == NULL) {
         return;
     }
     bool is_busy = is_busy_with(rank);

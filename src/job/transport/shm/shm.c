@@ -453,7 +453,7 @@ static int open_shm(lull_job *job, struct lull_peer_info *info, void *memory,
     for (int index = 0; index < LULL_LANES; index++) {
         shm->writers[index].lane = &shm->lanes[job->node.self * LULL_LANES + index];
     }
-    if (job->node.count > 1 && lull_node_fence_register()) {
+    if (lull_node_fence_register()) {
         job->rings.writers = shm->writers;
     } else {
         shm->readers.refuses_until = LULL_FOREVER;

@@ -1,3 +1,5 @@
 lull_test(ring)
 lull_test(rewind LINK lull::job-static)
 lull_test(copy LINK lull::job-static)
+lull_test(lanes LINK test-job-fixture lull-test-kernel)
+lull_test(overtake LINK test-job-fixture)

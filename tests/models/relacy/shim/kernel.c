@@ -113,7 +113,7 @@ static long membarrier(int command)
         errno = EPERM;
         return -1;
     }
-    if (command == MEMBARRIER_CMD_PRIVATE_EXPEDITED) {
+    if (command == MEMBARRIER_CMD_PRIVATE_EXPEDITED || command == MEMBARRIER_CMD_GLOBAL_EXPEDITED) {
         machine_fence_everywhere();
     }
     return 0;
