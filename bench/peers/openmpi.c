@@ -31,7 +31,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (participant_option("passes", 0)) {
         char in[8] = {0};
-        for (int i = 0; i < WARM_UP_MESSAGES; i++)
+        for (int i = 0; i < WARM_UP_MESSAGES && participant_option("traffic", 1); i++)
             MPI_Sendrecv_replace(in, 8, MPI_BYTE, rank ^ 1, 0, rank ^ 1, 0, MPI_COMM_WORLD,
                                  MPI_STATUS_IGNORE);
         leader_serve_batches((unsigned)rank, pass, NULL);

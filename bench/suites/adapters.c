@@ -7,6 +7,7 @@
 
 #define MAX_TIMES_BARE_LOOP 1.1
 #define MAX_IDLE_PERCENT 0.5
+#define MAX_TIMES_UCX_WAITER 1.5
 
 enum {
     TRAFFIC_MS = 5,
@@ -85,4 +86,14 @@ void suite_adapters(void)
         run_pingpong(&QUEUES[i]);
         run_idle(&QUEUES[i]);
     }
+    run_case(&(struct bench_case){
+        .name = "adapters/sender",
+        .regime = &REGIME_CROWDED,
+        .participants = 1,
+        .remark = "the time is that of a UCX send and any notify, beside a waiting thread.",
+        .subjects = {{"lull", "lull", .program = "lull-ucx-sender"},
+                     {"ucp_worker_wait", "reference", "lull-ucx-sender",
+                      .arguments = "waiter=ucx"}},
+        .figures = {
+            {"a send", "time", "lull", "ucp_worker_wait", .target = MAX_TIMES_UCX_WAITER}}});
 }

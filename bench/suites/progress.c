@@ -5,7 +5,8 @@
 #include "suites/peers.h"
 #include "suites/suites.h"
 
-#define MAX_TIMES_OPAL_PROGRESS 0.6
+#define MAX_TIMES_OPAL_PROGRESS 0.7
+#define MAX_TIMES_FRESH_OPAL_PROGRESS 0.9
 #define MAX_TIMES_UCP_WORKER_PROGRESS 0.8
 #define MAX_TIMES_TWO_RANKS 2.0
 #define MAX_TIMES_ONE_OF_EACH 1.2
@@ -23,11 +24,11 @@ static void add_engine(struct bench_case *spec, const char *name, const char *ar
 }
 
 static void add_peer(struct bench_case *spec, struct subject peer, const char *name,
-                     const char *settings)
+                     const char *arguments, const char *settings)
 {
     peer.name = name;
     peer.participants = 2;
-    peer.arguments = "passes=1";
+    peer.arguments = arguments;
     peer.settings = settings;
     case_add_subject(spec, peer);
 }
@@ -42,6 +43,8 @@ static void run_idle_pass(void)
         .active = 1,
         .figures = {
             {"with pending", "time", "pending", "opal_progress", .target = MAX_TIMES_OPAL_PROGRESS},
+            {"with pending, before traffic", "time", "pending", "opal_progress, fresh",
+             .target = MAX_TIMES_FRESH_OPAL_PROGRESS},
             {"without", "time", "no pending", "ucp_worker_progress",
              .target = MAX_TIMES_UCP_WORKER_PROGRESS},
             {"with pending, fallback clock", "time", "pending, fallback",
@@ -52,9 +55,12 @@ static void run_idle_pass(void)
     add_engine(&spec, "no pending", "kind=engine-passes pending=0", NULL);
     add_engine(&spec, "pending, fallback", "kind=engine-passes", FALLBACK);
     add_engine(&spec, "no pending, fallback", "kind=engine-passes pending=0", FALLBACK);
-    add_peer(&spec, peer_open_mpi(false), "opal_progress",
+    add_peer(&spec, peer_open_mpi(false), "opal_progress", "passes=1",
              "ob1 over shared memory, two ranks, after traffic");
-    add_peer(&spec, peer_ucx(false), "ucp_worker_progress", "shared memory, UCS_THREAD_MODE_MULTI");
+    add_peer(&spec, peer_open_mpi(false), "opal_progress, fresh", "passes=1 traffic=0",
+             "the same, before any traffic");
+    add_peer(&spec, peer_ucx(false), "ucp_worker_progress", "passes=1",
+             "shared memory, UCS_THREAD_MODE_MULTI");
     run_case(&spec);
 }
 

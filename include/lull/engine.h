@@ -72,8 +72,9 @@ LULL_API int lull_progress(lull_engine *engine);
  * Makes progress until ready(arg) is true, and then returns 0. Otherwise it returns -ETIMEDOUT at
  * the deadline, or the error of a `poll` or `arm` that it ran. While nothing happens it spins,
  * yields or sleeps. It calls `ready` before anything else, and again after any thread has handled
- * an event or notified the engine. With a deadline of 0 it makes at most one pass, which checks
- * everything.
+ * an event or notified the engine. If such calls keep being in vain, they are delayed by a bounded
+ * time; see "Many waiting threads" in the manual's page on the engine. With a deadline of 0 it
+ * makes at most one pass, which checks everything.
  *
  * Any number of threads may call it at the same time. In a callback it returns -EDEADLK if
  * `ready` is false at first, unless the deadline is 0 and the callback belongs to another engine.

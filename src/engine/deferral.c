@@ -3,8 +3,18 @@
 
 #include "clock/clock.h"
 
+/*
+ * Waiters are deferred only if each is woken at least once in this time for each of them. Those
+ * wake-ups then take about a quarter of a CPU.
+ */
+#define COSTLY_GAP_PER_WAITER_NS (32 * LULL_US)
+
+/* The bounds of the suspension of rule 3. It doubles if a wait is late again soon after it. */
+#define MIN_SUSPENSION_NS (2 * LULL_SECOND)
+#define MAX_SUSPENSION_NS (64 * LULL_SECOND)
+
 enum {
-    /* A waiter is deferred once it is woken this many times within the length of two deferrals. */
+    /* The number of sleeps from which a waiter judges how often it is woken. */
     FUTILE_SLEEPS = 4,
     AWAKE_CANDIDATES = 2
 };
@@ -15,6 +25,7 @@ uint64_t lull_deferral_plan(struct lull_deferral *self, lull_engine *engine, uin
     struct lull_deferral_state *state = &engine->deferral;
     bool continues = self->continues;
     self->continues = false;
+    self->has_timed_out = false;
     if (self->futile_sleeps++ == 0) {
         self->futile_since = now;
     }
@@ -22,10 +33,11 @@ uint64_t lull_deferral_plan(struct lull_deferral *self, lull_engine *engine, uin
         return 0;
     }
     self->futile_sleeps = 0;
-    uint64_t since = lull_max(start, LULL_GET(&state->last_success[lull_log2(now - start)]));
-    uint64_t length =
-        lull_policy_deferral(lull_sub_time(now, since), LULL_GET(&engine->long_waiters));
-    if (self->stays_awake || now - self->futile_since >= 2 * length) {
+    unsigned waiters = LULL_GET(&engine->long_waiters);
+    uint64_t length = lull_policy_deferral(now - start, waiters);
+    if (length == 0 || self->stays_awake ||
+        now - self->futile_since >= COSTLY_GAP_PER_WAITER_NS * waiters * FUTILE_SLEEPS ||
+        now < LULL_GET(&state->late_at) + LULL_GET(&state->suspension_ns)) {
         return 0;
     }
     self->is_candidate = true;
@@ -55,14 +67,24 @@ bool lull_deferral_had_event(const lull_engine *engine, uint64_t time)
     return found;
 }
 
-void lull_deferral_finish(const struct lull_deferral *self, lull_engine *engine, uint64_t age_ns,
+static void suspend(struct lull_deferral_state *state, uint64_t now)
+{
+    uint64_t length = LULL_GET(&state->suspension_ns);
+    uint64_t elapsed = lull_sub_time(now, LULL_GET(&state->late_at));
+    if (elapsed >= length) {
+        length = elapsed < 2 * length ? lull_min(2 * length, MAX_SUSPENSION_NS) : MIN_SUSPENSION_NS;
+        LULL_SET(&state->suspension_ns, length);
+        LULL_SET(&state->late_at, now);
+    }
+    lull_eventcount_wake_all(&state->eventcount);
+}
+
+void lull_deferral_finish(const struct lull_deferral *self, lull_engine *engine, bool has_succeeded,
                           uint64_t now)
 {
     struct lull_deferral_state *state = &engine->deferral;
-    /* If no waiter of twice this age could be deferred, there is nothing to record. */
-    for (uint64_t age = 2 * age_ns; lull_policy_deferral(age, LULL_GET(&engine->long_waiters)) != 0;
-         age /= 2) {
-        LULL_SET(&state->last_success[lull_log2(age)], now);
+    if (has_succeeded && self->has_timed_out) {
+        suspend(state, now);
     }
     if (self->stays_awake) {
         atomic_fetch_sub(&state->awake_candidates, 1);
@@ -76,7 +98,10 @@ void lull_deferral_finish(const struct lull_deferral *self, lull_engine *engine,
 bool lull_deferral_record_origin(lull_engine *engine, uintptr_t origin)
 {
     struct lull_deferral_state *state = &engine->deferral;
-    /* A new origin replaces the oldest, and counts as rare only if that one would have. */
+    /*
+     * A new origin takes the oldest entry, and is judged by that entry's time. So where more
+     * origins are busy than there are entries, none of them is rare.
+     */
     int chosen = 0;
     for (int index = 0; index < LULL_EVENT_ORIGINS; index++) {
         if (LULL_GET(&state->events[index].origin) == origin) {

@@ -5,16 +5,17 @@
  * might concern. Among many waiters that would cost more than the events themselves. So a waiter
  * that has been woken several times in quick succession, with nothing to do, becomes a candidate
  * for deferral. A deferred waiter sleeps through events, and checks its condition at intervals that
- * grow with the number of waiters. Four rules limit how late that makes it:
+ * grow with the number of waiters, up to a third of its wait. Four rules limit how late that makes
+ * it:
  *
  * 1. A notify wakes it at once.
  * 2. So does a rare event: one from a source or a callback that has had none for an interval.
- * 3. The interval is at most a third of the time since its wait began, and of the time since any
- *    wait of half its age or more succeeded. Otherwise threads that wait for each other in turn
- *    would make each other ever later.
- * 4. Two candidates are never deferred, so that one can lead and one follow. A candidate that ends
- *    its wait and leaves fewer wakes a deferred waiter. That cannot be missed, because a waiter
- *    enters the eventcount before it checks their number.
+ * 3. If a waiter finds its condition true when an interval ends, frequent events do concern the
+ *    waiters after all. Deferral is then suspended for some seconds. So it makes few waits late,
+ *    and threads that pass a token round cannot make each other ever later.
+ * 4. Two candidates are never deferred, so that one can lead and one follow. When one of the two
+ *    ends its wait, it wakes a deferred waiter to take its place. That wake-up cannot be missed,
+ *    because a waiter enters the eventcount before it checks whether both places are taken.
  *
  * Every such sleep has a timeout. A race among the figures here can only change its length.
  */
@@ -28,8 +29,9 @@ struct lull_deferral {
     unsigned futile_sleeps; /* consecutive sleeps after which the thread handled no event */
     uint64_t futile_since;
     bool is_candidate;
-    bool stays_awake; /* it is one of the two of rule 4 */
-    bool continues;   /* its last sleep was a deferral, and the engine was busy throughout */
+    bool stays_awake;   /* it is one of the two of rule 4 */
+    bool has_timed_out; /* its last sleep was a deferral, and lasted to the end of the interval */
+    bool continues;     /* its last sleep was a deferral, and the engine was busy throughout */
 };
 
 /*
@@ -47,9 +49,9 @@ bool lull_deferral_may_sleep(struct lull_deferral *self, lull_engine *engine);
 /* Whether any event has been handled since `time`, at which the caller was already deferred. */
 bool lull_deferral_had_event(const lull_engine *engine, uint64_t time);
 
-/* Call it at the end of a wait that has slept. `age_ns` is its length if it succeeded, or else 0.
+/* Call it at the end of a wait that has slept.
  */
-void lull_deferral_finish(const struct lull_deferral *self, lull_engine *engine, uint64_t age_ns,
+void lull_deferral_finish(const struct lull_deferral *self, lull_engine *engine, bool has_succeeded,
                           uint64_t now);
 
 /* The slow path of lull_deferral_record_event(). Returns whether the event is rare. */

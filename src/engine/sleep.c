@@ -14,9 +14,13 @@
 enum {
     /* With more followers than this, the leader does not wake them just because it has polled. */
     FEW_FOLLOWERS = 4,
-    /* After this many futile notifies, the leader's sleeps are muted; see lead_once(). */
-    MAX_FUTILE_NOTIFIES = 8
+    /* Once so many notifies in a row have left it nothing to do, the leader mutes its sleeps. */
+    MAX_FUTILE_NOTIFIES = 8,
+    MUTED_SLEEPS = 8
 };
+
+/* A notify counts only if it comes this soon in a sleep. Rarer ones cost their sender little. */
+#define QUICK_NOTIFY_NS (5 * LULL_US)
 
 /* Sleeps on an eventcount that the thread has entered, unless its condition holds. */
 static void sleep_unless_ready(struct lull_engine_wait *wait, struct lull_eventcount *eventcount,
@@ -46,7 +50,8 @@ static bool try_defer(struct lull_engine_wait *wait)
     bool is_deferred = lull_deferral_may_sleep(&wait->deferral, engine);
     if (is_deferred) {
         sleep_unless_ready(wait, eventcount, ticket, until);
-        /* A sleep that began just before the end of an interval is too short to show anything. */
+        wait->deferral.has_timed_out = !wait->done && atomic_load(&eventcount->word) == ticket;
+        /* It stays deferred unless the engine was quiet, which a short sleep cannot show. */
         wait->deferral.continues =
             wait->waiter.now - start < LULL_GET(&engine->deferral.length_ns) / 2 ||
             lull_deferral_had_event(engine, start) || atomic_load(&engine->leader_epoch) != epoch ||
@@ -142,7 +147,8 @@ static int lead_once(struct leadership *self)
     }
     uint64_t start = lull_wait_read_clock(waiter);
     if (is_muted) {
-        self->until = start + lull_policy_muted_sleep(start - wait->first_futile_notify);
+        self->until = lull_min(self->until,
+                               start + lull_policy_muted_sleep(start - wait->first_futile_notify));
         until = lull_min(until, self->until);
     }
     until = lull_wait_descriptor_deadline(waiter, until);
@@ -151,8 +157,11 @@ static int lead_once(struct leadership *self)
     lull_sleep_through_hook(sleep_as_leader, NULL, self);
     lull_wake_calibrate_end(start, until, waiter->now);
     lull_wake_measure(&context->engine->last_wake, start, waiter->now);
-    if (!is_muted && waiter->now - start > LULL_MAX_MUTED_SLEEP_NS) {
+    if (!is_muted && LULL_GET(&context->engine->last_wake.time) > start + QUICK_NOTIFY_NS) {
         wait->futile_notifies = 0;
+    } else if (wait->futile_notifies > MAX_FUTILE_NOTIFIES + MUTED_SLEEPS) {
+        /* The next sleep is not muted, and shows whether the notifies are still as frequent. */
+        wait->futile_notifies = MAX_FUTILE_NOTIFIES - 1;
     }
     return 0;
 }
@@ -217,8 +226,6 @@ int lull_engine_wait_sleep(struct lull_engine_wait *wait)
 void lull_engine_wait_finish(struct lull_engine_wait *wait)
 {
     lull_engine *engine = wait->context->engine;
-    uint64_t now = wait->waiter.now;
-    lull_deferral_finish(&wait->deferral, engine,
-                         wait->done ? now - wait->standby.first_sample_time : 0, now);
+    lull_deferral_finish(&wait->deferral, engine, wait->done, wait->waiter.now);
     lull_standby_end(engine);
 }

@@ -150,8 +150,7 @@ struct lull_context {
 };
 
 enum {
-    LULL_EVENT_ORIGINS = 8,
-    LULL_AGE_CLASSES = 64
+    LULL_EVENT_ORIGINS = 8
 };
 
 /* What decides whether waiters are deferred, and for how long; see deferral.h. */
@@ -159,13 +158,13 @@ struct lull_deferral_state {
     struct lull_eventcount eventcount;
     _Atomic uint64_t length_ns; /* of the latest deferral */
     LULL_OWN_LINE atomic_uint awake_candidates;
+    _Atomic uint64_t late_at;       /* when a deferral last made a wait late */
+    _Atomic uint64_t suspension_ns; /* for how long after that no waiter is deferred */
     /* Where the latest events came from, while waiters were deferred. */
     LULL_OWN_LINE struct {
         _Atomic uintptr_t origin;
         _Atomic uint64_t time;
     } events[LULL_EVENT_ORIGINS];
-    /* Entry n is when a wait that had lasted at least 2^(n-1) ns last succeeded. */
-    _Atomic uint64_t last_success[LULL_AGE_CLASSES];
 };
 
 /* Totals of all the contexts' `calls` and `wait_hits`, which standby.c shares among waiters. */

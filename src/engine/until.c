@@ -64,13 +64,14 @@ LULL_INLINE int poll_once(struct lull_engine_wait *wait, enum lull_step step)
     int result = step == LULL_STEP_SLEEP ? lull_engine_wait_sleep(wait)
                                          : lull_pass(wait->context, LULL_PASS_WAIT);
     if (result > 0 && LULL_UNLIKELY(wait->deferral.continues)) {
-        /* It may have found the event by chance. It stays awake if it soon handles another. */
+        /* One event that a deferred waiter happens to find is no reason for it to spin. */
         wait->deferral.continues = false;
     } else if (result > 0) {
         /* More events are likely to follow, so the waiter starts again with spinning. */
         lull_wait_end(&wait->waiter);
         wait->hits++;
         wait->deferral.futile_sleeps = 0;
+        wait->deferral.has_timed_out = false;
         wait->futile_notifies = 0;
         lull_context_count(&wait->context->wait_hits, 1);
     }

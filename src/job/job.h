@@ -39,7 +39,7 @@ struct lull_rail_stats {
 struct lull_rings {
     struct lull_ring_entry {
         struct lull_ring *ring; /* NULL for a rank on another node */
-        _Atomic uintptr_t lane; /* the thread that has an open lane to it, plus the lane's index */
+        _Atomic uintptr_t lane; /* the thread with a lane to it, and in the low bits which lane */
     } * by_rank;
     struct lull_lane_writer *writers; /* NULL if the rank cannot use lanes */
     unsigned ranks;

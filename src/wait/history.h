@@ -53,7 +53,7 @@ struct lull_history {
     uint16_t batch_skips;
     uint8_t batch_misses;
     uint8_t quick_waits; /* consecutive waits that ended in their first spin, up to 255 */
-    /* How many more waits may outlast the long budget before waits here stop using it. */
+    /* It rises with waits that the long budget would have ended, and falls with longer ones. */
     uint8_t long_spins;
     /* The last wait that lasted LULL_TEAM_SPIN_NS ended within the time that it may stay awake. */
     bool long_waits_end_soon;

@@ -65,19 +65,22 @@
 #define MAX_BASELINE_SLEEP_NS (40 * LULL_MS)
 
 /*
- * Waking a waiter costs about 8 us, so deferring each for this long times their number keeps the
- * total to a few percent of a CPU. With the minimum, 8 waiters or fewer are never deferred.
+ * A deferral lasts at most this long for each waiter. Waking one costs about 8 us, so together they
+ * take a few percent of a CPU. With the minimum, 8 waiters or fewer are never deferred.
  */
 #define DEFERRAL_PER_WAITER_NS (500 * LULL_US)
 #define MIN_DEFERRAL_NS (UINT64_C(1) << 22)
+
+/* The longest sleep that ignores notifications. It saves the notifier dozens of system calls. */
+#define MAX_MUTED_SLEEP_NS (200 * LULL_US)
 
 /* The bounds of a sleep on a lock. The least is longer than a wait for a few time slices. */
 #define MIN_LOCK_SLEEP_NS (20 * LULL_MS)
 #define MAX_LOCK_SLEEP_NS LULL_SECOND
 
-/* After this many budgets, a wake-up costs a twentieth of the wait. */
+/* The long budget is this many budgets. After it, a wake-up adds only 7% to the wait. */
 enum {
-    BUDGETS_PER_LONG_BUDGET = 10
+    BUDGETS_PER_LONG_BUDGET = 7
 };
 
 uint64_t lull_policy_budget(const struct lull_observations *observed)
@@ -150,7 +153,7 @@ uint64_t lull_policy_deferral(uint64_t waited_ns, unsigned waiters)
 
 uint64_t lull_policy_muted_sleep(uint64_t futile_ns)
 {
-    return lull_min(lull_policy_timed_sleep(futile_ns), LULL_MAX_MUTED_SLEEP_NS);
+    return lull_min(lull_policy_timed_sleep(futile_ns), MAX_MUTED_SLEEP_NS);
 }
 
 bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed)

@@ -52,11 +52,8 @@ enum lull_baseline {
  */
 #define LULL_TEAM_SPIN_NS (300 * LULL_US)
 
-/* The most that lull_policy_long_budget() returns. Events that come once a ms are slept for. */
+/* The most that lull_policy_long_budget() returns. So a wait for a 1 kHz event sleeps. */
 #define LULL_MAX_LONG_BUDGET_NS (800 * LULL_US)
-
-/* The longest sleep that ignores notifications. It saves the notifier dozens of system calls. */
-#define LULL_MAX_MUTED_SLEEP_NS (200 * LULL_US)
 
 struct lull_observations {
     enum lull_wait_mode mode;

@@ -40,8 +40,11 @@ enum {
     CONTENDED_WAITS_PER_YIELD = 4,
     /* One in this many of a series of slow yields is checked for having switched threads. */
     YIELDS_PER_SWITCH_CHECK = 16,
-    /* A site keeps the long budget until this many waits in a row have outlasted it. */
-    LONG_SPIN_MISSES = 3
+    /* The scale of a site's `long_spins`. It stays high only if over two thirds of the waits add.
+     */
+    LONG_SPINS_TO_TRY = 3,
+    MAX_LONG_SPINS = 6,
+    LONG_SPINS_PER_MISS = 2
 };
 
 /*
@@ -100,7 +103,7 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
         .peer_is_remote = wait->options.is_remote,
         .is_spare = wait->options.is_spare,
         .long_waits_end_soon = history_of(wait)->long_waits_end_soon,
-        .try_long_spin = history_of(wait)->long_spins != 0,
+        .try_long_spin = history_of(wait)->long_spins >= LONG_SPINS_TO_TRY,
         .try_first_spin = lull_backoff_allows(&history_of(wait)->first_spin),
         .try_staying_awake = lull_backoff_allows(&history_of(wait)->staying_awake),
     };
@@ -203,8 +206,9 @@ uint64_t lull_wait_yield(struct lull_occupancy_row *row, uint64_t start)
 static bool has_switched(const struct lull_wait *wait, uint64_t yield_ns)
 {
     struct lull_wait_thread *thread = &lull_wait_thread;
-    bool is_likely = wait->observed.cpu_shared ||
-                     (thread->yield_switched && ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK != 0);
+    bool is_likely =
+        wait->observed.cpu_shared ||
+        (thread->yield_switched && ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK != 0);
     bool is_due = wait->observed.yield_overdue || !is_likely;
     return yield_ns >= SWITCHED_NS &&
            (!is_due || lull_participant_was_preempted(&thread->participant));
@@ -423,8 +427,9 @@ static void update_history_after_sleep(struct lull_wait *wait, struct lull_histo
     } else if (has_baseline(wait)) {
         lull_backoff_hit(&history->staying_awake);
     } else if (!wait->observed.foreign_load && !wait->observed.try_staying_awake &&
-               waited_ns < (history->long_spins != 0 ? lull_policy_long_budget(&wait->observed)
-                                                     : 2 * lull_policy_budget(&wait->observed))) {
+               waited_ns < (history->long_spins >= LONG_SPINS_TO_TRY
+                                ? lull_policy_long_budget(&wait->observed)
+                                : 2 * lull_policy_budget(&wait->observed))) {
         /*
          * A wait that was short even with a sleep in it shows that the long waits are over. With
          * foreign load it proves nothing, because the sleep may be what let the peer run.
@@ -440,9 +445,11 @@ static void update_long_spins(const struct lull_wait *wait, struct lull_history 
     uint64_t waited_ns = wait->now - wait->start;
     if (waited_ns >= lull_policy_long_budget(observed) || observed->peer != LULL_PEER_ELSEWHERE ||
         !lull_policy_has_cpu_to_spare(observed)) {
-        history->long_spins = history->long_spins != 0 ? (uint8_t)(history->long_spins - 1) : 0;
+        history->long_spins = history->long_spins > LONG_SPINS_PER_MISS
+                                  ? (uint8_t)(history->long_spins - LONG_SPINS_PER_MISS)
+                                  : 0;
     } else if (waited_ns >= lull_policy_budget(observed)) {
-        history->long_spins = LONG_SPIN_MISSES;
+        history->long_spins = (uint8_t)lull_min(history->long_spins + 1U, MAX_LONG_SPINS);
     }
 }
 

@@ -148,27 +148,24 @@ static void a_deferred_waiter_takes_over_from_one_that_leaves(void **state)
     test_team_join(team);
 }
 
-static void waiters_that_are_served_in_turn_are_not_deferred(void **state)
+static void one_late_waiter_suspends_deferral(void **state)
 {
     (void)state;
     start_on_queue();
-    find_waiter(false);
-    atomic_store(&waiters[0].flag, 1);
+    struct waiter *late = find_waiter(false);
+    atomic_store(&late->flag, 1);
     frozen_advance(TEST_SECOND);
-    make_event();
-    test_await(&waiters[0].has_returned, 1);
-    for (int index = 1; index < WAITERS; index++) {
-        /* One that was deferred again before that wait had ended is woken here. */
-        lull_engine_notify(engine);
-        while (frozen_standby_count() != 0) {
-            test_sleep(100 * TEST_US);
-        }
+    test_await(&late->has_returned, 1);
+    for (int index = 0; index < WAITERS - 1; index++) {
+        /* A thread that decided just before the suspension may be deferred once more. */
+        frozen_advance(WAITERS * TEST_MS);
+        struct waiter *next = &waiters[index < late - waiters ? index : index + 1];
         for (int round = 0; round < 10; round++) {
             make_event();
         }
-        atomic_store(&flag_to_set, &waiters[index].flag);
+        atomic_store(&flag_to_set, &next->flag);
         make_event();
-        test_await(&waiters[index].has_returned, 1);
+        test_await(&next->has_returned, 1);
     }
     stop();
 }
@@ -230,7 +227,7 @@ int main(void)
         ENGINE_TEST(frequent_events_wake_two_and_the_rest_check_within_the_bound),
         ENGINE_TEST(a_rare_event_wakes_a_deferred_waiter_at_once),
         ENGINE_TEST(a_deferred_waiter_takes_over_from_one_that_leaves),
-        ENGINE_TEST(waiters_that_are_served_in_turn_are_not_deferred),
+        ENGINE_TEST(one_late_waiter_suspends_deferral),
         ENGINE_TEST(only_the_leader_wakes_to_poll_a_source_that_cannot_signal),
         ENGINE_TEST(futile_notifies_stop_making_system_calls_for_a_short_time),
     };

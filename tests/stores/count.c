@@ -156,7 +156,7 @@ static void handle_then_send(unsigned thread)
 static void send_or_handle_on_lane(unsigned thread)
 {
     while (thread == 0 && lull_lane_find(&job->rings, 0) == NULL) {
-        lull_lanes_sample(job, 0);
+        lull_lanes_sample(job, 0, 0);
         CHECK(lull_progress(engine) >= 0);
     }
     if (messages > 0) {
@@ -306,10 +306,12 @@ static void shared_writes_stay_within_their_limits(void **state)
     expect((struct scenario){{"the same, unserialized"}, unserialized, handle_event}, 0, 0);
     expect((struct scenario){{"`lull_send` of 8 bytes", "handling it"}, in_job, handle_then_send},
            1, 4);
-    expect((struct scenario){{"the same on a lane", "handling it"}, in_job, send_or_handle_on_lane},
+    expect((struct scenario){{"`lull_send` of 8 bytes on a lane", "handling it"},
+                             in_job,
+                             send_or_handle_on_lane},
            1, 4);
     expect((struct scenario){{"a mutex's lock and unlock"}, with_pending, lock_and_unlock}, 1, 1);
-    expect((struct scenario){{"a word wait that need not sleep", "a wake with no sleeper"},
+    expect((struct scenario){{"a word wait that need not sleep", "a word's wake, with no sleeper"},
                              with_pending,
                              wait_and_wake},
            0, 1);

@@ -2,6 +2,7 @@
  * Tortures a job. Messages must arrive exactly once, intact and in order, and the results of remote
  * accesses and collectives must add up.
  */
+#include "job/transport/shm/lane_writer.h"
 #include "torture/part.h"
 
 #include <lull/job.h>
@@ -15,6 +16,7 @@ enum {
     MAX_BURST = 4,
     MAX_REQUESTS = STEPS * MAX_BURST,
     MAX_WORDS = 1500,
+    LANE_SAMPLES = 32,
     PERSISTENT_QUEUE_BYTES = 8192
 };
 
@@ -55,7 +57,6 @@ static lull_job *persistent;
 
 static void on_request(lull_job *job, const lull_message *message, void *unused)
 {
-    (void)job;
     (void)unused;
     const uint64_t *words = message->data;
     uint64_t random = words[SEED];
@@ -69,6 +70,11 @@ static void on_request(lull_job *job, const lull_message *message, void *unused)
     CHECK(words[ORDERED_BEFORE] == UINT64_MAX ||
           words[ORDERED_BEFORE] == current.ordered[message->rank][words[SENDER]]++);
     atomic_fetch_add(&current.requests_handled, 1);
+    /* The injected delays keep a pair from looking busy, so this asks for a lane for the replies.
+     */
+    for (int sample = 0; words[SEED] % 4 == 0 && sample < LANE_SAMPLES; sample++) {
+        lull_lanes_sample(job, message->rank, 0);
+    }
     CHECK(lull_reply(message, ON_REPLY, &words[SENDER], sizeof *words, 0) == 0);
 }
 
@@ -117,8 +123,8 @@ static void send_request(struct sender *sender)
         return;
     }
     /* A send that times out delivers nothing, so it can be repeated. */
-    int result =
-        lull_sendv(current.job, rank, ON_REQUEST, &piece, 1, flags, some_deadline(&sender->random));
+    int result = lull_send(current.job, rank, ON_REQUEST, words, piece.iov_len, flags,
+                           some_deadline(&sender->random));
     CHECK(result == 0 || (result == -ETIMEDOUT && lull_sendv(current.job, rank, ON_REQUEST, &piece,
                                                              1, flags, LULL_FOREVER) == 0));
     free(words);

@@ -121,11 +121,11 @@ static unsigned count_sleeps(uint64_t length, bool peer_is_elsewhere)
 static void a_free_cpu_is_kept_until_a_wake_up_is_small_beside_the_wait(void **state)
 {
     (void)state;
-    assert_true(count_sleeps(300 * TEST_US, true) <= 3);
+    assert_true(count_sleeps(200 * TEST_US, true) <= 5);
     uint64_t before = busy_ns();
     assert_int_equal(count_sleeps(5 * TEST_MS, true), 300);
     assert_true(busy_ns() - before < 300 * 10 * TEST_US);
-    assert_int_equal(count_sleeps(300 * TEST_US, false), 300);
+    assert_int_equal(count_sleeps(200 * TEST_US, false), 300);
 }
 
 static bool other_time_has_come(void *time)

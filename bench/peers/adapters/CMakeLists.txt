@@ -13,3 +13,4 @@ lull_adapter_subject(lull-ofi ofi ofi.c ofi_queue.c pair.c ${loopback}/ofi_end.c
 lull_adapter_subject(lull-ucx ucx ucx.c pair.c ${loopback}/ucx_end.c)
 lull_adapter_subject(lull-uring uring uring.c pair.c)
 lull_adapter_subject(lull-contend ofi contend.c ofi_queue.c ${loopback}/ofi_end.c)
+lull_adapter_subject(lull-ucx-sender ucx ucx_sender.c ${loopback}/ucx_end.c)

@@ -1,7 +1,7 @@
 /*
  * The public calls that send a message. A send takes the first of these paths that applies.
  *
- *   1. The inline fast path, for a small message to a rank of the same node.
+ *   1. A fast path, on a lane or the ring, for a small message to a rank of the same node.
  *   2. A zero-copy send, for a large message with no deadline, if the transport offers that.
  *   3. A single push into the transport.
  *   4. Waiting for room or, inside a callback, a copy into the backlog.
@@ -13,6 +13,7 @@
 #include "job/messaging/partial.h"
 #include "job/transport/receive.h"
 #include "job/transport/shm/fast_path.h"
+#include "job/transport/shm/lane_writer.h"
 #include "wait/callback.h"
 #include "wait/wait.h"
 
@@ -285,20 +286,29 @@ static LULL_OUT_OF_LINE int check_for_input(lull_job *job, struct lull_transport
     return has_input && !lull_in_callback() ? lull_progress(job->engine) : 0;
 }
 
+static LULL_OUT_OF_LINE void sample_for_lane(lull_job *job, const struct lull_outgoing *message)
+{
+    const struct lull_packet_header *header = &message->packet.header;
+    /* A poll that finds a message clears the hint, so in a ping-pong it is never set here. */
+    bool is_stream = lull_next_line_hint != NULL;
+    bool fits = header->flags == 0 && header->size <= LULL_LANE_MAX_SIZE &&
+                header->size == message->packet.cursor.length;
+    if (is_stream && lull_job_is_local(job, message->rank)) {
+        lull_lanes_sample(job, message->rank,
+                          fits ? lull_lane_kind(header->handler, header->size) : LULL_LANE_NO_KIND);
+    }
+}
+
 LULL_INLINE int send_message(lull_job *job, struct lull_outgoing *message, uint64_t deadline)
 {
     struct lull_transport *transport = lull_job_transport(job, message->rank);
     /* The check precedes the push, so that a send that returns its error has delivered nothing. */
     if (LULL_UNLIKELY(sends_until_check-- == 0)) {
         sends_until_check = SENDS_PER_CHECK - 1;
+        sample_for_lane(job, message);
         int result = check_for_input(job, transport);
         if (result < 0) {
             return result;
-        }
-        if (transport == job->local && message->packet.header.flags == 0 &&
-            message->packet.cursor.length == message->remaining &&
-            message->remaining <= LULL_SLOT_BYTES) {
-            lull_lanes_sample(job, message->rank);
         }
     }
     if (LULL_UNLIKELY(transport->min_zero_copy_size != 0 &&
@@ -331,14 +341,32 @@ LULL_INLINE bool may_take_fast_path(const lull_job *job, const void *data)
     return LULL_LIKELY(data != NULL && sends_until_check != 0 && lull_job_backlog_is_empty(job));
 }
 
-static LULL_OUT_OF_LINE int send_small(lull_job *job, int rank, unsigned handler, const void *data,
-                                       size_t size, unsigned flags, uint64_t deadline)
+LULL_INLINE bool all_local_ranks_handle(const lull_job *job, unsigned handler)
+{
+    return handler < LULL_MAX_HANDLERS && job->all_local_ranks_handle[handler];
+}
+
+static LULL_OUT_OF_LINE int send_on_ring(lull_job *job, int rank, unsigned handler,
+                                         const void *data, size_t size, unsigned flags,
+                                         uint64_t deadline)
 {
     const struct lull_packet_header header = make_header(job, handler, size, flags);
-    if (LULL_UNLIKELY(flags > LULL_ORDERED || handler >= LULL_MAX_HANDLERS ||
-                      !job->all_local_ranks_handle[handler] || !may_take_fast_path(job, data) ||
+    if (LULL_UNLIKELY(flags > LULL_ORDERED || !all_local_ranks_handle(job, handler) ||
+                      !may_take_fast_path(job, data) ||
                       !lull_rings_try_push(&job->rings, rank, header, data, size))) {
         return send_contiguous(job, rank, handler, data, size, flags, deadline);
+    }
+    sends_until_check--;
+    return 0;
+}
+
+static LULL_OUT_OF_LINE int send_on_new_line(lull_job *job, int rank, unsigned handler,
+                                             const void *data, size_t size,
+                                             struct lull_lane_writer *writer, uint64_t deadline)
+{
+    if (!all_local_ranks_handle(job, handler) || !may_take_fast_path(job, data) ||
+        !lull_lane_push(&job->rings, writer, handler, data, size)) {
+        return send_on_ring(job, rank, handler, data, size, 0, deadline);
     }
     sends_until_check--;
     return 0;
@@ -353,20 +381,27 @@ static LULL_OUT_OF_LINE int send_after_close(lull_job *job, int rank, unsigned h
                : send_contiguous(job, rank, handler, data, size, 0, deadline);
 }
 
-/* Its only calls are tail calls, so that a send on a lane saves few registers. */
-LULL_INLINE int send_fast(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
-                          unsigned flags, uint64_t deadline)
+static LULL_OUT_OF_LINE int send_on_lane(lull_job *job, int rank, unsigned handler,
+                                         const void *data, size_t size,
+                                         struct lull_lane_writer *writer, uint64_t deadline)
 {
-    struct lull_lane_writer *writer = NULL;
-    if (flags != 0 || (unsigned)rank >= job->rings.ranks ||
-        (writer = lull_lane_find(&job->rings, rank)) == NULL || !may_take_fast_path(job, data) ||
-        !lull_lane_try_append(writer, handler, data, size)) {
-        return send_small(job, rank, handler, data, size, flags, deadline);
+    if (!may_take_fast_path(job, data) || !lull_lane_try_append(writer, handler, data, size)) {
+        return send_on_new_line(job, rank, handler, data, size, writer, deadline);
     }
     sends_until_check--;
     return lull_lane_is_open(writer)
                ? 0
                : send_after_close(job, rank, handler, data, size, writer, deadline);
+}
+
+/* The fast paths leave only by tail calls, so that they need to save few registers. */
+LULL_INLINE int send_fast(lull_job *job, int rank, unsigned handler, const void *data, size_t size,
+                          unsigned flags, uint64_t deadline)
+{
+    struct lull_lane_writer *writer =
+        flags == 0 && (unsigned)rank < job->rings.ranks ? lull_lane_find(&job->rings, rank) : NULL;
+    return writer != NULL ? send_on_lane(job, rank, handler, data, size, writer, deadline)
+                          : send_on_ring(job, rank, handler, data, size, flags, deadline);
 }
 
 int lull_send(lull_job *job, int rank, unsigned handler, const void *data, size_t size,

@@ -20,7 +20,8 @@ target_include_directories(lull-relacy-shim INTERFACE ${here}/shim ${src}
 target_compile_options(lull-relacy-shim INTERFACE -O1 -fsanitize=thread -fno-builtin
   -U_FORTIFY_SOURCE $<$<C_COMPILER_ID:GNU>:--param=tsan-instrument-func-entry-exit=0>)
 # sys/sanitizer.h would take the instrumentation for ThreadSanitizer.
-target_compile_definitions(lull-relacy-shim INTERFACE LULL_PORTABLE LULL_LANE_LINES=2 LULL_SYS_SANITIZER_H
+target_compile_definitions(lull-relacy-shim INTERFACE LULL_PORTABLE LULL_SYS_SANITIZER_H
+                           LULL_LANE_LINES=2 LULL_LANE_CLOSING_NS=0
                            "LULL_TSAN_ACQUIRE=(void)" "LULL_TSAN_RELEASE=(void)")
 foreach(name
         aligned_alloc calloc close epoll_create1 epoll_ctl epoll_wait eventfd eventfd_write free

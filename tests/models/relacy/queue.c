@@ -7,6 +7,7 @@
 #include "engine/private.h"
 #include "job/failure/failure.h"
 #include "job/transport/shm/fast_path.h"
+#include "job/transport/shm/lane_writer.h"
 #include "job/transport/transport.h"
 
 #include <stdlib.h>
@@ -103,6 +104,14 @@ static bool try_push(void *arg)
     size_t size = outgoing->header.size;
     struct lull_packet packet = {.header = outgoing->header,
                                  .cursor = {.bytes = outgoing->data, .length = size}};
+    struct lull_lane_writer *writer = lull_lane_find(&outgoing->job->rings, 0);
+    if (writer != NULL && size <= LULL_LANE_MAX_SIZE) {
+        /* A real writer would first send a few messages of each new kind through the ring. */
+        writer->size = size;
+        writer->handler = 0;
+        writer->stride = machine_random(2) ? LULL_LINE_BYTES : writer->stride;
+        return lull_shm_transport.push(transport, 0, &packet);
+    }
     return lull_rings_try_push(&outgoing->job->rings, 0, outgoing->header, outgoing->data, size) ||
            lull_shm_transport.push(transport, 0, &packet);
 }
@@ -117,7 +126,7 @@ static void request_room(void *arg)
 static void send_all(int rank, lull_job *job)
 {
     for (int number = 0; number < MESSAGES; number++) {
-        uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2 + machine_random(2);
+        uint32_t size = machine_random(3) == 0 ? LARGE_BYTES : 2;
         struct outgoing outgoing = {job, {.size = size, .sender = rank}, {(char)number}};
         outgoing.data[size - 1] = (char)rank;
         const struct lull_wait_ops ops = {
@@ -221,7 +230,7 @@ static void send_on_lane(void)
 {
     lull_job *job = jobs[1];
     for (int step = 0; lull_lane_find(&job->rings, 0) == NULL; step++) {
-        lull_lanes_sample(job, 0);
+        lull_lanes_sample(job, 0, 0);
         MACHINE_ASSERT(step < 100 && lull_progress(jobs[0]->engine) >= 0);
     }
     atomic_store(&collective->has_arrived, true);

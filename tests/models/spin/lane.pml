@@ -25,7 +25,8 @@ active proctype writer()
     bool is_delivered;
     do
     :: sent == MESSAGES -> break
-    :: else ->
+    :: atomic { has_lane && state == OPEN -> state = ABANDONED; has_lane = false }
+    :: sent < MESSAGES ->
         sent++;
         is_delivered = false;
         if
@@ -67,7 +68,7 @@ active proctype reader()
     :: atomic { state != FREE && taken < published -> taken++; handled++; deliveries++ }
     :: state != FREE ->
         if
-        :: !is_closing -> state = CLOSING; is_closing = true
+        :: !is_closing -> atomic { state = (state == OPEN -> CLOSING : state) } is_closing = true
         :: else
         fi;
         seen = state;

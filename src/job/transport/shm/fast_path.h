@@ -1,15 +1,17 @@
 /*
- * The fast path of a small message to a rank of the same node. It is inlined into lull_send() and
- * lull_reply() and bypasses the transport interface, so that such a send makes no function call.
+ * The fast path of a small message to a rank of the same node. It is inlined into the sends and
+ * bypasses the transport interface, so that such a send makes no function call.
  */
 #ifndef LULL_JOB_TRANSPORT_SHM_FAST_PATH_H
 #define LULL_JOB_TRANSPORT_SHM_FAST_PATH_H
 
-#include "job/transport/shm/lane_writer.h"
+#include "job/job.h"
+#include "job/transport/shm/ring.h"
+#include "job/transport/shm/small_copy.h"
 
 /*
  * Pushes a message if the receiver is on this node and needs no wake-up, the data fits in a slot,
- * and a lane or the ring is known to have room. Otherwise it does nothing and returns false.
+ * and the ring is known to have room. Otherwise it does nothing and returns false.
  */
 LULL_INLINE bool lull_rings_try_push(const struct lull_rings *rings, int rank,
                                      struct lull_packet_header header, const void *data,
@@ -17,10 +19,6 @@ LULL_INLINE bool lull_rings_try_push(const struct lull_rings *rings, int rank,
 {
     if ((unsigned)rank >= rings->ranks || size > LULL_SLOT_BYTES) {
         return false;
-    }
-    struct lull_lane_writer *writer = header.flags == 0 ? lull_lane_find(rings, rank) : NULL;
-    if (writer != NULL && lull_lane_push(rings, writer, header.handler, data, size)) {
-        return true;
     }
     struct lull_ring_shape shape = {.slots = rings->slots};
     struct lull_ring *ring = rings->by_rank[rank].ring;

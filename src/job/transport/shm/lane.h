@@ -4,8 +4,9 @@
  * send on it has no locked instruction and no fence, and several messages share a cache line. Each
  * rank has a few lanes to send on and reads a few, so memory and the idle poll stay flat.
  *
- * A line holds messages of one size for one handler. Its header is a position: the line's number,
- * that size and handler, and the bytes in use. The writer stores the header after each message.
+ * A line holds messages of one size for one handler. Its header gives the line's number,
+ * that size and handler, and the bytes in use. Such a value is called a position in the lane. The
+ * writer stores the header after each message.
  *
  * The writer offers a lane in a message through the ring, and uses it once the reader has made it
  * OPEN. Nothing wakes the reader for a message on a lane, so it closes them all before it sleeps:
@@ -19,7 +20,8 @@
  * A writer that reads OPEN knows that the reader will see its message. One that reads CLOSING
  * changes that to ABANDONED, so that the reader's change fails and it checks the lane once more.
  * One that finds FREE learns from `taken` whether the message arrived, and otherwise sends it
- * through the ring. Neither side ever waits for the other.
+ * through the ring. A writer may also abandon an OPEN lane that has stopped paying. Neither side
+ * ever waits for the other.
  *
  * Checked by tests/models/spin/lane.pml and tests/models/relacy/queue.c.
  */
@@ -34,8 +36,10 @@
 #endif
 
 enum {
-    LULL_LANES = 4, /* that a rank can write, and that it can read */
-    LULL_LANE_LINE_BYTES = 56
+    LULL_LANES = 4, /* in each direction, for each rank */
+    LULL_LANE_LINE_BYTES = 56,
+    /* A lane is faster than the ring only if messages share its lines. */
+    LULL_LANE_MAX_SIZE = 24
 };
 
 enum lull_lane_state {
@@ -43,7 +47,7 @@ enum lull_lane_state {
     LULL_LANE_OFFERED,
     LULL_LANE_OPEN,
     LULL_LANE_CLOSING,
-    LULL_LANE_ABANDONED /* as CLOSING, and the writer has published its last message */
+    LULL_LANE_ABANDONED /* the writer has published its last message */
 };
 
 struct lull_lane_line {
@@ -61,7 +65,7 @@ struct lull_lane {
     _Alignas(2 * LULL_LINE_BYTES) struct lull_lane_line lines[LULL_LANE_LINES];
 };
 
-/* From its top, a position has 32 bits of line number, 16 of handler, 8 of size and 8 of use. */
+/* From its top, a position has the line's number, the handler, the size and the bytes in use. */
 static inline uint32_t lull_lane_number(uint64_t position)
 {
     return (uint32_t)(position >> 32);
@@ -71,6 +75,8 @@ static inline uint32_t lull_lane_kind(unsigned handler, size_t size)
 {
     return handler << 16 | (uint32_t)size << 8;
 }
+
+#define LULL_LANE_NO_KIND UINT32_MAX
 
 static inline uint16_t lull_lane_handler(uint64_t position)
 {

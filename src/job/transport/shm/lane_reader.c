@@ -7,10 +7,19 @@
 #include "sys/nanoseconds.h"
 
 /*
- * A heavy fence interrupts every running rank of the node. After one, a rank opens no lane for this
- * long times their number, so that all of them together make about one in this time.
+ * A heavy fence interrupts every running rank of the node. So that the whole node makes at most
+ * about one in this time, a rank that has made one opens no lane for this long for each rank.
  */
 #define FENCE_INTERVAL_NS LULL_MS
+
+/*
+ * Linux from 5.4 to at least 7.4 can leave a CPU out of the heavy fence, after the writer's process
+ * has migrated or lost a thread. So the reader also polls a closing lane for this long. A store
+ * that was under way at the fence takes a few microseconds at most to become visible.
+ */
+#ifndef LULL_LANE_CLOSING_NS /* the model checks set it to 0, and so check the fence alone */
+#define LULL_LANE_CLOSING_NS (200 * LULL_US)
+#endif
 
 #define REVIEW_INTERVAL_NS (5 * LULL_MS)
 
@@ -27,7 +36,7 @@ void lull_lanes_accept(struct lull_lane_readers *self, struct lull_lane *lane, i
     LULL_SET(&reader->position, LULL_GET(&lane->taken));
     reader->reviewed = 0;
     reader->sender = sender;
-    reader->is_closing = false;
+    reader->free_at = LULL_FOREVER;
     atomic_store_explicit(&self->count, count + 1, memory_order_release);
     /* Pairs with the writer's load, so that a thread that learns of a message finds the lane. */
     atomic_store(&lane->state, LULL_LANE_OPEN);
@@ -132,7 +141,7 @@ static void remove_reader(struct lull_lane_readers *self, struct lull_lane_reade
     LULL_SET(&reader->position, LULL_GET(&last->position));
     reader->reviewed = last->reviewed;
     reader->sender = last->sender;
-    reader->is_closing = last->is_closing;
+    reader->free_at = last->free_at;
     atomic_store_explicit(&self->count, count, memory_order_release);
 }
 
@@ -142,34 +151,42 @@ static void close_lanes(struct lull_lane_readers *self, const lull_job *job, boo
     unsigned to_fence = 0;
     for (unsigned index = 0; index < LULL_GET(&self->count); index++) {
         const struct lull_lane_reader *reader = &self->open[index];
-        if (!reader->is_closing && (all || LULL_GET(&reader->position) == reader->reviewed)) {
+        if (reader->free_at == LULL_FOREVER &&
+            (all || LULL_GET(&reader->position) == reader->reviewed)) {
             struct lull_lane *lane = LULL_GET(&reader->lane);
             enum lull_lane_state state = LULL_LANE_OPEN;
             atomic_compare_exchange_strong(&lane->state, &state, LULL_LANE_CLOSING);
-            to_fence |= 1U << index;
+            to_fence |= state != LULL_LANE_ABANDONED ? 1U << index : 0;
         }
     }
     bool has_fenced = to_fence != 0 && lull_node_fence_heavy();
+    uint64_t now = lull_now();
     if (to_fence != 0) {
         self->refuses_until =
-            has_fenced ? lull_now() + (uint64_t)job->node.count * FENCE_INTERVAL_NS : LULL_FOREVER;
+            has_fenced ? now + (uint64_t)job->node.count * FENCE_INTERVAL_NS : LULL_FOREVER;
     }
     for (unsigned index = LULL_GET(&self->count); index-- > 0;) {
         struct lull_lane_reader *reader = &self->open[index];
         struct lull_lane *lane = LULL_GET(&reader->lane);
-        /* If the kernel has begun to refuse the fence, only the writer can end the lane. */
-        reader->is_closing |= (has_fenced && (to_fence >> index & 1) != 0) ||
-                              atomic_load(&lane->state) == LULL_LANE_ABANDONED;
+        if (has_fenced && (to_fence >> index & 1) != 0) {
+            reader->free_at = now + LULL_LANE_CLOSING_NS;
+        }
         reader->reviewed = LULL_GET(&reader->position);
-        if (reader->is_closing && try_free(reader)) {
+        /* If the kernel has begun to refuse the fence, only the writer can end the lane. */
+        if ((now >= reader->free_at || atomic_load(&lane->state) == LULL_LANE_ABANDONED) &&
+            try_free(reader)) {
             remove_reader(self, reader);
+            /* A quiesce may have read the readers while they changed, and must check again. */
+            lull_engine_notify(job->engine);
         }
     }
 }
 
 bool lull_lanes_close_all(struct lull_lane_readers *self, const lull_job *job)
 {
-    close_lanes(self, job, true);
+    if (LULL_GET(&self->count) != 0) {
+        close_lanes(self, job, true);
+    }
     return LULL_GET(&self->count) == 0;
 }
 

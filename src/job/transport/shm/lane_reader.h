@@ -12,8 +12,8 @@ struct lull_lane_reader {
     _Atomic(struct lull_lane *) lane;
     _Atomic uint64_t position; /* a copy of the lane's `taken` */
     uint64_t reviewed;         /* the position at the last review */
+    uint64_t free_at; /* when it may be freed; LULL_FOREVER until the heavy fence has been made */
     int sender;
-    bool is_closing; /* and the heavy fence has been made */
 };
 
 struct lull_lane_readers {
@@ -73,7 +73,7 @@ unsigned lull_lanes_take(struct lull_lane_readers *self, struct lull_lane_batch 
 void lull_lanes_deliver(struct lull_lane_readers *self, lull_job *job,
                         const struct lull_lane_batch *batch, unsigned messages);
 
-/* Returns false if a lane is still open, because it has messages that must be taken first. */
+/* Returns false if some lane must still be polled. The caller then tries again later. */
 bool lull_lanes_close_all(struct lull_lane_readers *self, const lull_job *job);
 
 /*

@@ -5,19 +5,37 @@
 #include "sys/nanoseconds.h"
 
 /*
- * A pair is busy if its samples are no further apart than this, which is about 2 us for each
- * message. At lower rates the receiver soon sleeps, and closing a lane costs more than it saved.
+ * A pair is busy if the sampled sends between them are this far apart on average, or less. That is
+ * about 2 us for each message. At lower rates the receiver soon sleeps, and closing the lane would
+ * cost more than it had saved.
  */
 #define BUSY_SAMPLE_GAP_NS (64 * LULL_US)
 
 enum {
     SAMPLES_PER_DECISION = 16,
-    MIN_HITS = SAMPLES_PER_DECISION / LULL_LANES - 1,
+    MIN_HITS = SAMPLES_PER_DECISION / LULL_LANES,
+    /* A stream is fit for a lane if it has this many messages of one kind for each other one. */
+    HITS_PER_MISS = 7,
+    /* A writer gives its lane up once its misses have exceeded the lines that it filled by this. */
+    MAX_MISSES = 64,
+    /* A writer changes to another kind of message once it has seen this many in a row. */
+    MIN_RUN = 4,
     /* How far ahead of its position a writer fetches lines. */
     PREFETCH_LINES = 6
 };
 
 LULL_THREAD_LOCAL struct lull_lane_samples lull_lane_samples;
+
+static bool deserves_line(struct lull_lane_writer *writer, unsigned handler, size_t size)
+{
+    if (handler == writer->handler && size == writer->size) {
+        return true;
+    }
+    uint32_t kind = lull_lane_kind(handler, size);
+    writer->other_count = kind == writer->other_kind ? writer->other_count + 1 : 1;
+    writer->other_kind = kind;
+    return size <= LULL_LANE_MAX_SIZE && writer->other_count >= MIN_RUN;
+}
 
 static bool start_line(struct lull_lane_writer *writer, unsigned handler, size_t size)
 {
@@ -35,8 +53,8 @@ static bool start_line(struct lull_lane_writer *writer, unsigned handler, size_t
     writer->size = size;
     writer->handler = handler;
     writer->stride = lull_lane_stride(size);
-    /* The reader may have taken back lines that were fetched earlier, so all are fetched again. */
-    for (uint32_t ahead = 1; ahead <= PREFETCH_LINES; ahead++) {
+    /* The reader polls the next line, and may have taken back the later ones since their fetch. */
+    for (uint32_t ahead = 2; ahead <= PREFETCH_LINES; ahead++) {
         lull_prefetch_to_write(lull_lane_line(writer->lane, number + ahead));
     }
     return true;
@@ -46,11 +64,19 @@ bool lull_lane_push(const struct lull_rings *rings, struct lull_lane_writer *wri
                     unsigned handler, const void *data, size_t size)
 {
     if (!lull_lane_try_append(writer, handler, data, size)) {
-        bool has_room = start_line(writer, handler, size);
+        bool is_deserved = deserves_line(writer, handler, size);
+        bool has_room = is_deserved && start_line(writer, handler, size);
+        writer->misses = is_deserved ? writer->misses - (writer->misses != 0) : writer->misses + 1;
+        bool is_useless = writer->misses > MAX_MISSES;
         if (has_room) {
             lull_lane_try_append(writer, handler, data, size);
         }
         LULL_TSAN_RELEASE(writer);
+        if (is_useless) {
+            enum lull_lane_state state = LULL_LANE_OPEN;
+            atomic_compare_exchange_strong(&writer->lane->state, &state, LULL_LANE_ABANDONED);
+            lull_lane_give_up(rings, writer);
+        }
         if (!has_room) {
             return false;
         }
@@ -71,6 +97,13 @@ static void unlist(const struct lull_rings *rings, const struct lull_lane_writer
     atomic_compare_exchange_strong(&rings->by_rank[rank].lane, &key, 0);
 }
 
+static void disown(const struct lull_rings *rings, struct lull_lane_writer *writer)
+{
+    unlist(rings, writer);
+    /* Pairs with the next owner's claim, so that it sees the writer's fields. */
+    atomic_store_explicit(&writer->owner, 0, memory_order_release);
+}
+
 bool lull_lane_give_up(const struct lull_rings *rings, struct lull_lane_writer *writer)
 {
     struct lull_lane *lane = writer->lane;
@@ -78,25 +111,27 @@ bool lull_lane_give_up(const struct lull_rings *rings, struct lull_lane_writer *
     /* Pairs with the reader's change to FREE: it sees the message, or this sees its `taken`. */
     bool is_delivered = atomic_compare_exchange_strong(&lane->state, &state, LULL_LANE_ABANDONED) ||
                         LULL_GET(&lane->taken) == writer->position;
-    unlist(rings, writer);
-    /* Pairs with the next owner's claim, so that it sees the writer's fields. */
-    atomic_store_explicit(&writer->owner, 0, memory_order_release);
+    disown(rings, writer);
     return is_delivered;
 }
 
-static bool is_busy_with(int rank)
+static bool is_busy_with(int rank, uint32_t kind)
 {
     struct lull_lane_samples *samples = &lull_lane_samples;
     if (samples->count++ == 0) {
-        *samples = (struct lull_lane_samples){.start = lull_now(), .rank = rank, .count = 1};
+        *samples =
+            (struct lull_lane_samples){.start = lull_now(), .rank = rank, .kind = kind, .count = 1};
     }
-    samples->hits += rank == samples->rank;
+    bool is_hit = rank == samples->rank && kind == samples->kind;
+    samples->hits += is_hit;
+    samples->misses += rank == samples->rank && !is_hit;
     if (samples->count < SAMPLES_PER_DECISION ||
-        (rank != samples->rank && samples->count < 2 * SAMPLES_PER_DECISION)) {
+        (!is_hit && samples->count < 2 * SAMPLES_PER_DECISION)) {
         return false;
     }
     samples->count = 0;
-    return rank == samples->rank && samples->hits >= MIN_HITS &&
+    return is_hit && kind != LULL_LANE_NO_KIND &&
+           samples->misses <= samples->hits / HITS_PER_MISS && samples->hits >= MIN_HITS &&
            lull_now() - samples->start <= samples->hits * BUSY_SAMPLE_GAP_NS;
 }
 
@@ -110,6 +145,7 @@ static void offer(lull_job *job, struct lull_lane_writer *writer, int rank)
     uint32_t number = lull_lane_number(writer->position) + 1;
     writer->position = (uint64_t)number << 32;
     writer->end = number + LULL_LANE_LINES;
+    writer->misses = 0;
     writer->stride = LULL_LINE_BYTES; /* so that no message fits in this line */
     LULL_SET(&lull_lane_line(lane, number)->position, writer->position);
     LULL_SET(&lane->taken, writer->position);
@@ -144,25 +180,26 @@ static void offer_any(lull_job *job, int rank)
     }
 }
 
-void lull_lanes_sample(lull_job *job, int rank)
+void lull_lanes_sample(lull_job *job, int rank, uint32_t kind)
 {
     const struct lull_rings *rings = &job->rings;
     if (rings->writers == NULL) {
         return;
     }
-    bool is_busy = is_busy_with(rank);
+    bool is_busy = is_busy_with(rank, kind);
     for (struct lull_lane_writer *writer = rings->writers; writer != rings->writers + LULL_LANES;
          writer++) {
-        enum lull_lane_state state = LULL_LANE_FREE;
-        if (LULL_GET(&writer->rank) == rank) {
-            state = LULL_GET(&writer->lane->state);
-        }
-        if (state == LULL_LANE_OPEN && LULL_GET(&writer->owner) == lull_lane_thread() &&
-            LULL_GET(&rings->by_rank[rank].lane) != key_of(rings, writer)) {
+        uintptr_t owner = LULL_GET(&writer->owner);
+        enum lull_lane_state state = owner != 0 ? LULL_GET(&writer->lane->state) : LULL_LANE_FREE;
+        bool leads_to_rank = state != LULL_LANE_FREE && LULL_GET(&writer->rank) == rank;
+        if (owner == lull_lane_thread() && state == LULL_LANE_FREE) {
+            disown(rings, writer);
+        } else if (owner == lull_lane_thread() && state == LULL_LANE_OPEN && leads_to_rank &&
+                   LULL_GET(&rings->by_rank[rank].lane) != key_of(rings, writer)) {
             LULL_SET(&rings->by_rank[rank].lane, key_of(rings, writer));
         }
         /* A rank has one lane to each other rank. Its other threads go on using the ring. */
-        is_busy &= state == LULL_LANE_FREE;
+        is_busy &= !leads_to_rank;
     }
     if (is_busy) {
         offer_any(job, rank);

@@ -21,7 +21,10 @@ struct lull_lane_writer {
     size_t size;
     unsigned handler;
     unsigned stride;
-    uint32_t end; /* the number of the first line that may still be unread */
+    uint32_t other_kind; /* of the last message that was not of that kind, and how many in a row */
+    unsigned other_count;
+    unsigned misses; /* rises with each message that goes through the ring instead */
+    uint32_t end;    /* the number of the first line that may still be unread */
     /* Other threads read these when they look for a lane. */
     LULL_OWN_LINE _Atomic uintptr_t owner; /* lull_lane_thread(), or 0 */
     atomic_int rank;                       /* to which it was last offered */
@@ -31,8 +34,10 @@ struct lull_lane_writer {
 struct lull_lane_samples {
     uint64_t start;
     int rank;
+    uint32_t kind;
     unsigned count;
-    unsigned hits; /* the samples that were for `rank` */
+    unsigned hits;   /* the samples that were for that rank, and of that kind */
+    unsigned misses; /* those for that rank that were of another kind */
 };
 
 _Static_assert(_Alignof(struct lull_lane_samples) >= LULL_LANES, "see lull_lane_thread()");
@@ -50,10 +55,11 @@ static inline uintptr_t lull_lane_thread(void)
 }
 
 /*
- * Call it for a sample of the messages that a lane could carry, one in about 30. If the thread is
- * busy with `rank`, it offers a lane, or starts to use one that has been accepted.
+ * Call it for one in about 30 of the messages of a stream to a rank of the node, with their kind
+ * or, if no lane could carry it, LULL_LANE_NO_KIND. If the thread is busy with that rank, it offers
+ * a lane, or starts to use one that has been accepted.
  */
-void lull_lanes_sample(lull_job *job, int rank);
+void lull_lanes_sample(lull_job *job, int rank, uint32_t kind);
 
 /* Returns the thread's lane to a rank of the job, or NULL if it has none. */
 LULL_INLINE struct lull_lane_writer *lull_lane_find(const struct lull_rings *rings, int rank)
@@ -69,7 +75,7 @@ LULL_INLINE struct lull_lane_writer *lull_lane_find(const struct lull_rings *rin
 LULL_INLINE bool lull_lane_try_append(struct lull_lane_writer *writer, unsigned handler,
                                       const void *data, size_t size)
 {
-    /* Only the C library orders an exited thread's sends before those of the one that inherits. */
+    /* ThreadSanitizer cannot see that a thread has exited before another inherits its lanes. */
     LULL_TSAN_ACQUIRE(writer);
     uint64_t position = writer->position + writer->stride;
     if (handler != writer->handler || size != writer->size ||
@@ -97,8 +103,8 @@ LULL_INLINE bool lull_lane_is_open(const struct lull_lane_writer *writer)
 bool lull_lane_give_up(const struct lull_rings *rings, struct lull_lane_writer *writer);
 
 /*
- * Sends an unordered message of up to LULL_SLOT_BYTES. Returns false if the lane is full or has
- * been closed.
+ * Sends an unordered message. Returns false if the lane is full or has been closed, or if the
+ * message is unlikely to share a line with others.
  */
 bool lull_lane_push(const struct lull_rings *rings, struct lull_lane_writer *writer,
                     unsigned handler, const void *data, size_t size);

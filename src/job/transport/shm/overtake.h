@@ -1,13 +1,12 @@
 /*
- * Handling the packets behind one that has been reserved and not published, so that a sender that
- * is preempted in mid-send does not hold up the others. They can go on until the ring is full.
+ * Handling the packets behind one that has been reserved and not published. A sender that is
+ * preempted in mid-send then holds up the other senders only once they have filled the ring.
  *
  * Such a packet is handled where it lies, under the source's lock, and then rewritten to have a
  * handler that does nothing. The ring's head later passes over it as usual.
  *
- * Order is kept because the slots are checked from the last to the first. A packet that was sent
- * before another is published before that one is reserved, so it is never found unpublished after
- * that one has been found published.
+ * Order is kept because the slots are checked from the last to the first. If packet A was sent
+ * before packet B, it was published before B was reserved. So a check that has found B finds A too.
  */
 #ifndef LULL_JOB_TRANSPORT_SHM_OVERTAKE_H
 #define LULL_JOB_TRANSPORT_SHM_OVERTAKE_H

@@ -7,7 +7,8 @@
  * been published, so a small packet costs the receiver a single cache miss. Data that does not fit
  * in the slot goes into a second ring, of bytes. A position holds the counts of both rings, so one
  * compare-and-swap on the tail reserves space in both, and that is the only locked instruction in a
- * send. The receiver touches the tail's line only to rewind the ring, or before it sleeps.
+ * send. The receiver touches the tail's line only to rewind the ring, before it sleeps, and in a
+ * rare check for a stalled sender (see overtake.h).
  *
  * Why no wake-up is lost: before it sleeps, the receiver sets a flag in the tail with a
  * compare-and-swap that succeeds only while the tail equals its head. The next reservation clears

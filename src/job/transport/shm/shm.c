@@ -28,14 +28,17 @@ enum {
     REWIND_BYTES = 256 * 1024,
     LARGE_REWIND_BYTES = 2 * 1024 * 1024,
     LARGE_PACKET_BYTES = 2048,
-    /* A thread makes the slower checks of needs_attention() once in this many idle polls. */
-    POLLS_PER_SLOW_CHECK = 4096
+    /*
+     * A thread checks for a stalled sender and for idle lanes once in this many polls. The number
+     * is a prime, so that a thread that polls several jobs checks each of them in turn.
+     */
+    POLLS_PER_SLOW_CHECK = 4093
 };
 
 extern const struct lull_transport_ops lull_shm_transport;
 
 LULL_THREAD_LOCAL const void *lull_next_line_hint;
-static LULL_THREAD_LOCAL unsigned idle_polls;
+static LULL_THREAD_LOCAL unsigned polls_since_slow_check;
 
 struct shm {
     /* These are constant. */
@@ -171,6 +174,15 @@ static bool ring_has_reservation(const struct shm *shm)
            lull_position_slots(LULL_GET(&shm->head));
 }
 
+static inline bool slow_check_is_due(void)
+{
+    if (LULL_LIKELY(++polls_since_slow_check != POLLS_PER_SLOW_CHECK)) {
+        return false;
+    }
+    polls_since_slow_check = 0;
+    return true;
+}
+
 /* Whether attend() has something to do. */
 static LULL_OUT_OF_LINE bool needs_attention(const struct shm *shm)
 {
@@ -185,7 +197,7 @@ static bool has_input(void *arg)
          (lull_lanes_have_input(&shm->readers) || LULL_GET(&shm->is_stalled)))) {
         return true;
     }
-    return LULL_UNLIKELY(++idle_polls % POLLS_PER_SLOW_CHECK == 0) && needs_attention(shm);
+    return slow_check_is_due() && needs_attention(shm);
 }
 
 static bool may_have_input(struct lull_transport *transport)
@@ -342,7 +354,7 @@ static int receive_from_ring(struct shm *shm, lull_source *source)
     return (int)(next - first);
 }
 
-/* For a poll that has found no message. */
+/* For a poll that has found no packet at the head of the ring. */
 static LULL_OUT_OF_LINE int attend(struct shm *shm)
 {
     if (lull_lanes_review_is_due(&shm->readers)) {
@@ -359,20 +371,22 @@ static LULL_OUT_OF_LINE int receive_with_lanes(struct shm *shm, lull_source *sou
 {
     struct lull_lane_batch batch;
     unsigned messages = lull_lanes_take(&shm->readers, &batch);
-    bool has_more = ring_has_input(shm);
-    if (messages != 0) {
-        LULL_SET(&shm->last_sender, batch.runs[0].sender);
-        if (!has_more && !LULL_GET(&shm->is_stalled)) {
-            lull_source_unlock(source);
-            lull_lanes_deliver(&shm->readers, shm->job, &batch, messages);
-            return (int)messages;
+    int result = 0;
+    if (ring_has_input(shm)) {
+        record_extra_work(shm, false);
+        result = receive_from_ring(shm, source);
+    } else {
+        if (messages == 0 || LULL_UNLIKELY(LULL_GET(&shm->is_stalled) || slow_check_is_due())) {
+            result = attend(shm);
         }
+        if (messages != 0) {
+            LULL_SET(&shm->last_sender, batch.runs[0].sender);
+            lull_source_unlock(source);
+        }
+    }
+    if (messages != 0) {
         lull_lanes_deliver(&shm->readers, shm->job, &batch, messages);
     }
-    if (has_more && LULL_GET(&shm->is_stalled)) {
-        record_extra_work(shm, false);
-    }
-    int result = has_more ? receive_from_ring(shm, source) : attend(shm);
     return result < 0 ? result : result + (int)messages;
 }
 

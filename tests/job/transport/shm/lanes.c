@@ -12,7 +12,8 @@
 enum {
     THREADS = 3,
     MAX_RANKS = 7,
-    ECHO = 2
+    ECHO = 2,
+    PRIMERS = 8
 };
 
 static struct tally {
@@ -49,6 +50,7 @@ static void handle_second(lull_job *from, const lull_message *message, void *arg
     (void)from;
     (void)arg;
     record(&handled, 1, message->data, message->size);
+    atomic_fetch_add(&received, 1);
 }
 
 static void echo(lull_job *from, const lull_message *message, void *arg)
@@ -62,7 +64,7 @@ static void echo(lull_job *from, const lull_message *message, void *arg)
 static void ask_for_lane(int rank)
 {
     for (int sample = 0; sample < 64; sample++) {
-        lull_lanes_sample(job, rank);
+        lull_lanes_sample(job, rank, 0);
     }
 }
 
@@ -141,12 +143,18 @@ static void every_message_arrives_once_while_lanes_open_and_close(void **state)
     run_job(MAX_RANKS, send_from_many_threads);
 }
 
-/* Rank 0 gets a lane to rank 1, which polls meanwhile, and then stays out of lull. */
+/*
+ * Rank 0 gets a lane to rank 1, which polls meanwhile. The lane then takes 8-byte messages for the
+ * second handler, because it has seen a few of them.
+ */
 static void open_lane(unsigned step)
 {
     while (my_rank == 0 && !has_lane(1)) {
         ask_for_lane(1);
         sched_yield();
+    }
+    for (uint64_t word = 0; my_rank == 0 && word < PRIMERS; word++) {
+        send_recorded(1, 1, &word, sizeof word);
     }
     while (my_rank == 1 && (atomic_load(&shared_counters[0]) < step)) {
         CHECK(lull_progress(lull_job_engine(job)) >= 0);
@@ -164,10 +172,10 @@ static void answer_every_message(void)
         if (my_rank == 0) {
             /* The receiver may be spinning, closing the lane or asleep. Nothing else wakes it. */
             test_sleep(test_below(&random, 300 * TEST_US) * test_below(&random, 2));
-            send_recorded(1, 0, &random, sizeof random);
+            send_recorded(1, 1, &random, sizeof random);
             test_await(&shared_counters[2], round);
         } else {
-            progress_to(&received, round);
+            progress_to(&received, round * (PRIMERS + 1));
             atomic_fetch_add(&shared_counters[2], 1);
         }
     }
@@ -188,11 +196,11 @@ static void answer_without_the_fence(void)
         CHECK(lull_progress_until(lull_job_engine(job), test_never, NULL,
                                   lull_now() + 5 * TEST_MS) == -ETIMEDOUT);
         atomic_store(&shared_counters[2], 1);
-        progress_to(&received, 2);
+        progress_to(&received, PRIMERS + 2);
     } else {
         test_await(&shared_counters[2], 1);
-        send_recorded(1, 0, "first", 5);
-        send_recorded(1, 0, "second", 6);
+        send_recorded(1, 1, "first  ", 8);
+        send_recorded(1, 1, "second ", 8);
         CHECK(!has_lane(1));
     }
     check_tallies();
@@ -211,13 +219,13 @@ static void overfill_the_lane(void)
     };
     open_lane(1);
     for (uint64_t number = 0; my_rank == 0 && number < MESSAGES; number++) {
-        record(&sent[1], 0, &number, sizeof number);
-        CHECK(lull_send(job, 1, 0, &number, sizeof number, 0, 0) == 0);
+        record(&sent[1], 1, &number, sizeof number);
+        CHECK(lull_send(job, 1, 1, &number, sizeof number, 0, 0) == 0);
     }
     atomic_fetch_add(&shared_counters[2], 1);
     test_await(&shared_counters[2], 2);
     /* All of them are visible, so every pass finds some. */
-    while (my_rank == 1 && atomic_load(&received) < MESSAGES) {
+    while (my_rank == 1 && atomic_load(&received) < PRIMERS + MESSAGES) {
         CHECK(lull_progress(lull_job_engine(job)) > 0);
     }
     check_tallies();
@@ -227,6 +235,41 @@ static void a_full_lane_overflows_into_the_ring(void **state)
 {
     (void)state;
     run_job(2, overfill_the_lane);
+}
+
+static void send_mixed_sizes(void)
+{
+    open_lane(1);
+    for (size_t count = 0; my_rank == 0 && count < 200; count++) {
+        send_recorded(1, 0, "messages of changing sizes", count % LULL_LANE_MAX_SIZE);
+    }
+    CHECK(!has_lane(1));
+    atomic_fetch_add(&shared_counters[2], 1);
+    test_await(&shared_counters[2], 2);
+    check_tallies();
+}
+
+static void a_lane_whose_lines_are_not_shared_is_given_up(void **state)
+{
+    (void)state;
+    run_job(2, send_mixed_sizes);
+}
+
+static void send_bad_arguments(void)
+{
+    open_lane(1);
+    for (int round = 0; my_rank == 0 && round < 10; round++) {
+        CHECK_ERROR(lull_send(job, 1, 9, "12345678", 8, 0, 0), -EINVAL, "handler");
+        CHECK_ERROR(lull_send(job, 1, 1, NULL, 8, 0, 0), -EINVAL, "NULL");
+        CHECK_ERROR(lull_send(job, 1, 1, "", SIZE_MAX, 0, 0), -EMSGSIZE, "size");
+    }
+    check_tallies();
+}
+
+static void a_lane_refuses_what_the_ring_would(void **state)
+{
+    (void)state;
+    run_job(2, send_bad_arguments);
 }
 
 static void poll_until_the_lane_closes(void)
@@ -254,6 +297,8 @@ int main(void)
         cmocka_unit_test(a_message_wakes_a_receiver_that_had_a_lane_open),
         cmocka_unit_test(a_lane_ends_safely_if_membarrier_becomes_forbidden),
         cmocka_unit_test(a_full_lane_overflows_into_the_ring),
+        cmocka_unit_test(a_lane_whose_lines_are_not_shared_is_given_up),
+        cmocka_unit_test(a_lane_refuses_what_the_ring_would),
         cmocka_unit_test(a_rank_that_never_sleeps_closes_an_idle_lane),
     };
     return TEST_RUN_UNDER("auto sleep", tests);
