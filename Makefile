@@ -46,7 +46,7 @@ install:
 test:
 	@scripts/setup test
 	@$(call build,test)
-	ctest --preset test --parallel $$(nproc) $(ARGS)
+	ctest --preset test --parallel $$(($$(nproc) + 1)) $(ARGS)
 
 test-rdma:
 	@scripts/setup test rdma

@@ -46,7 +46,7 @@ lull_add_library(job
     transport/control.c transport/receive.c transport/remote_access.c
 
     transport/shm/copy.c transport/shm/lane_reader.c transport/shm/lane_writer.c
-    transport/shm/overtake.c transport/shm/shm.c
+    transport/shm/overtake.c transport/shm/ring.c transport/shm/shm.c
 
     ${sources})
 target_include_directories(lull-job-objects SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS}

@@ -8,6 +8,7 @@ lull_python_test(compare)
 lull_python_test(harness)
 lull_python_test(suites)
 lull_python_test(chart)
+set_tests_properties(bench/suites PROPERTIES LABELS once)
 # Sanitizer builds leave out the peers of other libraries, and cross builds the OpenMP ones.
 if(LULL_BUILD_PEERS AND NOT LULL_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   lull_python_test(openmp)

@@ -98,9 +98,9 @@ class Options(CommandTest):
     def test_suites_and_only_choose_the_cases(self) -> None:
         names = self.output(LULL, "bench", "--list").split()
         self.assertEqual(len(names), len(set(names)))
-        self.assertEqual(self.output(LULL, "bench", "--list", "--only", "crowded", "wait"),
+        self.assertEqual(self.output(LULL, "bench", "--list", "--only", "t/crowded", "wait"),
                          "wait/crowded\nwait/crowded-noisy\n")
-        self.assertEqual(self.output(LULL, "bench", "--list", "--only", "ai*crowded*y", "wait"),
+        self.assertEqual(self.output(LULL, "bench", "--list", "--only", "ai*t/crowded*y", "wait"),
                          "wait/crowded-noisy\n")
         self.assertEqual([name for name in names if name.startswith("latency/")][::22],
                          ["latency/1B", "latency/4MiB"])

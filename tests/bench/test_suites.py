@@ -81,11 +81,11 @@ class Suites(CommandTest):
     def test_the_demo_shows_every_baseline_and_no_targets(self) -> None:
         results, table = self.bench("pingpong/shared")
         for name in ["lull job", "lull events", "spin", "yield", "futex", "spin 2 us, futex",
-                     "spin 50 us, futex"]:
+                     "spin 50 us, futex", "spin 1 ms, futex"]:
             self.assertRegex(table, rf"\n{name} +[\d.]+ [num]s +[\d.]+%\n")
         self.assertNotRegex(table, r"target|\bmet\b|MISSED")
         for figure in results["cases"][0]["figures"]:
-            self.assertEqual(len(figure["rivals"]), 5)
+            self.assertEqual(len(figure["rivals"]), 6)
             self.assertNotIn("target", figure)
 
     def test_the_barrier_is_measured_with_and_without_work(self) -> None:

@@ -30,7 +30,9 @@ static void store(struct lull_exchange *exchange, int sender, size_t offset, con
         lull_job_fail(exchange->job, LULL_CAUSE_MISMATCH, sender, 0);
         return;
     }
-    memcpy((char *)target.iov_base + offset, data, size);
+    if (target.iov_base != NULL) {
+        memcpy((char *)target.iov_base + offset, data, size);
+    }
     /* The waiting thread takes the mutex before it reads the data. */
     LULL_SET(&exchange->received, LULL_GET(&exchange->received) + size);
 }

@@ -77,7 +77,10 @@ static void pass_token(void *has_own_loop, unsigned index)
             await(offset, lap);
         }
         test_random_pause(&random);
-        advance_word(offset, lap, test_below(&random, 6));
+        /* A plain put is not atomic, so it races with a thread that reads while another receives.
+         */
+        uint64_t first_kind = TEST_UNDER_TSAN && has_own_loop != NULL && !is_local(next_rank());
+        advance_word(offset, lap, first_kind + test_below(&random, 6 - first_kind));
         if (my_rank == 0) {
             await(offset, lap);
         }

@@ -169,7 +169,8 @@ static int list_devices(struct lull_devices *devices)
     for (const struct fi_info *info = devices->offers; info != NULL; info = info->next) {
         offers++;
     }
-    devices->all = malloc((offers + 1) * sizeof *devices->all);
+    devices->count = 0;
+    devices->all = calloc(offers + 1, sizeof *devices->all);
     if (devices->all == NULL) {
         return lull_fail_memory();
     }
@@ -211,7 +212,7 @@ static void open_best(struct lull_devices *devices, bool loopback, int *error,
         if (!is_candidate(device) || device->is_loopback != loopback) {
             continue;
         }
-        if (first_rail != NULL && !has_same_provider(device, first_rail)) {
+        if (first_rail != NULL && !has_same_provider(first_rail, device)) {
             leave_out(device, "libfabric prefers the provider of the rails");
         } else if (first_rail == NULL && devices->rail_count > 0) {
             leave_out(device, "loopback cannot reach another host");

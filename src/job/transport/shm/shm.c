@@ -37,7 +37,6 @@ enum {
 
 extern const struct lull_transport_ops lull_shm_transport;
 
-LULL_THREAD_LOCAL const void *lull_next_line_hint;
 static LULL_THREAD_LOCAL unsigned polls_since_slow_check;
 
 struct shm {

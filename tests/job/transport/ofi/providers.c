@@ -44,6 +44,7 @@ static int offer_cards(uint32_t version, const char *node, const char *service, 
         offer->next = NULL;
         lull_libfabric.freeinfo(offer);
     }
+    CHECK(*offers != NULL);
     *offers = prepend_offer(*offers, (*offers)->fabric_attr->prov_name, "lo", FI_SOCKADDR_IB);
     *offers = prepend_offer(*offers, "faulty", "card0", FI_SOCKADDR_IB);
     *offers = prepend_offer(*offers, "psm3", "autoselect_one:card0;card1", FI_ADDR_PSMX3);

@@ -86,7 +86,7 @@ static void send_past_holes(void)
                 holes[step].span = (uint32_t)test_below(&random, 3) * LULL_LINE_BYTES;
                 holes[step].count = reserve(holes[step].span, &holes[step].end);
             } else {
-                unsigned chosen = (step + (unsigned)round) % hole_count;
+                unsigned chosen = round % 4 < 2 ? step - hole_count : 2 * hole_count - 1 - step;
                 publish(holes[chosen].count, holes[chosen].span, holes[chosen].end);
             }
             for (uint64_t left = test_below(&random, 6); left > 0; left--) {
