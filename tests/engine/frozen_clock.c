@@ -52,14 +52,17 @@ TEST_WRAP(int, timerfd_settime,
     static const struct itimerspec at_once = {.it_value.tv_nsec = 1};
     uint64_t time =
         (uint64_t)setting->it_value.tv_sec * TEST_SECOND + (uint64_t)setting->it_value.tv_nsec;
+    int result = TEST_REAL(timerfd_settime)(
+        fd, flags, time > atomic_load(&frozen_now) ? setting : &at_once, old);
+    /* This comes second, so that the call above cannot undo frozen_expire_timeout(). */
     atomic_store(&last_timeout, time);
-    return TEST_REAL(timerfd_settime)(fd, flags,
-                                      time > atomic_load(&frozen_now) ? setting : &at_once, old);
+    return result;
 }
 
 void frozen_expire_timeout(void)
 {
     static const struct itimerspec at_once = {.it_value.tv_nsec = 1};
+    frozen_await_timeout(1, TEST_SECOND);
     atomic_store(&frozen_now, atomic_load(&last_timeout));
     CHECK(TEST_REAL(timerfd_settime)(engine->timer_fd, TFD_TIMER_ABSTIME, &at_once, NULL) == 0);
 }

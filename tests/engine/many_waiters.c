@@ -183,6 +183,8 @@ static void only_the_leader_wakes_to_poll_a_source_that_cannot_signal(void **sta
 {
     (void)state;
     start(QUEUE_UNARMABLE);
+    test_await(&engine->long_waiters, WAITERS);
+    test_await(&engine->followers.count, WAITERS - 1);
     test_team_await_sleep(team);
     unsigned checks = count_checks();
     for (int round = 0; round < ROUNDS; round++) {

@@ -90,13 +90,14 @@ static void tasks_pause_at_checkpoints_and_none_starts(void **state)
     await_counter(pool, LULL_POOL_PAUSES, 2);
     check_is_paused(&busy_tasks[0]);
     assert_int_equal(busy_tasks[1].rounds, 0);
-    assert_true(lull_pool_is_throttled(pool));
+    /* The throttle also changes between samples, but the pool reports that only at the next one. */
+    await_throttled(pool, true);
     await_counter(pool, LULL_POOL_THROTTLED_NS, 1);
     CHECK_ERROR(lull_pool_drain(pool, lull_now() + TEST_MS), -ETIMEDOUT, "deadline");
     budget_allow_and_wait(2);
     await_rounds(&busy_tasks[0]);
     await_rounds(&busy_tasks[1]);
-    assert_false(lull_pool_is_throttled(pool));
+    await_throttled(pool, false);
     /* Leave the workers paused, so that the teardown destroys the pool in that state. */
     budget_allow_and_wait(0);
     await_all_paused();

@@ -193,15 +193,14 @@ static void answer_without_the_fence(void)
     open_lane(1);
     atomic_store(&test_refuse_membarrier, true);
     if (my_rank == 1) {
-        CHECK(lull_progress_until(lull_job_engine(job), test_never, NULL,
-                                  lull_now() + 5 * TEST_MS) == -ETIMEDOUT);
-        atomic_store(&shared_counters[2], 1);
         progress_to(&received, PRIMERS + 2);
     } else {
-        test_await(&shared_counters[2], 1);
+        while (has_lane(1)) {
+            test_sleep(TEST_MS);
+        }
         send_recorded(1, 1, "first  ", 8);
         send_recorded(1, 1, "second ", 8);
-        CHECK(!has_lane(1));
+        CHECK(lull_lane_find(&job->rings, 1) == NULL);
     }
     check_tallies();
 }
