@@ -170,7 +170,7 @@ static int list_devices(struct lull_devices *devices)
         offers++;
     }
     devices->count = 0;
-    devices->all = calloc(offers + 1, sizeof *devices->all);
+    devices->all = malloc((offers + 1) * sizeof *devices->all);
     if (devices->all == NULL) {
         return lull_fail_memory();
     }
