@@ -55,7 +55,7 @@ static void start(enum queue_kind kind)
     team = test_team_start(WAITERS, wait_for_flag, NULL);
 }
 
-static void stop(void)
+static void finish(void)
 {
     for (int index = 0; index < WAITERS; index++) {
         atomic_store(&waiters[index].flag, 1);
@@ -122,7 +122,7 @@ static void frequent_events_wake_two_and_the_rest_check_within_the_bound(void **
     make_event();
     frozen_advance(WAITERS * TEST_MS / 2);
     test_await(&waiter->has_returned, 1);
-    stop();
+    finish();
 }
 
 static void a_rare_event_wakes_a_deferred_waiter_at_once(void **state)
@@ -132,7 +132,7 @@ static void a_rare_event_wakes_a_deferred_waiter_at_once(void **state)
     struct waiter *waiter = find_waiter(false);
     assert_int_equal(lull_engine_post(engine, count_call, &waiter->flag), 0);
     test_await(&waiter->has_returned, 1);
-    stop();
+    finish();
 }
 
 static void a_deferred_waiter_takes_over_from_one_that_leaves(void **state)
@@ -167,7 +167,7 @@ static void one_late_waiter_suspends_deferral(void **state)
         make_event();
         test_await(&next->has_returned, 1);
     }
-    stop();
+    finish();
 }
 
 static unsigned count_checks(void)
@@ -200,7 +200,7 @@ static void only_the_leader_wakes_to_poll_a_source_that_cannot_signal(void **sta
     queue_push(&queue);
     frozen_expire_timeout();
     test_await(&waiters[0].has_returned, 1);
-    stop();
+    finish();
 }
 
 static void futile_notifies_stop_making_system_calls_for_a_short_time(void **state)
