@@ -45,12 +45,14 @@ function(lull_test name)
   lull_test_command(${name} ${prefix}-${name})
 endfunction()
 
+# Each search starts the interpreter several times, so there is only this one.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
 # lull_python_test(<name> [<VARIABLE=value>...])
 #
 # Runs tests/<part>/test_<name>.py, which drives whole programs as a user would, with those
 # variables in its environment. It can import from tests/support.
 function(lull_python_test name)
-  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
   lull_test_command(${name} ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support
                     TEST_BUILD=${PROJECT_BINARY_DIR} ${ARGN}
                     ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)

@@ -11,7 +11,6 @@ endfunction()
 
 include(${CMAKE_CURRENT_SOURCE_DIR}/relacy/Relacy.cmake)
 
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 file(GLOB models CONFIGURE_DEPENDS spin/*.pml)
 foreach(model ${models})
   cmake_path(GET model STEM name)

@@ -113,7 +113,6 @@ function(mpi_library library package)
   endif()
 endfunction()
 
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 mpi_library(openmpi ompi-c)
 mpi_library(mpich mpich)
 

@@ -45,7 +45,6 @@ lull_test_program(scenarios LINK test-job-fixture
                   WRAP calloc aligned_alloc lull_rendezvous_barrier lull_liveness_listen_on_rails
                        lull_network_open)
 target_include_directories(${prefix}-scenarios SYSTEM PRIVATE ${LULL_JOB_PMIX_INCLUDE_DIRS})
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 foreach(class Conformance Growth Scenarios)
   string(TOLOWER ${class} name)
   lull_test_command(mpirun-${name} ${CMAKE_COMMAND} -E env
