@@ -116,6 +116,7 @@ SYSTEM(poll, ENOMEM, (struct pollfd * fds, nfds_t count, int ms), (fds, count, m
 SYSTEM(ppoll, ENOMEM, (struct pollfd * fds, nfds_t count, const void *time, const void *mask),
        (fds, count, time, mask))
 SYSTEM(sched_getaffinity, EPERM, (pid_t id, size_t size, cpu_set_t *set), (id, size, set))
+SYSTEM(sched_setaffinity, ENOMEM, (pid_t id, size_t size, const cpu_set_t *set), (id, size, set))
 SYSTEM(setpriority, EACCES, (int which, id_t who, int value), (which, who, value))
 SYSTEM(setsockopt, ENOMEM, (int fd, int level, int name, const void *value, socklen_t size),
        (fd, level, name, value, size))
@@ -147,8 +148,6 @@ FAILS(send, ssize_t, -1, ENOBUFS, (int fd, const void *bytes, size_t size, int f
 FAILS(sendmsg, ssize_t, -1, ENOBUFS, (int fd, const struct msghdr *message, int flags),
       (fd, message, flags))
 
-THREADS(pthread_attr_setaffinity_np, ENOMEM,
-        (pthread_attr_t * attributes, size_t size, const cpu_set_t *set), (attributes, size, set))
 THREADS(pthread_getattr_np, ENOMEM, (pthread_t thread, pthread_attr_t *attributes),
         (thread, attributes))
 THREADS(pthread_key_create, EAGAIN, (pthread_key_t * key, void (*end)(void *)), (key, end))
