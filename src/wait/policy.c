@@ -183,8 +183,12 @@ static uint64_t time_before_sleep(const struct lull_observations *observed)
     uint64_t budget = lull_policy_budget(observed);
     bool shares_with_own_wait = observed->peer == LULL_PEER_ELSEWHERE_CPU_SHARED;
     if (observed->foreign_load && (observed->cpu_shared || shares_with_own_wait)) {
-        /* Spinning would use up the CPU share that lets a woken thread preempt the foreign load. */
-        return observed->try_first_spin && !shares_with_own_wait ? LULL_BRIEF_SPIN_NS : 0;
+        /*
+         * Spinning would use up the CPU share that lets a woken thread preempt the foreign load.
+         * But threads that have been replying to each other quickly keep their budget. Without it,
+         * one late reply would make both of them sleep in every round.
+         */
+        return observed->try_first_spin && !shares_with_own_wait ? budget : 0;
     }
     if (observed->foreign_load && !observed->quota_tight) {
         return lull_max(budget, NOISY_BUDGET_NS);

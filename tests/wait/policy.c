@@ -47,7 +47,7 @@ static void the_rules_hold_for_any_observations(void **state)
                      observed.spent_ns >= LULL_BRIEF_SPIN_NS);
         assert_false(action != LULL_SLEEP && observed.spent_ns >= TEST_MS);
         assert_false(action != LULL_SLEEP && observed.foreign_load && observed.cpu_shared &&
-                     observed.spent_ns >= LULL_BRIEF_SPIN_NS);
+                     !observed.try_first_spin);
         assert_false(action != LULL_SLEEP && observed.cpu_shared &&
                      observed.spent_ns >= lull_policy_budget(&observed));
         /* Once the policy has decided to sleep, more time spent never reverses that. */
@@ -211,6 +211,16 @@ static void each_regime_starts_with_its_best_policy(void **state)
     assert_int_equal(lull_policy_decide(&observed), LULL_YIELD);
 }
 
+static void quick_replies_survive_a_late_one_on_a_busy_shared_cpu(void **state)
+{
+    (void)state;
+    struct lull_observations observed = favourable;
+    observed.peer = LULL_PEER_ELSEWHERE;
+    observed.foreign_load = observed.cpu_shared = true;
+    observed.spent_ns = observed.wake_cost_ns = 10 * TEST_US;
+    assert_int_equal(lull_policy_decide(&observed), LULL_SPIN);
+}
+
 static void a_spin_outlasts_a_wake_up(void **state)
 {
     (void)state;
@@ -317,6 +327,7 @@ int main(void)
         cmocka_unit_test(a_wait_deviates_from_its_baseline_only_on_evidence),
         cmocka_unit_test(a_forced_mode_ignores_the_observations),
         cmocka_unit_test(each_regime_starts_with_its_best_policy),
+        cmocka_unit_test(quick_replies_survive_a_late_one_on_a_busy_shared_cpu),
         cmocka_unit_test(a_spin_outlasts_a_wake_up),
         cmocka_unit_test(timed_sleeps_keep_in_proportion),
         cmocka_unit_test(backoff_grows_with_misses_and_one_hit_resets_it),
