@@ -14,7 +14,8 @@
 
 enum {
     SLOTS = 6,
-    MAX_MUTATORS = SLOTS + 1
+    MAX_MUTATORS = SLOTS + 1,
+    SLOW_STOPS = 20000
 };
 
 /* A slot is filled by one thread after another, each of which attaches for a while. */
@@ -235,6 +236,9 @@ int main(int argc, char **argv)
 {
     CHECK(argc > 1);
     wanted_stops = (unsigned)strtoul(argv[1], NULL, 10);
+    /* In the guest with 16 emulated CPUs, a stop takes hundreds of times as long. */
+    wanted_stops =
+        getenv("TEST_SLOW") != NULL && wanted_stops > SLOW_STOPS ? SLOW_STOPS : wanted_stops;
     atomic_store(&test_refuse_membarrier, argc > 2 && strcmp(argv[2], "fenced") == 0);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_attached_thread_moves_while_the_world_is_stopped)};

@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -193,11 +194,32 @@ static void compute(const char *milliseconds)
     }
 }
 
+static void post_sample(const struct lull_trace_probe *probe, void *sampled)
+{
+    (void)probe;
+    CHECK(sem_post(sampled) == 0);
+}
+
+/* Sleeps until a whole sample has been taken. The first to end may have begun before the call. */
+static void await_sample(void)
+{
+    sem_t sampled;
+    CHECK(sem_init(&sampled, 0, 0) == 0);
+    struct lull_trace_probe probe = {.part = "part", .read = post_sample, .arg = &sampled};
+    lull_trace_probe_add(&probe);
+    CHECK(sem_wait(&sampled) == 0);
+    CHECK(sem_wait(&sampled) == 0);
+    lull_trace_probe_remove(&probe);
+    CHECK(sem_destroy(&sampled) == 0);
+}
+
 static void *work(void *milliseconds)
 {
     struct lull_trace_worker worker = {0};
     lull_trace_worker_begin(&worker);
     compute(milliseconds);
+    /* The time that a thread has been queued can be read only while it lives. */
+    await_sample();
     lull_trace_worker_end(&worker);
     return NULL;
 }
