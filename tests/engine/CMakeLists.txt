@@ -20,5 +20,5 @@ set(FROZEN_CLOCK SOURCES frozen_clock.c LINK test-engine-fixture
                WRAP lull_clock_uses_counter lull_futex_wait lull_now lull_ns_to_ticks timerfd_settime)
 lull_test(timed_sleeps ${FROZEN_CLOCK})
 lull_test(many_waiters ${FROZEN_CLOCK})
-lull_test(standby ${FROZEN_CLOCK} lull_ticks)
+lull_test(standby ${FROZEN_CLOCK} epoll_wait lull_ticks)
 lull_test(fork LINK test-engine-fixture WRAP lull_cgroup_quota)

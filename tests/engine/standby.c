@@ -1,5 +1,11 @@
 /* Long waiters and the progress thread go on standby for a busy thread, and take over later. */
+
+/* This comes first, because its parameters would shadow the fixture's `engine`. */
+#include "engine/leader.h"
+
 #include "engine/frozen_clock.h"
+
+#include <sys/epoll.h>
 
 enum {
     BUSY_CALLS = 400,
@@ -9,6 +15,19 @@ enum {
 
 static _Thread_local bool is_active;
 static atomic_uint passive_polls;
+
+/*
+ * The busy source's events can make the leader mute a sleep: wakers do not know of it, and the
+ * timerfd ends it a moment later. That never expires on the frozen clock, so here such a sleep ends
+ * by itself. A sleep that wakers know of still depends on its wake-up alone.
+ */
+TEST_WRAP(int, epoll_wait, (int fd, struct epoll_event *events, int most, int timeout_ms))
+{
+    bool is_muted = timeout_ms < 0 && (atomic_load(&engine->leader) & LULL_LEADER_ASLEEP) == 0 &&
+                    engine->timer_fd_deadline != 0 &&
+                    engine->timer_fd_deadline <= lull_now() + TEST_MS;
+    return TEST_REAL(epoll_wait)(fd, events, most, is_muted ? 1 : timeout_ms);
+}
 
 /* Each of the active thread's passes handles an event, which wakes any thread not on standby. */
 static int poll_busy_source(lull_source *source, void *arg)
