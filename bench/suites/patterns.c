@@ -53,6 +53,13 @@ static const struct program BARRIERS[] = {
     {"bursts-10us", .work_us = 10, .shape = PACING_BURSTS},
 };
 
+/*
+ * The scheduler puts two of the threads on one CPU for 100 ms or more at a time, so a trial is
+ * long.
+ */
+static const struct regime UNPINNED_ONE_NEIGHBOUR = {"unpinned-one-neighbour", ANY_CPU,
+                                                     NOISE_ONE_UNPINNED, .trial_ms = 600};
+
 static uint64_t steps_for(unsigned us)
 {
     static uint64_t fastest_ns;
@@ -70,8 +77,8 @@ static unsigned count_threads(const struct regime *regime)
 {
     if (regime->placement == ONE_CPU)
         return 3;
-    unsigned most =
-        host_cpus() * (regime->placement == ANY_CPU ? REGIME_CROWDED_PARTICIPANTS_PER_CPU : 1);
+    bool is_crowded = regime == &REGIME_CROWDED || regime == &REGIME_CROWDED_NOISY;
+    unsigned most = host_cpus() * (is_crowded ? REGIME_CROWDED_PARTICIPANTS_PER_CPU : 1);
     return most <= 2 ? 2 : (most - 1) | 1;
 }
 
@@ -112,6 +119,9 @@ static void run_programs(const struct program *programs, size_t count, bool is_b
 void patterns_run_waits(void)
 {
     run_programs(WAITS, BENCH_COUNT(WAITS), false);
+    /* A context switch in each wait matters only to the programs with the least work. */
+    for (size_t i = 0; WAITS[i].work_us <= 1; i++)
+        run_program(&WAITS[i], &UNPINNED_ONE_NEIGHBOUR, false);
     struct bench_case spec = {
         .name = "wait/steady-5ms",
         .regime = &REGIME_FREE,

@@ -127,9 +127,11 @@ static void detect_foreign_load(struct lull_participant *self, struct lull_occup
 static void update_sharing(struct lull_participant *self, struct lull_occupancy_row *row,
                            uint64_t now)
 {
+    /* A thread that has moved to a CPU with no recent participant has left the others behind. */
+    bool has_left = self->row != row && now >= LULL_GET(&row->heartbeat) + SHARED_FOR_NS;
     if (self->row == row && LULL_GET(&row->participant) != self->id) {
         self->shared_until = now + SHARED_FOR_NS;
-    } else if (now >= self->shared_until) {
+    } else if (now >= self->shared_until || has_left) {
         self->shared_until = 0;
     }
 }

@@ -161,6 +161,11 @@ bool lull_policy_has_cpu_to_spare(const struct lull_observations *observed)
     return !observed->cpu_shared && !observed->foreign_load && !observed->quota_tight;
 }
 
+static bool is_for_lock(const struct lull_observations *observed)
+{
+    return observed->peer == LULL_PEER_RUNNING || observed->peer == LULL_PEER_NOT_RUNNING;
+}
+
 static enum lull_action decide_for_lock(const struct lull_observations *observed)
 {
     if (observed->peer != LULL_PEER_RUNNING) {
@@ -200,7 +205,7 @@ static uint64_t time_before_sleep(const struct lull_observations *observed)
 
 static enum lull_action decide_without_baseline(const struct lull_observations *observed)
 {
-    if (observed->peer == LULL_PEER_RUNNING || observed->peer == LULL_PEER_NOT_RUNNING) {
+    if (is_for_lock(observed)) {
         return decide_for_lock(observed);
     }
     if (observed->spent_ns >= time_before_sleep(observed)) {
@@ -262,6 +267,31 @@ static enum lull_action decide_with_baseline(const struct lull_observations *obs
     return would_yield || observed->spun_since_yield_ns >= interval ? LULL_YIELD : LULL_SPIN;
 }
 
+static enum lull_action decide_automatically(const struct lull_observations *observed)
+{
+    if (!observed->try_staying_awake ||
+        (observed->quota_exhausted && observed->spent_ns >= LULL_BRIEF_SPIN_NS)) {
+        return LULL_SLEEP;
+    }
+    return observed->baseline == LULL_BASELINE_NONE ? decide_without_baseline(observed)
+                                                    : decide_with_baseline(observed);
+}
+
+/* Whether the wait should keep its CPU, so that the scheduler does not move the peer there. */
+static bool avoids_stacking(const struct lull_observations *observed)
+{
+    if (observed->waited_ns >= observed->stacking_credit_ns || observed->quota_tight ||
+        observed->is_spare || is_for_lock(observed)) {
+        return false;
+    }
+    if (observed->foreign_load) {
+        /* The load may have moved to the peer's CPU, which only a yield would show. */
+        return !observed->cpu_shared &&
+               (observed->peer == LULL_PEER_ELSEWHERE || observed->peer == LULL_PEER_UNKNOWN);
+    }
+    return !observed->cpu_wanted;
+}
+
 enum lull_action lull_policy_decide(const struct lull_observations *observed)
 {
     switch (observed->mode) {
@@ -274,10 +304,10 @@ enum lull_action lull_policy_decide(const struct lull_observations *observed)
     default:
         break;
     }
-    if (!observed->try_staying_awake ||
-        (observed->quota_exhausted && observed->spent_ns >= LULL_BRIEF_SPIN_NS)) {
-        return LULL_SLEEP;
+    enum lull_action action = decide_automatically(observed);
+    if (action != LULL_SLEEP || !avoids_stacking(observed)) {
+        return action;
     }
-    return observed->baseline == LULL_BASELINE_NONE ? decide_without_baseline(observed)
-                                                    : decide_with_baseline(observed);
+    return observed->foreign_load || observed->spun_since_yield_ns < YIELD_INTERVAL_NS ? LULL_SPIN
+                                                                                       : LULL_YIELD;
 }

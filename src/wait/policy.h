@@ -64,9 +64,11 @@ struct lull_observations {
     uint64_t spun_since_yield_ns; /* the part of `spent_ns` since the last yield */
     uint64_t since_yield_ns;      /* time since the last yield, in this wait or an earlier one */
     uint64_t wake_cost_ns;        /* time from a wake until a sleeper on another CPU runs */
+    uint64_t stacking_credit_ns;  /* see wait/stacking.h */
     bool peer_is_remote;          /* the peer is on another host */
     bool is_spare;                /* another waiter is awake, and either of them will do */
     bool yield_switched;          /* the thread's last yield let another thread run */
+    bool cpu_wanted;              /* so did the yields before that one */
     bool cpu_shared;              /* another thread that waits in lull shares this CPU */
     bool cpu_computing;           /* such threads spend much of this CPU's time working */
     bool is_starved;              /* its yields keep giving others far more time than it gets */

@@ -40,6 +40,8 @@ enum {
     CONTENDED_WAITS_PER_YIELD = 4,
     /* One in this many of a series of slow yields is checked for having switched threads. */
     YIELDS_PER_SWITCH_CHECK = 16,
+    /* Fewer switches in a row than this may have been to the kernel's brief tasks. */
+    SWITCHES_WHEN_WANTED = 3,
     /* The scale of a site's `long_spins`. It stays high only if over two thirds of the waits add.
      */
     LONG_SPINS_TO_TRY = 3,
@@ -52,6 +54,9 @@ enum {
  * switches.
  */
 #define SWITCHED_NS 1200
+
+/* Half of the least budget, which leaves time for several yields before the wait would sleep. */
+#define DECISIVE_AFTER_NS (10 * LULL_US)
 
 /* The CPU time that a yield costs the thread itself, however long other threads then run. */
 #define YIELD_COST_NS LULL_US
@@ -85,7 +90,14 @@ static bool has_baseline(const struct lull_wait *wait)
 static bool yield_is_overdue(void)
 {
     return lull_wait_thread.waits_since_yield >=
-           (lull_wait_thread.yield_switched ? CONTENDED_WAITS_PER_YIELD : WAITS_PER_YIELD);
+           (lull_wait_thread.switches != 0 ? CONTENDED_WAITS_PER_YIELD : WAITS_PER_YIELD);
+}
+
+static uint64_t stacking_credit(uint64_t now)
+{
+    uint64_t credit = lull_stacking_credit(&lull_wait_thread.stacking, now);
+    /* A safepoint may be waiting for a thread with a hook to sleep. */
+    return lull_sleep_hook == NULL ? credit : 0;
 }
 
 static void start_observing(struct lull_wait *wait, uint64_t now)
@@ -100,6 +112,7 @@ static void start_observing(struct lull_wait *wait, uint64_t now)
         .mode = lull_wait_get_mode(),
         .baseline = wait->options.baseline,
         .wake_cost_ns = lull_wake_cost(),
+        .stacking_credit_ns = stacking_credit(now),
         .peer_is_remote = wait->options.is_remote,
         .is_spare = wait->options.is_spare,
         .long_waits_end_soon = history_of(wait)->long_waits_end_soon,
@@ -140,9 +153,10 @@ static void observe_cpu(struct lull_wait *wait, int cpu)
     observed->is_starved = lull_starvation_is_present(&thread->starvation, wait->now);
     observed->foreign_load = lull_foreign_load_is_present(&row->foreign_load, wait->now);
     thread->saw_foreign_load = observed->foreign_load;
-    /* With foreign load the thread stops yielding, so no yield would ever clear this flag. */
-    thread->yield_switched &= !observed->foreign_load;
-    observed->yield_switched = thread->yield_switched;
+    /* With foreign load the thread stops yielding, so no yield would ever clear this count. */
+    thread->switches = observed->foreign_load ? 0 : thread->switches;
+    observed->yield_switched = thread->switches != 0;
+    observed->cpu_wanted = thread->switches >= SWITCHES_WHEN_WANTED;
 }
 
 static void observe(struct lull_wait *wait, int cpu)
@@ -208,8 +222,11 @@ static bool has_switched(const struct lull_wait *wait, uint64_t yield_ns)
     struct lull_wait_thread *thread = &lull_wait_thread;
     bool is_likely =
         wait->observed.cpu_shared ||
-        (thread->yield_switched && ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK != 0);
-    bool is_due = wait->observed.yield_overdue || !is_likely;
+        (thread->switches != 0 && ++thread->slow_yields % YIELDS_PER_SWITCH_CHECK != 0);
+    /* A wrong guess would soon make this wait sleep, although it has the credit to stay awake. */
+    bool is_decisive =
+        wait->observed.stacking_credit_ns != 0 && wait->observed.spent_ns >= DECISIVE_AFTER_NS;
+    bool is_due = wait->observed.yield_overdue || !is_likely || is_decisive;
     return yield_ns >= SWITCHED_NS &&
            (!is_due || lull_participant_was_preempted(&thread->participant));
 }
@@ -224,8 +241,9 @@ static void yield(struct lull_wait *wait, int cpu)
         lull_wait_trace_return(wait, elapsed);
     }
     lull_starvation_record(&thread->starvation, start - thread->yielded_at, elapsed, wait->now);
-    thread->yield_switched = has_switched(wait, elapsed);
-    if (wait->observed.yield_overdue && thread->yield_switched) {
+    thread->switches = has_switched(wait, elapsed) ? thread->switches + 1 : 0;
+    lull_stacking_record(&thread->stacking, thread->switches, wait->now);
+    if (wait->observed.yield_overdue && thread->switches != 0) {
         lull_backoff_give_up(&history_of(wait)->first_spin);
         wait->observed.try_first_spin = false;
     }
@@ -322,6 +340,7 @@ enum lull_step lull_wait_decide(struct lull_wait *wait)
         }
         wait->history = lull_history_find(wait->options.site);
         lull_wait_thread.waits_since_yield++;
+        lull_wait_thread.stacking.waits++;
         if (may_spin_optimistically(wait)) {
             lull_count(LULL_COUNTER_SPINS, 1);
             wait->stage = LULL_STAGE_OPTIMISTIC;

@@ -25,6 +25,7 @@
 #include "wait/callback.h"
 #include "wait/history.h"
 #include "wait/occupancy.h"
+#include "wait/stacking.h"
 #include "wait/starvation.h"
 #include "wait/tracing.h"
 
@@ -50,11 +51,12 @@ enum lull_step {
 struct lull_wait_thread {
     struct lull_participant participant;
     struct lull_starvation starvation;
+    struct lull_stacking stacking;
     uint64_t yielded_at;
     unsigned waits_since_yield; /* waits since it last yielded, or was due to */
     unsigned slow_yields;
     unsigned hint;         /* the CPU given to lull_wait_hint() plus one, or 0 */
-    bool yield_switched;   /* its last yield let another thread run */
+    unsigned switches;     /* how many of its last yields in a row let another thread run */
     bool saw_foreign_load; /* its last observation found foreign load */
 };
 

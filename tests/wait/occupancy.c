@@ -50,6 +50,21 @@ static void threads_that_alternate_share_a_cpu_until_one_is_gone(void **state)
     assert_true(lull_participant_kept_cpu(&first, lull_occupancy_row(1)));
 }
 
+static void a_thread_that_moves_to_an_unused_cpu_no_longer_shares_one(void **state)
+{
+    (void)state;
+    struct lull_participant mover = {0};
+    struct lull_participant others[2] = {0};
+    stamp(&mover, 101, START);
+    stamp(&others[0], 101, START + TEST_US);
+    stamp(&others[1], 102, START + TEST_US);
+    return_from_yield(&mover, 101, START + 2 * TEST_US);
+    stamp(&mover, 102, START + 3 * TEST_US);
+    assert_true(lull_participant_shares_cpu(&mover, START + 3 * TEST_US));
+    stamp(&mover, 103, START + 4 * TEST_US);
+    assert_false(lull_participant_shares_cpu(&mover, START + 4 * TEST_US));
+}
+
 static void a_slice_that_a_participant_worked_through_is_not_foreign(void **state)
 {
     (void)state;
@@ -185,6 +200,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(threads_that_alternate_share_a_cpu_until_one_is_gone),
+        cmocka_unit_test(a_thread_that_moves_to_an_unused_cpu_no_longer_shares_one),
         cmocka_unit_test(a_slice_that_a_participant_worked_through_is_not_foreign),
         cmocka_unit_test(an_unexplained_time_slice_is_foreign_load),
         cmocka_unit_test(a_thread_that_wakes_up_and_stamps_first_hides_nothing),

@@ -56,6 +56,37 @@ static void the_rules_hold_for_any_observations(void **state)
     }
 }
 
+static void stacking_credit_only_delays_a_sleep_on_an_unwanted_cpu(void **state)
+{
+    (void)state;
+    uint64_t random = test_seed(0);
+    unsigned delayed = 0;
+    for (int index = 0; index < CASES; index++) {
+        struct lull_observations observed = random_observations(&random);
+        observed.baseline = (enum lull_baseline)test_below(&random, 4);
+        observed.peer = (enum lull_peer)test_below(&random, 6);
+        observed.waited_ns = observed.spent_ns;
+        observed.cpu_shared = test_below(&random, 2);
+        observed.cpu_wanted = observed.yield_switched && test_below(&random, 2);
+        observed.quota_tight = observed.quota_exhausted;
+        enum lull_action usual = lull_policy_decide(&observed);
+        observed.stacking_credit_ns = test_below(&random, 10 * TEST_MS);
+        enum lull_action action = lull_policy_decide(&observed);
+        if (action == usual) {
+            continue;
+        }
+        delayed++;
+        assert_int_equal(usual, LULL_SLEEP);
+        assert_true(observed.waited_ns < observed.stacking_credit_ns);
+        assert_false(observed.quota_tight);
+        assert_false(observed.peer == LULL_PEER_RUNNING || observed.peer == LULL_PEER_NOT_RUNNING);
+        assert_false(observed.foreign_load ? action == LULL_YIELD || observed.cpu_shared ||
+                                                 observed.peer == LULL_PEER_HERE
+                                           : observed.cpu_wanted);
+    }
+    assert_int_not_equal(delayed, 0);
+}
+
 static void a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu(void **state)
 {
     (void)state;
@@ -319,6 +350,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_rules_hold_for_any_observations),
+        cmocka_unit_test(stacking_credit_only_delays_a_sleep_on_an_unwanted_cpu),
         cmocka_unit_test(a_remote_peer_gets_a_longer_budget_only_on_a_free_cpu),
         cmocka_unit_test(a_contender_stays_awake_only_for_a_running_owner),
         cmocka_unit_test(a_contender_spins_only_briefly_on_a_shared_cpu),
