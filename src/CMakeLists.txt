@@ -17,7 +17,8 @@ lull_add_library(lull
 
     wait/callback.c wait/eventcount.c wait/foreign_load.c wait/history.c wait/idle.c
     wait/mode.c wait/nonblocking.c wait/occupancy.c wait/policy.c wait/poll.c wait/quota.c
-    wait/contention.c wait/owner.c wait/sleep_hook.c wait/tracing.c wait/wait.c wait/wake_cost.c
+    wait/contention.c wait/owner.c wait/sleep.c wait/sleep_hook.c wait/tracing.c wait/wait.c
+    wait/wake_cost.c
 
     init/init.c
 

@@ -9,6 +9,7 @@
 #include "engine/pass.h"
 #include "trace/counters.h"
 #include "wait/idle.h"
+#include "wait/sleep.h"
 #include "wait/sleep_hook.h"
 
 enum {

@@ -6,6 +6,7 @@
 #include "safepoint/wait_queue.h"
 #include "wait/mode.h"
 #include "wait/quota.h"
+#include "wait/sleep.h"
 
 #include <sched.h>
 #include <sys/resource.h>

@@ -2,6 +2,7 @@
 
 #include "sync/notifier.h"
 #include "sys/futex.h"
+#include "wait/sleep.h"
 #include "wait/wake_cost.h"
 
 #include <limits.h>

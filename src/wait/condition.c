@@ -1,6 +1,7 @@
 #include "wait/condition.h"
 
 #include "trace/counters.h"
+#include "wait/sleep.h"
 
 enum {
     BUCKET_BITS = 9

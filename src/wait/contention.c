@@ -3,6 +3,7 @@
 
 #include "trace/counters.h"
 #include "wait/mode.h"
+#include "wait/sleep.h"
 
 /*
  * Waits that start this close together leave time for little but moving cache lines. Threads whose

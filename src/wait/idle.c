@@ -10,6 +10,8 @@
  */
 #include "wait/idle.h"
 
+#include "wait/sleep.h"
+
 enum {
     POLLS_BEFORE_SLEEP = 2 * LULL_OPAQUE_POLLS_PER_SWEEP,
     FREE_SPURIOUS_WAKEUPS = 4,

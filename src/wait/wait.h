@@ -11,7 +11,8 @@
  *     }
  *     lull_wait_end(&wait);
  *
- * Such a caller makes its sleep through wait/sleep_hook.h, as lull_wait_sleep() does.
+ * Such a caller makes its sleep through wait/sleep_hook.h, as lull_wait_sleep() in wait/sleep.h
+ * does.
  *
  * Callers pass what they know in the options, and write no other field of the wait. Everything here
  * is async-signal-safe and preserves errno.
@@ -121,26 +122,10 @@ static inline uint64_t lull_wait_read_clock(struct lull_wait *wait)
 void lull_wait_for_batch(void);
 
 /*
- * Returns when a sleep on descriptors should end: at `until`, or sooner if the sleep is used to
- * measure the cost of a wake-up (see wait/wake_cost.h).
- */
-uint64_t lull_wait_descriptor_deadline(const struct lull_wait *wait, uint64_t until);
-
-/*
- * Sleeps until `until`, a wake or a signal, while the word holds `expected`. Returns whether a wake
- * ended the sleep. If the sleep hook then blocks the thread, another sleeper gets a wake too.
- */
-bool lull_wait_sleep(struct lull_wait *wait, const _Atomic uint32_t *word, uint32_t expected,
-                     bool shared, uint64_t until);
-
-/*
  * Yields the CPU, counts the yield, and stamps `row`, which the thread stamped last at `start`.
  * Returns the time after the yield.
  */
 uint64_t lull_wait_yield(struct lull_occupancy_row *row, uint64_t start);
-
-/* Accounts for a sleep that the caller made itself, starting at wait->now. */
-void lull_wait_record_sleep(struct lull_wait *wait);
 
 /* Updates the wait history at the end of a wait that got past its optimistic stage. */
 void lull_wait_update_history(struct lull_wait *wait);

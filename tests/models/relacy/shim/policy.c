@@ -9,6 +9,7 @@
 #include "sys/code.h"
 #include "sys/futex.h"
 #include "wait/contention.h"
+#include "wait/sleep.h"
 #include "wait/sleep_hook.h"
 #include "wait/wait.h"
 
