@@ -77,8 +77,8 @@ static unsigned count_threads(const struct regime *regime)
 {
     if (regime->placement == ONE_CPU)
         return 3;
-    bool is_crowded = regime == &REGIME_CROWDED || regime == &REGIME_CROWDED_NOISY;
-    unsigned most = host_cpus() * (is_crowded ? REGIME_CROWDED_PARTICIPANTS_PER_CPU : 1);
+    unsigned most =
+        host_cpus() * (regime->placement == ANY_CPU ? REGIME_CROWDED_PARTICIPANTS_PER_CPU : 1);
     return most <= 2 ? 2 : (most - 1) | 1;
 }
 
@@ -89,9 +89,10 @@ static void add_lull(struct bench_case *spec, const char *name, const char *argu
     case_add_figure(spec, (struct figure){name, "time", name, "fixed", .target = target});
 }
 
-static void run_program(const struct program *program, const struct regime *regime, bool is_barrier)
+static void run_program(const struct program *program, const struct regime *regime,
+                        unsigned threads, bool is_barrier)
 {
-    struct bench_case spec = {.regime = regime, .participants = count_threads(regime)};
+    struct bench_case spec = {.regime = regime, .participants = threads};
     case_set_name(&spec, "%s/%s/%s", is_barrier ? "barrier" : "wait", program->name, regime->name);
     bench_append(spec.load, sizeof spec.load, "work=%llu shape=%u pattern=%u straggler=%d",
                  (unsigned long long)steps_for(program->work_us), program->shape, program->pattern,
@@ -112,7 +113,8 @@ static void run_programs(const struct program *programs, size_t count, bool is_b
 {
     for (size_t regime = 0; regime < BENCH_COUNT(REGIMES_STANDARD); regime++) {
         for (size_t i = 0; i < count && !REGIMES_STANDARD[regime]->is_idle; i++)
-            run_program(&programs[i], REGIMES_STANDARD[regime], is_barrier);
+            run_program(&programs[i], REGIMES_STANDARD[regime],
+                        count_threads(REGIMES_STANDARD[regime]), is_barrier);
     }
 }
 
@@ -120,8 +122,11 @@ void patterns_run_waits(void)
 {
     run_programs(WAITS, BENCH_COUNT(WAITS), false);
     /* A context switch in each wait matters only to the programs with the least work. */
-    for (size_t i = 0; WAITS[i].work_us <= 1; i++)
-        run_program(&WAITS[i], &UNPINNED_ONE_NEIGHBOUR, false);
+    for (size_t i = 0; i < BENCH_COUNT(WAITS); i++) {
+        if (WAITS[i].work_us <= 1)
+            run_program(&WAITS[i], &UNPINNED_ONE_NEIGHBOUR, count_threads(&REGIME_ONE_NEIGHBOUR),
+                        false);
+    }
     struct bench_case spec = {
         .name = "wait/steady-5ms",
         .regime = &REGIME_FREE,

@@ -39,13 +39,18 @@ TEST_WRAP(uint64_t, lull_scheduler_preemptions, (void))
     return preemptions;
 }
 
+static void begin_wait(struct lull_wait *wait, enum lull_baseline baseline)
+{
+    lull_wait_begin(wait, (struct lull_wait_options){
+                              .deadline = LULL_FOREVER, .site = 1, .baseline = baseline});
+}
+
 /* Waits for `length`. Returns how long it stayed awake before it chose to sleep, or NEVER_SLEPT. */
 static uint64_t wait_for(enum lull_baseline baseline, uint64_t length)
 {
     struct lull_wait wait;
     uint64_t start = now;
-    lull_wait_begin(&wait, (struct lull_wait_options){
-                               .deadline = LULL_FOREVER, .site = 1, .baseline = baseline});
+    begin_wait(&wait, baseline);
     enum lull_step step = LULL_STEP_POLL;
     while (step == LULL_STEP_POLL && now < start + length) {
         step = lull_wait_step(&wait);
@@ -61,8 +66,7 @@ static uint64_t wait_for(enum lull_baseline baseline, uint64_t length)
 static void wait_until_peer_has_run(enum lull_baseline baseline)
 {
     struct lull_wait wait;
-    lull_wait_begin(&wait, (struct lull_wait_options){
-                               .deadline = LULL_FOREVER, .site = 1, .baseline = baseline});
+    begin_wait(&wait, baseline);
     for (uint64_t before = preemptions; preemptions == before; now += 50) {
         assert_int_equal(lull_wait_step(&wait), LULL_STEP_POLL);
     }
