@@ -37,6 +37,19 @@ struct neighbour {
 static struct neighbour *neighbours;
 static enum noise current_noise;
 
+unsigned regime_group_size(const struct regime *regime)
+{
+    if (regime->placement == ANY_CPU)
+        return REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus();
+    bool fills_cpus = regime->placement == CPU_EACH && !regime->is_idle;
+    return fills_cpus && host_cpus() > 2 ? host_cpus() : 2;
+}
+
+unsigned regime_paired_size(const struct regime *regime)
+{
+    return regime->placement == ANY_CPU ? regime_group_size(regime) : 2;
+}
+
 bool regime_fits(const struct regime *regime, unsigned participants)
 {
     return regime->placement != CPU_EACH || regime->is_idle || participants <= host_cpus();

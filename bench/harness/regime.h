@@ -48,6 +48,12 @@ extern const struct regime REGIME_QUOTA;
 /* The regimes that most suites go through: free, shared, noisy, crowded, crowded-noisy and idle. */
 extern const struct regime *const REGIMES_STANDARD[REGIME_STANDARD_COUNT];
 
+/* The size of a group that works together, as at a barrier or a lock. It is at least two. */
+unsigned regime_group_size(const struct regime *regime);
+
+/* The number of participants that work in pairs: one pair, or as many as crowd the CPUs. */
+unsigned regime_paired_size(const struct regime *regime);
+
 /* Whether the machine has enough CPUs for that many participants. */
 bool regime_fits(const struct regime *regime, unsigned participants);
 

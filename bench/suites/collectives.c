@@ -1,5 +1,4 @@
 /* The `collectives` suite: a job's collectives on one host, against Open MPI's. */
-#include "harness/host.h"
 #include "suites/peers.h"
 #include "suites/suites.h"
 
@@ -33,13 +32,10 @@ static struct bench_case make_case(const struct regime *regime, double target)
 {
     struct bench_case spec = {
         .regime = regime,
-        .participants =
-            regime->placement == ANY_CPU ? REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus() : 2,
+        .participants = regime_group_size(regime),
         .keeps_subjects = true,
         .subjects = {{"lull", "lull", .launch = LAUNCH_RANKS, .arguments = "kind=job-collectives"}},
         .figures = {{"against Open MPI's best", "time", "lull", "peer", .target = target}}};
-    if (regime->placement == CPU_EACH && !regime->is_idle && host_cpus() > 2)
-        spec.participants = host_cpus();
     add_open_mpi(&spec, false, false);
     add_open_mpi(&spec, true, false);
     return spec;

@@ -2,7 +2,6 @@
  * The `harm` suite: MPI programs under `lull exec` against the same programs without it, with MPI
  * on its default settings. harm_threads.c has the cases for OpenMP and BLAS.
  */
-#include "harness/host.h"
 #include "harness/trial.h"
 #include "suites/harm_threads.h"
 #include "suites/peers.h"
@@ -35,18 +34,6 @@ struct configuration {
     const struct regime *regime;
 };
 
-static bool is_crowded(const struct regime *regime)
-{
-    return regime->placement == ANY_CPU;
-}
-
-static unsigned count_ranks(const struct regime *regime)
-{
-    if (is_crowded(regime))
-        return REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus();
-    return host_cpus() > 2 ? host_cpus() : 2;
-}
-
 /* Adds `stock`, the same subject under lull, and their ratio to the case, and then runs it. */
 static void compare(struct bench_case *spec, const struct configuration *configuration,
                     const char *program, struct subject stock, double target)
@@ -54,7 +41,7 @@ static void compare(struct bench_case *spec, const struct configuration *configu
     stock.binding = configuration->binding;
     struct subject under_lull = peer_under_lull(stock, "");
     spec->regime = configuration->regime;
-    spec->participants = count_ranks(configuration->regime);
+    spec->participants = regime_group_size(configuration->regime);
     case_set_name(spec, "harm/%s/%s/%s/%s", configuration->is_mpich ? "mpich" : "openmpi",
                   configuration->binding == BIND_RANKS ? "bound" : "unbound",
                   configuration->regime->name, program);
@@ -122,7 +109,7 @@ static const struct small_program {
 static void run_small(const struct configuration *configuration,
                       const struct small_program *program)
 {
-    unsigned ranks = count_ranks(configuration->regime);
+    unsigned ranks = regime_group_size(configuration->regime);
     /* MPICH cannot spawn over UCX, which is how Debian builds it. */
     if ((program->needs == NEEDS_SPAWN && configuration->is_mpich) ||
         (program->needs == NEEDS_OVER_TWO_RANKS && ranks == 2))
@@ -175,8 +162,8 @@ static void run_whole(const struct configuration *configuration,
                      program->steps / (loses_slices ? FEWER_STEPS_FACTOR : 1));
     } else {
         stock.participants = 1;
-        stock.inner_ranks = count_ranks(configuration->regime);
-        spec.max_trials = is_crowded(configuration->regime) ? FEWER_TRIALS : 0;
+        stock.inner_ranks = regime_group_size(configuration->regime);
+        spec.max_trials = configuration->regime->placement == ANY_CPU ? FEWER_TRIALS : 0;
     }
     compare(&spec, configuration, program->name, stock, MAX_WHOLE_HARM);
 }

@@ -1,5 +1,4 @@
 /* The `lock` suite: the mutex and the condition variable, against glibc, a spinlock and nsync. */
-#include "harness/host.h"
 #include "harness/trial.h"
 #include "suites/suites.h"
 
@@ -69,18 +68,11 @@ static bool time_longest_wait(const struct bench_case *spec, struct session *ses
     return true;
 }
 
-static unsigned threads_in(const struct regime *regime)
-{
-    if (regime->placement == ANY_CPU)
-        return REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus();
-    return regime->placement == ONE_CPU || regime->is_idle || host_cpus() < 2 ? 2 : host_cpus();
-}
-
 static struct bench_case lock_case(const struct regime *regime)
 {
     return (struct bench_case){
         .regime = regime,
-        .participants = threads_in(regime),
+        .participants = regime_group_size(regime),
         .trial = regime->is_idle ? NULL : time_operations,
         .keeps_subjects = true,
         .subjects = {{"lull", "lull", .arguments = "kind=lull-lock"},

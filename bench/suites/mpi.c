@@ -1,5 +1,4 @@
 /* The `mpi` suite: each MPI library under `lull exec`, against the same library without it. */
-#include "harness/host.h"
 #include "harness/metric.h"
 #include "harness/trial.h"
 #include "suites/lammps.h"
@@ -58,10 +57,7 @@ static void compare(const char *name, const struct regime *regime, const char *k
                     const char *load, const char *metric)
 {
     bool is_free = regime == &REGIME_FREE;
-    struct bench_case spec = {
-        .regime = regime,
-        .participants =
-            regime->placement == ANY_CPU ? REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus() : 2};
+    struct bench_case spec = {.regime = regime, .participants = regime_paired_size(regime)};
     case_set_name(&spec, "mpi/%s/%s", name, regime->name);
     bench_append(spec.load, sizeof spec.load, "%s", load);
     add_under_lull(&spec, kind);

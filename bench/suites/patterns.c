@@ -1,7 +1,6 @@
 /* Runs each pattern of waiting, at several lengths and in each busy regime, to measure regret. */
 #include "suites/patterns.h"
 
-#include "harness/host.h"
 #include "harness/participant/pacing.h"
 #include "harness/participant/pattern_loop.h"
 #include "suites/regret.h"
@@ -77,9 +76,8 @@ static unsigned count_threads(const struct regime *regime)
 {
     if (regime->placement == ONE_CPU)
         return 3;
-    unsigned most =
-        host_cpus() * (regime->placement == ANY_CPU ? REGIME_CROWDED_PARTICIPANTS_PER_CPU : 1);
-    return most <= 2 ? 2 : (most - 1) | 1;
+    unsigned most = regime_group_size(regime);
+    return most == 2 ? 2 : (most - 1) | 1;
 }
 
 static void add_lull(struct bench_case *spec, const char *name, const char *arguments)

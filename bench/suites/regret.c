@@ -1,8 +1,6 @@
 /* Builds the cases that compare lull with the fixed waiting policies. */
 #include "suites/regret.h"
 
-#include "harness/host.h"
-
 #define MAX_REGRET 1.3
 #define MAX_IDLE_PERCENT 0.1
 
@@ -57,10 +55,7 @@ struct subject regret_baseline(enum primitive primitive, enum policy policy)
 
 static unsigned count_participants(enum primitive primitive, const struct regime *regime)
 {
-    if (regime->placement == ANY_CPU)
-        return REGIME_CROWDED_PARTICIPANTS_PER_CPU * host_cpus();
-    bool fills_cpus = primitive == PRIMITIVE_BARRIER && regime->placement == CPU_EACH;
-    return fills_cpus && !regime->is_idle && host_cpus() > 2 ? host_cpus() : 2;
+    return primitive == PRIMITIVE_BARRIER ? regime_group_size(regime) : regime_paired_size(regime);
 }
 
 struct bench_case regret_case(enum primitive primitive, const struct regime *regime)
