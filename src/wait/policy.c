@@ -166,6 +166,19 @@ static bool is_for_lock(const struct lull_observations *observed)
     return observed->peer == LULL_PEER_RUNNING || observed->peer == LULL_PEER_NOT_RUNNING;
 }
 
+bool lull_policy_allows_long_budget(const struct lull_observations *observed)
+{
+    if (observed->foreign_load || observed->quota_tight || is_for_lock(observed)) {
+        return false;
+    }
+    /*
+     * Waiters that share a CPU need it too. Otherwise one sleep in a ring of them lengthens the
+     * others' waits, until all of them sleep in every round.
+     */
+    return observed->cpu_shared ? observed->peer != LULL_PEER_UNKNOWN
+                                : observed->peer == LULL_PEER_ELSEWHERE;
+}
+
 static enum lull_action decide_for_lock(const struct lull_observations *observed)
 {
     if (observed->peer != LULL_PEER_RUNNING) {
@@ -198,9 +211,11 @@ static uint64_t time_before_sleep(const struct lull_observations *observed)
     if (observed->foreign_load && !observed->quota_tight) {
         return lull_max(budget, NOISY_BUDGET_NS);
     }
-    bool is_patient = observed->try_long_spin && observed->peer == LULL_PEER_ELSEWHERE &&
-                      !observed->yield_switched && lull_policy_has_cpu_to_spare(observed);
-    return is_patient ? lull_policy_long_budget(observed) : budget;
+    bool yields_to_work = observed->yield_switched && !observed->cpu_shared;
+    bool is_patient =
+        observed->try_long_spin && !yields_to_work && lull_policy_allows_long_budget(observed);
+    uint64_t long_budget = lull_policy_long_budget(observed);
+    return is_patient && observed->waited_ns < long_budget ? long_budget : budget;
 }
 
 static enum lull_action decide_without_baseline(const struct lull_observations *observed)

@@ -93,8 +93,11 @@ enum lull_action lull_policy_decide(const struct lull_observations *observed);
 /* The CPU time that a wait may use before it sleeps. A wait with a baseline may use more. */
 uint64_t lull_policy_budget(const struct lull_observations *observed);
 
-/* The same on a CPU that nothing else wants, for a wait that is likely to end within it. */
+/* The same on a CPU that no work needs, for a wait that is likely to end within it. */
 uint64_t lull_policy_long_budget(const struct lull_observations *observed);
+
+/* Whether only waiters want the CPU, and it is known where the peer runs. */
+bool lull_policy_allows_long_budget(const struct lull_observations *observed);
 
 /* How long a wait's first spin may last before the wait offers its CPU to others. */
 uint64_t lull_policy_first_spin(const struct lull_observations *observed);

@@ -402,8 +402,8 @@ static void update_long_spins(const struct lull_wait *wait, struct lull_history 
 {
     const struct lull_observations *observed = &wait->observed;
     uint64_t waited_ns = wait->now - wait->start;
-    if (waited_ns >= lull_policy_long_budget(observed) || observed->peer != LULL_PEER_ELSEWHERE ||
-        !lull_policy_has_cpu_to_spare(observed)) {
+    if (waited_ns >= lull_policy_long_budget(observed) ||
+        !lull_policy_allows_long_budget(observed)) {
         history->long_spins = history->long_spins > LONG_SPINS_PER_MISS
                                   ? (uint8_t)(history->long_spins - LONG_SPINS_PER_MISS)
                                   : 0;

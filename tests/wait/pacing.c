@@ -1,6 +1,8 @@
 /* How long waits spin and sleep. Each poll and each sleep advances a simulated clock. */
 #include "support/support.h"
 
+#include "wait/occupancy.h"
+
 #include "simulated_clock.h"
 
 #include <lull/lull.h>
@@ -12,9 +14,14 @@ static unsigned sleeps;
 static unsigned yields;
 static uint64_t yield_ns = 300;
 static bool is_contended; /* another thread runs during each yield */
+static bool is_shared;    /* and that thread waits in lull too */
 
 TEST_WRAP(int, sched_yield, (void))
 {
+    static struct lull_participant other;
+    if (is_shared) {
+        lull_participant_stamp(&other, lull_occupancy_row(0), now);
+    }
     now += yield_ns;
     yields++;
     return 0;
@@ -126,6 +133,25 @@ static void a_free_cpu_is_kept_until_a_wake_up_is_small_beside_the_wait(void **s
     assert_int_equal(count_sleeps(5 * TEST_MS, true), 300);
     assert_true(busy_ns() - before < 300 * 10 * TEST_US);
     assert_int_equal(count_sleeps(200 * TEST_US, false), 300);
+}
+
+static void a_cpu_that_only_waiters_share_is_kept_too(void **state)
+{
+    (void)state;
+    yield_ns = 2 * TEST_US;
+    is_contended = is_shared = true;
+    assert_true(count_sleeps(200 * TEST_US, true) <= 5);
+    uint64_t before = busy_ns();
+    assert_int_equal(count_sleeps(TEST_MS, true), 300);
+    assert_true(busy_ns() - before < 300 * 20 * TEST_US);
+    assert_int_equal(count_sleeps(200 * TEST_US, false), 300);
+
+    /* A thread that does not wait has work for the CPU. */
+    is_shared = false;
+    now += TEST_SECOND;
+    assert_int_equal(count_sleeps(200 * TEST_US, true), 300);
+    is_contended = false;
+    yield_ns = 300;
 }
 
 static bool other_time_has_come(void *time)
@@ -248,6 +274,7 @@ int main(void)
         TEST_WITH_SYSROOT(a_long_wait_polls_about_a_hundred_times_a_second),
         TEST_WITH_SYSROOT(a_timed_sleep_ends_at_the_deadline),
         TEST_WITH_SYSROOT(a_free_cpu_is_kept_until_a_wake_up_is_small_beside_the_wait),
+        TEST_WITH_SYSROOT(a_cpu_that_only_waiters_share_is_kept_too),
         TEST_WITH_SYSROOT(long_waits_stop_the_spinning_and_short_ones_restore_it),
         TEST_WITH_SYSROOT(slow_waits_at_one_site_leave_another_spinning),
         TEST_WITH_SYSROOT(a_waiter_that_serves_requests_never_sleeps),

@@ -38,6 +38,7 @@ static void the_rules_hold_for_any_observations(void **state)
     for (int index = 0; index < CASES; index++) {
         struct lull_observations observed = random_observations(&random);
         observed.cpu_shared = test_below(&random, 2);
+        observed.waited_ns = observed.spent_ns + test_below(&random, TEST_MS);
         enum lull_action action = lull_policy_decide(&observed);
         assert_false(action == LULL_SPIN && observed.peer == LULL_PEER_HERE);
         assert_false(action == LULL_YIELD && observed.foreign_load);
@@ -48,7 +49,10 @@ static void the_rules_hold_for_any_observations(void **state)
         assert_false(action != LULL_SLEEP && observed.spent_ns >= TEST_MS);
         assert_false(action != LULL_SLEEP && observed.foreign_load && observed.cpu_shared &&
                      !observed.try_first_spin);
-        assert_false(action != LULL_SLEEP && observed.cpu_shared &&
+        bool may_be_patient = observed.try_long_spin && !observed.foreign_load &&
+                              observed.peer != LULL_PEER_UNKNOWN &&
+                              observed.waited_ns < lull_policy_long_budget(&observed);
+        assert_false(action != LULL_SLEEP && observed.cpu_shared && !may_be_patient &&
                      observed.spent_ns >= lull_policy_budget(&observed));
         /* Once the policy has decided to sleep, more time spent never reverses that. */
         observed.spent_ns += test_below(&random, TEST_MS);
@@ -116,6 +120,9 @@ static void a_contender_stays_awake_only_for_a_running_owner(void **state)
         enum lull_action action = lull_policy_decide(&observed);
         uint64_t budget = lull_policy_budget(&observed);
         assert_int_not_equal(action, LULL_YIELD);
+        struct lull_observations shared = observed;
+        shared.cpu_shared = true;
+        assert_false(lull_policy_allows_long_budget(&shared));
         assert_false(action == LULL_SPIN &&
                      observed.spent_ns >= (observed.foreign_load ? budget : 10 * budget));
         assert_false(action == LULL_SLEEP && observed.spent_ns < budget &&
