@@ -48,7 +48,7 @@ static int print_help(void)
         "       lull bench --compare OLD.json NEW.json\n"
         "\n"
         "Times lull beside fixed waiting policies and its peers, on this machine. With no SUITE\n"
-        "it runs them all, which takes about 40 minutes. Run nothing else meanwhile.\n"
+        "it runs them all, which takes about 50 minutes. Run nothing else meanwhile.\n"
         "\n"
         "  --quick       run fewer and shorter trials, and fewer sizes\n"
         "  --only TEXT   run only the cases that have TEXT in their names; * matches anything\n"
