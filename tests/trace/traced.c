@@ -114,10 +114,31 @@ static void await_writing(const char *unused)
 
 static void take_steps(void *unused);
 
+static atomic_uint writer_is_held;
+static atomic_uint has_forked;
+
+static void hold_writer(const struct lull_trace_probe *probe, void *unused)
+{
+    (void)probe;
+    (void)unused;
+    writer_is_held = 1;
+    test_await(&has_forked, 1);
+}
+
+/*
+ * The fork comes while the trace writer is in a probe, with the probes' lock held. Anywhere else it
+ * might hold a lock of ASan's allocator, which gcc 12's ASan does not release in a child.
+ */
 static void fork_rest(const char *unused)
 {
     (void)unused;
-    test_in_child(take_steps, NULL);
+    struct lull_trace_probe probe = {.part = "part", .read = hold_writer};
+    lull_trace_probe_add(&probe);
+    test_await(&writer_is_held, 1);
+    pid_t child = test_fork(take_steps, NULL);
+    has_forked = 1;
+    lull_trace_probe_remove(&probe);
+    test_reap(child);
     rest += strcmp(*rest, "exit") == 0;
     while (strcmp(rest[-1], "exit") != 0) {
         rest++;
