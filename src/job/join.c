@@ -31,9 +31,6 @@
 #include <sys/random.h>
 #include <sys/utsname.h>
 
-/* How long a rank that has left waits for the ranks that it monitors to leave too. */
-#define EXIT_WAIT_NS (2 * LULL_SECOND)
-
 struct join {
     lull_job *job;
     lull_job_options options;
@@ -388,19 +385,6 @@ void lull_job_free(lull_job *job)
     lull_set_error(0, "%s", message);
 }
 
-/*
- * A provider can crash if a peer's process ends while it is being polled (transport/ofi/
- * workarounds.h). So each rank announces its exit only once it has stopped polling, and then waits
- * for the announcements of the others.
- */
-static void leave_network(lull_job *job, uint64_t deadline)
-{
-    lull_progress_thread_stop(job->engine);
-    lull_job_shutdown_network(job, -ECANCELED);
-    lull_liveness_announce(job, 0);
-    lull_liveness_await_exits(job, lull_min(deadline, lull_now() + EXIT_WAIT_NS));
-}
-
 int lull_job_leave(lull_job *job, uint64_t deadline)
 {
     int result = lull_collectives_acquire(job->collectives);
@@ -408,9 +392,6 @@ int lull_job_leave(lull_job *job, uint64_t deadline)
         return result;
     }
     result = lull_collectives_leave(job, deadline);
-    if (result == 0 && job->network != NULL) {
-        leave_network(job, deadline);
-    }
     /* A thread that has just failed the job may not have announced the failure code yet. */
     uint64_t code = atomic_load(&job->failure_code);
     code = code != 0 ? code : lull_failure_code(LULL_CAUSE_LEFT, job->rank, 0);

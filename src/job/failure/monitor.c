@@ -51,7 +51,6 @@ struct lull_monitor {
     int epoll_fd;
     pthread_mutex_t mutex; /* guards the connections after the join */
     int count;
-    int open_count;
     struct connection connections[2 * MAX_MONITORED + MONITORED_ON_ALL_PATHS * LULL_MAX_PATHS];
 };
 
@@ -83,7 +82,6 @@ static int start_connect(struct lull_monitor *monitor, int rank, const struct so
     }
     struct epoll_event event = {.events = EPOLLIN, .data.u32 = (uint32_t)monitor->count};
     monitor->connections[monitor->count++] = (struct connection){.fd = fd, .rank = rank};
-    monitor->open_count++;
     bool started = (address->sa_family == AF_UNIX || enable_keepalive(fd, silence_ns)) &&
                    (connect(fd, address, length) == 0 || errno == EINPROGRESS) &&
                    epoll_ctl(monitor->epoll_fd, EPOLL_CTL_ADD, fd, &event) == 0;
@@ -95,7 +93,6 @@ static void close_connection(struct lull_monitor *monitor, struct connection *co
     epoll_ctl(monitor->epoll_fd, EPOLL_CTL_DEL, connection->fd, NULL);
     close(connection->fd);
     connection->fd = -1;
-    monitor->open_count--;
 }
 
 static int connect_on_node(lull_job *job, int rank)
@@ -340,13 +337,6 @@ void lull_liveness_check(lull_job *job, uint64_t deadline)
     pthread_mutex_unlock(&monitor->mutex);
     if (code != 0) {
         lull_job_fail_with_code(job, code);
-    }
-}
-
-void lull_liveness_await_exits(lull_job *job, uint64_t deadline)
-{
-    while (job->monitor->open_count > 0 && !lull_job_has_failed(job) && lull_now() < deadline) {
-        lull_liveness_check(job, deadline);
     }
 }
 

@@ -20,9 +20,6 @@ int lull_liveness_connect(lull_job *job, uint64_t silence_ns, uint64_t deadline)
  */
 void lull_liveness_check(lull_job *job, uint64_t deadline);
 
-/* Waits until every monitored rank has left or died. No other thread may be using the job. */
-void lull_liveness_await_exits(lull_job *job, uint64_t deadline);
-
 void lull_monitor_free(struct lull_monitor *monitor);
 
 #endif

@@ -42,7 +42,7 @@ static int open_endpoint(struct lull_rail *rail)
     result = TRY(result, rail, fi_domain, rail->fabric, rail->info, &rail->domain, NULL);
     result = TRY(result, rail, fi_av_open, rail->domain, &av, &rail->av, NULL);
     result = result < 0 ? result : open_completion_queue(rail);
-    result = TRY(result, rail, fi_endpoint, rail->domain, rail->info, &rail->endpoint, NULL);
+    result = result < 0 ? result : check(rail, "fi_endpoint", lull_ofi_create_endpoint(rail));
     result = TRY(result, rail, fi_ep_bind, rail->endpoint, &rail->av->fid, 0);
     result = TRY(result, rail, fi_ep_bind, rail->endpoint, &rail->cq->fid, FI_TRANSMIT | FI_RECV);
     return TRY(result, rail, fi_enable, rail->endpoint);

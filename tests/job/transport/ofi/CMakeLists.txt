@@ -16,6 +16,8 @@ foreach(name wire providers)
   set_tests_properties(${part}/${name} PROPERTIES ENVIRONMENT "${loopback}")
 endforeach()
 
+lull_test_program(disconnects SOURCES ../../failure/victim.c LINK test-job-fixture)
+
 # The conformance suite. The tests labelled `once` add little under a sanitizer.
 foreach(name collectives-barrier failure-detection join failure-kills
              messaging-messages messaging-backpressure collectives-reductions
