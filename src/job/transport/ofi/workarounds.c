@@ -1,13 +1,11 @@
 /* The workarounds that are not inline. workarounds.h gives the reason for each. */
 #include "job/transport/ofi/workarounds.h"
 
-#include "job/transport/ofi/library.h"
 #include "job/transport/ofi/operation.h"
 #include "sys/nanoseconds.h"
 #include "wait/poll.h"
 
 #include <dlfcn.h>
-#include <rdma/fi_cm.h>
 #include <rdma/fi_errno.h>
 #include <signal.h>
 
@@ -30,86 +28,6 @@ void *lull_ofi_dlopen_keeping_signals(const char *name)
     }
     return library;
 }
-
-/* ---- Hiding FI_SHUTDOWN from rxm ---- */
-
-/* Each is set once, under the mutex, before anything that reads it can be called. */
-static struct {
-    pthread_mutex_t mutex;
-    __typeof__(fi_eq_open) *real_open;
-    __typeof__(fi_eq_read) *real_read;
-    struct fi_ops_eq ops;
-} filter = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-
-/* Whether this thread is in lull_ofi_create_endpoint(), and so holds that mutex. */
-static LULL_THREAD_LOCAL bool wants_filter;
-
-static ssize_t read_filtered(struct fid_eq *queue, uint32_t *event, void *buffer, size_t length,
-                             uint64_t flags)
-{
-    const struct fi_eq_cm_entry *entry = buffer;
-    ssize_t result = 0;
-    /* fi_shutdown() refuses a connection that was never made. rxm can safely close that. */
-    do {
-        result = filter.real_read(queue, event, buffer, length, flags);
-    } while (result > 0 && *event == FI_SHUTDOWN &&
-             fi_shutdown((struct fid_ep *)entry->fid, 0) == 0);
-    return result;
-}
-
-static int open_filtered(struct fid_fabric *fabric, struct fi_eq_attr *attributes,
-                         struct fid_eq **queue, void *context)
-{
-    int result = filter.real_open(fabric, attributes, queue, context);
-    if (result != 0 || !wants_filter) {
-        return result;
-    }
-    if (filter.real_read == NULL) {
-        filter.real_read = (*queue)->ops->read;
-        filter.ops = *(*queue)->ops;
-        filter.ops.read = read_filtered;
-    }
-    (*queue)->ops = &filter.ops;
-    return 0;
-}
-
-/*
- * rxm keeps its verbs fabric and event queue private. But all verbs fabrics share one table of
- * operations, so this opens another to find the table, and replaces its `eq_open` for one call.
- */
-static int create_filtered_endpoint(struct lull_rail *rail)
-{
-    char provider[] = "verbs";
-    struct fi_fabric_attr attributes = {.name = rail->info->fabric_attr->name,
-                                        .prov_name = provider,
-                                        .api_version = rail->info->fabric_attr->api_version};
-    struct fid_fabric *verbs = NULL;
-    int result = lull_libfabric.fabric(&attributes, &verbs, NULL);
-    if (result != 0) {
-        return result;
-    }
-    pthread_mutex_lock(&filter.mutex);
-    if (filter.real_open == NULL) {
-        filter.real_open = verbs->ops->eq_open;
-    }
-    wants_filter = true;
-    /* The release is for another thread that opens a queue meanwhile, and reads `real_open`. */
-    __atomic_store_n(&verbs->ops->eq_open, open_filtered, __ATOMIC_RELEASE);
-    result = fi_endpoint(rail->domain, rail->info, &rail->endpoint, NULL);
-    __atomic_store_n(&verbs->ops->eq_open, filter.real_open, __ATOMIC_RELAXED);
-    wants_filter = false;
-    pthread_mutex_unlock(&filter.mutex);
-    fi_close(&verbs->fid);
-    return result;
-}
-
-int lull_ofi_create_endpoint(struct lull_rail *rail)
-{
-    return rail->is_verbs ? create_filtered_endpoint(rail)
-                          : fi_endpoint(rail->domain, rail->info, &rail->endpoint, NULL);
-}
-
-/* ---- Leaking an endpoint ---- */
 
 /* Whether the rail holds an operation that has to end first; workarounds.h says why. */
 static bool must_drain(const struct lull_rail *rail)
