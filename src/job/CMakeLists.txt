@@ -8,8 +8,8 @@ set(LULL_JOB_PMIX_FOUND ${LULL_JOB_PMIX_FOUND} PARENT_SCOPE)
 set(objects lull-node-objects)
 set(sources transport/ofi/absent.c)
 if(LULL_JOB_OFI_FOUND)
-  set(sources access.c devices.c library.c ofi.c operation.c post.c rail.c receive.c send.c
-              starvation.c warning.c wire.c workarounds.c writers.c)
+  set(sources access.c devices.c disconnect.c library.c ofi.c operation.c post.c rail.c receive.c
+              send.c starvation.c warning.c wire.c workarounds.c writers.c)
   list(TRANSFORM sources PREPEND transport/ofi/)
   list(APPEND objects lull-adapter-objects lull-ofi-source-objects)
   target_include_directories(lull-ofi-source-objects SYSTEM PRIVATE ${LULL_JOB_OFI_INCLUDE_DIRS})

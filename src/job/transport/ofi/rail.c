@@ -2,6 +2,7 @@
 #include "job/transport/ofi/rail.h"
 
 #include "job/failure/failure.h"
+#include "job/transport/ofi/disconnect.h"
 #include "job/transport/ofi/operation.h"
 #include "job/transport/ofi/workarounds.h"
 
@@ -33,6 +34,12 @@ static int open_completion_queue(struct lull_rail *rail)
     return check(rail, "fi_cq_open", fi_cq_open(rail->domain, &attributes, &rail->cq, NULL));
 }
 
+static int create_endpoint(struct lull_rail *rail)
+{
+    return rail->is_verbs ? lull_ofi_create_verbs_endpoint(rail)
+                          : fi_endpoint(rail->domain, rail->info, &rail->endpoint, NULL);
+}
+
 static int open_endpoint(struct lull_rail *rail)
 {
     struct fi_av_attr av = {.type = rail->info->domain_attr->av_type};
@@ -42,7 +49,7 @@ static int open_endpoint(struct lull_rail *rail)
     result = TRY(result, rail, fi_domain, rail->fabric, rail->info, &rail->domain, NULL);
     result = TRY(result, rail, fi_av_open, rail->domain, &av, &rail->av, NULL);
     result = result < 0 ? result : open_completion_queue(rail);
-    result = result < 0 ? result : check(rail, "fi_endpoint", lull_ofi_create_endpoint(rail));
+    result = result < 0 ? result : check(rail, "fi_endpoint", create_endpoint(rail));
     result = TRY(result, rail, fi_ep_bind, rail->endpoint, &rail->av->fid, 0);
     result = TRY(result, rail, fi_ep_bind, rail->endpoint, &rail->cq->fid, FI_TRANSMIT | FI_RECV);
     return TRY(result, rail, fi_enable, rail->endpoint);

@@ -65,6 +65,16 @@ struct lull_operations {
     struct lull_operation *last;
 };
 
+/* The tables of operations that replace those of a verbs rail's queues. See disconnect.h. */
+struct lull_queue_filter {
+    struct fi_ops_eq event_ops;
+    struct fi_ops_cq completion_ops;
+    __typeof__(fi_eq_read) *read_event; /* the provider's own, as is the next */
+    __typeof__(fi_cq_read) *read_completions;
+    atomic_bool has_lost_connection; /* used without the mutex */
+    bool has_timer;                  /* guarded by the lock of the rail's source */
+};
+
 /* One network device: a reliable, unconnected endpoint and its completion queue. */
 struct lull_rail {
     struct lull_ofi *ofi;
@@ -82,6 +92,7 @@ struct lull_rail {
     uint32_t large_receives;       /* how many have completed into buffers that were not reserved */
     size_t posted_count;           /* how many of them are not receives */
     bool is_verbs;                 /* ofi_rxm over verbs, whose device works while nobody polls */
+    struct lull_queue_filter filter;
 };
 
 /* How to reach a peer over one path. */

@@ -1,6 +1,7 @@
 /*
  * What the transport does only because of the behaviour of particular libfabric providers. Each
- * comment names the provider and the version in which that was seen.
+ * comment names the provider and the version in which that was seen. One workaround is large enough
+ * for a module of its own: see disconnect.h.
  */
 #ifndef LULL_JOB_TRANSPORT_OFI_WORKAROUNDS_H
 #define LULL_JOB_TRANSPORT_OFI_WORKAROUNDS_H
@@ -50,21 +51,6 @@ static inline bool lull_ofi_needs_read_back(const struct lull_rail *rail, int ra
 #define LULL_READ_BACK_BYTES ((size_t)1)
 
 /*
- * verbs;ofi_rxm, libfabric 1.14 to 2.6: to close a connection, rxm frees it, then handles the
- * receives that had completed on it, and posts each again on the freed connection (rxm_close_conn).
- * It does that by itself, in any poll or send, when it reads the FI_SHUTDOWN event of a peer whose
- * process has ended. No option prevents this, and no order of calls.
- *
- * So that event is hidden from rxm, and the connection is only shut down. That fails the operations
- * on it just as closing would, but frees nothing. A job never connects to a rank a second time.
- *
- * This is fi_endpoint() for the rail, with that filter on the event queue which rxm opens for it.
- * It relies on libfabric's public structures alone, and other endpoints of the process, such as
- * those of an MPI library, are unaffected.
- */
-int lull_ofi_create_endpoint(struct lull_rail *rail);
-
-/*
  * Two providers can crash as they close an endpoint. Where that is a risk, the endpoint is leaked:
  * it stays open until the process exits, and is never polled again.
  *
@@ -73,9 +59,9 @@ int lull_ofi_create_endpoint(struct lull_rail *rail);
  *   has neither. Any other job cancels its receives, and polls until those and its gets have ended.
  *   It leaks the endpoint only if they do not, because a peer has stalled in mid-transfer.
  *
- *   verbs;ofi_rxm, libfabric 1.14 to 2.6: it closes each connection, with the fault that is
- *   described above. The provider's own credit messages can arrive at any time, so draining the
- *   endpoint does not prevent that.
+ *   verbs;ofi_rxm, libfabric 1.14 to 2.6: it closes each connection, with the fault that
+ *   disconnect.h describes. The provider's own credit messages can arrive at any time, so draining
+ *   the endpoint does not prevent that.
  *
  * A leaked endpoint must not touch memory that is reused. tcp has no thread, and moves no data
  * unless it is polled. A verbs device does, so the operations that it still holds are never freed.
