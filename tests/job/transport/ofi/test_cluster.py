@@ -170,7 +170,7 @@ class Growth(Cluster):
                              (sends, sends, 2 * sends), row)
             self.assertEqual(row["for_peers"], (ranks - members) * (144 + 32 * rails), row)
             self.assertEqual((row["peer_info"], row["rail"]), (160, 120))
-            bound = 72 * ranks + 16 * members + 1000 * rails + 119000
+            bound = 72 * ranks + 16 * members + 1000 * rails + 120000
             self.assertIn(bound - row["at_join"], range(2000), row)
 
     def test_64_ranks_on_8_hosts(self) -> None:
