@@ -1,6 +1,7 @@
 #include "preload/common/pthread_hooks.h"
 
 #include "preload/common/hooks.h"
+#include "preload/common/team_size.h"
 #include "wait/condition.h"
 #include "wait/yield_loop.h"
 
@@ -39,19 +40,27 @@ static int on_signal(pthread_cond_t *cond)
     return lull_condition_signal(cond);
 }
 
+/* A thread of a busy team may only ever yield, so it is counted here as well as in its waits. */
+static uint64_t serve_yield(enum lull_runtime runtime, uintptr_t site, bool may_be_working)
+{
+    if (LULL_UNLIKELY(lull_preload_measures)) {
+        lull_team_size_count(site);
+    }
+    return lull_yield_loop_step(site, lull_team_name(runtime), may_be_working,
+                                lull_preload_measures);
+}
+
 /* libomp also yields after each task that it has run. */
 static int on_openmp_yield(void)
 {
     lull_hooked_thread.last_waited_at =
-        lull_yield_loop_step((uintptr_t)__builtin_return_address(0),
-                             lull_team_name(LULL_RUNTIME_OPENMP), true, lull_preload_measures);
+        serve_yield(LULL_RUNTIME_OPENMP, (uintptr_t)__builtin_return_address(0), true);
     return 0;
 }
 
 static int on_blas_yield(void)
 {
-    lull_yield_loop_step((uintptr_t)__builtin_return_address(0), lull_team_name(LULL_RUNTIME_BLAS),
-                         false, lull_preload_measures);
+    serve_yield(LULL_RUNTIME_BLAS, (uintptr_t)__builtin_return_address(0), false);
     return 0;
 }
 

@@ -43,6 +43,10 @@ class Quota(CopyTest):
                                      ["more OpenMP threads than the CPU quota allows; "
                                       f"set OMP_NUM_THREADS={advised}"])
 
+    def test_a_team_gets_advice_even_if_it_never_blocks(self) -> None:
+        result = self.under_lull(["libomp"], program("spinning"), env=self.quota(1))
+        self.assertEqual(len(summary(result).advice), 1)
+
     def test_a_team_that_fits_gets_none(self) -> None:
         for compiler in RUNTIMES:
             for threads, cpus in (1, 0.5), (2, 1.5), (3, 3):

@@ -48,7 +48,7 @@ static bool is_running(const char *thread)
     return is_read && strrchr(line, ')')[2] != 'S';
 }
 
-static bool are_others_asleep(void)
+bool are_others_asleep(void)
 {
     DIR *threads = opendir("/proc/self/task");
     require(threads != NULL, "listing the threads");

@@ -2,6 +2,7 @@
 #ifndef LULL_TEST_OPENMP_COMMON_H
 #define LULL_TEST_OPENMP_COMMON_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -20,6 +21,9 @@ void print_digest(const char *name, const void *data, size_t bytes);
  * addition.
  */
 void fill(double *values, size_t count, uint64_t seed);
+
+/* Whether every other thread of the process is asleep at this moment. */
+bool are_others_asleep(void);
 
 /* Returns once every other thread of the process has been asleep for a few milliseconds. */
 void await_sleeping_threads(void);
