@@ -132,6 +132,11 @@ static void read_large_blocks(struct lull_attempt *attempt, const struct lull_bl
                                   lull_block_of(outputs, rank));
         }
     }
+    /*
+     * If any member's read has failed, a handler writes these blocks again, perhaps on another
+     * thread. Opening the exchange again takes its mutex, which orders that after the reads.
+     */
+    lull_exchange_open(&state->exchange, outputs);
     uint64_t failures = state->single_copy.failures;
     lull_attempt_record(attempt, lull_attempt_sum(attempt, &failures));
     state->single_copy.falls_back = failures != 0;
