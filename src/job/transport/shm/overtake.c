@@ -34,6 +34,11 @@ int lull_overtake(struct lull_overtaking *self, lull_job *job, struct lull_ring_
     if (tail - head < 2) {
         return 0;
     }
+    /*
+     * Pairs with lull_ring_free(). It orders another thread's reads of these slots, in the ring's
+     * last lap, before the writes below.
+     */
+    (void)atomic_load(&ring->freed);
     if (self->head != head || self->resume - head - 1 >= tail - head) {
         *self = (struct lull_overtaking){.head = head, .resume = head + 1};
     }
